@@ -1,0 +1,55 @@
+// Nested tuples of leaves: shapes, strides and coordinates. Immutable, and free to share parts.
+#ifndef CUTE_LAYOUT_TUPLE_H
+#define CUTE_LAYOUT_TUPLE_H
+
+#include "layout/int.h"
+
+typedef enum TupleKind { TUPLE_INT, TUPLE_UNDERSCORE, TUPLE_LIST } TupleKind;
+
+typedef struct Tuple Tuple;
+struct Tuple {
+  TupleKind kind;
+  // TUPLE_INT. A coordinate stride such as 4@1@0 has a basis, outermost mode first: {0, 1}.
+  Int leaf;
+  int basis_depth;
+  const int *basis;
+  // TUPLE_LIST
+  int count;
+  const Tuple *const *modes;
+};
+
+const Tuple *cute_tuple_leaf(Algebra *g, Int leaf);
+const Tuple *cute_tuple_basis(Algebra *g, Int scale, int depth, const int *basis);
+const Tuple *cute_tuple_underscore(void);
+// Copies the array.
+const Tuple *cute_tuple_list(Algebra *g, int count, const Tuple *const *modes);
+const Tuple *cute_tuple_pair(Algebra *g, const Tuple *first, const Tuple *second);
+
+// A leaf has rank 1, and is its own mode 0. A mode out of range is an error.
+int cute_tuple_rank(const Tuple *t);
+const Tuple *cute_tuple_mode(Algebra *g, const Tuple *t, int mode);
+int cute_tuple_depth(const Tuple *t);
+bool cute_tuple_is_static(const Tuple *t);
+bool cute_tuple_has_underscore(const Tuple *t);
+bool cute_tuple_congruent(const Tuple *a, const Tuple *b);
+
+// The leaves as one list, also when `t` is a leaf.
+const Tuple *cute_tuple_leaves(Algebra *g, const Tuple *t);
+// The list `leaves`, nested like `profile`. Its items may be lists themselves.
+const Tuple *cute_tuple_unflatten(Algebra *g, const Tuple *leaves, const Tuple *profile);
+
+Int cute_tuple_product(Algebra *g, const Tuple *t);
+// Leaf by leaf. Missing modes count as 0, and so does a static 0 in place of a list.
+const Tuple *cute_tuple_add(Algebra *g, const Tuple *a, const Tuple *b);
+// Whether each leaf of `a` is less than its leaf of `b`.
+Int cute_tuple_elem_less(Algebra *g, const Tuple *a, const Tuple *b);
+
+// The sum of coordinate times stride: an integer, or a tuple if the strides have bases. An
+// integer stands for a nested coordinate, first mode fastest, and the last mode does not wrap.
+// An underscore counts as 0.
+const Tuple *cute_crd2idx(Algebra *g, const Tuple *coord, const Tuple *shape, const Tuple *stride);
+const Tuple *cute_idx2crd(Algebra *g, const Tuple *index, const Tuple *shape);
+// The strides of a compact layout whose first mode is fastest.
+const Tuple *cute_compact_strides(Algebra *g, const Tuple *shape);
+
+#endif

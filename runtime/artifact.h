@@ -1,0 +1,63 @@
+// The result of a compile, as plain data: all that is needed to load and call one entry.
+#ifndef CUTE_RUNTIME_ARTIFACT_H
+#define CUTE_RUNTIME_ARTIFACT_H
+
+#include "layout/arena.h"
+
+#include <stdint.h>
+
+typedef struct Bytes {
+  const char *data;
+  size_t size;
+} Bytes;
+
+typedef struct ArtifactParameter {
+  const char *name;
+  const char *type; // as cute_type_parse reads it
+  bool constant;    // a compile-time parameter: calls leave it out
+  bool written;     // the entry may write to memory through it
+} ArtifactParameter;
+
+typedef struct KernelParameter {
+  uint32_t offset, size;
+} KernelParameter;
+
+typedef struct ArtifactKernel {
+  const char *symbol;
+  int parameter_count;
+  const KernelParameter *parameters;
+  int64_t grid[3], block[3], cluster[3], shared_bytes; // -1 where a launch decides at run time
+} ArtifactKernel;
+
+// The kernels' code for one GPU architecture.
+typedef struct DeviceImage {
+  const char *target; // "sm_90a"
+  Bytes ptx;          // followed by a NUL
+  Bytes cubin;        // empty if there was no ptxas: the driver then assembles the PTX
+} DeviceImage;
+
+// A place where simulated code calls the simulator: see sim/abi.h.
+typedef struct Site {
+  const char *location; // "file:line:column", then a line of that form for each call, inner first
+  const char *ptx;      // the instruction, with operands $0, $1, ...; "" for other sites
+} Site;
+
+typedef struct Artifact {
+  Arena arena; // owns all that follows
+  const char *entry;
+  const char *target;
+  bool simulated; // the kernels are part of host_object
+  bool checked;   // compiled with --check
+  int parameter_count;
+  const ArtifactParameter *parameters;
+  int kernel_count;
+  const ArtifactKernel *kernels;
+  Bytes host_object; // a position-independent object file that defines cute_code: see abi.h
+  DeviceImage image;
+  int site_count;
+  const Site *sites;
+  int import_count;
+  const char *const *imports; // the paths of the files that the source imported
+} Artifact;
+
+#endif

@@ -1,0 +1,37 @@
+// What a kernel compiled for the simulator calls. Each function acts for the running thread.
+//
+// The kernel is the very code that would go to the GPU, compiled for the CPU, with each GPU
+// instruction replaced by a call. The simulator reads the instruction's PTX text and knows
+// nothing of the compiler's layouts, so a wrong layout cannot cancel itself out.
+//
+// A global or generic address is a host address. A shared address is a 32-bit offset into the
+// block's window, as on a GPU.
+#ifndef CUTE_SIM_ABI_H
+#define CUTE_SIM_ABI_H
+
+#include <stdint.h>
+
+// Runs the PTX of a site. Operand $i is operands[i], zero-extended from its bits; a predicate is
+// 0 or 1. Results come first, and one that is also an input ("+r") holds its value on entry.
+// An instruction that the simulator does not know fails the launch, with the site's location.
+void cute_sim_execute(int32_t site, uint64_t *operands);
+
+// The host address of shared address 0 for this thread's block.
+char *cute_sim_shared_base(void);
+
+typedef enum AccessKind { ACCESS_LOAD, ACCESS_STORE, ACCESS_ATOMIC } AccessKind;
+
+// Comes before each load and store outside registers, in code compiled with --check.
+void cute_sim_access(int32_t site, const void *address, int32_t bytes, int32_t alignment,
+                     int32_t kind);
+
+// Comes before each atomic or volatile access, so that a polling loop lets other threads run.
+void cute_sim_yield(int32_t site);
+
+// A failed check, as cute_host_fail. Ends the launch, and does not return.
+void cute_sim_fail(int32_t site, const char *message, int64_t a, int64_t b, int64_t c, int64_t d);
+
+// CUDA's vprintf.
+int32_t cute_sim_print(const char *format, const void *arguments);
+
+#endif
