@@ -11,6 +11,10 @@
 
 #include <stdint.h>
 
+// The shared address at which dynamic shared memory starts. Static shared variables lie below it,
+// from SIM_STATIC_SHARED on; nothing lies at 0, so that a null pointer is never valid.
+enum { SIM_STATIC_SHARED = 1024, SIM_DYNAMIC_SHARED = SIM_STATIC_SHARED + 48 * 1024 };
+
 // Runs the PTX of a site. Operand $i is operands[i], zero-extended from its bits; a predicate is
 // 0 or 1. Results come first, and one that is also an input ("+r") holds its value on entry.
 // An instruction that the simulator does not know fails the launch, with the site's location.
