@@ -1,0 +1,28 @@
+# One static library for each folder. Sources, tools and tests are found by their place in the tree.
+cmake_minimum_required(VERSION 3.25)
+project(cute-mlir VERSION 0.1.0 LANGUAGES C CXX ASM)
+
+option(CUTE_SANITIZE "Build the C code with ASan and UBSan" OFF)
+option(CUTE_WERROR "Treat compiler warnings as errors" OFF)
+
+list(APPEND CMAKE_MODULE_PATH "${PROJECT_SOURCE_DIR}/cmake")
+include(Toolchain)
+include(Mlir)
+include(Components)
+
+cute_add_component(layout m)
+cute_add_component(runtime cute_layout ${CMAKE_DL_LIBS} Threads::Threads)
+cute_add_component(sim cute_runtime)
+cute_add_component(dialect cute_layout cute_mlir)
+cute_add_component(passes cute_dialect)
+cute_add_component(capi cute_passes cute_sim)
+cute_add_component(operators cute_capi)
+
+cute_add_shared_library()
+cute_add_tools()
+
+enable_testing()
+add_subdirectory(test)
+if(EXISTS "${PROJECT_SOURCE_DIR}/python/CMakeLists.txt")
+  add_subdirectory(python)
+endif()
