@@ -18,6 +18,7 @@ cute_add_component(passes cute_dialect)
 cute_add_component(capi cute_passes cute_sim)
 cute_add_component(operators cute_capi)
 
+include(Ops)
 cute_add_shared_library()
 cute_add_tools()
 

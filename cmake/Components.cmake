@@ -23,6 +23,8 @@ endfunction()
 # layout/ builds without MLIR's parts.
 function(cute_add_program name)
   add_executable(${name} ${ARGN})
+  # The table of ops refers to its rules weakly, which pulls nothing from an archive.
+  set_property(TARGET ${name} PROPERTY LINK_LIBRARY_OVERRIDE_cute_dialect WHOLE_ARCHIVE)
   foreach(source IN LISTS ARGN)
     set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${source}")
     file(STRINGS "${source}" includes REGEX "^#include \"[a-z]+/")

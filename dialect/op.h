@@ -60,6 +60,36 @@ typedef enum Stage { STAGE_SPECIALIZE, STAGE_SMEM, STAGE_COPIES, STAGE_OPS } Sta
 
 typedef enum Place { PLACE_ANYWHERE, PLACE_HOST, PLACE_KERNEL } Place;
 
+// How the typed form is printed. A bare type is written <"4:1">, with no name. Every op also reads
+// the functional form.
+typedef enum Syntax {
+  SYNTAX_FUNCTIONAL,   // (%a, %b) : (A, B) -> R
+  SYNTAX_ARROW,        // (%a) : A -> R
+  SYNTAX_BARE_ARROW,   // the same, with A bare
+  SYNTAX_BARE_BOTH,    // the same, with A and R bare
+  SYNTAX_OPERANDS,     // (%a, %b) : A, B
+  SYNTAX_BARE_OPERAND, // the same, with A bare
+  SYNTAX_RESULT,       // : R
+  SYNTAX_CAST,         // %a : A -> R
+  // The ops of the language, each with a grammar of its own.
+  SYNTAX_IMPORT,
+  SYNTAX_FUNCTION,
+  SYNTAX_CALL,
+  SYNTAX_LAUNCH,
+  SYNTAX_IF,
+  SYNTAX_FOR,
+  SYNTAX_WHILE,
+  SYNTAX_TERMINATOR,
+} Syntax;
+
+typedef enum ParameterForm {
+  PARAMETERS_NONE,
+  PARAMETERS_OPTIONAL_MODES, // <[1, 0]>, or nothing
+  PARAMETERS_MODES,          // <[1, 0]>
+  PARAMETERS_INTEGERS,       // <0, 2>: one for each name
+  PARAMETERS_FLAG,           // <{name}>, or nothing
+} ParameterForm;
+
 struct OpRow {
   const char *name; // without "cute."
   Rule *rule;       // NULL for the ops of STAGE_SPECIALIZE, which that pass interprets
@@ -68,8 +98,14 @@ struct OpRow {
   Effect effect;
   Stage stage;
   Place place;
+  Syntax syntax;
+  ParameterForm parameters;
+  int parameter_name_count;
+  const char *const *parameter_names; // of the attributes that hold them
+  bool nvidia;                        // the op is one of NVIDIA's dialect
 };
 
+// Sorted by name.
 extern const OpRow cute_op_rows[];
 extern const int cute_op_row_count;
 
@@ -77,6 +113,9 @@ extern const int cute_op_row_count;
 const OpRow *cute_op_row(const char *name, size_t length);
 // The operand row that describes operand `index`, or NULL if there are too many.
 const OperandRow *cute_op_operand_row(const OpRow *row, int index);
+// Checks the operands' number and kinds, and the parameters, against the row. The placeholder type
+// fits every operand.
+bool cute_call_check(Call *call);
 // Checks the operands against the row, then runs the rule. Returns whether it succeeded.
 bool cute_call_apply(Call *call);
 

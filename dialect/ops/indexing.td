@@ -1,0 +1,42 @@
+// Sizes, coordinates and the regrouping of modes.
+include "base.td"
+
+def : NvidiaOp<"size", [Operand<"input", AnyOf<[IntTuple, Shape, AnyLayout]>>]> {
+  let parameters = OptionalModes;
+}
+
+def : NvidiaOp<"crd2idx", [Operand<"coord", Coord>, Operand<"shape", Shape>]> {
+}
+
+def : NvidiaOp<"idx2crd", [Operand<"index", IntTuple>, Operand<"shape", Shape>]> {
+}
+
+def : NvidiaOp<"increment_coord", [Operand<"coord", Coord>, Operand<"shape", Shape>]> {
+}
+
+def : NvidiaOp<"append_to_rank", [Operand<"input", AnyOf<[AnyTuple, AnyLayout]>>,
+                                  Operand<"element", AnyOf<[AnyTuple, Layout]>>]> {
+  let syntax = OperandTypes;
+  let parameters = Integers<["rank"]>;
+}
+
+def : NvidiaOp<"prepend_to_rank", [Operand<"input", AnyOf<[AnyTuple, AnyLayout]>>,
+                                   Operand<"element", AnyOf<[AnyTuple, Layout]>>]> {
+  let syntax = OperandTypes;
+  let parameters = Integers<["rank"]>;
+}
+
+def : NvidiaOp<"flatten", [Operand<"input", AnyOf<[AnyTuple, Tile, AnyLayout]>>]> {
+}
+
+def : NvidiaOp<"group_modes", [Operand<"input", AnyLayout>]> {
+  let parameters = Integers<["begin", "end"]>;
+}
+
+def : NvidiaOp<"slice", [Operand<"input", AnyOf<[AnyTuple, AnyLayout]>>, Operand<"coord", Coord>]> {
+  let syntax = OperandTypes;
+}
+
+def : NvidiaOp<"dice", [Operand<"input", AnyOf<[AnyTuple, AnyLayout]>>, Operand<"coord", Coord>]> {
+  let syntax = OperandTypes;
+}

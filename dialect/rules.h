@@ -1,0 +1,13 @@
+// Declares cute_rule_NAME for each op that has a rule.
+#ifndef CUTE_DIALECT_RULES_H
+#define CUTE_DIALECT_RULES_H
+
+#include "dialect/op.h"
+
+#ifndef CUTE_RULE
+#define CUTE_RULE
+#endif
+
+#include "dialect/rules.inc"
+
+#endif
