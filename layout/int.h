@@ -80,6 +80,9 @@ static inline bool cute_int_is(Int a, int64_t value) { return a.width == 0 && a.
 // The largest number known to divide `a`; 0 for a static 0, which every number divides.
 int64_t cute_int_divisor(Int a);
 int64_t cute_gcd(int64_t a, int64_t b);
+// The bits that `a` takes at run time: its width, or for a static leaf 32 if that holds it,
+// else 64.
+int cute_int_width(Int a);
 
 // A result is as wide as its widest operand, and 64 bits if a static operand needs them.
 // Overflow and division by zero are errors.
@@ -88,7 +91,10 @@ Int cute_int_sub(Algebra *g, Int a, Int b);
 Int cute_int_mul(Algebra *g, Int a, Int b);
 Int cute_int_div(Algebra *g, Int a, Int b); // towards zero
 Int cute_int_rem(Algebra *g, Int a, Int b);
-Int cute_int_ceil_div(Algebra *g, Int a, Int b);
+Int cute_int_ceil_div(Algebra *g, Int a, Int b); // b must be positive
+// Cheaper, for a caller who knows that a >= 0 and b > 0. Nothing is checked at run time.
+Int cute_int_udiv(Algebra *g, Int a, Int b);
+Int cute_int_urem(Algebra *g, Int a, Int b);
 Int cute_int_min(Algebra *g, Int a, Int b);
 Int cute_int_max(Algebra *g, Int a, Int b);
 // INT_AND, INT_OR, INT_XOR, INT_SHL or INT_SHR.
@@ -105,5 +111,7 @@ Int cute_int_select(Algebra *g, Int condition, Int a, Int b);
 
 // `a` as a dynamic leaf of `width` bits. A number that does not fit is an error.
 Int cute_int_dynamic(Algebra *g, Int a, int width);
+// `a`, known from here on to be a multiple of the positive `divisor`, which is a precondition.
+Int cute_int_assume_multiple(Algebra *g, Int a, int64_t divisor);
 
 #endif
