@@ -27,3 +27,7 @@ add_subdirectory(test)
 if(EXISTS "${PROJECT_SOURCE_DIR}/python/CMakeLists.txt")
   add_subdirectory(python)
 endif()
+
+# The build tree has the shape of an installed one.
+file(MAKE_DIRECTORY "${PROJECT_BINARY_DIR}/share/cute-mlir")
+file(CREATE_LINK "${PROJECT_SOURCE_DIR}/kernels" "${PROJECT_BINARY_DIR}/share/cute-mlir/kernels" SYMBOLIC)
