@@ -11,9 +11,9 @@
 
 #include <stdint.h>
 
-// The shared address at which dynamic shared memory starts. Static shared variables lie below it,
-// from SIM_STATIC_SHARED on; nothing lies at 0, so that a null pointer is never valid.
-enum { SIM_STATIC_SHARED = 1024, SIM_DYNAMIC_SHARED = SIM_STATIC_SHARED + 48 * 1024 };
+// Dynamic shared memory starts at SIM_DYNAMIC_SHARED, and static shared variables are placed
+// downwards from SIM_SHARED_END, the reach of a matrix descriptor. Nothing lies at address 0.
+enum { SIM_DYNAMIC_SHARED = 1024, SIM_SHARED_END = 256 * 1024 };
 
 // Runs the PTX of a site. Operand $i is operands[i], zero-extended from its bits; a predicate is
 // 0 or 1. Results come first, and one that is also an input ("+r") holds its value on entry.
