@@ -65,11 +65,21 @@ struct Value {
   const char *text;   // string, function; a foreign value's type, for messages
   int field_count;    // records
   const Field *fields;
+  int parts, depth; // what the limits count; set by cute_value
 };
 
 // A copy of `value` in the arena: cute_value(g, (Value){.kind = KIND_SHAPE, .tuple = t}).
+// It is an error if no type describes it: a layout with a static extent below 1, a stride that
+// mixes integers and bases, a shape with an underscore, a value past layout/limits.h, and so on.
 const Value *cute_value(Algebra *g, Value value);
 const char *cute_kind_name(Kind kind);
+// int_tuple, shape, stride or coord.
+static inline bool cute_kind_is_tuple(Kind kind) { return kind <= KIND_COORD; }
+// One of the first eight, whose text is a quoted literal.
+static inline bool cute_kind_is_literal(Kind kind) { return kind <= KIND_SWIZZLE; }
+static inline bool cute_kind_is_record(Kind kind) {
+  return kind >= KIND_STRUCT && kind <= KIND_TILED_MMA;
+}
 // The record's field of that name, or NULL.
 const Value *cute_value_field(const Value *record, const char *name);
 
@@ -84,10 +94,21 @@ const char *cute_type_text(Algebra *g, const Value *type);
 // has an underscore, a stride if it has a basis, a layout, a tile, a swizzle or a composed layout.
 // Takes the spellings of CuTe C++ and Python too. NULL on failure.
 const Value *cute_literal_parse(Algebra *g, const char *text, size_t length);
+// The same for the literal that `text` starts with; `*used` gets its length.
+const Value *cute_literal_parse_prefix(Algebra *g, const char *text, size_t length, size_t *used);
+// Reads the part between the quotes of a type of one of the first eight kinds. NULL on failure.
+const Value *cute_literal_parse_as(Algebra *g, Kind kind, const char *text, size_t length);
 // The part between the quotes of one of the first eight kinds.
 const char *cute_literal_text(Algebra *g, const Value *value);
 const char *cute_tuple_text(Algebra *g, const Tuple *t);
 const char *cute_layout_text(Algebra *g, Layout a);
+const char *cute_tile_text(Algebra *g, Tile tile);
+// The shortest text that reads back as this number, and as a float: 1.0, 1.0e+100, -inf, nan.
+const char *cute_float_text(Algebra *g, double number);
+
+// A printf format for one of the first eight kinds: its literal, with %d or %lld in place of each
+// dynamic leaf. The value's slots are the arguments.
+const char *cute_literal_format(Algebra *g, const Value *value);
 
 // ---- Dynamic leaves, in the order of the text
 
