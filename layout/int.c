@@ -27,6 +27,7 @@ static Handle handle_of(Algebra *g, Int a, int width) {
 
 void cute_require(Algebra *g, Int ok, const char *message, ...) {
   bool broken = cute_int_is(ok, 0);
+  g->preconditions += !cute_int_is_static(ok);
   if (g->error || (!broken && (cute_int_is_static(ok) || !checks(g))))
     return;
   Handle numbers[CHECK_NUMBERS];
@@ -444,9 +445,8 @@ Int cute_int_dynamic(Algebra *g, Int a, int width) {
 }
 
 Int cute_int_assume_multiple(Algebra *g, Int a, int64_t divisor) {
-  if (cute_int_is_static(a) || checks(g))
-    cute_require(g, cute_int_is_multiple(g, a, cute_int(divisor)), "{} is not a multiple of {}", a,
-                 cute_int(divisor));
+  cute_require(g, cute_int_is_multiple(g, a, cute_int(divisor)), "{} is not a multiple of {}", a,
+               cute_int(divisor));
   if (cute_int_is_static(a))
     return a;
   if (a.width < 64 && divisor > INT32_MAX)

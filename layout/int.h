@@ -65,6 +65,9 @@ typedef struct Algebra {
   Arena *arena;
   Emitter *emitter;  // NULL to compute types alone
   const char *error; // the first failure, or NULL
+  // Counts the preconditions that depend on run-time values, also without an emitter. Those of leaf
+  // arithmetic, such as overflow, need not count: they matter only if the result is used.
+  int preconditions;
 } Algebra;
 
 void cute_fail(Algebra *g, const char *format, ...) CUTE_PRINTF(2, 3);
