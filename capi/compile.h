@@ -19,13 +19,16 @@ typedef struct CompileRequest {
   const char *path; // names the source in messages and anchors its imports; may be NULL
   Bytes source;     // text or bytecode, at any stage
   const char *entry;
-  const char *target; // "sm_90a" or "90a"; NULL for the source's own, or else the default
+  const char *target;         // "sm_90a" or "90a"; NULL for the source's own, or else the default
+  const char *default_target; // NULL for sm_90a
+  const char *code_symbol;    // what the host object exports; NULL for "cute_code"
   int argument_count;
   const CompileArgument *arguments;
   int directory_count;
   const char *const *directories; // for imports; the installed library is searched last
   Product product;
   bool simulate, check, line_info;
+  bool portable; // simulated kernels must run on every CPU of this architecture
   // Gets each diagnostic whole, as "file:line:column: error: ..." with its notes.
   void (*on_diagnostic)(void *data, bool is_error, const char *text);
   // Gets the IR after each stage; may be NULL.

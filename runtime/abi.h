@@ -25,7 +25,9 @@ typedef struct LaunchSize {
   int64_t grid[3], block[3], cluster[3], shared_bytes;
 } LaunchSize;
 
-// `location` is "file:line:column". An empty grid is no launch.
+// A `location` is "file:line:column", then a line of that form for each call, inner first.
+
+// An empty grid is no launch.
 void cute_host_launch(const char *location, int32_t kernel, const LaunchSize *size,
                       void *const *parameters);
 // A failed check. Each {} in `message` stands for the next number.

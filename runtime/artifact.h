@@ -22,11 +22,17 @@ typedef struct KernelParameter {
   uint32_t offset, size;
 } KernelParameter;
 
+// What ptxas says a kernel uses; zeroes if there is no cubin.
+typedef struct KernelResources {
+  int32_t registers, stack_bytes, spill_store_bytes, spill_load_bytes, static_shared_bytes;
+} KernelResources;
+
 typedef struct ArtifactKernel {
   const char *symbol;
   int parameter_count;
   const KernelParameter *parameters;
   int64_t grid[3], block[3], cluster[3], shared_bytes; // -1 where a launch decides at run time
+  KernelResources resources;
 } ArtifactKernel;
 
 // The kernels' code for one GPU architecture.
