@@ -16,7 +16,16 @@ typedef struct ArtifactParameter {
   const char *type; // as cute_type_parse reads it
   bool constant;    // a compile-time parameter: calls leave it out
   bool written;     // the entry may write to memory through it
+  // The same for each of its dynamic leaves, which tells a struct's tensors apart; may be NULL.
+  int slot_count;
+  const bool *slot_written;
 } ArtifactParameter;
+
+// Leaves of the parameters that have one symbol must be equal at a call.
+typedef struct SymbolUse {
+  const char *leaf; // "n", "a.shape[0]", "job.source.stride[1]"
+  int symbol;       // counted from 0
+} SymbolUse;
 
 typedef struct KernelParameter {
   uint32_t offset, size;
@@ -64,6 +73,8 @@ typedef struct Artifact {
   const Site *sites;
   int import_count;
   const char *const *imports; // the paths of the files that the source imported
+  int symbol_use_count;       // these are added after the compile, from its arguments
+  const SymbolUse *symbol_uses;
 } Artifact;
 
 #endif

@@ -1,0 +1,27 @@
+// An entry that is ready to be called, whether it was compiled just now or ahead of time.
+#ifndef CUTE_RUNTIME_CALLABLE_H
+#define CUTE_RUNTIME_CALLABLE_H
+
+#include "runtime/device.h"
+
+#include <pthread.h>
+
+typedef struct Callable {
+  Arena arena;
+  const DeviceTable *table;
+  int variant_count;
+  const Variant *variants;
+  Signature signature;
+  pthread_mutex_t loading;
+  Module *_Atomic modules[MAX_DEVICES];
+} Callable;
+
+// The variants have one signature, and must outlive the callable. NULL on failure.
+Callable *cute_callable_create(const DeviceTable *table, const Variant *variants, int count);
+void cute_callable_destroy(Callable *callable);
+
+// See cute_function_call.
+CuteStatus cute_callable_call(Callable *callable, const CuteArgument *arguments, int count,
+                              int device, void *stream);
+
+#endif

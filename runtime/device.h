@@ -1,0 +1,59 @@
+// The one table of functions behind which the CUDA driver and the simulator sit.
+#ifndef CUTE_RUNTIME_DEVICE_H
+#define CUTE_RUNTIME_DEVICE_H
+
+#include "runtime/abi.h"
+#include "runtime/signature.h"
+
+#include <cute/device.h>
+
+enum { MAX_DEVICES = 64 };
+
+// An entry, compiled for one target and linked.
+typedef struct Variant {
+  const Artifact *artifact;
+  const Code *code;
+} Variant;
+
+// A variant's kernels on one device. Each device extends this with its own state.
+typedef struct Module {
+  const Variant *variant;
+  int sm_count;
+} Module;
+
+// A thread's stay on one device.
+typedef struct Visit {
+  int device; // may be CUTE_DEVICE_AUTO on entry
+  bool restore;
+  void *previous;
+} Visit;
+
+typedef struct Launch {
+  const char *location;
+  int kernel;
+  const LaunchSize *size; // not empty, and within the limits that all targets share
+  void *const *parameters;
+  void *stream;
+  int memory_count; // of the entry's arguments
+  const Memory *memories;
+} Launch;
+
+// A function that fails records why. Those after `leave` run during a visit.
+typedef struct DeviceTable {
+  bool (*enter)(Visit *visit);
+  void (*leave)(const Visit *visit);
+  // Loads the variant that suits the device best.
+  Module *(*load)(int device, const Variant *variants, int count);
+  void (*unload)(Module *module);
+  bool (*launch)(Module *module, const Launch *launch);
+  bool (*occupancy)(Module *module, int kernel, int threads, int64_t shared_bytes, int *blocks);
+  bool (*encode_tensor_map)(const TensorMapSpec *spec, void *map);
+} DeviceTable;
+
+extern const DeviceTable cute_cuda_device;
+
+// Whether the launch's shared memory is within the limit; records the failure if not.
+bool cute_launch_check_shared(const Module *module, const Launch *launch, int64_t static_bytes,
+                              int64_t limit);
+
+#endif

@@ -1,0 +1,137 @@
+// Opens the CUDA driver, and moves threads between the GPUs' primary contexts.
+#include "runtime/driver.h"
+
+#include "runtime/error.h"
+
+#include <dlfcn.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+Driver cute_driver;
+
+static Gpu gpus[MAX_DEVICES];
+static int gpu_count;
+static char why_none[512];
+
+bool cute_driver_fail(CuResult result, const char *function) {
+  const char *name = NULL, *text = NULL;
+  cute_driver.cuGetErrorName(result, &name);
+  cute_driver.cuGetErrorString(result, &text);
+  return CUTE_FAIL(result == CU_OUT_OF_MEMORY ? CUTE_ERROR_MEMORY : CUTE_ERROR_DEVICE,
+                   "%s failed: %s (%s, %d)", function, text ? text : "unknown error",
+                   name ? name : "unnamed", result);
+}
+
+static bool resolve_symbols(void) {
+  static const struct {
+    const char *name;
+    void *slot;
+  } symbols[] = {
+#define ROW(name, ...) {#name, (void *)&cute_driver.name},
+      CUTE_DRIVER_FUNCTIONS(ROW)
+#undef ROW
+  };
+  const char *path = secure_getenv("CUTE_CUDA_DRIVER");
+  void *library = dlopen(path && *path ? path : "libcuda.so.1", RTLD_NOW | RTLD_LOCAL);
+  if (!library)
+    return CUTE_FAIL(CUTE_ERROR_DEVICE, "cannot open the CUDA driver: %s", dlerror());
+  for (size_t i = 0; i < sizeof symbols / sizeof *symbols; i++) {
+    void *address = dlsym(library, symbols[i].name);
+    if (!address)
+      return CUTE_FAIL(CUTE_ERROR_DEVICE, "the CUDA driver lacks %s; it must support CUDA 12",
+                       symbols[i].name);
+    *(void **)symbols[i].slot = address;
+  }
+  return true;
+}
+
+static bool describe_gpu(Gpu *gpu, int ordinal) {
+  int major = 0, minor = 0;
+  gpu->ordinal = ordinal;
+  if (!CUTE_DRIVER(cuDeviceGet, &gpu->handle, ordinal) ||
+      !CUTE_DRIVER(cuDeviceGetAttribute, &major, CU_DEVICE_MAJOR, gpu->handle) ||
+      !CUTE_DRIVER(cuDeviceGetAttribute, &minor, CU_DEVICE_MINOR, gpu->handle) ||
+      !CUTE_DRIVER(cuDeviceGetAttribute, &gpu->sm_count, CU_DEVICE_SM_COUNT, gpu->handle) ||
+      !CUTE_DRIVER(cuDeviceGetAttribute, &gpu->shared_limit, CU_DEVICE_SHARED_LIMIT, gpu->handle))
+    return false;
+  gpu->capability = 10 * major + minor;
+  snprintf(gpu->target, sizeof gpu->target, "sm_%d%s", gpu->capability, major >= 9 ? "a" : "");
+  return true;
+}
+
+static bool find_gpus(void) {
+  int count = 0;
+  if (!resolve_symbols() || !CUTE_DRIVER(cuInit, 0) || !CUTE_DRIVER(cuDeviceGetCount, &count))
+    return false;
+  if (count > MAX_DEVICES)
+    count = MAX_DEVICES;
+  for (int i = 0; i < count; i++)
+    if (!describe_gpu(&gpus[i], i))
+      return false;
+  gpu_count = count;
+  return count > 0 || CUTE_FAIL(CUTE_ERROR_DEVICE, "the CUDA driver finds none");
+}
+
+static void open_driver(void) {
+  if (!find_gpus())
+    snprintf(why_none, sizeof why_none, "%s", cute_error_message());
+}
+
+int cute_device_count(void) {
+  static pthread_once_t once = PTHREAD_ONCE_INIT;
+  pthread_once(&once, open_driver);
+  if (gpu_count == 0)
+    cute_error_set(CUTE_ERROR_DEVICE, "there is no GPU: %s", why_none);
+  return gpu_count;
+}
+
+static int current_ordinal(void) {
+  int handle;
+  if (gpu_count > 1 && cute_driver.cuCtxGetDevice(&handle) == CU_SUCCESS)
+    for (int i = 0; i < gpu_count; i++)
+      if (gpus[i].handle == handle)
+        return i;
+  return 0;
+}
+
+Gpu *cute_gpu_find(int device) {
+  if (cute_device_count() == 0)
+    return NULL;
+  if (device == CUTE_DEVICE_AUTO)
+    device = current_ordinal();
+  if (device >= 0 && device < gpu_count)
+    return &gpus[device];
+  cute_error_set(CUTE_ERROR_DEVICE, "there is no cuda:%d; the last GPU is cuda:%d", device,
+                 gpu_count - 1);
+  return NULL;
+}
+
+const char *cute_device_target(int device) {
+  const Gpu *gpu = cute_gpu_find(device);
+  return gpu ? gpu->target : NULL;
+}
+
+bool cute_gpu_enter(Visit *visit) {
+  Gpu *gpu = cute_gpu_find(visit->device);
+  if (!gpu)
+    return false;
+  visit->device = gpu->ordinal;
+  void *context = gpu->context;
+  if (!context) {
+    // Threads that race here all get the same context.
+    if (!CUTE_DRIVER(cuDevicePrimaryCtxRetain, &context, gpu->handle))
+      return false;
+    gpu->context = context;
+  }
+  if (!CUTE_DRIVER(cuCtxGetCurrent, &visit->previous))
+    return false;
+  // To CUDA's runtime no context means device 0, so that one may stay and speed up the next call.
+  visit->restore = visit->previous != context && (visit->previous || gpu->ordinal != 0);
+  return visit->previous == context || CUTE_DRIVER(cuCtxSetCurrent, context);
+}
+
+void cute_gpu_leave(const Visit *visit) {
+  if (visit->restore)
+    cute_driver.cuCtxSetCurrent(visit->previous);
+}

@@ -1,0 +1,35 @@
+// What the runtime knows of a GPU target from its name.
+#include "runtime/target.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+int cute_target_capability(const char *target) {
+  return (int)strtol(target + strcspn(target, "0123456789"), NULL, 10);
+}
+
+// 'a' for one architecture alone, 'f' for the later ones of its family too, or else a digit.
+static char suffix(const char *target) { return *target ? target[strlen(target) - 1] : '\0'; }
+
+int64_t cute_target_shared_limit(const char *target) {
+  int capability = cute_target_capability(target);
+  if (capability == 80 || capability == 87)
+    return 166912;
+  return capability >= 90 && capability < 120 ? 232448 : 101376;
+}
+
+bool cute_target_runs_cubin(const char *target, int capability) {
+  int own = cute_target_capability(target);
+  return suffix(target) == 'a' ? capability == own
+                               : capability / 10 == own / 10 && capability >= own;
+}
+
+bool cute_target_runs_ptx(const char *target, int capability) {
+  if (suffix(target) == 'a' || suffix(target) == 'f')
+    return cute_target_runs_cubin(target, capability);
+  return capability >= cute_target_capability(target);
+}
+
+int cute_target_preference(const char *target) {
+  return 3 * cute_target_capability(target) + (suffix(target) == 'a' ? 2 : suffix(target) == 'f');
+}
