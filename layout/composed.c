@@ -32,8 +32,8 @@ const Tuple *cute_composed_eval(Algebra *g, const Value *a, const Tuple *coord) 
 //
 // The offset, the fixed modes and the kept modes often set different bits. Their sum is then an OR,
 // and the bits that the swizzle neither reads nor writes can be left out of the offset. If the kept
-// modes never set both bits of a pair that the swizzle joins, each of their bits moves the result by
-// a fixed amount, and the slice is a plain layout.
+// modes never set both bits of a pair that the swizzle joins, each of their bits moves the result
+// by a fixed amount, and the slice is a plain layout.
 
 static const uint64_t any_bits = UINT64_MAX;
 
@@ -170,7 +170,8 @@ static const Value *recast_swizzle(Algebra *g, const Value *a, int64_t join, int
   Swizzle swizzle = a->inner->swizzle;
   int base = swizzle.base + __builtin_ctzll(split) - __builtin_ctzll(join);
   if (swizzle.bits > 0 && (!is_power_of_two(join) || !is_power_of_two(split) || base < 0))
-    cute_fail(g, "cannot recast %s: its swizzle moves runs of %lld items, which would be %lld * "
+    cute_fail(g,
+              "cannot recast %s: its swizzle moves runs of %lld items, which would be %lld * "
               "%lld / %lld new ones, and that is no whole power of two",
               cute_literal_text(g, a), 1LL << swizzle.base, 1LL << swizzle.base, (long long)split,
               (long long)join);

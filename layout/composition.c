@@ -289,9 +289,11 @@ static bool agrees_everywhere(Composer *c, Layout result) {
 
 Layout cute_task_compose(Algebra *g, Task *task, Layout a, Layout b, Domain domain) {
   Composer c = {.g = g, .doubts = *g, .task = task, .a = a, .b = b, .domain = domain};
+  c.doubts.preconditions = 0;
   Layout result = compose_leaves(&c, b);
   for (int i = 0; i < c.radix_count && !g->error; i++)
     require_no_carry(&c, &c.radixes[i]);
+  g->preconditions += c.doubts.preconditions;
   if (c.doubts.error && !g->error && !agrees_everywhere(&c, result))
     g->error = c.doubts.error;
   return result;

@@ -195,8 +195,10 @@ static const char *opening(Algebra *g, const Task *task) {
 void cute_task_require(Algebra *g, Task *task, Int ok, const char *reason,
                        const Int numbers[TASK_NUMBERS]) {
   bool is_checked = cute_int_is_static(ok) ? !ok.value : g->emitter && g->emitter->check;
-  if (!is_checked || g->error)
+  if (!is_checked || g->error) {
+    cute_require(g, ok, ""); // only counts it
     return;
+  }
   if (!task->opening)
     task->opening = opening(g, task);
   cute_require(g, ok, cute_arena_format(g->arena, "%s: %s", task->opening, reason), numbers[0],

@@ -18,9 +18,7 @@ static Layout divide(Algebra *g, const ModePath *path, Layout a, Layout tile) {
   // CuTe rounds the number of tiles up in each mode. That may give a count that does not compose
   // where the least one does.
   Algebra trial = {.arena = g->arena, .error = g->error};
-  Layout divided = divide_counting(&trial, &task, COUNT_TILES);
-  if (!trial.error && !g->emitter)
-    return divided;
+  divide_counting(&trial, &task, COUNT_TILES);
   return divide_counting(g, &task, trial.error ? COUNT_FEWEST_TILES : COUNT_TILES);
 }
 

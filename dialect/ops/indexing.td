@@ -25,18 +25,3 @@ def : NvidiaOp<"prepend_to_rank", [Operand<"input", AnyOf<[AnyTuple, AnyLayout]>
   let syntax = OperandTypes;
   let parameters = Integers<["rank"]>;
 }
-
-def : NvidiaOp<"flatten", [Operand<"input", AnyOf<[AnyTuple, Tile, AnyLayout]>>]> {
-}
-
-def : NvidiaOp<"group_modes", [Operand<"input", AnyLayout>]> {
-  let parameters = Integers<["begin", "end"]>;
-}
-
-def : NvidiaOp<"slice", [Operand<"input", AnyOf<[AnyTuple, AnyLayout]>>, Operand<"coord", Coord>]> {
-  let syntax = OperandTypes;
-}
-
-def : NvidiaOp<"dice", [Operand<"input", AnyOf<[AnyTuple, AnyLayout]>>, Operand<"coord", Coord>]> {
-  let syntax = OperandTypes;
-}

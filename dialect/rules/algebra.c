@@ -235,6 +235,6 @@ void cute_rule_raked_product(Call *call) {
 void cute_rule_tile_to_shape(Call *call) {
   const Value *order = cute_call_optional(call, 2);
   const Tuple *shape = call->operands[1]->tuple;
-  return_with(call,
-              cute_layout_tile_to_shape(call->g, subject(call), shape, order ? order->tuple : NULL));
+  return_with(
+      call, cute_layout_tile_to_shape(call->g, subject(call), shape, order ? order->tuple : NULL));
 }
