@@ -158,6 +158,32 @@ const Tuple *cute_crd2idx(Algebra *g, const Tuple *coord, const Tuple *shape, co
   return cute_crd2idx_wide(g, coord, shape, stride, 32);
 }
 
+const Tuple *cute_increment_coord(Algebra *g, const Tuple *coord, const Tuple *shape) {
+  if (!cute_tuple_congruent(coord, shape))
+    cute_fail(g, "the coordinate %s and the shape %s differ in structure",
+              cute_tuple_text(g, coord), cute_tuple_text(g, shape));
+  if (coord->has_underscore)
+    cute_fail(g, "the coordinate %s has an underscore", cute_tuple_text(g, coord));
+  if (g->error)
+    return coord;
+  const Tuple *digits = cute_tuple_leaves(g, coord), *extents = cute_tuple_leaves(g, shape);
+  const Tuple **next = CUTE_NEW(g->arena, const Tuple *, digits->count);
+  Int carry = cute_int(1);
+  for (int i = 0; i < digits->count; i++) {
+    Int extent = extents->modes[i]->leaf, digit = cute_int(0);
+    if (i == digits->count - 1) {
+      digit = cute_int_add(g, digits->modes[i]->leaf, carry);
+    } else if (!cute_int_is(extent, 1)) {
+      Int sum = cute_int_add(g, digits->modes[i]->leaf, carry);
+      Int inside = cute_int_compare(g, INT_LT, sum, extent);
+      digit = cute_int_select(g, inside, sum, cute_int(0));
+      carry = cute_bool_not(g, inside);
+    }
+    next[i] = cute_tuple_leaf(g, digit);
+  }
+  return cute_tuple_unflatten(g, cute_tuple_list(g, digits->count, next), shape);
+}
+
 const Tuple *cute_compact_strides(Algebra *g, const Tuple *shape) {
   const Tuple *extents = cute_tuple_leaves(g, shape);
   const Tuple **strides = CUTE_NEW(g->arena, const Tuple *, extents->count);

@@ -269,7 +269,7 @@ Int cute_int_ceil_div(Algebra *g, Int a, Int b) {
     b = one_where(g, cute_int_compare(g, INT_LE, b, cute_int(0)), b);
   if (g->error)
     return cute_int(1);
-  if (cute_int_is(a, 0) || exact_quotient(a, b))
+  if (exact_quotient(a, b))
     return quotient(g, INT_DIV, a, b);
   if (both_static(a, b))
     return cute_int(a.value / b.value + (a.value % b.value > 0));

@@ -55,7 +55,17 @@ static const Tuple *parse_leaf(Scanner *s) {
   return cute_tuple_basis(s->g, scale, LIMIT_DEPTH - first, basis + first);
 }
 
-// Each leaf n of a tuple stands for the layout n:1.
+// In a type, a shape without a stride stands for its compact layout.
+static Layout compact_layout(Scanner *s, const Tuple *shape) {
+  cute_value(s->g, (Value){.kind = KIND_SHAPE, .tuple = shape});
+  Algebra types = {.arena = s->g->arena};
+  Layout layout = {shape, s->g->error ? shape : cute_compact_strides(&types, shape)};
+  if (types.error)
+    cute_fail(s->g, "%s", types.error);
+  return layout;
+}
+
+// Outside a type, each leaf n of a tuple stands for the layout n:1, as in CuTe.
 static Tile tile_of(Scanner *s, Item item) {
   const Tuple *t = item.tuple;
   if (!t)
@@ -63,7 +73,7 @@ static Tile tile_of(Scanner *s, Item item) {
   if (t->kind == TUPLE_UNDERSCORE)
     return (Tile){.kind = TILE_UNDERSCORE};
   if (!s->lenient)
-    cute_scan_fail(s, "':' and a stride");
+    return cute_tile_of_layout(compact_layout(s, t));
   if (t->kind == TUPLE_INT)
     return cute_tile_of_layout((Layout){t, cute_tuple_leaf(s->g, cute_int(1))});
   Tile *modes = CUTE_NEW(s->g->arena, Tile, t->count);
@@ -137,8 +147,7 @@ static Item parse_item(Scanner *s) {
 
 static Layout parse_layout(Scanner *s) {
   const Tuple *shape = parse_tuple(s);
-  cute_scan_expect(s, ":");
-  return (Layout){shape, parse_tuple(s)};
+  return cute_scan_accept(s, ":") ? (Layout){shape, parse_tuple(s)} : compact_layout(s, shape);
 }
 
 // What follows the "A o" of "A o offset o B".

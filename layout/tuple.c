@@ -175,28 +175,25 @@ Int cute_tuple_product(Algebra *g, const Tuple *t) {
 
 typedef Int Operation(Algebra *g, Int a, Int b);
 
-static const Tuple *mode_or_zero(const Tuple *t, int mode) {
-  return mode < t->count ? t->modes[mode] : &zero;
-}
-
 static const Tuple *combine(Algebra *g, Operation *operation, const Tuple *a, const Tuple *b) {
   if (is_zero(b))
     return a;
   if (is_zero(a) && operation == cute_int_add)
     return b;
-  if (a->kind == TUPLE_INT && b->kind == TUPLE_INT && (is_zero(a) || cute_tuple_same_basis(a, b)))
-    return cute_tuple_basis(g, operation(g, a->leaf, b->leaf), b->basis_depth, b->basis);
-  if (b->kind != TUPLE_LIST || (a->kind != TUPLE_LIST && !is_zero(a))) {
+  if (a->kind == TUPLE_INT && b->kind == TUPLE_INT && cute_tuple_same_basis(a, b))
+    return cute_tuple_basis(g, operation(g, a->leaf, b->leaf), a->basis_depth, a->basis);
+  if (a->kind != TUPLE_LIST || b->kind != TUPLE_LIST) {
     cute_fail(g, "cannot %s %s and %s: their structures differ",
               operation == cute_int_add ? "add" : "subtract", cute_tuple_text(g, a),
               cute_tuple_text(g, b));
     return a;
   }
-  int count = a->count > b->count ? a->count : b->count;
-  const Tuple **modes = CUTE_NEW(g->arena, const Tuple *, count);
-  for (int i = 0; i < count; i++)
-    modes[i] = combine(g, operation, mode_or_zero(a, i), mode_or_zero(b, i));
-  return cute_tuple_list(g, count, modes);
+  const Tuple *longer = a->count > b->count ? a : b;
+  const Tuple **modes = CUTE_NEW(g->arena, const Tuple *, longer->count);
+  for (int i = 0; i < longer->count; i++)
+    modes[i] = i < a->count && i < b->count ? combine(g, operation, a->modes[i], b->modes[i])
+                                            : longer->modes[i];
+  return cute_tuple_list(g, longer->count, modes);
 }
 
 const Tuple *cute_tuple_add(Algebra *g, const Tuple *a, const Tuple *b) {

@@ -51,6 +51,8 @@ const Tuple *cute_tuple_unflatten(Algebra *g, const Tuple *leaves, const Tuple *
 Int cute_tuple_product(Algebra *g, const Tuple *t);
 // Leaf by leaf. Missing modes count as 0, and so does a static 0 in place of a list.
 const Tuple *cute_tuple_add(Algebra *g, const Tuple *a, const Tuple *b);
+// Leaf by leaf; `b` may have a static 0 in place of a list. As in NVIDIA's dialect, a mode that
+// only one has is kept as it is, and so not negated.
 const Tuple *cute_tuple_sub(Algebra *g, const Tuple *a, const Tuple *b);
 // Whether each leaf of `a` is less than its leaf of `b`.
 Int cute_tuple_elem_less(Algebra *g, const Tuple *a, const Tuple *b);
@@ -64,6 +66,8 @@ const Tuple *cute_crd2idx(Algebra *g, const Tuple *coord, const Tuple *shape, co
 const Tuple *cute_crd2idx_wide(Algebra *g, const Tuple *coord, const Tuple *shape,
                                const Tuple *stride, int width);
 const Tuple *cute_idx2crd(Algebra *g, const Tuple *index, const Tuple *shape);
+// The next coordinate, first mode fastest. The last mode does not wrap.
+const Tuple *cute_increment_coord(Algebra *g, const Tuple *coord, const Tuple *shape);
 // The strides of a compact layout whose first mode is fastest. A static extent 1 gets stride 0.
 const Tuple *cute_compact_strides(Algebra *g, const Tuple *shape);
 
