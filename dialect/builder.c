@@ -18,6 +18,8 @@ void cute_builder_enter(Builder *b, MlirOperation function) {
   b->function = function;
   b->last_hoisted = (MlirOperation){0};
   b->known = (Map){0};
+  b->in_llvm =
+      mlirStringRefEqual(mlirIdentifierStr(mlirOperationGetName(function)), cute_ref("llvm.func"));
   MlirOperation parent = mlirOperationGetParentOperation(function);
   b->in_kernel = parent.ptr && mlirStringRefEqual(mlirIdentifierStr(mlirOperationGetName(parent)),
                                                   cute_ref("gpu.module"));

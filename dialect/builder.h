@@ -23,6 +23,7 @@ typedef struct Builder {
   // Set by cute_builder_enter. Outside a function, constants are written in place.
   MlirOperation function;
   bool in_kernel;
+  bool in_llvm; // the function is an llvm.func, so constants are LLVM's too
   MlirOperation last_hoisted;
   Map known; // constants, and the pure ops of each block
 } Builder;

@@ -22,7 +22,8 @@ static MlirValue constant(Builder *b, MlirAttribute value, MlirType type) {
   MlirValue known = {cute_map_get(&b->known, KEY(value.ptr))};
   if (known.ptr)
     return known;
-  OpSpec spec = {"arith.constant", RESULTS(type), ATTRIBUTES(cute_named(b, "value", value))};
+  OpSpec spec = {b->in_llvm ? "llvm.mlir.constant" : "arith.constant", RESULTS(type),
+                 ATTRIBUTES(cute_named(b, "value", value))};
   return remember(b, KEY(value.ptr), cute_build_hoisted(b, spec));
 }
 

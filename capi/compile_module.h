@@ -1,0 +1,26 @@
+// The compiler's two halves, for code that holds an MLIR module.
+#ifndef CUTE_CAPI_COMPILE_MODULE_H
+#define CUTE_CAPI_COMPILE_MODULE_H
+
+#include "capi/compile.h"
+#include "dialect/target.h"
+#include "layout/int.h"
+
+#include <mlir-c/IR.h>
+
+// As cute_compile_artifact, but from a verified module, which this lowers in place. Diagnostics go
+// to the module's context.
+bool cute_compile_module(const CompileRequest *request, MlirOperation module, Artifact *artifact);
+
+// Describes a module that has passed all stages, and generates its code.
+bool cute_generate_artifact(const CompileRequest *request, MlirOperation module,
+                            const Target *target, Artifact *artifact);
+
+// The target that was asked for, or else the module's own, or else the default. NULL on failure.
+const Target *cute_choose_target(Algebra *g, MlirOperation module, const char *asked,
+                                 const char *default_name);
+
+// `directories`, and then the installed library. Updates `*count`.
+const char *const *cute_import_path(Arena *arena, int *count, const char *const *directories);
+
+#endif

@@ -1,0 +1,160 @@
+// Formats diagnostics.
+#include "capi/diagnostics.h"
+
+#include "passes/lower/rewrite.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+typedef struct Report {
+  const CompileRequest *request;
+  MlirDiagnostic diagnostic;
+  Arena arena;
+  FILE *text;
+} Report;
+
+const char *cute_source_name(const CompileRequest *request) {
+  return request->path ? request->path : "<source>";
+}
+
+// Null unless the file holds text that can be read without waiting.
+static FILE *open_source(const CompileRequest *request, const char *path) {
+  struct stat about;
+  if (request->source.size && strcmp(path, cute_source_name(request)) == 0)
+    return fmemopen((void *)request->source.data, request->source.size, "r");
+  return stat(path, &about) == 0 && S_ISREG(about.st_mode) ? fopen(path, "re") : NULL;
+}
+
+static bool is_printable(const char *line, size_t length) {
+  enum { LONGEST_LINE = 400 };
+  for (size_t i = 0; i < length; i++)
+    if ((unsigned char)line[i] < ' ' && line[i] != '\t')
+      return false;
+  return length <= LONGEST_LINE;
+}
+
+static void write_excerpt(FILE *text, const char *line, size_t length, long column) {
+  static const char BYTE_ORDER_MARK[] = "\xEF\xBB\xBF";
+  if (strncmp(line, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) == 0) {
+    line += strlen(BYTE_ORDER_MARK);
+    length -= strlen(BYTE_ORDER_MARK);
+  }
+  while (length > 0 && (line[length - 1] == '\n' || line[length - 1] == '\r'))
+    length--;
+  if (!is_printable(line, length) || column < 1 || (size_t)column > length + 1)
+    return;
+  fprintf(text, "\n%.*s\n", (int)length, line);
+  for (long i = 0; i + 1 < column; i++)
+    if ((line[i] & 0xC0) != 0x80) // the later bytes of a UTF-8 character take no room
+      fputc(line[i] == '\t' ? '\t' : ' ', text);
+  fputc('^', text);
+}
+
+// `place` is "file:line:column", and is cut up.
+static void write_source_line(Report *report, char *place) {
+  long numbers[2];
+  for (int i = 1; i >= 0; i--) {
+    char *colon = strrchr(place, ':');
+    if (!colon)
+      return;
+    numbers[i] = strtol(colon + 1, NULL, 10);
+    *colon = 0;
+  }
+  FILE *source = open_source(report->request, place);
+  if (!source)
+    return;
+  char *line = NULL;
+  size_t capacity = 0;
+  ssize_t length = 0;
+  for (long i = 0; i < numbers[0] && length >= 0; i++)
+    length = getline(&line, &capacity, source);
+  if (length > 0)
+    write_excerpt(report->text, line, (size_t)length, numbers[1]);
+  free(line);
+  fclose(source);
+}
+
+static void write_part(MlirStringRef part, void *text) { fwrite(part.data, 1, part.length, text); }
+
+static const char *location_of(Report *report, MlirDiagnostic diagnostic) {
+  return cute_location_text(&report->arena, mlirDiagnosticGetLocation(diagnostic));
+}
+
+static char *first_line(Report *report, const char *lines) {
+  return cute_arena_string(&report->arena, lines, strcspn(lines, "\n"));
+}
+
+static void write_message(Report *report, MlirDiagnostic diagnostic, bool with_source) {
+  static const char *const SEVERITIES[] = {[MlirDiagnosticError] = "error",
+                                           [MlirDiagnosticWarning] = "warning",
+                                           [MlirDiagnosticNote] = "note",
+                                           [MlirDiagnosticRemark] = "remark"};
+  char *place = first_line(report, location_of(report, diagnostic));
+  // MLIR places a whole file at line 0.
+  size_t length = strlen(place), tail = strlen(":0:0");
+  if (length > tail && strcmp(place + length - tail, ":0:0") == 0)
+    place[length - tail] = 0;
+  fprintf(report->text,
+          "%s: %s: ", strcmp(place, "<unknown>") == 0 ? cute_source_name(report->request) : place,
+          SEVERITIES[mlirDiagnosticGetSeverity(diagnostic)]);
+  mlirDiagnosticPrint(diagnostic, write_part, report->text);
+  if (with_source)
+    write_source_line(report, place);
+}
+
+static bool has_note_at(Report *report, const char *place) {
+  for (intptr_t i = 0; i < mlirDiagnosticGetNumNotes(report->diagnostic); i++) {
+    const char *lines = location_of(report, mlirDiagnosticGetNote(report->diagnostic, i));
+    if (strcmp(first_line(report, lines), place) == 0)
+      return true;
+  }
+  return false;
+}
+
+static void write_report(void *data) {
+  Report *report = data;
+  write_message(report, report->diagnostic, true);
+  const char *lines = location_of(report, report->diagnostic);
+  const char *previous = first_line(report, lines);
+  for (intptr_t i = 0; i < mlirDiagnosticGetNumNotes(report->diagnostic); i++) {
+    MlirDiagnostic note = mlirDiagnosticGetNote(report->diagnostic, i);
+    const char *place = first_line(report, location_of(report, note));
+    fputc('\n', report->text);
+    write_message(report, note, strcmp(place, previous) != 0);
+    previous = place;
+  }
+  // Our own passes add a note for each call. Upstream's only have them in their location.
+  const char *call = strchr(lines, '\n');
+  if (call && has_note_at(report, first_line(report, call + 1)))
+    return;
+  for (; call; call = strchr(call + 1, '\n')) {
+    char *place = first_line(report, call + 1);
+    fprintf(report->text, "\n%s: note: called from here", place);
+    write_source_line(report, place);
+  }
+}
+
+static MlirLogicalResult handle(MlirDiagnostic diagnostic, void *data) {
+  const CompileRequest *request = data;
+  if (!request->on_diagnostic)
+    return mlirLogicalResultSuccess();
+  char *text = NULL;
+  size_t size = 0;
+  Report report = {request, diagnostic, .text = open_memstream(&text, &size)};
+  bool written = report.text && cute_arena_guard(&report.arena, write_report, &report);
+  if (report.text && fclose(report.text) != 0)
+    written = false;
+  cute_arena_release(&report.arena);
+  request->on_diagnostic(request->data,
+                         mlirDiagnosticGetSeverity(diagnostic) == MlirDiagnosticError,
+                         written ? text : "error: out of memory");
+  free(text);
+  return mlirLogicalResultSuccess();
+}
+
+MlirDiagnosticHandlerID cute_diagnostics_attach(MlirContext context,
+                                                const CompileRequest *request) {
+  return mlirContextAttachDiagnosticHandler(context, handle, (void *)request, NULL);
+}

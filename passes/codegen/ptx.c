@@ -1,0 +1,143 @@
+// Compiles kernels to PTX.
+#include "passes/codegen/codegen.h"
+#include "passes/codegen/toolkit.h"
+
+#include <llvm-c/BitReader.h>
+#include <stdlib.h>
+#include <string.h>
+
+// Kernels arrive unrolled and vectorised, so most of default<O3> would only cost time. What is
+// left is to inline, to put fragments in registers, and to simplify and hoist address arithmetic.
+static const char PIPELINE[] =
+    "nvvm-reflect,always-inline,globaldce,function("
+    "nvvm-intr-range,sroa,early-cse<memssa>,simplifycfg,instcombine<no-verify-fixpoint>,"
+    "reassociate,loop-mssa(loop-rotate,licm),loop(indvars,loop-deletion,loop-unroll-full),"
+    "sroa,gvn,instcombine<no-verify-fixpoint>,adce,simplifycfg)";
+
+static bool starts_with(const char *text, const char *prefix) {
+  return strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+// The first function that is called but that neither the module nor the driver defines.
+static const char *find_missing_function(LLVMModuleRef module) {
+  static const char *const FROM_DRIVER[] = {"vprintf", "malloc", "free", "__assertfail"};
+  for (LLVMValueRef f = LLVMGetFirstFunction(module); f; f = LLVMGetNextFunction(f)) {
+    size_t length = 0;
+    const char *name = LLVMGetValueName2(f, &length);
+    bool missing = LLVMIsDeclaration(f) && LLVMGetFirstUse(f) && !LLVMGetIntrinsicID(f);
+    for (size_t i = 0; i < sizeof FROM_DRIVER / sizeof *FROM_DRIVER; i++)
+      missing = missing && strcmp(name, FROM_DRIVER[i]) != 0;
+    if (missing)
+      return name;
+  }
+  return NULL;
+}
+
+static void link_libdevice(Unit *unit, const char *needed) {
+  const char *path = cute_toolkit_find_libdevice(unit->g->arena);
+  if (!path) {
+    cute_fail(unit->g,
+              "a kernel needs %s from CUDA's libdevice, which was not found; install the CUDA "
+              "toolkit or the nvidia-nvvm wheel, and set CUDA_HOME to its folder or "
+              "CUTE_LIBDEVICE to its libdevice.10.bc",
+              needed);
+    return;
+  }
+  LLVMMemoryBufferRef bitcode = NULL;
+  LLVMModuleRef library = NULL;
+  char *message = NULL;
+  if (LLVMCreateMemoryBufferWithContentsOfFile(path, &bitcode, &message)) {
+    cute_fail(unit->g, "cannot read libdevice at '%s': %s", path, message);
+    LLVMDisposeMessage(message);
+    return;
+  }
+  if (LLVMGetBitcodeModuleInContext2(unit->context, bitcode, &library)) {
+    LLVMDisposeMemoryBuffer(bitcode);
+    cute_fail(unit->g, "'%s' is not libdevice: %s", path, unit->complaint);
+    return;
+  }
+  LLVMSetTarget(library, LLVMGetTarget(unit->module));
+  LLVMSetModuleDataLayout(library, unit->layout);
+  // With this linkage only the functions that are called get read.
+  for (LLVMValueRef f = LLVMGetFirstFunction(library); f; f = LLVMGetNextFunction(f))
+    if (!LLVMIsDeclaration(f))
+      LLVMSetLinkage(f, LLVMLinkOnceODRLinkage);
+  cute_unit_link(unit, library);
+}
+
+// Tells LLVM what a piece of inline PTX may do, which MLIR leaves open.
+static void annotate_assembly(Unit *unit, LLVMValueRef call, LLVMValueRef assembly) {
+  size_t length = 0;
+  const char *text = LLVMGetInlineAsmAsmString(assembly, &length);
+  const char *constraints = LLVMGetInlineAsmConstraintString(assembly, &length);
+  bool has_effects = LLVMGetInlineAsmHasSideEffects(assembly);
+  LLVMAttributeIndex index = LLVMAttributeFunctionIndex;
+  // Threads must reach a barrier or a warp-wide instruction together: it may not be duplicated
+  // into branches, or moved into one.
+  if (has_effects || strstr(text, ".sync") || strstr(text, "activemask"))
+    LLVMAddCallSiteAttribute(call, index, cute_unit_attribute(unit, "convergent"));
+  if (!has_effects && !strchr(text, '[') && !strstr(constraints, "{memory}")) {
+    LLVMAddCallSiteAttribute(call, index, cute_unit_attribute(unit, "memory")); // memory(none)
+    LLVMAddCallSiteAttribute(call, index, cute_unit_attribute(unit, "willreturn"));
+  }
+  LLVMAddCallSiteAttribute(call, index, cute_unit_attribute(unit, "nounwind"));
+}
+
+static void annotate_function(Unit *unit, LLVMValueRef function) {
+  LLVMAddAttributeAtIndex(function, LLVMAttributeFunctionIndex,
+                          cute_unit_attribute(unit, "convergent"));
+  for (LLVMBasicBlockRef b = LLVMGetFirstBasicBlock(function); b; b = LLVMGetNextBasicBlock(b))
+    for (LLVMValueRef i = LLVMGetFirstInstruction(b); i; i = LLVMGetNextInstruction(i))
+      if (LLVMIsACallInst(i) && LLVMIsAInlineAsm(LLVMGetCalledValue(i)))
+        annotate_assembly(unit, i, LLVMGetCalledValue(i));
+}
+
+// Leaves visible only what the runtime asks the driver for.
+static void export_kernels(Unit *unit, const KernelList *list) {
+  cute_unit_internalize(unit, unit->module, true);
+  for (int i = 0; i < list->count; i++)
+    LLVMSetLinkage(LLVMGetNamedFunction(unit->module, list->kernels[i].symbol),
+                   LLVMExternalLinkage);
+  LLVMValueRef failure = LLVMGetNamedGlobal(unit->module, "cute_failure");
+  if (failure)
+    LLVMSetLinkage(failure, LLVMExternalLinkage);
+}
+
+static void resolve_calls(Unit *unit, const KernelList *list) {
+  if (!find_missing_function(unit->module))
+    return;
+  // The call may lie in a body that is meant for the simulator alone.
+  cute_unit_optimize(unit, "always-inline,function(simplifycfg),globaldce");
+  const char *missing = unit->g->error ? NULL : find_missing_function(unit->module);
+  if (missing && starts_with(missing, "__nv_")) {
+    link_libdevice(unit, missing);
+    if (unit->g->error)
+      return;
+    export_kernels(unit, list);
+    cute_unit_optimize(unit, "nvvm-reflect");
+    missing = unit->g->error ? NULL : find_missing_function(unit->module);
+  }
+  if (missing)
+    cute_fail(unit->g, "a kernel calls '%s', which has no body for the GPU", missing);
+}
+
+Bytes cute_codegen_ptx(Algebra *g, Unit *unit, const Target *target, const KernelList *list) {
+  const char *features = cute_arena_format(g->arena, "+ptx%d", target->ptx);
+  cute_unit_open(unit, g, "nvptx64-nvidia-cuda", target->name, features, LLVMCodeGenLevelDefault);
+  unit->module = cute_unit_translate(unit, list->module);
+  if (g->error)
+    return (Bytes){0};
+  cute_unit_answer_is_simulated(unit, unit->module, false);
+  for (LLVMValueRef f = LLVMGetFirstFunction(unit->module); f; f = LLVMGetNextFunction(f))
+    if (!LLVMIsDeclaration(f))
+      annotate_function(unit, f);
+  for (int i = 0; i < list->count; i++) {
+    ArtifactKernel *kernel = &list->kernels[i];
+    cute_unit_describe_kernel(unit, LLVMGetNamedFunction(unit->module, kernel->symbol), kernel);
+  }
+  export_kernels(unit, list);
+  resolve_calls(unit, list);
+  const char *chosen = getenv("CUTE_LLVM_PASSES");
+  cute_unit_optimize(unit, chosen && *chosen ? chosen : PIPELINE);
+  return cute_unit_emit(unit, LLVMAssemblyFile);
+}

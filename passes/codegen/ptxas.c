@@ -1,0 +1,191 @@
+// Runs ptxas, and reads its log.
+#include "passes/codegen/ptxas.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <spawn.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+// The descriptors under which ptxas finds its files.
+enum { PTX_DESCRIPTOR = 3, CUBIN_DESCRIPTOR = 4 };
+
+// A file in memory, whose descriptor is none of those that the child's get copied to.
+static FILE *create_file(void) {
+  int low = memfd_create("ptxas", MFD_CLOEXEC);
+  if (low < 0)
+    return NULL;
+  int high = fcntl(low, F_DUPFD_CLOEXEC, CUBIN_DESCRIPTOR + 1);
+  close(low);
+  FILE *file = high < 0 ? NULL : fdopen(high, "w+");
+  if (high >= 0 && !file)
+    close(high);
+  return file;
+}
+
+// Returns an errno.
+static int spawn(PtxasRun *run, const char *const *arguments) {
+  posix_spawn_file_actions_t actions;
+  int error = posix_spawn_file_actions_init(&actions);
+  if (error)
+    return error;
+  const int copies[][2] = {{fileno(run->log), STDOUT_FILENO},
+                           {fileno(run->log), STDERR_FILENO},
+                           {fileno(run->ptx), PTX_DESCRIPTOR},
+                           {fileno(run->cubin), CUBIN_DESCRIPTOR}};
+  for (size_t i = 0; !error && i < sizeof copies / sizeof *copies; i++)
+    error = posix_spawn_file_actions_adddup2(&actions, copies[i][0], copies[i][1]);
+  pid_t process = 0;
+  if (!error)
+    error = posix_spawnp(&process, run->program, &actions, NULL, (char *const *)arguments, environ);
+  run->process = error ? 0 : process;
+  posix_spawn_file_actions_destroy(&actions);
+  return error;
+}
+
+void cute_ptxas_start(Algebra *g, PtxasRun *run, const char *program, const DeviceImage *image,
+                      bool line_info) {
+  if (g->error)
+    return;
+  run->program = program;
+  run->ptx = create_file();
+  run->log = create_file();
+  run->cubin = create_file();
+  bool ready = run->ptx && run->log && run->cubin &&
+               fwrite(image->ptx.data, 1, image->ptx.size, run->ptx) == image->ptx.size &&
+               fflush(run->ptx) == 0;
+  const char *arguments[] = {program,     "--verbose", "--gpu-name", image->target,
+                             "/dev/fd/3", "-o",        "/dev/fd/4",  line_info ? "-lineinfo" : NULL,
+                             NULL};
+  int error = ready ? spawn(run, arguments) : errno;
+  if (error)
+    cute_fail(g, "cannot run '%s': %s", program, strerror(error));
+}
+
+// The status as waitpid gives it. A program that ignores SIGCHLD learns none, and gets 0.
+static int wait_for(PtxasRun *run) {
+  int status = 0;
+  while (waitpid(run->process, &status, 0) < 0 && errno == EINTR)
+    continue;
+  run->process = 0;
+  return status;
+}
+
+static Bytes read_file(Arena *arena, FILE *file) {
+  struct stat about;
+  size_t size = fstat(fileno(file), &about) == 0 ? (size_t)about.st_size : 0;
+  char *data = CUTE_NEW(arena, char, size + 1);
+  return (Bytes){data, pread(fileno(file), data, size, 0) == (ssize_t)size ? size : 0};
+}
+
+static const char *next_line(const char *text) {
+  text += strcspn(text, "\n");
+  return text + (*text == '\n');
+}
+
+static const char *find_in_line(const char *line, const char *word) {
+  return memmem(line, strcspn(line, "\n"), word, strlen(word));
+}
+
+// The log's complaints, each with the line of PTX that it names.
+static const char *explain(Arena *arena, const char *log, const char *ptx) {
+  enum { MOST_LINES = 8 };
+  static const char PLACE[] = "ptxas /dev/fd/3, line ";
+  const char *text = "";
+  for (int shown = 0; *log && shown < MOST_LINES; log = next_line(log)) {
+    if (find_in_line(log, "ptxas info") || find_in_line(log, "bytes stack frame") ||
+        find_in_line(log, "assembly aborted"))
+      continue;
+    shown++;
+    if (strncmp(log, PLACE, strlen(PLACE)) != 0) {
+      text = cute_arena_format(arena, "%s\n  %.*s", text, (int)strcspn(log, "\n"), log);
+      continue;
+    }
+    char *reason = NULL;
+    const char *line = ptx;
+    for (long number = strtol(log + strlen(PLACE), &reason, 10); number > 1 && *line; number--)
+      line = next_line(line);
+    line += strspn(line, " \t");
+    reason += strspn(reason, "; ");
+    text = cute_arena_format(arena, "%s\n  %.*s\n    in: %.*s", text, (int)strcspn(reason, "\n"),
+                             reason, (int)strcspn(line, "\n"), line);
+  }
+  return text;
+}
+
+Bytes cute_ptxas_finish(Algebra *g, PtxasRun *run, const char **log) {
+  *log = "";
+  if (!run->process)
+    return (Bytes){0};
+  int status = wait_for(run);
+  *log = read_file(g->arena, run->log).data;
+  Bytes cubin = read_file(g->arena, run->cubin);
+  if (WIFSIGNALED(status))
+    cute_fail(g, "'%s' was ended by signal %d", run->program, WTERMSIG(status));
+  else if (status != 0 || cubin.size == 0)
+    cute_fail(g, "'%s' refuses the PTX%s%s", run->program, **log ? ":" : "",
+              explain(g->arena, *log, read_file(g->arena, run->ptx).data));
+  return cubin;
+}
+
+void cute_ptxas_close(PtxasRun *run) {
+  if (run->process) {
+    kill(run->process, SIGKILL);
+    wait_for(run);
+  }
+  FILE *files[] = {run->ptx, run->log, run->cubin};
+  for (size_t i = 0; i < sizeof files / sizeof *files; i++)
+    if (files[i])
+      fclose(files[i]);
+  *run = (PtxasRun){0};
+}
+
+// The number before the first `unit` in a stretch of the log, or 0.
+static int32_t number_before(const char *start, const char *end, const char *unit) {
+  const char *digits = memmem(start, (size_t)(end - start), unit, strlen(unit));
+  if (!digits)
+    return 0;
+  while (digits > start && digits[-1] >= '0' && digits[-1] <= '9')
+    digits--;
+  return (int32_t)strtol(digits, NULL, 10);
+}
+
+// Whether the line holds the symbol in quotes.
+static bool names(const char *line, const char *symbol) {
+  size_t length = strlen(symbol);
+  for (const char *quote = find_in_line(line, "'"); quote; quote = find_in_line(quote + 1, "'"))
+    if (strncmp(quote + 1, symbol, length) == 0 && quote[1 + length] == '\'')
+      return true;
+  return false;
+}
+
+KernelResources cute_ptxas_read_resources(const char *log, const char *symbol) {
+  static const char HEADING[] = "Compiling entry function";
+  while (*log && !(find_in_line(log, HEADING) && names(log, symbol)))
+    log = next_line(log);
+  log = next_line(log);
+  const char *end = strstr(log, HEADING);
+  end = end ? end : log + strlen(log);
+  return (KernelResources){.registers = number_before(log, end, " registers"),
+                           .stack_bytes = number_before(log, end, " bytes stack frame"),
+                           .spill_store_bytes = number_before(log, end, " bytes spill stores"),
+                           .spill_load_bytes = number_before(log, end, " bytes spill loads"),
+                           .static_shared_bytes = number_before(log, end, " bytes smem")};
+}
+
+const char *cute_ptxas_next_note(Arena *arena, const char **log, const char *symbol) {
+  while (**log) {
+    const char *line = *log;
+    *log = next_line(line);
+    const char *note = find_in_line(line, "(C75");
+    // Some notes name no function, and may be about any.
+    if (note && (names(line, symbol) || !find_in_line(line, "function '")))
+      return cute_arena_string(arena, note, strcspn(note, "\n"));
+  }
+  return NULL;
+}

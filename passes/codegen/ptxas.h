@@ -1,0 +1,31 @@
+// Runs ptxas as a process of its own, so that the compiler can go on meanwhile, and reads its log.
+#ifndef CUTE_PASSES_CODEGEN_PTXAS_H
+#define CUTE_PASSES_CODEGEN_PTXAS_H
+
+#include "layout/int.h"
+#include "runtime/artifact.h"
+
+#include <stdio.h>
+#include <sys/types.h>
+
+// A zeroed run has not started.
+typedef struct PtxasRun {
+  const char *program;
+  pid_t process;
+  FILE *ptx, *log, *cubin; // files without names, so nothing stays behind
+} PtxasRun;
+
+void cute_ptxas_start(Algebra *g, PtxasRun *run, const char *program, const DeviceImage *image,
+                      bool line_info);
+// Waits for the cubin. `*log` is all that ptxas printed.
+Bytes cute_ptxas_finish(Algebra *g, PtxasRun *run, const char **log);
+// Ends a run in any state.
+void cute_ptxas_close(PtxasRun *run);
+
+// Reads from the log what a kernel uses.
+KernelResources cute_ptxas_read_resources(const char *log, const char *symbol);
+// The next note about a kernel that says its code came out slower than written, such as C7510 for
+// serialised wgmma. Moves `*log` past it. NULL after the last.
+const char *cute_ptxas_next_note(Arena *arena, const char **log, const char *symbol);
+
+#endif
