@@ -87,12 +87,15 @@ char *cute_arena_format(Arena *arena, const char *format, ...) {
 }
 
 char *cute_arena_vformat(Arena *arena, const char *format, va_list arguments) {
+  char short_text[128];
   va_list measured;
   va_copy(measured, arguments);
-  int length = vsnprintf(NULL, 0, format, measured);
+  int length = vsnprintf(short_text, sizeof(short_text), format, measured);
   va_end(measured);
   if (length < 0)
     out_of_memory(arena);
+  if ((size_t)length < sizeof(short_text))
+    return cute_arena_string(arena, short_text, length);
   char *text = cute_arena_alloc(arena, (size_t)length + 1, 1);
   (void)vsnprintf(text, (size_t)length + 1, format, arguments);
   return text;

@@ -225,13 +225,16 @@ Int cute_int_div(Algebra *g, Int a, Int b) {
   b = nonzero_divisor(g, a, "division by zero: {} / 0", b);
   if (cute_int_is(b, -1))
     return cute_int_sub(g, cute_int(0), a);
-  if (checks(g) && !cute_int_is_static(b)) {
-    int width = common_width(a, b);
-    Int negatable = cute_int_compare(g, INT_NE, a, cute_int(width == 64 ? INT64_MIN : INT32_MIN));
-    if (!cute_int_is(negatable, true)) {
-      Int fits = cute_bool_or(g, negatable, cute_int_compare(g, INT_NE, b, cute_int(-1)));
-      require_no_overflow(g, fits, a, "/", b, width);
-    }
+  int width = common_width(a, b);
+  if (emits(g) && !cute_int_is_static(b)) {
+    Int least = cute_int_compare(g, INT_EQ, a, cute_int(width == 64 ? INT64_MIN : INT32_MIN));
+    Int overflows = cute_int_is(least, false)
+                        ? least
+                        : cute_bool_and(g, least, cute_int_compare(g, INT_EQ, b, cute_int(-1)));
+    if (checks(g))
+      require_no_overflow(g, cute_bool_not(g, overflows), a, "/", b, width);
+    else
+      b = one_where(g, overflows, b);
   }
   return quotient(g, INT_DIV, a, b);
 }
