@@ -22,6 +22,9 @@ void cute_op_read_parameters(MlirOperation op, Call *call);
 MlirOperation cute_op_create(const Call *call, MlirLocation location, const MlirValue *operands,
                              const MlirType *result_types);
 
+// Whether the op lies inside a cute.func or cute.kernel.
+bool cute_op_is_in_generic_code(MlirOperation op);
+
 typedef enum Severity { SEVERITY_ERROR, SEVERITY_WARNING } Severity;
 
 // Emits a diagnostic with an optional note. A call-site location adds a note for each call.
