@@ -20,6 +20,17 @@ using Properties = mlir::DictionaryAttr;
 Properties &stored(OpaqueProperties storage) { return *storage.as<Properties *>(); }
 Properties &stored(Operation *op) { return stored(op->getPropertiesStorage()); }
 
+// A trait's TypeID comes from its name as the compiler spells it, and MLIR's compiler need not be
+// ours. So both spellings count.
+struct Trait : mlir::detail::FallbackTypeIDResolver {
+  Trait(const char *clangName, const char *gccName)
+      : clang(registerImplicitTypeID(clangName)), gcc(registerImplicitTypeID(gccName)) {}
+  bool is(mlir::TypeID id) const { return id == clang || id == gcc; }
+
+  mlir::TypeID clang, gcc;
+};
+#define TRAIT(name) Trait(#name "<Empty>", #name "<mlir::TypeID::get<" #name ">()::Empty>")
+
 // MLIR frees interface models without destroying them, so they are empty.
 struct Effects : mlir::MemoryEffectOpInterface::FallbackModel<Effects> {
   void getEffects(Operation *op,
@@ -90,10 +101,12 @@ struct RowModel final : OperationName::Impl {
   }
 
   bool hasTrait(mlir::TypeID trait) final {
-    using namespace mlir::OpTrait;
-    return (traits.is_constant && trait == mlir::TypeID::get<ConstantLike>()) ||
-           (traits.is_terminator && trait == mlir::TypeID::get<IsTerminator>()) ||
-           (traits.is_function && trait == mlir::TypeID::get<IsIsolatedFromAbove>());
+    static const Trait constant = TRAIT(mlir::OpTrait::ConstantLike);
+    static const Trait terminator = TRAIT(mlir::OpTrait::IsTerminator);
+    static const Trait isolated = TRAIT(mlir::OpTrait::IsIsolatedFromAbove);
+    return (traits.is_constant && constant.is(trait)) ||
+           (traits.is_terminator && terminator.is(trait)) ||
+           (traits.is_function && isolated.is(trait));
   }
 
   OperationName::ParseAssemblyFn getParseAssemblyFn() final {
