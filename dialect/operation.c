@@ -158,6 +158,29 @@ Call cute_op_results(Algebra *g, MlirOperation op) {
   return cute_expression_results(g, cute_op_expression(g, op), count, operands, written);
 }
 
+const Value *cute_implied_result(Algebra *g, const Call *call, int index) {
+  const Value *result = call->results[index];
+  if (!cute_kind_is_literal(result->kind))
+    return result;
+  const char *text = cute_type_text(g, result);
+  if (!strstr(text, "div=") || !call->operands)
+    return result;
+  for (int i = 0; i < call->count; i++)
+    if (strstr(cute_type_text(g, call->operands[i]), "div="))
+      return result;
+  char *plain = CUTE_NEW(g->arena, char, strlen(text) + 1), *end = plain;
+  while (*text) {
+    if (strncmp(text, "{div=", 5) == 0)
+      text = strchr(text, '}') + 1;
+    else if (strncmp(text, " div=", 5) == 0)
+      text = strchr(text, '}');
+    else
+      *end++ = *text++;
+  }
+  const Value *stripped = cute_type_parse(g, plain, (size_t)(end - plain));
+  return stripped ? stripped : result;
+}
+
 typedef struct Examination {
   Algebra g;
   MlirOperation op;

@@ -39,6 +39,10 @@ Call cute_expression_results(Algebra *g, const Expr *op, int count, const MlirVa
 // The same for an op that exists.
 Call cute_op_results(Algebra *g, MlirOperation op);
 
+// The type of a result that SYNTAX_OPERANDS leaves unwritten. NVIDIA's dialect knows no divisors,
+// so the result states none unless one of the operands does.
+const Value *cute_implied_result(Algebra *g, const Call *call, int index);
+
 // Runs `work` with an Algebra of its own, which is gone afterwards. Returns whether there was no
 // error; with `report`, an error is emitted at the op.
 bool cute_op_examine(MlirOperation op, bool report,

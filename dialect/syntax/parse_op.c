@@ -91,11 +91,12 @@ void cute_parser_add_placeholders(Parser *p, int count) {
     mlirOperationStateAddResults(p->state, 1, &any);
 }
 
-static void infer_results(Parser *p, const Expr *op) {
+static void infer_results(Parser *p, const Expr *op, bool operands_typed) {
   Call call =
       cute_expression_results(p->g, op, p->operand_count, p->state->operands, (MlirType){0});
   for (int i = 0; i < call.result_count && !p->g->error; i++) {
-    MlirType type = cute_type_get(p->g, p->context, call.results[i]);
+    const Value *result = operands_typed ? cute_implied_result(p->g, &call, i) : call.results[i];
+    MlirType type = cute_type_get(p->g, p->context, result);
     mlirOperationStateAddResults(p->state, 1, &type);
   }
   cute_parser_check(p, p->at);
@@ -121,7 +122,7 @@ static void add_unwritten_results(Parser *p, const Expr *op, bool operands_typed
            (generic && !(operands_typed && named)))
     cute_parser_add_placeholders(p, named);
   else
-    infer_results(p, op);
+    infer_results(p, op, operands_typed);
 }
 
 void cute_parse_signature(Parser *p, Expr op) {

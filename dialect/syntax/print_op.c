@@ -54,8 +54,8 @@ static void print_functional_type(Printer *p) {
   cute_print_text(p, alone ? "" : ")");
 }
 
-// A written result may state less than the rule proves; then it has to be printed.
-static bool results_are_inferred(Printer *p) {
+// Whether parsing would find the results' types again, if they were left out.
+static bool results_are_implied(Printer *p) {
   intptr_t count = mlirOperationGetNumResults(p->op);
   Algebra g = {.arena = p->g->arena};
   Call call = count ? cute_op_results(&g, p->op) : (Call){0};
@@ -63,7 +63,7 @@ static bool results_are_inferred(Printer *p) {
     return false;
   for (int i = 0; i < count; i++) {
     MlirType written = mlirValueGetType(mlirOperationGetResult(p->op, i));
-    if (!cute_type_equal(cute_type_value(&g, written), call.results[i]))
+    if (!cute_type_equal(cute_type_value(&g, written), cute_implied_result(&g, &call, i)))
       return false;
   }
   return true;
@@ -78,7 +78,7 @@ static Syntax choose_syntax(Printer *p, const Expr *e) {
     return SYNTAX_FUNCTIONAL;
   bool fits;
   if (syntax == SYNTAX_OPERANDS || syntax == SYNTAX_BARE_OPERAND)
-    fits = operands > 0 && results_are_inferred(p);
+    fits = operands > 0 && results_are_implied(p);
   else if (syntax == SYNTAX_RESULT)
     fits = operands == 0 && results == 1;
   else
