@@ -24,7 +24,7 @@ endfunction()
 function(cute_add_program name)
   add_executable(${name} ${ARGN})
   # The table of ops refers to its rules weakly, which pulls nothing from an archive.
-  set_property(TARGET ${name} PROPERTY LINK_LIBRARY_OVERRIDE_cute_dialect WHOLE_ARCHIVE)
+  target_link_options(${name} PRIVATE "LINKER:--undefined-glob=cute_rule_*")
   target_link_options(${name} PRIVATE LINKER:--warn-unresolved-symbols LINKER:-z,lazy)
   foreach(source IN LISTS ARGN)
     set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${source}")

@@ -246,7 +246,7 @@ bool cute_expression_has_callee(const Expr *call) {
 }
 
 bool cute_op_has_expressions(MlirOperation op) {
-  return cute_op_row_of(op) && cute_op_attribute(op, ATTRIBUTE_EXPRESSIONS).ptr;
+  return cute_op_row_of(op) && cute_stored_attribute(op, ATTRIBUTE_EXPRESSIONS).ptr;
 }
 
 const Expr *cute_op_expression(Algebra *g, MlirOperation op) {
@@ -259,7 +259,7 @@ const Expr *cute_op_expression(Algebra *g, MlirOperation op) {
               .parameter_count = call.parameter_count,
               .parameters = call.parameters};
   Decoder d = {.g = g, .operand_count = (int)mlirOperationGetNumOperands(op)};
-  MlirAttribute stored = cute_op_attribute(op, ATTRIBUTE_EXPRESSIONS);
+  MlirAttribute stored = cute_stored_attribute(op, ATTRIBUTE_EXPRESSIONS);
   if (stored.ptr) {
     decode_items(&d, stored, 0, e);
     if (d.operands_used != d.operand_count)
@@ -275,7 +275,7 @@ const Expr *cute_op_expression(Algebra *g, MlirOperation op) {
 }
 
 static MlirAttribute parameter_entry(MlirOperation function, int index, const char *key) {
-  MlirAttribute list = cute_op_attribute(function, ATTRIBUTE_PARAMETERS);
+  MlirAttribute list = cute_stored_attribute(function, ATTRIBUTE_PARAMETERS);
   if (!list.ptr || !mlirAttributeIsAArray(list) || index >= mlirArrayAttrGetNumElements(list))
     return (MlirAttribute){0};
   return entry(mlirArrayAttrGetElement(list, index), key);

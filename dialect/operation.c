@@ -29,7 +29,7 @@ const OpRow *cute_op_row_of(MlirOperation op) {
   return offset < cute_op_row_count * sizeof(OpRow) ? id : NULL;
 }
 
-MlirAttribute cute_op_attribute(MlirOperation op, const char *name) {
+MlirAttribute cute_stored_attribute(MlirOperation op, const char *name) {
   return mlirOperationGetAttributeByName(op, mlirStringRefCreateFromCString(name));
 }
 
@@ -70,7 +70,7 @@ void cute_op_read_parameters(MlirOperation op, Call *call) {
   call->parameter_count = 0;
   call->parameters = NULL;
   for (int i = 0; i < call->row->parameter_name_count; i++) {
-    MlirAttribute attribute = cute_op_attribute(op, call->row->parameter_names[i]);
+    MlirAttribute attribute = cute_stored_attribute(op, call->row->parameter_names[i]);
     if (attribute.ptr)
       read_parameter(call, call->row->parameter_names[i], attribute);
   }

@@ -16,7 +16,7 @@ MlirType cute_type_any(MlirContext context);
 static inline bool cute_row_is_language(const OpRow *row) { return row->syntax >= SYNTAX_IMPORT; }
 
 // Null if the op has no such attribute.
-MlirAttribute cute_op_attribute(MlirOperation op, const char *name);
+MlirAttribute cute_stored_attribute(MlirOperation op, const char *name);
 bool cute_attribute_is_i32(MlirAttribute attribute);
 void cute_state_add_attribute(MlirOperationState *state, const char *name, MlirAttribute value);
 // Adds the parameters of `op`, an EXPR_OP.

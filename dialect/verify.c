@@ -153,10 +153,10 @@ static void verify_function(Algebra *g, MlirOperation op, const Expr *e) {
   require_no_results(g, op);
   if (e->count)
     cute_fail(g, "has no operands");
-  MlirAttribute name = cute_op_attribute(op, "sym_name");
+  MlirAttribute name = cute_stored_attribute(op, "sym_name");
   if (!name.ptr || !mlirAttributeIsAString(name))
     cute_fail(g, "needs a string attribute 'sym_name'");
-  MlirAttribute visibility = cute_op_attribute(op, "sym_visibility");
+  MlirAttribute visibility = cute_stored_attribute(op, "sym_visibility");
   MlirContext context = mlirOperationGetContext(op);
   MlirAttribute private = mlirStringAttrGet(context, mlirStringRefCreateFromCString("private"));
   if (visibility.ptr && !mlirAttributeEqual(visibility, private))

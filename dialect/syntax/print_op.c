@@ -148,8 +148,8 @@ static void print_region(Printer *p, int index) {
 }
 
 static void print_function(Printer *p) {
-  cute_print_text(p, cute_op_attribute(p->op, "sym_visibility").ptr ? " private " : " ");
-  cute_writer_symbol(p->writer, mlirStringAttrGetValue(cute_op_attribute(p->op, "sym_name")));
+  cute_print_text(p, cute_stored_attribute(p->op, "sym_visibility").ptr ? " private " : " ");
+  cute_writer_symbol(p->writer, mlirStringAttrGetValue(cute_stored_attribute(p->op, "sym_name")));
   const Parameter *parameters = cute_function_parameters(p->g, p->op);
   cute_print_text(p, "(");
   for (int i = 0; i < mlirBlockGetNumArguments(block_of(p, 0)); i++) {
