@@ -65,7 +65,7 @@ static bool read_check(Run *run, bool otherwise) {
     return otherwise;
   if (strcmp(value, "false") == 0 || strcmp(value, "0") == 0)
     return false;
-  if (*value && strcmp(value, "true") != 0 && strcmp(value, "1") != 0)
+  if (strcmp(value, "true") != 0 && strcmp(value, "1") != 0)
     cute_fail(&run->g, "check must be true or false, not '%s'", value);
   return true;
 }

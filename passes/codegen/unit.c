@@ -71,7 +71,7 @@ static void take_message(Unit *unit, char *message) {
 
 static void report_complaint(Unit *unit) {
   if (unit->complaint[0])
-    cute_fail(unit->g, "LLVM cannot compile this code: %s", unit->complaint);
+    cute_fail(unit->g, "LLVM cannot compile this code for %s: %s", unit->name, unit->complaint);
 }
 
 static void run_rescued(Unit *unit, void (*work)(Unit *unit, void *data), void *data) {
@@ -89,6 +89,7 @@ void cute_unit_open(Unit *unit, Algebra *g, const char *triple, const char *cpu,
                     const char *features, LLVMCodeGenOptLevel level) {
   cute_llvm_initialize();
   unit->g = g;
+  unit->name = *cpu ? cpu : triple;
   LLVMTargetRef target = NULL;
   char *message = NULL;
   if (LLVMGetTargetFromTriple(triple, &target, &message)) {

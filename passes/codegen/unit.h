@@ -13,6 +13,7 @@
 
 typedef struct Unit {
   Algebra *g;
+  const char *name; // of the processor
   LLVMContextRef context;
   LLVMTargetMachineRef machine;
   LLVMTargetDataRef layout;

@@ -4,27 +4,42 @@
 #include <mlir-c/Conversion.h>
 #include <string.h>
 
-// Upstream sends these to libdevice, though the GPU has an exact instruction for each.
+// Upstream sends these to libdevice, though the GPU has an exact instruction for each. It also
+// refuses most as llvm.intr ops, so they become calls of the intrinsic by its name.
 static const struct Intrinsic {
-  const char *op, *intrinsic;
-  const char *attribute, *value; // what the intrinsic needs to be told, if anything
+  const char *op, *name;
+  int width, constant; // a further operand, if it has a width
 } INTRINSICS[] = {
-    {"arith.maxnumf", "llvm.intr.maxnum", NULL, NULL},
-    {"arith.minnumf", "llvm.intr.minnum", NULL, NULL},
-    {"math.absf", "llvm.intr.fabs", NULL, NULL},
-    {"math.absi", "llvm.intr.abs", "is_int_min_poison", "false"},
-    {"math.ceil", "llvm.intr.ceil", NULL, NULL},
-    {"math.copysign", "llvm.intr.copysign", NULL, NULL},
-    {"math.floor", "llvm.intr.floor", NULL, NULL},
-    {"math.fma", "llvm.intr.fma", NULL, NULL},
-    {"math.isfinite", "llvm.intr.is.fpclass", "bit", "504 : i32"},
-    {"math.isinf", "llvm.intr.is.fpclass", "bit", "516 : i32"},
-    {"math.isnan", "llvm.intr.is.fpclass", "bit", "3 : i32"},
-    {"math.round", "llvm.intr.round", NULL, NULL},
-    {"math.roundeven", "llvm.intr.roundeven", NULL, NULL},
-    {"math.sqrt", "llvm.intr.sqrt", NULL, NULL},
-    {"math.trunc", "llvm.intr.trunc", NULL, NULL},
+    {"arith.maxnumf", "maxnum", 0, 0},
+    {"arith.minnumf", "minnum", 0, 0},
+    {"math.absf", "fabs", 0, 0},
+    {"math.absi", "abs", 1, false},
+    {"math.ceil", "ceil", 0, 0},
+    {"math.copysign", "copysign", 0, 0},
+    {"math.floor", "floor", 0, 0},
+    {"math.fma", "fma", 0, 0},
+    {"math.isfinite", "is.fpclass", 32, 0x1f8},
+    {"math.isinf", "is.fpclass", 32, 0x204},
+    {"math.isnan", "is.fpclass", 32, 0x3},
+    {"math.round", "round", 0, 0},
+    {"math.roundeven", "roundeven", 0, 0},
+    {"math.sqrt", "sqrt", 0, 0},
+    {"math.trunc", "trunc", 0, 0},
 };
+
+static const struct Intrinsic *find_intrinsic(MlirOperation op) {
+  static const char PREFIX[] = "llvm.intr.";
+  bool is_llvm = cute_op_has_prefix(op, PREFIX);
+  if (!is_llvm && !cute_op_has_prefix(op, "math.") && !cute_op_has_prefix(op, "arith.m"))
+    return NULL;
+  MlirStringRef name = cute_op_name(op);
+  if (is_llvm)
+    name = mlirStringRefCreate(name.data + strlen(PREFIX), name.length - strlen(PREFIX));
+  for (const struct Intrinsic *row = INTRINSICS; row < INTRINSICS + COUNT_OF(INTRINSICS); row++)
+    if (mlirStringRefEqual(name, cute_ref(is_llvm ? row->name : row->op)))
+      return is_llvm && row->width ? NULL : row;
+  return NULL;
+}
 
 static bool llvm_has_type(MlirType type) {
   if (mlirTypeIsAVector(type) && mlirShapedTypeGetRank(type) == 1)
@@ -41,17 +56,20 @@ static void use_intrinsic(Rewrite *r, MlirOperation op, const struct Intrinsic *
   int count = (int)mlirOperationGetNumOperands(op);
   for (int i = 0; i < count; i++)
     operands[i] = mlirOperationGetOperand(op, i);
-  const char *name = row->attribute, *value = row->value;
-  if (!name) {
-    const char *flags = cute_attribute_text(r->arena, cute_op_attribute(op, "fastmath"));
-    name = "fastmathFlags";
-    value = cute_arena_format(r->arena, "#llvm.fastmath%s", strchr(flags, '<'));
+  if (row->width)
+    operands[count++] = cute_rewrite_int(r, row->constant, row->width);
+  MlirValue result =
+      cute_build_intrinsic(b, cute_arena_format(r->arena, "llvm.%s", row->name), count, operands,
+                           mlirValueGetType(cute_build_result(op, 0)));
+  MlirAttribute flags =
+      cute_op_attribute(op, cute_op_has_prefix(op, "llvm.") ? "fastmathFlags" : "fastmath");
+  if (flags.ptr && !row->width) {
+    const char *list = strchr(cute_attribute_text(r->arena, flags), '<');
+    const char *text = cute_arena_format(r->arena, "#llvm.fastmath%s", list);
+    cute_op_set(cute_defining_op(result), "fastmathFlags",
+                mlirAttributeParseGet(b->context, cute_ref(text)));
   }
-  MlirAttribute attribute = mlirAttributeParseGet(b->context, cute_ref(value));
-  MlirType type = mlirValueGetType(mlirOperationGetResult(op, 0));
-  OpSpec spec = {row->intrinsic, .operands = operands, .operand_count = count, RESULTS(type),
-                 ATTRIBUTES(cute_named(b, name, attribute))};
-  cute_rewrite_replace(r, op, cute_build_value(b, spec));
+  cute_rewrite_replace(r, op, result);
 }
 
 // The attributes that a kernel's parameters must have. Upstream's conversion drops llvm.byval.
@@ -138,11 +156,9 @@ void cute_lower_kernels(Rewrite *r, MlirOperation gpu_module) {
       cute_map_set(r->arena, &parameters, KEY(cute_op_attribute(op, "sym_name").ptr),
                    parameter_attributes(r, op).ptr);
     }
-    for (int k = 0; k < COUNT_OF(INTRINSICS); k++)
-      if (cute_op_is(op, INTRINSICS[k].op)) {
-        use_intrinsic(r, op, &INTRINSICS[k]);
-        break;
-      }
+    const struct Intrinsic *intrinsic = find_intrinsic(op);
+    if (intrinsic)
+      use_intrinsic(r, op, intrinsic);
   }
 
   static const PassFactory PASSES[] = {

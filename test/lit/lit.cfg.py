@@ -47,5 +47,8 @@ config.substitutions += [
 config.available_features.add(device.partition(":")[0])
 if shutil.which("ptxas"):
     config.available_features.add("ptxas")
+toolkits = [os.environ.get("CUDA_HOME"), os.environ.get("CUDA_PATH"), "/usr/local/cuda"]
+if any(root and Path(root, "nvvm/libdevice/libdevice.10.bc").exists() for root in toolkits):
+    config.available_features.add("libdevice")
 if os.environ.get("CUTE_LONG") == "1":
     config.available_features.add("long")
