@@ -15,6 +15,8 @@ typedef struct Filler {
 static Int push_gaps(Algebra *g, const Filler *filler, Modes *result, Modes modes, Axis axis) {
   Task *task = filler->task;
   Int zero = cute_int(0), one = cute_int(1), span = one;
+  // Not because of a dynamic extent that holds 1: a static one would be left out, with its holes.
+  Int may_leave_holes = cute_int(filler->counting == COUNT_COPIES);
   Modes sorted = cute_modes_sorted(g, modes);
   for (int i = 0; i < sorted.count && !g->error; i++) {
     Int extent = sorted.items[i].extent, stride = sorted.items[i].stride;
@@ -31,16 +33,16 @@ static Int push_gaps(Algebra *g, const Filler *filler, Modes *result, Modes mode
     Int stands = cute_int_compare(g, INT_EQ, stride, zero);
     Int end = cute_int_mul(g, extent, stride);
     stride = cute_int_select(g, stands, one, stride);
+    Int is_single = cute_int_compare(g, INT_EQ, extent, one);
+    may_leave_holes = cute_bool_and(g, may_leave_holes, cute_bool_not(g, is_single));
     if (i > 0) {
       TASK_REQUIRE(g, task, cute_int_compare(g, INT_LE, span, stride),
                    "leaf {} has stride {}, but the modes below it already span {}", leaf, stride,
                    span);
-      if (filler->counting != COUNT_COPIES)
-        TASK_REQUIRE(
-            g, task, cute_int_is_multiple(g, stride, span),
-            "leaf {} has stride {}, which is no multiple of the {} that the modes below it "
-            "span, so the tiles would leave holes",
-            leaf, stride, span);
+      TASK_REQUIRE(g, task, cute_bool_or(g, cute_int_is_multiple(g, stride, span), may_leave_holes),
+                   "leaf {} has stride {}, which is no multiple of the {} that the modes below "
+                   "it span, so the copies would leave holes",
+                   leaf, stride, span);
     }
     Int gap = cute_int_div(g, stride, span);
     cute_modes_push(g, result, (Mode){.extent = gap, .stride = span, .axis = axis});

@@ -101,20 +101,13 @@ static bool alters(Algebra *g, Swizzle swizzle, Int offset, uint64_t bits) {
   return false;
 }
 
-static void require_clear(Algebra *g, const Value *a, Int offset, uint64_t bits) {
-  if (cute_int_is_static(offset))
-    return;
-  Task task = {.verb = "slice a swizzle of", .a = a->layout};
-  Int clear = cute_int_compare(g, INT_EQ, masked(g, offset, bits), cute_int(0));
-  TASK_REQUIRE(g, &task, clear, "the offset {} sets bits that belong to other modes", offset);
-}
-
 // NULL if the slice has no simpler form than the one that keeps the whole offset.
 static const Value *simple_slice(Algebra *g, const Value *a, const Tuple *coord, Layout kept,
                                  Int fixed) {
   Swizzle swizzle = a->inner->swizzle;
   Int own = a->tuple->leaf;
-  uint64_t kept_bits = possible_bits(g, kept), own_bits = cute_int_is_static(own) ? own.value : 0;
+  uint64_t kept_bits = possible_bits(g, kept);
+  uint64_t own_bits = cute_int_is_static(own) ? (uint64_t)own.value : any_bits;
   uint64_t fixed_bits = cute_int_is_static(fixed)
                             ? (uint64_t)fixed.value
                             : possible_bits(g, cute_layout_dice(g, a->layout, coord));
@@ -132,8 +125,9 @@ static const Value *simple_slice(Algebra *g, const Value *a, const Tuple *coord,
     if (joins || trial.error)
       return NULL;
   }
-  require_clear(g, a, fixed, ~fixed_bits);
-  require_clear(g, a, own, kept_bits | fixed_bits);
+  Task task = {.verb = "slice a swizzle of", .a = a->layout};
+  Int in_range = cute_int_compare(g, INT_EQ, masked(g, fixed, ~fixed_bits), cute_int(0));
+  TASK_REQUIRE(g, &task, in_range, "the coordinate, at offset {}, is out of range", fixed);
   if (!cute_int_is_static(offset))
     return plain(g, unswizzle(g, swizzle, offset, kept));
   if (joins || alters(g, swizzle, offset, kept_bits))

@@ -129,10 +129,10 @@ static Int walk_through(Composer *c, Radix *radix, int i, Walk *walk) {
     return one;
 
   Int taken = cute_int_max(g, cute_int_min(g, room, count), one);
-  TASK_REQUIRE(g, c->task, unless(g, cute_int_is_multiple(g, count, taken), c->b_is_empty),
-               "the extent {} of coalesced mode {} holds {} steps of {}, which does not divide the "
-               "{} steps to take",
-               extent, mode, taken, step, count);
+  TASK_REQUIRE(
+      g, c->task, unless(g, cute_int_is_multiple(g, count, taken), c->b_is_empty),
+      "{} steps of {} are no multiple of the {} that fit the extent {} of coalesced mode {}", count,
+      step, taken, extent, mode);
   Int ends = at_most(g, count, room);
   Int wraps_evenly = cute_bool_or(g, cute_int_is_multiple(g, extent, step), passes);
   Int excuse = cute_bool_or(g, radix->is_outermost[i], c->b_is_empty);
@@ -306,6 +306,11 @@ static Layout compose_modes(Algebra *g, const ModePath *path, Layout a, Tile b) 
   if (b.kind == TILE_LAYOUT) {
     task.preposition = "with";
     task.b = b.layout;
+    if (!cute_tuple_is_static(a.shape) && !b.layout.stride->has_basis) {
+      Algebra trial = {.arena = g->arena};
+      cute_task_compose(&trial, &task, a, b.layout, DOMAIN_SIZE);
+      a = trial.error ? cute_layout_fuse(g, a) : a;
+    }
     return cute_task_compose(g, &task, a, b.layout, DOMAIN_SIZE);
   }
   TASK_REQUIRE(g, &task, cute_int(b.count <= cute_layout_rank(a)),

@@ -64,8 +64,11 @@ static Layout left_inverse(Algebra *g, Modes modes, Axis axis, const Tuple *shap
   Int reach = cute_int(0);
   for (int i = 0; i < sorted.count && !g->error; i++) {
     Mode mode = sorted.items[i];
-    Int digits = mode.extent, takes_any_digit = cute_int(mode.position == inverter->count - 1);
-    if (i + 1 < sorted.count) {
+    Int digits = mode.extent, takes_any_digit = cute_int(false);
+    if (i + 1 == sorted.count && mode.position == inverter->count - 1) {
+      // The last mode does not wrap.
+      takes_any_digit = cute_int_compare(g, INT_LT, cute_int(1), mode.extent);
+    } else if (i + 1 < sorted.count) {
       Int next = sorted.items[i + 1].stride;
       TASK_REQUIRE(g, task, cute_int_is_multiple(g, next, mode.stride),
                    "the stride {} of coalesced mode {} is no multiple of the next smaller one, {}",

@@ -109,13 +109,19 @@ static bool is_static(Mode mode) {
   return cute_int_is_static(mode.extent) && cute_int_is_static(mode.stride);
 }
 
-// Makes `first` cover `second` too, if that goes on where `first` ends.
+// Whether `second` is known to go on where `first` ends.
+static bool continues(Mode first, Mode second) {
+  int64_t end;
+  return is_static(first) && cute_axis_equal(first.axis, second.axis) &&
+         !__builtin_mul_overflow(first.extent.value, first.stride.value, &end) &&
+         cute_int_is(second.stride, end);
+}
+
+// Makes `first` cover `second` too, if that is static and continues it.
 static bool absorb(Mode *first, Mode second) {
-  int64_t end, extent;
-  if (!is_static(*first) || !is_static(second) || !cute_axis_equal(first->axis, second.axis) ||
-      __builtin_mul_overflow(first->extent.value, first->stride.value, &end) ||
-      __builtin_mul_overflow(first->extent.value, second.extent.value, &extent) ||
-      end != second.stride.value)
+  int64_t extent;
+  if (!is_static(second) || !continues(*first, second) ||
+      __builtin_mul_overflow(first->extent.value, second.extent.value, &extent))
     return false;
   first->extent.value = extent;
   return true;
@@ -139,6 +145,18 @@ Layout cute_modes_coalesce(Algebra *g, Modes modes) {
   if (modes.count > 1 && cute_int_is(modes.items[modes.count - 1].extent, 1))
     modes.count--;
   return cute_modes_layout(g, modes);
+}
+
+Layout cute_layout_fuse(Algebra *g, Layout a) {
+  Modes modes = cute_modes_merge(g, cute_modes_of(g, a)), fused = {0};
+  for (int i = 0; i < modes.count; i++) {
+    Mode mode = modes.items[i];
+    if (i + 1 < modes.count && !is_static(modes.items[i + 1]) &&
+        continues(mode, modes.items[i + 1]))
+      mode.extent = cute_int_mul(g, mode.extent, modes.items[++i].extent);
+    cute_modes_push(g, &fused, mode);
+  }
+  return fused.count < modes.count ? cute_modes_layout(g, fused) : a;
 }
 
 static int compare_strides(const void *left, const void *right) {

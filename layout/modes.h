@@ -35,6 +35,9 @@ Layout cute_modes_layout(Algebra *g, Modes modes);
 Modes cute_modes_merge(Algebra *g, Modes modes);
 // The same, and that last one goes too.
 Layout cute_modes_coalesce(Algebra *g, Modes modes);
+// `a` with fewer modes than merging leaves, where a dynamic extent goes on from a static mode; or
+// `a` itself. CuTe keeps those apart, so this is only for what would else be refused.
+Layout cute_layout_fuse(Algebra *g, Layout a);
 // The modes that may move, having neither a static extent 1 nor a static stride 0. Static strides
 // ascend, and dynamic ones follow; equals keep their order.
 Modes cute_modes_sorted(Algebra *g, Modes modes);

@@ -6,20 +6,21 @@
 // Gives the pair (position in a tile, which tile).
 typedef Layout Tiling(Algebra *g, const ModePath *path, Layout a, Layout tile);
 
-static Layout divide_counting(Algebra *g, Task *task, Counting counting) {
-  Layout rest = cute_task_complement(g, task, task->b, task->a.shape, counting);
-  return cute_task_compose(g, task, task->a, cute_layout_pair(g, task->b, rest), DOMAIN_SIZE);
+static Layout divide_counting(Algebra *g, Task *task, Layout a, Counting counting) {
+  Layout rest = cute_task_complement(g, task, task->b, a.shape, counting);
+  return cute_task_compose(g, task, a, cute_layout_pair(g, task->b, rest), DOMAIN_SIZE);
 }
 
 static Layout divide(Algebra *g, const ModePath *path, Layout a, Layout tile) {
   Task task = {.verb = "divide", .path = path, .a = a, .preposition = "by", .b = tile};
-  if (a.shape->weight == 1)
-    return divide_counting(g, &task, COUNT_TILES);
-  // CuTe rounds the number of tiles up in each mode. That may give a count that does not compose
-  // where the least one does.
-  Algebra trial = {.arena = g->arena, .error = g->error};
-  divide_counting(&trial, &task, COUNT_TILES);
-  return divide_counting(g, &task, trial.error ? COUNT_FEWEST_TILES : COUNT_TILES);
+  // CuTe counts the tiles leaf by leaf. Where that gives no layout, fewer modes and tiles may.
+  Algebra trial = {.arena = g->arena};
+  if (a.shape->weight > 1)
+    divide_counting(&trial, &task, a, COUNT_TILES);
+  if (!trial.error)
+    return divide_counting(g, &task, a, COUNT_TILES);
+  Layout fused = tile.stride->has_basis ? a : cute_layout_fuse(g, a);
+  return divide_counting(g, &task, fused, COUNT_FEWEST_TILES);
 }
 
 static Layout repeat(Algebra *g, const ModePath *path, Layout a, Layout grid) {

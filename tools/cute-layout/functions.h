@@ -1,0 +1,31 @@
+// The functions of the calculator. Each has the name and the meaning of an op of the dialect.
+#ifndef CUTE_TOOLS_CUTE_LAYOUT_FUNCTIONS_H
+#define CUTE_TOOLS_CUTE_LAYOUT_FUNCTIONS_H
+
+#include "layout/value.h"
+
+typedef struct Function Function;
+
+typedef struct Arguments {
+  const Function *function;
+  int count;
+  const Value **values;
+} Arguments;
+
+struct Function {
+  const char *name;
+  const char *parameters; // for people
+  // A letter for each argument: A any layout, L a plain one, T a tiler, S a tuple of integers,
+  // C a coordinate, I a static integer, X anything. Those after | are optional, and + repeats.
+  const char *signature;
+  const Value *(*apply)(Algebra *g, Arguments arguments);
+  int variant;
+};
+
+extern const Function cute_functions[];
+extern const int cute_function_count;
+
+// Checks the arguments against the signature, then applies the function.
+const Value *cute_function_apply(Algebra *g, Arguments arguments);
+
+#endif
