@@ -104,7 +104,7 @@ def test_the_manual_shows_real_output():
     for command, output in sessions:
         result = cute_layout(*shlex.split(command))
         assert result.stdout + result.stderr == output
-    refused = re.findall(r"(?m)^\| `(\w+[(<].*:.*\))` \| [^|]* \|$", manual.read_text())
+    refused = re.findall(r"(?m)^\| `([a-z_]+[(<].*:.*\))` \| [^|]* \|$", manual.read_text())
     assert len(refused) >= 7
     for expression in refused:
         assert "cannot" in cute_layout(expression).stderr, expression
