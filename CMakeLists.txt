@@ -19,7 +19,7 @@ cute_add_component(capi cute_passes cute_sim)
 cute_add_component(operators cute_capi)
 
 include(Ops)
-cute_add_shared_library()
+cute_add_shared_library(cute cute_mlir)
 cute_add_tools()
 
 enable_testing()
@@ -28,6 +28,4 @@ if(EXISTS "${PROJECT_SOURCE_DIR}/python/CMakeLists.txt")
   add_subdirectory(python)
 endif()
 
-# The build tree has the shape of an installed one.
-file(MAKE_DIRECTORY "${PROJECT_BINARY_DIR}/share/cute-mlir")
-file(CREATE_LINK "${PROJECT_SOURCE_DIR}/kernels" "${PROJECT_BINARY_DIR}/share/cute-mlir/kernels" SYMBOLIC)
+include(Install)

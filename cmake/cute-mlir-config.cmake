@@ -1,0 +1,20 @@
+# find_package(cute-mlir) defines the library cute::cute, the tools cute::cute-compile and so on,
+# and CUTE_LIT_CONFIG.
+
+get_filename_component(_cute_prefix "${CMAKE_CURRENT_LIST_DIR}/../../.." ABSOLUTE)
+set(CUTE_LIT_CONFIG "${_cute_prefix}/share/cute-mlir/lit/lit.cfg.py")
+
+if(NOT TARGET cute::cute)
+  add_library(cute::cute SHARED IMPORTED)
+  set_target_properties(cute::cute PROPERTIES
+    IMPORTED_LOCATION "${_cute_prefix}/lib/libcute.so"
+    IMPORTED_SONAME libcute.so
+    INTERFACE_INCLUDE_DIRECTORIES "${_cute_prefix}/include")
+
+  foreach(_cute_tool cute-compile cute-layout cute-opt cute-run)
+    add_executable(cute::${_cute_tool} IMPORTED)
+    set_target_properties(cute::${_cute_tool} PROPERTIES
+      IMPORTED_LOCATION "${_cute_prefix}/bin/${_cute_tool}")
+  endforeach()
+endif()
+unset(_cute_prefix)
