@@ -16,7 +16,8 @@ typedef struct Generator {
   Artifact *artifact;
   Algebra g;
   MlirLocation location; // of a failure
-  bool reported;         // MLIR has said what failed
+  const char *note;
+  bool reported; // MLIR has said what failed
   KernelList list;
   Ops functions; // of the kernels
   Unit device, host;
@@ -138,10 +139,9 @@ static void describe_kernels(Generator *c) {
     cute_fail(&c->g, "this code has passed cute-to-sim without checks, so it cannot be checked");
 }
 
-// With one kernel it is clear whose failure it is.
-static void blame_kernels(Generator *c) {
-  if (c->g.error && c->functions.count == 1)
-    c->location = mlirOperationGetLocation(c->functions.items[0]);
+// Where to report what names no kernel: at the only one, or else at the entry.
+static MlirLocation kernel_location(Generator *c) {
+  return c->functions.count == 1 ? mlirOperationGetLocation(c->functions.items[0]) : c->location;
 }
 
 static void start_device_code(Generator *c) {
@@ -153,11 +153,18 @@ static void start_device_code(Generator *c) {
   const char *ptxas = request->product == PRODUCT_PTX ? NULL : cute_toolkit_find_ptxas(c->g.arena);
   if (ptxas)
     cute_ptxas_start(&c->g, &c->ptxas, ptxas, image, request->line_info);
-  blame_kernels(c);
+  if (c->g.error)
+    c->location = kernel_location(c);
   if (!ptxas && request->product == PRODUCT_CUBIN)
     cute_fail(&c->g, "a cubin needs ptxas, which was not found; install the CUDA toolkit or the "
                      "nvidia-cuda-nvcc wheel, and put ptxas on PATH or name it in CUTE_PTXAS");
   cute_unit_close(&c->device);
+}
+
+static void report_notes(Generator *c, MlirLocation location, const char *log, const char *symbol) {
+  for (const char *note; (note = cute_ptxas_next_note(c->g.arena, &log, symbol));)
+    cute_diagnose(location, SEVERITY_WARNING, cute_arena_format(c->g.arena, "ptxas says: %s", note),
+                  NULL);
 }
 
 static void report_on_kernel(Generator *c, int index, const char *log) {
@@ -172,18 +179,19 @@ static void report_on_kernel(Generator *c, int index, const char *log) {
         kernel->symbol, used.registers, used.spill_store_bytes, used.spill_load_bytes);
     cute_diagnose(location, SEVERITY_WARNING, message, NULL);
   }
-  for (const char *note; (note = cute_ptxas_next_note(arena, &log, kernel->symbol));)
-    cute_diagnose(location, SEVERITY_WARNING, cute_arena_format(arena, "ptxas says: %s", note),
-                  NULL);
+  report_notes(c, location, log, kernel->symbol);
 }
 
 static void finish_device_code(Generator *c) {
   if (c->g.error || !c->ptxas.process)
     return;
   const char *log = NULL;
-  c->artifact->image.cubin = cute_ptxas_finish(&c->g, &c->ptxas, &log);
-  blame_kernels(c);
-  for (int i = 0; i < c->list.count && !c->g.error; i++)
+  c->artifact->image.cubin = cute_ptxas_finish(&c->g, &c->ptxas, &log, &c->note);
+  c->location = kernel_location(c);
+  if (c->g.error)
+    return;
+  report_notes(c, c->location, log, NULL);
+  for (int i = 0; i < c->list.count; i++)
     report_on_kernel(c, i, log);
 }
 
@@ -232,6 +240,6 @@ bool cute_generate_artifact(const CompileRequest *request, MlirOperation module,
   cute_unit_close(&c.device);
   cute_unit_close(&c.host);
   if (c.g.error)
-    cute_diagnose(c.location, SEVERITY_ERROR, c.g.error, NULL);
+    cute_diagnose(c.location, SEVERITY_ERROR, c.g.error, c.note);
   return !c.g.error && !c.reported;
 }

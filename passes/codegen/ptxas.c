@@ -96,7 +96,7 @@ static const char *find_in_line(const char *line, const char *word) {
 static const char *explain(Arena *arena, const char *log, const char *ptx) {
   enum { MOST_LINES = 8 };
   static const char PLACE[] = "ptxas /dev/fd/3, line ";
-  const char *text = "";
+  const char *text = "it says:";
   for (int shown = 0; *log && shown < MOST_LINES; log = next_line(log)) {
     if (find_in_line(log, "ptxas info") || find_in_line(log, "bytes stack frame") ||
         find_in_line(log, "assembly aborted"))
@@ -118,7 +118,7 @@ static const char *explain(Arena *arena, const char *log, const char *ptx) {
   return text;
 }
 
-Bytes cute_ptxas_finish(Algebra *g, PtxasRun *run, const char **log) {
+Bytes cute_ptxas_finish(Algebra *g, PtxasRun *run, const char **log, const char **complaints) {
   *log = "";
   if (!run->process)
     return (Bytes){0};
@@ -128,8 +128,9 @@ Bytes cute_ptxas_finish(Algebra *g, PtxasRun *run, const char **log) {
   if (WIFSIGNALED(status))
     cute_fail(g, "'%s' was ended by signal %d", run->program, WTERMSIG(status));
   else if (status != 0 || cubin.size == 0)
-    cute_fail(g, "'%s' refuses the PTX%s%s", run->program, **log ? ":" : "",
-              explain(g->arena, *log, read_file(g->arena, run->ptx).data));
+    cute_fail(g, "'%s' refuses the PTX", run->program);
+  if (g->error && **log)
+    *complaints = explain(g->arena, *log, read_file(g->arena, run->ptx).data);
   return cubin;
 }
 
@@ -183,8 +184,7 @@ const char *cute_ptxas_next_note(Arena *arena, const char **log, const char *sym
     const char *line = *log;
     *log = next_line(line);
     const char *note = find_in_line(line, "(C75");
-    // Some notes name no function, and may be about any.
-    if (note && (names(line, symbol) || !find_in_line(line, "function '")))
+    if (note && (symbol ? names(line, symbol) : !find_in_line(line, "function '")))
       return cute_arena_string(arena, note, strcspn(note, "\n"));
   }
   return NULL;

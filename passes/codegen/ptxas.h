@@ -17,15 +17,16 @@ typedef struct PtxasRun {
 
 void cute_ptxas_start(Algebra *g, PtxasRun *run, const char *program, const DeviceImage *image,
                       bool line_info);
-// Waits for the cubin. `*log` is all that ptxas printed.
-Bytes cute_ptxas_finish(Algebra *g, PtxasRun *run, const char **log);
+// Waits for the cubin. `*log` is all that ptxas printed. On failure `*complaints` may be set.
+Bytes cute_ptxas_finish(Algebra *g, PtxasRun *run, const char **log, const char **complaints);
 // Ends a run in any state.
 void cute_ptxas_close(PtxasRun *run);
 
 // Reads from the log what a kernel uses.
 KernelResources cute_ptxas_read_resources(const char *log, const char *symbol);
 // The next note about a kernel that says its code came out slower than written, such as C7510 for
-// serialised wgmma. Moves `*log` past it. NULL after the last.
+// serialised wgmma. Moves `*log` past it. NULL after the last. A NULL symbol asks for the notes
+// that name no kernel.
 const char *cute_ptxas_next_note(Arena *arena, const char **log, const char *symbol);
 
 #endif

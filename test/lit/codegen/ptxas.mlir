@@ -1,0 +1,61 @@
+// REQUIRES: ptxas
+// RUN: rm -rf %t && split-file --leading-lines %s %t && cd %t
+// RUN: cute-compile report.mlir --emit cubin -o out --report 2>&1 | FileCheck report.mlir
+// RUN: cute-compile spill.mlir --emit cubin -o out 2>&1 | FileCheck spill.mlir
+// RUN: cute-compile note.mlir --emit cubin -o out 2>&1 | FileCheck note.mlir
+// RUN: not cute-compile refused.mlir --emit cubin -o out 2>&1 | FileCheck refused.mlir
+
+//--- report.mlir
+gpu.module @kernels {
+  llvm.mlir.global internal @table() {addr_space = 3 : i32} : !llvm.array<100 x i32>
+  // CHECK-DAG: plain: {{[1-9][0-9]*}} registers, 0 bytes of stack, 0 of spill stores, 0 of spill loads; shared memory: 0 bytes static
+  gpu.func @plain() kernel { gpu.return }
+  // CHECK-DAG: plain_too: {{.*}} shared memory: 400 bytes static
+  gpu.func @plain_too(%i: i32) kernel {
+    %table = llvm.mlir.addressof @table : !llvm.ptr<3>
+    %item = llvm.getelementptr %table[%i] : (!llvm.ptr<3>, i32) -> !llvm.ptr<3>, i32
+    llvm.store volatile %i, %item : i32, !llvm.ptr<3>
+    gpu.return
+  }
+}
+func.func @main() { return }
+
+//--- spill.mlir
+gpu.module @kernels {
+  // CHECK: spill.mlir:[[@LINE+1]]:3: warning: 'kernel' spills: it needs more than 32 registers
+  gpu.func @kernel(%p: !llvm.ptr<1>) kernel attributes {nvvm.maxnreg = 32 : i32} {
+    %many = llvm.load %p : !llvm.ptr<1> -> vector<64xf32>
+    nvvm.barrier0
+    %twice = arith.addf %many, %many : vector<64xf32>
+    llvm.store %twice, %p : vector<64xf32>, !llvm.ptr<1>
+    gpu.return
+  }
+}
+func.func @main() { return }
+
+//--- note.mlir
+gpu.module @kernels {
+  // CHECK-NOT: warning
+  gpu.func @bounded() kernel
+      attributes {known_block_size = array<i32: 384, 1, 1>, nvvm.minctasm = 1 : i32} {
+    nvvm.setmaxregister decrease 40
+    gpu.return
+  }
+  // CHECK: note.mlir:[[@LINE+1]]:3: warning: ptxas says: (C7508) {{.*}}setmaxnreg
+  gpu.func @unbounded() kernel {
+    nvvm.setmaxregister decrease 40
+    gpu.return
+  }
+}
+func.func @main() { return }
+
+//--- refused.mlir
+gpu.module @kernels {
+  // CHECK: refused.mlir:[[@LINE+2]]:3: error: '{{.*}}ptxas' refuses the PTX:
+  // CHECK: in: no.such.instruction;
+  gpu.func @kernel() kernel {
+    llvm.inline_asm has_side_effects "no.such.instruction;", "" : () -> ()
+    gpu.return
+  }
+}
+func.func @main() { return }
