@@ -79,11 +79,11 @@ def : NvidiaOp<"flat_divide", [Operand<"input", AnyOf<[AnyLayout, Tensor]>>,
   }];
 }
 
-def : NvidiaOp<"logical_product", [Operand<"input", AnyLayout>, Operand<"tiler", Tiler>]> {
+def : NvidiaOp<"logical_product", [Operand<"input", AnyLayout>, Operand<"tiler", Layout>]> {
   let summary = "Repeats a layout.";
   let description = [{
     The complement of the input numbers the places where a copy fits, and the tiler picks among
-    them. A shape or a tile repeats mode by mode, each as if it were alone.
+    them.
   }];
   let precondition = [{
     The input is static and has a complement, which composes with the tiler. The tiler's strides are
@@ -101,7 +101,7 @@ def : NvidiaOp<"logical_product", [Operand<"input", AnyLayout>, Operand<"tiler",
   }];
 }
 
-def : NvidiaOp<"zipped_product", [Operand<"input", AnyLayout>, Operand<"tiler", Tiler>]> {
+def : NvidiaOp<"zipped_product", [Operand<"input", AnyLayout>, Operand<"tiler", Layout>]> {
   let summary = "Repeats a layout, as (block, copies).";
   let description = "It is `logical_product` with the modes regrouped.";
   let precondition = "That of `logical_product`.";
@@ -114,7 +114,7 @@ def : NvidiaOp<"zipped_product", [Operand<"input", AnyLayout>, Operand<"tiler", 
   }];
 }
 
-def : NvidiaOp<"tiled_product", [Operand<"input", AnyLayout>, Operand<"tiler", Tiler>]> {
+def : NvidiaOp<"tiled_product", [Operand<"input", AnyLayout>, Operand<"tiler", Layout>]> {
   let summary = "Repeats a layout, as the block and the modes of the copies.";
   let description = "It is `logical_product` with the modes regrouped.";
   let precondition = "That of `logical_product`.";
@@ -127,7 +127,7 @@ def : NvidiaOp<"tiled_product", [Operand<"input", AnyLayout>, Operand<"tiler", T
   }];
 }
 
-def : NvidiaOp<"flat_product", [Operand<"input", AnyLayout>, Operand<"tiler", Tiler>]> {
+def : NvidiaOp<"flat_product", [Operand<"input", AnyLayout>, Operand<"tiler", Layout>]> {
   let summary = "Repeats a layout, as the modes of the block and of the copies.";
   let description = "It is `logical_product` with the modes regrouped.";
   let precondition = "That of `logical_product`.";
