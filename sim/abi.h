@@ -25,9 +25,26 @@ char *cute_sim_shared_base(void);
 
 typedef enum AccessKind { ACCESS_LOAD, ACCESS_STORE, ACCESS_ATOMIC } AccessKind;
 
-// Comes before each load and store outside registers, in code compiled with --check.
+typedef enum AccessOrder {
+  ORDER_UNSTATED,
+  ORDER_WEAK,
+  ORDER_RELAXED = 4,
+  ORDER_ACQUIRE = ORDER_RELAXED | 1,
+  ORDER_RELEASE = ORDER_RELAXED | 2,
+  ORDER_ACQUIRE_RELEASE = ORDER_ACQUIRE | ORDER_RELEASE,
+} AccessOrder;
+
+// The system's scope counts as the device's.
+typedef enum AccessScope { SCOPE_UNSTATED, SCOPE_BLOCK, SCOPE_CLUSTER, SCOPE_DEVICE } AccessScope;
+
+// Comes before each load and store outside registers, in code compiled with --check. `kind` is
+// AccessKind | AccessOrder << 8 | AccessScope << 16.
 void cute_sim_access(int32_t site, const void *address, int32_t bytes, int32_t alignment,
                      int32_t kind);
+
+// With --check, says where a pointer of the next access or site came from: from the shared
+// allocation of `bytes` that `site` made, or, if `bytes` is 0, from the tensor that holds `base`.
+void cute_sim_origin(int32_t site, const void *base, int32_t bytes, int32_t element_bits);
 
 // Comes before each atomic or volatile access, so that a polling loop lets other threads run.
 void cute_sim_yield(int32_t site);

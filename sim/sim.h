@@ -34,6 +34,7 @@ typedef struct SimTensor {
   const void *data; // of the element at coordinate 0
   int element_bits, rank;
   const int64_t *extents, *strides; // strides count elements
+  bool read_only;                   // the entry never writes through it
 } SimTensor;
 
 typedef struct SimLaunch {

@@ -1,0 +1,84 @@
+// The functions that simulated code calls.
+#include "runtime/format.h"
+#include "sim/check/check.h"
+#include "sim/ptx/operand.h"
+
+#include <stdlib.h>
+
+static Thread *running_at(int32_t site) {
+  Thread *thread = cute_sim_machine->thread;
+  thread->site = site;
+  return thread;
+}
+
+void cute_sim_execute(int32_t site, uint64_t *operands) {
+  Thread *thread = running_at(site);
+  const DecodedSite *decoded = &thread->machine->launch->program->sites[site];
+  if (decoded->error)
+    cute_thread_fail(thread, "%s", decoded->error);
+  // Sized to the site, so that the stacks of waiting threads stay short.
+  uint64_t locals[decoded->local_count + 1];
+  for (int i = 0; i < decoded->local_count; i++)
+    locals[i] = 0;
+  thread->operands = operands;
+  thread->locals = locals;
+  for (thread->next_instruction = 0; thread->next_instruction < decoded->instruction_count;) {
+    const PtxInstruction *instruction = &decoded->instructions[thread->next_instruction++];
+    if (instruction->guard.kind != TERM_NONE && !(read_term(thread, &instruction->guard) & 1))
+      continue;
+    thread->instruction = instruction;
+    instruction->opcode->run(thread, instruction);
+  }
+  thread->locals = NULL;
+  if (thread->order)
+    cute_bounds_forget_origins(thread);
+}
+
+char *cute_sim_shared_base(void) { return cute_block_window(cute_sim_machine->thread->block); }
+
+void cute_sim_access(int32_t site, const void *address, int32_t bytes, int32_t alignment,
+                     int32_t kind) {
+  Thread *thread = running_at(site);
+  if (!thread->order || bytes <= 0)
+    return;
+  Place place = cute_place_find(thread, WINDOW_GENERIC, (uintptr_t)address, (uint32_t)bytes,
+                                alignment > 0 ? (uint32_t)alignment : 1);
+  cute_check_access(thread, place, (uint32_t)bytes, (AccessKind)(kind & 0xff),
+                    (AccessOrder)(kind >> 8 & 0xff), (AccessScope)(kind >> 16));
+  cute_bounds_forget_origins(thread);
+}
+
+void cute_sim_origin(int32_t site, const void *base, int32_t bytes, int32_t element_bits) {
+  Thread *thread = cute_sim_machine->thread;
+  if (thread->order)
+    thread->order->origins[bytes != 0] = (Origin){base, site, (uint32_t)bytes, element_bits};
+}
+
+void cute_sim_yield(int32_t site) {
+  Thread *thread = running_at(site);
+  thread->machine->polled_memory = true;
+  cute_thread_poll(thread);
+}
+
+void cute_sim_fail(int32_t site, const char *message, int64_t a, int64_t b, int64_t c, int64_t d) {
+  char text[1024];
+  cute_format_check(text, sizeof text, message, (const int64_t[]){a, b, c, d});
+  cute_thread_fail(running_at(site), "%s", text);
+}
+
+int32_t cute_sim_print(const char *format, const void *arguments) {
+  Machine *machine = cute_sim_machine;
+  char *text = NULL;
+  FILE *stream = open_memstream(&text, &machine->printed_size);
+  if (!stream)
+    cute_machine_stop(machine);
+  int count = cute_format_print(stream, format, arguments);
+  bool failed = ferror(stream);
+  if (fclose(stream) != 0 || failed || !text) {
+    free(text);
+    cute_machine_stop(machine);
+  }
+  machine->printed = text;
+  cute_machine_switch(machine, &machine->host);
+  return count;
+}

@@ -1,0 +1,119 @@
+// The checker, which instructions tell what they do. None of this is called without --check.
+//
+// It decides by happens-before, so a finding does not depend on the order in which threads ran.
+// Asynchronous work is checked when it is issued, as an access of an agent that nobody knows to be
+// done until they have waited for it.
+#ifndef CUTE_SIM_CHECK_CHECK_H
+#define CUTE_SIM_CHECK_CHECK_H
+
+#include "sim/ptx/operand.h"
+
+enum { SCOPE_COUNT = SCOPE_DEVICE + 1 };
+
+// Where a pointer came from: see cute_sim_origin.
+typedef struct Origin {
+  const char *base;
+  int site;
+  uint32_t bytes;
+  int element_bits;
+} Origin;
+
+typedef struct ThreadOrder {
+  uint32_t epoch;
+  Knowledge known;
+  Origin origins[2]; // of the current instruction's global and shared pointers
+  // By scope: what it knew at its last release fence, which its relaxed writes hand on; and what
+  // its relaxed reads have brought, which an acquire fence makes known.
+  Knowledge fenced[SCOPE_COUNT], brought[SCOPE_COUNT];
+} ThreadOrder;
+
+typedef struct Checker {
+  Clocks clocks;
+  PoolTable pages;    // the shadow of global memory
+  PoolTable releases; // what atomics have released, by address
+  uint64_t last_page;
+  struct Granule *last_granules;
+  struct Region *regions;
+  int region_count;
+  struct SiteTraffic *traffic;
+} Checker;
+
+// Who makes an access: a thread, or work that it issued.
+typedef struct Actor {
+  Thread *thread;
+  Agent agent;
+  uint32_t epoch;
+} Actor;
+
+static inline Agent agent_of(const Thread *thread, Role role) {
+  return make_agent(thread->block->serial, role, thread->index);
+}
+
+// check.c
+void cute_check_start(Machine *machine);
+void cute_check_block_start(Block *block);
+void cute_check_block_end(Block *block);
+void cute_check_access(Thread *thread, Place place, uint32_t bytes, AccessKind kind,
+                       AccessOrder order, AccessScope scope);
+void cute_check_async(const Actor *actor, Place place, uint32_t bytes, AccessKind kind);
+// st.async and the like, which need no proxy fence.
+void cute_check_small_store(const Actor *actor, Place place, uint32_t bytes, AccessKind kind);
+void cute_check_mbarrier(Thread *thread, Place place);
+
+// order.c
+void cute_order_acquire(Thread *thread, const Knowledge *from);
+void cute_order_release_lanes(Thread *lanes, uint32_t mask, Knowledge *into);
+// Every lane learns what the others know.
+void cute_order_meet(Thread *lanes, uint32_t mask);
+// The two sides of an mbarrier or the cluster's barrier. Without order they act as relaxed atomics.
+void cute_order_arrive(Thread *thread, bool releases, Knowledge *into);
+void cute_order_observe(Thread *thread, bool acquires, const Knowledge *from);
+// Moves what a phase has gathered to what those who wait for it learn.
+void cute_order_publish(Machine *machine, Knowledge *released, Knowledge *completed);
+void cute_order_forget(Machine *machine, Knowledge *knowledge);
+// The thread has waited for the agent's work up to this epoch.
+void cute_order_learn(Thread *thread, Agent agent, uint32_t epoch);
+void cute_order_fence(Thread *thread, AccessOrder order, AccessScope scope);
+void cute_order_proxy_fence(Thread *thread);
+// The halves of a strong access.
+void cute_order_read(Thread *thread, Place place, AccessOrder order, AccessScope scope);
+void cute_order_write(Thread *thread, Place place, AccessKind kind, AccessOrder order,
+                      AccessScope scope);
+
+// shadow.c
+typedef struct Access {
+  Actor actor;
+  AccessKind kind;
+  AccessScope scope;  // unstated for a weak access
+  bool async_proxy;   // needs a proxy fence after ordinary writes
+  bool leaves_record; // for later accesses to be checked against
+} Access;
+
+void cute_shadow_access(const Access *access, Place place, uint32_t bytes);
+// Checks that nothing can still reach the block's shared memory, and frees its shadow.
+void cute_shadow_block_end(Block *block);
+
+// bounds.c
+void cute_bounds_start(Machine *machine);
+// Each fails the launch if the bytes lie outside what the pointer came from.
+void cute_bounds_check(Thread *thread, Place place, uint32_t bytes);
+void cute_bounds_check_box(Thread *thread, const char *tensor, Place place, uint32_t bytes);
+// Whether the byte lies in a tensor that the launch only reads.
+bool cute_bounds_is_constant(const Machine *machine, Place place);
+// "element (3,5) of 'a'". This one also works without --check.
+Phrase cute_bounds_name(const Thread *thread, Place place);
+// Adds a note that points at the shared allocation, if it is known.
+void cute_bounds_note(const Thread *thread, Place place);
+
+static inline void cute_bounds_forget_origins(Thread *thread) {
+  thread->order->origins[0].base = thread->order->origins[1].base = NULL;
+}
+
+// traffic.c
+void cute_traffic_count(Thread *thread, Place place, uint32_t bytes, AccessKind kind);
+// Ends the warp's open requests, where its lanes are known to be together again.
+void cute_traffic_flush(Warp *warp);
+// Hands the report to the launch's caller. False if memory runs out.
+bool cute_traffic_report(const Machine *machine);
+
+#endif

@@ -1,0 +1,73 @@
+// Vector clocks over every agent of a launch.
+//
+// An agent is a thread, or a stream of asynchronous work. Its accesses are numbered by epochs, and
+// a clock says up to which epoch each agent's accesses have happened before. A clock is a trie
+// whose nodes are shared and counted, so the threads that leave a barrier hold one clock between
+// them, and a join costs only what differs. NULL is the clock that knows nothing.
+#ifndef CUTE_SIM_CHECK_CLOCK_H
+#define CUTE_SIM_CHECK_CLOCK_H
+
+#include "sim/pool.h"
+
+#include <stdbool.h>
+
+typedef enum Role {
+  ROLE_THREAD,
+  ROLE_COPY,      // a thread's cp.async
+  ROLE_BULK_READ, // the two halves of a thread's bulk stores
+  ROLE_BULK_WRITE,
+  ROLE_DELIVERY, // what completes on one mbarrier
+  ROLE_WGMMA,    // of one warpgroup
+} Role;
+
+enum { AGENT_INDEX_BITS = 10, AGENT_BLOCK_SHIFT = 13 };
+
+typedef uint64_t Agent;
+
+static inline Agent make_agent(uint64_t block_serial, Role role, uint32_t index) {
+  return block_serial << AGENT_BLOCK_SHIFT | (uint64_t)role << AGENT_INDEX_BITS |
+         index % (1U << AGENT_INDEX_BITS);
+}
+
+static inline uint64_t agent_block(Agent agent) { return agent >> AGENT_BLOCK_SHIFT; }
+static inline Role agent_role(Agent agent) { return (Role)(agent >> AGENT_INDEX_BITS & 7); }
+
+typedef struct Clock Clock;
+
+// What has happened before some point, and which of that a proxy fence has since covered.
+typedef struct Knowledge {
+  Clock *seen, *fenced;
+} Knowledge;
+
+static inline bool same_knowledge(const Knowledge *a, const Knowledge *b) {
+  return a->seen == b->seen && a->fenced == b->fenced;
+}
+
+// The last step of some kind, since many threads in a row take the same one.
+typedef struct ClockMemo {
+  Clock *from, *result, *other;
+  Agent agent;
+  uint32_t epoch;
+} ClockMemo;
+
+enum { CLOCK_MEMOS = 4 };
+
+typedef struct Clocks {
+  Pool *pool;
+  int height; // levels above the leaves
+  ClockMemo joins[CLOCK_MEMOS], raise;
+  unsigned next_join;
+} Clocks;
+
+void cute_clocks_init(Clocks *clocks, Pool *pool, uint64_t block_count);
+
+uint32_t cute_clock_get(const Clocks *clocks, const Clock *clock, Agent agent);
+// Each of these replaces the reference in `*clock`.
+void cute_clock_assign(Clocks *clocks, Clock **clock, Clock *value);
+void cute_clock_raise(Clocks *clocks, Clock **clock, Agent agent, uint32_t epoch);
+void cute_clock_join(Clocks *clocks, Clock **clock, Clock *other);
+// The same, for a step that other holders of this clock are about to take too.
+void cute_clock_raise_alike(Clocks *clocks, Clock **clock, Agent agent, uint32_t epoch);
+void cute_clock_join_alike(Clocks *clocks, Clock **clock, Clock *other);
+
+#endif

@@ -1,0 +1,154 @@
+// Happens-before: how barriers, waits, fences and atomics hand knowledge from thread to thread.
+//
+// A release and an acquire meet only if each one's scope includes the other's thread. So an address
+// keeps what was released to it three times: for the releaser's block, its cluster and the device.
+#include "sim/check/check.h"
+
+static Clocks *clocks_of(const Thread *thread) { return &thread->machine->checker->clocks; }
+
+static void join(Clocks *clocks, Knowledge *into, const Knowledge *from) {
+  cute_clock_join(clocks, &into->seen, from->seen);
+  cute_clock_join(clocks, &into->fenced, from->fenced);
+}
+
+void cute_order_forget(Machine *machine, Knowledge *knowledge) {
+  if (knowledge->seen)
+    cute_clock_assign(&machine->checker->clocks, &knowledge->seen, NULL);
+  if (knowledge->fenced)
+    cute_clock_assign(&machine->checker->clocks, &knowledge->fenced, NULL);
+}
+
+void cute_order_acquire(Thread *thread, const Knowledge *from) {
+  cute_clock_join_alike(clocks_of(thread), &thread->order->known.seen, from->seen);
+  cute_clock_join_alike(clocks_of(thread), &thread->order->known.fenced, from->fenced);
+}
+
+// What the thread does from here on belongs to a new epoch.
+static void close_epoch(Thread *thread, Clock **into) {
+  cute_clock_raise(clocks_of(thread), into, agent_of(thread, ROLE_THREAD), thread->order->epoch++);
+}
+
+static void release(Thread *thread, Knowledge *into) {
+  join(clocks_of(thread), into, &thread->order->known);
+  close_epoch(thread, &into->seen);
+}
+
+void cute_order_release_lanes(Thread *lanes, uint32_t mask, Knowledge *into) {
+  const Knowledge *before = NULL;
+  FOR_EACH_BIT (lane, mask) {
+    const Knowledge *known = &lanes[lane].order->known;
+    if (!before || !same_knowledge(before, known))
+      join(clocks_of(lanes), into, known);
+    before = known;
+  }
+  FOR_EACH_BIT (lane, mask)
+    close_epoch(&lanes[lane], &into->seen);
+}
+
+void cute_order_meet(Thread *lanes, uint32_t mask) {
+  Knowledge all = {0};
+  cute_order_release_lanes(lanes, mask, &all);
+  FOR_EACH_BIT (lane, mask) {
+    cute_clock_assign(clocks_of(lanes), &lanes[lane].order->known.seen, all.seen);
+    cute_clock_assign(clocks_of(lanes), &lanes[lane].order->known.fenced, all.fenced);
+  }
+  cute_order_forget(lanes->machine, &all);
+}
+
+void cute_order_arrive(Thread *thread, bool releases, Knowledge *into) {
+  if (releases)
+    release(thread, into);
+  else
+    join(clocks_of(thread), into, &thread->order->fenced[SCOPE_BLOCK]);
+}
+
+void cute_order_observe(Thread *thread, bool acquires, const Knowledge *from) {
+  if (acquires)
+    cute_order_acquire(thread, from);
+  else
+    join(clocks_of(thread), &thread->order->brought[SCOPE_BLOCK], from);
+}
+
+void cute_order_publish(Machine *machine, Knowledge *released, Knowledge *completed) {
+  join(&machine->checker->clocks, completed, released);
+  cute_order_forget(machine, released);
+}
+
+void cute_order_learn(Thread *thread, Agent agent, uint32_t epoch) {
+  cute_clock_raise_alike(clocks_of(thread), &thread->order->known.seen, agent, epoch);
+}
+
+void cute_order_fence(Thread *thread, AccessOrder order, AccessScope scope) {
+  ThreadOrder *state = thread->order;
+  int widest = scope ? (int)scope : SCOPE_DEVICE;
+  for (int level = SCOPE_BLOCK; level <= widest && (order & ORDER_ACQUIRE) == ORDER_ACQUIRE;
+       level++)
+    cute_order_acquire(thread, &state->brought[level]);
+  if ((order & ORDER_RELEASE) != ORDER_RELEASE)
+    return;
+  Knowledge now = {0};
+  release(thread, &now);
+  for (int level = SCOPE_BLOCK; level <= widest; level++) {
+    cute_clock_assign(clocks_of(thread), &state->fenced[level].seen, now.seen);
+    cute_clock_assign(clocks_of(thread), &state->fenced[level].fenced, now.fenced);
+  }
+  cute_order_forget(thread->machine, &now);
+}
+
+void cute_order_proxy_fence(Thread *thread) {
+  Knowledge *known = &thread->order->known;
+  cute_clock_join_alike(clocks_of(thread), &known->fenced, known->seen);
+  close_epoch(thread, &known->fenced);
+}
+
+// What was released to an address within one block, one cluster or the device.
+typedef struct Released {
+  Knowledge knowledge;
+  uint64_t stores; // a store that is no read-modify-write ends the sequence of releases
+} Released;
+
+// Shared windows are reused, so their addresses are told apart by their blocks.
+static Released *find_released(Thread *thread, Place place, int level, bool create) {
+  uint64_t key = place.block ? ~(place.block->serial * SIM_SHARED_END + shared_address(place))
+                             : (uintptr_t)place.host;
+  uint64_t group = level == SCOPE_BLOCK     ? thread->block->serial
+                   : level == SCOPE_CLUSTER ? thread->block->cluster->serial
+                                            : 0;
+  Machine *machine = thread->machine;
+  return cute_pool_find(&machine->pool, &machine->checker->releases, key,
+                        group * SCOPE_COUNT + (uint64_t)level, create ? sizeof(Released) : 0);
+}
+
+void cute_order_read(Thread *thread, Place place, AccessOrder order, AccessScope scope) {
+  const Released *device = find_released(thread, place, SCOPE_DEVICE, false);
+  for (int level = SCOPE_BLOCK; device && level <= (int)scope; level++) {
+    const Released *released = find_released(thread, place, level, false);
+    if (!released || released->stores != device->stores)
+      continue;
+    if ((order & ORDER_ACQUIRE) == ORDER_ACQUIRE)
+      cute_order_acquire(thread, &released->knowledge);
+    else
+      join(clocks_of(thread), &thread->order->brought[level], &released->knowledge);
+  }
+}
+
+void cute_order_write(Thread *thread, Place place, AccessKind kind, AccessOrder order,
+                      AccessScope scope) {
+  Knowledge now = {0};
+  if ((order & ORDER_RELEASE) == ORDER_RELEASE)
+    release(thread, &now);
+  bool has_news = now.seen || thread->order->fenced[SCOPE_BLOCK].seen;
+  Released *device = find_released(thread, place, SCOPE_DEVICE, has_news);
+  if (device && kind == ACCESS_STORE) {
+    device->stores++;
+    cute_order_forget(thread->machine, &device->knowledge);
+  }
+  for (int level = SCOPE_BLOCK; has_news && level <= (int)scope; level++) {
+    Released *released = find_released(thread, place, level, true);
+    if (released->stores != device->stores)
+      cute_order_forget(thread->machine, &released->knowledge);
+    released->stores = device->stores;
+    join(clocks_of(thread), &released->knowledge, now.seen ? &now : &thread->order->fenced[level]);
+  }
+  cute_order_forget(thread->machine, &now);
+}

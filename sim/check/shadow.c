@@ -1,0 +1,339 @@
+// Finds races. Every 16 bytes of memory keep the accesses that a later one may conflict with: the
+// last plain write to each byte, and the reads and atomics since. Those that another access stands
+// for are dropped, and nothing else is, so no race is missed for want of room.
+#include "sim/check/check.h"
+
+#include <stdlib.h>
+
+enum {
+  GRANULE_BYTES = 16,
+  PAGE_GRANULES = 128,
+  PAGE_BYTES = PAGE_GRANULES * GRANULE_BYTES,
+  SHARED_PAGES = SIM_SHARED_END / PAGE_BYTES,
+  SORTED_FROM = 32, // records
+};
+
+typedef struct Record {
+  Agent agent;
+  uint32_t epoch;
+  int32_t site;
+  uint16_t bytes;  // a mask
+  uint16_t issuer; // rank * MAX_BLOCK_THREADS + thread
+  uint8_t kind, scope;
+} Record;
+
+// What a granule holds besides plain writes.
+enum { HAS_PLAIN_READ = 1, HAS_STRONG_READ = 2, HAS_STRONG_WRITE = 4, HAS_NARROW_SCOPE = 8 };
+
+typedef struct Granule {
+  Record *records; // the plain writes come first
+  uint32_t count, capacity;
+  uint16_t written; // a mask
+  uint8_t plain_writes, holds;
+} Granule;
+
+typedef struct SharedShadow {
+  Granule *pages[SHARED_PAGES];
+} SharedShadow;
+
+// One access to one granule.
+typedef struct Visit {
+  const Access *access;
+  Thread *thread;
+  Place start; // of the granule
+  Granule *granule;
+  Record record;
+} Visit;
+
+static Granule *find_granule(Machine *machine, Place place) {
+  size_t page_size = PAGE_GRANULES * sizeof(Granule);
+  if (place.block) {
+    if (!place.block->shadow)
+      place.block->shadow = TAKE(machine, SharedShadow, 1);
+    Granule **page = &place.block->shadow->pages[shared_address(place) / PAGE_BYTES];
+    if (!*page)
+      *page = cute_pool_take(&machine->pool, page_size);
+    return &(*page)[shared_address(place) / GRANULE_BYTES % PAGE_GRANULES];
+  }
+  Checker *checker = machine->checker;
+  uint64_t page = (uintptr_t)place.host / PAGE_BYTES;
+  if (page != checker->last_page || !checker->last_granules) {
+    checker->last_granules = cute_pool_find(&machine->pool, &checker->pages, page, 0, page_size);
+    checker->last_page = page;
+  }
+  return &checker->last_granules[(uintptr_t)place.host / GRANULE_BYTES % PAGE_GRANULES];
+}
+
+static bool is_plain_write(const Record *record) {
+  return record->kind == ACCESS_STORE && !record->scope;
+}
+
+static bool happened_before(const Record *record, const Thread *thread) {
+  return record->agent == agent_of(thread, ROLE_THREAD) ||
+         cute_clock_get(&thread->machine->checker->clocks, thread->order->known.seen,
+                        record->agent) >= record->epoch;
+}
+
+// Two strong accesses do not race if the scope of each includes the other's thread.
+static bool are_morally_strong(const Machine *machine, const Record *a, const Record *b) {
+  uint64_t x = agent_block(a->agent), y = agent_block(b->agent);
+  int needed = x == y                                                       ? SCOPE_BLOCK
+               : x / machine->cluster_blocks == y / machine->cluster_blocks ? SCOPE_CLUSTER
+                                                                            : SCOPE_DEVICE;
+  return a->scope >= needed && b->scope >= needed;
+}
+
+static Phrase describe(const Machine *machine, const Record *record) {
+  static const char *const verbs[] = {"reads", "writes", "atomically updates"};
+  static const char *const works[] = {
+      [ROLE_THREAD] = "",
+      [ROLE_COPY] = "a cp.async of ",
+      [ROLE_BULK_READ] = "a TMA store of ",
+      [ROLE_BULK_WRITE] = "a TMA store of ",
+      [ROLE_DELIVERY] = "an asynchronous copy of ",
+      [ROLE_WGMMA] = "a wgmma of ",
+  };
+  uint64_t block = agent_block(record->agent);
+  block += (uint64_t)record->issuer / MAX_BLOCK_THREADS - block % machine->cluster_blocks;
+  return cute_phrase("%s%s %s", works[agent_role(record->agent)],
+                     cute_name_thread_of(machine, block, record->issuer % MAX_BLOCK_THREADS).text,
+                     verbs[record->kind]);
+}
+
+static void report(const Visit *visit, const Record *other, const char *kind, const char *problem,
+                   uint32_t bytes) {
+  Machine *machine = visit->thread->machine;
+  if (!cute_report_is_new(machine, kind, visit->record.site, other ? other->site : NO_SITE))
+    return;
+  Place place = place_after(visit->start, (size_t)__builtin_ctz(bytes));
+  cute_report_error(machine, visit->record.site, "%s: %s %s, %s", kind,
+                    describe(machine, &visit->record).text,
+                    cute_bounds_name(visit->thread, place).text, problem);
+  if (other)
+    cute_report_note(machine, other->site, "%s it here", describe(machine, other).text);
+  cute_bounds_note(visit->thread, place);
+}
+
+static void check_against(const Visit *visit, const Record *other) {
+  const Record *record = &visit->record;
+  const Thread *thread = visit->thread;
+  uint32_t bytes = record->bytes & other->bytes;
+  if (!bytes || (record->kind == ACCESS_LOAD && other->kind == ACCESS_LOAD))
+    return;
+  bool strong = record->scope && other->scope;
+  if (strong && are_morally_strong(thread->machine, record, other))
+    return;
+  Role role = agent_role(other->agent);
+  if (!happened_before(other, thread)) {
+    if (role != ROLE_THREAD)
+      report(visit, other, "async-hazard",
+             "in a race with asynchronous work: no wait for that work comes before", bytes);
+    else
+      report(visit, other, "race",
+             strong ? "in a race with another access: their scopes are too narrow"
+                    : "in a race with another access: nothing orders the two",
+             bytes);
+  } else if (visit->access->async_proxy && other->kind != ACCESS_LOAD && role <= ROLE_COPY &&
+             cute_clock_get(&thread->machine->checker->clocks, thread->order->known.fenced,
+                            other->agent) < other->epoch) {
+    report(visit, other, "async-hazard",
+           "but no proxy fence (fence.proxy.async) follows the ordinary write to it", bytes);
+  }
+}
+
+static int holding_of(const Record *record) {
+  if (!record->scope)
+    return record->kind == ACCESS_LOAD ? HAS_PLAIN_READ : 0;
+  return (record->kind == ACCESS_LOAD ? HAS_STRONG_READ : HAS_STRONG_WRITE) |
+         (record->scope < SCOPE_DEVICE ? HAS_NARROW_SCOPE : 0);
+}
+
+// Whether a record other than a plain write can conflict. If none can, any number of reads, or of
+// atomics, cost nothing to pass.
+static bool may_conflict(const Granule *granule, const Record *record) {
+  bool writes = record->kind != ACCESS_LOAD;
+  int holds = granule->holds;
+  if (!record->scope || (holds | holding_of(record)) & HAS_NARROW_SCOPE)
+    return writes || holds & HAS_STRONG_WRITE;
+  return writes && holds & HAS_PLAIN_READ;
+}
+
+static void drop_empty(Granule *granule) {
+  uint32_t kept = 0;
+  granule->plain_writes = granule->holds = 0;
+  for (uint32_t i = 0; i < granule->count; i++) {
+    const Record *record = &granule->records[i];
+    if (!record->bytes)
+      continue;
+    granule->plain_writes += is_plain_write(record);
+    granule->holds |= (uint8_t)holding_of(record);
+    granule->records[kept++] = *record;
+  }
+  granule->count = kept;
+}
+
+static bool are_alike(const Record *a, const Record *b) {
+  return a->kind == b->kind && a->scope == b->scope;
+}
+
+static int compare_records(const void *left, const void *right) {
+  const Record *a = left, *b = right;
+  uint64_t x[] = {a->agent, a->kind, a->scope, a->bytes, a->epoch, (uint32_t)a->site};
+  uint64_t y[] = {b->agent, b->kind, b->scope, b->bytes, b->epoch, (uint32_t)b->site};
+  for (size_t i = 0; i < sizeof x / sizeof *x; i++)
+    if (x[i] != y[i])
+      return x[i] < y[i] ? -1 : 1;
+  return 0;
+}
+
+// Whatever races with a read also races with a like one that comes after it.
+static void prune(const Visit *visit) {
+  Granule *granule = visit->granule;
+  Record *records = granule->records + granule->plain_writes;
+  uint32_t count = granule->count - granule->plain_writes;
+  for (uint32_t i = 0; i < count; i++)
+    if (are_alike(&records[i], &visit->record) && records[i].bytes & visit->record.bytes &&
+        happened_before(&records[i], visit->thread))
+      records[i].bytes &= (uint16_t)~visit->record.bytes;
+  if (count >= SORTED_FROM)
+    qsort(records, count, sizeof *records, compare_records);
+  for (uint32_t i = 0; i + 1 < count; i++)
+    if (records[i].agent == records[i + 1].agent && are_alike(&records[i], &records[i + 1]) &&
+        records[i].epoch <= records[i + 1].epoch)
+      records[i].bytes &= (uint16_t)~records[i + 1].bytes;
+  drop_empty(granule);
+}
+
+static void make_room(const Visit *visit) {
+  Granule *granule = visit->granule;
+  if (granule->count < granule->capacity)
+    return;
+  if (granule->count > granule->plain_writes)
+    prune(visit);
+  if (granule->count < granule->capacity && 2 * granule->count <= granule->capacity + 1)
+    return;
+  uint32_t capacity = granule->capacity ? 2 * granule->capacity : 1;
+  granule->records =
+      cute_pool_resize(&visit->thread->machine->pool, granule->records,
+                       granule->capacity * sizeof(Record), capacity * sizeof(Record));
+  granule->capacity = capacity;
+}
+
+// One record can stand for a run of accesses that an agent makes from one place.
+static bool merges(const Machine *machine, Record *last, const Record *record) {
+  if (last->agent != record->agent || !are_alike(last, record))
+    return false;
+  const DecodedSite *sites = machine->launch->program->sites;
+  if (last->epoch == record->epoch && sites[last->site].place == sites[record->site].place)
+    last->bytes |= record->bytes;
+  else if (last->epoch <= record->epoch && !(last->bytes & ~record->bytes))
+    *last = *record;
+  else
+    return false;
+  return true;
+}
+
+static void remember(const Visit *visit) {
+  Granule *granule = visit->granule;
+  const Record *record = &visit->record;
+  bool first_part = is_plain_write(record);
+  if (first_part) {
+    for (uint32_t i = 0; i < granule->count; i++)
+      granule->records[i].bytes &= (uint16_t)~record->bytes;
+    drop_empty(granule);
+  }
+  uint32_t end = first_part ? granule->plain_writes : granule->count;
+  if (end && merges(visit->thread->machine, &granule->records[end - 1], record))
+    return;
+  make_room(visit);
+  end = first_part ? granule->plain_writes++ : granule->count;
+  if (end < granule->count)
+    granule->records[granule->count] = granule->records[end];
+  granule->records[end] = *record;
+  granule->count++;
+  granule->holds |= (uint8_t)holding_of(record);
+}
+
+static void visit_granule(const Visit *visit) {
+  Granule *granule = visit->granule;
+  const Record *record = &visit->record;
+  uint32_t unwritten = record->bytes & ~(uint32_t)granule->written;
+  if (unwritten && visit->start.block && record->kind != ACCESS_STORE)
+    report(visit, NULL, "uninitialized", "which nothing has written", unwritten);
+  if (record->kind != ACCESS_LOAD)
+    granule->written |= record->bytes;
+  uint32_t end = may_conflict(granule, record) ? granule->count : granule->plain_writes;
+  for (uint32_t i = 0; i < end; i++)
+    check_against(visit, &granule->records[i]);
+  if (visit->access->leaves_record)
+    remember(visit);
+}
+
+// Only a cluster reaches a block's shared memory, so no scope is wider than that there.
+static uint8_t effective_scope(const Access *access, Place place) {
+  bool covers_all =
+      place.block && (access->scope >= SCOPE_CLUSTER || place.block == access->actor.thread->block);
+  return (uint8_t)(access->scope && covers_all ? SCOPE_DEVICE : access->scope);
+}
+
+void cute_shadow_access(const Access *access, Place place, uint32_t bytes) {
+  Thread *thread = access->actor.thread;
+  if (!place.block && access->kind == ACCESS_LOAD &&
+      cute_bounds_is_constant(thread->machine, place))
+    return;
+  Visit visit = {.access = access, .thread = thread};
+  visit.record =
+      (Record){.agent = access->actor.agent,
+               .epoch = access->actor.epoch,
+               .site = thread->site,
+               .issuer = (uint16_t)(thread->block->rank * MAX_BLOCK_THREADS + thread->index),
+               .kind = (uint8_t)access->kind,
+               .scope = effective_scope(access, place)};
+  while (bytes) {
+    uint32_t skipped = (uint32_t)((uintptr_t)place.host % GRANULE_BYTES);
+    uint32_t taken = bytes < GRANULE_BYTES - skipped ? bytes : GRANULE_BYTES - skipped;
+    visit.start = (Place){place.host - skipped, place.block};
+    visit.granule = find_granule(thread->machine, visit.start);
+    visit.record.bytes = (uint16_t)(((1U << taken) - 1) << skipped);
+    visit_granule(&visit);
+    place.host += taken;
+    bytes -= taken;
+  }
+}
+
+// A block may leave its own threads' accesses and their cp.async behind.
+static void check_exit(Block *block, const Record *record, uint32_t address, Clock **known) {
+  Machine *machine = block->machine;
+  Clocks *clocks = &machine->checker->clocks;
+  if (agent_block(record->agent) == block->serial && agent_role(record->agent) <= ROLE_COPY)
+    return;
+  for (uint32_t index = *known ? UINT32_MAX : 0; index < machine->block_threads; index++)
+    cute_clock_join_alike(clocks, known, block->threads[index].order->known.seen);
+  if (cute_clock_get(clocks, *known, record->agent) < record->epoch &&
+      cute_report_is_new(machine, "exit", record->site, NO_SITE))
+    cute_report_error(machine, record->site,
+                      "async-hazard: %s shared address %u of block (%u,%u,%u), which may exit "
+                      "first: it waits neither for this nor at a later cluster barrier",
+                      describe(machine, record).text, address, block->id[0], block->id[1],
+                      block->id[2]);
+}
+
+void cute_shadow_block_end(Block *block) {
+  Pool *pool = &block->machine->pool;
+  Clock *known = NULL;
+  for (uint32_t page = 0; block->shadow && page < SHARED_PAGES; page++) {
+    Granule *granules = block->shadow->pages[page];
+    for (uint32_t i = 0; granules && i < PAGE_GRANULES; i++) {
+      for (uint32_t r = 0; r < granules[i].count; r++)
+        check_exit(block, &granules[i].records[r],
+                   page * PAGE_BYTES + i * GRANULE_BYTES +
+                       (uint32_t)__builtin_ctz(granules[i].records[r].bytes),
+                   &known);
+      cute_pool_give(pool, granules[i].records, granules[i].capacity * sizeof(Record));
+    }
+    cute_pool_give(pool, granules, PAGE_GRANULES * sizeof(Granule));
+  }
+  cute_clock_assign(&block->machine->checker->clocks, &known, NULL);
+  cute_pool_give(pool, block->shadow, sizeof *block->shadow);
+  block->shadow = NULL;
+}

@@ -1,0 +1,141 @@
+// The state of clusters and their blocks, which is reused from one cluster to the next.
+#include "sim/check/check.h"
+#include "sim/ptx/async.h"
+
+#include <sys/mman.h>
+
+// Reads as NaN in every float type that has one, and as -1.
+enum { POISON = 0xff };
+
+static void unflatten(uint64_t index, const uint32_t shape[3], uint32_t id[3]) {
+  for (int axis = 0; axis < 3; axis++) {
+    id[axis] = (uint32_t)(index % shape[axis]);
+    index /= shape[axis];
+  }
+}
+
+void cute_cluster_id(const Machine *machine, uint64_t serial, uint32_t id[3]) {
+  unflatten(serial, machine->cluster_grid, id);
+}
+
+void cute_block_id(const Machine *machine, uint64_t serial, uint32_t id[3]) {
+  uint32_t cluster[3];
+  cute_cluster_id(machine, serial / machine->cluster_blocks, cluster);
+  unflatten(serial % machine->cluster_blocks, machine->cluster_shape, id);
+  for (int axis = 0; axis < 3; axis++)
+    id[axis] += cluster[axis] * machine->cluster_shape[axis];
+}
+
+static Cluster *make_cluster(Machine *machine) {
+  Cluster *cluster = TAKE(machine, Cluster, 1);
+  cluster->blocks = TAKE(machine, Block, machine->cluster_blocks);
+  for (uint32_t rank = 0; rank < machine->cluster_blocks; rank++) {
+    Block *block = &cluster->blocks[rank];
+    block->machine = machine;
+    block->cluster = cluster;
+    block->rank = rank;
+    block->threads = TAKE(machine, Thread, machine->block_warps * WARP_SIZE);
+  }
+  cluster->next_made = machine->clusters;
+  machine->clusters = cluster;
+  return cluster;
+}
+
+static void start_block(Machine *machine, Block *block) {
+  block->serial = block->cluster->serial * machine->cluster_blocks + block->rank;
+  cute_block_id(machine, block->serial, block->id);
+  block->poisoned = false;
+  block->live_warps = machine->block_warps;
+  memset(block->barriers, 0, sizeof block->barriers);
+  for (uint32_t index = 0; index < machine->block_warps * WARP_SIZE; index++) {
+    Thread *thread = &block->threads[index];
+    Warp *warp = &block->warps[index / WARP_SIZE];
+    if (index % WARP_SIZE == 0)
+      *warp = (Warp){.lanes = thread, .traffic = warp->traffic};
+    *thread =
+        (Thread){.machine = machine, .block = block, .warp = warp, .index = index, .site = -1};
+    if (index < machine->block_threads) {
+      push_thread(&block->cluster->ready, thread);
+    } else {
+      thread->wait = WAIT_EXITED;
+      warp->exited |= 1U << lane_of(thread);
+    }
+  }
+  if (machine->checker)
+    cute_check_block_start(block);
+}
+
+Cluster *cute_cluster_start(Machine *machine, uint64_t serial) {
+  Cluster *cluster = machine->unused_clusters;
+  if (cluster)
+    machine->unused_clusters = cluster->next_unused;
+  else
+    cluster = make_cluster(machine);
+  cluster->serial = serial;
+  cute_cluster_id(machine, serial, cluster->id);
+  cluster->live_threads = machine->cluster_blocks * machine->block_threads;
+  cluster->barrier_missing = cluster->live_threads;
+  cluster->barrier_phase = 0;
+  for (uint32_t rank = 0; rank < machine->cluster_blocks; rank++)
+    start_block(machine, &cluster->blocks[rank]);
+  return cluster;
+}
+
+void cute_cluster_retire(Machine *machine, Cluster *cluster) {
+  for (uint32_t rank = 0; rank < machine->cluster_blocks; rank++) {
+    Block *block = &cluster->blocks[rank];
+    for (uint32_t index = 0; index < machine->block_threads; index++) {
+      Thread *thread = &block->threads[index];
+      if (!thread->async)
+        continue;
+      cute_copy_finish(thread, UINT32_MAX);
+      cute_bulk_finish(thread);
+      cute_pool_give(&machine->pool, thread->async, sizeof *thread->async);
+    }
+    if (machine->checker)
+      cute_check_block_end(block);
+    cute_mbarrier_release_all(block);
+  }
+  cluster->next_unused = machine->unused_clusters;
+  machine->unused_clusters = cluster;
+}
+
+// Inaccessible space lies around each window, so that a stray access faults.
+static size_t mapping_bytes(const Machine *machine) {
+  return (size_t)(machine->cluster_blocks + 1) * WINDOW_STRIDE;
+}
+
+static void map_windows(Machine *machine, Cluster *cluster) {
+  char *windows = mmap(NULL, mapping_bytes(machine), PROT_NONE,
+                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  if (windows == MAP_FAILED)
+    cute_machine_stop(machine);
+  cluster->windows = windows;
+  for (uint32_t rank = 0; rank < machine->cluster_blocks; rank++) {
+    cluster->blocks[rank].window = windows + (size_t)(rank + 1) * WINDOW_STRIDE;
+    if (mprotect(cluster->blocks[rank].window, SIM_SHARED_END, PROT_READ | PROT_WRITE) != 0)
+      cute_machine_stop(machine);
+  }
+}
+
+char *cute_block_window(Block *block) {
+  if (!block->poisoned) {
+    if (!block->cluster->windows)
+      map_windows(block->machine, block->cluster);
+    memset(block->window, POISON, SIM_SHARED_END);
+    block->poisoned = true;
+  }
+  return block->window;
+}
+
+void cute_cluster_release_all(Machine *machine) {
+  for (Cluster *cluster = machine->clusters; cluster; cluster = cluster->next_made)
+    if (cluster->windows)
+      munmap(cluster->windows, mapping_bytes(machine));
+}
+
+AsyncState *cute_thread_async(Thread *thread) {
+  if (!thread->async)
+    thread->async = TAKE(thread->machine, AsyncState, 1);
+  return thread->async;
+}

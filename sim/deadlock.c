@@ -1,0 +1,153 @@
+// Notices that a launch can never end, and says who waits for what.
+//
+// That is plain when no thread can run. Threads that poll can always run, so they count as stuck
+// when they only ever ask an mbarrier that nobody touches, or when the registers and stacks of all
+// threads come back to an earlier state.
+#include "sim/ptx/async.h"
+#include "sim/report.h"
+
+enum {
+  PATIENCE_POLLS = 1 << 20,
+  PATIENCE_ROUNDS = 16,
+  LONGEST_CYCLE = 16, // in rounds
+  MAX_GROUPS = 12,
+};
+
+static bool waits_alike(const Thread *a, const Thread *b) {
+  return a->wait == b->wait && a->awaited == b->awaited && a->site == b->site;
+}
+
+// As in "threads 0-31, 64". Marks those that it lists.
+static Phrase list_threads(const Thread *first, bool *listed) {
+  const Thread *threads = first->block->threads;
+  uint32_t count = first->machine->block_threads, members = 0, runs = 0;
+  Phrase list = {""};
+  for (uint32_t start = first->index, end; start < count; start = end + 1) {
+    for (end = start; end < count && waits_alike(&threads[end], first); end++)
+      listed[end] = true, members++;
+    if (end == start || ++runs > 7)
+      continue;
+    Phrase run = end - start == 1 ? cute_phrase("%u", start) : cute_phrase("%u-%u", start, end - 1);
+    list = cute_phrase("%s%s%s", list.text, runs > 1 ? ", " : "", runs < 7 ? run.text : "...");
+  }
+  const uint32_t *id = first->block->id;
+  return cute_phrase("thread%s %s of block (%u,%u,%u) wait%s", members > 1 ? "s" : "", list.text,
+                     id[0], id[1], id[2], members > 1 ? "" : "s");
+}
+
+static Phrase describe_barrier(const Thread *thread) {
+  const Block *block = thread->block;
+  const NamedBarrier *barrier = &block->barriers[thread->awaited];
+  uint32_t arrived = barrier->arrived;
+  for (uint32_t warp = 0; warp < block->machine->block_warps; warp++)
+    arrived += (uint32_t)__builtin_popcount(block->warps[warp].at_barrier[thread->awaited]);
+  return cute_phrase("at barrier %u, where %u of %u threads have arrived", thread->awaited, arrived,
+                     barrier->expected ? barrier->expected : block->live_warps * WARP_SIZE);
+}
+
+static uint32_t absent_lanes(const Thread *thread) {
+  uint32_t absent = 0;
+  FOR_EACH_BIT (lane, thread->awaited & ~thread->warp->exited)
+    absent |= (uint32_t)!waits_alike(&thread->warp->lanes[lane], thread) << lane;
+  return absent;
+}
+
+static Phrase describe_wait(const Thread *thread) {
+  switch (thread->wait) {
+  case WAIT_WARP:
+    return cute_phrase("at '%s' for the lanes 0x%08x of the warp", thread->instruction->name,
+                       absent_lanes(thread));
+  case WAIT_WARPGROUP:
+    return cute_phrase("at a wgmma, where %u of the warpgroup's 128 threads have arrived",
+                       thread->block->warpgroup_arrivals[thread->index / WARPGROUP_SIZE]);
+  case WAIT_BARRIER: return describe_barrier(thread);
+  case WAIT_CLUSTER:
+    return cute_phrase("at the cluster's barrier, where %u threads have yet to arrive",
+                       thread->block->cluster->barrier_missing);
+  case WAIT_MBARRIER: return cute_mbarrier_describe(thread->block, thread->awaited);
+  default: return cute_phrase("in a loop that polls, and nothing changes");
+  }
+}
+
+static void describe_block(const Block *block, int *groups) {
+  bool listed[MAX_BLOCK_THREADS] = {0};
+  for (uint32_t index = 0; index < block->machine->block_threads; index++) {
+    const Thread *thread = &block->threads[index];
+    if (listed[index] || thread->wait == WAIT_EXITED)
+      continue;
+    Phrase who = list_threads(thread, listed), what = describe_wait(thread);
+    if (++*groups == 1)
+      cute_report_error(block->machine, thread->site, "deadlock: %s %s", who.text, what.text);
+    else if (*groups <= MAX_GROUPS)
+      cute_report_note(block->machine, thread->site, "%s %s", who.text, what.text);
+  }
+}
+
+// Other clusters mostly repeat the first one's story.
+static void report(Machine *machine) {
+  int groups = 0, other_clusters = 0;
+  for (const Slot *slot = machine->slots; slot < machine->slots + machine->slot_count; slot++) {
+    other_clusters += slot->cluster && groups;
+    if (slot->cluster && !groups)
+      for (uint32_t rank = 0; rank < machine->cluster_blocks; rank++)
+        describe_block(&slot->cluster->blocks[rank], &groups);
+  }
+  if (other_clusters)
+    cute_report_note(machine, NO_SITE, "%u more blocks of this launch are stuck",
+                     (uint32_t)other_clusters * machine->cluster_blocks);
+  if (machine->polled_memory && machine->next_cluster < machine->cluster_count)
+    cute_report_note(machine, NO_SITE,
+                     "%llu blocks cannot start before another ends, on %d simulated SMs",
+                     (unsigned long long)(machine->cluster_count - machine->next_cluster) *
+                         machine->cluster_blocks,
+                     machine->launch->device.sm_count);
+  cute_machine_stop(machine);
+}
+
+static uint64_t hash_threads(const Machine *machine) {
+  uint64_t hash = 0;
+  for (const Slot *slot = machine->slots; slot < machine->slots + machine->slot_count; slot++)
+    for (uint32_t rank = 0; slot->cluster && rank < machine->cluster_blocks; rank++)
+      for (uint32_t index = 0; index < machine->block_threads; index++) {
+        const Fiber *fiber = slot->cluster->blocks[rank].threads[index].fiber;
+        hash = hash * 31 + (fiber ? cute_fiber_hash(fiber) : 0);
+      }
+  return hash;
+}
+
+// Looks for a cycle only in a few rounds after each doubling, so a long loop pays little.
+static bool repeats_itself(const Machine *machine, Stall *stall) {
+  if (stall->polls < PATIENCE_POLLS || stall->rounds < (uint64_t)4 * LONGEST_CYCLE)
+    return false;
+  if (stall->rounds >= 2 * stall->watched_round) {
+    stall->watched_round = stall->rounds;
+    stall->hash = hash_threads(machine);
+    return false;
+  }
+  return stall->rounds <= stall->watched_round + LONGEST_CYCLE &&
+         hash_threads(machine) == stall->hash;
+}
+
+void cute_deadlock_watch(Machine *machine, Stall *stall) {
+  if (machine->progressed) {
+    *stall = (Stall){0};
+  } else {
+    stall->rounds++;
+    stall->polls += machine->polls;
+    stall->quiet_rounds = machine->polled_memory ? 0 : stall->quiet_rounds + 1;
+    stall->quiet_polls = machine->polled_memory ? 0 : stall->quiet_polls + machine->polls;
+    if ((stall->quiet_rounds >= PATIENCE_ROUNDS && stall->quiet_polls >= PATIENCE_POLLS) ||
+        repeats_itself(machine, stall))
+      report(machine);
+    bool anyone_runs = false;
+    for (const Slot *slot = machine->slots; slot < machine->slots + machine->slot_count; slot++)
+      if (slot->cluster) {
+        cute_mbarrier_time_out(slot->cluster);
+        anyone_runs |= slot->cluster->polling.first != NULL;
+      }
+    if (!anyone_runs)
+      report(machine);
+  }
+  machine->progressed = machine->polled_memory = false;
+  machine->polls = 0;
+}

@@ -1,0 +1,56 @@
+// Loads the sites of an artifact.
+#include "sim/program.h"
+
+#include <stdlib.h>
+
+typedef struct Loading {
+  SimProgram *program;
+  const Site *sites;
+} Loading;
+
+static int compare_locations(const void *left, const void *right) {
+  const DecodedSite *a = *(DecodedSite *const *)left, *b = *(DecodedSite *const *)right;
+  int order = strcmp(a->location, b->location);
+  return order ? order : (a > b) - (a < b);
+}
+
+// Unrolling gives one line of source many sites, which reports count as one.
+static void number_places(SimProgram *program) {
+  size_t count = (size_t)program->site_count;
+  DecodedSite **sorted = CUTE_NEW(&program->arena, DecodedSite *, count + 1);
+  for (size_t i = 0; i < count; i++)
+    sorted[i] = &program->sites[i];
+  qsort((void *)sorted, count, sizeof *sorted, compare_locations);
+  for (size_t i = 0; i < count; i++) {
+    bool same = i > 0 && strcmp(sorted[i]->location, sorted[i - 1]->location) == 0;
+    sorted[i]->place = same ? sorted[i - 1]->place : (int)(sorted[i] - program->sites);
+  }
+}
+
+static void load(void *data) {
+  const Loading *loading = data;
+  SimProgram *program = loading->program;
+  program->sites = CUTE_NEW(&program->arena, DecodedSite, (size_t)program->site_count + 1);
+  for (int i = 0; i < program->site_count; i++) {
+    program->sites[i].location = loading->sites[i].location;
+    cute_ptx_parse(&program->arena, loading->sites[i].ptx, &program->sites[i]);
+  }
+  number_places(program);
+}
+
+SimProgram *cute_sim_program_create(const Site *sites, int count) {
+  SimProgram *program = calloc(1, sizeof *program);
+  if (!program)
+    return NULL;
+  program->site_count = count;
+  if (cute_arena_guard(&program->arena, load, &(Loading){program, sites}))
+    return program;
+  cute_sim_program_destroy(program);
+  return NULL;
+}
+
+void cute_sim_program_destroy(SimProgram *program) {
+  if (program)
+    cute_arena_release(&program->arena);
+  free(program);
+}

@@ -1,0 +1,133 @@
+// Sites after decoding: each is a short list of PTX instructions.
+#ifndef CUTE_SIM_PROGRAM_H
+#define CUTE_SIM_PROGRAM_H
+
+#include "sim/number.h"
+#include "sim/sim.h"
+
+typedef struct Thread Thread;
+typedef struct PtxInstruction PtxInstruction;
+
+enum { MAX_LOCALS = 128, MAX_OPERANDS = 9, MAX_TYPES = 4 };
+
+typedef enum TermKind {
+  TERM_NONE,     // absent, or the sink _
+  TERM_OPERAND,  // $N
+  TERM_LOCAL,    // a register that the site declares
+  TERM_CONSTANT, // for a label, the index of the instruction after it
+  TERM_SPECIAL,  // a row of cute_ptx_specials
+} TermKind;
+
+typedef struct Term {
+  TermKind kind;
+  bool negated;      // !p
+  bool is_predicate; // known only of a register that the site declares
+  uint64_t value;
+} Term;
+
+// One term; or those of {a, b} or a|p; or those of [a + offset] or [map, {x, y}].
+typedef struct PtxOperand {
+  const Term *terms; // two can always be read
+  int count;
+  bool is_address, is_vector;
+  int64_t offset;
+} PtxOperand;
+
+typedef enum Window { WINDOW_GENERIC, WINDOW_GLOBAL, WINDOW_SHARED, WINDOW_CLUSTER } Window;
+
+// The second source's effect on the first, in atomics, reductions and setp.
+typedef enum Combine {
+  COMBINE_NONE,
+  COMBINE_ADD,
+  COMBINE_MIN,
+  COMBINE_MAX,
+  COMBINE_AND,
+  COMBINE_OR,
+  COMBINE_XOR,
+  COMBINE_INC,
+  COMBINE_DEC,
+  COMBINE_EXCHANGE,
+} Combine;
+
+// A comparison is the set of outcomes for which it holds.
+enum { IF_LESS = 1, IF_EQUAL = 2, IF_GREATER = 4, IF_UNORDERED = 8 };
+
+// What the dotted words of an instruction say. An absent one is 0.
+typedef enum Modifier {
+  MODIFIER_ORDER,    // AccessOrder
+  MODIFIER_SCOPE,    // AccessScope
+  MODIFIER_ROUNDING, // PtxRounding
+  MODIFIER_INTEGRAL, // 1 + PtxRounding, for .rni and its kin
+  MODIFIER_COMBINE,  // Combine
+  MODIFIER_COMPARE,  // a set of IF_ bits
+  MODIFIER_COUNT_OF, // the number in .v4, .x4 or .3d
+  MODIFIER_FTZ,
+  MODIFIER_SAT,
+  MODIFIER_SATFINITE,
+  MODIFIER_RELU,
+  MODIFIER_NAN,
+  MODIFIER_TRANS,
+  MODIFIER_ALIGNED,
+  MODIFIER_MULTICAST,
+  MODIFIER_CACHE_HINT,
+  MODIFIER_COUNT,
+} Modifier;
+
+// A row of an instruction table.
+typedef struct Opcode {
+  // Words that must all appear, in this order. Of the rows that fit, the longest wins.
+  const char *pattern;
+  // The other words that may appear, or their classes: see sim/ptx/decode.c.
+  const char *modifiers;
+  // A letter for each type: i for an integer or a predicate, f for a float, * for any.
+  const char *types;
+  // A letter for each operand: d destination, s source, D and S the same or a vector of them,
+  // a address. Those after a ? may be left out.
+  const char *operands;
+  void (*run)(Thread *thread, const PtxInstruction *instruction);
+  int variant; // for `run`
+} Opcode;
+
+struct PtxInstruction {
+  const Opcode *opcode;
+  const char *name; // with all its dotted words
+  Term guard;
+  const PtxType *types[MAX_TYPES];
+  Window windows[2];
+  uint8_t modifiers[MODIFIER_COUNT];
+  int m, n, k;
+  int operand_count;
+  PtxOperand operands[MAX_OPERANDS];
+};
+
+typedef struct DecodedSite {
+  const char *location;
+  int place;         // the same for all sites with this location
+  const char *error; // why the text cannot be run, or NULL
+  int local_count, instruction_count;
+  PtxInstruction *instructions;
+} DecodedSite;
+
+struct SimProgram {
+  Arena arena;
+  int site_count;
+  DecodedSite *sites;
+};
+
+// Reads the text of a site into its instructions, or its error.
+void cute_ptx_parse(Arena *arena, const char *text, DecodedSite *site);
+// Fills in what the instruction's name says. Returns NULL, or why there is no such instruction.
+const char *cute_ptx_decode(Arena *arena, PtxInstruction *instruction);
+
+typedef struct Special {
+  const char *name; // with no %; a last "." stands for .x, .y and .z
+  uint64_t (*read)(const Thread *thread, int axis);
+} Special;
+
+// Each table ends with a NULL name.
+extern const Special cute_ptx_specials[];
+extern const Opcode cute_ptx_control[], cute_ptx_integer[], cute_ptx_float[], cute_ptx_convert[],
+    cute_ptx_memory[], cute_ptx_warp[], cute_ptx_barrier[], cute_ptx_mbarrier[], cute_ptx_copy[],
+    cute_ptx_bulk[], cute_ptx_mma[], cute_ptx_wgmma[];
+
+#endif

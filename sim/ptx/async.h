@@ -1,0 +1,93 @@
+// Asynchronous work, which is queued when it is issued and done as late as it may be.
+#ifndef CUTE_SIM_PTX_ASYNC_H
+#define CUTE_SIM_PTX_ASYNC_H
+
+#include "sim/ptx/operand.h"
+
+struct Transfer {
+  Transfer *next;
+  Thread *thread;
+  uint32_t group;   // how many groups its thread had committed before
+  uint32_t ordinal; // counts its thread's transfers of this kind, from 1
+
+  // One side is shared memory. The other is plain memory, a box of a tensor, or `data`.
+  Place shared, other;
+  struct Box *box;
+  uint64_t data[2];
+  uint32_t bytes;
+  uint32_t source_bytes; // of cp.async, which fills the rest with zeros
+  Combine combine;       // for a reduction
+  const PtxType *type;
+  char *staged; // what a bulk store has read and not yet written
+
+  // For an mbarrier: does the work. The mbarrier then counts `bytes`, or an arrival if that is 0.
+  void (*land)(Transfer *transfer, Knowledge *released);
+  uint32_t sequence; // counts the transfers of that mbarrier, from 1
+};
+
+static inline void push_transfer(TransferQueue *queue, Transfer *transfer) {
+  transfer->next = NULL;
+  *(queue->first ? &queue->last->next : &queue->first) = transfer;
+  queue->last = transfer;
+}
+
+static inline Transfer *pop_transfer(TransferQueue *queue) {
+  Transfer *transfer = queue->first;
+  if (transfer)
+    queue->first = transfer->next;
+  return transfer;
+}
+
+// Whether a wait that leaves the latest `pending` of `committed` groups covers the transfer.
+static inline bool is_awaited(const Transfer *transfer, uint32_t committed, uint32_t pending) {
+  return transfer && committed > pending && transfer->group < committed - pending;
+}
+
+Transfer *cute_transfer_create(Thread *thread);
+void cute_transfer_destroy(Transfer *transfer);
+
+// Does the thread's cp.async up to this ordinal.
+void cute_copy_finish(Thread *thread, uint32_t ordinal);
+// Does all its bulk stores.
+void cute_bulk_finish(Thread *thread);
+
+// Fails the launch unless an mbarrier was initialised there.
+Mbarrier *cute_mbarrier_at(Thread *thread, Place place);
+// Takes the transfer, and returns the agent that stands for it in the checker.
+Agent cute_mbarrier_enqueue(Mbarrier *mbarrier, Transfer *transfer);
+void cute_mbarrier_expect_arrival(Mbarrier *mbarrier);
+// Lands the transfers of one mbarrier that someone waits for. False if there are none.
+bool cute_mbarrier_deliver(Cluster *cluster);
+// Ends every try_wait with false.
+void cute_mbarrier_time_out(Cluster *cluster);
+Phrase cute_mbarrier_describe(Block *block, uint32_t address);
+void cute_mbarrier_release_all(Block *block);
+
+// The simulator's own encoding of a tensor map.
+typedef struct TensorMap {
+  uint64_t magic;
+  char *address;
+  uint64_t extents[5], strides[5]; // in bytes
+  uint16_t box[5];
+  uint8_t rank, type; // a PtxTypeName
+  uint8_t span;       // of the swizzle in bytes; 16 for none
+} TensorMap;
+
+typedef struct Box {
+  TensorMap map;
+  int32_t start[5];
+} Box;
+
+// Sixteen bytes of a bulk transfer.
+enum { PIECE_BYTES = 16 };
+
+typedef struct Piece {
+  Place shared, other;
+  uint32_t inside; // how many of them lie within the tensor
+} Piece;
+
+// Reads operand `index`, [map, {coordinates}], into the transfer, and sets its size and type.
+void cute_box_read(Thread *thread, int index, bool is_store, Transfer *transfer);
+Piece cute_box_piece(const Box *box, Place shared, uint32_t index);
+
+#endif

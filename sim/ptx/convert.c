@@ -1,0 +1,82 @@
+// cvt, between all types and with every rounding.
+#include "sim/ptx/operand.h"
+
+#include <math.h>
+
+static double round_integral(double value, PtxRounding rounding) {
+  switch (rounding) {
+  case PTX_TO_ZERO: return trunc(value);
+  case PTX_DOWN: return floor(value);
+  case PTX_UP: return ceil(value);
+  default: return nearbyint(value);
+  }
+}
+
+static uint64_t highest(const PtxType *type) {
+  return low_bits(UINT64_MAX, type->bits - type->is_signed);
+}
+
+static uint64_t lowest(const PtxType *type) { return type->is_signed ? ~highest(type) : 0; }
+
+static uint64_t float_to_integer(const PtxType *to, const PtxType *from, double value) {
+  if (isnan(value))
+    return to->bits == 64 || from->bits == 64 ? UINT64_C(1) << (to->bits - 1) : 0;
+  if (value >= (double)highest(to))
+    return highest(to);
+  if (value <= (double)(int64_t)lowest(to))
+    return lowest(to);
+  return value < 0 ? (uint64_t)(int64_t)value : (uint64_t)value;
+}
+
+// A long double holds every 64-bit integer.
+static double integer_to_double(const PtxInstruction *instruction, uint64_t bits) {
+  long double exact = instruction->types[1]->is_signed ? (long double)(int64_t)bits : bits;
+  double value = (double)exact, error = (double)(exact - value);
+  if (instruction->types[0]->bits < 64)
+    return cute_number_round_to_odd(value, error);
+  PtxRounding rounding = (PtxRounding)instruction->modifiers[MODIFIER_ROUNDING];
+  if (rounding == PTX_TO_ZERO)
+    rounding = value < 0 ? PTX_UP : PTX_DOWN;
+  bool step = rounding == PTX_UP ? error > 0 : rounding == PTX_DOWN && error < 0;
+  return step ? nextafter(value, error * INFINITY) : value;
+}
+
+static uint64_t convert_lane(const PtxInstruction *instruction, uint64_t bits) {
+  const PtxType *to = instruction->types[0], *from = instruction->types[1];
+  const uint8_t *modifiers = instruction->modifiers;
+  if (is_float(from)) {
+    double value = cute_ptx_read_float(from, bits, modifiers[MODIFIER_FTZ] && from->bits == 32);
+    if (modifiers[MODIFIER_INTEGRAL])
+      value = round_integral(value, (PtxRounding)(modifiers[MODIFIER_INTEGRAL] - 1));
+    return is_float(to) ? cute_ptx_write_float(instruction, to, value)
+                        : extend(to, float_to_integer(to, from, value));
+  }
+  bits = extend(from, bits);
+  if (is_float(to))
+    return cute_ptx_write_float(instruction, to, integer_to_double(instruction, bits));
+  if (modifiers[MODIFIER_SAT] && from->is_signed && (int64_t)bits < 0)
+    return (int64_t)bits < (int64_t)lowest(to) ? lowest(to) : bits;
+  if (modifiers[MODIFIER_SAT] && bits > highest(to))
+    return highest(to);
+  return extend(to, bits); // the register may be wider than the type
+}
+
+// Of two sources, the first gives the upper lane.
+static void run_cvt(Thread *thread, const PtxInstruction *instruction) {
+  const PtxType *to = instruction->types[0], *from = instruction->types[1];
+  if (from->lanes * (instruction->operand_count - 1) != to->lanes || type_bytes(to) > 8)
+    cute_thread_fail(thread, "'%s' cannot take %d operands", instruction->name,
+                     instruction->operand_count);
+  uint64_t result = 0;
+  for (int lane = 0; lane < to->lanes; lane++) {
+    uint64_t source =
+        from->lanes == 2 ? get(thread, 1) >> lane * from->bits : get(thread, to->lanes - lane);
+    result |= convert_lane(instruction, source) << lane * to->bits;
+  }
+  set(thread, 0, result);
+}
+
+const Opcode cute_ptx_convert[] = {
+    {"cvt", "ROUND INTEGRAL ftz sat satfinite relu", "**", "ds?s", run_cvt, 0},
+    {0},
+};

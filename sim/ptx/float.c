@@ -1,0 +1,166 @@
+// Floating-point arithmetic. Each result is computed in double and rounded once. An approximate
+// instruction gives the nearest number, which is within the error that the manual allows.
+#include "sim/ptx/operand.h"
+
+#include <math.h>
+
+// clang-format off
+typedef enum Operation {
+  ADD, SUB, MUL, FMA, DIV, DIV_APPROX, RCP, SQRT, RSQRT, ABS, NEG, MIN, MAX, COPYSIGN, EX2, LG2,
+  SIN, COS, TANH,
+} Operation;
+// clang-format on
+
+static bool is_subnormal(const PtxType *type, uint64_t bits) {
+  return low_bits(bits >> (type->bits - 1 - type->exponent_bits), type->exponent_bits) == 0;
+}
+
+static uint64_t flushed(const PtxType *type, uint64_t bits) {
+  return is_subnormal(type, bits) ? bits & UINT64_C(1) << (type->bits - 1) : bits;
+}
+
+double cute_ptx_read_float(const PtxType *type, uint64_t bits, bool flush) {
+  return cute_number_decode(type, flush ? flushed(type, bits) : bits);
+}
+
+uint64_t cute_ptx_write_float(const PtxInstruction *instruction, const PtxType *type,
+                              double value) {
+  const uint8_t *modifiers = instruction->modifiers;
+  if (modifiers[MODIFIER_SAT])
+    value = value > 1 ? 1 : value > 0 ? value : 0;
+  if (modifiers[MODIFIER_RELU] && value <= 0)
+    value = 0;
+  uint64_t bits = cute_number_encode(type, value, (PtxRounding)modifiers[MODIFIER_ROUNDING],
+                                     modifiers[MODIFIER_SATFINITE]);
+  // In a conversion, .ftz concerns only f32.
+  bool flush = modifiers[MODIFIER_FTZ] && (!instruction->types[1] || type->bits == 32);
+  return flush ? flushed(type, bits) : bits;
+}
+
+// A double near the exact result, and on which side of it that lies.
+typedef struct Inexact {
+  double value, error;
+} Inexact;
+
+static Inexact sum(double a, double b, PtxRounding rounding) {
+  double value = rounding == PTX_DOWN ? -(-a - b) : a + b; // for the sign of zero
+  double part = value - a;
+  return (Inexact){value, (a - (value - part)) + (b - part)};
+}
+
+static Inexact quotient(double a, double b) {
+  double value = a / b;
+  return (Inexact){value, fma(-value, b, a) * copysign(1, b)};
+}
+
+// A NaN loses to a number, and -0 is less than +0.
+static double extreme(double a, double b, bool greatest, bool keeps_nan) {
+  if (isnan(a) || isnan(b))
+    return keeps_nan ? NAN : isnan(a) ? b : a;
+  bool less = a == b ? signbit(a) != 0 : a < b;
+  return less == greatest ? b : a;
+}
+
+static Inexact evaluate(const PtxInstruction *instruction, double a, double b, double c) {
+  PtxRounding rounding = (PtxRounding)instruction->modifiers[MODIFIER_ROUNDING];
+  Operation operation = (Operation)instruction->opcode->variant;
+  bool keeps_nan = instruction->modifiers[MODIFIER_NAN];
+  switch (operation) {
+  case ADD: return sum(a, b, rounding);
+  case SUB: return sum(a, -b, rounding);
+  case MUL: return (Inexact){a * b, 0};
+  case FMA: // the product of narrower types is exact
+    return instruction->types[0]->bits == 64 ? (Inexact){fma(a, b, c), 0} : sum(a * b, c, rounding);
+  case DIV: return quotient(a, b);
+  case DIV_APPROX: return quotient(a, fabs(b) > 0x1p126 ? b * INFINITY : b);
+  case RCP: return quotient(1, a);
+  case SQRT: return (Inexact){sqrt(a), fma(-sqrt(a), sqrt(a), a)};
+  case RSQRT: return (Inexact){1 / sqrt(a), 0};
+  case ABS: return (Inexact){fabs(a), 0};
+  case NEG: return (Inexact){-a, 0};
+  case MIN:
+  case MAX:
+    a = extreme(a, b, operation == MAX, keeps_nan);
+    return (Inexact){
+        instruction->operand_count == 4 ? extreme(a, c, operation == MAX, keeps_nan) : a, 0};
+  case COPYSIGN: return (Inexact){copysign(b, a), 0};
+  case EX2: return (Inexact){exp2(a), 0};
+  case LG2: return (Inexact){log2(a), 0};
+  case SIN: return (Inexact){sin(a), 0};
+  case COS: return (Inexact){cos(a), 0};
+  case TANH: return (Inexact){tanh(a), 0};
+  }
+  return (Inexact){0};
+}
+
+static void run(Thread *thread, const PtxInstruction *instruction) {
+  const PtxType *type = instruction->types[0];
+  if (type->bits == 64 && instruction->modifiers[MODIFIER_ROUNDING] != PTX_NEAREST)
+    cute_thread_fail(thread, "the simulator rounds f64 arithmetic only to nearest, unlike '%s'",
+                     instruction->name);
+  uint64_t result = 0;
+  for (int shift = 0; shift < type->bits * type->lanes; shift += type->bits) {
+    double sources[3] = {0};
+    for (int i = 1; i < instruction->operand_count; i++)
+      sources[i - 1] =
+          cute_ptx_read_float(type, get(thread, i) >> shift, instruction->modifiers[MODIFIER_FTZ]);
+    Inexact exact = evaluate(instruction, sources[0], sources[1], sources[2]);
+    double value = cute_number_round_to_odd(exact.value, type->bits == 64 ? 0 : exact.error);
+    result |= cute_ptx_write_float(instruction, type, value) << shift;
+  }
+  set(thread, 0, result);
+}
+
+static uint64_t combine_floats(Combine combine, const PtxType *type, uint64_t old, uint64_t with) {
+  uint64_t result = 0;
+  for (int shift = 0; shift < type->bits * type->lanes; shift += type->bits) {
+    double a = cute_number_decode(type, old >> shift), b = cute_number_decode(type, with >> shift);
+    double value = combine == COMBINE_ADD ? a + b : extreme(a, b, combine == COMBINE_MAX, false);
+    result |= cute_number_encode(type, value, PTX_NEAREST, false) << shift;
+  }
+  return result;
+}
+
+uint64_t cute_ptx_combine(Combine combine, const PtxType *type, uint64_t old, uint64_t operand) {
+  if (is_float(type) && combine >= COMBINE_ADD && combine <= COMBINE_MAX)
+    return combine_floats(combine, type, old, operand);
+  uint64_t a = low_bits(old, type->bits), b = low_bits(operand, type->bits);
+  bool less = type->is_signed ? (int64_t)extend(type, a) < (int64_t)extend(type, b) : a < b;
+  switch (combine) {
+  case COMBINE_NONE: return a;
+  case COMBINE_ADD: return low_bits(a + b, type->bits);
+  case COMBINE_MIN: return less ? a : b;
+  case COMBINE_MAX: return less ? b : a;
+  case COMBINE_AND: return a & b;
+  case COMBINE_OR: return a | b;
+  case COMBINE_XOR: return a ^ b;
+  case COMBINE_INC: return a >= b ? 0 : a + 1;
+  case COMBINE_DEC: return a == 0 || a > b ? b : a - 1;
+  case COMBINE_EXCHANGE: break;
+  }
+  return b;
+}
+
+const Opcode cute_ptx_float[] = {
+    {"add", "ROUND ftz sat", "f", "dss", run, ADD},
+    {"sub", "ROUND ftz sat", "f", "dss", run, SUB},
+    {"mul", "ROUND ftz sat", "f", "dss", run, MUL},
+    {"fma", "ROUND ftz sat relu", "f", "dsss", run, FMA},
+    {"mad", "ROUND ftz sat", "f", "dsss", run, FMA},
+    {"div", "ROUND full ftz", "f", "dss", run, DIV},
+    {"div.approx", "ftz", "f", "dss", run, DIV_APPROX},
+    {"rcp", "ROUND approx ftz", "f", "ds", run, RCP},
+    {"sqrt", "ROUND approx ftz", "f", "ds", run, SQRT},
+    {"rsqrt.approx", "ftz", "f", "ds", run, RSQRT},
+    {"abs", "ftz", "f", "ds", run, ABS},
+    {"neg", "ftz", "f", "ds", run, NEG},
+    {"min", "ftz NaN", "f", "dss?s", run, MIN},
+    {"max", "ftz NaN", "f", "dss?s", run, MAX},
+    {"copysign", "", "f", "dss", run, COPYSIGN},
+    {"ex2.approx", "ftz", "f", "ds", run, EX2},
+    {"lg2.approx", "ftz", "f", "ds", run, LG2},
+    {"sin.approx", "ftz", "f", "ds", run, SIN},
+    {"cos.approx", "ftz", "f", "ds", run, COS},
+    {"tanh.approx", "", "f", "ds", run, TANH},
+    {0},
+};

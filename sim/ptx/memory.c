@@ -1,0 +1,157 @@
+// Loads, stores, atomics, fences and the conversion of addresses. Memory is sequentially consistent
+// here; only the checker tells the orders apart.
+#include "sim/check/check.h"
+#include "sim/ptx/operand.h"
+
+typedef enum Variant { PLAIN, COMPARE_AND_SWAP, REDUCTION } Variant;
+
+static int vector_length(const PtxInstruction *instruction) {
+  int length = instruction->modifiers[MODIFIER_COUNT_OF];
+  return length ? length : 1;
+}
+
+// A strong access lets others run first, since it may be part of a loop that waits for them.
+static char *begin_access(Thread *thread, int operand, AccessKind kind) {
+  const PtxInstruction *instruction = thread->instruction;
+  AccessOrder order = (AccessOrder)instruction->modifiers[MODIFIER_ORDER];
+  if (kind == ACCESS_ATOMIC || order >= ORDER_RELAXED) {
+    thread->machine->polled_memory = true;
+    cute_thread_poll(thread);
+  }
+  uint32_t bytes = (uint32_t)(type_bytes(instruction->types[0]) * vector_length(instruction));
+  if (!bytes)
+    cute_thread_fail(thread, "'%s' moves less than a byte", instruction->name);
+  Place place = cute_operand_place(thread, operand, instruction->windows[0], bytes, bytes);
+  if (thread->order)
+    cute_check_access(thread, place, bytes, kind, order,
+                      (AccessScope)instruction->modifiers[MODIFIER_SCOPE]);
+  return place.host;
+}
+
+static void run_ld(Thread *thread, const PtxInstruction *instruction) {
+  const PtxType *type = instruction->types[0];
+  size_t size = (size_t)type_bytes(type);
+  cute_operand_need(thread, 0, vector_length(instruction));
+  const char *memory = begin_access(thread, 1, ACCESS_LOAD);
+  if (size == 16) {
+    memcpy(cute_operand_wide(thread, 0), memory, size);
+    return;
+  }
+  for (int i = 0; i < vector_length(instruction); i++, memory += size) {
+    uint64_t value = 0;
+    memcpy(&value, memory, size);
+    set_item(thread, 0, i, type->is_signed ? extend(type, value) : value);
+  }
+}
+
+static void run_st(Thread *thread, const PtxInstruction *instruction) {
+  size_t size = (size_t)type_bytes(instruction->types[0]);
+  cute_operand_need(thread, 1, vector_length(instruction));
+  char *memory = begin_access(thread, 0, ACCESS_STORE);
+  for (int i = 0; i < vector_length(instruction); i++, memory += size) {
+    uint64_t value = get_item(thread, 1, i);
+    memcpy(memory, size == 16 ? cute_operand_wide(thread, 1) : &value, size);
+  }
+}
+
+static void run_atom(Thread *thread, const PtxInstruction *instruction) {
+  const PtxType *type = instruction->types[0];
+  Variant variant = (Variant)instruction->opcode->variant;
+  size_t size = (size_t)type_bytes(type);
+  int address = variant == REDUCTION ? 0 : 1;
+  if (size > 8 || (variant != COMPARE_AND_SWAP && !instruction->modifiers[MODIFIER_COMBINE]))
+    cute_thread_fail(thread, "the simulator does not know the instruction '%s'", instruction->name);
+  cute_operand_need(thread, address + 1, vector_length(instruction));
+  if (variant != REDUCTION)
+    cute_operand_need(thread, 0, vector_length(instruction));
+  char *memory = begin_access(thread, address, ACCESS_ATOMIC);
+  for (int i = 0; i < vector_length(instruction); i++, memory += size) {
+    uint64_t old = 0, operand = get_item(thread, address + 1, i), value;
+    memcpy(&old, memory, size);
+    if (variant == COMPARE_AND_SWAP)
+      value = old == low_bits(operand, type->bits) ? get(thread, 3) : old;
+    else
+      value = cute_ptx_combine(instruction->modifiers[MODIFIER_COMBINE], type, old, operand);
+    thread->machine->progressed |= memcmp(memory, &value, size) != 0;
+    memcpy(memory, &value, size);
+    if (variant != REDUCTION)
+      set_item(thread, 0, i, old);
+  }
+}
+
+// The variant is the order where the instruction states none.
+static void run_fence(Thread *thread, const PtxInstruction *instruction) {
+  int order = instruction->modifiers[MODIFIER_ORDER];
+  if (thread->order)
+    cute_order_fence(thread, (AccessOrder)(order ? order : instruction->opcode->variant),
+                     (AccessScope)instruction->modifiers[MODIFIER_SCOPE]);
+}
+
+static void run_proxy_fence(Thread *thread, const PtxInstruction *instruction) {
+  if (thread->order && instruction->opcode->variant)
+    cute_order_proxy_fence(thread);
+}
+
+static uint64_t cluster_address(const Thread *thread, Place place) {
+  uint32_t selector = place.block == thread->block ? 0 : place.block->rank + 1;
+  return (uint64_t)selector * WINDOW_STRIDE + shared_address(place);
+}
+
+// The variant says whether the source is the generic address.
+static void run_cvta(Thread *thread, const PtxInstruction *instruction) {
+  uint64_t address = get(thread, 1);
+  if (instruction->windows[0] >= WINDOW_SHARED) {
+    Place place = cute_place_of(thread, instruction->windows[0], address);
+    address = instruction->opcode->variant ? cluster_address(thread, place) : (uintptr_t)place.host;
+  }
+  set(thread, 0, address);
+}
+
+static void run_isspacep(Thread *thread, const PtxInstruction *instruction) {
+  const Block *owner = cute_place_of(thread, WINDOW_GENERIC, get(thread, 1)).block;
+  Window window = instruction->windows[0];
+  set(thread, 0,
+      window == WINDOW_SHARED ? owner == thread->block : !owner == (window == WINDOW_GLOBAL));
+}
+
+static Place shared_source(Thread *thread, const PtxInstruction *instruction) {
+  Place place = cute_place_of(thread, instruction->windows[0], get(thread, 1));
+  if (!place.block)
+    cute_thread_fail(thread, "'%s' needs an address in shared memory", instruction->name);
+  return place;
+}
+
+static void run_mapa(Thread *thread, const PtxInstruction *instruction) {
+  Place place = cute_place_in_block(thread, shared_source(thread, instruction), get32(thread, 2));
+  uint64_t address = (uint64_t)(place.block->rank + 1) * WINDOW_STRIDE + shared_address(place);
+  set(thread, 0, instruction->windows[0] == WINDOW_GENERIC ? (uintptr_t)place.host : address);
+}
+
+static void run_getctarank(Thread *thread, const PtxInstruction *instruction) {
+  set(thread, 0, shared_source(thread, instruction).block->rank);
+}
+
+const Opcode cute_ptx_memory[] = {
+    {"ld", "ORDER SCOPE SPACE CACHE VECTOR nc mmio", "*", "Da?s", run_ld, 0},
+    {"ldu", "global VECTOR", "*", "Da", run_ld, 0},
+    {"st", "ORDER SCOPE SPACE CACHE VECTOR mmio", "*", "aS?s", run_st, 0},
+    {"atom", "ORDER SCOPE SPACE CACHE VECTOR COMBINE noftz", "*", "DaS?s", run_atom, PLAIN},
+    {"atom.cas", "ORDER SCOPE SPACE", "i", "dass", run_atom, COMPARE_AND_SWAP},
+    {"red", "ORDER SCOPE SPACE CACHE VECTOR COMBINE noftz", "*", "aS?s", run_atom, REDUCTION},
+    {"fence", "ORDER SCOPE sync_restrict::shared::cta sync_restrict::shared::cluster", "", "",
+     run_fence, ORDER_ACQUIRE_RELEASE},
+    {"membar", "SCOPE", "", "", run_fence, ORDER_ACQUIRE_RELEASE},
+    {"fence.mbarrier_init", "release cluster", "", "", run_fence, ORDER_RELEASE},
+    {"fence.proxy.async", "SPACE", "", "", run_proxy_fence, true},
+    {"fence.proxy.alias", "", "", "", run_proxy_fence, false},
+    {"fence.proxy.tensormap::generic", "ORDER SCOPE", "", "?as", run_proxy_fence, false},
+    {"fence.proxy.async::generic",
+     "ORDER SCOPE sync_restrict::shared::cta sync_restrict::shared::cluster", "", "",
+     run_proxy_fence, true},
+    {"cvta", "SPACE", "i", "ds", run_cvta, false},
+    {"cvta.to", "SPACE", "i", "ds", run_cvta, true},
+    {"isspacep", "global shared shared::cta shared::cluster", "", "ds", run_isspacep, 0},
+    {"mapa", "shared::cluster", "i", "dss", run_mapa, 0},
+    {"getctarank", "shared::cluster", "i", "ds", run_getctarank, 0},
+    {0},
+};

@@ -1,0 +1,106 @@
+// Operands that need checking, and the meaning of addresses.
+//
+// A shared::cluster address has its block's rank plus one in its top byte, or 0 there for the
+// thread's own block. A generic pointer into a window may stand for a shared address.
+#include "sim/ptx/operand.h"
+
+#include "sim/check/check.h"
+
+void cute_operand_need(Thread *thread, int index, int count) {
+  const PtxInstruction *instruction = thread->instruction;
+  if (instruction->operands[index].count != count)
+    cute_thread_fail(thread, "operand %d of '%s' needs %d registers, not %d", index + 1,
+                     instruction->name, count, instruction->operands[index].count);
+}
+
+uint64_t *cute_operand_wide(Thread *thread, int index) {
+  const Term *term = thread->instruction->operands[index].terms;
+  if (term->kind != TERM_LOCAL)
+    cute_thread_fail(thread, "the simulator needs a 128-bit operand to be declared with '.reg "
+                             ".b128' in the same PTX; mov.b128 packs and unpacks it");
+  return &thread->locals[term->value];
+}
+
+uint64_t cute_operand_address(const Thread *thread, int index) {
+  const PtxOperand *operand = &thread->instruction->operands[index];
+  uint64_t base = get(thread, index);
+  int64_t offset = operand->offset;
+  if (!operand->is_vector && operand->count == 2)
+    offset = (int32_t)get_item(thread, index, 1);
+  uint64_t address = base + (uint64_t)offset;
+  bool narrow = base <= UINT32_MAX && thread->instruction->windows[0] >= WINDOW_SHARED;
+  return narrow && offset ? (uint32_t)address : address;
+}
+
+static Place place_in_cluster(Thread *thread, uint64_t address) {
+  uint64_t selector = address / WINDOW_STRIDE;
+  if (selector > thread->machine->cluster_blocks)
+    cute_thread_fail(thread, "out-of-bounds: 0x%llx is no shared address in a cluster of %u",
+                     (unsigned long long)address, thread->machine->cluster_blocks);
+  Block *block = selector ? &thread->block->cluster->blocks[selector - 1] : thread->block;
+  return (Place){cute_block_window(block) + address % WINDOW_STRIDE, block};
+}
+
+Place cute_place_of(Thread *thread, Window window, uint64_t address) {
+  const char *windows = thread->block->cluster->windows;
+  uint64_t offset = address - (uintptr_t)windows;
+  uint64_t mapped = (uint64_t)(thread->machine->cluster_blocks + 1) * WINDOW_STRIDE;
+  if (windows && offset < mapped)
+    return place_in_cluster(thread, offset);
+  if (window >= WINDOW_SHARED)
+    return place_in_cluster(thread, address);
+  return (Place){(char *)(uintptr_t)address, NULL};
+}
+
+static void need_running(Thread *thread, const Block *block) {
+  if (!block->live_warps)
+    cute_thread_fail(thread,
+                     "async-hazard: this reaches the shared memory of block (%u,%u,%u), which has "
+                     "exited; a block must wait at a cluster barrier while others can reach it",
+                     block->id[0], block->id[1], block->id[2]);
+}
+
+Place cute_place_find(Thread *thread, Window window, uint64_t address, uint32_t bytes,
+                      uint32_t alignment) {
+  Place place = cute_place_of(thread, window, address);
+  if (place.block) {
+    if ((uint64_t)shared_address(place) + bytes > SIM_SHARED_END && !thread->order)
+      cute_thread_fail(thread, "out-of-bounds: shared address %u lies beyond the block's memory",
+                       shared_address(place));
+    if (window == WINDOW_GLOBAL || (window == WINDOW_SHARED && place.block != thread->block))
+      cute_thread_fail(thread, "'%s' is given an address in %s", thread->instruction->name,
+                       window == WINDOW_GLOBAL ? "shared memory" : "another block's shared memory");
+    need_running(thread, place.block);
+  }
+  if (thread->order && bytes)
+    cute_bounds_check(thread, place, bytes);
+  if ((uintptr_t)place.host & (alignment - 1))
+    cute_thread_fail(thread,
+                     "misaligned: an access of %u bytes to %s needs an alignment of %u, but its "
+                     "address is %u bytes past that",
+                     bytes, cute_bounds_name(thread, place).text, alignment,
+                     (uint32_t)((uintptr_t)place.host & (alignment - 1)));
+  return place;
+}
+
+Place cute_operand_place(Thread *thread, int index, Window window, uint32_t bytes,
+                         uint32_t alignment) {
+  return cute_place_find(thread, window, cute_operand_address(thread, index), bytes, alignment);
+}
+
+Place cute_operand_shared(Thread *thread, int index, Window window, uint32_t bytes,
+                          uint32_t alignment) {
+  Place place = cute_operand_place(thread, index, window, bytes, alignment);
+  if (!place.block)
+    cute_thread_fail(thread, "operand %d of '%s' must point to shared memory", index + 1,
+                     thread->instruction->name);
+  return place;
+}
+
+Place cute_place_in_block(Thread *thread, Place place, uint32_t rank) {
+  if (rank >= thread->machine->cluster_blocks)
+    cute_thread_fail(thread, "'%s' names block %u of a cluster of %u", thread->instruction->name,
+                     rank, thread->machine->cluster_blocks);
+  Block *block = &thread->block->cluster->blocks[rank];
+  return (Place){cute_block_window(block) + shared_address(place), block};
+}
