@@ -1,7 +1,8 @@
 # find_package(cute-mlir) defines the library cute::cute, the tools cute::cute-compile and so on,
-# and CUTE_LIT_CONFIG.
+# and the paths CUTE_KERNELS and CUTE_LIT_CONFIG.
 
 get_filename_component(_cute_prefix "${CMAKE_CURRENT_LIST_DIR}/../../.." ABSOLUTE)
+set(CUTE_KERNELS "${_cute_prefix}/share/cute-mlir/kernels")
 set(CUTE_LIT_CONFIG "${_cute_prefix}/share/cute-mlir/lit/lit.cfg.py")
 
 if(NOT TARGET cute::cute)

@@ -70,7 +70,9 @@ def read_op(records: dict[str, Any], record: dict[str, Any]) -> Op:
         name=record["name"],
         file=RECORDS / file,
         line=int(line),
-        operands=[Operand(o["name"], list(dict.fromkeys(o["kinds"])), o["arity"]) for o in operands],
+        operands=[
+            Operand(o["name"], list(dict.fromkeys(o["kinds"])), o["arity"]) for o in operands
+        ],
         parameters=field("parameters")["constant"],
         parameter_names=field("parameters")["names"],
         syntax=field("syntax")["constant"],
