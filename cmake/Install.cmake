@@ -8,13 +8,14 @@ file(MAKE_DIRECTORY "${PROJECT_BINARY_DIR}/share/cute-mlir")
 file(CREATE_LINK "${PROJECT_SOURCE_DIR}/kernels" "${PROJECT_BINARY_DIR}/share/cute-mlir/kernels"
      SYMBOLIC)
 
-# The linker takes from these only what is used.
+# The linker takes from these only what is used. Debian lists some that it ships apart.
 set(archives)
 foreach(library IN LISTS MLIR_ALL_LIBS LLVM_AVAILABLE_LIBS)
   if(TARGET ${library})
     get_target_property(type ${library} TYPE)
-    if(type STREQUAL "STATIC_LIBRARY")
-      list(APPEND archives "$<TARGET_FILE:${library}>")
+    get_target_property(file ${library} LOCATION)
+    if(type STREQUAL "STATIC_LIBRARY" AND EXISTS "${file}")
+      list(APPEND archives "${file}")
     endif()
   endif()
 endforeach()
