@@ -32,9 +32,8 @@ set(staged "${PROJECT_BINARY_DIR}/staged")
 cute_add_shared_library(staged_cute -Wl,--start-group ${archives} -Wl,--end-group
                         ${system_libraries})
 target_link_options(staged_cute PRIVATE LINKER:--no-undefined LINKER:--strip-debug)
-if(CUTE_HAVE_LLD)
-  target_link_options(staged_cute PRIVATE LINKER:--icf=safe)
-endif()
+add_link_options(LINKER:--warn-unresolved-symbols)
+target_link_options(staged_cute PRIVATE LINKER:--warn-unresolved-symbols)
 set_target_properties(staged_cute PROPERTIES EXCLUDE_FROM_ALL ON SKIP_BUILD_RPATH ON
                                              LIBRARY_OUTPUT_DIRECTORY "${staged}/lib")
 add_custom_target(staged DEPENDS staged_cute)
