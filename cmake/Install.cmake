@@ -10,7 +10,7 @@ file(CREATE_LINK "${PROJECT_SOURCE_DIR}/kernels" "${PROJECT_BINARY_DIR}/share/cu
 
 # The linker takes from these only what is used. Debian lists some that it ships apart.
 set(archives)
-foreach(library IN LISTS CUTE_MLIR_C_API MLIR_ALL_LIBS LLVM_AVAILABLE_LIBS)
+foreach(library IN LISTS MLIR_EXPORTED_TARGETS LLVM_AVAILABLE_LIBS)
   if(TARGET ${library})
     get_target_property(type ${library} TYPE)
     get_target_property(file ${library} LOCATION)
