@@ -30,7 +30,7 @@ typedef struct Composer {
   Int b_is_empty;
   int radix_count;
   Radix *radixes;
-  int piece_count;
+  int crossings; // of a leaf of B with a mode of A
 } Composer;
 
 static Int is_less(Algebra *g, Int a, Int b) { return cute_int_compare(g, INT_LT, a, b); }
@@ -165,6 +165,9 @@ static Layout split_leaf(Composer *c, Radix *radix, Int count, Int stride) {
   Modes pieces = {0};
   int last = radix->modes.count - 1;
   for (int i = 0; i < last && !g->error; i++) {
+    TASK_REQUIRE(g, c->task, cute_int(++c->crossings <= LIMIT_CROSSINGS),
+                 "leaves would step through modes more often than the limit, {}",
+                 cute_int(LIMIT_CROSSINGS));
     Int step = walk.step, taken = walk_through(c, radix, i, &walk);
     if (cute_int_is(taken, 1))
       continue;
@@ -172,9 +175,6 @@ static Layout split_leaf(Composer *c, Radix *radix, Int count, Int stride) {
     radix->greatest_digit[i] = cute_int_add(g, radix->greatest_digit[i], digit);
     Int signed_step = cute_int_mul(g, sign, step);
     cute_modes_push(g, &pieces, piece(g, radix->modes.items[i], taken, signed_step));
-    if (++c->piece_count > LIMIT_LEAVES)
-      TASK_REQUIRE(g, c->task, cute_int(false), "the result has more than the limit of {} leaves",
-                   cute_int(LIMIT_LEAVES));
     if (cute_int_is(walk.count, 1))
       return cute_modes_layout(g, pieces);
   }

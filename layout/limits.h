@@ -8,6 +8,7 @@ enum {
   LIMIT_LEAVES = 4096,      // in one tuple or tile; an empty list counts as one
   LIMIT_BASIS_MODE = 255,   // the n of 1@n
   LIMIT_PARTS = 65536,      // leaves, fields and characters of text in one record
+  LIMIT_CROSSINGS = 16384,  // in one composition, of a leaf on the right with a mode on the left
   LIMIT_ALIGNMENT = 1 << 30 // of a pointer, in bytes
 };
 

@@ -243,7 +243,7 @@ static void test_limits(void) {
     modes[i] = i < 64 ? a : b;
   a = cute_layout_list(g, 64, modes);
   b = cute_layout_list(g, LIMIT_LEAVES, modes);
-  CHECK_CONTAINS(type(cute_layout_composition(g, a, cute_tile_of_layout(b))), "limit of 4096");
+  CHECK_CONTAINS(type(cute_layout_composition(g, a, cute_tile_of_layout(b))), "the limit, 16384");
   CHECK_CONTAINS(type(compose("4:4611686018427387904", "2:2")), "overflow");
   CHECK_CONTAINS(type(divide("?5:?1000000000", "4", GROUP_LOGICAL)), "at run time: overflow");
   CHECK_TEXT(value(divide("?5:?{i64}1000000000", "4", GROUP_LOGICAL)),
