@@ -145,6 +145,10 @@ MlirType cute_register_type(Builder *b, Element element) {
   }
 }
 
+MlirType cute_memory_type(Builder *b, Element element) {
+  return cute_elements[element].bits <= 8 ? cute_int_type(b, 8) : cute_register_type(b, element);
+}
+
 MlirType cute_slot_type(Builder *b, Slot slot) {
   switch (slot.kind) {
   case KIND_SCALAR: return cute_register_type(b, slot.element);

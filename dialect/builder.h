@@ -94,6 +94,8 @@ MlirType cute_vector_type(MlirType item, int64_t count);
 // How an element is held in a register: integers are signless, and floats below 16 bits are their
 // bits.
 MlirType cute_register_type(Builder *b, Element element);
+// The unit of memory that holds an element: a byte for a bool, and for two 4-bit elements.
+MlirType cute_memory_type(Builder *b, Element element);
 MlirType cute_slot_type(Builder *b, Slot slot);
 
 // ---- Common ops

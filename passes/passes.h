@@ -18,17 +18,21 @@ typedef struct SpecializeOptions {
   const char *target; // "sm_90a"
   int binding_count;
   const Binding *bindings;
+  bool entry_optional; // with no clear entry, specialize every public function instead of failing
 } SpecializeOptions;
 
 typedef struct ImportOptions {
   int directory_count;
   const char *const *directories; // searched after the importing file's own, in order
-  // Told each file that is read; may be NULL.
+  // Told each path that is tried, also where there is no file; may be NULL.
   void (*on_import)(void *data, const char *path);
   void *data;
 } ImportOptions;
 
-// cute-import: replaces each cute.import with the file's functions, as private ones.
+// cute-import: replaces each cute.import with the file's functions, as private ones. A file's
+// own definitions hide those that it imports. Where names clash the imported function is renamed,
+// and the functions that mean it get a dictionary cute_names = {written = "actual"}; the actual
+// name is empty if two imports define it.
 bool cute_pass_import(MlirOperation module, const ImportOptions *options);
 
 // cute-specialize: leaves only typed ops in func.func, and in gpu.func inside a gpu.module,

@@ -1,0 +1,233 @@
+// Pointers and tensors. A tensor is an iterator, which is a pointer or a coordinate, and a layout.
+//
+// `get_shape`, `get_stride`, `size`, `slice`, `coalesce`, `flatten`, `group_modes`, `composition`
+// and the divides take tensors too. Offsets into global memory have 64 bits, whatever the width of
+// the coordinate.
+include "base.td"
+
+def : Op<"add_offset", [Operand<"iterator", AnyOf<[Pointer, IntTuple]>>,
+                        Operand<"offset", IntTuple>]> {
+  let summary = "Moves a pointer by elements, or a coordinate by a coordinate.";
+  let precondition = [{ A pointer to 4-bit elements moves by whole bytes. }];
+  let result = [{ An iterator, with the alignment that the offset provably keeps. }];
+  let example = [{
+    %t = cute.make_fragment((4, 2), f32)
+    cute.print(alignment(add_offset(get_iterator(%t), 2)))
+  }];
+  let output = [{ 8 }];
+}
+
+def : Op<"ptr_to_int", [Operand<"pointer", Pointer>]> {
+  let summary = "The address of a pointer.";
+  let result = [{
+    A leaf whose divisor is the alignment. It has 32 bits for shared memory, else 64.
+  }];
+  let example = [{ cute.print(ptr_to_int(int_to_ptr(4096, f32) + 2)) }];
+  let output = [{ 4104 }];
+}
+
+def : Op<"int_to_ptr", [Operand<"address", Integer>,
+                        Operand<"type", Type>,
+                        Optional<"space", String>,
+                        Optional<"align", IntTuple>]> {
+  let summary = "A pointer to an address.";
+  let precondition = [{ The address is aligned. }];
+  let result = [{ A pointer; by default generic, and aligned to the element's size. }];
+  let example = [{ cute.print(alignment(int_to_ptr(4096, f32, gmem, align = 16))) }];
+  let output = [{ 16 }];
+}
+
+def : Op<"assume_aligned", [Operand<"input", AnyOf<[Pointer, Tensor]>>,
+                            Operand<"bytes", IntTuple>]> {
+  let summary = "States a greater alignment.";
+  let precondition = [{ The address is a multiple of `bytes`, a static power of two. }];
+  let result = [{ The same pointer or tensor. }];
+  let example = [{ cute.print(alignment(assume_aligned(int_to_ptr(4096, f32), 64))) }];
+  let output = [{ 64 }];
+}
+
+def : Op<"make_tensor", [Operand<"iterator", AnyOf<[Pointer, IntTuple]>>,
+                         Operand<"layout", AnyOf<[Layout, Shape, ComposedLayout]>>]> {
+  let summary = "A tensor from an iterator and a layout.";
+  let precondition = [{ For a swizzled layout, the pointer is aligned to the swizzle's period. }];
+  let result = [{
+    A tensor. A shape stands for its compact layout. The swizzle of a composed layout moves to the
+    pointer, where it acts on byte addresses.
+  }];
+  let example = [{
+    %t = cute.make_tensor(100, "(4,2):(2,1)")
+    cute.print(%t[3, 1])
+  }];
+  let output = [{ 107 }];
+}
+
+def : Op<"get_iterator", [Operand<"tensor", Tensor>]> {
+  let summary = "A tensor's iterator.";
+  let result = [{ A pointer or an int_tuple. }];
+  let example = [{
+    %ids = cute.make_identity_tensor((8, 6))
+    cute.print(get_iterator(%ids[2, _]))
+  }];
+  let output = [{ (2,0) }];
+}
+
+def : Op<"get_layout", [Operand<"tensor", Tensor>]> {
+  let summary = "A tensor's layout.";
+  let result = [{ A layout. }];
+  let example = [{
+    %t = cute.make_fragment((4, 2), f32)
+    cute.print(get_layout(%t))
+  }];
+  let output = [{ (4,2):(1,4) }];
+}
+
+def : Op<"make_identity_tensor", [Operand<"shape", AnyOf<[Shape, Tensor]>>]> {
+  let summary = "A tensor whose elements are their own coordinates.";
+  let result = [{
+    A tensor of coordinates. Tiled like a tensor of data, it tells where each element came from.
+  }];
+  let example = [{
+    %ids = cute.make_identity_tensor((8, 6))
+    cute.print(%ids[11])
+  }];
+  let output = [{ (3,1) }];
+}
+
+def : Op<"make_fragment", [Operand<"layout", AnyOf<[Shape, Layout]>>, Operand<"type", Type>]> {
+  let effect = Reads;
+  let summary = "A new tensor in registers.";
+  let precondition = [{
+    The layout is static, with no negative stride and at most 4096 elements.
+  }];
+  let result = [{ An `rmem` tensor with undefined elements. }];
+  let example = [{
+    %t = cute.make_fragment((4, 2), f32)
+    cute.print(get_layout(%t))
+  }];
+  let output = [{ (4,2):(1,4) }];
+}
+
+def : Op<"make_fragment_like", [Operand<"tensor", Tensor>, Optional<"type", Type>]> {
+  let effect = Reads;
+  let summary = "A new tensor in registers, of the same shape.";
+  let precondition = [{ The shape is static, with at most 4096 elements. }];
+  let result = [{
+    A compact `rmem` tensor with undefined elements, by default of the tensor's type.
+  }];
+  let example = [{
+    %ids = cute.make_identity_tensor((8, 6))
+    cute.print(get_layout(make_fragment_like(%ids, f16)))
+  }];
+  let output = [{ (8,6):(1,8) }];
+}
+
+def : Op<"load", [Operand<"memory", AnyOf<[Tensor, Pointer]>>, Optional<"coord", Coord>]> {
+  let effect = Reads;
+  let summary = "Reads one element; also written `memory[coord]`.";
+  let precondition = [{ The coordinate is inside the shape. Host code cannot read `gmem`. }];
+  let result = [{ A scalar, or from a tensor of coordinates an int_tuple. }];
+  let example = [{
+    %t = cute.make_fragment((4, 2), f32)
+    cute.fill(%t, 1.5)
+    cute.printf("{}\n", load(%t, (3, 1)))
+  }];
+  let output = [{ 1.5 }];
+}
+
+def : Op<"store", [Operand<"memory", AnyOf<[Tensor, Pointer]>>,
+                   Operand<"coord", Coord>,
+                   Operand<"value", AnyOf<[IntTuple, Scalar, Float, Bool]>>]> {
+  let effect = Writes;
+  let summary = "Writes one element.";
+  let precondition = [{
+    The coordinate is inside the shape, and the value is a constant or of the element type.
+  }];
+  let result = [{ None. }];
+  let example = [{
+    %t = cute.make_fragment((4, 2), f32)
+    cute.store(%t, (1, 1), 7)
+    cute.printf("{}\n", %t[5])
+  }];
+  let output = [{ 7 }];
+}
+
+def : Op<"domain_offset", [Operand<"tensor", Tensor>, Operand<"coord", Coord>]> {
+  let summary = "The tensor, starting at a coordinate.";
+  let result = [{ A tensor of the same layout. }];
+  let example = [{
+    %ids = cute.make_identity_tensor((8, 6))
+    cute.print(domain_offset(%ids, (2, 1))[1, 1])
+  }];
+  let output = [{ (3,2) }];
+}
+
+def : Op<"local_tile", [Operand<"tensor", Tensor>,
+                        Operand<"tile", AnyOf<[Shape, Tile, Layout]>>,
+                        Operand<"coord", Coord>]> {
+  let summary = "One tile of a tensor.";
+  let result = [{
+    A tensor of the tile's modes, then of each mode where `coord` has a `_` or has ended. An
+    integer `coord` counts through all tiles. The last tile may reach past the tensor: see
+    `in_bounds`.
+  }];
+  let example = [{
+    %ids = cute.make_identity_tensor((8, 6))
+    %tile = cute.local_tile(%ids, (4, 2), (1, _))
+    cute.print(get_shape(%tile))
+    cute.print(%tile[0, 0, 2])
+  }];
+  let output = [{
+    (4,2,3)
+    (4,4)
+  }];
+}
+
+def : Op<"local_partition", [Operand<"tensor", Tensor>,
+                             Operand<"threads", AnyOf<[Layout, Shape]>>,
+                             Operand<"thread", IntTuple>]> {
+  let summary = "One thread's element of each tile.";
+  let precondition = [{
+    `threads` is static and gives each number from 0 once, `thread` among them.
+  }];
+  let result = [{ A tensor with an element for each tile of the shape of `threads`. }];
+  let example = [{
+    %ids = cute.make_identity_tensor((8, 6))
+    %mine = cute.local_partition(%ids, "(2,3):(3,1)", 4)
+    cute.print(get_shape(%mine))
+    cute.print(%mine[1, 0])
+  }];
+  let output = [{
+    (4,2)
+    (3,1)
+  }];
+}
+
+def : Op<"in_bounds", [Operand<"coords", AnyOf<[Tensor, IntTuple]>>,
+                       Operand<"bounds", AnyOf<[Tensor, Shape, Coord]>>]> {
+  let effect = OnFragments;
+  let summary = "Which coordinates lie inside a shape.";
+  let description = [{ A `_` in `bounds` leaves that mode unchecked. }];
+  let precondition = [{ A tensor of coordinates has a static shape. }];
+  let result = [{
+    A fragment of i1, or for one coordinate a truth value. Neighbours that divisibility proves to
+    be inside or outside together share an entry.
+  }];
+  let example = [{
+    %tile = cute.local_tile(make_identity_tensor(6), 4, 1)
+    %inside = cute.in_bounds(%tile, 6)
+    cute.printf("{} {}\n", %inside[1], %inside[2])
+  }];
+  let output = [{ true false }];
+}
+
+def : Op<"max_vector", [Operand<"tensor", Tensor>]> {
+  let summary = "How many elements along the first mode one aligned access can take.";
+  let result = [{
+    A static power of two, for at most 128 bits. The last vector of a mode may be partial.
+  }];
+  let example = [{
+    %t = cute.make_fragment((4, 2), f32)
+    cute.print(max_vector(%t))
+  }];
+  let output = [{ 4 }];
+}

@@ -1,0 +1,38 @@
+// Copy atoms and tiled copies.
+//
+// An atom's `src` and `dst` map (thread, value) to the elements that one instruction moves. A
+// tiled copy's map (thread, value) into its `tile`, with the values of one instruction adjacent.
+#ifndef CUTE_DIALECT_RULES_COPY_H
+#define CUTE_DIALECT_RULES_COPY_H
+
+#include "dialect/op.h"
+
+typedef struct Copy {
+  const Value *atom; // NULL to go as wide as the tensors allow
+  const Value *src, *dst, *predicate;
+} Copy;
+
+// ---- tiled_copy.c
+
+// `thread_values` gives the elements of the tile that each thread holds in registers, or for a
+// copy between memories moves. `atom` may be NULL. The tile is `repeats` times that of the MMA
+// which the registers belong to.
+const Value *cute_tiled_copy_make(Algebra *g, const Value *atom, Layout thread_values,
+                                  const Tuple *tile, const Tuple *repeats);
+// A thread's part of `tensor`, as (values, which tile...).
+const Value *cute_tensor_partition(Call *call, const Value *tensor, const Tuple *tile,
+                                   Layout thread_values, const Value *thread);
+
+// ---- copy_atoms.c
+
+// Checks the tensors against the atom, and writes its instructions if there is a builder.
+void cute_copy_with_atom(Call *call, Copy copy);
+// Whether the atom's registers are its source.
+bool cute_copy_atom_stores(Algebra *g, const Value *atom);
+
+// ---- copy.c
+
+// With plain loads and stores of at most `most_bytes`, or 0 for the widest.
+void cute_copy_plain(Call *call, Copy copy, int most_bytes);
+
+#endif

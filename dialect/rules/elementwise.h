@@ -1,0 +1,36 @@
+// Applies an operation on scalars to scalars, constants and fragments alike.
+#ifndef CUTE_DIALECT_RULES_ELEMENTWISE_H
+#define CUTE_DIALECT_RULES_ELEMENTWISE_H
+
+#include "dialect/builder.h"
+#include "dialect/op.h"
+
+enum { MOST_OPERANDS = 3 };
+
+typedef struct Elementwise Elementwise;
+struct Elementwise {
+  int count;
+  const Value *operands[MOST_OPERANDS];
+  Element inputs[MOST_OPERANDS], output;
+  // Computes one result from one element of each operand.
+  MlirValue (*one)(Call *call, const Elementwise *self, const MlirValue *x);
+  // Optional: computes two neighbouring results at once, from x[0] and x[1] of a sole operand.
+  void (*two)(Call *call, const Elementwise *self, const MlirValue *x, MlirValue *results);
+  const void *data;
+};
+
+// A scalar; or, if an operand is a tensor, a new fragment of its shape. Scalars are broadcast.
+const Value *cute_elementwise(Call *call, const Elementwise *operation);
+
+// The element type that these operands share. A fragment decides; else a scalar; constants and
+// leaves adapt. Among constants alone a float makes it f64, and integers give i32 or i64.
+Element cute_common_element(Algebra *g, int count, const Value *const *operands);
+
+// As cute.add and its kin.
+const Value *cute_number_binary(Call *call, IntOp op, const Value *a, const Value *b);
+
+// One element, converted with rounding to nearest even. Floats become integers by truncation,
+// saturating, with NaN as 0. Integers narrow by wrapping.
+MlirValue cute_convert_element(Call *call, MlirValue x, Element from, Element to);
+
+#endif

@@ -1,0 +1,49 @@
+// Packs elements into 32-bit words, and back.
+#include "dialect/rules/registers.h"
+
+#include "dialect/rules/access.h"
+#include "dialect/rules/tensor.h"
+
+enum { MOST_PER_WORD = 8 };
+
+static bool is_own_word(Element element, bool keep_floats) {
+  return element == ELEMENT_I32 || element == ELEMENT_U32 || (element == ELEMENT_F32 && keep_floats);
+}
+
+Words cute_fragment_words(Call *call, const Value *fragment, bool keep_floats) {
+  Builder *b = call->ir;
+  Element element = fragment->inner->element;
+  int per_word = 32 / cute_elements[element].bits;
+  const Handle *elements = cute_tensor_read(call, (Access){.tensor = fragment}, NULL);
+  int count = cute_tensor_static_size(call->g, fragment, "the fragment") / per_word;
+  Words words = {count, CUTE_NEW(call->g->arena, MlirValue, count)};
+  for (int i = 0; i < count; i++) {
+    MlirValue lanes[MOST_PER_WORD];
+    for (int lane = 0; lane < per_word; lane++)
+      lanes[lane] = cute_ssa(elements[i * per_word + lane]);
+    words.items[i] = cute_build_pack(b, per_word, lanes);
+    if (!is_own_word(element, keep_floats))
+      words.items[i] = cute_build_unary(b, "llvm.bitcast", words.items[i], cute_int_type(b, 32));
+  }
+  return words;
+}
+
+void cute_fragment_set_words(Call *call, const Value *fragment, const MlirValue *words,
+                             bool keep_floats) {
+  Builder *b = call->ir;
+  Element element = fragment->inner->element;
+  int per_word = 32 / cute_elements[element].bits;
+  int size = cute_tensor_static_size(call->g, fragment, "the fragment");
+  MlirType type = cute_vector_type(cute_register_type(b, element), per_word);
+  Handle *elements = CUTE_NEW(call->g->arena, Handle, size);
+  for (int i = 0; i < size / per_word; i++) {
+    MlirValue lanes[MOST_PER_WORD];
+    MlirValue word = words[i];
+    if (!is_own_word(element, keep_floats))
+      word = cute_build_unary(b, "llvm.bitcast", word, type);
+    cute_build_unpack(b, word, per_word, lanes);
+    for (int lane = 0; lane < per_word; lane++)
+      elements[i * per_word + lane] = lanes[lane].ptr;
+  }
+  cute_tensor_write(call, (Access){.tensor = fragment}, elements);
+}

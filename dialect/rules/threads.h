@@ -1,0 +1,14 @@
+// Special registers, and what is known of the launch.
+#ifndef CUTE_DIALECT_RULES_THREADS_H
+#define CUTE_DIALECT_RULES_THREADS_H
+
+#include "dialect/op.h"
+
+// A register such as "laneid" or "tid.x", as a leaf of `width` bits.
+Int cute_special_register(Call *call, const char *name, int width);
+// The rule of an op that reads a register with three axes, of which operand 0 picks one.
+void cute_return_register(Call *call, const char *name, int width);
+// The threads of the kernel's blocks; 0 if that is not known, as always without a builder.
+int64_t cute_block_threads(const Call *call);
+
+#endif

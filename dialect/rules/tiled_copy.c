@@ -1,0 +1,155 @@
+// Tiled copies: how a tile is shared among threads.
+#include "dialect/rules.h"
+#include "dialect/rules/access.h"
+#include "dialect/rules/cast.h"
+#include "dialect/rules/copy.h"
+#include "dialect/rules/record.h"
+#include "dialect/rules/tensor.h"
+
+#include <inttypes.h>
+
+static int64_t mode_size(Algebra *g, Layout layout, int mode) {
+  return cute_layout_size(g, cute_layout_mode(g, layout, mode)).value;
+}
+
+// `registers` is one side of an atom, and `thread_values` repeats it over a tile. Gives the same
+// for the side `other`, whose threads may name other elements, as ldmatrix's name whole rows.
+static Layout other_side(Algebra *g, Layout thread_values, Layout registers, Layout other) {
+  Layout atoms = cute_layout_divide(
+      g, thread_values, cute_tile_of_shape(g, cute_tuple_mode_sizes(g, registers.shape)),
+      GROUP_ZIPPED);
+  Layout renumbering = cute_layout_composition(g, cute_layout_right_inverse(g, registers),
+                                               cute_tile_of_layout(other));
+  Layout atom =
+      cute_layout_composition(g, cute_layout_mode(g, atoms, 0), cute_tile_of_layout(renumbering));
+  Layout modes[2];
+  for (int i = 0; i < 2; i++)
+    modes[i] = cute_layout_coalesce(
+        g, cute_layout_pair(g, cute_layout_mode(g, atom, i),
+                            cute_layout_mode(g, cute_layout_mode(g, atoms, 1), i)));
+  return cute_layout_list(g, 2, modes);
+}
+
+const Value *cute_tiled_copy_make(Algebra *g, const Value *atom, Layout thread_values,
+                                  const Tuple *tile, const Tuple *repeats) {
+  Layout sides[2] = {thread_values, thread_values};
+  if (atom) {
+    bool stores = cute_copy_atom_stores(g, atom);
+    Layout registers = cute_record_thread_values(g, atom, stores ? "src" : "dst");
+    Layout memory = cute_record_thread_values(g, atom, stores ? "dst" : "src");
+    for (int i = 0; i < 2 && !g->error; i++)
+      if (mode_size(g, thread_values, i) % mode_size(g, registers, i))
+        cute_fail(g, "the atom takes %" PRId64 " %s at once, but the layout has %" PRId64,
+                  mode_size(g, registers, i), i ? "values" : "threads",
+                  mode_size(g, thread_values, i));
+    if (!g->error && mode_size(g, registers, 0) > 1)
+      sides[stores] = other_side(g, thread_values, registers, memory);
+  }
+  return RECORD(g, KIND_TILED_COPY, {"atom", atom ? atom : cute_value(g, (Value){.kind = KIND_NONE})},
+                {"threads", cute_value_of_int(g, cute_int(mode_size(g, thread_values, 0)))},
+                {"tile", cute_value_of_tuple(g, KIND_SHAPE, tile)},
+                {"repeats", cute_value_of_tuple(g, KIND_SHAPE, repeats)},
+                {"src", cute_value_of_layout(g, sides[0])},
+                {"dst", cute_value_of_layout(g, sides[1])});
+}
+
+static const Tuple *no_repeats(Algebra *g) { return cute_tuple_list(g, 0, NULL); }
+
+void cute_rule_make_tiled_copy(Call *call) {
+  Algebra *g = call->g;
+  Layout threads = cute_layout_numbering(g, call->operands[0], "thread");
+  Layout values = cute_layout_numbering(g, call->operands[1], "value");
+  if (cute_layout_rank(threads) != cute_layout_rank(values))
+    cute_fail(g, "the thread layout %s and the value layout %s must have the same rank",
+              cute_layout_text(g, threads), cute_layout_text(g, values));
+  if (g->error)
+    return;
+  // From a place in the tile to thread + threads * value.
+  Layout owners = cute_layout_raked_product(g, threads, values);
+  const Tuple *counts = cute_tuple_pair(g, cute_tuple_leaf(g, cute_layout_size(g, threads)),
+                                        cute_tuple_leaf(g, cute_layout_size(g, values)));
+  Layout thread_values = cute_layout_composition(g, cute_layout_right_inverse(g, owners),
+                                                 cute_tile_of_layout(cute_layout_compact(g, counts)));
+  const Tuple *tile = cute_layout_rank(threads) == 1
+                          ? cute_tuple_list(g, 1, (const Tuple *[]){cute_tuple_leaf(g, cute_layout_size(g, owners))})
+                          : cute_tuple_mode_sizes(g, owners.shape);
+  cute_call_return(
+      call, cute_tiled_copy_make(g, cute_call_optional(call, 2), thread_values, tile, no_repeats(g)));
+}
+
+void cute_rule_make_tiled_copy_tv(Call *call) {
+  Algebra *g = call->g;
+  Layout layout = call->operands[0]->layout;
+  const Tuple *tile = call->operands[1]->tuple;
+  tile = cute_tuple_mode_sizes(g, tile->kind == TUPLE_LIST ? tile : cute_tuple_list(g, 1, &tile));
+  if (cute_layout_rank(layout) != 2 || !cute_layout_is_static(layout) || layout.stride->has_basis ||
+      !cute_tuple_is_static(tile))
+    cute_fail(g, "needs a static layout of (threads, values) and a static tile, but got %s and %s",
+              cute_layout_text(g, layout), cute_tuple_text(g, tile));
+  else if (cute_layout_cosize(g, layout).value > cute_tuple_product(g, tile).value)
+    cute_fail(g, "the layout %s reaches past the tile %s", cute_layout_text(g, layout),
+              cute_tuple_text(g, tile));
+  if (!g->error)
+    cute_call_return(
+        call, cute_tiled_copy_make(g, cute_call_optional(call, 2), layout, tile, no_repeats(g)));
+}
+
+const Value *cute_tensor_partition(Call *call, const Value *tensor, const Tuple *tile,
+                                   Layout thread_values, const Value *thread) {
+  Algebra *g = call->g;
+  Layout tiles = cute_tensor_tiles(call, tensor, cute_tile_of_shape(g, tile));
+  Layout inside = cute_layout_composition(g, cute_layout_mode(g, tiles, 0),
+                                          cute_tile_of_layout(thread_values));
+  const Tuple *offset = cute_thread_offset(call, tensor, cute_layout_mode(g, inside, 0), thread);
+  Layout part = cute_layout_prepend(g, cute_layout_mode(g, inside, 1), cute_layout_mode(g, tiles, 1));
+  return cute_tensor_view(call, tensor, part, offset);
+}
+
+static void return_partition(Call *call, const char *side) {
+  Algebra *g = call->g;
+  const Value *copy = call->operands[0];
+  const Tuple *tile = cute_record_field(g, copy, "tile", KIND_SHAPE)->tuple;
+  Layout layout = cute_record_thread_values(g, copy, side);
+  cute_call_return(call,
+                   cute_tensor_partition(call, call->operands[1], tile, layout, call->operands[2]));
+}
+
+void cute_rule_partition_src(Call *call) { return_partition(call, "src"); }
+void cute_rule_partition_dst(Call *call) { return_partition(call, "dst"); }
+
+void cute_rule_partition(Call *call) {
+  Algebra *g = call->g;
+  if (!cute_type_equal(cute_record_field(g, call->operands[0], "src", KIND_LAYOUT),
+                       cute_record_field(g, call->operands[0], "dst", KIND_LAYOUT)))
+    cute_fail(g, "this copy shares its source and its destination differently: use partition_src "
+                 "or partition_dst");
+  return_partition(call, "src");
+}
+
+void cute_rule_retile(Call *call) {
+  Algebra *g = call->g;
+  const Value *fragment = call->operands[1];
+  const Tuple *repeats = cute_record_field(g, call->operands[0], "repeats", KIND_SHAPE)->tuple;
+  int rank = cute_layout_rank(fragment->layout);
+  cute_tensor_static_size(g, fragment, "the fragment");
+  if (repeats->count >= rank)
+    cute_fail(g, "needs a fragment of (values, tiles, tiles), but got %s",
+              cute_layout_text(g, fragment->layout));
+  Layout *modes = CUTE_NEW(g->arena, Layout, rank);
+  for (int i = 0; i < rank; i++)
+    modes[i] = cute_layout_mode(g, fragment->layout, i);
+  for (int i = 1; i <= repeats->count && !g->error; i++) {
+    Int count = repeats->modes[i - 1]->leaf;
+    if (cute_int_is(count, 1))
+      continue;
+    Int tiles = cute_layout_size(g, modes[i]);
+    cute_require(g, cute_int_is_multiple(g, tiles, count),
+                 "the copy moves {} MMA tiles at once along mode {}, but the fragment has {}", count,
+                 cute_int(i), tiles);
+    Layout split = cute_layout_divide(
+        g, modes[i], cute_tile_of_layout(cute_layout_leaf(g, count, cute_int(1))), GROUP_LOGICAL);
+    modes[0] = cute_layout_pair(g, modes[0], cute_layout_mode(g, split, 0));
+    modes[i] = cute_layout_mode(g, split, 1);
+  }
+  cute_call_return(call, cute_tensor_view(call, fragment, cute_layout_list(g, rank, modes), NULL));
+}

@@ -1,0 +1,222 @@
+// The cute-specialize pass: chooses the entry, binds its arguments, and removes generic code.
+#include "dialect/dialect.h"
+#include "dialect/rules/cast.h"
+#include "passes/passes.h"
+#include "passes/specialize/specializer.h"
+
+#include <mlir-c/BuiltinAttributes.h>
+#include <string.h>
+
+typedef struct Job {
+  Specializer s;
+  const SpecializeOptions *options;
+} Job;
+
+static const char *name_of(Specializer *s, MlirOperation function) {
+  return cute_op_string(s->g.arena, function, "sym_name");
+}
+
+static bool is_host_function(MlirOperation op) {
+  return (cute_op_is(op, "cute.func") || cute_op_is(op, "func.func")) && cute_op_body(op, 0).ptr;
+}
+
+static Ops public_functions(Specializer *s) {
+  Ops found = {0};
+  EACH_OP (op, cute_op_body(s->module, 0)) {
+    const char *visibility = cute_op_string(s->g.arena, op, "sym_visibility");
+    if (is_host_function(op) && (!visibility || strcmp(visibility, "public") == 0))
+      CUTE_PUSH(s->g.arena, found.items, found.count, op);
+  }
+  return found;
+}
+
+// Null if the choice is open and the options allow that.
+static MlirOperation choose_entry(Specializer *s, const SpecializeOptions *options) {
+  Ops candidates = public_functions(s);
+  const char *wanted = options->entry ? options->entry : "main";
+  const char *names = "";
+  for (int i = 0; i < candidates.count; i++) {
+    const char *name = name_of(s, candidates.items[i]);
+    if (strcmp(name, wanted) == 0)
+      return candidates.items[i];
+    if (i < 16)
+      names = cute_arena_format(s->g.arena, "%s%s%s", names, i ? ", " : "", name);
+  }
+  if (!options->entry && candidates.count == 1)
+    return candidates.items[0];
+  if (options->entry)
+    cute_fail(&s->g, "there is no public host function '%s'; the file has: %s", wanted,
+              *names ? names : "none");
+  else if (options->entry_optional && !options->binding_count)
+    return (MlirOperation){0};
+  else if (candidates.count)
+    cute_fail(&s->g, "there is no main, so name an entry: one of %s", names);
+  else
+    cute_fail(&s->g, "there is no public host function to run");
+  return (MlirOperation){0};
+}
+
+// ---- The entry's parameters
+
+// A func.func has names only where its arguments' locations give them.
+static const Parameter *parameters_of(Specializer *s, MlirOperation function, int count) {
+  if (cute_op_is(function, "cute.func"))
+    return cute_function_parameters(&s->g, function);
+  Parameter *parameters = CUTE_NEW(s->g.arena, Parameter, count);
+  for (int i = 0; i < count; i++) {
+    MlirLocation place = mlirValueGetLocation(mlirBlockGetArgument(cute_op_body(function, 0), i));
+    parameters[i].name = cute_arena_format(s->g.arena, "arg%d", i);
+    if (mlirLocationIsAName(place)) {
+      MlirStringRef name = mlirIdentifierStr(mlirLocationNameGetName(place));
+      parameters[i].name = cute_arena_string(s->g.arena, name.data, name.length);
+    }
+  }
+  return parameters;
+}
+
+static const Value *at_run_time(Algebra *g, const Value *type) {
+  if (cute_value_is_leaf(type) && cute_int_is_static(type->tuple->leaf))
+    return cute_value_of_int(g, (Int){1, 64, NULL});
+  if (type->kind == KIND_FLOAT)
+    return cute_value_of_scalar(g, ELEMENT_F64, NULL);
+  return type->kind == KIND_BOOL ? cute_value_of_scalar(g, ELEMENT_BOOL, NULL) : type;
+}
+
+static Term entry_parameter(Specializer *s, MlirOperation entry, int index,
+                            const Parameter *parameter, const Argument *argument) {
+  MlirValue value = mlirBlockGetArgument(cute_op_body(entry, 0), index);
+  Term declared = cute_term_of(&s->e, value);
+  if (declared.type->kind != KIND_ANY && !parameter->fallback)
+    return declared;
+  if (!argument)
+    return cute_parameter_default(s, entry, parameter);
+  if (parameter->fallback)
+    return argument->term;
+  return (Term){.type = at_run_time(&s->g, argument->term.type)};
+}
+
+static MlirAttribute describe(Specializer *s, const Parameter *parameter, Term term) {
+  Builder *b = &s->builder;
+  MlirNamedAttribute fields[] = {cute_named_string(b, "name", parameter->name),
+                                 cute_named_string(b, "type", cute_type_text(&s->g, term.type)),
+                                 cute_named_unit(b, "constant")};
+  bool constant = parameter->fallback && cute_term_is_static(term);
+  return mlirDictionaryAttrGet(b->context, constant ? 3 : 2, fields);
+}
+
+// Checks the bindings against a public function, and writes a generic one as a func.func.
+static void specialize_host(Specializer *s, MlirOperation entry, int binding_count,
+                                     const Binding *bindings, bool is_entry) {
+  Arena *arena = s->g.arena;
+  s->builder.location = mlirOperationGetLocation(entry);
+  Argument *arguments = CUTE_NEW(arena, Argument, binding_count);
+  for (int i = 0; i < binding_count; i++) {
+    const Value *type = cute_type_parse(&s->g, bindings[i].type, strlen(bindings[i].type));
+    arguments[i] = (Argument){bindings[i].name, {.type = type}};
+  }
+  int count = (int)mlirBlockGetNumArguments(cute_op_body(entry, 0));
+  const Parameter *parameters = parameters_of(s, entry, count);
+  const int *matches =
+      cute_match_arguments(s, name_of(s, entry), count, parameters, binding_count, arguments);
+  Term *terms = CUTE_NEW(arena, Term, count);
+  MlirAttribute *signature = CUTE_NEW(arena, MlirAttribute, count);
+  s->e.ir = NULL; // there is no function to write into yet
+  for (int i = 0; i < count && !s->g.error; i++) {
+    const Argument *argument = matches[i] < 0 ? NULL : &arguments[matches[i]];
+    terms[i] = entry_parameter(s, entry, i, &parameters[i], argument);
+    if (!argument && parameters[i].fallback && !cute_term_is_static(terms[i]))
+      cute_fail(&s->g, "the default of '%s' is not known at compile time", parameters[i].name);
+    signature[i] = describe(s, &parameters[i], terms[i]);
+  }
+  s->e.ir = &s->builder;
+  MlirOperation typed = entry;
+  if (cute_op_is(entry, "cute.func"))
+    typed = cute_specialize_generic(s, entry, terms, "func.func", name_of(s, entry),
+                                    cute_op_body(s->module, 0));
+  if (is_entry && !s->g.error)
+    mlirOperationSetAttributeByName(typed, cute_ref("cute_entry"), mlirArrayAttrGet(s->builder.context, count, signature));
+}
+
+// ---- The module
+
+static bool needs_specializing(Specializer *s, MlirOperation function) {
+  Ops ops = cute_ops_inside(s->g.arena, function);
+  for (int i = 0; i < ops.count; i++) {
+    const OpRow *row = cute_op_row_of(ops.items[i]);
+    if (row && (row->stage == STAGE_SPECIALIZE || cute_op_has_expressions(ops.items[i])))
+      return true;
+  }
+  return false;
+}
+
+static void resolve_typed_functions(Specializer *s) {
+  Ops functions = cute_functions_inside(s->g.arena, s->module);
+  for (int i = 0; i < functions.count && !s->g.error; i++) {
+    MlirOperation function = functions.items[i];
+    if (!needs_specializing(s, function))
+      continue;
+    s->in_kernel = cute_op_is(mlirOperationGetParentOperation(function), "gpu.module");
+    MlirOperation copy = cute_specialize_typed(s, function, mlirOperationGetBlock(function));
+    s->in_kernel = false;
+    mlirRegionTakeBody(mlirOperationGetRegion(function, 0), mlirOperationGetRegion(copy, 0));
+    mlirOperationDestroy(copy);
+  }
+}
+
+static void finish_module(Specializer *s) {
+  MlirAttribute target = mlirStringAttrGet(s->builder.context, cute_ref(s->e.target->name));
+  MlirOperation next;
+  for (MlirOperation op = mlirBlockGetFirstOperation(cute_op_body(s->module, 0)); op.ptr;
+       op = next) {
+    next = mlirOperationGetNextInBlock(op);
+    if (cute_op_row_of(op))
+      mlirOperationDestroy(op);
+    else if (cute_op_is(op, "gpu.module") || cute_op_attribute(op, "cute_entry").ptr)
+      mlirOperationSetAttributeByName(op, cute_ref("cute_target"), target);
+  }
+}
+
+static void specialize(void *data) {
+  Job *job = data;
+  Specializer *s = &job->s;
+  const SpecializeOptions *options = job->options;
+  EACH_OP (op, cute_op_body(s->module, 0)) {
+    if (cute_op_attribute(op, "cute_entry").ptr)
+      return;
+    MlirAttribute name = cute_op_attribute(op, "sym_name");
+    if (name.ptr)
+      cute_map_set(s->g.arena, &s->symbols, KEY(name.ptr), op.ptr);
+    if (cute_op_is(op, "cute.import"))
+      cute_fail(&s->g, "imports must be resolved first, by cute-import");
+  }
+  const char *target = options->target ? options->target : CUTE_DEFAULT_TARGET;
+  s->e.target = cute_target_find(target);
+  if (!s->e.target)
+    cute_fail(&s->g, "unknown target '%s'; the targets run from sm_80 to sm_121f", target);
+  MlirOperation entry = choose_entry(s, options);
+  if (s->g.error)
+    return;
+
+  Ops roots = entry.ptr ? (Ops){1, &entry} : public_functions(s);
+  resolve_typed_functions(s);
+  for (int i = 0; i < roots.count && !s->g.error; i++)
+    specialize_host(s, roots.items[i], options->binding_count, options->bindings, entry.ptr);
+  if (!s->g.error)
+    finish_module(s);
+}
+
+bool cute_pass_specialize(MlirOperation module, const SpecializeOptions *options) {
+  Arena arena = {0};
+  Frame outermost = {0};
+  Job job = {{.g = {.arena = &arena}, .frame = &outermost, .module = module}, options};
+  Specializer *s = &job.s;
+  s->e = (Evaluator){.g = &s->g, .ir = &s->builder, .call = cute_specialize_call};
+  cute_builder_init(&s->builder, &s->g, mlirOperationGetContext(module));
+  s->builder.location = mlirOperationGetLocation(module);
+  const char *error = cute_arena_guard(&arena, specialize, &job) ? s->g.error : "out of memory";
+  if (error)
+    cute_diagnose(s->error_location.ptr ? s->error_location : s->builder.location, SEVERITY_ERROR,
+                  error, NULL);
+  cute_arena_release(&arena);
+  return !error;
+}

@@ -1,0 +1,267 @@
+// cute.launch: writes a gpu.func for the arguments' types, and a gpu.launch_func.
+#include "dialect/dialect.h"
+#include "dialect/rules/cast.h"
+#include "passes/specialize/specializer.h"
+
+#include <inttypes.h>
+#include <mlir-c/BuiltinAttributes.h>
+#include <mlir-c/BuiltinTypes.h>
+#include <string.h>
+
+enum { GRID, BLOCK, CLUSTER, SMEM, MIN_BLOCKS, REGISTERS, CLAUSE_COUNT };
+
+static const struct {
+  const char *name;
+  int size;
+  const char *attribute; // of the kernel, if the numbers are static
+} clause_rows[CLAUSE_COUNT] = {
+    [GRID] = {"grid", 3, NULL},
+    [BLOCK] = {"block", 3, "known_block_size"},
+    [CLUSTER] = {"cluster", 3, "known_cluster_size"},
+    [SMEM] = {"smem", 1, NULL},
+    [MIN_BLOCKS] = {"min_blocks", 1, "nvvm.minctasm"},
+    [REGISTERS] = {"registers", 1, "nvvm.maxnreg"},
+};
+
+typedef struct Clause {
+  bool given;
+  Term numbers[3];
+  MlirAttribute attribute; // null unless the numbers are static
+} Clause;
+
+// ---- The gpu.module
+
+static const char *unused_name(Specializer *s, const char *name, bool in_gpu_module) {
+  const char *candidate = name;
+  for (int suffix = 1;; suffix++) {
+    bool taken = cute_symbol_find(s, candidate).ptr && !(in_gpu_module && candidate == name);
+    for (int i = 0; in_gpu_module && i < s->instance_count; i++)
+      taken |= strcmp(s->instances[i].name, candidate) == 0;
+    if (!taken)
+      return candidate;
+    candidate = cute_arena_format(s->g.arena, "%s_%d", name, suffix);
+  }
+}
+
+static MlirBlock gpu_module_body(Specializer *s) {
+  if (!s->gpu_module.ptr && !s->g.error) {
+    Builder b = s->builder;
+    MlirBlock top = cute_op_body(s->module, 0);
+    b.position = (Position){top, mlirBlockGetFirstOperation(top)};
+    b.location = mlirOperationGetLocation(s->module);
+    MlirNamedAttribute name = cute_named_string(&b, "sym_name", unused_name(s, "kernels", false));
+    s->gpu_module = cute_build_op(&b, (OpSpec){"gpu.module", ATTRIBUTES(name), .region_count = 1});
+    cute_build_block(&b, s->gpu_module, 0, 0, NULL);
+    mlirOperationSetAttributeByName(s->module, cute_ref("gpu.container_module"),
+                                    mlirUnitAttrGet(b.context));
+  }
+  return s->gpu_module.ptr ? cute_op_body(s->gpu_module, 0) : (MlirBlock){0};
+}
+
+static const Instance *find_instance(Specializer *s, const char *key) {
+  for (int i = 0; i < s->instance_count; i++)
+    if (strcmp(s->instances[i].key, key) == 0)
+      return &s->instances[i];
+  return NULL;
+}
+
+void cute_kernel_needs(Specializer *s, const char *symbol) {
+  MlirOperation source = cute_symbol_find(s, symbol);
+  if (!source.ptr || s->g.error || find_instance(s, symbol))
+    return;
+  int index = s->instance_count;
+  CUTE_PUSH(s->g.arena, s->instances, s->instance_count, ((Instance){symbol, symbol, {0}}));
+  MlirOperation copy;
+  if (cute_op_is(source, "func.func")) {
+    copy = cute_specialize_typed(s, source, gpu_module_body(s));
+  } else {
+    copy = mlirOperationClone(source);
+    mlirBlockAppendOwnedOperation(gpu_module_body(s), copy);
+  }
+  s->instances[index].function = copy;
+}
+
+void cute_instances_truncate(Specializer *s, int count) {
+  for (; s->instance_count > count; s->instance_count--)
+    if (s->instances[s->instance_count - 1].function.ptr)
+      mlirOperationDestroy(s->instances[s->instance_count - 1].function);
+}
+
+// ---- Clauses
+
+// One tuple stands for its modes.
+static void read_numbers(Specializer *s, int row, const Expr *item, const Term *operands,
+                         Clause *clause) {
+  Term single = item->count == 1 ? cute_evaluate(&s->e, item->items, operands) : (Term){0};
+  const Tuple *tuple = single.type ? cute_value_as_tuple(&s->g, single.type) : NULL;
+  bool is_list = tuple && tuple->kind == TUPLE_LIST;
+  int count = is_list ? tuple->count : item->count;
+  if (count < 1 || count > clause_rows[row].size)
+    cute_fail(&s->g, "%s(...) takes at most %d numbers and at least one, but got %d", item->name,
+              clause_rows[row].size, count);
+  clause->given = !single.type || single.type->kind != KIND_NONE || row <= BLOCK;
+  for (int i = 0; i < clause_rows[row].size && clause->given; i++) {
+    Term number = cute_term_int(&s->e, 1);
+    if (i < count && is_list)
+      number = APPLY(&s->e, "at", single, cute_term_int(&s->e, i));
+    else if (i < count)
+      number = single.type ? single : cute_evaluate(&s->e, &item->items[i], operands);
+    cute_value_int(&s->g, number.type, cute_arena_format(s->g.arena, "%s(...)", item->name));
+    clause->numbers[i] = number;
+  }
+}
+
+static void find_attribute(Specializer *s, int row, Clause *clause) {
+  enum { MOST_THREADS = 1024 };
+  int32_t numbers[3];
+  int64_t product = 1;
+  for (int i = 0; i < clause_rows[row].size; i++) {
+    int64_t number;
+    if (!cute_term_as_int(clause->numbers[i], &number)) {
+      if (row > SMEM)
+        cute_fail(&s->g, "%s(...) must be known at compile time", clause_rows[row].name);
+      return;
+    }
+    if (number < 1 || number > MOST_THREADS) {
+      cute_fail(&s->g, "%s(...) takes numbers from 1 to %d, but got %" PRId64,
+                clause_rows[row].name, MOST_THREADS, number);
+      return;
+    }
+    numbers[i] = (int32_t)number;
+    product *= number;
+  }
+  if (row == BLOCK && product > MOST_THREADS)
+    cute_fail(&s->g, "a block has at most %d threads, but this one has %" PRId64, MOST_THREADS,
+              product);
+  if (row == CLUSTER && product == 1) {
+    clause->given = false;
+    return;
+  }
+  clause->attribute = clause_rows[row].size == 1
+                          ? mlirIntegerAttrGet(cute_int_type(&s->builder, 32), numbers[0])
+                          : mlirDenseI32ArrayGet(s->builder.context, 3, numbers);
+}
+
+static void read_clauses(Specializer *s, const Expr *launch, const Term *operands,
+                         Clause *clauses) {
+  for (const Expr *item = launch->items; item < launch->items + launch->count; item++) {
+    if (item->kind != EXPR_CLAUSE)
+      continue;
+    int row = 0;
+    while (row < CLAUSE_COUNT && strcmp(clause_rows[row].name, item->name) != 0)
+      row++;
+    if (row == CLAUSE_COUNT || clauses[row].given) {
+      cute_fail(&s->g,
+                "unexpected %s(...): a launch takes grid, block, cluster, smem, min_blocks and "
+                "registers, each once",
+                item->name);
+      return;
+    }
+    read_numbers(s, row, item, operands, &clauses[row]);
+    if (clauses[row].given && clause_rows[row].attribute && !s->g.error)
+      find_attribute(s, row, &clauses[row]);
+  }
+  if (!clauses[GRID].given || !clauses[BLOCK].given)
+    cute_fail(&s->g, "a launch needs grid(...) and block(...)");
+  if (clauses[CLUSTER].given && s->e.target->sm < 90)
+    cute_fail(&s->g, "clusters need sm_90 or later, but the target is %s", s->e.target->name);
+}
+
+// ---- The launch
+
+// A PTX name has only letters, digits and underscores.
+static const char *ptx_name(Specializer *s, const char *name) {
+  char *text = cute_arena_format(s->g.arena, "%s%s", strchr("0123456789_", *name) ? "k" : "", name);
+  for (char *c = text; *c; c++)
+    if (!strchr("0123456789", *c) && (unsigned)((*c | 0x20) - 'a') >= 26)
+      *c = '_';
+  return text;
+}
+
+static const char *instantiate(Specializer *s, MlirOperation kernel, const Term *terms, int count,
+                               const Clause *clauses) {
+  Arena *arena = s->g.arena;
+  const char *name = cute_op_string(arena, kernel, "sym_name");
+  const char *key = cute_arena_format(arena, "%s(", name);
+  for (int i = 0; i < count; i++)
+    key = cute_arena_format(arena, "%s%s;", key, cute_type_text(&s->g, terms[i].type));
+  for (int i = 0; i < CLAUSE_COUNT; i++)
+    key = cute_arena_format(arena, "%s%p;", key, clauses[i].attribute.ptr);
+  const Instance *known = find_instance(s, key);
+  if (known)
+    return known->name;
+
+  Instance instance = {key, unused_name(s, ptx_name(s, name), true), {0}};
+  s->in_kernel = true;
+  instance.function =
+      cute_specialize_generic(s, kernel, terms, "gpu.func", instance.name, gpu_module_body(s));
+  s->in_kernel = false;
+  CUTE_PUSH(arena, s->instances, s->instance_count, instance);
+  if (s->g.error)
+    return instance.name;
+  mlirOperationSetAttributeByName(instance.function, cute_ref("gpu.kernel"),
+                                  mlirUnitAttrGet(s->builder.context));
+  for (int i = 0; i < CLAUSE_COUNT; i++)
+    if (clauses[i].attribute.ptr)
+      mlirOperationSetAttributeByName(instance.function, cute_ref(clause_rows[i].attribute),
+                                      clauses[i].attribute);
+  return instance.name;
+}
+
+static MlirValue as_scalar(Specializer *s, Term number, Element element) {
+  Term leaf = APPLY(&s->e, "make_int_tuple", number);
+  return cute_term_cast(&s->e, leaf, cute_value_of_scalar(&s->g, element, NULL)).ssa;
+}
+
+static void write_launch(Specializer *s, const char *name, const Term *terms, int count,
+                         const Clause *clauses) {
+  Builder *b = &s->builder;
+  // Dependencies; three sizes each for grid, block and cluster; smem; arguments; stream.
+  enum { SIZES = 1, SHARED = 10, ARGUMENTS = 11, SEGMENTS = 13 };
+  int32_t segments[SEGMENTS] = {0};
+  MlirValue *values = CUTE_NEW(s->g.arena, MlirValue, SEGMENTS + count);
+  int used = 0;
+  for (int i = 0; i < SHARED - SIZES; i++) {
+    if (!clauses[i / 3].given)
+      continue;
+    MlirValue size = as_scalar(s, clauses[i / 3].numbers[i % 3], ELEMENT_I64);
+    values[used++] = cute_build_value(
+        b, (OpSpec){"arith.index_cast", OPERANDS(size), RESULTS(mlirIndexTypeGet(b->context))});
+    segments[SIZES + i] = 1;
+  }
+  if (clauses[SMEM].given) {
+    values[used++] = as_scalar(s, clauses[SMEM].numbers[0], ELEMENT_I32);
+    segments[SHARED] = 1;
+  }
+  for (int i = 0; i < count; i++) {
+    if (cute_term_is_static(terms[i]))
+      continue;
+    values[used++] = terms[i].ssa;
+    segments[ARGUMENTS]++;
+  }
+  if (s->g.error)
+    return;
+  MlirAttribute function = mlirFlatSymbolRefAttrGet(b->context, cute_ref(name));
+  MlirStringRef module = mlirStringAttrGetValue(cute_op_attribute(s->gpu_module, "sym_name"));
+  MlirAttribute symbol = mlirSymbolRefAttrGet(b->context, module, 1, &function);
+  cute_build_op(b, (OpSpec){"gpu.launch_func", .operands = values, .operand_count = used,
+                            ATTRIBUTES(cute_named(b, "kernel", symbol),
+                                       cute_named_segments(b, SEGMENTS, segments))});
+}
+
+void cute_specialize_launch(Specializer *s, const Expr *launch, const Term *operands) {
+  if (s->in_kernel)
+    cute_fail(&s->g, "only host code can launch a kernel");
+  Term callee = cute_evaluate(&s->e, &launch->items[0], operands);
+  MlirOperation kernel = cute_symbol_resolve(s, callee);
+  if (!s->g.error && !cute_op_is(kernel, "cute.kernel"))
+    cute_fail(&s->g, "@%s is not a cute.kernel", callee.type->text);
+  if (s->g.error)
+    return;
+  const Term *terms = cute_bind_call(s, kernel, launch, operands);
+  int count = (int)mlirBlockGetNumArguments(cute_op_body(kernel, 0));
+  Clause clauses[CLAUSE_COUNT] = {{0}};
+  read_clauses(s, launch, operands, clauses);
+  if (!s->g.error)
+    write_launch(s, instantiate(s, kernel, terms, count, clauses), terms, count, clauses);
+}
