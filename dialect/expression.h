@@ -54,7 +54,8 @@ typedef struct Parameter {
 const Parameter *cute_function_parameters(Algebra *g, MlirOperation function);
 
 // Evaluates the expressions of an op outside generic code for their types, then applies its rule:
-// `call` gets the results. It comes with g, row, parameters and written set.
+// `call` gets the results. It comes with g, row, parameters and written set, and with the
+// number of `operands` as its count.
 bool cute_expression_infer(const Expr *op, const Value *const *operands, Call *call);
 
 #endif

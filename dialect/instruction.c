@@ -127,5 +127,6 @@ void cute_instruction_with_count(Call *call, const char *name, const Value *coun
   if (number < 0 || number > INT32_MAX)
     cute_fail(call->g, "the count must be a 32-bit number from 0 up, but is %" PRId64, number);
   if (call->ir)
-    cute_build_instruction(call->ir, row, (Ptx){.pieces = {cute_arena_format(call->g->arena, "%" PRId64, number)}});
+    cute_build_instruction(
+        call->ir, row, (Ptx){.pieces = {cute_arena_format(call->g->arena, "%" PRId64, number)}});
 }

@@ -137,8 +137,8 @@ Call cute_expression_results(Algebra *g, const Expr *op, int count, const MlirVa
                .written = written.ptr ? cute_type_value(g, written) : NULL};
   if (g->error)
     return call;
+  call.count = count;
   if (cute_expression_is_plain(op)) {
-    call.count = count;
     call.operands = types;
     cute_call_apply(&call);
   } else {

@@ -89,7 +89,8 @@ static MlirModule read_module(Builder *b, const char *path) {
     cute_fail(b->g, "cannot read %s: %s", path, strerror(cause));
     return (MlirModule){0};
   }
-  MlirModule module = cute_module_parse(b->context, mlirStringRefCreate(text, size), cute_ref(path));
+  MlirModule module =
+      cute_module_parse(b->context, mlirStringRefCreate(text, size), cute_ref(path));
   if (!module.ptr)
     cute_fail(b->g, "cannot import %s, which has the error above", path);
   return module;

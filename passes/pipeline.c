@@ -7,13 +7,7 @@
 #include <mlir-c/BuiltinAttributes.h>
 #include <string.h>
 
-#pragma weak cute_pass_import
-#pragma weak cute_pass_specialize
 #pragma weak cute_pass_allocate_smem
-#pragma weak cute_pass_expand_copies
-#pragma weak cute_pass_fold_static
-#pragma weak cute_pass_expand_ops
-#pragma weak cute_pass_to_base
 
 const PipelineRow cute_pipeline[STEP_COUNT] = {
     [STEP_IMPORT] = {"cute-import", "Read the files that cute.import names"},
@@ -48,16 +42,13 @@ PipelineStep cute_pipeline_resume(MlirOperation module) {
 
 bool cute_pipeline_run(PipelineStep step, MlirOperation module, const PipelineOptions *options) {
   switch (step) {
-  case STEP_IMPORT: return !cute_pass_import || cute_pass_import(module, &options->import);
-  case STEP_SPECIALIZE:
-    return !cute_pass_specialize || cute_pass_specialize(module, &options->specialize);
+  case STEP_IMPORT: return cute_pass_import(module, &options->import);
+  case STEP_SPECIALIZE: return cute_pass_specialize(module, &options->specialize);
   case STEP_ALLOCATE_SMEM: return !cute_pass_allocate_smem || cute_pass_allocate_smem(module);
-  case STEP_EXPAND_COPIES:
-    return !cute_pass_expand_copies || cute_pass_expand_copies(module, options->kernel_checks);
-  case STEP_FOLD_STATIC: return !cute_pass_fold_static || cute_pass_fold_static(module);
-  case STEP_EXPAND_OPS:
-    return !cute_pass_expand_ops || cute_pass_expand_ops(module, options->kernel_checks);
-  case STEP_TO_BASE: return !cute_pass_to_base || cute_pass_to_base(module);
+  case STEP_EXPAND_COPIES: return cute_pass_expand_copies(module, options->kernel_checks);
+  case STEP_FOLD_STATIC: return cute_pass_fold_static(module);
+  case STEP_EXPAND_OPS: return cute_pass_expand_ops(module, options->kernel_checks);
+  case STEP_TO_BASE: return cute_pass_to_base(module);
   case STEP_LOWER_CHECKS: return cute_pass_lower_checks(module, options->kernel_checks);
   case STEP_TO_NVVM: return cute_pass_to_nvvm(module);
   case STEP_TO_SIM: return cute_pass_to_sim(module, options->check_accesses);

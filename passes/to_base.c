@@ -31,9 +31,9 @@ static int append_leaves(Builder *b, Types *types, MlirType type) {
 
 static void stand_in(Builder *b, MlirValue old, int count, const MlirValue *leaves) {
   MlirType type = mlirValueGetType(old);
-  MlirValue whole =
-      splits(type) ? cute_build_result(cute_build_conversion(b, count, leaves, 1, &type), 0)
-                   : leaves[0];
+  MlirValue whole = splits(type)
+                        ? cute_build_result(cute_build_conversion(b, count, leaves, 1, &type), 0)
+                        : leaves[0];
   if (whole.ptr)
     mlirValueReplaceAllUsesOfWith(old, whole);
 }

@@ -51,7 +51,7 @@ static Plan make_plan(Call *call, Access access, bool skip_repeats) {
   plan.spots = CUTE_NEW(g->arena, Spot, plan.size);
   plan.groups = CUTE_NEW(g->arena, Int, plan.size);
   plan.sources = CUTE_NEW(g->arena, int, plan.size);
-  Layout layout = cute_tensor_layout(call, access.tensor);
+  Layout layout = cute_tensor_wide_layout(call, access.tensor);
   const Tuple *extents = cute_tuple_leaves(g, layout.shape);
   const Tuple *strides = cute_tuple_leaves(g, layout.stride);
   for (int index = 0; index < plan.size && !g->error; index++) {
@@ -198,10 +198,11 @@ static void store_half_byte(const Plan *plan, Run run, MlirValue address, MlirVa
     return;
   }
   for (int i = 0; i < 2; i++)
-    cute_build_op(b, (OpSpec){"llvm.atomicrmw", OPERANDS(address, i ? raw : other), RESULTS(byte),
-                              ATTRIBUTES(cute_named_int(b, "bin_op", i ? ATOMIC_OR : ATOMIC_AND, 64),
-                                         cute_named_int(b, "ordering", MONOTONIC, 64),
-                                         cute_named_string(b, "syncscope", "device"))});
+    cute_build_op(b,
+                  (OpSpec){"llvm.atomicrmw", OPERANDS(address, i ? raw : other), RESULTS(byte),
+                           ATTRIBUTES(cute_named_int(b, "bin_op", i ? ATOMIC_OR : ATOMIC_AND, 64),
+                                      cute_named_int(b, "ordering", MONOTONIC, 64),
+                                      cute_named_string(b, "syncscope", "device"))});
 }
 
 static void store(const Plan *plan, Run run, const Handle *elements) {

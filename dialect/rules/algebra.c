@@ -10,7 +10,7 @@
 // The layout that an op acts on: that of a tensor, or the B of a composed layout.
 static Layout subject(Call *call) {
   const Value *input = call->operands[0];
-  return input->kind == KIND_TENSOR ? cute_tensor_layout(call, input) : input->layout;
+  return input->kind == KIND_TENSOR ? cute_tensor_wide_layout(call, input) : input->layout;
 }
 
 // Returns the first operand with `layout` in place of its own.

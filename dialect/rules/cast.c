@@ -30,7 +30,8 @@ const Value *cute_value_of_tuple(Algebra *g, Kind kind, const Tuple *tuple) {
 }
 
 bool cute_value_is_leaf(const Value *value) {
-  return cute_kind_is_tuple(value->kind) && value->tuple->kind == TUPLE_INT && !value->tuple->has_basis;
+  return cute_kind_is_tuple(value->kind) && value->tuple->kind == TUPLE_INT &&
+         !value->tuple->has_basis;
 }
 
 const Tuple *cute_value_as_tuple(Algebra *g, const Value *value) {

@@ -79,7 +79,8 @@ static void matrix_layouts(Algebra *g, Atom atom, Layout *memory, Layout *regist
   if (*atom.row->variant)
     *registers = cute_layout_spelled(g, "((4,8),(2,%d)):((16,1),(8,64))", count);
   else
-    *registers = cute_layout_spelled(g, "(32,(%d,%d)):(%d,(1,%d))", row / 4, count, row / 4, 8 * row);
+    *registers =
+        cute_layout_spelled(g, "(32,(%d,%d)):(%d,(1,%d))", row / 4, count, row / 4, 8 * row);
 }
 
 void cute_rule_make_copy_atom(Call *call) {
@@ -94,11 +95,11 @@ void cute_rule_make_copy_atom(Call *call) {
   if (atom.row->family == MATRIX)
     matrix_layouts(g, atom, atom.row->to == SPACE_RMEM ? &src : &dst,
                    atom.row->to == SPACE_RMEM ? &dst : &src);
-  cute_call_return(call, RECORD(g, KIND_COPY_ATOM, {"name", cute_value_of_string(g, atom.row->name)},
-                                {"element", cute_value_of_type(g, atom.element)},
-                                {"bits", cute_value_of_int(g, cute_int(atom.bits))},
-                                {"src", cute_value_of_layout(g, src)},
-                                {"dst", cute_value_of_layout(g, dst)}));
+  cute_call_return(
+      call, RECORD(g, KIND_COPY_ATOM, {"name", cute_value_of_string(g, atom.row->name)},
+                   {"element", cute_value_of_type(g, atom.element)},
+                   {"bits", cute_value_of_int(g, cute_int(atom.bits))},
+                   {"src", cute_value_of_layout(g, src)}, {"dst", cute_value_of_layout(g, dst)}));
 }
 
 // ---- Copying
@@ -157,10 +158,12 @@ static void copy_async(Call *call, Atom atom, Copy copy, const InstructionRow *i
     MlirValue to = address_of(call, copy.dst, i);
     MlirValue from = address_of(call, copy.src, i);
     // Only 16 bytes can go past the L1 cache.
-    Ptx ptx = {.pieces = {atom.bits == WIDEST ? "cg" : "ca", cute_arena_format(g->arena, "%d", atom.bits / 8)}};
+    Ptx ptx = {.pieces = {atom.bits == WIDEST ? "cg" : "ca",
+                          cute_arena_format(g->arena, "%d", atom.bits / 8)}};
     Int bytes = cute_int_select(g, on, cute_int(atom.bits / 8), cute_int(0));
     bool fills = strcmp(atom.row->instruction, "cp.async.zfill") == 0;
-    ptx.operands = (MlirValue[]){to, from, fills ? cute_build_leaf(b, bytes, 32) : cute_build_leaf(b, on, 1)};
+    ptx.operands =
+        (MlirValue[]){to, from, fills ? cute_build_leaf(b, bytes, 32) : cute_build_leaf(b, on, 1)};
     ptx.operand_count = 3;
     cute_build_instruction(b, instruction, ptx);
   }
@@ -226,7 +229,9 @@ void cute_copy_with_atom(Call *call, Copy copy) {
                                              cute_instruction_find(call, row->instruction));
 }
 
-void cute_rule_cp_async_commit(Call *call) { cute_instruction_plain(call, "cp.async.commit_group"); }
+void cute_rule_cp_async_commit(Call *call) {
+  cute_instruction_plain(call, "cp.async.commit_group");
+}
 
 void cute_rule_cp_async_wait(Call *call) {
   cute_instruction_with_count(call, "cp.async.wait_group", cute_call_optional(call, 0));

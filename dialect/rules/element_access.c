@@ -58,7 +58,8 @@ static Int is_inside(Call *call, const Tuple *coord, const Tuple *shape) {
     cute_fail(g, "the coordinate %s does not fit the shape %s", cute_tuple_text(g, coord),
               cute_tuple_text(g, shape));
   for (int i = 0; coord->kind == TUPLE_LIST && i < coord->count && !g->error; i++)
-    inside = cute_bool_and(g, inside, is_inside(call, coord->modes[i], cute_tuple_mode(g, shape, i)));
+    inside =
+        cute_bool_and(g, inside, is_inside(call, coord->modes[i], cute_tuple_mode(g, shape, i)));
   if (coord->kind == TUPLE_LIST || g->error)
     return inside;
   Int extent = cute_tuple_product(g, shape);

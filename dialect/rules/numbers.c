@@ -134,7 +134,8 @@ const Value *cute_number_binary(Call *call, IntOp op, const Value *a, const Valu
     return cute_pointer_add(call, a, op == INT_ADD ? offset : cute_int_sub(g, cute_int(0), offset));
   }
   if (are_indices(g, a, b))
-    return cute_value_of_int(g, on_indices(g, op, cute_value_int(g, a, ""), cute_value_int(g, b, "")));
+    return cute_value_of_int(g,
+                             on_indices(g, op, cute_value_int(g, a, ""), cute_value_int(g, b, "")));
   if (are_float_constants(a, b) && binary_rows[op].ops[NUMBER_FLOAT])
     return float_constant(g, on_floats(op, number_of(a), number_of(b)));
   if (is_truth(a) && is_truth(b) && (op == INT_AND || op == INT_OR)) {
@@ -147,8 +148,10 @@ const Value *cute_number_binary(Call *call, IntOp op, const Value *a, const Valu
   Element element = arithmetic_element(call, 2, (const Value *[]){a, b});
   if (!binary_rows[op].ops[cute_elements[element].number])
     cute_fail(g, "is not defined for %s", cute_elements[element].name);
-  return cute_elementwise(call, &(Elementwise){2, {a, b}, {element, element}, element,
-                                               .one = binary_one, .data = &binary_rows[op]});
+  return cute_elementwise(
+      call,
+      &(Elementwise){
+          2, {a, b}, {element, element}, element, .one = binary_one, .data = &binary_rows[op]});
 }
 
 // Folds from the left over all operands.
@@ -199,15 +202,16 @@ static void return_sign_change(Call *call, bool absolute) {
     cute_call_return(call, float_constant(g, absolute ? fabs(x->number) : -x->number));
   } else if (cute_value_is_leaf(x)) {
     Int negated = cute_int_sub(g, cute_int(0), x->tuple->leaf);
-    cute_call_return(call, cute_value_of_int(g, absolute ? cute_int_max(g, x->tuple->leaf, negated)
-                                                         : negated));
+    cute_call_return(
+        call, cute_value_of_int(g, absolute ? cute_int_max(g, x->tuple->leaf, negated) : negated));
   } else {
     Element element = arithmetic_element(call, 1, &x);
     if (element == ELEMENT_BOOL)
       cute_fail(g, "is not defined for i1");
-    cute_call_return(call, cute_elementwise(call, &(Elementwise){1, {x}, {element}, element,
-                                                                 .one = absolute ? abs_one
-                                                                                 : negate_one}));
+    cute_call_return(
+        call, cute_elementwise(
+                  call, &(Elementwise){
+                            1, {x}, {element}, element, .one = absolute ? abs_one : negate_one}));
   }
 }
 
@@ -246,9 +250,11 @@ void cute_rule_fma(Call *call) {
   Element element = arithmetic_element(call, 3, x);
   if (element == ELEMENT_BOOL)
     cute_fail(call->g, "is not defined for i1");
-  cute_call_return(call, cute_elementwise(call, &(Elementwise){3, {x[0], x[1], x[2]},
-                                                               {element, element, element}, element,
-                                                               .one = fma_one}));
+  cute_call_return(
+      call,
+      cute_elementwise(
+          call, &(Elementwise){
+                    3, {x[0], x[1], x[2]}, {element, element, element}, element, .one = fma_one}));
 }
 
 static MlirValue select_one(Call *call, const Elementwise *self, const MlirValue *x) {
@@ -281,16 +287,19 @@ void cute_rule_where(Call *call) {
   if (condition->kind != KIND_TENSOR) {
     Int truth = cute_value_truth(g, condition, "the condition");
     condition = cute_value_of_truth(g, truth);
-    if (cute_int_is_static(truth) || !(cute_tensor_is_fragment(x[1]) || cute_tensor_is_fragment(x[2]))) {
+    if (cute_int_is_static(truth) ||
+        !(cute_tensor_is_fragment(x[1]) || cute_tensor_is_fragment(x[2]))) {
       cute_call_return(call, cute_int_is_static(truth) ? x[truth.value ? 1 : 2]
                                                        : select_leaves(call, truth, x[1], x[2]));
       return;
     }
   }
   Element element = cute_common_element(g, 2, x + 1);
-  cute_call_return(call, cute_elementwise(call, &(Elementwise){3, {condition, x[1], x[2]},
+  cute_call_return(call, cute_elementwise(call, &(Elementwise){3,
+                                                               {condition, x[1], x[2]},
                                                                {ELEMENT_BOOL, element, element},
-                                                               element, .one = select_one}));
+                                                               element,
+                                                               .one = select_one}));
 }
 
 // ---- Comparisons
@@ -360,8 +369,10 @@ static const Value *compare(Call *call, IntOp op, const Value *a, const Value *b
     return cute_value_of_truth(g, cute_int(truths[op]));
   }
   Element element = arithmetic_element(call, 2, (const Value *[]){a, b});
-  return cute_elementwise(call, &(Elementwise){2, {a, b}, {element, element}, ELEMENT_BOOL,
-                                               .one = compare_one, .data = predicates[op]});
+  return cute_elementwise(
+      call,
+      &(Elementwise){
+          2, {a, b}, {element, element}, ELEMENT_BOOL, .one = compare_one, .data = predicates[op]});
 }
 
 static void return_comparison(Call *call, IntOp op, int left) {

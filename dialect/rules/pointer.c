@@ -32,9 +32,9 @@ const Value *cute_pointer_add(Call *call, const Value *pointer, Int offset) {
                   "a run-time index moves this fragment from registers to local memory",
                   "cute.static_for gives indices that are known at compile time");
   if (b)
-    moved.handle =
-        cute_build_offset(b, cute_ssa(pointer->handle), cute_memory_type(b, pointer->element), offset)
-            .ptr;
+    moved.handle = cute_build_offset(b, cute_ssa(pointer->handle),
+                                     cute_memory_type(b, pointer->element), offset)
+                       .ptr;
   return cute_value(g, moved);
 }
 
@@ -90,10 +90,12 @@ const Value *cute_pointer_locate(Call *call, const Value *pointer, Int offset) {
   int64_t period = cute_swizzle_period(pointer->swizzle);
   Int outside = cute_int(0);
   if (pointer->swizzle.bits && cute_int_is_static(offset) && period >= 8 && period < INT32_MAX) {
-    outside.value = offset.value - offset.value % (period * 8 / cute_elements[pointer->element].bits);
+    outside.value =
+        offset.value - offset.value % (period * 8 / cute_elements[pointer->element].bits);
     offset.value -= outside.value;
   }
-  return cute_pointer_add(call, cute_pointer_resolve(call, cute_pointer_add(call, pointer, offset)), outside);
+  return cute_pointer_add(call, cute_pointer_resolve(call, cute_pointer_add(call, pointer, offset)),
+                          outside);
 }
 
 int64_t cute_value_alignment(Algebra *g, const Value *value) {
@@ -144,8 +146,8 @@ void cute_rule_assume_aligned(Call *call) {
     pointer.alignment = bytes;
   }
   const Value *result = cute_value(g, pointer);
-  cute_call_return(call,
-                   input->kind == KIND_TENSOR ? cute_tensor_make(g, result, input->layout) : result);
+  cute_call_return(call, input->kind == KIND_TENSOR ? cute_tensor_make(g, result, input->layout)
+                                                    : result);
 }
 
 const Value *cute_value_pointer(Algebra *g, const Value *value) {

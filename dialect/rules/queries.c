@@ -23,7 +23,9 @@ static const Tuple *profile_of(const Value *value) {
   return cute_kind_is_tuple(value->kind) ? value->tuple : value->layout.shape;
 }
 
-void cute_rule_rank(Call *call) { return_int(call, cute_tuple_rank(profile_of(call->operands[0]))); }
+void cute_rule_rank(Call *call) {
+  return_int(call, cute_tuple_rank(profile_of(call->operands[0])));
+}
 
 void cute_rule_depth(Call *call) {
   return_int(call, cute_tuple_depth(profile_of(call->operands[0])));
@@ -121,7 +123,8 @@ static const char *shown(Algebra *g, const Value *value, Message *message) {
   for (const char *hole; (hole = strchr(format, '%')); format = strchr(hole, 'd') + 1, slot++) {
     bool fits = message->count < CHECK_NUMBERS;
     if (fits)
-      message->numbers[message->count++] = (Int){1, cute_elements[slot->element].bits, slot->handle};
+      message->numbers[message->count++] =
+          (Int){1, cute_elements[slot->element].bits, slot->handle};
     text = cute_arena_format(g->arena, "%s%.*s%s", text, (int)(hole - format), format,
                              fits ? "{}" : "?");
   }

@@ -32,7 +32,8 @@ const Value *cute_record_field(Algebra *g, const Value *record, const char *name
 }
 
 int64_t cute_record_int(Algebra *g, const Value *record, const char *name) {
-  int64_t number = cute_value_static_int(g, cute_record_field(g, record, name, KIND_INT_TUPLE), name);
+  int64_t number =
+      cute_value_static_int(g, cute_record_field(g, record, name, KIND_INT_TUPLE), name);
   if (number < 1 || number > INT32_MAX)
     cute_fail(g, "the field '%s' of the %s must be a positive 32-bit number", name,
               cute_kind_name(record->kind));

@@ -7,7 +7,8 @@
 enum { MOST_PER_WORD = 8 };
 
 static bool is_own_word(Element element, bool keep_floats) {
-  return element == ELEMENT_I32 || element == ELEMENT_U32 || (element == ELEMENT_F32 && keep_floats);
+  return element == ELEMENT_I32 || element == ELEMENT_U32 ||
+         (element == ELEMENT_F32 && keep_floats);
 }
 
 Words cute_fragment_words(Call *call, const Value *fragment, bool keep_floats) {

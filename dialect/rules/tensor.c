@@ -37,7 +37,7 @@ static int offset_width(Algebra *g, const Value *tensor) {
   return widest_leaf(g, cute_tuple_pair(g, tensor->layout.shape, tensor->inner->tuple));
 }
 
-Layout cute_tensor_layout(Call *call, const Value *tensor) {
+Layout cute_tensor_wide_layout(Call *call, const Value *tensor) {
   Algebra *g = call->g;
   Layout layout = tensor->layout;
   if (!layout.stride->dynamic_count || offset_width(g, tensor) == 32)
@@ -188,7 +188,8 @@ static void return_undefined(Call *call, Element element, Layout layout) {
     return;
   MlirValue pointer = cute_ssa(fragment->inner->handle);
   MlirOperation alloca = mlirOpResultGetOwner(pointer);
-  MlirType array = mlirTypeAttrGetValue(mlirOperationGetAttributeByName(alloca, cute_ref("elem_type")));
+  MlirType array =
+      mlirTypeAttrGetValue(mlirOperationGetAttributeByName(alloca, cute_ref("elem_type")));
   if (!mlirBlockEqual(b->position.block, mlirOperationGetBlock(alloca)))
     cute_build_store(b, pointer, cute_build_undef(b, array), fragment->inner->alignment);
 }
@@ -225,7 +226,7 @@ static Tile tile_of(Algebra *g, const Value *tiler) {
 
 Layout cute_tensor_tiles(Call *call, const Value *tensor, Tile tile) {
   Algebra *g = call->g;
-  Layout layout = cute_tensor_layout(call, tensor);
+  Layout layout = cute_tensor_wide_layout(call, tensor);
   if (tile.kind == TILE_LIST && tile.count > cute_layout_rank(layout))
     cute_fail(g, "a tile of %d modes does not fit the tensor's %s", tile.count,
               cute_layout_text(g, layout));
@@ -269,7 +270,8 @@ void cute_rule_local_tile(Call *call) {
   const Tuple *offset = cute_tensor_offset(call, tensor, rest, coord);
   Layout *modes = NULL;
   int count = 0;
-  append_modes(g, &modes, &count, tile.kind == TILE_LIST ? inside : cute_layout_list(g, 1, &inside));
+  append_modes(g, &modes, &count,
+               tile.kind == TILE_LIST ? inside : cute_layout_list(g, 1, &inside));
   if (coord->has_underscore)
     append_modes(g, &modes, &count, cute_layout_slice(g, rest, coord));
   cute_call_return(call, cute_tensor_view(call, tensor, cute_layout_list(g, count, modes), offset));
@@ -312,8 +314,8 @@ void cute_rule_local_partition(Call *call) {
   Algebra *g = call->g;
   const Value *tensor = call->operands[0];
   Layout threads = cute_layout_numbering(g, call->operands[1], "thread");
-  Layout tiles =
-      cute_tensor_tiles(call, tensor, cute_tile_of_shape(g, cute_tuple_mode_sizes(g, threads.shape)));
+  Layout tiles = cute_tensor_tiles(call, tensor,
+                                   cute_tile_of_shape(g, cute_tuple_mode_sizes(g, threads.shape)));
   Tile by_index = cute_tile_of_layout(cute_layout_right_inverse(g, threads));
   Layout starts = cute_layout_composition(g, cute_layout_mode(g, tiles, 0), by_index);
   const Tuple *offset = cute_thread_offset(call, tensor, starts, call->operands[2]);

@@ -39,7 +39,7 @@ const Value *cute_tensor_over(Call *call, const Value *iterator, const Value *la
 const Value *cute_fragment_create(Call *call, Element element, Layout layout);
 
 // The tensor's layout, with strides as wide as its addresses, so that products cannot wrap.
-Layout cute_tensor_layout(Call *call, const Value *tensor);
+Layout cute_tensor_wide_layout(Call *call, const Value *tensor);
 // The offset of `coord` in `layout`, a part of the tensor's, computed as wide as its addresses.
 const Tuple *cute_tensor_offset(Call *call, const Value *tensor, Layout layout, const Tuple *coord);
 // The same for the index of one of `threads`, which is a precondition.

@@ -1,8 +1,8 @@
 // Where a thread is in its launch.
+#include "dialect/rules/threads.h"
 #include "dialect/instruction.h"
 #include "dialect/rules.h"
 #include "dialect/rules/cast.h"
-#include "dialect/rules/threads.h"
 
 #include <inttypes.h>
 #include <mlir-c/BuiltinAttributes.h>

@@ -45,12 +45,12 @@ const Value *cute_tiled_copy_make(Algebra *g, const Value *atom, Layout thread_v
     if (!g->error && mode_size(g, registers, 0) > 1)
       sides[stores] = other_side(g, thread_values, registers, memory);
   }
-  return RECORD(g, KIND_TILED_COPY, {"atom", atom ? atom : cute_value(g, (Value){.kind = KIND_NONE})},
-                {"threads", cute_value_of_int(g, cute_int(mode_size(g, thread_values, 0)))},
-                {"tile", cute_value_of_tuple(g, KIND_SHAPE, tile)},
-                {"repeats", cute_value_of_tuple(g, KIND_SHAPE, repeats)},
-                {"src", cute_value_of_layout(g, sides[0])},
-                {"dst", cute_value_of_layout(g, sides[1])});
+  return RECORD(
+      g, KIND_TILED_COPY, {"atom", atom ? atom : cute_value(g, (Value){.kind = KIND_NONE})},
+      {"threads", cute_value_of_int(g, cute_int(mode_size(g, thread_values, 0)))},
+      {"tile", cute_value_of_tuple(g, KIND_SHAPE, tile)},
+      {"repeats", cute_value_of_tuple(g, KIND_SHAPE, repeats)},
+      {"src", cute_value_of_layout(g, sides[0])}, {"dst", cute_value_of_layout(g, sides[1])});
 }
 
 static const Tuple *no_repeats(Algebra *g) { return cute_tuple_list(g, 0, NULL); }
@@ -68,13 +68,15 @@ void cute_rule_make_tiled_copy(Call *call) {
   Layout owners = cute_layout_raked_product(g, threads, values);
   const Tuple *counts = cute_tuple_pair(g, cute_tuple_leaf(g, cute_layout_size(g, threads)),
                                         cute_tuple_leaf(g, cute_layout_size(g, values)));
-  Layout thread_values = cute_layout_composition(g, cute_layout_right_inverse(g, owners),
-                                                 cute_tile_of_layout(cute_layout_compact(g, counts)));
-  const Tuple *tile = cute_layout_rank(threads) == 1
-                          ? cute_tuple_list(g, 1, (const Tuple *[]){cute_tuple_leaf(g, cute_layout_size(g, owners))})
-                          : cute_tuple_mode_sizes(g, owners.shape);
-  cute_call_return(
-      call, cute_tiled_copy_make(g, cute_call_optional(call, 2), thread_values, tile, no_repeats(g)));
+  Layout thread_values = cute_layout_composition(
+      g, cute_layout_right_inverse(g, owners), cute_tile_of_layout(cute_layout_compact(g, counts)));
+  const Tuple *tile =
+      cute_layout_rank(threads) == 1
+          ? cute_tuple_list(g, 1,
+                            (const Tuple *[]){cute_tuple_leaf(g, cute_layout_size(g, owners))})
+          : cute_tuple_mode_sizes(g, owners.shape);
+  cute_call_return(call, cute_tiled_copy_make(g, cute_call_optional(call, 2), thread_values, tile,
+                                              no_repeats(g)));
 }
 
 void cute_rule_make_tiled_copy_tv(Call *call) {
@@ -98,10 +100,11 @@ const Value *cute_tensor_partition(Call *call, const Value *tensor, const Tuple 
                                    Layout thread_values, const Value *thread) {
   Algebra *g = call->g;
   Layout tiles = cute_tensor_tiles(call, tensor, cute_tile_of_shape(g, tile));
-  Layout inside = cute_layout_composition(g, cute_layout_mode(g, tiles, 0),
-                                          cute_tile_of_layout(thread_values));
+  Layout inside =
+      cute_layout_composition(g, cute_layout_mode(g, tiles, 0), cute_tile_of_layout(thread_values));
   const Tuple *offset = cute_thread_offset(call, tensor, cute_layout_mode(g, inside, 0), thread);
-  Layout part = cute_layout_prepend(g, cute_layout_mode(g, inside, 1), cute_layout_mode(g, tiles, 1));
+  Layout part =
+      cute_layout_prepend(g, cute_layout_mode(g, inside, 1), cute_layout_mode(g, tiles, 1));
   return cute_tensor_view(call, tensor, part, offset);
 }
 
@@ -144,8 +147,8 @@ void cute_rule_retile(Call *call) {
       continue;
     Int tiles = cute_layout_size(g, modes[i]);
     cute_require(g, cute_int_is_multiple(g, tiles, count),
-                 "the copy moves {} MMA tiles at once along mode {}, but the fragment has {}", count,
-                 cute_int(i), tiles);
+                 "the copy moves {} MMA tiles at once along mode {}, but the fragment has {}",
+                 count, cute_int(i), tiles);
     Layout split = cute_layout_divide(
         g, modes[i], cute_tile_of_layout(cute_layout_leaf(g, count, cute_int(1))), GROUP_LOGICAL);
     modes[0] = cute_layout_pair(g, modes[0], cute_layout_mode(g, split, 0));

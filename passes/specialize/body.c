@@ -206,8 +206,10 @@ Terms cute_specialize_block(Specializer *s, MlirBlock block) {
     MlirLocation location = s->builder.location = cute_frame_location(s, op);
     const OpRow *row = cute_op_row_of(op);
     if (++s->steps > LIMIT_STEPS)
-      cute_fail(&s->g, "gave up after evaluating %d ops: is a cute.static_for or a recursion "
-                "far too long?", LIMIT_STEPS);
+      cute_fail(&s->g,
+                "gave up after evaluating %d ops: is a cute.static_for or a recursion "
+                "far too long?",
+                LIMIT_STEPS);
     else if (!row)
       copy_upstream(s, op);
     else if (row->syntax == SYNTAX_TERMINATOR)

@@ -69,7 +69,8 @@ const int *cute_match_arguments(Specializer *s, const char *function, int parame
 
 Term cute_parameter_default(Specializer *s, MlirOperation function, const Parameter *parameter) {
   if (!parameter->fallback) {
-    cute_fail(&s->g, "parameter '%s' of @%s has no argument", parameter->name, cute_op_string(s->g.arena, function, "sym_name"));
+    cute_fail(&s->g, "parameter '%s' of @%s has no argument", parameter->name,
+              cute_op_string(s->g.arena, function, "sym_name"));
     return cute_term_int(&s->e, 1);
   }
   MlirAttribute names = s->e.names;
@@ -162,10 +163,10 @@ static Terms call_typed(Specializer *s, MlirOperation function, const Expr *call
   for (int i = 0; i < result_count; i++)
     types[i] = mlirFunctionTypeGetResult(type, i);
   MlirAttribute callee = mlirFlatSymbolRefAttrGet(s->builder.context, cute_ref(name));
-  MlirOperation op = cute_build_op(
-      &s->builder,
-      (OpSpec){"func.call", .operands = values, .operand_count = count, .results = types,
-               .result_count = result_count, ATTRIBUTES(cute_named(&s->builder, "callee", callee))});
+  MlirOperation op =
+      cute_build_op(&s->builder, (OpSpec){"func.call", .operands = values, .operand_count = count,
+                                          .results = types, .result_count = result_count,
+                                          ATTRIBUTES(cute_named(&s->builder, "callee", callee))});
   Term *results = CUTE_NEW(arena, Term, result_count);
   for (int i = 0; i < result_count; i++)
     results[i] = cute_term_of(&s->e, cute_build_result(op, i));

@@ -27,8 +27,8 @@ static Carried carried_like(Specializer *s, Terms terms) {
     const Slot *slots = cute_value_slots(&s->g, terms.items[i].type);
     for (int j = 0; j < cute_value_slot_count(terms.items[i].type); j++)
       if (slots[j].kind == KIND_POINTER && slots[j].space == SPACE_RMEM)
-        cute_fail(&s->g, "value %d is %s, but registers can be carried only as a whole fragment",
-                  i, cute_type_text(&s->g, terms.items[i].type));
+        cute_fail(&s->g, "value %d is %s, but registers can be carried only as a whole fragment", i,
+                  cute_type_text(&s->g, terms.items[i].type));
   }
   return carried;
 }
@@ -165,9 +165,9 @@ Terms cute_specialize_if(Specializer *s, MlirOperation op, const Expr *expressio
   MlirType *types = CUTE_NEW(s->g.arena, MlirType, count);
   for (int i = 0; i < count; i++)
     types[i] = mlirValueGetType(mlirOperationGetOperand(last, i));
-  MlirOperation branch = cute_build_op(b, (OpSpec){"scf.if", OPERANDS(condition.ssa),
-                                                   .results = types, .result_count = count,
-                                                   .region_count = 2});
+  MlirOperation branch =
+      cute_build_op(b, (OpSpec){"scf.if", OPERANDS(condition.ssa), .results = types,
+                                .result_count = count, .region_count = 2});
   for (int i = 0; i < 2; i++)
     mlirRegionTakeBody(mlirOperationGetRegion(branch, i), mlirOperationGetRegion(draft, i));
   mlirOperationDestroy(draft);
@@ -179,7 +179,7 @@ Terms cute_specialize_if(Specializer *s, MlirOperation op, const Expr *expressio
 typedef struct Loop {
   MlirOperation source, op;
   Carried carried;
-  int bound_count;      // three for scf.for, none for scf.while
+  int bound_count; // three for scf.for, none for scf.while
   MlirValue bounds[3];
   const Value *counter; // its type
 } Loop;
@@ -235,11 +235,10 @@ static bool try_loop(Specializer *s, Loop *loop, Terms initial) {
   int count = depart(s, loop->carried, initial, operands + loop->bound_count);
   for (int i = 0; i < count; i++)
     types[i] = cute_build_type_of(b, operands[loop->bound_count + i]);
-  loop->op = cute_build_op(b, (OpSpec){loop->bound_count ? "scf.for" : "scf.while",
-                                       .operands = operands,
-                                       .operand_count = loop->bound_count + count, .results = types,
-                                       .result_count = count,
-                                       .region_count = loop->bound_count ? 1 : 2});
+  loop->op =
+      cute_build_op(b, (OpSpec){loop->bound_count ? "scf.for" : "scf.while", .operands = operands,
+                                .operand_count = loop->bound_count + count, .results = types,
+                                .result_count = count, .region_count = loop->bound_count ? 1 : 2});
   if (!loop->op.ptr)
     return true;
   Position after = b->position;
@@ -320,7 +319,8 @@ Terms cute_specialize_for(Specializer *s, MlirOperation op, const Expr *expressi
   Loop loop = {.source = op, .bound_count = 3, .counter = cute_value_of_int(&s->g, counter)};
   const Value *scalar = cute_value_of_scalar(&s->g, width == 64 ? ELEMENT_I64 : ELEMENT_I32, NULL);
   for (int i = 0; i < 3; i++)
-    loop.bounds[i] = cute_term_cast(&s->e, APPLY(&s->e, "make_int_tuple", header.items[i]), scalar).ssa;
+    loop.bounds[i] =
+        cute_term_cast(&s->e, APPLY(&s->e, "make_int_tuple", header.items[i]), scalar).ssa;
   return write_loop(s, &loop, (Terms){header.count - 3, header.items + 3});
 }
 

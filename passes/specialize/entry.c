@@ -106,7 +106,7 @@ static MlirAttribute describe(Specializer *s, const Parameter *parameter, Term t
 
 // Checks the bindings against a public function, and writes a generic one as a func.func.
 static void specialize_host(Specializer *s, MlirOperation entry, int binding_count,
-                                     const Binding *bindings, bool is_entry) {
+                            const Binding *bindings, bool is_entry) {
   Arena *arena = s->g.arena;
   s->builder.location = mlirOperationGetLocation(entry);
   Argument *arguments = CUTE_NEW(arena, Argument, binding_count);
@@ -134,7 +134,8 @@ static void specialize_host(Specializer *s, MlirOperation entry, int binding_cou
     typed = cute_specialize_generic(s, entry, terms, "func.func", name_of(s, entry),
                                     cute_op_body(s->module, 0));
   if (is_entry && !s->g.error)
-    mlirOperationSetAttributeByName(typed, cute_ref("cute_entry"), mlirArrayAttrGet(s->builder.context, count, signature));
+    mlirOperationSetAttributeByName(typed, cute_ref("cute_entry"),
+                                    mlirArrayAttrGet(s->builder.context, count, signature));
 }
 
 // ---- The module
