@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-static char directory[PATH_MAX];
+static char prefix[PATH_MAX], directory[PATH_MAX];
 
 // Runs at load time, since the loader's name for this binary may be relative to a working
 // directory that the program changes later.
@@ -21,9 +21,13 @@ __attribute__((constructor)) static void find_directory(void) {
   if (!realpath(*object->l_name ? object->l_name : "/proc/self/exe", binary))
     return;
   *strrchr(binary, '/') = '\0';
-  snprintf(relative, sizeof relative, "%s/../share/cute-mlir/kernels", binary);
+  snprintf(relative, sizeof relative, "%s/..", binary);
+  if (!realpath(relative, prefix))
+    *prefix = '\0';
+  snprintf(relative, sizeof relative, "%s/share/cute-mlir/kernels", prefix);
   if (!realpath(relative, directory))
     *directory = '\0';
 }
 
 const char *cute_library_directory(void) { return *directory ? directory : NULL; }
+const char *cute_install_prefix(void) { return prefix; }

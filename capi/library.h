@@ -6,4 +6,7 @@
 // string lives as long as the process. Thread-safe.
 const char *cute_library_directory(void);
 
+// The folder that holds bin/, lib/ and share/, or "" if it is unknown; otherwise as above.
+const char *cute_install_prefix(void);
+
 #endif

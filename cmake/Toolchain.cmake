@@ -33,7 +33,8 @@ include_directories(runtime/include capi/include third_party/dlpack/include)
 add_compile_definitions(_GNU_SOURCE "CUTE_VERSION=\"${PROJECT_VERSION}\"")
 add_compile_options(-Wall -Wextra -ffunction-sections -fdata-sections -fno-semantic-interposition
                     "$<$<COMPILE_LANGUAGE:C>:-Werror=implicit-function-declaration>")
-add_link_options(LINKER:--gc-sections LINKER:--as-needed)
+# The disk cache tells one build of the compiler from another by its build ID.
+add_link_options(LINKER:--gc-sections LINKER:--as-needed LINKER:--build-id)
 if(CUTE_WERROR)
   add_compile_options(-Werror)
 endif()

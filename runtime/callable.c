@@ -106,8 +106,8 @@ static bool run(Call *call, const uint64_t *slots) {
   return ok;
 }
 
-CuteStatus cute_callable_call(Callable *callable, const CuteArgument *arguments, int count,
-                              int device, void *stream) {
+static CuteStatus call_with(Callable *callable, const CuteArgument *arguments, int count,
+                            const FlatValue *values, int device, void *stream) {
   const Signature *signature = &callable->signature;
   uint64_t slots[signature->slot_count + 1];
   SymbolValue symbols[signature->symbol_count + 1];
@@ -116,7 +116,8 @@ CuteStatus cute_callable_call(Callable *callable, const CuteArgument *arguments,
   memset(symbols, 0, sizeof symbols);
   Packing packing = {
       callable->variants[0].artifact->simulated, device, slots, symbols, memories, numbers};
-  if (!cute_signature_pack(signature, arguments, count, &packing))
+  if (!(values ? cute_signature_pack_flat(signature, values, &packing)
+               : cute_signature_pack(signature, arguments, count, &packing)))
     return cute_error_status();
 
   Call call; // an initializer would clear the jmp_buf too, which takes as long as a tensor's checks
@@ -130,6 +131,15 @@ CuteStatus cute_callable_call(Callable *callable, const CuteArgument *arguments,
   if (call.entered)
     callable->table->leave(&call.visit);
   return cute_status(ok);
+}
+
+CuteStatus cute_callable_call(Callable *callable, const CuteArgument *arguments, int count,
+                              int device, void *stream) {
+  return call_with(callable, arguments, count, NULL, device, stream);
+}
+
+CuteStatus cute_callable_call_flat(Callable *callable, const FlatValue *values, void *stream) {
+  return call_with(callable, NULL, 0, values, CUTE_DEVICE_AUTO, stream);
 }
 
 static void abandon_unless(bool ok) {
@@ -203,9 +213,14 @@ void cute_host_launch(const char *location, int32_t kernel, const LaunchSize *si
   if (is_empty(size->grid))
     return;
   Call *call = running;
-  Launch launch = {location,      kernel,       size,
-                   parameters,    call->stream, call->callable->signature.memory_count,
-                   call->memories};
+  Launch launch = {.location = location,
+                   .kernel = kernel,
+                   .size = size,
+                   .parameters = parameters,
+                   .stream = call->stream,
+                   .memory_count = call->callable->signature.memory_count,
+                   .memories = call->memories,
+                   .reporter = &call->callable->reporter};
   abandon_unless(check_size(location, size) && attach(call) &&
                  call->callable->table->launch(call->module, &launch));
 }

@@ -12,6 +12,7 @@ typedef struct Callable {
   int variant_count;
   const Variant *variants;
   Signature signature;
+  Reporter reporter;
   pthread_mutex_t loading;
   Module *_Atomic modules[MAX_DEVICES];
 } Callable;
@@ -23,5 +24,8 @@ void cute_callable_destroy(Callable *callable);
 // See cute_function_call.
 CuteStatus cute_callable_call(Callable *callable, const CuteArgument *arguments, int count,
                               int device, void *stream);
+
+// The same for the C function of a library.
+CuteStatus cute_callable_call_flat(Callable *callable, const FlatValue *values, void *stream);
 
 #endif

@@ -28,6 +28,12 @@ typedef struct Visit {
   void *previous;
 } Visit;
 
+// Gets the simulator's memory reports, unless `report` is NULL.
+typedef struct Reporter {
+  void (*report)(void *data, const char *text, size_t size);
+  void *data;
+} Reporter;
+
 typedef struct Launch {
   const char *location;
   int kernel;
@@ -36,6 +42,7 @@ typedef struct Launch {
   void *stream;
   int memory_count; // of the entry's arguments
   const Memory *memories;
+  const Reporter *reporter;
 } Launch;
 
 // A function that fails records why. Those after `leave` run during a visit.

@@ -109,7 +109,7 @@ static bool pack_address(Cursor *cursor, const CuteArgument *argument, Memory me
 static bool pack_tensor(Cursor *cursor, const Pattern *pattern, const CuteArgument *argument) {
   const DLTensor *tensor = argument->as.tensor.data;
   if (!tensor)
-    return CUTE_REFUSE("it is a fake tensor, which has no data");
+    return CUTE_REFUSE("it is NULL, or a fake tensor");
   int rank = pattern->leaf_count / 2;
   if (pattern->type->kind == KIND_TENSOR ? tensor->ndim != rank
                                          : tensor->ndim < 0 || tensor->ndim > CUTE_MAX_RANK)
@@ -143,17 +143,21 @@ static bool pack_tensor(Cursor *cursor, const Pattern *pattern, const CuteArgume
   return true;
 }
 
-static bool pack_pointer(Cursor *cursor, const Pattern *pattern, const CuteArgument *argument) {
+static bool check_pointer(const Cursor *cursor, const Pattern *pattern,
+                          const CuteArgument *argument) {
   if (!cute_dtype_equal(argument->dtype, pattern->dtype))
     return refuse_dtype(pattern, argument->dtype);
   Space space = (Space)argument->as.pointer.space;
-  if (!cute_space_check(argument->as.pointer.space))
-    return false;
-  if (space != pattern->pointer->space && !(cursor->simulated && space == SPACE_GENERIC))
-    return CUTE_REFUSE("its space is %s, not %s", cute_space_names[space],
-                       cute_space_names[pattern->pointer->space]);
-  return pack_address(cursor, argument,
-                      (Memory){pattern, argument->as.pointer.address, -1, NULL, NULL});
+  return cute_space_check(argument->as.pointer.space) &&
+         (space == pattern->pointer->space || (cursor->simulated && space == SPACE_GENERIC) ||
+          CUTE_REFUSE("its space is %s, not %s", cute_space_names[space],
+                      cute_space_names[pattern->pointer->space]));
+}
+
+static bool pack_pointer(Cursor *cursor, const Pattern *pattern, const CuteArgument *argument) {
+  Memory memory = {pattern, argument->as.pointer.address, -1, NULL, NULL};
+  return (!argument->dtype.bits || check_pointer(cursor, pattern, argument)) &&
+         pack_address(cursor, argument, memory);
 }
 
 // ---- Numbers, tuples and literals
@@ -341,6 +345,46 @@ bool cute_signature_pack(const Signature *signature, const CuteArgument *argumen
   for (int i = 0; i < count; i++)
     if (!check_name(arguments[i].name, signature->parameters[i].name) ||
         !pack_argument(&cursor, &signature->parameters[i], &arguments[i]))
+      return false;
+  packing->device = cursor.device;
+  return true;
+}
+
+// ---- The C function of a library
+
+static CuteArgument flat_argument(const Value *type, FlatValue value) {
+  if (type->kind == KIND_TENSOR)
+    return cute_argument_dltensor(value.pointer);
+  if (type->kind == KIND_POINTER)
+    return (CuteArgument){.kind = CUTE_ARGUMENT_POINTER,
+                          .as.pointer.address = (void *)value.pointer};
+  if (cute_elements[type->element].number == NUMBER_FLOAT)
+    return cute_argument_float(value.number);
+  return (CuteArgument){.kind = CUTE_ARGUMENT_INT,
+                        .dtype = cute_element_dtype(type->element),
+                        .as.integer = value.integer};
+}
+
+static bool pack_flat(Cursor *cursor, const Pattern *pattern, const FlatValue **next) {
+  const Value *type = pattern->type;
+  if (pattern->pointer || type->kind == KIND_SCALAR) {
+    CuteArgument argument = flat_argument(type, *(*next)++);
+    return pack_argument(cursor, pattern, &argument);
+  }
+  for (int i = 0; type->kind == KIND_STRUCT && i < type->field_count; i++)
+    if (!pack_flat(cursor, &pattern->fields[i], next))
+      return false;
+  for (int i = 0; i < pattern->leaf_count; i++)
+    if (pattern->leaves[i].width && !pack_leaf(cursor, &pattern->leaves[i], (*next)++->integer))
+      return blame(pattern);
+  return true;
+}
+
+bool cute_signature_pack_flat(const Signature *signature, const FlatValue *values,
+                              Packing *packing) {
+  Cursor cursor = *packing;
+  for (int i = 0; i < signature->parameter_count; i++)
+    if (!pack_flat(&cursor, &signature->parameters[i], &values))
       return false;
   packing->device = cursor.device;
   return true;

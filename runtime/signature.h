@@ -68,4 +68,15 @@ typedef struct Packing {
 bool cute_signature_pack(const Signature *signature, const CuteArgument *arguments, int count,
                          Packing *packing);
 
+// A parameter of a library's C function, which has one for each tensor (a DLTensor), pointer,
+// scalar and dynamic integer of the signature, and none for what is static.
+typedef union FlatValue {
+  const void *pointer;
+  int64_t integer;
+  double number;
+} FlatValue;
+
+bool cute_signature_pack_flat(const Signature *signature, const FlatValue *values,
+                              Packing *packing);
+
 #endif

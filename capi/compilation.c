@@ -1,0 +1,225 @@
+// One compile through the public API: from arguments to a request, through the cache, to a program.
+#include "capi/cache.h"
+#include "capi/compiler.h"
+#include "capi/file.h"
+#include "capi/program.h"
+#include "runtime/describe.h"
+#include "runtime/error.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+typedef struct Compilation {
+  const CuteCompiler *compiler;
+  const CuteArgument *arguments;
+  Arena scratch;
+  Description *descriptions;
+  CompileRequest request;
+  CuteProgram *program;
+
+  bool caching;
+  CacheSlot slot;
+  FILE *warning_stream;
+  char *warnings; // each followed by a NUL
+  size_t warnings_size;
+  bool has_error;
+  char first_error[ERROR_MESSAGE_SIZE];
+} Compilation;
+
+static void on_diagnostic(void *data, bool is_error, const char *text) {
+  Compilation *c = data;
+  if (is_error && !c->has_error) {
+    c->has_error = true;
+    snprintf(c->first_error, sizeof c->first_error, "%s", text);
+    size_t length = strlen(c->first_error);
+    if (length && c->first_error[length - 1] == '\n')
+      c->first_error[length - 1] = '\0';
+  } else if (!is_error && c->warning_stream) {
+    fwrite(text, 1, strlen(text) + 1, c->warning_stream);
+  }
+  if (c->compiler->on_diagnostic)
+    c->compiler->on_diagnostic(c->compiler->diagnostic_data, is_error, text);
+}
+
+static void on_stage(void *data, const char *stage, Bytes text) {
+  const CuteCompiler *compiler = ((Compilation *)data)->compiler;
+  compiler->on_stage(compiler->stage_data, stage, text.data, text.size);
+}
+
+// ---- The request
+
+static bool describe_arguments(Compilation *c) {
+  int count = c->request.argument_count;
+  if (count < 0)
+    return CUTE_REFUSE("a compile cannot have %d arguments", count);
+  CompileArgument *described = CUTE_NEW(&c->scratch, CompileArgument, (size_t)count);
+  c->descriptions = CUTE_NEW(&c->scratch, Description, (size_t)count);
+  c->request.arguments = described;
+  for (int i = 0; i < count; i++) {
+    const char *name = c->arguments[i].name;
+    if (!cute_argument_describe(&c->scratch, &c->arguments[i], &c->descriptions[i])) {
+      if (name)
+        cute_error_prefix("argument '%s'", name);
+      else
+        cute_error_prefix("argument %d", i);
+      return false;
+    }
+    described[i] = (CompileArgument){name, c->descriptions[i].text};
+  }
+  return true;
+}
+
+static DLDevice choose_device(const Compilation *c) {
+  if (c->compiler->has_device)
+    return c->compiler->device;
+  bool generic = false, gmem = false;
+  for (int i = 0; i < c->request.argument_count; i++) {
+    const Description *description = &c->descriptions[i];
+    if (description->gpu != CUTE_DEVICE_AUTO)
+      return (DLDevice){kDLCUDA, description->gpu};
+    generic |= description->uses_space[SPACE_GENERIC];
+    gmem |= description->uses_space[SPACE_GMEM];
+  }
+  bool on_gpu = c->compiler->product == CUTE_PRODUCT_PTX ||
+                c->compiler->product == CUTE_PRODUCT_CUBIN ||
+                ((gmem || !generic) && cute_device_count() > 0);
+  return on_gpu ? (DLDevice){kDLCUDA, CUTE_DEVICE_AUTO} : (DLDevice){kDLCPU, 0};
+}
+
+// One library links the host code of several targets, so each needs a name of its own.
+static const char *code_symbol(Arena *arena, const char *target) {
+  char *symbol = cute_arena_format(arena, "cute_code_%s", target ? target : "default");
+  symbol[strspn(symbol, "abcdefghijklmnopqrstuvwxyz0123456789_")] = '\0';
+  return symbol;
+}
+
+static bool prepare_request(void *data) {
+  static const Product products[] = {[CUTE_PRODUCT_CALLABLE] = PRODUCT_CALLABLE,
+                                     [CUTE_PRODUCT_PTX] = PRODUCT_PTX,
+                                     [CUTE_PRODUCT_CUBIN] = PRODUCT_CUBIN,
+                                     [CUTE_PRODUCT_LIBRARY] = PRODUCT_CALLABLE};
+  Compilation *c = data;
+  const CuteCompiler *compiler = c->compiler;
+  CompileRequest *request = &c->request;
+  if (!describe_arguments(c))
+    return false;
+  DLDevice device = choose_device(c);
+  request->simulate = device.device_type == kDLCPU;
+  request->product = products[compiler->product];
+  if (request->simulate && request->product != PRODUCT_CALLABLE)
+    return CUTE_REFUSE("PTX and cubins are for a GPU, and the device is the simulator");
+  request->target = compiler->target;
+  if (!request->simulate && !request->target)
+    request->default_target = cute_device_target(device.device_id);
+  request->portable = compiler->product == CUTE_PRODUCT_LIBRARY;
+  request->code_symbol = request->portable ? code_symbol(&c->scratch, compiler->target) : NULL;
+  request->directory_count = compiler->directory_count;
+  request->directories = (const char *const *)compiler->directories;
+  request->check = compiler->flags[CUTE_FLAG_CHECK];
+  request->line_info = compiler->flags[CUTE_FLAG_LINE_INFO];
+  request->on_diagnostic = on_diagnostic;
+  request->on_stage = compiler->on_stage ? on_stage : NULL;
+  request->data = c;
+  c->caching = compiler->flags[CUTE_FLAG_CACHE] &&
+               cute_cache_open(&c->scratch, compiler->cache_directory, request, &c->slot);
+  return true;
+}
+
+// ---- The artifact
+
+static bool read_cache(void *data) {
+  Compilation *c = data;
+  Bytes warnings;
+  if (!cute_cache_read(&c->slot, &c->program->artifact, &warnings))
+    return false;
+  for (size_t at = 0; at < warnings.size; at += strlen(warnings.data + at) + 1)
+    on_diagnostic(c, false, warnings.data + at);
+  return true;
+}
+
+static bool write_cache(void *data) {
+  Compilation *c = data;
+  cute_cache_write(&c->scratch, &c->slot, &c->program->artifact,
+                   (Bytes){c->warnings, c->warnings_size});
+  return true;
+}
+
+static bool obtain_artifact(Compilation *c) {
+  Artifact *artifact = &c->program->artifact;
+  if (c->caching && !c->request.on_stage) {
+    c->program->cached = cute_guard(&artifact->arena, read_cache, c);
+    if (c->program->cached)
+      return true;
+    cute_arena_release(&artifact->arena);
+    *artifact = (Artifact){0};
+  }
+  c->warning_stream = c->caching ? open_memstream(&c->warnings, &c->warnings_size) : NULL;
+  bool ok = cute_compile_artifact(&c->request, artifact);
+  if (c->warning_stream && fclose(c->warning_stream) == 0 && ok)
+    cute_guard(&c->scratch, write_cache, c);
+  free(c->warnings);
+  return ok ||
+         CUTE_FAIL(CUTE_ERROR_COMPILE, "%s", c->has_error ? c->first_error : "the compile failed");
+}
+
+// Symbols change no code, only what a call checks, so they join the artifact after the cache.
+static bool add_symbols(void *data) {
+  Compilation *c = data;
+  Artifact *artifact = &c->program->artifact;
+  Arena *arena = &artifact->arena;
+  if (c->request.code_symbol)
+    c->program->code_symbol = cute_arena_format(arena, "%s", c->request.code_symbol);
+  int *indices = CUTE_NEW(arena, int, (size_t)c->request.argument_count);
+  if (cute_program_match(c->program, c->arguments, c->request.argument_count, indices) != CUTE_OK)
+    return false;
+
+  SymbolUse *uses = NULL;
+  int64_t *known = NULL;
+  int known_count = 0;
+  for (int i = 0; i < c->request.argument_count; i++) {
+    for (int j = 0; j < c->descriptions[i].symbol_count; j++) {
+      SymbolLeaf leaf = c->descriptions[i].symbols[j];
+      SymbolUse use = {
+          cute_arena_format(arena, "%s%s", artifact->parameters[indices[i]].name, leaf.path), 0};
+      while (use.symbol < known_count && known[use.symbol] != leaf.symbol)
+        use.symbol++;
+      if (use.symbol == known_count)
+        CUTE_PUSH(arena, known, known_count, leaf.symbol);
+      CUTE_PUSH(arena, uses, artifact->symbol_use_count, use);
+    }
+  }
+  artifact->symbol_uses = uses;
+  return true;
+}
+
+CuteProgram *cute_compile(CuteCompiler *compiler, const char *path, const void *source, size_t size,
+                          const char *entry, const CuteArgument *arguments, int count) {
+  CuteProgram *program = cute_program_create();
+  if (!program)
+    return NULL;
+  program->product = compiler->product;
+  Compilation c = {
+      .compiler = compiler,
+      .arguments = arguments,
+      .request = {.path = path, .source = {source, size}, .entry = entry, .argument_count = count},
+      .program = program};
+  bool ok = cute_guard(&c.scratch, prepare_request, &c) && obtain_artifact(&c) &&
+            cute_guard(&program->artifact.arena, add_symbols, &c) && cute_program_publish(program);
+  cute_arena_release(&c.scratch);
+  if (ok)
+    return program;
+  cute_program_destroy(program);
+  return NULL;
+}
+
+CuteProgram *cute_compile_file(CuteCompiler *compiler, const char *path, const char *entry,
+                               const CuteArgument *arguments, int count) {
+  Bytes source;
+  if (!cute_file_read(path, &source))
+    return NULL;
+  CuteProgram *program = cute_compile(compiler, strcmp(path, "-") == 0 ? NULL : path, source.data,
+                                      source.size, entry, arguments, count);
+  free((void *)source.data);
+  return program;
+}

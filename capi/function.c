@@ -1,0 +1,198 @@
+// Loads programs and libraries into this process, and calls them.
+#include "capi/compile.h"
+#include "capi/program.h"
+#include "runtime/embedded.h"
+#include "runtime/error.h"
+#include "runtime/tvm_ffi.h"
+#include "sim/device.h"
+
+#include <cute/library.h>
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <link.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+struct CuteFunction {
+  CuteProgram *program;
+  // From a program.
+  LinkedCode *linked;
+  Variant variant;
+  Callable *callable;
+  // From a library.
+  int descriptor;
+  char alias[32];
+  void *handle, *instance;
+  const LibraryFunctions *library;
+};
+
+static CuteFunction *keep_if(CuteFunction *function, bool ok) {
+  if (ok)
+    return function;
+  cute_function_destroy(function);
+  return NULL;
+}
+
+// ---- Programs
+
+static bool link_program(CuteFunction *function) {
+  const Artifact *artifact = &function->program->artifact;
+  if (function->program->product != CUTE_PRODUCT_CALLABLE)
+    return CUTE_REFUSE("'%s' was not compiled as CUTE_PRODUCT_CALLABLE", artifact->entry);
+  char error[1024];
+  function->variant.artifact = artifact;
+  function->linked = cute_code_link(artifact, &function->variant.code, error, sizeof error);
+  if (!function->linked)
+    return CUTE_FAIL(CUTE_ERROR_COMPILE, "%s", error);
+  function->callable = cute_callable_create(
+      artifact->simulated ? &cute_simulator_device : &cute_cuda_device, &function->variant, 1);
+  return function->callable;
+}
+
+CuteFunction *cute_function_load(CuteProgram *program) {
+  CuteFunction *function = cute_allocate(1, sizeof *function);
+  if (!function)
+    return NULL;
+  program->references++;
+  function->program = program;
+  function->descriptor = -1;
+  return keep_if(function, link_program(function));
+}
+
+// ---- Libraries
+
+static bool read_elf_header(int descriptor, ElfW(Ehdr) * header) {
+  return pread(descriptor, header, sizeof *header, 0) >= SELFMAG &&
+         memcmp(header->e_ident, ELFMAG, SELFMAG) == 0;
+}
+
+bool cute_library_detect(const char *path) {
+  struct stat status;
+  if (stat(path, &status) != 0 || !S_ISREG(status.st_mode))
+    return false;
+  int descriptor = open(path, O_RDONLY | O_CLOEXEC);
+  if (descriptor < 0)
+    return false;
+  ElfW(Ehdr) header;
+  bool is_elf = read_elf_header(descriptor, &header);
+  close(descriptor);
+  return is_elf;
+}
+
+// The loader crashes on a file that was cut short. The table of sections comes last in one.
+static bool check_whole(int descriptor) {
+  ElfW(Ehdr) header = {0};
+  struct stat status;
+  if (!read_elf_header(descriptor, &header) || fstat(descriptor, &status) != 0)
+    return CUTE_FAIL(CUTE_ERROR_FILE, "it is no shared library");
+  return header.e_shoff + (uint64_t)header.e_shnum * header.e_shentsize <=
+             (uint64_t)status.st_size ||
+         CUTE_FAIL(CUTE_ERROR_FILE, "it is cut short");
+}
+
+// The loader knows libraries by name, and would hand out an old one that had the same path. So the
+// file is named by a descriptor, which stays open for as long as the loader holds it.
+static bool open_library(CuteFunction *function, const char *path) {
+  function->descriptor = open(path, O_RDONLY | O_CLOEXEC);
+  if (function->descriptor < 0)
+    return CUTE_FAIL(CUTE_ERROR_FILE, "%s", strerror(errno));
+  if (!check_whole(function->descriptor))
+    return false;
+  snprintf(function->alias, sizeof function->alias, "/proc/self/fd/%d", function->descriptor);
+  function->handle = dlopen(function->alias, RTLD_NOW | RTLD_LOCAL);
+  return function->handle || CUTE_FAIL(CUTE_ERROR_FILE, "%s", dlerror());
+}
+
+static void close_library(CuteFunction *function) {
+  if (function->instance)
+    function->library->close(function->instance);
+  if (function->handle)
+    dlclose(function->handle);
+  void *still_held = function->handle ? dlopen(function->alias, RTLD_NOW | RTLD_NOLOAD) : NULL;
+  if (still_held)
+    dlclose(still_held);
+  else if (function->descriptor >= 0)
+    close(function->descriptor);
+}
+
+static bool adopt_failure(const LibraryFunctions *library) {
+  return CUTE_FAIL(library->error_status(), "%s", library->error_message());
+}
+
+static bool bind_library(CuteFunction *function) {
+  const Library *library = dlsym(function->handle, "cute_library");
+  if (!library)
+    return CUTE_FAIL(CUTE_ERROR_FILE, "it was not made by cute-compile");
+  if (library->format > LIBRARY_FORMAT)
+    return CUTE_FAIL(CUTE_ERROR_FILE,
+                     "it has format version %u, from release %s, and release %s reads up to %d",
+                     library->format, library->release, cute_version(), LIBRARY_FORMAT);
+  function->program = cute_program_create();
+  if (!function->program || !cute_embedded_read(library->variants, &function->program->artifact) ||
+      !cute_program_publish(function->program))
+    return false;
+  function->program->product = CUTE_PRODUCT_LIBRARY;
+  function->library = library->functions;
+  function->instance = function->library->open(library);
+  return function->instance || adopt_failure(function->library);
+}
+
+CuteFunction *cute_library_load(const char *path) {
+  CuteFunction *function = cute_allocate(1, sizeof *function);
+  if (!function)
+    return NULL;
+  bool ok = open_library(function, path) && bind_library(function);
+  if (!ok)
+    cute_error_prefix("cannot load '%s'", path);
+  return keep_if(function, ok);
+}
+
+// ---- Either
+
+void cute_function_destroy(CuteFunction *function) {
+  if (!function)
+    return;
+  cute_callable_destroy(function->callable);
+  if (function->linked)
+    cute_code_unlink(function->linked);
+  cute_program_destroy(function->program);
+  close_library(function);
+  free(function);
+}
+
+const CuteProgram *cute_function_program(const CuteFunction *function) { return function->program; }
+
+CuteStatus cute_function_call(CuteFunction *function, const CuteArgument *arguments, int count,
+                              int device, void *stream) {
+  if (function->callable)
+    return cute_callable_call(function->callable, arguments, count, device, stream);
+  return cute_status(
+      function->library->call(function->instance, arguments, count, device, stream) == CUTE_OK ||
+      adopt_failure(function->library));
+}
+
+CuteStatus cute_function_on_memory_report(CuteFunction *function, CuteReportHandler *handler,
+                                          void *data) {
+  const Artifact *artifact = &function->program->artifact;
+  if (!function->callable || !artifact->simulated || !artifact->checked)
+    return cute_status(
+        CUTE_REFUSE("a memory report needs source that is compiled with checks for the simulator"));
+  function->callable->reporter = (Reporter){handler, data};
+  return CUTE_OK;
+}
+
+static CuteStatus call_function(void *function, const CuteArgument *arguments, int count,
+                                int device, void *stream) {
+  return cute_function_call(function, arguments, count, device, stream);
+}
+
+int cute_function_call_tvm_ffi(void *function, const void *arguments, int32_t count, void *result) {
+  const Artifact *artifact = &((CuteFunction *)function)->program->artifact;
+  Callee callee = {call_function, function, !artifact->simulated && artifact->kernel_count};
+  return cute_tvm_ffi_call(callee, arguments, count, result);
+}

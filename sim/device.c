@@ -1,0 +1,111 @@
+// The simulator behind the runtime's table of device functions.
+#include "sim/device.h"
+
+#include "runtime/error.h"
+#include "runtime/target.h"
+#include "sim/sim.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+typedef struct SimModule {
+  Module base;
+  SimDevice device;
+  SimProgram *program;
+} SimModule;
+
+static bool enter(Visit *visit) {
+  if (visit->device != CUTE_DEVICE_AUTO && visit->device != 0)
+    return CUTE_REFUSE("the function was compiled for the simulator, not for cuda:%d",
+                       visit->device);
+  visit->device = 0;
+  return true;
+}
+
+static void leave(const Visit *visit) { (void)visit; }
+
+static Module *load(int device, const Variant *variants, int count) {
+  (void)device;
+  (void)count; // there is one of each
+  const Artifact *artifact = variants->artifact;
+  SimModule *module = cute_allocate(1, sizeof *module);
+  if (!module)
+    return NULL;
+  module->base = (Module){variants, cute_sim_default_sm_count()};
+  module->device = (SimDevice){module->base.sm_count, cute_target_shared_limit(artifact->target)};
+  module->program = cute_sim_program_create(artifact->sites, artifact->site_count);
+  if (module->program)
+    return &module->base;
+  free(module);
+  (void)CUTE_OUT_OF_MEMORY();
+  return NULL;
+}
+
+static void unload(Module *module) {
+  cute_sim_program_destroy(((SimModule *)module)->program);
+  free(module);
+}
+
+static void print(void *data, const char *text, size_t size) {
+  (void)data;
+  fwrite(text, 1, size, stdout);
+}
+
+// A bare pointer may reach anywhere, so with one among the arguments no bounds are known.
+static int list_tensors(const Launch *launch, SimTensor *tensors) {
+  for (int i = 0; i < launch->memory_count; i++) {
+    const Memory *memory = &launch->memories[i];
+    if (memory->rank < 0)
+      return 0;
+    tensors[i] = (SimTensor){.name = memory->pattern->name,
+                             .data = memory->address,
+                             .element_bits = memory->pattern->dtype.bits,
+                             .rank = memory->rank,
+                             .extents = memory->extents,
+                             .strides = memory->strides,
+                             .read_only = !memory->pattern->written};
+  }
+  return launch->memory_count;
+}
+
+static bool launch_kernel(Module *base, const Launch *launch) {
+  const SimModule *module = (const SimModule *)base;
+  const Artifact *artifact = base->variant->artifact;
+  if (!cute_launch_check_shared(base, launch, 0, module->device.max_shared_bytes))
+    return false;
+  SimTensor tensors[launch->memory_count + 1];
+  SimLaunch simulated = {.program = module->program,
+                         .kernel = base->variant->code->kernels[launch->kernel],
+                         .location = launch->location,
+                         .device = module->device,
+                         .size = *launch->size,
+                         .parameters = launch->parameters,
+                         .check = artifact->checked,
+                         .tensor_count = list_tensors(launch, tensors),
+                         .tensors = tensors,
+                         .on_print = print,
+                         .on_memory_report = launch->reporter->report,
+                         .data = launch->reporter->data};
+  char *error = NULL;
+  if (cute_sim_launch(&simulated, &error))
+    return true;
+  if (!error)
+    return CUTE_OUT_OF_MEMORY();
+  cute_error_set(CUTE_ERROR_RUN, "%s", error);
+  free(error);
+  return false;
+}
+
+static bool occupancy(Module *module, int kernel, int threads, int64_t shared_bytes, int *blocks) {
+  (void)kernel;
+  *blocks = cute_sim_occupancy(&((SimModule *)module)->device, threads, shared_bytes);
+  return true;
+}
+
+static bool encode_tensor_map(const TensorMapSpec *spec, void *map) {
+  char error[512];
+  return cute_sim_encode_tensor_map(spec, map, error, sizeof error) || CUTE_REFUSE("%s", error);
+}
+
+const DeviceTable cute_simulator_device = {
+    enter, leave, load, unload, launch_kernel, occupancy, encode_tensor_map};

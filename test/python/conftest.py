@@ -1,0 +1,42 @@
+"""What all Python tests share: the fixtures, and the marks `long`, `gpu` and `simulator`."""
+
+import os
+
+import numpy as np
+import pytest
+from harness import DEVICE, Runner
+
+SKIPS = {
+    "long": (os.environ.get("CUTE_LONG") != "1", "runs under scripts/test --long"),
+    "gpu": (DEVICE == "cpu", "needs CUTE_DEVICE=cuda"),
+    "simulator": (DEVICE != "cpu", "needs CUTE_DEVICE=cpu"),
+}
+
+
+def pytest_configure(config):
+    for mark, (_, reason) in SKIPS.items():
+        config.addinivalue_line("markers", f"{mark}: {reason}")
+
+
+def pytest_runtest_setup(item):
+    for mark, (skip, reason) in SKIPS.items():
+        if skip and item.get_closest_marker(mark):
+            pytest.skip(reason)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_cache(tmp_path_factory):
+    """Keeps the tests out of the user's cache."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("CUTE_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
+@pytest.fixture
+def run(tmp_path):
+    return Runner(tmp_path)
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)

@@ -1,0 +1,31 @@
+// The --arg options as the arguments of an entry.
+#ifndef CUTE_TOOLS_ARGUMENTS_H
+#define CUTE_TOOLS_ARGUMENTS_H
+
+#include "tools/options.h"
+
+// One --arg.
+typedef struct ArgumentItem {
+  char *path;  // "a", "job.source"; NULL if it has no name
+  char *parts; // the same, with a NUL for each dot
+  CuteInput *input;
+  bool is_alias;      // the input belongs to another item
+  int argument;       // the entry's argument that it is, or is a field of
+  CuteArgument *slot; // where its value lies
+} ArgumentItem;
+
+typedef struct Arguments {
+  int item_count;
+  ArgumentItem *items;
+  int count;
+  CuteArgument *list; // the entry's arguments, and after them room for the fields of structs
+} Arguments;
+
+// Prints its failure. The caller destroys the result in any case.
+bool cute_arguments_parse(Arguments *arguments, const Option *option, CuteSpace space);
+void cute_arguments_destroy(Arguments *arguments);
+
+// Copies each input's value into the list again, once it has been allocated.
+void cute_arguments_refresh(const Arguments *arguments);
+
+#endif

@@ -1,0 +1,310 @@
+// cute-run: compiles or loads an entry, calls it, and checks, saves and times the result.
+#include "capi/file.h"
+#include "tools/arguments.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+enum {
+  OPTION_OUT = SHARED_OPTION_COUNT,
+  OPTION_EXPECT,
+  OPTION_RTOL,
+  OPTION_ATOL,
+  OPTION_BENCH,
+  OPTION_MEMORY_REPORT,
+  OPTION_COUNT,
+};
+
+static Option table[OPTION_COUNT] = {
+    [OPTION_OUT] = {"--out", OPTION_REPEATED, "NAME=F.npy", .help = "save a tensor after the run"},
+    [OPTION_EXPECT] = {"--expect", OPTION_REPEATED, "NAME=F.npy",
+                       .help = "fail unless a tensor is close to the file after the run"},
+    [OPTION_RTOL] = {"--rtol", OPTION_ONCE, "X", .help = "the relative tolerance of --expect"},
+    [OPTION_ATOL] = {"--atol", OPTION_ONCE, "X", .help = "its absolute tolerance"},
+    [OPTION_BENCH] = {"--bench", .help = "print the median time of a call"},
+    [OPTION_MEMORY_REPORT] = {"--memory-report",
+                              .help = "print bank conflicts and sectors; needs --check and cpu"},
+};
+
+typedef struct Run {
+  const Option *options;
+  DLDevice device;
+  double rtol, atol;
+  Arguments arguments;
+  CuteFunction *function;
+  const CuteProgram *program;
+  int *parameters; // of each argument
+  int count;
+  CuteArgument *ordered; // as the call takes them
+  StagedFile *outputs;
+} Run;
+
+// ---- Options
+
+static bool read_tolerance(const Option *option, double *tolerance) {
+  const char *text = cute_option_value(option);
+  char *end = NULL;
+  *tolerance = text ? strtod(text, &end) : -1;
+  return !text || (*text && !*end && isfinite(*tolerance) && *tolerance >= 0) ||
+         cute_tool_bad_usage("%s takes a number that is not negative, not '%s'", option->name,
+                             text);
+}
+
+static bool check_pairs(const Option *option) {
+  for (int i = 0; i < option->count; i++) {
+    const char *text = option->values[i], *equals = strchr(text, '=');
+    if (!equals || equals == text || !equals[1])
+      return cute_tool_bad_usage("%s takes NAME=F.npy, not '%s'", option->name, text);
+  }
+  return true;
+}
+
+static bool read_options(Run *run) {
+  const Option *options = run->options;
+  return cute_option_device(options, &run->device) &&
+         read_tolerance(&options[OPTION_RTOL], &run->rtol) &&
+         read_tolerance(&options[OPTION_ATOL], &run->atol) && check_pairs(&options[OPTION_OUT]) &&
+         check_pairs(&options[OPTION_EXPECT]);
+}
+
+// ---- The function
+
+static bool parse_arguments(Run *run) {
+  CuteSpace space = run->device.device_type == kDLCPU ? CUTE_SPACE_GENERIC : CUTE_SPACE_GMEM;
+  return cute_arguments_parse(&run->arguments, &run->options[OPTION_ARG], space);
+}
+
+static bool compile_source(Run *run, const char *file) {
+  if (!run->device.device_type)
+    run->device.device_type = cute_device_count() > 0 ? kDLCUDA : kDLCPU;
+  if (!parse_arguments(run))
+    return false;
+  CuteCompiler *compiler = cute_tool_compiler(run->options, run->device);
+  CuteProgram *program = NULL;
+  if (compiler && cute_compiler_set_target(
+                      compiler, cute_option_value(&run->options[OPTION_TARGET])) == CUTE_OK)
+    program = cute_compile_file(compiler, file, cute_option_value(&run->options[OPTION_ENTRY]),
+                                run->arguments.list, run->arguments.count);
+  run->function = program ? cute_function_load(program) : NULL;
+  cute_program_destroy(program);
+  cute_compiler_destroy(compiler);
+  return run->function || cute_tool_report();
+}
+
+static bool load_library(Run *run, const char *file) {
+  run->function = cute_library_load(file);
+  if (!run->function)
+    return cute_tool_report();
+  const CuteProgram *program = cute_function_program(run->function);
+  const char *entry = cute_option_value(&run->options[OPTION_ENTRY]);
+  if (entry && strcmp(entry, cute_program_entry(program)) != 0)
+    return cute_tool_fail("'%s' holds '%s', not '%s'", file, cute_program_entry(program), entry);
+  if (run->options[OPTION_CHECK].count && !cute_program_is_checked(program))
+    return cute_tool_fail("'%s' has no checks; give --check to cute-compile", file);
+  DLDeviceType type = cute_program_device_type(program);
+  if (run->device.device_type && run->device.device_type != type)
+    return cute_tool_fail("'%s' was compiled for --device %s", file,
+                          type == kDLCPU ? "cpu" : "cuda");
+  run->device.device_type = type;
+  return parse_arguments(run);
+}
+
+static void print_report(void *data, const char *text, size_t size) {
+  (void)data;
+  fwrite(text, 1, size, stderr);
+}
+
+static bool obtain_function(Run *run, const char *file) {
+  if (run->device.device_type == kDLCUDA && !cute_device_target(run->device.device_id))
+    return cute_tool_report();
+  if (!(cute_library_detect(file) ? load_library(run, file) : compile_source(run, file)))
+    return false;
+  run->program = cute_function_program(run->function);
+  return !run->options[OPTION_MEMORY_REPORT].count ||
+         cute_function_on_memory_report(run->function, print_report, NULL) == CUTE_OK ||
+         cute_tool_report();
+}
+
+// ---- Arguments
+
+// A library, or a source that has been specialized, has its constants already. The compiler may
+// convert one to another kind, so only those of one kind can be compared.
+static bool check_constant(const CuteParameter *parameter, const CuteArgument *argument) {
+  char *full = cute_argument_type(argument);
+  if (!full)
+    return cute_tool_report();
+  const char *given = full[0] == '!' ? strchr(full, '.') + 1 : full;
+  bool ok = strncmp(given, parameter->type, strcspn(given, "<") + 1) != 0 ||
+            strcmp(given, parameter->type) == 0 ||
+            cute_tool_fail("'%s' was compiled as %s, and cannot be %s", parameter->name,
+                           parameter->type, given);
+  cute_string_destroy(full);
+  return ok;
+}
+
+static bool match_arguments(Run *run) {
+  size_t count = (size_t)run->arguments.count + 1;
+  run->parameters = calloc(count, sizeof *run->parameters);
+  run->ordered = calloc(count, sizeof *run->ordered);
+  run->outputs = calloc((size_t)run->options[OPTION_OUT].count + 1, sizeof *run->outputs);
+  if (!run->parameters || !run->ordered || !run->outputs)
+    return cute_tool_fail("out of memory");
+  return cute_program_match(run->program, run->arguments.list, run->arguments.count,
+                            run->parameters) == CUTE_OK ||
+         cute_tool_report();
+}
+
+static const CuteParameter *parameter_of(const Run *run, const ArgumentItem *item) {
+  return cute_program_parameter(run->program, run->parameters[item->argument]);
+}
+
+// A tensor lives where its parameter says; a field of a struct, where it says itself.
+static bool allocate_tensors(const Run *run) {
+  for (int i = 0; i < run->arguments.item_count; i++) {
+    const ArgumentItem *item = &run->arguments.items[i];
+    if (item->is_alias || item->slot->kind != CUTE_ARGUMENT_TENSOR)
+      continue;
+    CuteSpace space = item->path && strchr(item->path, '.')
+                          ? cute_tensor_memspace(item->slot->as.tensor.marked)
+                          : parameter_of(run, item)->space;
+    DLDevice device = space == CUTE_SPACE_GMEM ? run->device : (DLDevice){kDLCPU, 0};
+    if (cute_input_allocate(item->input, device, (uint64_t)i) != CUTE_OK)
+      return cute_tool_report();
+  }
+  cute_arguments_refresh(&run->arguments);
+  return true;
+}
+
+static bool order_arguments(Run *run) {
+  for (int p = 0; p < cute_program_parameter_count(run->program); p++) {
+    const CuteParameter *parameter = cute_program_parameter(run->program, p);
+    const CuteArgument *argument = NULL;
+    for (int i = 0; i < run->arguments.count; i++)
+      if (run->parameters[i] == p)
+        argument = &run->arguments.list[i];
+    if (parameter->constant) {
+      if (argument && !check_constant(parameter, argument))
+        return false;
+    } else if (argument) {
+      run->ordered[run->count++] = *argument;
+    } else {
+      return cute_tool_fail("'%s' needs an --arg for '%s', which is %s",
+                            cute_program_entry(run->program), parameter->name, parameter->type);
+    }
+  }
+  return true;
+}
+
+// The tensor that "NAME=F.npy" names.
+static CuteInput *find_tensor(const Run *run, const char *pair) {
+  size_t length = strcspn(pair, "=");
+  for (int i = 0; i < run->arguments.item_count; i++) {
+    const ArgumentItem *item = &run->arguments.items[i];
+    const char *name = item->path ? item->path : parameter_of(run, item)->name;
+    if (strlen(name) == length && strncmp(name, pair, length) == 0 &&
+        item->slot->kind == CUTE_ARGUMENT_TENSOR)
+      return item->input;
+  }
+  cute_tool_fail("'%s' has no tensor argument '%.*s'", cute_program_entry(run->program),
+                 (int)length, pair);
+  return NULL;
+}
+
+static bool find_tensors(const Run *run, const Option *pairs) {
+  for (int i = 0; i < pairs->count; i++)
+    if (!find_tensor(run, pairs->values[i]))
+      return false;
+  return true;
+}
+
+// ---- The call and its results
+
+static CuteStatus call(void *data, void *stream) {
+  const Run *run = data;
+  return cute_function_call(run->function, run->ordered, run->count, run->device.device_id, stream);
+}
+
+// Without kernels nothing is queued, and there need be no GPU.
+static DLDevice working_device(const Run *run) {
+  return cute_program_kernel_count(run->program) ? run->device : (DLDevice){kDLCPU, 0};
+}
+
+static bool call_and_wait(Run *run) {
+  return (call(run, NULL) == CUTE_OK &&
+          cute_device_synchronize(working_device(run), NULL) == CUTE_OK) ||
+         cute_tool_report();
+}
+
+static bool fail_for(const char *pair) {
+  return cute_tool_fail("'%.*s': %s", (int)strcspn(pair, "="), pair, cute_error_message());
+}
+
+static bool check_results(const Run *run) {
+  const Option *pairs = &run->options[OPTION_EXPECT];
+  bool ok = true;
+  for (int i = 0; i < pairs->count; i++) {
+    const char *pair = pairs->values[i], *path = strchr(pair, '=') + 1;
+    if (cute_input_expect(find_tensor(run, pair), path, run->rtol, run->atol) == CUTE_OK)
+      fprintf(stderr, "%.*s matches %s\n", (int)(path - 1 - pair), pair, path);
+    else
+      ok = fail_for(pair);
+  }
+  return ok;
+}
+
+static bool stage_outputs(const Run *run) {
+  const Option *pairs = &run->options[OPTION_OUT];
+  for (int i = 0; i < pairs->count; i++) {
+    const char *pair = pairs->values[i];
+    Bytes npy;
+    npy.data = cute_input_to_npy(find_tensor(run, pair), &npy.size);
+    if (!npy.data || !cute_file_stage(&run->outputs[i], strchr(pair, '=') + 1, npy, DEFFILEMODE))
+      return fail_for(pair);
+  }
+  return true;
+}
+
+static bool bench(Run *run) {
+  double seconds;
+  if (cute_device_time(working_device(run), call, run, &seconds) != CUTE_OK)
+    return cute_tool_report();
+  fflush(stdout);
+  fprintf(stderr, "%s: %.3f us\n", cute_program_entry(run->program), 1e6 * seconds);
+  return true;
+}
+
+// Results are taken before --bench repeats the call, and saved only when all has gone well.
+static bool execute(Run *run) {
+  const Option *options = run->options;
+  bool ok = find_tensors(run, &options[OPTION_OUT]) && find_tensors(run, &options[OPTION_EXPECT]) &&
+            allocate_tensors(run) && order_arguments(run) && call_and_wait(run) &&
+            check_results(run) && stage_outputs(run) &&
+            (!options[OPTION_BENCH].count || bench(run));
+  return cute_file_finish(run->outputs, options[OPTION_OUT].count, ok) ||
+         (ok && cute_tool_report());
+}
+
+static int run_file(const char *file, const Option *options) {
+  Run run = {.options = options};
+  if (!read_options(&run))
+    return EXIT_USAGE;
+  bool ok = obtain_function(&run, file) && match_arguments(&run) && execute(&run);
+  cute_function_destroy(run.function);
+  cute_arguments_destroy(&run.arguments);
+  free(run.parameters);
+  free(run.ordered);
+  free(run.outputs);
+  return ok ? EXIT_OK : EXIT_FAILED;
+}
+
+int main(int argc, char **argv) {
+  const Tool tool = {
+      "cute-run",
+      "Runs an entry of FILE, which is source, the output of cute-opt or a compiled "
+      "library.\nThe default device is a GPU if there is one, and else the simulator.",
+      OPTION_COUNT, table, run_file};
+  return cute_tool_main(&tool, argc, argv);
+}
