@@ -51,21 +51,25 @@ static void print(void *data, const char *text, size_t size) {
   fwrite(text, 1, size, stdout);
 }
 
-// A bare pointer may reach anywhere, so with one among the arguments no bounds are known.
+// A bare pointer has no bounds, and may write to any tensor.
 static int list_tensors(const Launch *launch, SimTensor *tensors) {
-  for (int i = 0; i < launch->memory_count; i++) {
-    const Memory *memory = &launch->memories[i];
+  const Memory *end = launch->memories + launch->memory_count;
+  bool writes_anywhere = false;
+  for (const Memory *memory = launch->memories; memory < end; memory++)
+    writes_anywhere |= memory->rank < 0 && memory->pattern->written;
+  int count = 0;
+  for (const Memory *memory = launch->memories; memory < end; memory++) {
     if (memory->rank < 0)
-      return 0;
-    tensors[i] = (SimTensor){.name = memory->pattern->name,
-                             .data = memory->address,
-                             .element_bits = memory->pattern->dtype.bits,
-                             .rank = memory->rank,
-                             .extents = memory->extents,
-                             .strides = memory->strides,
-                             .read_only = !memory->pattern->written};
+      continue;
+    tensors[count++] = (SimTensor){.name = memory->pattern->name,
+                                   .data = memory->address,
+                                   .element_bits = memory->pattern->dtype.bits,
+                                   .rank = memory->rank,
+                                   .extents = memory->extents,
+                                   .strides = memory->strides,
+                                   .read_only = !memory->pattern->written && !writes_anywhere};
   }
-  return launch->memory_count;
+  return count;
 }
 
 static bool launch_kernel(Module *base, const Launch *launch) {
