@@ -23,9 +23,6 @@ endfunction()
 # layout/ builds without MLIR's parts.
 function(cute_add_program name)
   add_executable(${name} ${ARGN})
-  # The table of ops refers to its rules weakly, which pulls nothing from an archive.
-  target_link_options(${name} PRIVATE "LINKER:--undefined-glob=cute_rule_*")
-  target_link_options(${name} PRIVATE LINKER:--warn-unresolved-symbols LINKER:-z,lazy)
   foreach(source IN LISTS ARGN)
     set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${source}")
     file(STRINGS "${source}" includes REGEX "^#include \"[a-z]+/")

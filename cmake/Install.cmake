@@ -32,8 +32,6 @@ set(staged "${PROJECT_BINARY_DIR}/staged")
 cute_add_shared_library(staged_cute -Wl,--start-group ${archives} -Wl,--end-group
                         ${system_libraries})
 target_link_options(staged_cute PRIVATE LINKER:--no-undefined LINKER:--strip-debug)
-add_link_options(LINKER:--warn-unresolved-symbols)
-target_link_options(staged_cute PRIVATE LINKER:--warn-unresolved-symbols)
 set_target_properties(staged_cute PROPERTIES EXCLUDE_FROM_ALL ON SKIP_BUILD_RPATH ON
                                              LIBRARY_OUTPUT_DIRECTORY "${staged}/lib")
 add_custom_target(staged DEPENDS staged_cute)

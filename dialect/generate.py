@@ -115,7 +115,7 @@ def read_ops(tblgen: str) -> list[Op]:
 
 
 def rules_header(ops: list[Op]) -> str:
-    rules = "".join(f"CUTE_RULE Rule {op.rule};\n" for op in ops if op.rule)
+    rules = "".join(f"Rule {op.rule};\n" for op in ops if op.rule)
     return f"// {NOTICE}\n{rules}"
 
 

@@ -1,5 +1,4 @@
 // The table of ops, and the checks that come before every rule.
-#define CUTE_RULE __attribute__((weak))
 #include "dialect/rules.h"
 
 #include <string.h>

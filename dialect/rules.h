@@ -4,10 +4,6 @@
 
 #include "dialect/op.h"
 
-#ifndef CUTE_RULE
-#define CUTE_RULE
-#endif
-
 #include "dialect/rules.inc"
 
 #endif
