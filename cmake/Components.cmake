@@ -19,10 +19,11 @@ function(cute_add_component folder)
   endif()
 endfunction()
 
-# Makes a program, linked to the components whose headers its sources include. So a test of
+# Makes a program, linked to layout/ and the components whose headers it includes. So a test of
 # layout/ builds without MLIR's parts.
 function(cute_add_program name)
   add_executable(${name} ${ARGN})
+  target_link_libraries(${name} PRIVATE cute_layout)
   foreach(source IN LISTS ARGN)
     set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${source}")
     file(STRINGS "${source}" includes REGEX "^#include \"[a-z]+/")
