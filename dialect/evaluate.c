@@ -126,7 +126,17 @@ static Term coerce(Evaluator *e, Term term, Kinds wanted) {
   return term;
 }
 
+// make_shape of one shape, and its kin. They have no typed form.
+static bool is_identity(const Call *call, const Term *operands) {
+  if (call->count != 1 || call->written || !cute_kind_is_tuple(operands[0].type->kind))
+    return false;
+  const char *kind = cute_kind_name(operands[0].type->kind);
+  return strncmp(call->row->name, "make_", 5) == 0 && strcmp(call->row->name + 5, kind) == 0;
+}
+
 static Terms coerce_and_apply(Evaluator *e, Call call, const Term *operands, MlirType written) {
+  if (is_identity(&call, operands))
+    return (Terms){1, memcpy(CUTE_NEW(e->g->arena, Term, 1), operands, sizeof(Term))};
   Term *coerced = CUTE_NEW(e->g->arena, Term, call.count);
   for (int i = 0; i < call.count; i++) {
     const OperandRow *operand = cute_op_operand_row(call.row, i);

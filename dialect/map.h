@@ -12,7 +12,7 @@ typedef struct Key {
 
 // A zeroed Map is empty.
 typedef struct Map {
-  struct MapEntry *entries;
+  struct MapEntry **buckets;
   size_t count, capacity;
 } Map;
 

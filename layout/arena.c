@@ -9,8 +9,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-// Blocks start small, since most arenas serve one op, and double up to the largest size.
-enum { FIRST_BLOCK = 2048, LARGEST_BLOCK = 256 * 1024, FIRST_CAPACITY = 4 };
+// Blocks start small, since most arenas serve one op, and double up to a size that malloc
+// still serves from its heap: mapping and clearing fresh pages for every pass would cost more.
+enum { FIRST_BLOCK = 2048, LARGEST_BLOCK = 64 * 1024, FIRST_CAPACITY = 4 };
 
 typedef struct ArenaBlock {
   struct ArenaBlock *previous;
