@@ -14,6 +14,7 @@ import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from statistics import median
 
 GOAL = 12.0
 SMALL, LARGE = 1_000, 10_000
@@ -72,7 +73,7 @@ def run(command: list[str]) -> Cost:
 
 
 def measure(opt: Path, module: Callable[[int], str], runs: int, folder: Path) -> list[Cost]:
-    """The least cost of lowering one step, SMALL ops and LARGE ops, run in turn."""
+    """The least time and the median memory for one step, SMALL ops and LARGE ops, run in turn."""
     source, lowered = folder / "source.mlir", folder / "lowered.mlir"
     commands = []
     for ops in (OPS_PER_STEP, SMALL, LARGE):
@@ -85,7 +86,7 @@ def measure(opt: Path, module: Callable[[int], str], runs: int, folder: Path) ->
         if any("cute." in line for line in lines):
             sys.exit("a cute op or type is left after lowering")
     return [
-        Cost(min(cost.seconds for cost in costs), min(cost.mebibytes for cost in costs))
+        Cost(min(cost.seconds for cost in costs), median(cost.mebibytes for cost in costs))
         for costs in zip(*rounds, strict=True)
     ]
 
