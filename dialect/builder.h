@@ -136,6 +136,16 @@ Branch cute_build_if(Builder *b, MlirValue condition, MlirType result);
 void cute_build_else(Builder *b, Branch branch, MlirValue then_result);
 MlirValue cute_build_end(Builder *b, Branch branch, MlirValue result);
 
+typedef struct Global {
+  const char *name;
+  Space space;
+  int64_t alignment;
+  const char *bytes; // of a constant; NULL for external memory
+  size_t size;
+} Global;
+// The address of a global, which this adds beside the current function if it is not there.
+MlirValue cute_build_global(Builder *b, Global global);
+
 // A func.call of a function that the compiler supplies later, which this declares beside the
 // current function. `spec.name` is the function's.
 MlirOperation cute_build_runtime_call(Builder *b, OpSpec spec);

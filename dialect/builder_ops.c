@@ -164,29 +164,54 @@ MlirValue cute_build_end(Builder *b, Branch branch, MlirValue result) {
   return result.ptr ? cute_build_result(branch.op, 0) : result;
 }
 
-static void declare(Builder *b, OpSpec spec) {
+// Adds a symbol beside the current function, unless there is one of its name, the first attribute.
+static void add_symbol(Builder *b, OpSpec spec) {
   MlirBlock module = mlirOperationGetBlock(b->function);
-  MlirNamedAttribute name = cute_named_string(b, "sym_name", spec.name);
-  if (cute_map_get(&b->known, KEY(name.attribute.ptr)))
+  MlirAttribute name = spec.attributes[0].attribute;
+  if (cute_map_get(&b->known, KEY(name.ptr)))
     return;
-  cute_map_set(b->g->arena, &b->known, KEY(name.attribute.ptr), module.ptr);
-  // Declarations go first, so the search is short once there is one.
+  cute_map_set(b->g->arena, &b->known, KEY(name.ptr), module.ptr);
+  // These symbols go first, so the search is short once there is one.
   MlirOperation first = mlirBlockGetFirstOperation(module);
   for (MlirOperation op = first; op.ptr; op = mlirOperationGetNextInBlock(op))
-    if (mlirOperationGetAttributeByName(op, cute_ref("sym_name")).ptr == name.attribute.ptr)
+    if (mlirOperationGetAttributeByName(op, cute_ref("sym_name")).ptr == name.ptr)
       return;
+  Position position = b->position;
+  b->position = (Position){module, first};
+  cute_build_op(b, spec);
+  b->position = position;
+}
 
+MlirValue cute_build_global(Builder *b, Global global) {
+  MlirType pointer = cute_pointer_type(b, global.space);
+  MlirLLVMLinkage linkage = global.bytes ? MlirLLVMLinkageInternal : MlirLLVMLinkageExternal;
+  MlirType type = mlirLLVMArrayTypeGet(cute_int_type(b, 8), (unsigned)global.size);
+  MlirStringRef bytes = mlirStringRefCreate(global.bytes, global.size);
+  MlirNamedAttribute attributes[] = {
+      cute_named_string(b, "sym_name", global.name),
+      cute_named_type(b, "global_type", type),
+      cute_named(b, "linkage", mlirLLVMLinkageAttrGet(b->context, linkage)),
+      cute_named_int(b, "addr_space", mlirLLVMPointerTypeGetAddressSpace(pointer), 32),
+      cute_named_int(b, "alignment", global.alignment, 64),
+      cute_named(b, "value", mlirStringAttrGet(b->context, bytes)),
+      cute_named_unit(b, "constant")};
+  add_symbol(b, (OpSpec){"llvm.mlir.global", .attributes = attributes,
+                         .attribute_count = global.bytes ? 7 : 5, .region_count = 1});
+  MlirAttribute symbol = mlirFlatSymbolRefAttrGet(b->context, cute_ref(global.name));
+  return cute_build_value(b, (OpSpec){"llvm.mlir.addressof", RESULTS(pointer),
+                                      ATTRIBUTES(cute_named(b, "global_name", symbol))});
+}
+
+static void declare(Builder *b, OpSpec spec) {
   MlirType *inputs = CUTE_NEW(b->g->arena, MlirType, spec.operand_count);
   for (int i = 0; i < spec.operand_count; i++)
     inputs[i] = cute_build_type_of(b, spec.operands[i]);
   MlirType type =
       mlirFunctionTypeGet(b->context, spec.operand_count, inputs, spec.result_count, spec.results);
-  Position position = b->position;
-  b->position = (Position){module, first};
-  cute_build_op(b, (OpSpec){"func.func", .region_count = 1,
-                            ATTRIBUTES(name, cute_named_type(b, "function_type", type),
-                                       cute_named_string(b, "sym_visibility", "private"))});
-  b->position = position;
+  add_symbol(b, (OpSpec){"func.func", .region_count = 1,
+                         ATTRIBUTES(cute_named_string(b, "sym_name", spec.name),
+                                    cute_named_type(b, "function_type", type),
+                                    cute_named_string(b, "sym_visibility", "private"))});
 }
 
 MlirOperation cute_build_runtime_call(Builder *b, OpSpec spec) {

@@ -154,12 +154,13 @@ def : Op<"assume_divisible", [Operand<"value", AnyOf<[AnyTuple, Scalar]>>,
   }];
 }
 
-def : NvidiaOp<"print", [Operand<"value", AnyOf<[AnyLiteral, Scalar, None, Bool, Float, String, Type, Function, Struct]>>]> {
+def : NvidiaOp<"print", [Operand<"value", AnyOf<[AnyLiteral, Scalar, None, Bool, Float, String, Type, Function,
+                                                 Struct, Pointer, Tensor]>>]> {
   let syntax = OperandTypes;
   let effect = Writes;
   let summary = "Prints a value and a newline.";
   let description = [{ In a kernel, every thread that reaches it prints. }];
-  let precondition = [{ A float has at least 16 bits. A struct holds only what can be printed. }];
+  let precondition = [{ A struct holds only cute values and scalars. }];
   let result = [{
     None. Dynamic leaves show their numbers, a truth value is 1 or 0, and a float has six digits.
   }];
