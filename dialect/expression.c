@@ -172,6 +172,10 @@ static void decode_op(Decoder *d, MlirAttribute dictionary, Expr *e) {
   for (int i = 0; i < e->parameter_count; i++)
     parameters[i] = mlirDenseI64ArrayGetElement(list, i);
   e->parameters = parameters;
+  cute_call_check_parameters(&(Call){.row = e->row,
+                                     .g = d->g,
+                                     .has_parameters = e->has_parameters,
+                                     .parameter_count = e->parameter_count});
 }
 
 static Expr decode_compound(Decoder *d, MlirAttribute dictionary, int depth) {
@@ -252,6 +256,7 @@ bool cute_op_has_expressions(MlirOperation op) {
 const Expr *cute_op_expression(Algebra *g, MlirOperation op) {
   Call call = {.g = g};
   cute_op_read_parameters(op, &call);
+  cute_call_check_parameters(&call);
   Expr *e = CUTE_NEW(g->arena, Expr, 1);
   *e = (Expr){.kind = EXPR_OP,
               .row = call.row,

@@ -77,7 +77,7 @@ static void check_operand(Call *call, int index) {
               kinds_text(call->g, operand->kinds), cute_type_text(call->g, value));
 }
 
-static void check_parameters(Call *call) {
+void cute_call_check_parameters(Call *call) {
   const OpRow *row = call->row;
   if (row->parameters == PARAMETERS_NONE && call->has_parameters)
     cute_fail(call->g, "takes no parameters in '<>'");
@@ -92,7 +92,7 @@ bool cute_call_check(Call *call) {
   check_operand_count(call);
   for (int i = 0; i < call->count && !call->g->error; i++)
     check_operand(call, i);
-  check_parameters(call);
+  cute_call_check_parameters(call);
   return !call->g->error;
 }
 

@@ -62,6 +62,8 @@ static void verify_table_op(Algebra *g, MlirOperation op, const Expr *e) {
   if (e->row->syntax == SYNTAX_RESULT && !e->row->operand_count &&
       (e->count || cute_op_has_placeholder(op) || mlirOperationGetNumResults(op) != 1))
     cute_fail(g, "is written as '%%value = cute.%s : TYPE'", e->row->name);
+  if (e->row->syntax == SYNTAX_CAST && (e->count != 1 || e->items[0].name))
+    cute_fail(g, "takes one value");
   if (cute_op_has_placeholder(op))
     return;
   bool typed = !cute_op_has_expressions(op) && mlirOperationGetNumResults(op) && e->row->rule;

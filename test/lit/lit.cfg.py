@@ -31,6 +31,7 @@ config.excludes = ["Inputs"]
 config.test_format = lit.formats.ShTest(execute_external=False)
 if not installed:
     config.test_exec_root = str(tools.parent / "test" / "lit")
+    config.environment["CUTE_CACHE_DIR"] = str(tools.parent / "test" / "cache")
 
 passed_on = ("CUTE_", "CUDA_", "ASAN_", "UBSAN_", "LSAN_", "HOME", "XDG_")
 config.environment.update({k: v for k, v in os.environ.items() if k.startswith(passed_on)})

@@ -170,3 +170,10 @@ func.func @return_from_func() { cute.return }
 cute.func @twice() {}
 // expected-error@+1 {{redefinition of symbol named 'twice'}}
 cute.kernel @twice() {}
+
+// -----
+
+cute.func @stored_op_without_its_parameters() {
+  // expected-error@+1 {{needs 2 integers in '<>', but got 0}}
+  "cute.print"() {args = [{op = "group_modes", items = []}]} : () -> ()
+}
