@@ -33,13 +33,16 @@ def test_every_op_is_described():
     assert not [f"{op.name}: {field}" for op in OPS for field in fields if not getattr(op, field)]
 
 
+def output_of(tool, *arguments):
+    run = subprocess.run([TOOLS / tool, *arguments], capture_output=True, text=True, timeout=120)
+    assert run.returncode == 0, run.stderr
+    return run.stdout
+
+
 @pytest.mark.parametrize("op", OPS, ids=lambda op: op.name)
 def test_example(op, tmp_path):
-    assert op.name in op.example
     source = tmp_path / "example.mlir"
     source.write_text(op.source)
-    run = subprocess.run(
-        [TOOLS / "cute-run", source, "--device", "cpu"], capture_output=True, text=True, timeout=120
-    )
-    assert run.returncode == 0, run.stderr
-    assert run.stdout.rstrip("\n") == op.output
+    stored = output_of("cute-opt", source, "--mlir-print-op-generic")
+    assert f'"cute.{op.name}"' in stored or f'op = "{op.name}"' in stored
+    assert output_of("cute-run", source, "--device", "cpu").rstrip("\n") == op.output
