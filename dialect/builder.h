@@ -123,6 +123,10 @@ void cute_build_unpack(Builder *b, MlirValue vector, int count, MlirValue *items
 MlirValue cute_build_alloca(Builder *b, MlirType item, int64_t count, int64_t alignment);
 // `pointer`, moved by `offset` items.
 MlirValue cute_build_offset(Builder *b, MlirValue pointer, MlirType item, Int offset);
+// The start of an allocation of `bytes`, at `offset` bytes from `base`. The checker keeps pointers
+// that come from it within it, and counts in elements of `element_bits` (0 for bytes).
+MlirValue cute_build_allocation(Builder *b, MlirValue base, int32_t offset, int32_t bytes,
+                                int32_t element_bits);
 MlirValue cute_build_load(Builder *b, MlirValue pointer, MlirType type, int64_t alignment);
 void cute_build_store(Builder *b, MlirValue pointer, MlirValue value, int64_t alignment);
 

@@ -133,6 +133,19 @@ MlirValue cute_build_offset(Builder *b, MlirValue pointer, MlirType item, Int of
                                   cute_named(b, "rawConstantIndices", indices))});
 }
 
+// With two indices, so that it does not fold away at offset 0.
+MlirValue cute_build_allocation(Builder *b, MlirValue base, int32_t offset, int32_t bytes,
+                                int32_t element_bits) {
+  MlirAttribute indices = mlirDenseI32ArrayGet(b->context, 2, (int32_t[]){0, offset});
+  MlirAttribute size = mlirDenseI32ArrayGet(b->context, 2, (int32_t[]){bytes, element_bits});
+  MlirType memory = mlirLLVMArrayTypeGet(cute_int_type(b, 8), 0);
+  return cute_build_value(b, (OpSpec){"llvm.getelementptr", OPERANDS(base),
+                                      RESULTS(cute_build_type_of(b, base)),
+                                      ATTRIBUTES(cute_named_type(b, "elem_type", memory),
+                                                 cute_named(b, "rawConstantIndices", indices),
+                                                 cute_named(b, "cute_allocation", size))});
+}
+
 MlirValue cute_build_load(Builder *b, MlirValue pointer, MlirType type, int64_t alignment) {
   return cute_build_value(b, (OpSpec){"llvm.load", OPERANDS(pointer), RESULTS(type),
                                       ATTRIBUTES(cute_named_int(b, "alignment", alignment, 64))});
