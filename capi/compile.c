@@ -2,6 +2,7 @@
 #include "capi/compile_module.h"
 #include "capi/diagnostics.h"
 #include "capi/library.h"
+#include "capi/source.h"
 #include "dialect/dialect.h"
 #include "dialect/glue.h"
 #include "passes/pipeline.h"
@@ -79,6 +80,7 @@ static void prepare(void *data) {
     return;
   if (!request->simulate && cute_pipeline_resume(c->module) > STEP_TO_SIM)
     cute_fail(&c->g, "this code has passed cute-to-sim, and runs only on the simulator");
+  cute_source_name_arguments(c->g.arena, request, c->module);
   Binding *bindings = CUTE_NEW(c->g.arena, Binding, request->argument_count);
   for (int i = 0; i < request->argument_count; i++)
     bindings[i] = (Binding){request->arguments[i].name, request->arguments[i].type};
@@ -106,7 +108,8 @@ static void show_stage(Compile *c, const char *stage) {
   free(text);
 }
 
-bool cute_compile_module(const CompileRequest *request, MlirOperation module, Artifact *artifact) {
+static bool compile_module(const CompileRequest *request, MlirOperation module,
+                           Artifact *artifact) {
   Compile c = {request, module, artifact, .g = {.arena = &artifact->arena}};
   if (!cute_arena_guard(c.g.arena, prepare, &c))
     c.g.error = "out of memory";
@@ -118,7 +121,8 @@ bool cute_compile_module(const CompileRequest *request, MlirOperation module, Ar
       show_stage(&c, cute_pipeline[step].name);
   }
   if (c.g.error)
-    cute_diagnose(mlirOperationGetLocation(module), SEVERITY_ERROR, c.g.error, NULL);
+    cute_diagnose(mlirLocationUnknownGet(mlirOperationGetContext(module)), SEVERITY_ERROR,
+                  c.g.error, NULL);
   return !c.g.error && cute_generate_artifact(request, module, c.target, artifact);
 }
 
@@ -136,7 +140,7 @@ bool cute_compile_artifact(const CompileRequest *request, Artifact *artifact) {
   bool compiled = false;
   if (!mlirModuleIsNull(module)) {
     mlirContextLoadAllAvailableDialects(context);
-    compiled = cute_compile_module(request, mlirModuleGetOperation(module), artifact);
+    compiled = compile_module(request, mlirModuleGetOperation(module), artifact);
     mlirModuleDestroy(module);
   }
   mlirContextDestroy(context);

@@ -1,4 +1,4 @@
-// The compiler's two halves, for code that holds an MLIR module.
+// The parts of a compile that work on an MLIR module.
 #ifndef CUTE_CAPI_COMPILE_MODULE_H
 #define CUTE_CAPI_COMPILE_MODULE_H
 
@@ -7,10 +7,6 @@
 #include "layout/int.h"
 
 #include <mlir-c/IR.h>
-
-// As cute_compile_artifact, but from a verified module, which this lowers in place. Diagnostics go
-// to the module's context.
-bool cute_compile_module(const CompileRequest *request, MlirOperation module, Artifact *artifact);
 
 // Describes a module that has passed all stages, and generates its code.
 bool cute_generate_artifact(const CompileRequest *request, MlirOperation module,

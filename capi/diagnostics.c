@@ -1,12 +1,12 @@
 // Formats diagnostics.
 #include "capi/diagnostics.h"
 
+#include "capi/source.h"
 #include "passes/lower/rewrite.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 
 typedef struct Report {
   const CompileRequest *request;
@@ -14,43 +14,6 @@ typedef struct Report {
   Arena arena;
   FILE *text;
 } Report;
-
-const char *cute_source_name(const CompileRequest *request) {
-  return request->path ? request->path : "<source>";
-}
-
-// Null unless the file holds text that can be read without waiting.
-static FILE *open_source(const CompileRequest *request, const char *path) {
-  struct stat about;
-  if (request->source.size && strcmp(path, cute_source_name(request)) == 0)
-    return fmemopen((void *)request->source.data, request->source.size, "r");
-  return stat(path, &about) == 0 && S_ISREG(about.st_mode) ? fopen(path, "re") : NULL;
-}
-
-static bool is_printable(const char *line, size_t length) {
-  enum { LONGEST_LINE = 400 };
-  for (size_t i = 0; i < length; i++)
-    if ((unsigned char)line[i] < ' ' && line[i] != '\t')
-      return false;
-  return length <= LONGEST_LINE;
-}
-
-static void write_excerpt(FILE *text, const char *line, size_t length, long column) {
-  static const char BYTE_ORDER_MARK[] = "\xEF\xBB\xBF";
-  if (strncmp(line, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) == 0) {
-    line += strlen(BYTE_ORDER_MARK);
-    length -= strlen(BYTE_ORDER_MARK);
-  }
-  while (length > 0 && (line[length - 1] == '\n' || line[length - 1] == '\r'))
-    length--;
-  if (!is_printable(line, length) || column < 1 || (size_t)column > length + 1)
-    return;
-  fprintf(text, "\n%.*s\n", (int)length, line);
-  for (long i = 0; i + 1 < column; i++)
-    if ((line[i] & 0xC0) != 0x80) // the later bytes of a UTF-8 character take no room
-      fputc(line[i] == '\t' ? '\t' : ' ', text);
-  fputc('^', text);
-}
 
 // `place` is "file:line:column", and is cut up.
 static void write_source_line(Report *report, char *place) {
@@ -62,18 +25,16 @@ static void write_source_line(Report *report, char *place) {
     numbers[i] = strtol(colon + 1, NULL, 10);
     *colon = 0;
   }
-  FILE *source = open_source(report->request, place);
-  if (!source)
+  enum { LONGEST_SHOWN = 400 };
+  const char *line = cute_source_line(&report->arena, report->request, place, numbers[0]);
+  if (!line || strlen(line) > LONGEST_SHOWN || numbers[1] < 1 ||
+      (size_t)numbers[1] > strlen(line) + 1)
     return;
-  char *line = NULL;
-  size_t capacity = 0;
-  ssize_t length = 0;
-  for (long i = 0; i < numbers[0] && length >= 0; i++)
-    length = getline(&line, &capacity, source);
-  if (length > 0)
-    write_excerpt(report->text, line, (size_t)length, numbers[1]);
-  free(line);
-  fclose(source);
+  fprintf(report->text, "\n%s\n", line);
+  for (long i = 0; i + 1 < numbers[1]; i++)
+    if ((line[i] & 0xC0) != 0x80) // the later bytes of a UTF-8 character take no room
+      fputc(line[i] == '\t' ? '\t' : ' ', report->text);
+  fputc('^', report->text);
 }
 
 static void write_part(MlirStringRef part, void *text) { fwrite(part.data, 1, part.length, text); }

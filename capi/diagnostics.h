@@ -10,7 +10,4 @@
 // that led there. The request must outlive the handler.
 MlirDiagnosticHandlerID cute_diagnostics_attach(MlirContext context, const CompileRequest *request);
 
-// What messages call the request's source.
-const char *cute_source_name(const CompileRequest *request);
-
 #endif

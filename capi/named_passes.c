@@ -2,6 +2,7 @@
 #include "capi/named_passes.h"
 
 #include "capi/compile_module.h"
+#include "capi/source.h"
 #include "dialect/dialect.h"
 #include "dialect/glue.h"
 #include "passes/pipeline.h"
@@ -89,6 +90,9 @@ static void read_options(void *data) {
   const Target *target = cute_choose_target(&run->g, run->module, run->values[TARGET], NULL);
   options->specialize.target = target ? target->name : NULL;
   options->specialize.entry = run->values[ENTRY];
+  options->specialize.entry_optional = true;
+  if (run->plan.first == STEP_IMPORT)
+    cute_source_name_arguments(run->g.arena, &(CompileRequest){0}, run->module);
   read_arguments(run);
   options->kernel_checks = read_check(run, true);
   options->check_accesses = read_check(run, false);

@@ -3,14 +3,15 @@
 // RUN: cute-compile report.mlir --emit cubin -o out --report 2>&1 | FileCheck report.mlir
 // RUN: cute-compile spill.mlir --emit cubin -o out 2>&1 | FileCheck spill.mlir
 // RUN: cute-compile note.mlir --emit cubin -o out 2>&1 | FileCheck note.mlir
+// RUN: cute-compile bounded.mlir --emit cubin -o out --report 2>&1 | FileCheck bounded.mlir
 // RUN: not cute-compile refused.mlir --emit cubin -o out 2>&1 | FileCheck refused.mlir
 
 //--- report.mlir
 gpu.module @kernels {
   llvm.mlir.global internal @table() {addr_space = 3 : i32} : !llvm.array<100 x i32>
-  // CHECK-DAG: plain: {{[1-9][0-9]*}} registers, 0 bytes of stack, 0 of spill stores, 0 of spill loads; shared memory: 0 bytes static
+  // CHECK-DAG: plain for sm_90a: {{[1-9][0-9]*}} registers, 0 bytes of stack, 0 of spill stores, 0 of spill loads, 0 of static
   gpu.func @plain() kernel { gpu.return }
-  // CHECK-DAG: plain_too: {{.*}} shared memory: 400 bytes static
+  // CHECK-DAG: plain_too for sm_90a: {{.*}} 400 of static shared memory
   gpu.func @plain_too(%i: i32) kernel {
     %table = llvm.mlir.addressof @table : !llvm.ptr<3>
     %item = llvm.getelementptr %table[%i] : (!llvm.ptr<3>, i32) -> !llvm.ptr<3>, i32
@@ -35,12 +36,6 @@ func.func @main() { return }
 
 //--- note.mlir
 gpu.module @kernels {
-  // CHECK-NOT: warning
-  gpu.func @bounded() kernel
-      attributes {known_block_size = array<i32: 384, 1, 1>, nvvm.minctasm = 1 : i32} {
-    nvvm.setmaxregister decrease 40
-    gpu.return
-  }
   // CHECK: note.mlir:[[@LINE+1]]:3: warning: ptxas says: (C7508) {{.*}}setmaxnreg
   gpu.func @unbounded() kernel {
     nvvm.setmaxregister decrease 40
@@ -49,9 +44,21 @@ gpu.module @kernels {
 }
 func.func @main() { return }
 
+//--- bounded.mlir
+gpu.module @kernels {
+  // CHECK-NOT: warning
+  // CHECK: bounded for sm_90a: 168 registers
+  gpu.func @bounded() kernel
+      attributes {known_block_size = array<i32: 384, 1, 1>, nvvm.minctasm = 1 : i32} {
+    nvvm.setmaxregister decrease 40
+    gpu.return
+  }
+}
+func.func @main() { return }
+
 //--- refused.mlir
 gpu.module @kernels {
-  // CHECK: refused.mlir:[[@LINE+2]]:3: error: '{{.*}}ptxas' refuses the PTX:
+  // CHECK: refused.mlir:[[@LINE+2]]:3: error: '{{.*}}ptxas' refuses the PTX
   // CHECK: in: no.such.instruction;
   gpu.func @kernel() kernel {
     llvm.inline_asm has_side_effects "no.such.instruction;", "" : () -> ()
