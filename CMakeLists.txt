@@ -29,3 +29,4 @@ if(EXISTS "${PROJECT_SOURCE_DIR}/python/CMakeLists.txt")
 endif()
 
 include(Install)
+include(Embedding)

@@ -29,5 +29,12 @@ __attribute__((constructor)) static void find_directory(void) {
     *directory = '\0';
 }
 
-const char *cute_library_directory(void) { return *directory ? directory : NULL; }
+// Defined in each program that links cute::mlir.
+extern const char *cute_hosted_library __attribute__((weak));
+
+const char *cute_library_directory(void) {
+  if (*directory)
+    return directory;
+  return &cute_hosted_library ? cute_hosted_library : NULL;
+}
 const char *cute_install_prefix(void) { return prefix; }

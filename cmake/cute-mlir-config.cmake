@@ -1,5 +1,6 @@
 # find_package(cute-mlir) defines the library cute::cute, the tools cute::cute-compile and so on,
 # and the paths CUTE_KERNELS and CUTE_LIT_CONFIG.
+# With COMPONENTS mlir it also defines cute::mlir, for hosts that are built on MLIR.
 
 get_filename_component(_cute_prefix "${CMAKE_CURRENT_LIST_DIR}/../../.." ABSOLUTE)
 set(CUTE_KERNELS "${_cute_prefix}/share/cute-mlir/kernels")
@@ -17,5 +18,8 @@ if(NOT TARGET cute::cute)
     set_target_properties(cute::${_cute_tool} PROPERTIES
       IMPORTED_LOCATION "${_cute_prefix}/bin/${_cute_tool}")
   endforeach()
+endif()
+if("mlir" IN_LIST cute-mlir_FIND_COMPONENTS AND NOT TARGET cute::mlir)
+  include("${CMAKE_CURRENT_LIST_DIR}/cute-mlir-hosted.cmake")
 endif()
 unset(_cute_prefix)

@@ -36,10 +36,11 @@ struct PassRow {
 // Makes the row known by name to cute-opt and to mlirParsePassPipeline. The row must outlive every
 // use. Not thread-safe.
 void cute_pass_register(const PassRow *row);
+bool cute_pass_is_registered(const char *name);
 
 // mlir-opt's main, over the passes registered so far and the common ones of upstream. Returns the
 // exit status.
-int cute_opt_main(int argc, char **argv);
+int cute_opt_main(int argc, char **argv, MlirDialectRegistry more_dialects /* may be null */);
 // Each -I DIR of cute_opt_main's command line, in order; none in any other program.
 const char *const *cute_opt_directories(int *count);
 

@@ -56,10 +56,12 @@ static int save(llvm::StringRef path, llvm::StringRef contents) {
   return error ? fail("cannot write '" + path + "': " + error.message()) : 0;
 }
 
-int cute_opt_main(int argc, char **argv) {
+int cute_opt_main(int argc, char **argv, MlirDialectRegistry more_dialects) {
   llvm::InitLLVM process(argc, argv);
   mlir::DialectRegistry registry;
   cute_register_dialects(wrap(&registry));
+  if (more_dialects.ptr)
+    unwrap(more_dialects)->appendTo(registry);
   registerUpstreamPasses();
 
   static cl::opt<std::string> input(cl::Positional, cl::desc("<input file>"), cl::init("-"));

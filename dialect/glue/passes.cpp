@@ -55,6 +55,10 @@ struct PipelineOptions : mlir::detail::PassOptions {
 
 } // namespace
 
+bool cute_pass_is_registered(const char *name) {
+  return mlir::PassInfo::lookup(name) || mlir::PassPipelineInfo::lookup(name);
+}
+
 void cute_pass_register(const PassRow *row) {
   if (row->run) {
     mlir::registerPass([row] { return std::make_unique<RowPass>(row); });

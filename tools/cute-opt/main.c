@@ -4,5 +4,5 @@
 
 int main(int argc, char **argv) {
   cute_register_passes();
-  return cute_opt_main(argc, argv);
+  return cute_opt_main(argc, argv, (MlirDialectRegistry){0});
 }
