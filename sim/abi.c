@@ -27,11 +27,13 @@ void cute_sim_execute(int32_t site, uint64_t *operands) {
     if (instruction->guard.kind != TERM_NONE && !(read_term(thread, &instruction->guard) & 1))
       continue;
     thread->instruction = instruction;
+    if (thread->order && thread->order->has_unwritten)
+      cute_registers_check_operands(thread);
     instruction->opcode->run(thread, instruction);
   }
   thread->locals = NULL;
   if (thread->order)
-    cute_bounds_forget_origins(thread);
+    cute_check_forget_operands(thread);
 }
 
 char *cute_sim_shared_base(void) { return cute_block_window(cute_sim_machine->thread->block); }
@@ -41,17 +43,31 @@ void cute_sim_access(int32_t site, const void *address, int32_t bytes, int32_t a
   Thread *thread = running_at(site);
   if (!thread->order || bytes <= 0)
     return;
+  cute_bounds_follow(thread, &(Term){.kind = TERM_OPERAND});
   Place place = cute_place_find(thread, WINDOW_GENERIC, (uintptr_t)address, (uint32_t)bytes,
                                 alignment > 0 ? (uint32_t)alignment : 1);
   cute_check_access(thread, place, (uint32_t)bytes, (AccessKind)(kind & 0xff),
                     (AccessOrder)(kind >> 8 & 0xff), (AccessScope)(kind >> 16));
-  cute_bounds_forget_origins(thread);
+  cute_check_forget_operands(thread);
 }
 
-void cute_sim_origin(int32_t site, const void *base, int32_t bytes, int32_t element_bits) {
-  Thread *thread = cute_sim_machine->thread;
+void cute_sim_origin(int32_t site, int32_t slot, uint64_t base, int32_t bytes,
+                     int32_t element_bits) {
+  ThreadOrder *order = cute_sim_machine->thread->order;
+  if (order && order->origin_count < MAX_ORIGINS)
+    order->given[order->origin_count++] = (Origin){base, slot, site, (uint32_t)bytes, element_bits};
+}
+
+void cute_sim_unwritten(int32_t site, int32_t read_site, int32_t use) {
+  Thread *thread = running_at(site);
   if (thread->order)
-    thread->order->origins[bytes != 0] = (Origin){base, site, (uint32_t)bytes, element_bits};
+    cute_registers_unwritten(thread, read_site, use);
+}
+
+void cute_sim_accumulator(int32_t site, int32_t number, int32_t kind) {
+  Thread *thread = running_at(site);
+  if (thread->order)
+    cute_registers_accumulator(thread, number, (AccessKind)kind);
 }
 
 void cute_sim_yield(int32_t site) {

@@ -42,9 +42,23 @@ typedef enum AccessScope { SCOPE_UNSTATED, SCOPE_BLOCK, SCOPE_CLUSTER, SCOPE_DEV
 void cute_sim_access(int32_t site, const void *address, int32_t bytes, int32_t alignment,
                      int32_t kind);
 
-// With --check, says where a pointer of the next access or site came from: from the shared
-// allocation of `bytes` that `site` made, or, if `bytes` is 0, from the tensor that holds `base`.
-void cute_sim_origin(int32_t site, const void *base, int32_t bytes, int32_t element_bits);
+// With --check, says where the pointer in operand `slot` of the next site, or of the next access
+// (slot 0), came from: from the shared allocation of `bytes` at `base` that `site` made, or, if
+// `bytes` is 0, from the tensor that holds the address `base`.
+void cute_sim_origin(int32_t site, int32_t slot, uint64_t base, int32_t bytes,
+                     int32_t element_bits);
+
+typedef enum RegisterUse { USE_STORE = -1, USE_ADDRESS = -2, USE_BRANCH = -3 } RegisterUse;
+
+// With --check, says that a value depends on an unwritten register, such as the one that
+// `read_site` reads. `use` is a RegisterUse, or the slot that the value takes in the next site.
+void cute_sim_unwritten(int32_t site, int32_t read_site, int32_t use);
+
+enum { SIM_ACCUMULATORS = 64 };
+
+// With --check, says that the next wgmma updates a numbered set of registers (ACCESS_ATOMIC), or
+// that ordinary code loads or stores one of them.
+void cute_sim_accumulator(int32_t site, int32_t number, int32_t kind);
 
 // Comes before each atomic or volatile access, so that a polling loop lets other threads run.
 void cute_sim_yield(int32_t site);

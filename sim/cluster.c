@@ -90,6 +90,7 @@ void cute_cluster_retire(Machine *machine, Cluster *cluster) {
         continue;
       cute_copy_finish(thread, UINT32_MAX);
       cute_bulk_finish(thread);
+      cute_pool_give(&machine->pool, thread->async->loans, SIM_ACCUMULATORS * sizeof(Loan));
       cute_pool_give(&machine->pool, thread->async, sizeof *thread->async);
     }
     if (machine->checker)

@@ -59,6 +59,11 @@ typedef struct TransferQueue {
 // Does the work of an instruction for all lanes in `mask`, once they are there.
 typedef void Collective(Thread *lanes, uint32_t mask, const PtxInstruction *instruction);
 
+typedef struct Loan {
+  uint32_t group; // from 1
+  int site;
+} Loan;
+
 // A thread's asynchronous work, each kind in the order of issue.
 typedef struct AsyncState {
   TransferQueue copies;      // cp.async
@@ -69,6 +74,7 @@ typedef struct AsyncState {
   bool wgmma_fenced;                              // since the last wait
   uint32_t wgmma_issued;                          // counts the instructions
   uint32_t accumulators[REMEMBERED_ACCUMULATORS]; // hashes of the latest results
+  Loan *loans; // which accumulators a wgmma has; NULL without --check
 } AsyncState;
 
 typedef struct Warp {

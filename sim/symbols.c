@@ -27,8 +27,21 @@ HELPER(float, truncdfbf2, double) { return narrow(PTX_BF16, value); }
 #define LLVM(name) {"__" #name, (void (*)(void))cute_helper_##name}
 
 const SimSymbol cute_sim_symbols[] = {
-    ABI(cute_sim_execute), ABI(cute_sim_shared_base), ABI(cute_sim_access), ABI(cute_sim_origin),
-    ABI(cute_sim_yield),   ABI(cute_sim_fail),        ABI(cute_sim_print),  LLVM(extendhfsf2),
-    LLVM(extendhfdf2),     LLVM(extendbfsf2),         LLVM(truncsfhf2),     LLVM(truncdfhf2),
-    LLVM(truncsfbf2),      LLVM(truncdfbf2),          {NULL, NULL},
+    ABI(cute_sim_execute),
+    ABI(cute_sim_shared_base),
+    ABI(cute_sim_access),
+    ABI(cute_sim_origin),
+    ABI(cute_sim_unwritten),
+    ABI(cute_sim_accumulator),
+    ABI(cute_sim_yield),
+    ABI(cute_sim_fail),
+    ABI(cute_sim_print),
+    LLVM(extendhfsf2),
+    LLVM(extendhfdf2),
+    LLVM(extendbfsf2),
+    LLVM(truncsfhf2),
+    LLVM(truncdfhf2),
+    LLVM(truncsfbf2),
+    LLVM(truncdfbf2),
+    {NULL, NULL},
 };

@@ -152,27 +152,44 @@ static const char *respell(Arena *arena, const char *text, int count,
   return result;
 }
 
+static const char *next_constraint(const char *constraint) {
+  constraint += strcspn(constraint, ",");
+  return constraint + (*constraint == ',');
+}
+
+// The constraints of the operands, which follow those of the results.
+static const char *input_constraints(Arena *arena, MlirOperation op) {
+  const char *constraint = cute_op_string(arena, op, "constraints");
+  for (int i = result_count(op); constraint && i > 0; i--)
+    constraint = next_constraint(constraint);
+  return constraint ? constraint : "";
+}
+
+const int *cute_instruction_slots(Arena *arena, MlirOperation op) {
+  int results = result_count(op), operands = (int)mlirOperationGetNumOperands(op);
+  int *slots = CUTE_NEW(arena, int, operands);
+  const char *constraint = input_constraints(arena, op);
+  for (int i = 0; i < operands; i++, constraint = next_constraint(constraint)) {
+    long tied = *constraint >= '0' && *constraint <= '9' ? strtol(constraint, NULL, 10) : results;
+    slots[i] = tied < results ? (int)tied : results + i;
+  }
+  return slots;
+}
+
+// An operand that is tied to a result shares its slot. An immediate goes into the text.
 static void simulate_assembly(Simulation *s, MlirOperation op) {
   Arena *arena = s->r->arena;
   int results = result_count(op), operands = (int)mlirOperationGetNumOperands(op);
-  int *places = CUTE_NEW(arena, int, operands);
+  const int *places = cute_instruction_slots(arena, op);
   const char **spellings = CUTE_NEW(arena, const char *, results + operands);
-  const char *constraint = cute_op_string(arena, op, "constraints");
-  for (int i = -results; i < operands; i++) {
+  const char *constraint = input_constraints(arena, op);
+  for (int i = 0; i < operands; i++, constraint = next_constraint(constraint)) {
     int64_t number = 0;
-    if (i >= 0) {
-      // An operand that is tied to a result shares its slot. An immediate goes into the text.
-      bool is_tied =
-          *constraint >= '0' && *constraint <= '9' && strtol(constraint, NULL, 10) < results;
-      places[i] = is_tied ? (int)strtol(constraint, NULL, 10) : results + i;
-      if (is_tied)
-        spellings[results + i] = cute_arena_format(arena, "$%d", places[i]);
-      else if (*constraint && strchr("ni", *constraint) &&
-               cute_value_is_constant(mlirOperationGetOperand(op, i), &number))
-        spellings[results + i] = cute_arena_format(arena, "%lld", (long long)number);
-    }
-    constraint += strcspn(constraint, ",");
-    constraint += *constraint == ',';
+    if (places[i] < results)
+      spellings[results + i] = cute_arena_format(arena, "$%d", places[i]);
+    else if (*constraint && strchr("ni", *constraint) &&
+             cute_value_is_constant(mlirOperationGetOperand(op, i), &number))
+      spellings[results + i] = cute_arena_format(arena, "%lld", (long long)number);
   }
   const char *text = cute_op_string(arena, op, "asm_string");
   execute(s, op, respell(arena, text, results + operands, spellings), places);
@@ -187,15 +204,19 @@ static bool calls_gpu_intrinsic(Arena *arena, MlirOperation op) {
   return name && strncmp(name, "llvm.nvvm.", strlen("llvm.nvvm.")) == 0;
 }
 
+bool cute_is_instruction(Arena *arena, MlirOperation op) {
+  return cute_op_is(op, "llvm.inline_asm") || cute_op_has_prefix(op, "nvvm.") ||
+         cute_op_is(op, "llvm.fence") || cute_op_is(op, "llvm.intr.trap") ||
+         calls_gpu_intrinsic(arena, op);
+}
+
 bool cute_simulate_instruction(Simulation *s, MlirOperation op) {
   Rewrite *r = s->r;
-  if (cute_op_is(op, "llvm.inline_asm")) {
-    simulate_assembly(s, op);
-    return true;
-  }
-  if (!cute_op_has_prefix(op, "nvvm.") && !cute_op_is(op, "llvm.fence") &&
-      !cute_op_is(op, "llvm.intr.trap") && !calls_gpu_intrinsic(r->arena, op))
+  if (!cute_is_instruction(r->arena, op))
     return false;
-  execute(s, op, cute_sim_ptx_of(r->arena, op, result_count(op)), NULL);
+  if (cute_op_is(op, "llvm.inline_asm"))
+    simulate_assembly(s, op);
+  else
+    execute(s, op, cute_sim_ptx_of(r->arena, op, result_count(op)), NULL);
   return true;
 }

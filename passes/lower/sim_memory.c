@@ -6,6 +6,7 @@
 #include "sim/abi.h"
 
 #include <llvm-c/Target.h>
+#include <string.h>
 
 // How an op uses one of its operands as an address.
 static const struct Access {
@@ -35,17 +36,36 @@ typedef struct Extent {
   int64_t bytes, alignment;
 } Extent;
 
-// The size of `type`, and the alignment that `op` states or else the type's own.
-static Extent measure(Simulation *s, MlirOperation op, MlirType type) {
+static Extent extent_of(Simulation *s, MlirType type) {
+  const Extent *known = cute_map_get(&s->extents, KEY(type.ptr));
+  if (known)
+    return *known;
   if (!s->llvm) {
     s->llvm = LLVMContextCreate();
     s->types = mlirTypeToLLVMIRTranslatorCreate(s->llvm);
   }
+  Extent *extent = CUTE_NEW(s->r->arena, Extent, 1);
   LLVMTypeRef translated = mlirTypeToLLVMIRTranslatorTranslateType(s->types, type);
   LLVMTargetDataRef layout = LLVMCreateTargetData("e-i64:64-i128:128");
-  Extent extent = {(int64_t)LLVMStoreSizeOfType(layout, translated),
-                   LLVMABIAlignmentOfType(layout, translated)};
+  *extent = (Extent){(int64_t)LLVMStoreSizeOfType(layout, translated),
+                     LLVMABIAlignmentOfType(layout, translated)};
   LLVMDisposeTargetData(layout);
+  cute_map_set(s->r->arena, &s->extents, KEY(type.ptr), extent);
+  return *extent;
+}
+
+int64_t cute_simulation_bytes(Simulation *s, MlirType type) { return extent_of(s, type).bytes; }
+
+bool cute_follows_operand(MlirOperation op, int operand) {
+  for (const struct Access *access = ACCESSES; access < ACCESSES + COUNT_OF(ACCESSES); access++)
+    if (access->address == operand && access->extent == WHOLE && cute_op_is(op, access->op))
+      return true;
+  return false;
+}
+
+// The size of `type`, and the alignment that `op` states or else the type's own.
+static Extent measure(Simulation *s, MlirOperation op, MlirType type) {
+  Extent extent = extent_of(s, type);
   MlirAttribute stated = cute_op_attribute(op, "alignment");
   if (stated.ptr && mlirIntegerAttrGetValueInt(stated) > 0)
     extent.alignment = mlirIntegerAttrGetValueInt(stated);
@@ -167,6 +187,24 @@ static bool is_atomic(MlirOperation op) {
   return cute_op_is(op, "llvm.cmpxchg") || (ordering.ptr && mlirIntegerAttrGetValueInt(ordering));
 }
 
+// As cute_sim_access takes it.
+static int describe_access(Arena *arena, MlirOperation op, const struct Access *access) {
+  // By LLVM's number for the ordering.
+  static const AccessOrder orders[] = {
+      ORDER_WEAK,    ORDER_RELAXED, ORDER_RELAXED,         ORDER_ACQUIRE,
+      ORDER_ACQUIRE, ORDER_RELEASE, ORDER_ACQUIRE_RELEASE, ORDER_ACQUIRE_RELEASE};
+  MlirAttribute ordering =
+      cute_op_attribute(op, cute_op_is(op, "llvm.cmpxchg") ? "success_ordering" : "ordering");
+  AccessOrder order = orders[ordering.ptr ? mlirIntegerAttrGetValueInt(ordering) & 7 : 0];
+  if (order == ORDER_WEAK && cute_op_attribute(op, "volatile_").ptr)
+    order = ORDER_RELAXED;
+  const char *name = cute_op_string(arena, op, "syncscope");
+  AccessScope scope = name && strcmp(name, "block") == 0     ? SCOPE_BLOCK
+                      : name && strcmp(name, "cluster") == 0 ? SCOPE_CLUSTER
+                                                             : SCOPE_DEVICE;
+  return (int)(access->kind | order << 8 | scope << 16);
+}
+
 static void show_access(Simulation *s, MlirOperation op, const struct Access *access) {
   Rewrite *r = s->r;
   MlirValue address = mlirOperationGetOperand(op, access->address), bytes = data_of(op, access);
@@ -187,7 +225,7 @@ static void show_access(Simulation *s, MlirOperation op, const struct Access *ac
                                cute_pointer_type(r->b, SPACE_GENERIC));
   MlirValue site = cute_simulation_site(s, "");
   MlirValue alignment = cute_rewrite_int(r, extent.alignment, 32);
-  MlirValue kind = cute_rewrite_int(r, is_atomic(op) ? ACCESS_ATOMIC : access->kind, 32);
+  MlirValue kind = cute_rewrite_int(r, describe_access(r->arena, op, access), 32);
   cute_rewrite_call(r,
                     (OpSpec){"cute_sim_access", OPERANDS(site, address, bytes, alignment, kind)});
 }
@@ -207,10 +245,10 @@ static bool adapt_access(Simulation *s, MlirOperation op, const struct Access *a
   if (is_atomic(op) || cute_op_attribute(op, "volatile_").ptr) {
     MlirValue site = cute_simulation_site(s, "");
     cute_rewrite_call(s->r, (OpSpec){"cute_sim_yield", OPERANDS(site)});
-    cute_op_unset(op, "syncscope");
   }
   if (s->check_accesses && access->extent != PARTIAL)
     show_access(s, op, access);
+  cute_op_unset(op, "syncscope");
   return true;
 }
 

@@ -157,12 +157,24 @@ static const Region *find_region(const Checker *checker, uintptr_t origin, uintp
   return found;
 }
 
+void cute_bounds_follow(Thread *thread, const Term *term) {
+  ThreadOrder *order = thread->order;
+  order->global_origin = order->shared_origin = NULL;
+  for (const Origin *origin = order->given; origin < order->given + order->origin_count; origin++)
+    if (term->kind == TERM_OPERAND && term->value == (uint64_t)origin->slot)
+      *(origin->bytes ? &order->shared_origin : &order->global_origin) = origin;
+}
+
+static uintptr_t global_origin(const Thread *thread) {
+  return thread->order->global_origin ? thread->order->global_origin->base : 0;
+}
+
 // An origin is an address in the thread's own block, and holds for the same one in any other.
 static const Origin *shared_origin(const Thread *thread, Place place, int64_t *offset) {
-  const Origin *origin = thread->order ? &thread->order->origins[1] : NULL;
-  if (!origin || !origin->base)
+  const Origin *origin = thread->order ? thread->order->shared_origin : NULL;
+  if (!origin)
     return NULL;
-  *offset = (int64_t)shared_address(place) - (origin->base - thread->block->window);
+  *offset = (int64_t)shared_address(place) - (int64_t)origin->base;
   return origin;
 }
 
@@ -181,10 +193,9 @@ Phrase cute_bounds_name(const Thread *thread, Place place) {
         (long long)(origin->element_bits ? offset * 8 / origin->element_bits : offset), owner.text);
   }
   uintptr_t address = (uintptr_t)place.host;
-  const Region *region = thread->order
-                             ? find_region(thread->machine->checker,
-                                           (uintptr_t)thread->order->origins[0].base, address, 1)
-                             : NULL;
+  const Region *region =
+      thread->order ? find_region(thread->machine->checker, global_origin(thread), address, 1)
+                    : NULL;
   return region ? name_element(region, address) : cute_phrase("address %p", (void *)place.host);
 }
 
@@ -220,9 +231,9 @@ static void check_shared(Thread *thread, Place place, uint32_t bytes) {
 }
 
 // Memory that no tensor argument describes cannot be checked.
-static void check_global(Thread *thread, const char *origin, Place place, uint32_t bytes) {
+static void check_global(Thread *thread, uintptr_t origin, Place place, uint32_t bytes) {
   uintptr_t address = (uintptr_t)place.host;
-  const Region *region = find_region(thread->machine->checker, (uintptr_t)origin, address, bytes);
+  const Region *region = find_region(thread->machine->checker, origin, address, bytes);
   uintptr_t outside = region ? first_outside(region, address, bytes) : 0;
   if (!outside)
     return;
@@ -239,9 +250,9 @@ void cute_bounds_check(Thread *thread, Place place, uint32_t bytes) {
   if (place.block)
     check_shared(thread, place, bytes);
   else
-    check_global(thread, thread->order->origins[0].base, place, bytes);
+    check_global(thread, global_origin(thread), place, bytes);
 }
 
 void cute_bounds_check_box(Thread *thread, const char *tensor, Place place, uint32_t bytes) {
-  check_global(thread, tensor, place, bytes);
+  check_global(thread, (uintptr_t)tensor, place, bytes);
 }

@@ -8,12 +8,12 @@
 
 #include "sim/ptx/operand.h"
 
-enum { SCOPE_COUNT = SCOPE_DEVICE + 1 };
+enum { SCOPE_COUNT = SCOPE_DEVICE + 1, MAX_ORIGINS = 4, MAX_SLOTS = 320 };
 
 // Where a pointer came from: see cute_sim_origin.
 typedef struct Origin {
-  const char *base;
-  int site;
+  uint64_t base;
+  int slot, site;
   uint32_t bytes;
   int element_bits;
 } Origin;
@@ -21,7 +21,13 @@ typedef struct Origin {
 typedef struct ThreadOrder {
   uint32_t epoch;
   Knowledge known;
-  Origin origins[2]; // of the current instruction's global and shared pointers
+  // What the compiler has said about the operands of the current site.
+  Origin given[MAX_ORIGINS];
+  int origin_count;
+  const Origin *global_origin, *shared_origin; // of the pointers that are being followed
+  bool has_unwritten;
+  int unwritten_read_site;
+  uint64_t unwritten[MAX_SLOTS / 64];
   // By scope: what it knew at its last release fence, which its relaxed writes hand on; and what
   // its relaxed reads have brought, which an acquire fence makes known.
   Knowledge fenced[SCOPE_COUNT], brought[SCOPE_COUNT];
@@ -47,6 +53,15 @@ typedef struct Actor {
 
 static inline Agent agent_of(const Thread *thread, Role role) {
   return make_agent(thread->block->serial, role, thread->index);
+}
+
+static inline void cute_check_forget_operands(Thread *thread) {
+  ThreadOrder *order = thread->order;
+  order->origin_count = 0;
+  order->global_origin = order->shared_origin = NULL;
+  if (order->has_unwritten)
+    memset(order->unwritten, 0, sizeof order->unwritten);
+  order->has_unwritten = false;
 }
 
 // check.c
@@ -95,6 +110,8 @@ void cute_shadow_block_end(Block *block);
 
 // bounds.c
 void cute_bounds_start(Machine *machine);
+// The pointer that the thread follows next is this term.
+void cute_bounds_follow(Thread *thread, const Term *term);
 // Each fails the launch if the bytes lie outside what the pointer came from.
 void cute_bounds_check(Thread *thread, Place place, uint32_t bytes);
 void cute_bounds_check_box(Thread *thread, const char *tensor, Place place, uint32_t bytes);
@@ -105,9 +122,11 @@ Phrase cute_bounds_name(const Thread *thread, Place place);
 // Adds a note that points at the shared allocation, if it is known.
 void cute_bounds_note(const Thread *thread, Place place);
 
-static inline void cute_bounds_forget_origins(Thread *thread) {
-  thread->order->origins[0].base = thread->order->origins[1].base = NULL;
-}
+// registers.c
+void cute_registers_unwritten(Thread *thread, int read_site, int use);
+// Checks the instruction that the thread is about to run.
+void cute_registers_check_operands(Thread *thread);
+void cute_registers_accumulator(Thread *thread, int number, AccessKind kind);
 
 // traffic.c
 void cute_traffic_count(Thread *thread, Place place, uint32_t bytes, AccessKind kind);

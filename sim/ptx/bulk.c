@@ -58,6 +58,7 @@ static int read_operands(Thread *thread, int shared, Transfer *transfer) {
 
 static void check_pieces(const Transfer *transfer, const Actor *reader, const Actor *writer,
                          bool is_load) {
+  cute_bounds_follow(transfer->thread, transfer->thread->instruction->operands[!is_load].terms);
   for (uint32_t i = 0; i < transfer->bytes / PIECE_BYTES; i++) {
     Piece piece = piece_of(transfer, i);
     if (piece.inside && transfer->box)

@@ -45,6 +45,7 @@ static void run_copy(Thread *thread, const PtxInstruction *instruction) {
   if (!thread->order)
     return;
   Actor actor = {thread, agent_of(thread, ROLE_COPY), copy->ordinal};
+  cute_bounds_follow(thread, instruction->operands[0].terms);
   cute_check_async(&actor, copy->shared, bytes, ACCESS_STORE);
   cute_traffic_count(thread, copy->shared, bytes, ACCESS_STORE);
   if (copy->source_bytes) {

@@ -85,6 +85,8 @@ Place cute_place_find(Thread *thread, Window window, uint64_t address, uint32_t 
 
 Place cute_operand_place(Thread *thread, int index, Window window, uint32_t bytes,
                          uint32_t alignment) {
+  if (thread->order)
+    cute_bounds_follow(thread, thread->instruction->operands[index].terms);
   return cute_place_find(thread, window, cute_operand_address(thread, index), bytes, alignment);
 }
 

@@ -47,6 +47,7 @@ typedef struct Reading {
   size_t row_stride, k_stride;
   Thread *warps; // lane 0 of the first
   int warp_count;
+  int operand;
 } Reading;
 
 static Agent warpgroup_agent(const Thread *thread) {
@@ -54,13 +55,16 @@ static Agent warpgroup_agent(const Thread *thread) {
 }
 
 static void check_chunk(const Reading *reading, Place place) {
-  cute_bounds_check(reading->warps, place, CHUNK_BYTES);
   const Thread *before = NULL;
   for (int warp = 0; warp < reading->warp_count; warp++) {
     Thread *thread = reading->warps + (ptrdiff_t)warp * WARP_SIZE;
-    if (!before || !same_knowledge(&before->order->known, &thread->order->known))
-      cute_check_async(&(Actor){thread, warpgroup_agent(thread), thread->async->wgmma_groups + 1},
-                       place, CHUNK_BYTES, ACCESS_LOAD);
+    if (before && same_knowledge(&before->order->known, &thread->order->known))
+      continue;
+    cute_bounds_follow(thread, thread->instruction->operands[reading->operand].terms);
+    if (!before)
+      cute_bounds_check(thread, place, CHUNK_BYTES);
+    cute_check_async(&(Actor){thread, warpgroup_agent(thread), thread->async->wgmma_groups + 1},
+                     place, CHUNK_BYTES, ACCESS_LOAD);
     before = thread;
   }
 }
@@ -125,7 +129,7 @@ static void multiply_warp(Thread *lanes, MmaScratch *scratch) {
   } else {
     SharedMatrix a = describe(get(lanes, A), get(lanes, TRANSPOSE_A), instruction->types[1]);
     uint32_t first = lanes->index / WARP_SIZE % WARPS * MMA_ROWS;
-    read_shared(&a, &(Reading){first, MMA_ROWS, scratch->a, (size_t)k, 1, lanes, 1});
+    read_shared(&a, &(Reading){first, MMA_ROWS, scratch->a, (size_t)k, 1, lanes, 1, A});
   }
   if (((int32_t)get(lanes, SCALE_A) < 0) != ((int32_t)get(lanes, SCALE_B) < 0))
     for (int i = 0; i < MMA_ROWS * k; i++)
@@ -173,7 +177,7 @@ static void multiply(Thread *group) {
   bool transposed = instruction->types[2]->bits == 16 && get(group, instruction->operand_count - 1);
   SharedMatrix b = describe(get(group, B), transposed, instruction->types[2]);
   read_shared(&b, &(Reading){0, (uint32_t)instruction->n, scratch->b, 1, (size_t)instruction->n,
-                             group, WARPS});
+                             group, WARPS, B});
   for (Thread *lanes = group; lanes < group + WARPGROUP_SIZE; lanes += WARP_SIZE)
     multiply_warp(lanes, scratch);
   if (group->order)
