@@ -64,8 +64,7 @@ def : NvidiaOp<"get_scalars", [Operand<"input", AnyLiteral>]> {
   }];
   let example = [{
     %extent, %stride = cute.get_scalars("4:2")
-    %product = arith.muli %extent, %stride : i32
-    cute.print(%product)
+    cute.print(%extent * %stride)
   }];
   let output = [{
     8

@@ -7,6 +7,9 @@
 // Replaces a gpu.printf with calls of vprintf or cute_host_print.
 void cute_lower_printf(Rewrite *r, MlirOperation op);
 
+// Cuts up the blocks of function bodies that hold many scf ops.
+void cute_split_long_blocks(Rewrite *r);
+
 // Converts a gpu.module to the LLVM and NVVM dialects.
 void cute_lower_kernels(Rewrite *r, MlirOperation gpu_module);
 

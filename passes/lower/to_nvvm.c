@@ -64,6 +64,7 @@ static void to_nvvm(Rewrite *r, void *unused) {
     }
   }
 
+  cute_split_long_blocks(r);
   Ops gpu_modules = cute_ops_named(r->arena, r->module, "gpu.module");
   for (int i = 0; i < gpu_modules.count && !r->g->error; i++)
     cute_lower_kernels(r, gpu_modules.items[i]);
