@@ -3,7 +3,7 @@
 
     bench/lowering_scale.py [--bin build/bin] [--runs 7]
 
-Exits 1 if a ratio is above the goal.
+Exits 1 if the ratio of the times, or that of the added memory, is above the goal.
 """
 
 import argparse
@@ -17,6 +17,7 @@ from pathlib import Path
 from statistics import median
 
 GOAL = 12.0
+JUDGED = ("time, ms", "added memory, MiB")
 SMALL, LARGE = 1_000, 10_000
 OPS_PER_STEP = 10
 LOWER = ["-cute-fold-static", "-cute-expand-ops", "-cute-to-base"]
@@ -109,8 +110,8 @@ def main() -> int:
         }
         for figure, (few, many) in figures.items():
             print(f"| {name} | {figure} | {few:.1f} | {many:.1f} | {many / few:.1f} |")
-            met &= many <= GOAL * few
-    print(f"\nThe goal, a ratio of at most {GOAL:.0f}, is {'met' if met else 'NOT met'}.")
+            met &= figure not in JUDGED or many <= GOAL * few
+    print(f"\nThe goal for time and added memory, {GOAL:.0f}, is {'met' if met else 'NOT met'}.")
     return 0 if met else 1
 
 

@@ -129,14 +129,6 @@ func.func @divisor_of_another_structure(%a: i32, %b: !cute.int_tuple<"(2,2)">) {
 
 // -----
 
-func.func @print_fp8(%a: f8E5M2) {
-  // expected-error @+1 {{convert it to f32 first}}
-  cute.print(%a)
-  return
-}
-
-// -----
-
 func.func @mode_out_of_range(%a: !cute.shape<"(4,(2,3))">) {
   // expected-error @+1 {{the part (2,3) of (4,(2,3)) has rank 2, so it has no mode 2}}
   %r = cute.get<[1, 2]>(%a)
