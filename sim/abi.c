@@ -11,9 +11,7 @@ static Thread *running_at(int32_t site) {
   return thread;
 }
 
-void cute_sim_execute(int32_t site, uint64_t *operands) {
-  Thread *thread = running_at(site);
-  const DecodedSite *decoded = &thread->machine->launch->program->sites[site];
+static void interpret(Thread *thread, const DecodedSite *decoded, uint64_t *operands) {
   if (decoded->error)
     cute_thread_fail(thread, "%s", decoded->error);
   // Sized to the site, so that the stacks of waiting threads stay short.
@@ -34,6 +32,16 @@ void cute_sim_execute(int32_t site, uint64_t *operands) {
   thread->locals = NULL;
   if (thread->order)
     cute_check_forget_operands(thread);
+}
+
+// Many threads do nothing here but ask for their indices.
+void cute_sim_execute(int32_t site, uint64_t *operands) {
+  Thread *thread = running_at(site);
+  const DecodedSite *decoded = &thread->machine->launch->program->sites[site];
+  if (decoded->special)
+    operands[0] = (uint32_t)read_term(thread, decoded->special);
+  else
+    interpret(thread, decoded, operands);
 }
 
 char *cute_sim_shared_base(void) { return cute_block_window(cute_sim_machine->thread->block); }

@@ -35,6 +35,12 @@ static Cluster *make_cluster(Machine *machine) {
     block->cluster = cluster;
     block->rank = rank;
     block->threads = TAKE(machine, Thread, machine->block_warps * WARP_SIZE);
+    for (uint32_t index = 0; index < machine->block_warps * WARP_SIZE; index++) {
+      Warp *warp = &block->warps[index / WARP_SIZE];
+      warp->lanes = &block->threads[index - index % WARP_SIZE];
+      block->threads[index] = (Thread){
+          .machine = machine, .block = block, .warp = warp, .index = index, .wait = WAIT_EXITED};
+    }
   }
   cluster->next_made = machine->clusters;
   machine->clusters = cluster;
@@ -47,19 +53,18 @@ static void start_block(Machine *machine, Block *block) {
   block->poisoned = false;
   block->live_warps = machine->block_warps;
   memset(block->barriers, 0, sizeof block->barriers);
-  for (uint32_t index = 0; index < machine->block_warps * WARP_SIZE; index++) {
+  for (uint32_t warp = 0; warp < machine->block_warps; warp++) {
+    uint32_t lanes = machine->block_threads - warp * WARP_SIZE;
+    block->warps[warp].exited = lanes < WARP_SIZE ? UINT32_MAX << lanes : 0;
+  }
+  // The rest of a thread's state is idle again by the time it exits.
+  for (uint32_t index = 0; index < machine->block_threads; index++) {
     Thread *thread = &block->threads[index];
-    Warp *warp = &block->warps[index / WARP_SIZE];
-    if (index % WARP_SIZE == 0)
-      *warp = (Warp){.lanes = thread, .traffic = warp->traffic};
-    *thread =
-        (Thread){.machine = machine, .block = block, .warp = warp, .index = index, .site = -1};
-    if (index < machine->block_threads) {
-      push_thread(&block->cluster->ready, thread);
-    } else {
-      thread->wait = WAIT_EXITED;
-      warp->exited |= 1U << lane_of(thread);
-    }
+    thread->site = NO_SITE;
+    thread->wait = WAIT_NONE;
+    thread->cluster_arrivals = thread->cluster_waits = 0;
+    thread->async = NULL;
+    push_thread(&block->cluster->ready, thread);
   }
   if (machine->checker)
     cute_check_block_start(block);

@@ -27,6 +27,15 @@ static void number_places(SimProgram *program) {
   }
 }
 
+static const Term *only_special(const DecodedSite *site) {
+  const PtxInstruction *move = site->instructions;
+  if (site->error || site->instruction_count != 1 || strcmp(move->name, "mov.u32") != 0 ||
+      move->guard.kind != TERM_NONE || move->operands[0].is_vector || move->operands[1].is_vector)
+    return NULL;
+  const Term *to = move->operands[0].terms, *from = move->operands[1].terms;
+  return to->kind == TERM_OPERAND && to->value == 0 && from->kind == TERM_SPECIAL ? from : NULL;
+}
+
 static void load(void *data) {
   const Loading *loading = data;
   SimProgram *program = loading->program;
@@ -34,6 +43,7 @@ static void load(void *data) {
   for (int i = 0; i < program->site_count; i++) {
     program->sites[i].location = loading->sites[i].location;
     cute_ptx_parse(&program->arena, loading->sites[i].ptx, &program->sites[i]);
+    program->sites[i].special = only_special(&program->sites[i]);
   }
   number_places(program);
 }

@@ -106,6 +106,7 @@ typedef struct DecodedSite {
   const char *error; // why the text cannot be run, or NULL
   int local_count, instruction_count;
   PtxInstruction *instructions;
+  const Term *special; // if the site only moves this special register to $0
 } DecodedSite;
 
 struct SimProgram {

@@ -210,6 +210,33 @@ bool cute_is_instruction(Arena *arena, MlirOperation op) {
          calls_gpu_intrinsic(arena, op);
 }
 
+static bool reads_fixed_register(MlirOperation op) {
+  return cute_op_has_prefix(op, "nvvm.read.ptx.sreg.") &&
+         !cute_op_has_prefix(op, "nvvm.read.ptx.sreg.clock") &&
+         !cute_op_has_prefix(op, "nvvm.read.ptx.sreg.globaltimer");
+}
+
+// LLVM cannot merge two calls of the simulator, so the reads of one register are merged here.
+void cute_simulation_merge_reads(Simulation *s, MlirOperation function) {
+  Ops ops = cute_ops_inside(s->r->arena, function);
+  Map first_reads = {0};
+  for (int i = 0; i < ops.count; i++) {
+    MlirOperation op = ops.items[i];
+    if (!reads_fixed_register(op))
+      continue;
+    Key name = KEY(mlirOperationGetName(op).ptr);
+    MlirValue first = {cute_map_get(&first_reads, name)};
+    MlirOperation top = mlirBlockGetFirstOperation(cute_op_body(function, 0));
+    if (first.ptr) {
+      cute_rewrite_replace(s->r, op, first);
+      continue;
+    }
+    if (top.ptr != op.ptr)
+      mlirOperationMoveBefore(op, top);
+    cute_map_set(s->r->arena, &first_reads, name, mlirOperationGetResult(op, 0).ptr);
+  }
+}
+
 bool cute_simulate_instruction(Simulation *s, MlirOperation op) {
   Rewrite *r = s->r;
   if (!cute_is_instruction(r->arena, op))

@@ -31,6 +31,8 @@ void cute_simulation_execute(Simulation *s, MlirOperation op, const char *ptx);
 bool cute_is_instruction(Arena *arena, MlirOperation op);
 // The slot that each operand of such an op takes in its site. A tied one has its result's.
 const int *cute_instruction_slots(Arena *arena, MlirOperation op);
+// Leaves one read of each special register that never changes, at the top of the function.
+void cute_simulation_merge_reads(Simulation *s, MlirOperation function);
 // Replaces an op that stands for a GPU instruction. False if it is none.
 bool cute_simulate_instruction(Simulation *s, MlirOperation op);
 

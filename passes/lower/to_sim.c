@@ -85,6 +85,7 @@ static void simulate_function(Simulation *s, MlirOperation function) {
   Rewrite *r = s->r;
   s->operand_row = s->shared_base = (MlirValue){0};
   drop_gpu_attributes(r, function);
+  cute_simulation_merge_reads(s, function);
   if (s->check_accesses && cute_op_body(function, 0).ptr)
     show_to_checker(s, function);
   Ops ops = cute_ops_inside(r->arena, function);
