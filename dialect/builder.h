@@ -25,7 +25,8 @@ typedef struct Builder {
   bool in_kernel;
   bool in_llvm; // the function is an llvm.func, so constants are LLVM's too
   MlirOperation last_hoisted;
-  Map known; // constants, and the pure ops of each block
+  int64_t smem_bytes; // that cute-allocate-smem has placed in the function so far
+  Map known;          // constants, and the pure ops of each block
 } Builder;
 
 // The emitter starts without run-time checks.

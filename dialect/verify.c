@@ -196,7 +196,9 @@ static void verify_extents(Algebra *g, const Expr *launch, const char *name) {
 }
 
 static void verify_launch(Algebra *g, MlirOperation op, const Expr *e) {
-  require_no_results(g, op);
+  bool launches = strcmp(e->row->name, "launch") == 0;
+  if (launches)
+    require_no_results(g, op);
   verify_call(g, e);
   for (int i = 0; i < e->count && !g->error; i++) {
     if (e->items[i].kind != EXPR_CLAUSE)
@@ -208,7 +210,8 @@ static void verify_launch(Algebra *g, MlirOperation op, const Expr *e) {
         cute_fail(g, "has two %s(...) clauses", e->items[i].name);
     }
   }
-  verify_extents(g, e, "grid");
+  if (launches)
+    verify_extents(g, e, "grid");
   verify_extents(g, e, "block");
 }
 

@@ -7,8 +7,6 @@
 #include <mlir-c/BuiltinAttributes.h>
 #include <string.h>
 
-#pragma weak cute_pass_allocate_smem
-
 const PipelineRow cute_pipeline[STEP_COUNT] = {
     [STEP_IMPORT] = {"cute-import", "Read the files that cute.import names"},
     [STEP_SPECIALIZE] = {"cute-specialize", "Bind the entry's arguments, and type generic code"},
@@ -44,7 +42,7 @@ bool cute_pipeline_run(PipelineStep step, MlirOperation module, const PipelineOp
   switch (step) {
   case STEP_IMPORT: return cute_pass_import(module, &options->import);
   case STEP_SPECIALIZE: return cute_pass_specialize(module, &options->specialize);
-  case STEP_ALLOCATE_SMEM: return !cute_pass_allocate_smem || cute_pass_allocate_smem(module);
+  case STEP_ALLOCATE_SMEM: return cute_pass_allocate_smem(module);
   case STEP_EXPAND_COPIES: return cute_pass_expand_copies(module, options->kernel_checks);
   case STEP_FOLD_STATIC: return cute_pass_fold_static(module);
   case STEP_EXPAND_OPS: return cute_pass_expand_ops(module, options->kernel_checks);

@@ -148,6 +148,30 @@ def : LanguageOp<"launch", LaunchSyntax> {
   let output = "7";
 }
 
+def : LanguageOp<"occupancy", LaunchSyntax> {
+  let place = Host;
+  let summary = "How many blocks of a kernel fit one multiprocessor at once.";
+  let description = [{
+    `cute.occupancy @NAME(ARGUMENTS) block(EXPR, ...) [CLAUSE(EXPR, ...) ...]`
+
+    It asks about the kernel that a `cute.launch` with the same arguments and clauses would run,
+    and runs nothing. Only the arguments' types matter.
+  }];
+  let precondition = "Those of `cute.launch`, but that it needs no grid.";
+  let result = "A 32-bit leaf; 0 if no block fits.";
+  let example = [{
+    cute.kernel @large() {
+      %bytes = cute.alloc_smem(200000)
+    }
+    cute.func @main() {
+      %blocks = cute.occupancy @large() block(128)
+      cute.print(%blocks)
+      cute.launch @large() grid(%blocks * sm_count()) block(128)
+    }
+  }];
+  let output = "1";
+}
+
 def : LanguageOp<"if", IfSyntax> {
   let summary = "Takes one of two branches, at compile time if the condition is known then.";
   let description = [{

@@ -71,6 +71,15 @@ def : Op<"grid_dim", [Optional<"axis", IntTuple>]> {
   let output = [{ 3 }];
 }
 
+def : Op<"sm_count"> {
+  let effect = Reads;
+  let place = Host;
+  let summary = "The multiprocessors of the device that host code launches on.";
+  let result = [{ A 32-bit leaf. }];
+  let example = [{ cute.printf("{}\n", gt(sm_count(), 0)) }];
+  let output = [{ true }];
+}
+
 def : Op<"sync_threads"> {
   let effect = Writes;
   let place = Kernel;

@@ -3,6 +3,7 @@
 
 #include "dialect/builder.h"
 #include "dialect/rules.h"
+#include "dialect/rules/allocation.h"
 #include "dialect/rules/cast.h"
 
 #include <inttypes.h>
@@ -130,7 +131,9 @@ const Value *cute_tensor_over(Call *call, const Value *iterator, const Value *la
 }
 
 void cute_rule_make_tensor(Call *call) {
-  cute_call_return(call, cute_tensor_over(call, call->operands[0], call->operands[1]));
+  const Value *tensor = cute_tensor_over(call, call->operands[0], call->operands[1]);
+  cute_require_allocated(call, tensor);
+  cute_call_return(call, tensor);
 }
 
 void cute_rule_get_iterator(Call *call) { cute_call_return(call, call->operands[0]->inner); }
@@ -175,6 +178,7 @@ const Value *cute_fragment_create(Call *call, Element element, Layout layout) {
   if (b && !g->error) {
     int64_t items = cute_elements[element].bits < 8 ? (count + 1) / 2 : count;
     pointer.handle = cute_build_alloca(b, cute_memory_type(b, element), items, ALIGNMENT).ptr;
+    cute_fragment_note_size(call, pointer.handle, (count * cute_elements[element].bits + 7) / 8);
   }
   return cute_tensor_make(g, cute_value(g, pointer), layout);
 }

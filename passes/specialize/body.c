@@ -187,9 +187,7 @@ static Terms evaluate(Specializer *s, MlirOperation op, const OpRow *row) {
   case SYNTAX_FOR:
     return strcmp(row->name, "for") == 0 ? cute_specialize_for(s, op, expression)
                                          : cute_specialize_static_for(s, op, expression);
-  case SYNTAX_LAUNCH:
-    cute_specialize_launch(s, expression, cute_frame_operands(s, op));
-    return (Terms){0};
+  case SYNTAX_LAUNCH: return cute_specialize_launch(s, expression, cute_frame_operands(s, op));
   default: break;
   }
   MlirType written = {0};

@@ -1,5 +1,7 @@
-// cute.launch: writes a gpu.func for the arguments' types, and a gpu.launch_func.
+// cute.launch: writes a gpu.func for the arguments' types, and a gpu.launch_func. cute.occupancy
+// asks the runtime about the same gpu.func.
 #include "dialect/dialect.h"
+#include "dialect/rules/allocation.h"
 #include "dialect/rules/cast.h"
 #include "passes/specialize/specializer.h"
 
@@ -89,6 +91,8 @@ void cute_instances_truncate(Specializer *s, int count) {
 
 // ---- Clauses
 
+static bool is_launch(const Expr *op) { return strcmp(op->row->name, "launch") == 0; }
+
 // One tuple stands for its modes.
 static void read_numbers(Specializer *s, int row, const Expr *item, const Term *operands,
                          Clause *clause) {
@@ -161,7 +165,7 @@ static void read_clauses(Specializer *s, const Expr *launch, const Term *operand
     if (clauses[row].given && clause_rows[row].attribute && !s->g.error)
       find_attribute(s, row, &clauses[row]);
   }
-  if (!clauses[GRID].given || !clauses[BLOCK].given)
+  if ((!clauses[GRID].given && is_launch(launch)) || !clauses[BLOCK].given)
     cute_fail(&s->g, "a launch needs grid(...) and block(...)");
   if (clauses[CLUSTER].given && s->e.target->sm < 90)
     cute_fail(&s->g, "clusters need sm_90 or later, but the target is %s", s->e.target->name);
@@ -213,6 +217,12 @@ static MlirValue as_scalar(Specializer *s, Term number, Element element) {
   return cute_term_cast(&s->e, leaf, cute_value_of_scalar(&s->g, element, NULL)).ssa;
 }
 
+static MlirAttribute kernel_symbol(Specializer *s, const char *name) {
+  MlirAttribute function = mlirFlatSymbolRefAttrGet(s->builder.context, cute_ref(name));
+  MlirStringRef module = mlirStringAttrGetValue(cute_op_attribute(s->gpu_module, "sym_name"));
+  return mlirSymbolRefAttrGet(s->builder.context, module, 1, &function);
+}
+
 static void write_launch(Specializer *s, const char *name, const Term *terms, int count,
                          const Clause *clauses) {
   Builder *b = &s->builder;
@@ -241,27 +251,51 @@ static void write_launch(Specializer *s, const char *name, const Term *terms, in
   }
   if (s->g.error)
     return;
-  MlirAttribute function = mlirFlatSymbolRefAttrGet(b->context, cute_ref(name));
-  MlirStringRef module = mlirStringAttrGetValue(cute_op_attribute(s->gpu_module, "sym_name"));
-  MlirAttribute symbol = mlirSymbolRefAttrGet(b->context, module, 1, &function);
   cute_build_op(b, (OpSpec){"gpu.launch_func", .operands = values, .operand_count = used,
-                            ATTRIBUTES(cute_named(b, "kernel", symbol),
+                            ATTRIBUTES(cute_named(b, "kernel", kernel_symbol(s, name)),
                                        cute_named_segments(b, SEGMENTS, segments))});
 }
 
-void cute_specialize_launch(Specializer *s, const Expr *launch, const Term *operands) {
+// Later stages fill in the kernel's index, and the shared memory if it is not given.
+static Terms write_occupancy(Specializer *s, const char *name, const Clause *clauses) {
+  Builder *b = &s->builder;
+  const Term *block = clauses[BLOCK].numbers;
+  MlirValue threads = as_scalar(s, APPLY(&s->e, "mul", block[0], block[1], block[2]), ELEMENT_I64);
+  MlirValue bytes = as_scalar(
+      s, clauses[SMEM].given ? clauses[SMEM].numbers[0] : cute_term_int(&s->e, 0), ELEMENT_I64);
+  MlirValue index = as_scalar(s, cute_term_int(&s->e, 0), ELEMENT_I32);
+  MlirOperation query =
+      cute_build_runtime_call(b, (OpSpec){"cute_host_occupancy", OPERANDS(index, threads, bytes),
+                                          RESULTS(cute_int_type(b, 32))});
+  if (s->g.error)
+    return (Terms){0};
+  mlirOperationSetAttributeByName(query, cute_ref("kernel"), kernel_symbol(s, name));
+  if (!clauses[SMEM].given)
+    mlirOperationSetAttributeByName(query, cute_ref(ATTRIBUTE_INFER_SMEM),
+                                    mlirUnitAttrGet(b->context));
+  Term *blocks = CUTE_NEW(s->g.arena, Term, 1);
+  *blocks = APPLY(&s->e, "make_int_tuple", cute_term_of(&s->e, cute_build_result(query, 0)));
+  return (Terms){1, blocks};
+}
+
+Terms cute_specialize_launch(Specializer *s, const Expr *launch, const Term *operands) {
   if (s->in_kernel)
-    cute_fail(&s->g, "only host code can launch a kernel");
+    cute_fail(&s->g, "only host code can %s a kernel", is_launch(launch) ? "launch" : "ask about");
   Term callee = cute_evaluate(&s->e, &launch->items[0], operands);
   MlirOperation kernel = cute_symbol_resolve(s, callee);
   if (!s->g.error && !cute_op_is(kernel, "cute.kernel"))
     cute_fail(&s->g, "@%s is not a cute.kernel", callee.type->text);
   if (s->g.error)
-    return;
+    return (Terms){0};
   const Term *terms = cute_bind_call(s, kernel, launch, operands);
   int count = (int)mlirBlockGetNumArguments(cute_op_body(kernel, 0));
   Clause clauses[CLAUSE_COUNT] = {{0}};
   read_clauses(s, launch, operands, clauses);
-  if (!s->g.error)
-    write_launch(s, instantiate(s, kernel, terms, count, clauses), terms, count, clauses);
+  if (s->g.error)
+    return (Terms){0};
+  const char *name = instantiate(s, kernel, terms, count, clauses);
+  if (!is_launch(launch))
+    return write_occupancy(s, name, clauses);
+  write_launch(s, name, terms, count, clauses);
+  return (Terms){0};
 }

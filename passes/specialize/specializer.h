@@ -95,7 +95,8 @@ MlirOperation cute_specialize_generic(Specializer *s, MlirOperation function, co
 
 // ---- launch.c
 
-void cute_specialize_launch(Specializer *s, const Expr *launch, const Term *operands);
+// A cute.launch or a cute.occupancy.
+Terms cute_specialize_launch(Specializer *s, const Expr *launch, const Term *operands);
 // Copies a function or global that a kernel names into the gpu.module, once.
 void cute_kernel_needs(Specializer *s, const char *symbol);
 // Removes the instances from `count` on.

@@ -1,0 +1,18 @@
+// What a pointer's allocation is known to hold, so that a view of it can be checked.
+#ifndef CUTE_DIALECT_RULES_ALLOCATION_H
+#define CUTE_DIALECT_RULES_ALLOCATION_H
+
+#include "dialect/op.h"
+
+// On a kernel: the bytes of shared memory that its allocations take.
+#define ATTRIBUTE_SMEM_BYTES "cute_smem_bytes"
+// On a call of cute_host_occupancy: it is to be given those bytes.
+#define ATTRIBUTE_INFER_SMEM "cute_infer_smem"
+
+// Records the size of a new fragment. cute_build_allocation does so for shared memory.
+void cute_fragment_note_size(Call *call, Handle pointer, int64_t bytes);
+// Fails if the tensor has a static layout that reaches outside its allocation. Nothing is known
+// without a builder, or of a pointer that comes from an argument, a branch or an integer.
+void cute_require_allocated(Call *call, const Value *tensor);
+
+#endif
