@@ -39,6 +39,7 @@ def AnyTuple : AnyOf<[IntTuple, Shape, Stride, Coord]>;
 def AnyLayout : AnyOf<[Layout, ComposedLayout]>;
 def Tiler : AnyOf<[Layout, Shape, Tile]>;
 def Integer : AnyOf<[IntTuple, Scalar]>;
+def Number : AnyOf<[IntTuple, Scalar, Float, Bool, Tensor]>;
 // The eight kinds that are written as a quoted literal.
 def AnyLiteral : AnyOf<[AnyTuple, Tile, AnyLayout, Swizzle]>;
 def Anything : AnyOf<[AnyLiteral, Pointer, Tensor, TensorMap, None, Bool, Float, String, Type,

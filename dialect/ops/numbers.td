@@ -7,8 +7,6 @@
 // other mix of types is an error.
 include "base.td"
 
-def Number : AnyOf<[IntTuple, Scalar, Float, Bool, Tensor]>;
-
 def : Op<"add", [Operand<"a", AnyOf<[Number, Pointer]>>,
                  Operand<"b", Number>,
                  Variadic<"more", Number>]> {
@@ -36,10 +34,13 @@ def : Op<"mul", [Operand<"a", Number>, Operand<"b", Number>, Variadic<"more", Nu
   let output = [{ 42 }];
 }
 
-def : Op<"div", [Operand<"a", Number>, Operand<"b", Number>]> {
+def : Op<"div", [Operand<"a", Number>, Operand<"b", Number>, Optional<"fast", Bool>]> {
   let effect = OnFragments;
   let summary = "Divides; also written `a / b`.";
-  let description = [{ Integers round towards zero. }];
+  let description = [{
+    Integers round towards zero. `fast = true` is for floats, as in [math](math.md): within 2 ulp,
+    but a divisor beyond 2^126 counts as infinite.
+  }];
   let precondition = [{ An integer divisor is not 0. }];
   let result = [{ Of the operands' common type. }];
   let example = [{ cute.printf("{}\n", div(-7, 2)) }];
@@ -208,25 +209,4 @@ def : Op<"where", [Operand<"condition", Number>, Operand<"a", Anything>, Operand
   let result = [{ Of the join of the two types, as for `cute.if`. }];
   let example = [{ cute.print(where(gt(2, 1), (4, 8), (1, 1))) }];
   let output = [{ (4,8) }];
-}
-
-def : Op<"convert", [Operand<"value", Number>, Operand<"type", Type>]> {
-  let effect = OnFragments;
-  let summary = "Converts numbers to another element type.";
-  let description = [{
-    Floats round to nearest even. They become integers by truncation, saturating, with NaN as 0.
-    Integers narrow by wrapping. A constant becomes a scalar.
-  }];
-  let result = [{ A scalar or a fragment of `type`. }];
-  let example = [{ cute.printf("{} {}\n", convert(300.7, ui8), convert(convert(240, ui8), i32)) }];
-  let output = [{ 255 240 }];
-}
-
-def : Op<"bitcast", [Operand<"value", Number>, Operand<"type", Type>]> {
-  let effect = OnFragments;
-  let summary = "The same bits as another element type.";
-  let precondition = [{ Both types have the same width. }];
-  let result = [{ A scalar or a fragment of `type`. }];
-  let example = [{ cute.printf("{}\n", bitcast(convert(1.0, f32), i32)) }];
-  let output = [{ 1065353216 }];
 }

@@ -32,5 +32,10 @@ const Value *cute_number_binary(Call *call, IntOp op, const Value *a, const Valu
 // One element, converted with rounding to nearest even. Floats become integers by truncation,
 // saturating, with NaN as 0. Integers narrow by wrapping.
 MlirValue cute_convert_element(Call *call, MlirValue x, Element from, Element to);
+// A new fragment with the elements of a tensor.
+const Value *cute_tensor_snapshot(Call *call, const Value *tensor);
+
+// The rule of cute.div with `fast = true`.
+void cute_return_fast_division(Call *call);
 
 #endif

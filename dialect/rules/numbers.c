@@ -4,6 +4,7 @@
 #include "dialect/rules.h"
 #include "dialect/rules/cast.h"
 #include "dialect/rules/elementwise.h"
+#include "dialect/rules/options.h"
 #include "dialect/rules/tensor.h"
 
 #include <math.h>
@@ -165,7 +166,6 @@ static void return_binary(Call *call, IntOp op) {
 void cute_rule_add(Call *call) { return_binary(call, INT_ADD); }
 void cute_rule_sub(Call *call) { return_binary(call, INT_SUB); }
 void cute_rule_mul(Call *call) { return_binary(call, INT_MUL); }
-void cute_rule_div(Call *call) { return_binary(call, INT_DIV); }
 void cute_rule_rem(Call *call) { return_binary(call, INT_REM); }
 void cute_rule_min(Call *call) { return_binary(call, INT_MIN); }
 void cute_rule_max(Call *call) { return_binary(call, INT_MAX); }
@@ -174,6 +174,13 @@ void cute_rule_or(Call *call) { return_binary(call, INT_OR); }
 void cute_rule_xor(Call *call) { return_binary(call, INT_XOR); }
 void cute_rule_shl(Call *call) { return_binary(call, INT_SHL); }
 void cute_rule_shr(Call *call) { return_binary(call, INT_SHR); }
+
+void cute_rule_div(Call *call) {
+  if (cute_option_flag(call, 2))
+    cute_return_fast_division(call);
+  else
+    cute_call_return(call, cute_number_binary(call, INT_DIV, call->operands[0], call->operands[1]));
+}
 
 // ---- One operand, and three
 

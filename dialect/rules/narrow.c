@@ -1,0 +1,145 @@
+// Encodes and decodes the floats of fewer than 16 bits.
+#include "dialect/rules/narrow.h"
+
+#include "dialect/emitter.h"
+#include "dialect/instruction.h"
+#include "dialect/target.h"
+
+#include <math.h>
+
+enum { F32_FRACTION = 23, F32_BIAS = 127 };
+
+typedef struct Format {
+  int fraction_bits, bias;
+  double largest;
+  const char *encode, *decode; // rows of the instruction table, for pairs
+} Format;
+
+static const Format formats[ELEMENT_COUNT] = {
+    [ELEMENT_F4E2M1] = {1, 1, 6, "cvt.e2m1x2.f32", "cvt.f16x2.e2m1x2"},
+    [ELEMENT_F8E4M3] = {3, 7, 448, "cvt.e4m3x2.f32", "cvt.f16x2.e4m3x2"},
+    [ELEMENT_F8E5M2] = {2, 15, 57344, "cvt.e5m2x2.f32", "cvt.f16x2.e5m2x2"},
+};
+
+bool cute_element_is_narrow_float(Element element) { return formats[element].encode != NULL; }
+double cute_narrow_largest(Element element) { return formats[element].largest; }
+
+// FP4's instructions belong to each family from Blackwell on, but not to the plain targets.
+static bool has_instructions(const Call *call, Element element) {
+  const Target *target = call->target;
+  return call->ir->in_kernel &&
+         (element == ELEMENT_F4E2M1 ? target->sm >= 100 && target->suffix : target->sm >= 89);
+}
+
+static MlirValue with(Builder *b, const char *op, MlirValue x, int64_t number) {
+  return cute_build_binary(b, op, x, cute_build_int(b, number, cute_build_type_of(b, x)));
+}
+
+static MlirValue test(Builder *b, int predicate, MlirValue x, int64_t number) {
+  return cute_build_compare(b, "arith.cmpi", predicate, x,
+                            cute_build_int(b, number, cute_build_type_of(b, x)));
+}
+
+static int32_t bits_of(double number) {
+  return (union {
+           float number;
+           int32_t bits;
+         }){(float)number}
+      .bits;
+}
+
+static MlirValue encode(Builder *b, Element to, MlirValue x) {
+  const Format *format = &formats[to];
+  MlirType i32 = cute_int_type(b, 32), f32 = cute_register_type(b, ELEMENT_F32);
+  int width = cute_elements[to].bits, dropped = F32_FRACTION - format->fraction_bits;
+  MlirValue bits = cute_build_unary(b, "arith.bitcast", x, i32);
+  MlirValue magnitude = with(b, "arith.andi", bits, INT32_MAX);
+  MlirValue clamped = with(b, "arith.minui", magnitude, bits_of(format->largest));
+
+  // Just under half a step, and one more if the kept part is odd, carries as ties to even do.
+  MlirValue odd = with(b, "arith.andi", with(b, "arith.shrui", clamped, dropped), 1);
+  int64_t rebias = (int64_t)(F32_BIAS - format->bias) << F32_FRACTION;
+  MlirValue normal = with(b, "arith.addi", clamped, (1 << (dropped - 1)) - 1 - rebias);
+  normal = with(b, "arith.shrui", cute_build_binary(b, "arith.addi", normal, odd), dropped);
+
+  // Added to a number whose last place is the least subnormal, a small one is rounded to that.
+  double anchor = ldexp(1, 1 - format->bias + dropped);
+  MlirValue small = cute_build_unary(b, "arith.bitcast", clamped, f32);
+  small = cute_build_binary(b, "arith.addf", small, cute_build_float(b, anchor, f32));
+  small = with(b, "arith.subi", cute_build_unary(b, "arith.bitcast", small, i32), bits_of(anchor));
+
+  MlirValue is_small = test(b, CMPI_ULT, clamped, bits_of(ldexp(1, 1 - format->bias)));
+  MlirValue code = cute_build_select(b, is_small, small, normal);
+  MlirValue sign = with(b, "arith.shli", with(b, "arith.shrui", bits, 31), width - 1);
+  code = cute_build_binary(b, "arith.ori", code, sign);
+  MlirValue is_number = test(b, CMPI_ULE, magnitude, bits_of(INFINITY));
+  code = cute_build_select(b, is_number, code, cute_build_int(b, (1 << (width - 1)) - 1, i32));
+  return cute_build_unary(b, "arith.trunci", code, cute_register_type(b, to));
+}
+
+// In the low end of an f32's exponent, the bits differ from their value by a power of two.
+static MlirValue decode(Builder *b, Element from, MlirValue x) {
+  const Format *format = &formats[from];
+  MlirType i32 = cute_int_type(b, 32), f32 = cute_register_type(b, ELEMENT_F32);
+  int width = cute_elements[from].bits, ones = (1 << (width - 1)) - 1;
+  MlirValue bits = cute_build_unary(b, "arith.extui", x, i32);
+  MlirValue magnitude = with(b, "arith.andi", bits, ones);
+  MlirValue sign = with(b, "arith.shli", with(b, "arith.shrui", bits, width - 1), 31);
+  MlirValue placed = with(b, "arith.shli", magnitude, F32_FRACTION - format->fraction_bits);
+  placed =
+      cute_build_unary(b, "arith.bitcast", cute_build_binary(b, "arith.ori", placed, sign), f32);
+  MlirValue scale = cute_build_float(b, ldexp(1, F32_BIAS - format->bias), f32);
+  MlirValue value = cute_build_binary(b, "arith.mulf", placed, scale);
+  if (from != ELEMENT_F8E4M3)
+    return value;
+  MlirValue is_nan = test(b, CMPI_EQ, magnitude, ones);
+  return cute_build_select(b, is_nan, cute_build_float(b, NAN, f32), value);
+}
+
+void cute_narrow_encode(Call *call, Element to, int count, MlirValue *x) {
+  Builder *b = call->ir;
+  if (!has_instructions(call, to)) {
+    for (int i = 0; i < count; i++)
+      x[i] = encode(b, to, x[i]);
+    return;
+  }
+  MlirValue pair = *cute_build_instruction(
+      b, cute_instruction_find(call, formats[to].encode),
+      (Ptx){RESULTS(cute_int_type(b, 16)), OPERANDS(x[count - 1], x[0]), .pure = true});
+  for (int i = 0; i < count; i++) {
+    MlirValue bits = with(b, "arith.shrui", pair, (int64_t)i * cute_elements[to].bits);
+    x[i] = cute_build_unary(b, "arith.trunci", bits, cute_register_type(b, to));
+  }
+}
+
+Element cute_narrow_decode(Call *call, Element from, int count, MlirValue *x) {
+  Builder *b = call->ir;
+  MlirType i16 = cute_int_type(b, 16), f16 = cute_register_type(b, ELEMENT_F16);
+  if (has_instructions(call, from)) {
+    MlirValue pair = cute_build_unary(b, "arith.extui", x[0], i16);
+    if (count == 2) {
+      MlirValue high = cute_build_unary(b, "arith.extui", x[1], i16);
+      pair = cute_build_binary(b, "arith.ori", pair,
+                               with(b, "arith.shli", high, cute_elements[from].bits));
+    }
+    MlirValue word =
+        *cute_build_instruction(b, cute_instruction_find(call, formats[from].decode),
+                                (Ptx){RESULTS(cute_int_type(b, 32)), OPERANDS(pair), .pure = true});
+    MlirValue halves[2];
+    cute_build_unpack(b, cute_build_unary(b, "llvm.bitcast", word, cute_vector_type(f16, 2)), 2,
+                      halves);
+    for (int i = 0; i < count; i++)
+      x[i] = halves[i];
+    return ELEMENT_F16;
+  }
+  bool is_half_of_f16 = from == ELEMENT_F8E5M2;
+  for (int i = 0; i < count; i++) {
+    if (is_half_of_f16) {
+      MlirValue bits = with(b, "arith.shli", cute_build_unary(b, "arith.extui", x[i], i16), 8);
+      x[i] = cute_build_unary(b, "arith.bitcast", bits, f16);
+    } else {
+      x[i] = decode(b, from, x[i]);
+    }
+  }
+  return is_half_of_f16 ? ELEMENT_F16 : ELEMENT_F32;
+}
