@@ -55,7 +55,7 @@ static Cell open_cell(Call *call, Order fallback, Order strongest) {
     cute_fail(g, "needs memory that threads share, but got registers");
   Access access = cute_element_access(call, call->operands[0],
                                       coord ? coord->tuple : cute_tuple_leaf(g, cute_int(0)));
-  Cell cell = {pointer->element, cute_elements[pointer->element].bits};
+  Cell cell = {pointer->element, .bits = cute_elements[pointer->element].bits};
   if (cell.bits < 16)
     cute_fail(g, "needs elements of at least 16 bits, but got %s",
               cute_elements[cell.element].name);

@@ -41,6 +41,17 @@ def poisoned(shape, dtype):
     return np.full(shape, fill, f"i{dtype.itemsize}").view(dtype)
 
 
+def in_kernel(parameters, body, threads=1, blocks=1):
+    """A source whose @main launches `body` with its own parameters."""
+    return f"""
+    cute.kernel @kernel({parameters}) {{
+      {body}
+    }}
+    cute.func @main({parameters}) {{
+      cute.launch @kernel({parameters}) grid({blocks}) block({threads})
+    }}"""
+
+
 @dataclass
 class Tensor:
     """An array with more options of a VALUE, such as ":dynamic" or ":align=4"."""
