@@ -1,20 +1,18 @@
 """cute-layout as a user runs it: its pictures, its refusals and its exit statuses."""
 
-import os
 import re
 import shlex
 import subprocess
-from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
+from harness import BIN, ROOT
 
-TOOLS = Path(os.environ.get("CUTE_BIN") or Path(__file__).parents[2] / "build" / "bin")
 SVG = "{http://www.w3.org/2000/svg}"
 
 
 def cute_layout(*arguments, text=""):
-    command = [TOOLS / "cute-layout", *arguments]
+    command = [BIN / "cute-layout", *arguments]
     return subprocess.run(command, input=text, capture_output=True, text=True, check=False)
 
 
@@ -98,7 +96,7 @@ def test_bad_usage(arguments):
 
 
 def test_the_manual_shows_real_output():
-    manual = Path(__file__).parents[2] / "docs" / "layouts.md"
+    manual = ROOT / "docs" / "layouts.md"
     sessions = re.findall(r"(?ms)^\$ cute-layout (.*?)\n(.*?)(?=^\$|^```)", manual.read_text())
     assert len(sessions) >= 4
     for command, output in sessions:

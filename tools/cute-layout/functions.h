@@ -1,4 +1,4 @@
-// The functions of the calculator. Each has the name and the meaning of an op of the dialect.
+// The functions of the calculator. One that has the name of an op has its meaning too.
 #ifndef CUTE_TOOLS_CUTE_LAYOUT_FUNCTIONS_H
 #define CUTE_TOOLS_CUTE_LAYOUT_FUNCTIONS_H
 
