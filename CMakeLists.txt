@@ -13,6 +13,12 @@ include(Components)
 cute_add_component(layout m)
 cute_add_component(runtime cute_layout ${CMAKE_DL_LIBS} Threads::Threads)
 cute_add_component(sim cute_runtime)
+# Each of thousands of fibers would get a second stack of ASan's.
+if(CUTE_SANITIZE)
+  target_compile_options(cute_sim PRIVATE
+    "$<$<C_COMPILER_ID:GNU>:--param=asan-use-after-return=0>"
+    "$<$<C_COMPILER_ID:Clang>:-fsanitize-address-use-after-return=never>")
+endif()
 cute_add_component(dialect cute_layout cute_mlir)
 cute_add_component(passes cute_dialect)
 cute_add_component(capi cute_passes cute_sim)

@@ -108,24 +108,28 @@ void cute_thread_fail(Thread *thread, const char *format, ...) {
   cute_machine_stop(thread->machine);
 }
 
-void cute_report_located(FILE *stream, const char *location, const char *label, const char *text) {
-  int length = (int)strcspn(location, "\n");
-  fprintf(stream, "%.*s: %s%s\n", length, location, label, text);
-  while (location[length] && location[length + 1]) {
-    location += length + 1;
-    length = (int)strcspn(location, "\n");
-    fprintf(stream, "%.*s: note: called from here\n", length, location);
-  }
-}
-
 static const char *location_of(const Machine *machine, int site) {
   const SimLaunch *launch = machine->launch;
   return site == NO_SITE ? launch->location : launch->program->sites[site].location;
 }
 
+void cute_report_located(const Machine *machine, FILE *stream, int site, const char *label,
+                         const char *text) {
+  const char *location = location_of(machine, site);
+  int length = (int)strcspn(location, "\n");
+  fprintf(stream, "%.*s: %s%s\n", length, location, label, text);
+  while (location[length] && location[length + 1]) {
+    location += length + 1;
+    if (strcmp(location, machine->launch->location) == 0)
+      break;
+    length = (int)strcspn(location, "\n");
+    fprintf(stream, "%.*s: note: called from here\n", length, location);
+  }
+}
+
 static void write_finding(const Machine *machine, const Finding *finding, FILE *stream) {
   for (const Line *line = finding->error; line; line = line->next)
-    cute_report_located(stream, location_of(machine, line->site),
+    cute_report_located(machine, stream, line->site,
                         line == finding->error ? "error: " : "note: ", line->text);
   if (finding->repeats) {
     const char *location = location_of(machine, finding->error->site);
@@ -148,8 +152,10 @@ char *cute_report_text(const Machine *machine) {
     else
       hidden++;
   if (hidden)
-    cute_report_located(stream, machine->launch->location,
+    cute_report_located(machine, stream, NO_SITE,
                         "note: ", cute_phrase("%d more findings are not shown", hidden).text);
+  else if (machine->findings->last->last && machine->findings->last->last->site != NO_SITE)
+    cute_report_located(machine, stream, NO_SITE, "note: ", "in this launch");
   bool failed = ferror(stream);
   if (fclose(stream) != 0 || failed || !size) {
     free(text);

@@ -25,8 +25,10 @@ void cute_report_note(Machine *machine, int site, const char *format, ...) CUTE_
 // Reports an error at the thread's site, with a note that names the thread, and ends the launch.
 _Noreturn void cute_thread_fail(Thread *thread, const char *format, ...) CUTE_PRINTF(2, 3);
 
-// Writes "location: label", the text and a newline, then a note for each call that led there.
-void cute_report_located(FILE *stream, const char *location, const char *label, const char *text);
+// Writes "location: label", the text and a newline, then a note for each call that led there from
+// the launch.
+void cute_report_located(const Machine *machine, FILE *stream, int site, const char *label,
+                         const char *text);
 
 // All findings, for the caller to free; NULL if memory runs out.
 char *cute_report_text(const Machine *machine);

@@ -142,7 +142,7 @@ bool cute_traffic_report(const Machine *machine) {
     return false;
   for (int i = 0; traffic && i < launch->program->site_count * STREAMS; i++)
     if (traffic[i].requests)
-      cute_report_located(stream, launch->program->sites[i / STREAMS].location,
+      cute_report_located(machine, stream, i / STREAMS,
                           "remark: ", describe(&traffic[i], i % STREAMS).text);
   bool failed = ferror(stream);
   failed |= fclose(stream) != 0 || !text;

@@ -1,13 +1,13 @@
-// A pointer is made with more alignment than it has.
-// RUN: cute-run %s --device cpu --check --arg 64xf32:iota
-// RUN: not cute-run %s --device cpu --check --arg 64xf32:iota --arg broken=true 2>&1 | FileCheck %s
+// A 64-bit load starts at an odd element.
+// RUN: cute-run %s --device cpu --check --arg 64xi32:iota
+// RUN: not cute-run %s --device cpu --check --arg 64xi32:iota --arg broken=true 2>&1 | FileCheck %s
 
 cute.func @main(%x, %broken = false) {
   cute.launch @kernel(%x, %broken) grid(1) block(2)
 }
 
 cute.kernel @kernel(%x, %broken) {
-  %address = cute.add(ptr_to_int(get_iterator(%x)), where(%broken, 2, 4) * thread_idx())
-  cute.print(load(int_to_ptr(%address, f32, gmem)))
-  // CHECK: .mlir:[[@LINE-1]]:3: error: {{misaligned|.*align}}
+  %at = cute.add_offset(get_iterator(%x), where(%broken, 1, 2) * thread_idx())
+  cute.print(ptx("ld.global.u64 $0, [$1];", i64, %at))
+  // CHECK: .mlir:[[@LINE-1]]:3: error: misaligned: an access of 8 bytes to element (1) of 'x' needs an alignment of 8, but its address is 4 bytes past that
 }
