@@ -107,12 +107,15 @@ const MlirValue *cute_build_ptx(Builder *b, const char *text, Ptx ptx) {
   return results;
 }
 
-const MlirValue *cute_build_instruction(Builder *b, const InstructionRow *row, Ptx ptx) {
+const char *cute_instruction_text(Algebra *g, const InstructionRow *row, const char *const *pieces) {
   Text text = {0};
-  const char *const *piece = ptx.pieces;
-  for (const char *c = row->ptx; *c && !b->g->error; c++)
-    append(b->g->arena, &text, *c == '#' ? *piece++ : (char[]){*c, '\0'});
-  return cute_build_ptx(b, finish(b->g->arena, &text), ptx);
+  for (const char *c = row->ptx; *c && !g->error; c++)
+    append(g->arena, &text, *c == '#' ? *pieces++ : (char[]){*c, '\0'});
+  return finish(g->arena, &text);
+}
+
+const MlirValue *cute_build_instruction(Builder *b, const InstructionRow *row, Ptx ptx) {
+  return cute_build_ptx(b, cute_instruction_text(b->g, row, ptx.pieces), ptx);
 }
 
 void cute_instruction_plain(Call *call, const char *name) {

@@ -35,6 +35,8 @@ const MlirValue *cute_build_instruction(Builder *b, const InstructionRow *row, P
 // The same for any text. Operands may be truth values, integers of 16 to 64 bits, floats of 16 to
 // 64 bits, and pointers.
 const MlirValue *cute_build_ptx(Builder *b, const char *text, Ptx ptx);
+// The row's PTX with its pieces filled in.
+const char *cute_instruction_text(Algebra *g, const InstructionRow *row, const char *const *pieces);
 // "$first, ..., $last"
 const char *cute_ptx_operands(Algebra *g, int first, int count);
 

@@ -87,12 +87,13 @@ static int64_t offset_divisor(const Plan *plan, const Spot *spot) {
   return cute_gcd(cute_int_divisor(plan->groups[spot->group]), spot->offset);
 }
 
-// Registers are accessed one by one, which is what lets LLVM keep them out of memory.
+// A fragment is accessed a register at a time, which is what lets LLVM keep it out of memory.
 static Run widest_run(const Plan *plan, int first) {
   const Value *pointer = plan->pointer;
   const Spot *spots = plan->spots + first;
   int64_t bytes = cute_pointer_alignment_after(pointer, offset_divisor(plan, spots));
-  bytes = pointer->space == SPACE_RMEM ? 1 : cute_gcd(bytes, plan->most_bytes);
+  int register_bytes = pointer->element == ELEMENT_BOOL ? 1 : 4;
+  bytes = cute_gcd(bytes, pointer->space == SPACE_RMEM ? register_bytes : plan->most_bytes);
   if (pointer->swizzle.bits)
     bytes = cute_gcd(bytes, INT64_C(1) << pointer->swizzle.base);
   int most = (int)bytes * 8 / element_bits(plan);

@@ -26,6 +26,8 @@ const Value *cute_elementwise(Call *call, const Elementwise *operation);
 // leaves adapt. Among constants alone a float makes it f64, and integers give i32 or i64.
 Element cute_common_element(Algebra *g, int count, const Value *const *operands);
 
+// x[0] * x[1] + x[2]
+MlirValue cute_fma_element(Builder *b, Element element, const MlirValue *x);
 // As cute.add and its kin.
 const Value *cute_number_binary(Call *call, IntOp op, const Value *a, const Value *b);
 

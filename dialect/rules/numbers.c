@@ -244,12 +244,15 @@ void cute_rule_not(Call *call) {
       call, cute_elementwise(call, &(Elementwise){1, {x}, {element}, element, .one = invert_one}));
 }
 
-static MlirValue fma_one(Call *call, const Elementwise *self, const MlirValue *x) {
-  Builder *b = call->ir;
-  if (cute_elements[self->output].number != NUMBER_FLOAT)
+MlirValue cute_fma_element(Builder *b, Element element, const MlirValue *x) {
+  if (cute_elements[element].number != NUMBER_FLOAT)
     return cute_build_binary(b, "arith.addi", cute_build_binary(b, "arith.muli", x[0], x[1]), x[2]);
   return cute_build_value(b, (OpSpec){"llvm.intr.fma", OPERANDS(x[0], x[1], x[2]),
-                                      RESULTS(cute_register_type(b, self->output))});
+                                      RESULTS(cute_register_type(b, element))});
+}
+
+static MlirValue fma_one(Call *call, const Elementwise *self, const MlirValue *x) {
+  return cute_fma_element(call->ir, self->output, x);
 }
 
 void cute_rule_fma(Call *call) {

@@ -184,25 +184,25 @@ const Value *cute_fragment_create(Call *call, Element element, Layout layout) {
 }
 
 // Tells LLVM that nothing is left from the loop's last round, which it would keep in registers.
-static void return_undefined(Call *call, Element element, Layout layout) {
+const Value *cute_fragment_fresh(Call *call, Element element, Layout layout) {
   Builder *b = call->ir;
   const Value *fragment = cute_fragment_create(call, element, layout);
-  cute_call_return(call, fragment);
   if (!b || call->g->error)
-    return;
+    return fragment;
   MlirValue pointer = cute_ssa(fragment->inner->handle);
   MlirOperation alloca = mlirOpResultGetOwner(pointer);
   MlirType array =
       mlirTypeAttrGetValue(mlirOperationGetAttributeByName(alloca, cute_ref("elem_type")));
   if (!mlirBlockEqual(b->position.block, mlirOperationGetBlock(alloca)))
     cute_build_store(b, pointer, cute_build_undef(b, array), fragment->inner->alignment);
+  return fragment;
 }
 
 void cute_rule_make_fragment(Call *call) {
   const Value *input = call->operands[0];
   Layout layout =
       input->kind == KIND_SHAPE ? cute_layout_compact(call->g, input->tuple) : input->layout;
-  return_undefined(call, call->operands[1]->element, layout);
+  cute_call_return(call, cute_fragment_fresh(call, call->operands[1]->element, layout));
 }
 
 void cute_rule_make_fragment_like(Call *call) {
@@ -210,7 +210,7 @@ void cute_rule_make_fragment_like(Call *call) {
   const Value *type = cute_call_optional(call, 1);
   Element element = (type ? type : cute_value_pointer(call->g, tensor))->element;
   Layout layout = cute_layout_compact(call->g, tensor->layout.shape);
-  return_undefined(call, element, layout);
+  cute_call_return(call, cute_fragment_fresh(call, element, layout));
 }
 
 // ---- Views

@@ -37,6 +37,8 @@ const Value *cute_tensor_make(Algebra *g, const Value *iterator, Layout layout);
 const Value *cute_tensor_over(Call *call, const Value *iterator, const Value *layout);
 // A new register tensor with a static layout. Its elements are undefined.
 const Value *cute_fragment_create(Call *call, Element element, Layout layout);
+// The same, for one that may not be written whole.
+const Value *cute_fragment_fresh(Call *call, Element element, Layout layout);
 
 // The tensor's layout, with strides as wide as its addresses, so that products cannot wrap.
 Layout cute_tensor_wide_layout(Call *call, const Value *tensor);

@@ -61,6 +61,8 @@ static Atom make_atom(Algebra *g, const char *name, Element element, int64_t bit
 }
 
 static Atom atom_of(Algebra *g, const Value *record) {
+  if (cute_value_field(record, "map"))
+    cute_fail(g, "a TMA atom goes with cute.tma_load and cute.tma_store");
   return make_atom(g, cute_record_field(g, record, "name", KIND_STRING)->text,
                    cute_record_field(g, record, "element", KIND_TYPE)->element,
                    cute_record_int(g, record, "bits"));
@@ -140,32 +142,47 @@ static MlirValue address_of(Call *call, const Value *tensor, int index) {
   return cute_build_unary(b, "llvm.addrspacecast", address, cute_pointer_type(b, SPACE_GMEM));
 }
 
+// The bytes that are inside the predicate, which must come first.
+static Int leading_bytes(Algebra *g, const Int *mask, int count, int bytes) {
+  Int total = cute_int_select(g, mask[0], cute_int(bytes), cute_int(0));
+  for (int i = 1; i < count; i++) {
+    if (g->emitter->check)
+      cute_require(g, cute_bool_or(g, mask[i - 1], cute_bool_not(g, mask[i])),
+                   "cp_async_zfill can leave out only the end of a vector, but element {} of one is "
+                   "inside the predicate and its predecessor is not", cute_int(i));
+    total = cute_int_select(g, mask[i], cute_int((int64_t)bytes * (i + 1)), total);
+  }
+  return total;
+}
+
 static void copy_async(Call *call, Atom atom, Copy copy, const InstructionRow *instruction) {
   Algebra *g = call->g;
   Builder *b = call->ir;
-  int unit = atom.bits / cute_elements[atom.element].bits;
+  int bits = cute_elements[atom.element].bits;
+  int unit = atom.bits / bits;
   const Int *mask = cute_predicate_mask(call, copy.predicate, copy.src, unit);
+  bool fills = strcmp(instruction->name, "cp.async.zfill") == 0;
   int size = b ? cute_tensor_static_size(g, copy.src, "src") : 0;
   for (int i = 0; i < size && !g->error; i += unit) {
     Int on = mask ? mask[i] : cute_int(true);
+    bool uniform = true;
     for (int lane = 1; mask && lane < unit; lane++)
-      if (mask[i + lane].handle != on.handle)
-        cute_fail(g,
-                  "%s moves %d elements under one truth value, but the predicate %s may differ "
-                  "among them; give it one entry for each instruction, or let cute.in_bounds know "
-                  "that the extent is a multiple of %d",
-                  atom.row->name, unit, cute_layout_text(g, copy.predicate->layout), unit);
-    MlirValue to = address_of(call, copy.dst, i);
-    MlirValue from = address_of(call, copy.src, i);
+      uniform &= mask[i + lane].handle == on.handle;
+    if (!uniform && (!fills || bits < 8))
+      cute_fail(g,
+                "%s moves %d elements under one truth value, but the predicate %s may differ "
+                "among them; give it one entry for each instruction, or let cute.in_bounds know "
+                "that the extent is a multiple of %d",
+                atom.row->name, unit, cute_layout_text(g, copy.predicate->layout), unit);
+    MlirValue operands[3] = {address_of(call, copy.dst, i)};
+    operands[1] = address_of(call, copy.src, i);
+    if (fills)
+      on = uniform ? leading_bytes(g, &on, 1, atom.bits / 8) : leading_bytes(g, mask + i, unit, bits / 8);
+    operands[2] = cute_build_leaf(b, on, fills ? 32 : 1);
     // Only 16 bytes can go past the L1 cache.
-    Ptx ptx = {.pieces = {atom.bits == WIDEST ? "cg" : "ca",
-                          cute_arena_format(g->arena, "%d", atom.bits / 8)}};
-    Int bytes = cute_int_select(g, on, cute_int(atom.bits / 8), cute_int(0));
-    bool fills = strcmp(atom.row->instruction, "cp.async.zfill") == 0;
-    ptx.operands =
-        (MlirValue[]){to, from, fills ? cute_build_leaf(b, bytes, 32) : cute_build_leaf(b, on, 1)};
-    ptx.operand_count = 3;
-    cute_build_instruction(b, instruction, ptx);
+    const char *cache = atom.bits == WIDEST ? "cg" : "ca";
+    const char *bytes = cute_arena_format(g->arena, "%d", atom.bits / 8);
+    cute_build_instruction(b, instruction, (Ptx){.pieces = {cache, bytes}, .operands = operands, .operand_count = 3});
   }
 }
 

@@ -1,0 +1,106 @@
+// wgmma's matrix descriptors, derived from a tensor's layout and swizzle.
+//
+// Shared memory is read in core blocks: 8 lines of 16 bytes, or of 32, 64 or 128 under a swizzle.
+// A line runs along the contiguous mode. Two strides place the blocks.
+#include "dialect/atoms/mma.h"
+#include "dialect/rules/tensor.h"
+
+#include <inttypes.h>
+
+enum { LINES = 8, UNIT = 16, ADDRESS_MASK = 0x3FFFF };
+
+int cute_hardware_swizzle(Algebra *g, Swizzle swizzle, const char *name) {
+  if (swizzle.bits && (swizzle.bits > 3 || swizzle.base != 4 || swizzle.shift != 3))
+    cute_fail(g,
+              "the hardware swizzles bytes by S<1,4,3>, S<2,4,3> or S<3,4,3>, but those of '%s' are "
+              "swizzled by S<%d,%d,%d>",
+              name, swizzle.bits, swizzle.base, swizzle.shift);
+  return g->error ? 0 : swizzle.bits;
+}
+
+typedef struct Matrix {
+  const Tuple *extents, *strides;
+  int rows, bytes; // of an element
+} Matrix;
+
+static int64_t byte_at(Matrix matrix, int row, int k) {
+  int64_t index = row + (int64_t)matrix.rows * k;
+  uint64_t offset = 0;
+  for (int i = 0; i < matrix.extents->count; i++) {
+    int64_t extent = matrix.extents->modes[i]->leaf.value;
+    offset += (uint64_t)(index % extent) * (uint64_t)matrix.strides->modes[i]->leaf.value;
+    index /= extent;
+  }
+  return (int64_t)(offset * (uint64_t)matrix.bytes);
+}
+
+static bool is_encodable(int64_t bytes) { return bytes >= 0 && bytes <= ADDRESS_MASK && bytes % UNIT == 0; }
+
+MatrixFormat cute_matrix_format(Algebra *g, const Value *tensor, int rows, int k, const char *name) {
+  const Value *pointer = tensor->inner;
+  Layout layout = cute_layout_mode(g, tensor->layout, 0);
+  MatrixFormat format = {.swizzle_bits = cute_hardware_swizzle(g, pointer->swizzle, name)};
+  if (pointer->space != SPACE_SMEM || pointer->alignment < UNIT || !cute_layout_is_static(tensor->layout))
+    cute_fail(g, "wgmma needs '%s' in smem, aligned to 16 bytes, with a static layout, but it is %s",
+              name, cute_type_text(g, tensor));
+  if (g->error)
+    return format;
+  Matrix matrix = {cute_tuple_leaves(g, layout.shape), cute_tuple_leaves(g, layout.stride), rows,
+                   cute_elements[pointer->element].bits / 8};
+  format.transposed = byte_at(matrix, 0, 1) != matrix.bytes;
+  if (format.transposed && matrix.bytes != 2)
+    cute_fail(g, "wgmma needs %s contiguous along K, but '%s' has the layout %s",
+              cute_elements[pointer->element].name, name, cute_layout_text(g, layout));
+
+  int line_bytes = UNIT << format.swizzle_bits;
+  int line = line_bytes / matrix.bytes;
+  int along = format.transposed ? rows : k;
+  int across = format.transposed ? k : rows;
+  int64_t next_line = along <= line ? 0 : format.transposed ? byte_at(matrix, line, 0) : byte_at(matrix, 0, line);
+  int64_t next_block = across <= LINES ? 0 : format.transposed ? byte_at(matrix, 0, LINES) : byte_at(matrix, LINES, 0);
+  // Under a swizzle, each block must start a period of it.
+  int64_t period = format.swizzle_bits ? LINES * line_bytes : UNIT;
+  bool fits = is_encodable(next_line) && is_encodable(next_block) && next_line % period == 0 &&
+              next_block % period == 0;
+  for (int i = 0; i < along * across && fits; i++) {
+    int x = i % along;
+    int y = i / along;
+    int64_t expected = x % line * matrix.bytes + x / line * next_line + y % LINES * line_bytes +
+                       y / LINES * next_block;
+    fits = expected == (format.transposed ? byte_at(matrix, x, y) : byte_at(matrix, y, x));
+  }
+  if (!fits)
+    cute_fail(g,
+              "no wgmma descriptor expresses the %dx%d matrix %s of '%s': with its swizzle, it must "
+              "consist of blocks of 8 adjacent lines of %d bytes, evenly spaced by multiples of "
+              "%" PRId64 " bytes",
+              rows, k, cute_layout_text(g, layout), name, line_bytes, period);
+  bool swapped = format.transposed && !format.swizzle_bits;
+  format.leading_bytes = swapped ? next_block : next_line;
+  format.stride_bytes = swapped ? next_line : next_block;
+  return format;
+}
+
+MlirValue cute_matrix_descriptor(Call *call, const Value *tensor, MatrixFormat format,
+                                 int64_t offset) {
+  Algebra *g = call->g;
+  Builder *b = call->ir;
+  Int start = cute_pointer_address(call, tensor->inner);
+  Int bytes = cute_int_mul(g, cute_int(offset), cute_int(cute_elements[tensor->inner->element].bits / 8));
+  cute_require(g, cute_int_is_multiple(g, bytes, cute_int(UNIT)),
+               "a wgmma matrix must start on 16 bytes, but one starts at byte {} of its tensor", bytes);
+  if (format.swizzle_bits && b->emitter.check) {
+    int line_bytes = UNIT << format.swizzle_bits;
+    Int inside = cute_int_urem(g, cute_int_add(g, start, bytes), cute_int((int64_t)LINES * line_bytes));
+    cute_require(g, cute_int_compare(g, INT_LT, inside, cute_int(line_bytes)),
+                 "a wgmma matrix must start in the first line of its swizzle, but starts at byte {}",
+                 inside);
+  }
+  Int low = cute_int_bitwise(g, INT_SHR, cute_int_bitwise(g, INT_AND, start, cute_int(ADDRESS_MASK)), cute_int(4));
+  low = cute_int_add(g, low, cute_int(bytes.value / UNIT + (format.leading_bytes / UNIT << 16)));
+  uint64_t mode = format.swizzle_bits ? 4 - (uint64_t)format.swizzle_bits : 0;
+  uint64_t high = (uint64_t)format.stride_bytes / UNIT << 32 | mode << 62;
+  MlirType type = cute_int_type(b, 64);
+  MlirValue wide = cute_build_unary(b, "arith.extui", cute_build_leaf(b, low, 32), type);
+  return cute_build_binary(b, "arith.ori", wide, cute_build_int(b, (int64_t)high, type));
+}

@@ -1,0 +1,199 @@
+// Makes a TMA atom in host code: finds the box that a shared-memory layout allows, and encodes the
+// tensor map.
+#include "dialect/atoms/mma.h"
+#include "dialect/atoms/tma.h"
+#include "dialect/instruction.h"
+#include "dialect/rules.h"
+#include "dialect/rules/cast.h"
+#include "dialect/rules/record.h"
+#include "dialect/rules/tensor.h"
+
+#include <inttypes.h>
+
+// A leaf of the shared-memory layout: `extent` steps of `step` along a mode of the tile.
+typedef struct Piece {
+  int mode;
+  int64_t extent, step, stride;
+} Piece;
+
+// The leaves by their strides, which must leave no gap.
+static int sorted_pieces(Algebra *g, Layout layout, Piece **sorted) {
+  Piece *pieces = NULL;
+  int count = 0;
+  for (int mode = 0; mode < cute_layout_rank(layout); mode++) {
+    Layout flat = cute_layout_coalesce(g, cute_layout_mode(g, layout, mode));
+    int64_t step = 1;
+    for (int i = 0; i < cute_layout_rank(flat) && !g->error; i++) {
+      Layout leaf = cute_layout_mode(g, flat, i);
+      Piece piece = {mode, leaf.shape->leaf.value, step, leaf.stride->leaf.value};
+      step *= piece.extent;
+      if (piece.extent == 1)
+        continue;
+      CUTE_PUSH(g->arena, pieces, count, piece);
+      for (int j = count - 1; j > 0 && pieces[j - 1].stride > piece.stride; j--) {
+        pieces[j] = pieces[j - 1];
+        pieces[j - 1] = piece;
+      }
+    }
+  }
+  int64_t dense = 1;
+  for (int i = 0; i < count; dense *= pieces[i++].extent)
+    if (pieces[i].stride != dense)
+      cute_fail(g, "TMA fills shared memory without gaps, but the layout %s has some", cute_layout_text(g, layout));
+  if (!count)
+    cute_fail(g, "TMA moves at least 16 bytes, but the tile has one element");
+  *sorted = pieces;
+  return g->error ? 0 : count;
+}
+
+Box cute_tma_box(Algebra *g, const Value *tile, int rank) {
+  enum { LONGEST = 256, MOST_BYTES = 1 << 18 };
+  Box box = {.rank = rank, .size = 1};
+  int bytes = cute_elements[tile->inner->element].bits / 8;
+  box.swizzle_bits = cute_hardware_swizzle(g, tile->inner->swizzle, "the tile");
+  if (rank > TMA_MODES || cute_layout_rank(tile->layout) > rank)
+    cute_fail(g, "TMA takes tensors of up to %d modes and tiles of no more, but got %d and %d",
+              TMA_MODES, rank, cute_layout_rank(tile->layout));
+  if (!bytes)
+    cute_fail(g, "TMA moves whole bytes: recast %s to ui8", cute_elements[tile->inner->element].name);
+  if (!cute_layout_is_static(tile->layout) || cute_layout_size(g, tile->layout).value > MOST_BYTES)
+    cute_fail(g, "TMA needs a static tile that fits shared memory, but got %s", cute_layout_text(g, tile->layout));
+  Piece *pieces = NULL;
+  int count = g->error ? 0 : sorted_pieces(g, tile->layout, &pieces);
+  int line = box.swizzle_bits ? 16 << box.swizzle_bits : 0;
+  int used = 0;
+  bool in_box[TMA_MODES] = {0};
+  // The box grows for as long as shared memory follows the order of its dimensions.
+  for (int i = 0; i < count && pieces[i].step == 1; i++) {
+    int64_t most = i == 0 && line ? line / bytes : LONGEST;
+    int64_t extent = pieces[i].extent < most ? pieces[i].extent : most;
+    while (pieces[i].extent % extent)
+      extent--;
+    in_box[pieces[i].mode] = true;
+    box.modes[used] = pieces[i].mode;
+    box.extents[used++] = extent;
+    box.size *= extent;
+    if (extent < pieces[i].extent)
+      break;
+  }
+  for (int mode = rank - 1; mode >= 0 && !g->error; mode--)
+    if (!in_box[mode]) {
+      box.modes[used] = mode;
+      box.extents[used++] = 1;
+    }
+  int64_t first = box.extents[0] * bytes;
+  if (first % 16 || (line && first != line))
+    cute_fail(g, "TMA needs lines of %s%d bytes in shared memory, but those of %s have %" PRId64,
+              line ? "" : "a multiple of ", line ? line : 16, cute_layout_text(g, tile->layout), first);
+  box.alignment = line ? 8 * line : 128;
+  if (!g->error && box.size < cute_layout_size(g, tile->layout).value && box.size * bytes % box.alignment)
+    cute_fail(g, "TMA must cut %s into boxes of %" PRId64 " bytes, but each has to start on %d",
+              cute_layout_text(g, tile->layout), box.size * bytes, box.alignment);
+  return box;
+}
+
+// ---- The tensor map
+
+// CUtensorMapDataType. Only a reduction cares for more than the width.
+static int64_t driver_type(Element element) {
+  static const int types[ELEMENT_COUNT] = {
+      [ELEMENT_I16] = 1, [ELEMENT_U16] = 1, [ELEMENT_U32] = 2, [ELEMENT_I32] = 3, [ELEMENT_U64] = 4,
+      [ELEMENT_I64] = 5, [ELEMENT_F16] = 6, [ELEMENT_F32] = 7, [ELEMENT_F64] = 8, [ELEMENT_BF16] = 9};
+  return types[element];
+}
+
+// The words of a TensorMapSpec of runtime/abi.h.
+enum { ADDRESS, TYPE, RANK, SWIZZLE, PROMOTION, EXTENTS, STRIDES = EXTENTS + TMA_MODES,
+       BOX = STRIDES + TMA_MODES, WORDS = BOX + TMA_MODES };
+
+static void describe_mode(Call *call, const Value *tensor, Box box, int dimension, Int *words) {
+  Algebra *g = call->g;
+  Int mode = cute_int(box.modes[dimension]);
+  Layout leaf = cute_layout_mode(g, cute_tensor_wide_layout(call, tensor), box.modes[dimension]);
+  Int extent = leaf.shape->leaf;
+  Int stride = leaf.stride->leaf;
+  Int bytes = cute_int_mul(g, stride, cute_int(cute_elements[tensor->inner->element].bits / 8));
+  Int unused = cute_bool_or(g, cute_int_compare(g, INT_EQ, extent, cute_int(1)),
+                            cute_int_compare(g, INT_EQ, cute_layout_size(g, tensor->layout), cute_int(0)));
+  cute_require(g, cute_int_compare(g, INT_LE, extent, cute_int(INT32_MAX)),
+               "TMA's coordinates have 32 bits, but mode {} has extent {}", mode, extent);
+  if (dimension == 0) {
+    cute_require(g, cute_bool_or(g, unused, cute_int_compare(g, INT_EQ, stride, cute_int(1))),
+                 "the tile is contiguous along mode {} in shared memory, so TMA needs stride 1 "
+                 "there in the tensor too, but it has {}", mode, stride);
+  } else {
+    Int legal = cute_int_is_multiple(g, bytes, cute_int(16));
+    legal = cute_bool_and(g, legal, cute_int_compare(g, INT_LE, cute_int(0), bytes));
+    legal = cute_bool_and(g, legal, cute_int_compare(g, INT_LT, bytes, cute_int(INT64_C(1) << 40)));
+    cute_require(g, cute_bool_or(g, unused, legal),
+                 "TMA needs strides that are multiples of 16 bytes, from 0 to 2^40, but that of "
+                 "mode {} is {} bytes", mode, bytes);
+  }
+  words[EXTENTS + dimension] = extent;
+  words[STRIDES + dimension] = bytes;
+  words[BOX + dimension] = cute_int(box.extents[dimension]);
+}
+
+static Handle encode(Call *call, const Value *tensor, Box box) {
+  enum { PROMOTE_128_BYTES = 2, MAP_BYTES = 128, MAP_ALIGNMENT = 64 };
+  Builder *b = call->ir;
+  Int words[WORDS] = {[TYPE] = cute_int(driver_type(tensor->inner->element)), [RANK] = cute_int(box.rank),
+                      [SWIZZLE] = cute_int(box.swizzle_bits), [PROMOTION] = cute_int(PROMOTE_128_BYTES)};
+  Int address = cute_pointer_address(call, tensor->inner);
+  cute_require(call->g, cute_int_is_multiple(call->g, address, cute_int(16)),
+               "TMA needs a tensor that starts on 16 bytes, but its address is {}", address);
+  for (int i = 0; i < box.rank && !call->g->error; i++)
+    describe_mode(call, tensor, box, i, words);
+  if (!b)
+    return NULL;
+  MlirType word = cute_int_type(b, 64);
+  MlirValue spec = cute_build_alloca(b, word, WORDS, 8);
+  MlirValue map = cute_build_alloca(b, cute_int_type(b, 8), MAP_BYTES, MAP_ALIGNMENT);
+  for (int i = 0; i < WORDS; i++) {
+    MlirValue value = i == ADDRESS ? cute_ssa(tensor->inner->handle) : cute_build_leaf(b, words[i], 64);
+    cute_build_store(b, cute_build_offset(b, spec, word, cute_int(i)), value, 8);
+  }
+  cute_build_runtime_call(b, (OpSpec){"cute_host_encode_tensor_map", OPERANDS(spec, map)});
+  return map.ptr;
+}
+
+// The tile in shared memory, as a tensor's type.
+static const Value *shared_tile(Call *call, Element element, const Value *layout, const Value *shape) {
+  Algebra *g = call->g;
+  Value pointer = {.kind = KIND_POINTER, .element = element, .space = SPACE_SMEM, .alignment = LIMIT_ALIGNMENT};
+  Call types = {.g = g};
+  if (cute_value_slot_count(layout)) {
+    cute_fail(g, "the shared-memory layout must be static, but is %s", cute_type_text(g, layout));
+    return NULL;
+  }
+  const Value *tile = cute_tensor_over(&types, cute_value(g, pointer), layout);
+  if (!shape || g->error)
+    return tile;
+  Layout tiles = cute_tensor_tiles(&types, tile, cute_tile_of_shape(g, shape->tuple));
+  return cute_tensor_make(g, tile->inner, cute_layout_mode(g, tiles, 0));
+}
+
+void cute_rule_make_tma_atom(Call *call) {
+  Algebra *g = call->g;
+  const Value *tensor = call->operands[0];
+  const Value *pointer = cute_value_pointer(g, tensor);
+  cute_require_target(call, "sm_90", "TMA");
+  if (pointer->space > SPACE_GMEM || pointer->swizzle.bits || cute_tuple_depth(tensor->layout.shape) > 1)
+    cute_fail(g, "TMA needs a tensor in gmem whose modes are not nested, but got %s", cute_type_text(g, tensor));
+  const Value *tile = shared_tile(call, pointer->element, call->operands[1], cute_call_optional(call, 2));
+  if (g->error)
+    return;
+  Box box = cute_tma_box(g, tile, cute_layout_rank(tensor->layout));
+  if (g->error)
+    return;
+  Handle map = encode(call, tensor, box);
+  int64_t bytes = cute_layout_size(g, tile->layout).value * cute_elements[pointer->element].bits / 8;
+  cute_call_return(
+      call, RECORD(g, KIND_COPY_ATOM, {"name", cute_value_of_string(g, "tma")},
+                   {"element", cute_value_of_type(g, pointer->element)},
+                   {"rank", cute_value_of_int(g, cute_int(box.rank))},
+                   {"bytes", cute_value_of_int(g, cute_int(bytes))},
+                   {"layout", cute_value_of_layout(g, tile->layout)},
+                   {"swizzle", cute_value(g, (Value){.kind = KIND_SWIZZLE, .swizzle = tile->inner->swizzle})},
+                   {"map", cute_value(g, (Value){.kind = KIND_TENSOR_MAP, .handle = map})}));
+}
