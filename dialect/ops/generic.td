@@ -93,6 +93,16 @@ def : Op<"stride_order", [Operand<"input", AnyOf<[Layout, Tensor]>>]> {
   let output = [{ (2,0,1) }];
 }
 
+def : Op<"make_swizzle", [Operand<"bits", IntTuple>,
+                          Operand<"base", IntTuple>,
+                          Operand<"shift", IntTuple>]> {
+  let summary = "A swizzle from three numbers.";
+  let precondition = [{ The numbers are static, and the two fields of bits do not overlap. }];
+  let result = [{ A swizzle. }];
+  let example = [{ cute.print(make_swizzle(3, 2 + 2, 3)) }];
+  let output = [{ S<3,4,3> }];
+}
+
 def : Op<"make_struct", [Variadic<"fields", Anything>]> {
   let summary = "A struct of named values.";
   let precondition = [{ Each field has a name of its own. }];

@@ -207,3 +207,16 @@ void cute_rule_at(Call *call) {
 }
 
 void cute_rule_let(Call *call) { cute_call_return(call, call->operands[0]); }
+
+void cute_rule_make_swizzle(Call *call) {
+  enum { LARGEST = 63 };
+  Algebra *g = call->g;
+  int64_t numbers[3];
+  for (int i = 0; i < 3; i++) {
+    numbers[i] = cute_value_static_int(g, call->operands[i], call->row->operands[i].name);
+    if (numbers[i] < -LARGEST || numbers[i] > LARGEST)
+      cute_fail(g, "%s counts bits, but is %" PRId64, call->row->operands[i].name, numbers[i]);
+  }
+  Swizzle swizzle = {(int)numbers[0], (int)numbers[1], (int)numbers[2]};
+  cute_call_return(call, cute_value(g, (Value){.kind = KIND_SWIZZLE, .swizzle = swizzle}));
+}

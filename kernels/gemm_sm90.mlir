@@ -1,0 +1,151 @@
+// d = a * b on Hopper, batched, for f16 or bf16, accumulating in f32. Each operand is contiguous
+// along its rows or its columns, and these start on 16 bytes.
+//
+// The grid is persistent: each cluster walks over tiles of d. In a block, one thread of the first
+// warpgroup feeds a ring of stages by TMA. The other warpgroups multiply, each 64 rows at a time,
+// and store their rows. The blocks of a cluster load a part each of the operands that they share,
+// and multicast it. TMA reads zeros past an edge and writes nothing there, so no predicate is needed.
+cute.import "lib/epilogue.mlir"
+cute.import "lib/matmul.mlir"
+cute.import "lib/pipeline.mlir"
+
+cute.func @gemm(%a, %b, %d, %tile = (128, 256, 64), %stages = 4, %cluster = (2, 1), %band = 16) {
+  cute.call @require_same_type(%a, "a", %b, "b")
+  cute.assert(eq(bit_width(%a), 16), "'a' must hold f16 or bf16, but holds {}", element_type(%a))
+  %ma, %mb, %md = cute.call @gemm_operands(%a, %b, %d, aligned = true)
+  %groups = cute.min(2, ceil_div(%tile[0], 64))
+  %mma = cute.make_tiled_mma(make_mma_atom(wgmma, element_type(%a), n = %tile[1]), (%groups, 1))
+  %tiles = cute.ceil_div(get_shape(%md), (%tile[0] * %cluster[0], %tile[1] * %cluster[1], 1))
+  %plan = cute.make_struct(tile = %tile, stages = %stages, cluster = %cluster, tiles = %tiles,
+                           band = ceil_div(%band, %cluster[0]),
+                           steps = ceil_div(size<[1]>(%ma), %tile[2]))
+  %clusters = cute.min(size(%tiles), max(1, sm_count() / size(%cluster)))
+  cute.if eq(%plan[steps], 0) {
+    cute.call @launch_zeros(%md)
+  } else {
+    cute.launch @gemm_kernel(%plan, %mma,
+                             @make_tile_load(%ma, %tile[0], %tile[2], %stages, %cluster[1]),
+                             @make_tile_load(%mb, %tile[1], %tile[2], %stages, %cluster[0]),
+                             @make_tile_store(%md, %tile[1], 4 * %groups))
+        grid(%clusters * size(%cluster)) block(128 + %mma[threads]) cluster(size(%cluster))
+        min_blocks(1)
+  }
+}
+
+// An operand's stages, and the atom that loads one of `parts` bands of a stage.
+cute.func private @make_tile_load(%t, %rows, %columns, %stages, %parts) {
+  %layout = cute.call @staged_layout(element_type(%t), %rows, %columns, %stages,
+                                     @is_column_major(%t), %parts)
+  %part = cute.let((%rows / %parts, %columns))
+  cute.return make_struct(atom = make_tma_atom(%t, %layout, %part), layout = %layout, part = %part)
+}
+
+cute.kernel @gemm_kernel(%plan, %mma, %a, %b, %d) {
+  %sa = cute.alloc_smem_tensor(%a[atom][element], %a[layout])
+  %sb = cute.alloc_smem_tensor(%b[atom][element], %b[layout])
+  %store = cute.call @open_tile_store(%d)
+  %pipe = cute.call @make_pipeline(%plan[stages], %mma[threads] / 32, size(%plan[cluster]))
+  %warp = cute.warp_idx
+  cute.if eq(thread_idx(), 32) {
+    cute.tma_prefetch(%a[atom])
+    cute.tma_prefetch(%b[atom])
+    cute.tma_prefetch(%d[atom])
+  }
+  cute.call @publish_barriers(size(%plan[cluster]))
+
+  // Two consumer warpgroups need the registers that the producers can spare.
+  cute.if lt(%warp, 4) {
+    cute.if gt(%mma[threads], 128) {
+      cute.setmaxnreg_decrease(40)
+    }
+    cute.if eq(%warp, 0) {
+      cute.if elect() {
+        cute.call @produce(%plan, %pipe, %a, %sa, %b, %sb)
+      }
+    }
+  } else {
+    cute.if gt(%mma[threads], 128) {
+      cute.setmaxnreg_increase(232)
+    }
+    cute.call @consume(%plan, %pipe, %mma, %sa, %sb, %store, %warp - 4)
+  }
+}
+
+// This block's place in its cluster.
+cute.func private @place(%plan) {
+  cute.return idx2crd(rem(block_idx(), size(%plan[cluster])), %plan[cluster])
+}
+
+// Where this block's part of the cluster's tile `index` starts in d.
+cute.func private @tile_origin(%plan, %index) {
+  %tile = cute.call @tile_coordinate(%index, %plan[tiles], %plan[band])
+  %place = cute.call @place(%plan)
+  cute.return ((%tile[0] * %plan[cluster][0] + %place[0]) * %plan[tile][0],
+               (%tile[1] * %plan[cluster][1] + %place[1]) * %plan[tile][1], %tile[2])
+}
+
+// Loads band `part` of a stage for the `count` blocks whose ranks go from `first` by `step`.
+cute.func private @load_part(%load, %stage, %origin, %full, %part, %count, %first, %step) {
+  %blocks = cute.static_for %i = 0 to %count carry(%mask = 0) {
+    cute.yield or(%mask, shl(1, %first + %i * %step))
+  }
+  cute.tma_load(%load[atom], tuple_add(%origin, (%part * %load[part][0],)),
+                local_tile(%stage, %load[part], (%part, 0)), %full,
+                multicast = where(gt(%count, 1), %blocks, none))
+}
+
+cute.func private @produce(%plan, %pipe, %a, %sa, %b, %sb) {
+  %cluster = cute.let(%plan[cluster])
+  %place = cute.call @place(%plan)
+  %bytes = cute.let(%a[atom][bytes] * %cluster[1] + %b[atom][bytes] * %cluster[0])
+  %end = cute.for %index = block_idx() / size(%cluster) to size(%plan[tiles])
+      step grid_dim() / size(%cluster) carry(%start = @first_stage()) {
+    %origin = cute.call @tile_origin(%plan, %index)
+    %next = cute.for %step = 0 to convert(%plan[steps], i32) carry(%at = %start) {
+      %k = cute.let(%step * %plan[tile][2])
+      %full = cute.call @acquire(%pipe, %at, %bytes)
+      cute.call @load_part(%a, %sa[_, _, %at[stage]], (%origin[0], %k, %origin[2]), %full,
+                           %place[1], %cluster[1], %place[0], %cluster[0])
+      cute.call @load_part(%b, %sb[_, _, %at[stage]], (%origin[1], %k, %origin[2]), %full,
+                           %place[0], %cluster[0], %place[1] * %cluster[0], 1)
+      cute.yield @advance(%pipe, %at)
+    }
+    cute.yield %next
+  }
+  cute.call @drain(%pipe, %end)
+}
+
+cute.func private @consume(%plan, %pipe, %mma, %sa, %sb, %store, %warp) {
+  // From the warp's number, so that ptxas sees that the descriptors are uniform.
+  %ta = cute.partition_a(%mma, %sa, %warp * 32)
+  %tb = cute.partition_b(%mma, %sb, %warp * 32)
+  %blocks = cute.size(%plan[cluster])
+  %end = cute.for %index = block_idx() / %blocks to size(%plan[tiles]) step grid_dim() / %blocks
+      carry(%start = @first_stage()) {
+    %sums = cute.make_fragment_c(%mma, (%plan[tile][0], %plan[tile][1]))
+    // One group of MMAs stays in flight, so a stage is released one step late. There is always a
+    // step, and saying so keeps ptxas from serialising the MMAs.
+    %next, %last = cute.for %step = 0 to max(1, convert(%plan[steps], i32))
+        carry(%at = %start, %before = %start) {
+      cute.call @wait(%pipe, %at)
+      cute.wgmma_fence(%sums)
+      cute.gemm(%mma, %ta[_, _, _, %at[stage]], %tb[_, _, _, %at[stage]], %sums,
+                accumulate = gt(%step, 0))
+      cute.wgmma_commit
+      cute.wgmma_wait(1)
+      cute.if gt(%step, 0) {
+        cute.call @release(%pipe, %before)
+      }
+      cute.yield @advance(%pipe, %at), %at
+    }
+    %origin = cute.call @tile_origin(%plan, %index)
+    cute.wgmma_wait(0, %sums)
+    cute.call @release(%pipe, %last)
+    cute.static_for %m = 0 to size<[1]>(%sums) {
+      %row = cute.let(%m * %mma[tile][0] + %warp * 16)
+      cute.call @store_rows(%store, %sums[_, %m, 0], %warp, tuple_add(%origin, (%row,)))
+    }
+    cute.yield %next
+  }
+  cute.call @close_tile_store()
+}

@@ -1,0 +1,62 @@
+// Stores wgmma accumulators through shared memory and TMA.
+//
+// A warp holds 16 rows. It converts them piece by piece into two buffers of its own, so it needs no
+// barrier but its own, and fills one buffer while TMA reads the other.
+cute.import "matmul.mlir"
+
+// In host code: for a (rows, columns, ...) tensor that is contiguous along its rows, and
+// accumulators of `columns` columns.
+cute.func @make_tile_store(%d, %columns, %warps) {
+  %line = cute.let(1024 / bit_width(%d))
+  %width = cute.static_for %i = 0 to 3 carry(%w = %line) {
+    cute.yield where(eq(rem(%columns, %w), 0), %w, %w / 2)
+  }
+  %layout = cute.call @staged_layout(element_type(%d), 16, %width, 2 * %warps)
+  cute.return make_struct(atom = make_tma_atom(%d, %layout, (16, %width)), layout = %layout,
+                          width = %width)
+}
+
+// In the kernel: adds the buffers.
+cute.func @open_tile_store(%store) {
+  %buffers = cute.alloc_smem_tensor(%store[atom][element], %store[layout])
+  cute.return make_struct(atom = %store[atom], width = %store[width], buffers = %buffers)
+}
+
+// For a whole warp, number `warp` of those that store: writes its 16 rows, the values of one atom,
+// at `origin`.
+cute.func @store_rows(%store, %values, %warp, %origin) {
+  %type = cute.let(%store[atom][element])
+  %lane = cute.lane_idx
+  %pieces = cute.logical_divide(coalesce(%values), (%store[width] / 2):1)
+  // Within a warp, wgmma's accumulators lie as those of mma.sync do.
+  %mma = cute.make_tiled_mma(make_mma_atom(mma_sync, f16))
+  %count = cute.size<[1]>(%pieces)
+  cute.static_for %piece = 0 to %count {
+    %buffer = cute.let(%store[buffers][_, _, 2 * %warp + rem(%piece, 2)])
+    %converted = cute.convert(%pieces[_, %piece], %type)
+    // After an odd number of pieces, the first buffer was also the last to be used.
+    cute.if eq(%lane, 0) {
+      cute.tma_store_wait(where(and(eq(%piece, 0), eq(rem(%count, 2), 1)), 0, 1), read = true)
+    }
+    cute.sync_warp
+    cute.if and(eq(bit_width(%type), 16), ge(%store[width], 16)) {
+      %copy = cute.make_tiled_copy_c(make_copy_atom(stmatrix, %type), %mma)
+      cute.copy(%copy, %converted, partition_dst(%copy, %buffer, %lane))
+    } else {
+      cute.copy(%converted, partition_c(%mma, %buffer, %lane))
+    }
+    cute.fence_proxy_async
+    cute.sync_warp
+    cute.if eq(%lane, 0) {
+      cute.tma_store(%store[atom], %buffer, tuple_add(%origin, (0, %piece * %store[width])))
+      cute.tma_store_commit
+    }
+  }
+}
+
+// For each warp that stored, before it ends: shared memory must outlive TMA's reads.
+cute.func @close_tile_store() {
+  cute.if eq(lane_idx(), 0) {
+    cute.tma_store_wait(0, read = true)
+  }
+}
