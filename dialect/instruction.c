@@ -107,7 +107,8 @@ const MlirValue *cute_build_ptx(Builder *b, const char *text, Ptx ptx) {
   return results;
 }
 
-const char *cute_instruction_text(Algebra *g, const InstructionRow *row, const char *const *pieces) {
+const char *cute_instruction_text(Algebra *g, const InstructionRow *row,
+                                  const char *const *pieces) {
   Text text = {0};
   for (const char *c = row->ptx; *c && !g->error; c++)
     append(g->arena, &text, *c == '#' ? *pieces++ : (char[]){*c, '\0'});

@@ -147,9 +147,11 @@ static Int leading_bytes(Algebra *g, const Int *mask, int count, int bytes) {
   Int total = cute_int_select(g, mask[0], cute_int(bytes), cute_int(0));
   for (int i = 1; i < count; i++) {
     if (g->emitter->check)
-      cute_require(g, cute_bool_or(g, mask[i - 1], cute_bool_not(g, mask[i])),
-                   "cp_async_zfill can leave out only the end of a vector, but element {} of one is "
-                   "inside the predicate and its predecessor is not", cute_int(i));
+      cute_require(
+          g, cute_bool_or(g, mask[i - 1], cute_bool_not(g, mask[i])),
+          "cp_async_zfill can leave out only the end of a vector, but element {} of one is "
+          "inside the predicate and its predecessor is not",
+          cute_int(i));
     total = cute_int_select(g, mask[i], cute_int((int64_t)bytes * (i + 1)), total);
   }
   return total;
@@ -177,12 +179,14 @@ static void copy_async(Call *call, Atom atom, Copy copy, const InstructionRow *i
     MlirValue operands[3] = {address_of(call, copy.dst, i)};
     operands[1] = address_of(call, copy.src, i);
     if (fills)
-      on = uniform ? leading_bytes(g, &on, 1, atom.bits / 8) : leading_bytes(g, mask + i, unit, bits / 8);
+      on = uniform ? leading_bytes(g, &on, 1, atom.bits / 8)
+                   : leading_bytes(g, mask + i, unit, bits / 8);
     operands[2] = cute_build_leaf(b, on, fills ? 32 : 1);
     // Only 16 bytes can go past the L1 cache.
     const char *cache = atom.bits == WIDEST ? "cg" : "ca";
     const char *bytes = cute_arena_format(g->arena, "%d", atom.bits / 8);
-    cute_build_instruction(b, instruction, (Ptx){.pieces = {cache, bytes}, .operands = operands, .operand_count = 3});
+    cute_build_instruction(
+        b, instruction, (Ptx){.pieces = {cache, bytes}, .operands = operands, .operand_count = 3});
   }
 }
 

@@ -11,10 +11,11 @@ enum { LINES = 8, UNIT = 16, ADDRESS_MASK = 0x3FFFF };
 
 int cute_hardware_swizzle(Algebra *g, Swizzle swizzle, const char *name) {
   if (swizzle.bits && (swizzle.bits > 3 || swizzle.base != 4 || swizzle.shift != 3))
-    cute_fail(g,
-              "the hardware swizzles bytes by S<1,4,3>, S<2,4,3> or S<3,4,3>, but those of '%s' are "
-              "swizzled by S<%d,%d,%d>",
-              name, swizzle.bits, swizzle.base, swizzle.shift);
+    cute_fail(
+        g,
+        "the hardware swizzles bytes by S<1,4,3>, S<2,4,3> or S<3,4,3>, but those of '%s' are "
+        "swizzled by S<%d,%d,%d>",
+        name, swizzle.bits, swizzle.base, swizzle.shift);
   return g->error ? 0 : swizzle.bits;
 }
 
@@ -34,14 +35,19 @@ static int64_t byte_at(Matrix matrix, int row, int k) {
   return (int64_t)(offset * (uint64_t)matrix.bytes);
 }
 
-static bool is_encodable(int64_t bytes) { return bytes >= 0 && bytes <= ADDRESS_MASK && bytes % UNIT == 0; }
+static bool is_encodable(int64_t bytes) {
+  return bytes >= 0 && bytes <= ADDRESS_MASK && bytes % UNIT == 0;
+}
 
-MatrixFormat cute_matrix_format(Algebra *g, const Value *tensor, int rows, int k, const char *name) {
+MatrixFormat cute_matrix_format(Algebra *g, const Value *tensor, int rows, int k,
+                                const char *name) {
   const Value *pointer = tensor->inner;
   Layout layout = cute_layout_mode(g, tensor->layout, 0);
   MatrixFormat format = {.swizzle_bits = cute_hardware_swizzle(g, pointer->swizzle, name)};
-  if (pointer->space != SPACE_SMEM || pointer->alignment < UNIT || !cute_layout_is_static(tensor->layout))
-    cute_fail(g, "wgmma needs '%s' in smem, aligned to 16 bytes, with a static layout, but it is %s",
+  if (pointer->space != SPACE_SMEM || pointer->alignment < UNIT ||
+      !cute_layout_is_static(tensor->layout))
+    cute_fail(g,
+              "wgmma needs '%s' in smem, aligned to 16 bytes, with a static layout, but it is %s",
               name, cute_type_text(g, tensor));
   if (g->error)
     return format;
@@ -56,8 +62,12 @@ MatrixFormat cute_matrix_format(Algebra *g, const Value *tensor, int rows, int k
   int line = line_bytes / matrix.bytes;
   int along = format.transposed ? rows : k;
   int across = format.transposed ? k : rows;
-  int64_t next_line = along <= line ? 0 : format.transposed ? byte_at(matrix, line, 0) : byte_at(matrix, 0, line);
-  int64_t next_block = across <= LINES ? 0 : format.transposed ? byte_at(matrix, 0, LINES) : byte_at(matrix, LINES, 0);
+  int64_t next_line = along <= line       ? 0
+                      : format.transposed ? byte_at(matrix, line, 0)
+                                          : byte_at(matrix, 0, line);
+  int64_t next_block = across <= LINES     ? 0
+                       : format.transposed ? byte_at(matrix, 0, LINES)
+                                           : byte_at(matrix, LINES, 0);
   // Under a swizzle, each block must start a period of it.
   int64_t period = format.swizzle_bits ? LINES * line_bytes : UNIT;
   bool fits = is_encodable(next_line) && is_encodable(next_block) && next_line % period == 0 &&
@@ -70,11 +80,12 @@ MatrixFormat cute_matrix_format(Algebra *g, const Value *tensor, int rows, int k
     fits = expected == (format.transposed ? byte_at(matrix, x, y) : byte_at(matrix, y, x));
   }
   if (!fits)
-    cute_fail(g,
-              "no wgmma descriptor expresses the %dx%d matrix %s of '%s': with its swizzle, it must "
-              "consist of blocks of 8 adjacent lines of %d bytes, evenly spaced by multiples of "
-              "%" PRId64 " bytes",
-              rows, k, cute_layout_text(g, layout), name, line_bytes, period);
+    cute_fail(
+        g,
+        "no wgmma descriptor expresses the %dx%d matrix %s of '%s': with its swizzle, it must "
+        "consist of blocks of 8 adjacent lines of %d bytes, evenly spaced by multiples of "
+        "%" PRId64 " bytes",
+        rows, k, cute_layout_text(g, layout), name, line_bytes, period);
   bool swapped = format.transposed && !format.swizzle_bits;
   format.leading_bytes = swapped ? next_block : next_line;
   format.stride_bytes = swapped ? next_line : next_block;
@@ -86,17 +97,22 @@ MlirValue cute_matrix_descriptor(Call *call, const Value *tensor, MatrixFormat f
   Algebra *g = call->g;
   Builder *b = call->ir;
   Int start = cute_pointer_address(call, tensor->inner);
-  Int bytes = cute_int_mul(g, cute_int(offset), cute_int(cute_elements[tensor->inner->element].bits / 8));
+  Int bytes =
+      cute_int_mul(g, cute_int(offset), cute_int(cute_elements[tensor->inner->element].bits / 8));
   cute_require(g, cute_int_is_multiple(g, bytes, cute_int(UNIT)),
-               "a wgmma matrix must start on 16 bytes, but one starts at byte {} of its tensor", bytes);
+               "a wgmma matrix must start on 16 bytes, but one starts at byte {} of its tensor",
+               bytes);
   if (format.swizzle_bits && b->emitter.check) {
     int line_bytes = UNIT << format.swizzle_bits;
-    Int inside = cute_int_urem(g, cute_int_add(g, start, bytes), cute_int((int64_t)LINES * line_bytes));
-    cute_require(g, cute_int_compare(g, INT_LT, inside, cute_int(line_bytes)),
-                 "a wgmma matrix must start in the first line of its swizzle, but starts at byte {}",
-                 inside);
+    Int inside =
+        cute_int_urem(g, cute_int_add(g, start, bytes), cute_int((int64_t)LINES * line_bytes));
+    cute_require(
+        g, cute_int_compare(g, INT_LT, inside, cute_int(line_bytes)),
+        "a wgmma matrix must start in the first line of its swizzle, but starts at byte {}",
+        inside);
   }
-  Int low = cute_int_bitwise(g, INT_SHR, cute_int_bitwise(g, INT_AND, start, cute_int(ADDRESS_MASK)), cute_int(4));
+  Int low = cute_int_bitwise(
+      g, INT_SHR, cute_int_bitwise(g, INT_AND, start, cute_int(ADDRESS_MASK)), cute_int(4));
   low = cute_int_add(g, low, cute_int(bytes.value / UNIT + (format.leading_bytes / UNIT << 16)));
   uint64_t mode = format.swizzle_bits ? 4 - (uint64_t)format.swizzle_bits : 0;
   uint64_t high = (uint64_t)format.stride_bytes / UNIT << 32 | mode << 62;

@@ -66,14 +66,16 @@ static Mma make_mma(Call *call, const char *name, Element a, Element b, Element 
   else if (family == MMA_SYNC)
     mma = (Mma){MMA_SYNC, a, b, c, 16, 8, K_BITS / cute_elements[a].bits, 32};
   else if (family != MMA_FMA)
-    mma = (Mma){(MmaFamily)family, a, b, c, 64, n ? (int)n : WIDEST, K_BITS / cute_elements[a].bits, 128};
+    mma = (Mma){
+        (MmaFamily)family, a, b, c, 64, n ? (int)n : WIDEST, K_BITS / cute_elements[a].bits, 128};
   if (mma.family >= MMA_WGMMA && (n < 0 || n > WIDEST || n % 8))
     cute_fail(g, "wgmma's N is a multiple of 8 up to %d, but got %" PRId64, WIDEST, n);
   else if (n && n != mma.n)
     cute_fail(g, "the N of %s is %d, but got %" PRId64, name, mma.n, n);
   if (mma.family != MMA_FMA)
     check_tensor_core_types(call, mma);
-  else if (c == ELEMENT_BOOL || (cute_elements[c].number == NUMBER_FLOAT && cute_elements[c].bits < 16))
+  else if (c == ELEMENT_BOOL ||
+           (cute_elements[c].number == NUMBER_FLOAT && cute_elements[c].bits < 16))
     cute_fail(g, "fma cannot accumulate in %s", cute_elements[c].name);
   return g->error ? (Mma){MMA_FMA, ELEMENT_F32, ELEMENT_F32, ELEMENT_F32, 1, 1, 1, 1} : mma;
 }
@@ -105,7 +107,8 @@ static void atom_layouts(Algebra *g, Mma mma, Layout *layouts) {
   if (mma.family == MMA_WGMMA)
     layouts[0] = cute_layout_spelled(g, "(128,(%d,%d)):(0,(1,%d))", m, mma.k, m);
   if (mma.family == MMA_SYNC) {
-    layouts[1] = cute_layout_spelled(g, "((4,8),(%d,2)):((%d,1),(8,%d))", word, 8 * word, 32 * word);
+    layouts[1] =
+        cute_layout_spelled(g, "((4,8),(%d,2)):((%d,1),(8,%d))", word, 8 * word, 32 * word);
     layouts[2] = cute_layout_spelled(g, "((4,8),(2,2)):((32,1),(16,8))");
   } else {
     layouts[1] = cute_layout_spelled(g, "(128,(%d,%d)):(0,(1,%d))", mma.n, mma.k, mma.n);
@@ -131,19 +134,19 @@ void cute_rule_make_mma_atom(Call *call) {
   int64_t width = n ? cute_value_static_int(g, n, "N") : 0;
   if (n && width < 1)
     cute_fail(g, "N must be positive, but is %" PRId64, width);
-  Mma mma = make_mma(call, name, a, b ? b->element : a, accumulator ? accumulator->element : usual, width);
+  Mma mma = make_mma(call, name, a, b ? b->element : a, accumulator ? accumulator->element : usual,
+                     width);
   Layout layouts[3];
   atom_layouts(g, mma, layouts);
-  cute_call_return(call, RECORD(g, KIND_MMA_ATOM, {"name", cute_value_of_string(g, name)},
-                                {"a_type", cute_value_of_type(g, mma.a)},
-                                {"b_type", cute_value_of_type(g, mma.b)},
-                                {"c_type", cute_value_of_type(g, mma.c)},
-                                {"n", cute_value_of_int(g, cute_int(mma.n))},
-                                {"threads", cute_value_of_int(g, cute_int(mma.threads))},
-                                {"tile", shape_of(g, (int64_t[]){mma.m, mma.n, mma.k})},
-                                {"a", cute_value_of_layout(g, layouts[0])},
-                                {"b", cute_value_of_layout(g, layouts[1])},
-                                {"c", cute_value_of_layout(g, layouts[2])}));
+  cute_call_return(
+      call,
+      RECORD(g, KIND_MMA_ATOM, {"name", cute_value_of_string(g, name)},
+             {"a_type", cute_value_of_type(g, mma.a)}, {"b_type", cute_value_of_type(g, mma.b)},
+             {"c_type", cute_value_of_type(g, mma.c)}, {"n", cute_value_of_int(g, cute_int(mma.n))},
+             {"threads", cute_value_of_int(g, cute_int(mma.threads))},
+             {"tile", shape_of(g, (int64_t[]){mma.m, mma.n, mma.k})},
+             {"a", cute_value_of_layout(g, layouts[0])}, {"b", cute_value_of_layout(g, layouts[1])},
+             {"c", cute_value_of_layout(g, layouts[2])}));
 }
 
 // ---- Tiled MMAs
@@ -158,7 +161,8 @@ static const OperandModes operand_modes[] = {{"a", 0, 2}, {"b", 1, 2}, {"c", 0, 
 
 // `layout` points into a tile of (rows, columns). The same, in the corner of one with more rows.
 static Layout embed(Algebra *g, Layout layout, int64_t rows, int64_t columns, int64_t more_rows) {
-  Layout corner = cute_layout_spelled(g, "(%" PRId64 ",%" PRId64 "):(1,%" PRId64 ")", rows, columns, more_rows);
+  Layout corner =
+      cute_layout_spelled(g, "(%" PRId64 ",%" PRId64 "):(1,%" PRId64 ")", rows, columns, more_rows);
   return cute_layout_composition(g, corner, cute_tile_of_layout(layout));
 }
 
@@ -179,7 +183,8 @@ void cute_rule_make_tiled_mma(Call *call) {
     return;
   const Tuple *counts = cute_tuple_mode_sizes(g, atoms.shape);
   int64_t atom[] = {mma.m, mma.n, mma.k};
-  int64_t tile[] = {mma.m * counts->modes[0]->leaf.value, mma.n * counts->modes[1]->leaf.value, mma.k};
+  int64_t tile[] = {mma.m * counts->modes[0]->leaf.value, mma.n * counts->modes[1]->leaf.value,
+                    mma.k};
   Layout layouts[3];
   atom_layouts(g, mma, layouts);
   for (int i = 0; i < 3; i++) {
@@ -190,23 +195,26 @@ void cute_rule_make_tiled_mma(Call *call) {
     steps[columns] = atom[columns] * tile[rows];
     Layout places = {counts, cute_tuple_pair(g, cute_tuple_leaf(g, cute_int(steps[0])),
                                              cute_tuple_leaf(g, cute_int(steps[1])))};
-    Layout by_index = cute_layout_composition(g, places, cute_tile_of_layout(cute_layout_right_inverse(g, atoms)));
+    Layout by_index = cute_layout_composition(
+        g, places, cute_tile_of_layout(cute_layout_right_inverse(g, atoms)));
     Layout one = embed(g, layouts[i], atom[rows], atom[columns], tile[rows]);
-    Layout threads = cute_layout_coalesce(g, cute_layout_pair(g, cute_layout_mode(g, one, 0), by_index));
+    Layout threads =
+        cute_layout_coalesce(g, cute_layout_pair(g, cute_layout_mode(g, one, 0), by_index));
     layouts[i] = cute_layout_pair(g, threads, cute_layout_mode(g, one, 1));
   }
-  cute_call_return(call, RECORD(g, KIND_TILED_MMA, {"atom", call->operands[0]},
-                                {"threads", cute_value_of_int(g, cute_int(count * mma.threads))},
-                                {"tile", shape_of(g, tile)},
-                                {"a", cute_value_of_layout(g, layouts[0])},
-                                {"b", cute_value_of_layout(g, layouts[1])},
-                                {"c", cute_value_of_layout(g, layouts[2])}));
+  cute_call_return(call,
+                   RECORD(g, KIND_TILED_MMA, {"atom", call->operands[0]},
+                          {"threads", cute_value_of_int(g, cute_int(count * mma.threads))},
+                          {"tile", shape_of(g, tile)}, {"a", cute_value_of_layout(g, layouts[0])},
+                          {"b", cute_value_of_layout(g, layouts[1])},
+                          {"c", cute_value_of_layout(g, layouts[2])}));
 }
 
 static const Tuple *operand_tile(Algebra *g, const Value *mma, int operand) {
   const Tuple *tile = cute_record_field(g, mma, "tile", KIND_SHAPE)->tuple;
   const Tuple *rows = cute_tuple_mode(g, tile, operand_modes[operand].rows);
-  return cute_tuple_mode_sizes(g, cute_tuple_pair(g, rows, cute_tuple_mode(g, tile, operand_modes[operand].columns)));
+  return cute_tuple_mode_sizes(
+      g, cute_tuple_pair(g, rows, cute_tuple_mode(g, tile, operand_modes[operand].columns)));
 }
 
 static const Value *partition(Call *call, int operand, const Value *tensor, const Value *thread) {
@@ -221,8 +229,8 @@ static const Value *partition(Call *call, int operand, const Value *tensor, cons
                  "mode {} has extent {}, which is no multiple of the MMA's {}", cute_int(i), extent,
                  tile->modes[i]->leaf);
   }
-  return cute_tensor_partition(call, tensor, tile,
-                               cute_record_thread_values(g, mma, operand_modes[operand].name), thread);
+  return cute_tensor_partition(
+      call, tensor, tile, cute_record_thread_values(g, mma, operand_modes[operand].name), thread);
 }
 
 static void return_partition(Call *call, int operand) {
@@ -243,7 +251,8 @@ static void return_fragment(Call *call, int operand) {
   const Value *whole = cute_tensor_make(g, zero, cute_layout_compact(g, call->operands[1]->tuple));
   const Tuple *shape = partition(call, operand, whole, zero)->layout.shape;
   Element elements[] = {mma.a, mma.b, mma.c};
-  cute_call_return(call, cute_fragment_fresh(call, elements[operand], cute_layout_compact(g, shape)));
+  cute_call_return(call,
+                   cute_fragment_fresh(call, elements[operand], cute_layout_compact(g, shape)));
 }
 
 void cute_rule_make_fragment_a(Call *call) { return_fragment(call, 0); }
@@ -256,23 +265,28 @@ static void return_tiled_copy(Call *call, int operand) {
   const Value *atom = call->operands[0];
   const Value *mma = call->operands[1];
   Layout layout = cute_record_thread_values(g, mma, operand_modes[operand].name);
-  Layout registers = cute_record_thread_values(g, atom, cute_copy_atom_stores(g, atom) ? "src" : "dst");
+  Layout registers =
+      cute_record_thread_values(g, atom, cute_copy_atom_stores(g, atom) ? "src" : "dst");
   const Tuple *tile = operand_tile(g, mma, operand);
   if (g->error)
     return;
   int64_t wanted = cute_layout_size(g, cute_layout_mode(g, registers, 1)).value;
-  int64_t count = wanted / cute_gcd(wanted, cute_layout_size(g, cute_layout_mode(g, layout, 1)).value);
+  int64_t count =
+      wanted / cute_gcd(wanted, cute_layout_size(g, cute_layout_mode(g, layout, 1)).value);
   int64_t rows = tile->modes[0]->leaf.value;
   int64_t columns = tile->modes[1]->leaf.value;
   int64_t down = operand == 2 ? 1 : count;
   Layout repeats = cute_layout_spelled(g, "(%" PRId64 ",%" PRId64 "):(0,0)", down, count / down);
   layout = embed(g, layout, rows, columns, rows * down);
-  Layout again = cute_layout_leaf(g, cute_int(count), cute_int(operand == 2 ? rows * columns : rows));
-  Layout values = cute_layout_coalesce(g, cute_layout_pair(g, cute_layout_mode(g, layout, 1), again));
+  Layout again =
+      cute_layout_leaf(g, cute_int(count), cute_int(operand == 2 ? rows * columns : rows));
+  Layout values =
+      cute_layout_coalesce(g, cute_layout_pair(g, cute_layout_mode(g, layout, 1), again));
   tile = cute_tuple_pair(g, cute_tuple_leaf(g, cute_int(rows * down)),
                          cute_tuple_leaf(g, cute_int(columns * (count / down))));
-  cute_call_return(call, cute_tiled_copy_make(g, atom, cute_layout_pair(g, cute_layout_mode(g, layout, 0), values),
-                                              tile, repeats.shape));
+  cute_call_return(call, cute_tiled_copy_make(
+                             g, atom, cute_layout_pair(g, cute_layout_mode(g, layout, 0), values),
+                             tile, repeats.shape));
 }
 
 void cute_rule_make_tiled_copy_a(Call *call) { return_tiled_copy(call, 0); }

@@ -39,7 +39,8 @@ static int sorted_pieces(Algebra *g, Layout layout, Piece **sorted) {
   int64_t dense = 1;
   for (int i = 0; i < count; dense *= pieces[i++].extent)
     if (pieces[i].stride != dense)
-      cute_fail(g, "TMA fills shared memory without gaps, but the layout %s has some", cute_layout_text(g, layout));
+      cute_fail(g, "TMA fills shared memory without gaps, but the layout %s has some",
+                cute_layout_text(g, layout));
   if (!count)
     cute_fail(g, "TMA moves at least 16 bytes, but the tile has one element");
   *sorted = pieces;
@@ -55,9 +56,11 @@ Box cute_tma_box(Algebra *g, const Value *tile, int rank) {
     cute_fail(g, "TMA takes tensors of up to %d modes and tiles of no more, but got %d and %d",
               TMA_MODES, rank, cute_layout_rank(tile->layout));
   if (!bytes)
-    cute_fail(g, "TMA moves whole bytes: recast %s to ui8", cute_elements[tile->inner->element].name);
+    cute_fail(g, "TMA moves whole bytes: recast %s to ui8",
+              cute_elements[tile->inner->element].name);
   if (!cute_layout_is_static(tile->layout) || cute_layout_size(g, tile->layout).value > MOST_BYTES)
-    cute_fail(g, "TMA needs a static tile that fits shared memory, but got %s", cute_layout_text(g, tile->layout));
+    cute_fail(g, "TMA needs a static tile that fits shared memory, but got %s",
+              cute_layout_text(g, tile->layout));
   Piece *pieces = NULL;
   int count = g->error ? 0 : sorted_pieces(g, tile->layout, &pieces);
   int line = box.swizzle_bits ? 16 << box.swizzle_bits : 0;
@@ -84,9 +87,11 @@ Box cute_tma_box(Algebra *g, const Value *tile, int rank) {
   int64_t first = box.extents[0] * bytes;
   if (first % 16 || (line && first != line))
     cute_fail(g, "TMA needs lines of %s%d bytes in shared memory, but those of %s have %" PRId64,
-              line ? "" : "a multiple of ", line ? line : 16, cute_layout_text(g, tile->layout), first);
+              line ? "" : "a multiple of ", line ? line : 16, cute_layout_text(g, tile->layout),
+              first);
   box.alignment = line ? 8 * line : 128;
-  if (!g->error && box.size < cute_layout_size(g, tile->layout).value && box.size * bytes % box.alignment)
+  if (!g->error && box.size < cute_layout_size(g, tile->layout).value &&
+      box.size * bytes % box.alignment)
     cute_fail(g, "TMA must cut %s into boxes of %" PRId64 " bytes, but each has to start on %d",
               cute_layout_text(g, tile->layout), box.size * bytes, box.alignment);
   return box;
@@ -96,15 +101,25 @@ Box cute_tma_box(Algebra *g, const Value *tile, int rank) {
 
 // CUtensorMapDataType. Only a reduction cares for more than the width.
 static int64_t driver_type(Element element) {
-  static const int types[ELEMENT_COUNT] = {
-      [ELEMENT_I16] = 1, [ELEMENT_U16] = 1, [ELEMENT_U32] = 2, [ELEMENT_I32] = 3, [ELEMENT_U64] = 4,
-      [ELEMENT_I64] = 5, [ELEMENT_F16] = 6, [ELEMENT_F32] = 7, [ELEMENT_F64] = 8, [ELEMENT_BF16] = 9};
+  static const int types[ELEMENT_COUNT] = {[ELEMENT_I16] = 1, [ELEMENT_U16] = 1, [ELEMENT_U32] = 2,
+                                           [ELEMENT_I32] = 3, [ELEMENT_U64] = 4, [ELEMENT_I64] = 5,
+                                           [ELEMENT_F16] = 6, [ELEMENT_F32] = 7, [ELEMENT_F64] = 8,
+                                           [ELEMENT_BF16] = 9};
   return types[element];
 }
 
 // The words of a TensorMapSpec of runtime/abi.h.
-enum { ADDRESS, TYPE, RANK, SWIZZLE, PROMOTION, EXTENTS, STRIDES = EXTENTS + TMA_MODES,
-       BOX = STRIDES + TMA_MODES, WORDS = BOX + TMA_MODES };
+enum {
+  ADDRESS,
+  TYPE,
+  RANK,
+  SWIZZLE,
+  PROMOTION,
+  EXTENTS,
+  STRIDES = EXTENTS + TMA_MODES,
+  BOX = STRIDES + TMA_MODES,
+  WORDS = BOX + TMA_MODES
+};
 
 static void describe_mode(Call *call, const Value *tensor, Box box, int dimension, Int *words) {
   Algebra *g = call->g;
@@ -113,21 +128,24 @@ static void describe_mode(Call *call, const Value *tensor, Box box, int dimensio
   Int extent = leaf.shape->leaf;
   Int stride = leaf.stride->leaf;
   Int bytes = cute_int_mul(g, stride, cute_int(cute_elements[tensor->inner->element].bits / 8));
-  Int unused = cute_bool_or(g, cute_int_compare(g, INT_EQ, extent, cute_int(1)),
-                            cute_int_compare(g, INT_EQ, cute_layout_size(g, tensor->layout), cute_int(0)));
+  Int unused =
+      cute_bool_or(g, cute_int_compare(g, INT_EQ, extent, cute_int(1)),
+                   cute_int_compare(g, INT_EQ, cute_layout_size(g, tensor->layout), cute_int(0)));
   cute_require(g, cute_int_compare(g, INT_LE, extent, cute_int(INT32_MAX)),
                "TMA's coordinates have 32 bits, but mode {} has extent {}", mode, extent);
   if (dimension == 0) {
     cute_require(g, cute_bool_or(g, unused, cute_int_compare(g, INT_EQ, stride, cute_int(1))),
                  "the tile is contiguous along mode {} in shared memory, so TMA needs stride 1 "
-                 "there in the tensor too, but it has {}", mode, stride);
+                 "there in the tensor too, but it has {}",
+                 mode, stride);
   } else {
     Int legal = cute_int_is_multiple(g, bytes, cute_int(16));
     legal = cute_bool_and(g, legal, cute_int_compare(g, INT_LE, cute_int(0), bytes));
     legal = cute_bool_and(g, legal, cute_int_compare(g, INT_LT, bytes, cute_int(INT64_C(1) << 40)));
     cute_require(g, cute_bool_or(g, unused, legal),
                  "TMA needs strides that are multiples of 16 bytes, from 0 to 2^40, but that of "
-                 "mode {} is {} bytes", mode, bytes);
+                 "mode {} is {} bytes",
+                 mode, bytes);
   }
   words[EXTENTS + dimension] = extent;
   words[STRIDES + dimension] = bytes;
@@ -137,8 +155,10 @@ static void describe_mode(Call *call, const Value *tensor, Box box, int dimensio
 static Handle encode(Call *call, const Value *tensor, Box box) {
   enum { PROMOTE_128_BYTES = 2, MAP_BYTES = 128, MAP_ALIGNMENT = 64 };
   Builder *b = call->ir;
-  Int words[WORDS] = {[TYPE] = cute_int(driver_type(tensor->inner->element)), [RANK] = cute_int(box.rank),
-                      [SWIZZLE] = cute_int(box.swizzle_bits), [PROMOTION] = cute_int(PROMOTE_128_BYTES)};
+  Int words[WORDS] = {[TYPE] = cute_int(driver_type(tensor->inner->element)),
+                      [RANK] = cute_int(box.rank),
+                      [SWIZZLE] = cute_int(box.swizzle_bits),
+                      [PROMOTION] = cute_int(PROMOTE_128_BYTES)};
   Int address = cute_pointer_address(call, tensor->inner);
   cute_require(call->g, cute_int_is_multiple(call->g, address, cute_int(16)),
                "TMA needs a tensor that starts on 16 bytes, but its address is {}", address);
@@ -150,17 +170,23 @@ static Handle encode(Call *call, const Value *tensor, Box box) {
   MlirValue spec = cute_build_alloca(b, word, WORDS, 8);
   MlirValue map = cute_build_alloca(b, cute_int_type(b, 8), MAP_BYTES, MAP_ALIGNMENT);
   for (int i = 0; i < WORDS; i++) {
-    MlirValue value = i == ADDRESS ? cute_ssa(tensor->inner->handle) : cute_build_leaf(b, words[i], 64);
+    MlirValue value =
+        i == ADDRESS ? cute_ssa(tensor->inner->handle) : cute_build_leaf(b, words[i], 64);
     cute_build_store(b, cute_build_offset(b, spec, word, cute_int(i)), value, 8);
   }
-  cute_build_runtime_call(b, (OpSpec){"cute_host_encode_tensor_map", OPERANDS(spec, map)});
+  // cute-to-nvvm fills in the location.
+  MlirValue location = cute_build_undef(b, cute_pointer_type(b, SPACE_GENERIC));
+  cute_build_runtime_call(b,
+                          (OpSpec){"cute_host_encode_tensor_map", OPERANDS(location, spec, map)});
   return map.ptr;
 }
 
 // The tile in shared memory, as a tensor's type.
-static const Value *shared_tile(Call *call, Element element, const Value *layout, const Value *shape) {
+static const Value *shared_tile(Call *call, Element element, const Value *layout,
+                                const Value *shape) {
   Algebra *g = call->g;
-  Value pointer = {.kind = KIND_POINTER, .element = element, .space = SPACE_SMEM, .alignment = LIMIT_ALIGNMENT};
+  Value pointer = {
+      .kind = KIND_POINTER, .element = element, .space = SPACE_SMEM, .alignment = LIMIT_ALIGNMENT};
   Call types = {.g = g};
   if (cute_value_slot_count(layout)) {
     cute_fail(g, "the shared-memory layout must be static, but is %s", cute_type_text(g, layout));
@@ -178,22 +204,27 @@ void cute_rule_make_tma_atom(Call *call) {
   const Value *tensor = call->operands[0];
   const Value *pointer = cute_value_pointer(g, tensor);
   cute_require_target(call, "sm_90", "TMA");
-  if (pointer->space > SPACE_GMEM || pointer->swizzle.bits || cute_tuple_depth(tensor->layout.shape) > 1)
-    cute_fail(g, "TMA needs a tensor in gmem whose modes are not nested, but got %s", cute_type_text(g, tensor));
-  const Value *tile = shared_tile(call, pointer->element, call->operands[1], cute_call_optional(call, 2));
+  if (pointer->space > SPACE_GMEM || pointer->swizzle.bits ||
+      cute_tuple_depth(tensor->layout.shape) > 1)
+    cute_fail(g, "TMA needs a tensor in gmem whose modes are not nested, but got %s",
+              cute_type_text(g, tensor));
+  const Value *tile =
+      shared_tile(call, pointer->element, call->operands[1], cute_call_optional(call, 2));
   if (g->error)
     return;
   Box box = cute_tma_box(g, tile, cute_layout_rank(tensor->layout));
   if (g->error)
     return;
   Handle map = encode(call, tensor, box);
-  int64_t bytes = cute_layout_size(g, tile->layout).value * cute_elements[pointer->element].bits / 8;
+  int64_t bytes =
+      cute_layout_size(g, tile->layout).value * cute_elements[pointer->element].bits / 8;
   cute_call_return(
       call, RECORD(g, KIND_COPY_ATOM, {"name", cute_value_of_string(g, "tma")},
                    {"element", cute_value_of_type(g, pointer->element)},
                    {"rank", cute_value_of_int(g, cute_int(box.rank))},
                    {"bytes", cute_value_of_int(g, cute_int(bytes))},
                    {"layout", cute_value_of_layout(g, tile->layout)},
-                   {"swizzle", cute_value(g, (Value){.kind = KIND_SWIZZLE, .swizzle = tile->inner->swizzle})},
+                   {"swizzle",
+                    cute_value(g, (Value){.kind = KIND_SWIZZLE, .swizzle = tile->inner->swizzle})},
                    {"map", cute_value(g, (Value){.kind = KIND_TENSOR_MAP, .handle = map})}));
 }

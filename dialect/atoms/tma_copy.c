@@ -18,8 +18,9 @@ typedef struct Transfer {
 static bool same_function(Algebra *g, Layout a, Layout b) {
   bool same = cute_layout_rank(a) == cute_layout_rank(b);
   for (int i = 0; same && i < cute_layout_rank(a); i++)
-    same = cute_type_equal(cute_value_of_layout(g, cute_layout_coalesce(g, cute_layout_mode(g, a, i))),
-                           cute_value_of_layout(g, cute_layout_coalesce(g, cute_layout_mode(g, b, i))));
+    same = cute_type_equal(
+        cute_value_of_layout(g, cute_layout_coalesce(g, cute_layout_mode(g, a, i))),
+        cute_value_of_layout(g, cute_layout_coalesce(g, cute_layout_mode(g, b, i))));
   return same;
 }
 
@@ -38,10 +39,13 @@ static Transfer check_transfer(Call *call, const Value *origin, const Value *til
   Layout layout = cute_record_field(g, atom, "layout", KIND_LAYOUT)->layout;
   const Value *swizzle = cute_record_field(g, atom, "swizzle", KIND_SWIZZLE);
   int rank = (int)cute_record_int(g, atom, "rank");
-  if (!g->error && (pointer->space != SPACE_SMEM || pointer->element != element ||
-      pointer->swizzle.bits != swizzle->swizzle.bits || !same_function(g, tile->layout, layout)))
-    cute_fail(g, "the atom was made for %s in smem with the layout %s and bytes swizzled by %s, but "
-              "the tile is %s", cute_elements[element].name, cute_layout_text(g, layout),
+  if (!g->error &&
+      (pointer->space != SPACE_SMEM || pointer->element != element ||
+       pointer->swizzle.bits != swizzle->swizzle.bits || !same_function(g, tile->layout, layout)))
+    cute_fail(g,
+              "the atom was made for %s in smem with the layout %s and bytes swizzled by %s, but "
+              "the tile is %s",
+              cute_elements[element].name, cute_layout_text(g, layout),
               cute_literal_text(g, swizzle), cute_type_text(g, tile));
   if (cute_tuple_rank(transfer.origin) != rank || cute_tuple_depth(transfer.origin) > 1)
     cute_fail(g, "the origin must have a number for each of the tensor's %d modes, but is %s", rank,
@@ -72,16 +76,20 @@ static void write_boxes(Call *call, Transfer transfer, const char *name, const c
   Layout layout = transfer.tile->layout;
   Layout places = cute_layout_right_inverse(g, layout);
   const Tuple *sizes = cute_tuple_mode_sizes(g, layout.shape);
-  for (int64_t offset = 0; offset < cute_layout_size(g, layout).value && !g->error; offset += box.size) {
-    const Tuple *corner = cute_idx2crd(g, cute_layout_eval(g, places, cute_tuple_leaf(g, cute_int(offset))), sizes);
+  for (int64_t offset = 0; offset < cute_layout_size(g, layout).value && !g->error;
+       offset += box.size) {
+    const Tuple *corner =
+        cute_idx2crd(g, cute_layout_eval(g, places, cute_tuple_leaf(g, cute_int(offset))), sizes);
     MlirValue operands[4 + TMA_MODES] = {
         cute_ssa(cute_pointer_add(call, transfer.tile->inner, cute_int(offset))->handle),
         cute_ssa(transfer.map->handle)};
     int count = 2;
     for (int i = 0; i < extra_count; i++)
       operands[count++] = extras[i];
-    Ptx ptx = {.pieces = {cute_arena_format(g->arena, "%d", box.rank), variant, cute_ptx_operands(g, count, box.rank)},
-               .operands = operands, .operand_count = count + box.rank};
+    Ptx ptx = {.pieces = {cute_arena_format(g->arena, "%d", box.rank), variant,
+                          cute_ptx_operands(g, count, box.rank)},
+               .operands = operands,
+               .operand_count = count + box.rank};
     for (int i = 0; i < box.rank; i++) {
       Int position = cute_tuple_mode(g, transfer.origin, box.modes[i])->leaf;
       if (box.modes[i] < cute_tuple_rank(corner))
@@ -109,15 +117,18 @@ static bool can_reduce(const char *name, Element element) {
     return is_half || element == ELEMENT_F32 || (is_word && element != ELEMENT_I64);
   if (strcmp(name, "min") == 0 || strcmp(name, "max") == 0)
     return is_half || is_word;
-  return is_word && (strcmp(name, "and") == 0 || strcmp(name, "or") == 0 || strcmp(name, "xor") == 0);
+  return is_word &&
+         (strcmp(name, "and") == 0 || strcmp(name, "or") == 0 || strcmp(name, "xor") == 0);
 }
 
 void cute_rule_tma_store(Call *call) {
   Transfer transfer = check_transfer(call, call->operands[2], call->operands[1]);
   const Value *reduce = cute_call_optional(call, 3);
   if (reduce && !call->g->error && !can_reduce(reduce->text, transfer.tile->inner->element))
-    cute_fail(call->g, "TMA cannot reduce %s by '%s'", cute_elements[transfer.tile->inner->element].name, reduce->text);
-  write_boxes(call, transfer, reduce ? "tma.reduce" : "tma.store", reduce ? reduce->text : "", 0, NULL);
+    cute_fail(call->g, "TMA cannot reduce %s by '%s'",
+              cute_elements[transfer.tile->inner->element].name, reduce->text);
+  write_boxes(call, transfer, reduce ? "tma.reduce" : "tma.store", reduce ? reduce->text : "", 0,
+              NULL);
 }
 
 void cute_rule_tma_store_commit(Call *call) { cute_instruction_plain(call, "tma.commit_group"); }

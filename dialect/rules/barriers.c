@@ -11,7 +11,8 @@
 #include <string.h>
 
 // An operand as an i32. That it lies from `least` to `most` is a precondition.
-static MlirValue number_in(Call *call, const Value *value, const char *what, int64_t least, int64_t most) {
+static MlirValue number_in(Call *call, const Value *value, const char *what, int64_t least,
+                           int64_t most) {
   Algebra *g = call->g;
   Int number = cute_value_int(g, value, what);
   Int above = cute_int_compare(g, INT_LE, cute_int(least), number);
@@ -43,7 +44,8 @@ enum { MOST_COUNT = (1 << 20) - 1, MOST_BLOCKS = 16 };
 MlirValue cute_mbarrier_address(Call *call, const Value *pointer) {
   if (pointer->space != SPACE_SMEM || cute_elements[pointer->element].bits != 64 ||
       pointer->alignment < 8 || pointer->swizzle.bits)
-    cute_fail(call->g, "an mbarrier is an i64 in smem, but got %s", cute_type_text(call->g, pointer));
+    cute_fail(call->g, "an mbarrier is an i64 in smem, but got %s",
+              cute_type_text(call->g, pointer));
   return cute_ssa(pointer->handle);
 }
 
@@ -73,9 +75,11 @@ void cute_rule_mbarrier_arrive(Call *call) {
                              (Slot){KIND_SCALAR, ELEMENT_I32, SPACE_GENERIC, NULL});
   }
   emit(call, "mbarrier.arrive",
-       (Ptx){.pieces = {bytes ? ".expect_tx" : "", is_cluster_scope(call, 3) ? ".release.cluster" : "",
+       (Ptx){.pieces = {bytes ? ".expect_tx" : "",
+                        is_cluster_scope(call, 3) ? ".release.cluster" : "",
                         block ? "cluster" : "cta", bytes ? ", $1" : ""},
-             .operands = operands, .operand_count = bytes ? 2 : 1});
+             .operands = operands,
+             .operand_count = bytes ? 2 : 1});
 }
 
 void cute_rule_mbarrier_expect(Call *call) {
@@ -87,16 +91,21 @@ void cute_rule_mbarrier_expect(Call *call) {
 static void await_phase(Call *call, bool blocks) {
   MlirValue barrier = cute_mbarrier_address(call, call->operands[0]);
   MlirValue parity = number_in(call, call->operands[1], "the parity", 0, 1);
-  Ptx ptx = {.pieces = {is_cluster_scope(call, 2) ? ".acquire.cluster" : ""}, OPERANDS(barrier, parity)};
+  Ptx ptx = {.pieces = {is_cluster_scope(call, 2) ? ".acquire.cluster" : ""},
+             OPERANDS(barrier, parity)};
   if (blocks)
     emit(call, "mbarrier.wait", ptx);
   else
-    cute_call_return(call, cute_value_of_scalar(call->g, ELEMENT_BOOL, emit_value(call, "mbarrier.test", ptx, truth_slot).ptr));
+    cute_call_return(call,
+                     cute_value_of_scalar(call->g, ELEMENT_BOOL,
+                                          emit_value(call, "mbarrier.test", ptx, truth_slot).ptr));
 }
 
 void cute_rule_mbarrier_wait(Call *call) { await_phase(call, true); }
 void cute_rule_mbarrier_test(Call *call) { await_phase(call, false); }
-void cute_rule_fence_mbarrier_init(Call *call) { cute_instruction_plain(call, "fence.mbarrier_init"); }
+void cute_rule_fence_mbarrier_init(Call *call) {
+  cute_instruction_plain(call, "fence.mbarrier_init");
+}
 
 void cute_rule_fence_proxy_async(Call *call) {
   const Value *space = cute_call_optional(call, 0);
@@ -116,7 +125,8 @@ static void named_barrier(Call *call, const char *action) {
   MlirValue threads = number_in(call, call->operands[1], "the number of threads", WARP,
                                 block ? (block + WARP - 1) / WARP * WARP : MOST_THREADS);
   Int count = cute_value_int(g, call->operands[1], "the number of threads");
-  cute_require(g, cute_int_is_multiple(g, count, cute_int(WARP)), "a barrier counts whole warps, but got {} threads", count);
+  cute_require(g, cute_int_is_multiple(g, count, cute_int(WARP)),
+               "a barrier counts whole warps, but got {} threads", count);
   emit(call, "bar", (Ptx){.pieces = {action}, OPERANDS(barrier, threads)});
 }
 
@@ -136,12 +146,14 @@ void cute_rule_block_in_cluster(Call *call) { return_cluster_register(call, "clu
 
 void cute_rule_block_rank(Call *call) {
   cute_require_target(call, "sm_90", "a cluster");
-  cute_call_return(call, cute_value_of_int(call->g, cute_special_register(call, "cluster.ctarank", 32)));
+  cute_call_return(call,
+                   cute_value_of_int(call->g, cute_special_register(call, "cluster.ctarank", 32)));
 }
 
 void cute_rule_cluster_arrive(Call *call) {
   const Value *relaxed = cute_call_optional(call, 0);
-  emit(call, "barrier.cluster.arrive", (Ptx){.pieces = {relaxed && relaxed->truth ? ".relaxed" : ""}});
+  emit(call, "barrier.cluster.arrive",
+       (Ptx){.pieces = {relaxed && relaxed->truth ? ".relaxed" : ""}});
 }
 
 void cute_rule_cluster_wait(Call *call) { cute_instruction_plain(call, "barrier.cluster.wait"); }
@@ -161,12 +173,15 @@ void cute_rule_map_to_block(Call *call) {
   MlirValue rank = number_in(call, call->operands[1], "the block", 0, MOST_BLOCKS - 1);
   MlirValue local = {0};
   if (b)
-    local = cute_build_unary(b, "llvm.addrspacecast", cute_ssa(pointer.handle), cute_pointer_type(b, SPACE_GENERIC));
+    local = cute_build_unary(b, "llvm.addrspacecast", cute_ssa(pointer.handle),
+                             cute_pointer_type(b, SPACE_GENERIC));
   pointer.space = SPACE_GENERIC;
   pointer.handle = emit_value(call, "mapa", (Ptx){OPERANDS(local, rank), .pure = true},
-                              (Slot){KIND_POINTER, ELEMENT_I8, SPACE_GENERIC, NULL}).ptr;
+                              (Slot){KIND_POINTER, ELEMENT_I8, SPACE_GENERIC, NULL})
+                       .ptr;
   const Value *remote = cute_value(g, pointer);
-  cute_call_return(call, input->kind == KIND_TENSOR ? cute_tensor_make(g, remote, input->layout) : remote);
+  cute_call_return(call, input->kind == KIND_TENSOR ? cute_tensor_make(g, remote, input->layout)
+                                                    : remote);
 }
 
 // ---- Roles
@@ -182,11 +197,15 @@ static void set_registers(Call *call, const char *direction) {
   Builder *b = call->ir;
   int64_t count = cute_value_static_int(g, call->operands[0], "the number of registers");
   if (count < FEWEST || count > MOST || count % 8)
-    cute_fail(g, "a thread has a multiple of 8 registers from %d to %d, but got %" PRId64, FEWEST, MOST, count);
+    cute_fail(g, "a thread has a multiple of 8 registers from %d to %d, but got %" PRId64, FEWEST,
+              MOST, count);
   if (b && !mlirOperationGetAttributeByName(b->function, cute_ref("nvvm.maxnreg")).ptr &&
-      !(cute_block_threads(call) && mlirOperationGetAttributeByName(b->function, cute_ref("nvvm.minctasm")).ptr))
-    cute_fail(g, "is ignored unless the launch has registers(n), or a static block and min_blocks(n)");
-  emit(call, "setmaxnreg", (Ptx){.pieces = {direction, cute_arena_format(g->arena, "%" PRId64, count)}});
+      !(cute_block_threads(call) &&
+        mlirOperationGetAttributeByName(b->function, cute_ref("nvvm.minctasm")).ptr))
+    cute_fail(g,
+              "is ignored unless the launch has registers(n), or a static block and min_blocks(n)");
+  emit(call, "setmaxnreg",
+       (Ptx){.pieces = {direction, cute_arena_format(g->arena, "%" PRId64, count)}});
 }
 
 void cute_rule_setmaxnreg_increase(Call *call) { set_registers(call, "inc"); }

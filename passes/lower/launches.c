@@ -158,6 +158,11 @@ static void lower_uses(Rewrite *r, Kernels kernels, MlirOperation function) {
   Ops ops = cute_ops_inside(r->arena, function);
   for (int i = 0; i < ops.count; i++) {
     MlirOperation op = ops.items[i];
+    if (cute_op_calls(op, "cute_host_encode_tensor_map") && mlirOperationGetNumOperands(op) > 0 &&
+        cute_rewrite_at(r, op)) {
+      const char *place = cute_location_text(r->arena, mlirOperationGetLocation(op));
+      mlirOperationSetOperand(op, 0, cute_rewrite_string(r, place, strlen(place)));
+    }
     bool is_launch = cute_op_is(op, "gpu.launch_func");
     if (!(is_launch || cute_op_calls(op, "cute_host_occupancy")) || !cute_rewrite_at(r, op))
       continue;
