@@ -27,7 +27,7 @@ enum {
 
 #define FOR_EACH_BIT(bit, mask)                                                                    \
   for (uint32_t bit##s_left = (mask), bit;                                                         \
-       bit##s_left && (bit = (uint32_t)__builtin_ctz(bit##s_left), true);                          \
+       bit##s_left && ((bit) = (uint32_t)__builtin_ctz(bit##s_left), true);                        \
        bit##s_left &= bit##s_left - 1)
 
 typedef struct Machine Machine;

@@ -129,11 +129,9 @@ static Phrase name_element(const Region *region, uintptr_t address) {
       run_at(region, element_at(region, address), coordinates))
     return cute_phrase("element %s of '%s'", list_numbers(coordinates, tensor->rank).text,
                        tensor->name);
-  int64_t bytes = (int64_t)(address - (uintptr_t)tensor->data);
+  long long bytes = (long long)(address - (uintptr_t)tensor->data), bits = tensor->element_bits;
   return cute_phrase("the element at offset %lld of '%s'",
-                     (long long)(bytes / tensor->element_bits * 8 +
-                                 bytes % tensor->element_bits * 8 / tensor->element_bits),
-                     tensor->name);
+                     bytes / bits * 8 + bytes % bits * 8 / bits, tensor->name);
 }
 
 // Tensors that start at the origin are better candidates than those that only span it.
