@@ -198,14 +198,13 @@ static bool is_empty(const int64_t grid[3]) {
   return (!grid[0] || !grid[1] || !grid[2]) && grid[0] >= 0 && grid[1] >= 0 && grid[2] >= 0;
 }
 
-bool cute_launch_check_shared(const Module *module, const Launch *launch, int64_t static_bytes,
-                              int64_t limit) {
+bool cute_launch_check_shared(const Launch *launch, int64_t static_bytes, int64_t limit,
+                              const char *target) {
   return launch->size->shared_bytes <= limit - static_bytes ||
          CUTE_FAIL_AT(launch->location,
                       "the kernel needs %" PRIu64 " bytes of shared memory, and the limit on %s is "
                       "%" PRId64,
-                      (uint64_t)launch->size->shared_bytes + (uint64_t)static_bytes,
-                      module->variant->artifact->target, limit);
+                      (uint64_t)launch->size->shared_bytes + (uint64_t)static_bytes, target, limit);
 }
 
 void cute_host_launch(const char *location, int32_t kernel, const LaunchSize *size,

@@ -239,7 +239,8 @@ static bool launch_kernel(Module *base, const Launch *launch) {
                         "this kernel's registers and bounds allow %d threads in a block, not "
                         "%" PRId64,
                         kernel->max_threads, threads);
-  if (!cute_launch_check_shared(base, launch, kernel->static_shared, module->gpu->shared_limit))
+  if (!cute_launch_check_shared(launch, kernel->static_shared, module->gpu->shared_limit,
+                                module->gpu->target))
     return false;
   for (const Memory *m = launch->memories; m < launch->memories + launch->memory_count; m++)
     if (m->pattern->pointer->space == SPACE_GENERIC && m->rank >= 0 &&

@@ -60,7 +60,7 @@ typedef struct DeviceTable {
 extern const DeviceTable cute_cuda_device;
 
 // Whether the launch's shared memory is within the limit; records the failure if not.
-bool cute_launch_check_shared(const Module *module, const Launch *launch, int64_t static_bytes,
-                              int64_t limit);
+bool cute_launch_check_shared(const Launch *launch, int64_t static_bytes, int64_t limit,
+                              const char *target);
 
 #endif

@@ -252,7 +252,7 @@ static bool pack_parsed(void *data) {
     return false;
   const Value *type = literal->pattern->type, *given = description.type;
   const Leaf *leaf = literal->pattern->leaves;
-  if (type->kind <= KIND_COORD && given->kind <= KIND_COORD)
+  if (cute_kind_is_tuple(type->kind) && cute_kind_is_tuple(given->kind))
     return pack_parsed_tuple(literal->cursor, &leaf, type->tuple, given->tuple);
   if (type->kind == KIND_LAYOUT && given->kind == KIND_LAYOUT)
     return pack_parsed_tuple(literal->cursor, &leaf, type->layout.shape, given->layout.shape) &&
@@ -264,6 +264,8 @@ static bool pack_parsed(void *data) {
 static bool pack_text(Cursor *cursor, const Pattern *pattern, const CuteArgument *argument) {
   if (pattern->spelling && argument->as.text && strcmp(pattern->spelling, argument->as.text) == 0)
     return true;
+  if (!pattern->spelling && !cute_kind_is_literal(pattern->type->kind))
+    return refuse_kind(argument);
   Literal literal = {.cursor = cursor, .pattern = pattern, .argument = argument};
   bool ok = cute_guard(&literal.arena, pack_parsed, &literal);
   cute_arena_release(&literal.arena);

@@ -67,7 +67,7 @@ static bool prepare_pointer(Preparer *p, Pattern *pattern, const Value *pointer)
 }
 
 static const char *spell_static(Algebra *g, const Value *type) {
-  if (type->kind <= KIND_SWIZZLE)
+  if (cute_kind_is_literal(type->kind))
     return cute_literal_text(g, type);
   if (type->kind == KIND_TYPE)
     return cute_elements[type->element].name;

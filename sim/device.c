@@ -75,7 +75,7 @@ static int list_tensors(const Launch *launch, SimTensor *tensors) {
 static bool launch_kernel(Module *base, const Launch *launch) {
   const SimModule *module = (const SimModule *)base;
   const Artifact *artifact = base->variant->artifact;
-  if (!cute_launch_check_shared(base, launch, 0, module->device.max_shared_bytes))
+  if (!cute_launch_check_shared(launch, 0, module->device.max_shared_bytes, artifact->target))
     return false;
   SimTensor tensors[launch->memory_count + 1];
   SimLaunch simulated = {.program = module->program,

@@ -7,3 +7,9 @@ foreach(source IN LISTS unit_tests)
   set_target_properties(test_${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}")
   add_test(NAME test_${name} COMMAND test_${name})
 endforeach()
+
+# Tests of the CUDA path open this in place of the driver.
+add_library(stand_in_cuda MODULE driver/stand_in.c)
+set_target_properties(stand_in_cuda PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}")
+target_compile_definitions(test_cuda PRIVATE "STAND_IN_PATH=\"$<TARGET_FILE:stand_in_cuda>\"")
+add_dependencies(test_cuda stand_in_cuda)

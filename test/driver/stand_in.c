@@ -1,0 +1,309 @@
+// A stand-in for the CUDA driver: see stand_in.h.
+#include "test/driver/stand_in.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+// The definitions below must agree with what the runtime calls.
+#define DECLARE(name, ...) CuResult name(__VA_ARGS__);
+CUTE_DRIVER_FUNCTIONS(DECLARE)
+#pragma GCC diagnostic ignored "-Wunused-parameter"
+
+enum { INVALID_VALUE = 1, NO_BINARY = 209, INVALID_CONTEXT = 201, INVALID_HANDLE = 400 };
+enum { CAPTURE_UNSUPPORTED = 900, INVALID_CLUSTER = 912 };
+
+typedef struct Context {
+  int device, major, minor, sm_count, shared_limit;
+} Context;
+
+typedef struct Function {
+  const Context *context;
+  int static_shared, max_dynamic_shared;
+  bool large_clusters;
+  KernelFailure failure;
+} Function;
+
+StandIn stand_in;
+
+static Context contexts[STAND_IN_GPUS] = {{0, 9, 0, 132, 232448}, {1, 8, 6, 84, 101376}};
+static _Thread_local Context *current;
+static void *capturing;
+static int graph_size, elapsed_launches;
+
+static CuResult in_context(void) { return current ? CU_SUCCESS : INVALID_CONTEXT; }
+
+static CuResult give(void **handle) {
+  *handle = malloc(1);
+  return in_context();
+}
+
+static CuResult take(void *handle) {
+  free(handle);
+  return in_context();
+}
+
+// ---- Devices and contexts
+
+CuResult cuInit(unsigned flags) { return flags ? INVALID_VALUE : CU_SUCCESS; }
+
+CuResult cuGetErrorName(CuResult result, const char **name) {
+  *name = "CUDA_ERROR_STAND_IN";
+  return CU_SUCCESS;
+}
+
+CuResult cuGetErrorString(CuResult result, const char **text) {
+  *text = "refused";
+  return CU_SUCCESS;
+}
+
+CuResult cuDeviceGetCount(int *count) {
+  *count = STAND_IN_GPUS;
+  return CU_SUCCESS;
+}
+
+CuResult cuDeviceGet(int *device, int ordinal) {
+  *device = ordinal;
+  return CU_SUCCESS;
+}
+
+CuResult cuDeviceGetAttribute(int *value, int attribute, int device) {
+  switch (attribute) {
+  case CU_DEVICE_MAJOR: *value = contexts[device].major; return CU_SUCCESS;
+  case CU_DEVICE_MINOR: *value = contexts[device].minor; return CU_SUCCESS;
+  case CU_DEVICE_SM_COUNT: *value = contexts[device].sm_count; return CU_SUCCESS;
+  case CU_DEVICE_SHARED_LIMIT: *value = contexts[device].shared_limit; return CU_SUCCESS;
+  default: return INVALID_VALUE;
+  }
+}
+
+CuResult cuDevicePrimaryCtxRetain(void **context, int device) {
+  *context = &contexts[device];
+  return CU_SUCCESS;
+}
+
+CuResult cuCtxGetCurrent(void **context) {
+  *context = current;
+  return CU_SUCCESS;
+}
+
+CuResult cuCtxSetCurrent(void *context) {
+  current = context;
+  return CU_SUCCESS;
+}
+
+CuResult cuCtxGetDevice(int *device) {
+  *device = current ? current->device : -1;
+  return in_context();
+}
+
+CuResult cuCtxSynchronize(void) { return cuStreamSynchronize(NULL); }
+
+// ---- Modules. All the kernels of one are the same function.
+
+CuResult cuModuleLoadDataEx(void **module, const void *image, unsigned count, int *options,
+                            void **values) {
+  if (!current)
+    return INVALID_CONTEXT;
+  if (stand_in.refuses_cubins && strncmp(image, "\177ELF", 4) == 0)
+    return NO_BINARY;
+  Function *function = calloc(1, sizeof *function);
+  if (!function)
+    return CU_OUT_OF_MEMORY;
+  *function = (Function){.context = current,
+                         .static_shared = stand_in.static_shared,
+                         .max_dynamic_shared = (48 << 10) - stand_in.static_shared};
+  *module = function;
+  stand_in.modules++;
+  stand_in.loads++;
+  strncpy(stand_in.image, image, sizeof stand_in.image - 1);
+  const char *target = strstr(image, ".target");
+  if (target && getenv("STAND_IN_TRACE"))
+    fprintf(stderr, "load %.*s\n", (int)strcspn(target, "\n"), target);
+  return CU_SUCCESS;
+}
+
+CuResult cuModuleUnload(void *module) {
+  if (((Function *)module)->context != current)
+    return INVALID_CONTEXT;
+  stand_in.modules--;
+  return take(module);
+}
+
+CuResult cuModuleGetFunction(void **function, void *module, const char *name) {
+  *function = module;
+  return in_context();
+}
+
+CuResult cuModuleGetGlobal_v2(CuAddress *address, size_t *size, void *module, const char *name) {
+  *address = (uintptr_t)&((Function *)module)->failure;
+  *size = sizeof(KernelFailure);
+  return strcmp(name, "cute_failure") == 0 ? CU_SUCCESS : CU_NOT_FOUND;
+}
+
+CuResult cuFuncGetAttribute(int *value, int attribute, void *function) {
+  *value = attribute == CU_FUNCTION_MAX_THREADS ? 512 : ((Function *)function)->static_shared;
+  return in_context();
+}
+
+CuResult cuFuncSetAttribute(void *handle, int attribute, int value) {
+  Function *function = handle;
+  if (attribute == CU_FUNCTION_LARGE_CLUSTERS)
+    function->large_clusters = value;
+  else if (value + function->static_shared <= function->context->shared_limit)
+    function->max_dynamic_shared = value;
+  else
+    return INVALID_VALUE;
+  return in_context();
+}
+
+CuResult cuOccupancyMaxActiveBlocksPerMultiprocessor(int *blocks, void *function, int threads,
+                                                     size_t shared_bytes) {
+  bool fits = shared_bytes <= (size_t)((Function *)function)->max_dynamic_shared;
+  *blocks = fits ? 2048 / threads : 0;
+  return in_context();
+}
+
+// ---- Launches
+
+CuResult cuLaunchKernelEx(const CuLaunchConfig *config, void *handle, void **parameters,
+                          void **extra) {
+  Function *function = handle;
+  if (!current || function->context != current)
+    return INVALID_HANDLE;
+  StandInLaunch launch = {.device = current->device,
+                          .cluster = {1, 1, 1},
+                          .shared_bytes = config->shared_bytes,
+                          .stream = config->stream};
+  memcpy(launch.grid, config->grid, sizeof launch.grid);
+  memcpy(launch.block, config->block, sizeof launch.block);
+  if (config->attribute_count && config->attributes->id == CU_LAUNCH_CLUSTER)
+    memcpy(launch.cluster, config->attributes->value, sizeof launch.cluster);
+  if (!launch.grid[0] || !launch.grid[1] || !launch.grid[2] ||
+      launch.shared_bytes > (unsigned)function->max_dynamic_shared)
+    return INVALID_VALUE;
+  if (launch.cluster[0] * launch.cluster[1] * launch.cluster[2] > 8 && !function->large_clusters)
+    return INVALID_CLUSTER;
+  for (int i = 0; i < stand_in.parameter_count; i++)
+    memcpy(&launch.parameters[i], parameters[i], sizeof(uint64_t));
+
+  stand_in.last = launch;
+  if (capturing && capturing == launch.stream) {
+    stand_in.captured_launches++;
+    graph_size++;
+    return CU_SUCCESS;
+  }
+  stand_in.launches++;
+  elapsed_launches++;
+  function->failure = stand_in.next_failure.failed ? stand_in.next_failure : function->failure;
+  stand_in.next_failure.failed = false;
+  static int tracing = -1;
+  if (tracing < 0)
+    tracing = getenv("STAND_IN_TRACE") != NULL;
+  if (tracing)
+    fprintf(stderr, "launch on %d, grid %u, block %u\n", launch.device, launch.grid[0],
+            launch.block[0]);
+  return CU_SUCCESS;
+}
+
+CuResult cuLaunchKernel(void *function, unsigned grid_x, unsigned grid_y, unsigned grid_z,
+                        unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared_bytes,
+                        void *stream, void **parameters, void **extra) {
+  CuLaunchConfig config = {.grid = {grid_x, grid_y, grid_z},
+                           .block = {block_x, block_y, block_z},
+                           .shared_bytes = shared_bytes,
+                           .stream = stream};
+  return cuLaunchKernelEx(&config, function, parameters, extra);
+}
+
+CuResult cuTensorMapEncodeTiled(void *map, int data_type, uint32_t rank, void *address,
+                                const uint64_t *extents, const uint64_t *strides,
+                                const uint32_t *box, const uint32_t *element_strides,
+                                int interleave, int swizzle, int l2_promotion, int fill) {
+  stand_in.map = (TensorMapSpec){.address = address,
+                                 .data_type = data_type,
+                                 .rank = rank,
+                                 .swizzle = swizzle,
+                                 .l2_promotion = l2_promotion};
+  for (uint32_t i = 0; i < rank; i++) {
+    if (!extents[i] || element_strides[i] != 1 || (i && strides[i - 1] % 16))
+      return INVALID_VALUE;
+    stand_in.map.extents[i] = (int64_t)extents[i];
+    stand_in.map.strides[i] = i ? (int64_t)strides[i - 1] : 0;
+    stand_in.map.box[i] = box[i];
+  }
+  return in_context();
+}
+
+// ---- Memory
+
+CuResult cuMemAlloc_v2(CuAddress *address, size_t size) {
+  *address = (uintptr_t)aligned_alloc(256, (size + 255) / 256 * 256);
+  return *address ? in_context() : CU_OUT_OF_MEMORY;
+}
+
+CuResult cuMemFree_v2(CuAddress address) { return take((void *)address); }
+
+CuResult cuMemcpy(CuAddress to, CuAddress from, size_t size) {
+  memcpy((void *)to, (const void *)from, size);
+  return in_context();
+}
+
+// ---- Streams, graphs and events. Each kernel takes 10 microseconds.
+
+CuResult cuStreamCreate(void **stream, unsigned flags) { return give(stream); }
+CuResult cuStreamDestroy_v2(void *stream) { return take(stream); }
+
+CuResult cuStreamSynchronize(void *stream) {
+  stand_in.synchronizations++;
+  return capturing && capturing == stream ? CAPTURE_UNSUPPORTED : in_context();
+}
+
+CuResult cuStreamIsCapturing(void *stream, int *status) {
+  *status = capturing && capturing == stream;
+  return in_context();
+}
+
+CuResult cuStreamBeginCapture_v2(void *stream, int mode) {
+  capturing = stream;
+  graph_size = 0;
+  return stream ? in_context() : CAPTURE_UNSUPPORTED;
+}
+
+CuResult cuStreamEndCapture(void *stream, void **graph) {
+  capturing = NULL;
+  return give(graph);
+}
+
+CuResult cuThreadExchangeStreamCaptureMode(int *mode) { return CU_SUCCESS; }
+
+CuResult cuGraphInstantiateWithFlags(void **executable, void *graph, unsigned long long flags) {
+  return give(executable);
+}
+
+CuResult cuGraphLaunch(void *executable, void *stream) {
+  elapsed_launches += graph_size;
+  return in_context();
+}
+
+CuResult cuGraphExecDestroy(void *executable) { return take(executable); }
+CuResult cuGraphDestroy(void *graph) { return take(graph); }
+
+CuResult cuEventCreate(void **event, unsigned flags) {
+  *event = calloc(1, sizeof(int));
+  return in_context();
+}
+
+CuResult cuEventDestroy_v2(void *event) { return take(event); }
+
+CuResult cuEventRecord(void *event, void *stream) {
+  *(int *)event = elapsed_launches;
+  return in_context();
+}
+
+CuResult cuEventSynchronize(void *event) { return in_context(); }
+
+CuResult cuEventElapsedTime(float *milliseconds, void *start, void *end) {
+  *milliseconds = 0.01f * (float)(*(int *)end - *(int *)start);
+  return in_context();
+}

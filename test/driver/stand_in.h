@@ -1,0 +1,34 @@
+// A stand-in for the CUDA driver, which the runtime opens in tests through CUTE_CUDA_DRIVER.
+//
+// It has two GPUs, sm_90 and sm_86, whose memory is the host's. It runs no kernel, but refuses what
+// the real driver refuses and records what it was asked. With STAND_IN_TRACE set it also prints
+// each load and launch on stderr.
+#ifndef CUTE_TEST_DRIVER_STAND_IN_H
+#define CUTE_TEST_DRIVER_STAND_IN_H
+
+#include "runtime/driver.h"
+
+enum { STAND_IN_GPUS = 2, STAND_IN_PARAMETERS = 8 };
+
+typedef struct StandInLaunch {
+  int device;
+  unsigned grid[3], block[3], cluster[3], shared_bytes;
+  void *stream;
+  uint64_t parameters[STAND_IN_PARAMETERS];
+} StandInLaunch;
+
+// Exported as "stand_in". It is not for several threads.
+typedef struct StandIn {
+  // A test sets these.
+  int parameter_count;        // how many 8-byte parameters to record
+  int static_shared;          // of the kernels that are loaded next
+  bool refuses_cubins;        // as a driver that is older than ptxas does
+  KernelFailure next_failure; // what the next launch leaves in cute_failure
+  // It reads these.
+  int launches, captured_launches, synchronizations, modules, loads;
+  char image[16]; // the start of the last one that was loaded
+  StandInLaunch last;
+  TensorMapSpec map;
+} StandIn;
+
+#endif
