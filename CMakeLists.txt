@@ -30,6 +30,7 @@ cute_add_tools()
 
 enable_testing()
 add_subdirectory(test)
+add_subdirectory(bench)
 if(EXISTS "${PROJECT_SOURCE_DIR}/python/CMakeLists.txt")
   add_subdirectory(python)
 endif()
