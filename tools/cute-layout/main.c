@@ -1,4 +1,5 @@
 // cute-layout: evaluates and draws layouts.
+#include "tools/cute-layout/atoms.h"
 #include "tools/cute-layout/calculator.h"
 #include "tools/cute-layout/functions.h"
 #include "tools/cute-layout/picture.h"
@@ -16,11 +17,13 @@ typedef struct Job {
   Algebra *g;
   Format format;
   const char *tile; // of a thread-value layout, or NULL
+  const char *atom; // to draw after the expressions, or NULL
   int count;
   char **expressions;
 } Job;
 
-static const char usage[] = "usage: cute-layout [--table | --svg] [--tv SHAPE] EXPRESSION...\n";
+static const char usage[] =
+    "usage: cute-layout [--table | --svg] [--tv SHAPE] [--atom ATOM] EXPRESSION...\n";
 
 static void print_help(void) {
   printf("%s\n"
@@ -29,11 +32,14 @@ static void print_help(void) {
          "  --svg       draw the layouts side by side as SVG\n"
          "  --tv SHAPE  draw who holds each element of a tile of SHAPE; the layout maps\n"
          "              (thread, value) to an index or a coordinate in that tile\n"
+         "  --atom NAME,TYPE[,NUMBER]\n"
+         "              draw the operands of an MMA or copy atom; NUMBER is its N or its bits\n"
          "  --help, --version\n\n"
          "Examples:\n"
          "  cute-layout 'logical_divide((8,8):(1,8), 4:2)'\n"
          "  cute-layout --table 'S<2,0,2> o 0 o (4,4):(4,1)'\n"
-         "  cute-layout --svg --tv '(8,8)' '((4,8),2):((16,1),8)' > tile.svg\n\n"
+         "  cute-layout --svg --tv '(8,8)' '((4,8),2):((16,1),8)' > tile.svg\n"
+         "  cute-layout --atom mma_sync,f16\n\n"
          "An expression is a literal, as the dialect, CuTe C++ or Python prints it, or one of\n"
          "these calls. A tiler is a layout, a shape, or a tile such as [4:1;_].\n\n",
          usage);
@@ -84,7 +90,7 @@ static void run(void *data) {
   const Value *tile = job->tile ? evaluate(g, "--tv", job->tile, strlen(job->tile)) : NULL;
   if (tile && tile->kind != KIND_INT_TUPLE)
     cute_fail(g, "--tv takes a shape such as (16,8), not %s", cute_literal_text(g, tile));
-  Picture *pictures = CUTE_NEW(g->arena, Picture, job->count);
+  Picture *pictures = CUTE_NEW(g->arena, Picture, job->count + ATOM_MOST_PICTURES);
   for (int i = 0; i < job->count && !g->error; i++) {
     const Value *value = evaluate_argument(job, i);
     if (value && job->format == FORMAT_LITERAL)
@@ -93,11 +99,14 @@ static void run(void *data) {
       pictures[i] =
           tile ? cute_picture_of_threads(g, value, tile->tuple) : cute_picture_of_layout(g, value);
   }
+  int count = job->count;
+  if (job->atom && !g->error)
+    count += cute_pictures_of_atom(g, job->atom, pictures + count);
   if (g->error)
     return;
   if (job->format == FORMAT_SVG)
-    cute_picture_write_svg(stdout, job->count, pictures);
-  for (int i = 0; i < job->count; i++) {
+    cute_picture_write_svg(stdout, count, pictures);
+  for (int i = 0; i < count; i++) {
     if (job->format == FORMAT_TABLE)
       cute_picture_write_table(stdout, pictures[i]);
     else if (job->format == FORMAT_LITERAL)
@@ -114,9 +123,13 @@ static int usage_error(const char *problem) {
 
 int main(int argc, char **argv) {
   static const struct option options[] = {
-      {"table", no_argument, NULL, FORMAT_TABLE}, {"svg", no_argument, NULL, FORMAT_SVG},
-      {"tv", required_argument, NULL, 't'},       {"help", no_argument, NULL, 'h'},
-      {"version", no_argument, NULL, 'v'},        {0},
+      {"table", no_argument, NULL, FORMAT_TABLE},
+      {"svg", no_argument, NULL, FORMAT_SVG},
+      {"tv", required_argument, NULL, 't'},
+      {"help", no_argument, NULL, 'h'},
+      {"version", no_argument, NULL, 'v'},
+      {"atom", required_argument, NULL, 'a'},
+      {0},
   };
   Arena arena = {0};
   Algebra g = {.arena = &arena};
@@ -130,6 +143,7 @@ int main(int argc, char **argv) {
       job.format = (Format)option;
       break;
     case 't': job.tile = optarg; break;
+    case 'a': job.atom = optarg; break;
     case 'h': print_help(); return 0;
     case 'v': puts("cute-layout " CUTE_VERSION); return 0;
     default: return usage_error(NULL);
@@ -137,9 +151,9 @@ int main(int argc, char **argv) {
   }
   job.count = argc - optind;
   job.expressions = argv + optind;
-  if (job.count == 0)
+  if (job.count == 0 && !job.atom)
     return usage_error("no expression is given");
-  if (job.tile && job.format == FORMAT_LITERAL)
+  if ((job.tile || job.atom) && job.format == FORMAT_LITERAL)
     job.format = FORMAT_TABLE;
 
   if (!cute_arena_guard(&arena, run, &job))
