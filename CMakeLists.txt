@@ -3,6 +3,7 @@ cmake_minimum_required(VERSION 3.25)
 project(cute-mlir VERSION 0.1.0 LANGUAGES C CXX ASM)
 
 option(CUTE_SANITIZE "Build the C code with ASan and UBSan" OFF)
+option(CUTE_SHARED_MLIR "Let libcute.so use the shared MLIR and LLVM, and not hold its own" OFF)
 option(CUTE_WERROR "Treat compiler warnings as errors" OFF)
 
 list(APPEND CMAKE_MODULE_PATH "${PROJECT_SOURCE_DIR}/cmake")
@@ -25,7 +26,7 @@ cute_add_component(capi cute_passes cute_sim)
 cute_add_component(operators cute_capi)
 
 include(Ops)
-cute_add_shared_library(cute cute_mlir)
+cute_add_shared_library()
 cute_add_tools()
 
 enable_testing()

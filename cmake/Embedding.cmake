@@ -7,7 +7,6 @@ foreach(component IN LISTS components)
   target_sources(cute_hosted PRIVATE $<TARGET_OBJECTS:${component}>)
 endforeach()
 set_target_properties(cute_hosted PROPERTIES LINKER_LANGUAGE CXX)
-add_dependencies(staged cute_hosted)
 
 set(package "${PROJECT_BINARY_DIR}/lib/cmake/cute-mlir")
 configure_file(cmake/cute-mlir-hosted.cmake.in "${package}/cute-mlir-hosted.cmake" @ONLY)

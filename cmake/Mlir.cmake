@@ -1,4 +1,5 @@
-# Finds MLIR 22, and defines cute_mlir: its headers, its C API and its shared libraries.
+# Finds MLIR 22. cute_mlir is its headers, its C API and its shared libraries; cute_mlir_static is
+# its archives.
 
 find_package(MLIR REQUIRED CONFIG HINTS /usr/lib/llvm-22/lib/cmake/mlir)
 if(NOT LLVM_VERSION_MAJOR EQUAL 22)
@@ -20,3 +21,20 @@ foreach(archive IN LISTS CUTE_MLIR_C_API)
   target_link_libraries(cute_mlir INTERFACE "$<TARGET_FILE:${archive}>")
 endforeach()
 target_link_libraries(cute_mlir INTERFACE "$<TARGET_FILE:MLIR>" LLVM stdc++)
+
+# The linker takes from these only what is used. Debian lists some that it ships apart.
+set(archives)
+foreach(library IN LISTS MLIR_EXPORTED_TARGETS LLVM_AVAILABLE_LIBS)
+  if(TARGET ${library})
+    get_target_property(type ${library} TYPE)
+    get_target_property(file ${library} LOCATION)
+    if(type STREQUAL "STATIC_LIBRARY" AND EXISTS "${file}")
+      list(APPEND archives "${file}")
+    endif()
+  endif()
+endforeach()
+list(REMOVE_DUPLICATES archives)
+
+add_library(cute_mlir_static INTERFACE)
+target_link_libraries(cute_mlir_static INTERFACE -Wl,--start-group ${archives} -Wl,--end-group
+                      $<TARGET_NAME_IF_EXISTS:ZLIB::ZLIB> $<TARGET_NAME_IF_EXISTS:zstd::libzstd_shared>)
