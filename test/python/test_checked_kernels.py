@@ -1,0 +1,85 @@
+"""The library's kernels are clean under --check, and stop being so when any barrier, fence or wait
+is taken out."""
+
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+from harness import BIN, KERNELS, tool
+
+pytestmark = pytest.mark.simulator
+
+# Ragged shapes, with more tiles than blocks and more steps than stages.
+CASES = {
+    "add.mlir": ["67x33xf16:random 67x33xf16:random:strides=(1,67) 67x33xf16"],
+    "copy.mlir": ["67x33xi8:iota 67x33xi8:strides=(40,1)"],
+    "gemm_sm80.mlir": ["136x328xf16:random 328x136xf16:random 136x136xf16"],
+    "gemm_sm90.mlir": [
+        "264x328xf16:random 328x520xf16:random 264x520xf16",
+        "136x328xf16:random 328x72xf16:random 136x72xf16 tile=(64,64,64) cluster=(1,1)",
+    ],
+}
+
+SYNCHRONISES = re.compile(
+    r"\s*cute\.(sync_\w+|barrier_\w+|cluster_(sync|arrive|wait)|fence\w*|wgmma_(fence|commit|wait)"
+    r"|mbarrier_(wait|arrive|expect)|cp_async_(commit|wait)|tma_store_(commit|wait))\b"
+)
+
+# Mutants that are correct too: by file, function, op and which of these ops it is, from 0.
+HARMLESS = {
+    "lib/pipeline.mlir publish_barriers fence_mbarrier_init 0": "the barrier after it releases too",
+}
+
+
+def flags(case):
+    return ["--device", "cpu", "--check", *(w for value in case.split() for w in ("--arg", value))]
+
+
+@pytest.mark.parametrize(("kernel", "case"), [(k, case) for k in CASES for case in CASES[k]])
+def test_clean(kernel, case):
+    assert tool("cute-run", KERNELS / kernel, *flags(case)).stderr == ""
+
+
+def find_mutants():
+    """Each synchronising statement, as its name, its file, and the file's text without it."""
+    for path in sorted(KERNELS.rglob("*.mlir")):
+        file = str(path.relative_to(KERNELS))
+        lines = path.read_text().splitlines(keepends=True)
+        function, seen = "", []
+        for first, line in enumerate(lines):
+            if header := re.match(r"cute\.(?:func|kernel)[^@]*@(\w+)", line):
+                function, seen = header[1], []
+            if not (op := SYNCHRONISES.match(line)):
+                continue
+            end = first + 1
+            while (statement := "".join(lines[first:end])).count("(") > statement.count(")"):
+                end += 1
+            name = f"{file} {function} {op[1]} {seen.count(op[1])}"
+            seen.append(op[1])
+            yield pytest.param(name, file, "".join(lines[:first] + lines[end:]), id=name)
+
+
+def reaches(importer, file):
+    names = re.findall(r'cute\.import "(.*)"', (KERNELS / importer).read_text())
+    beside = [Path(importer).parent / name for name in names]
+    imports = [str(p) if (KERNELS / p).exists() else n for p, n in zip(beside, names, strict=True)]
+    return importer == file or any(reaches(name, file) for name in imports)
+
+
+@pytest.mark.long
+@pytest.mark.parametrize(("name", "file", "text"), list(find_mutants()))
+def test_mutant(tmp_path, name, file, text):
+    library = shutil.copytree(KERNELS, tmp_path / "kernels")
+    (library / file).write_text(text)
+
+    def is_reported(kernel, case):
+        command = [BIN / "cute-run", library / kernel, *flags(case)]
+        done = subprocess.run(command, capture_output=True, text=True, timeout=600, check=False)
+        found = re.search(r"error: (race|async-hazard|deadlock|uninitialized):", done.stderr)
+        assert done.returncode == (1 if found else 0), done.stderr
+        return found
+
+    cases = [(kernel, case) for kernel in CASES if reaches(kernel, file) for case in CASES[kernel]]
+    assert any(is_reported(*case) for case in cases) == (name not in HARMLESS)
