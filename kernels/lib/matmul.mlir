@@ -25,11 +25,11 @@ cute.func @is_column_major(%t) {
   cute.return and(@is_one(%stride[0]), not(%rows_too))
 }
 
-// The same (rows, columns, batch) tensor, with a type that says that its lines start on 16 bytes.
+// The same (rows, columns, ...) tensor, with a type that says that its lines start on 16 bytes.
 cute.func @with_aligned_lines(%t, %name) {
   %along = cute.where(@is_column_major(%t), 0, 1)
   %vector = cute.let(128 / bit_width(%t))
-  %strides = cute.static_for %mode = 0 to 3 carry(%so_far = ()) {
+  %strides = cute.static_for %mode = 0 to rank(%t) carry(%so_far = ()) {
     %unused = cute.or(eq(get_shape(%t)[%mode], 1), eq(size(%t), 0))
     %stride = cute.let(get_stride(%t)[%mode])
     %known = cute.if eq(%mode, %along) {

@@ -1,0 +1,133 @@
+"""The attention kernel, against NumPy in float64."""
+
+import shutil
+
+import ml_dtypes
+import numpy as np
+import pytest
+from harness import Tensor, poisoned
+
+KERNEL = "attention.mlir"
+BF16 = ml_dtypes.bfloat16
+both_masks = pytest.mark.parametrize("causal", [0, 1])
+
+
+def operands(rng, queries, keys, width=128, heads=(1, 1), batch=1, dtype=np.float16, spread=1.0):
+    shapes = (heads[0], queries), (heads[1], keys), (heads[1], keys)
+    q, k, v = (rng.standard_normal((batch, *shape, width)) for shape in shapes)
+    return (q * spread).astype(dtype), k.astype(dtype), v.astype(dtype)
+
+
+def assert_attends(run, q, k, v, causal, *flags, o=None, options="", **constants):
+    o = poisoned(q.shape, q.dtype) if o is None else o
+    tensors = {name: Tensor(x, options) for name, x in zip("qkvo", (q, k, v, o), strict=True)}
+    result = run(KERNEL, *flags, **tensors, causal=causal, **constants)["o"].astype(np.float64)
+
+    step = float(ml_dtypes.finfo(q.dtype).eps) / 2
+    k, v = (np.repeat(x.astype(np.float64), q.shape[1] // x.shape[1], axis=1) for x in (k, v))
+    scores = q.astype(np.float64) @ k.swapaxes(2, 3) / np.sqrt(q.shape[3])
+    if causal:
+        scores = np.where(np.tri(*scores.shape[2:], dtype=bool), scores, -np.inf)
+    weights = np.exp(scores - scores.max(axis=3, keepdims=True))
+    weights /= weights.sum(axis=3, keepdims=True)
+    # The weights are rounded once, and so is the result. The scores are sums in f32.
+    score_error = 2.0**-20 * np.abs(scores[np.isfinite(scores)]).max()
+    bound = (step + score_error) * (weights @ np.abs(v)) + step * np.abs(weights @ v) + 2.0**-22
+    assert (np.abs(result - weights @ v) <= bound).all()
+
+
+@both_masks
+@pytest.mark.parametrize("length", [1, 127, 129, 400])
+def test_ragged_lengths_known_at_run_time(run, rng, length, causal):
+    assert_attends(run, *operands(rng, length, length), causal, options=":dynamic")
+
+
+@both_masks
+@pytest.mark.parametrize(("dtype", "width"), [(np.float16, 64), (BF16, 64), (BF16, 128)])
+def test_types_and_widths_are_clean_under_check(run, rng, dtype, width, causal):
+    q, k, v = operands(rng, 270, 270, width, heads=(2, 1), dtype=dtype)
+    assert_attends(run, q, k, v, causal, "--check")
+
+
+@both_masks
+def test_groups_of_heads_share_keys_and_blocks_take_many_tiles(run, rng, causal):
+    q, k, v = operands(rng, 260, 260, 64, heads=(6, 2), batch=2)
+    assert_attends(run, q, k, v, causal, options=":dynamic")
+
+
+@both_masks
+@pytest.mark.parametrize(("queries", "keys"), [(3, 300), (300, 1), (300, 140)])
+def test_queries_and_keys_may_differ_in_length(run, rng, queries, keys, causal):
+    assert_attends(run, *operands(rng, queries, keys), causal, options=":dynamic")
+
+
+@pytest.mark.parametrize("trend", [-1, 0, 1])
+def test_scores_far_beyond_the_range_of_exp(run, rng, trend):
+    q, k, v = operands(rng, 40, 520, spread=8.0)
+    q[..., 0], k[..., 0] = 16, np.linspace(-400, -100, 520)[:: trend or 1] if trend else 200
+    assert_attends(run, q, k, v, 0)
+
+
+def test_a_nan_stays_in_its_row(run, rng):
+    q, k, v = operands(rng, 130, 130, 64, heads=(12, 1))
+    q[0, 0, 5, 7] = np.nan
+    o = run(KERNEL, q=q, k=k, v=v, o=np.zeros_like(q))["o"]
+    np.testing.assert_array_equal(np.isnan(o), np.isnan(q).any(axis=3, keepdims=True) & (o != 7))
+
+
+def test_views_of_a_packed_projection(run, rng):
+    packed = rng.standard_normal((2, 150, 3, 2, 64)).astype(np.float16)
+    q, k, v = (packed[:, :, i].swapaxes(1, 2) for i in range(3))
+    assert_attends(run, q, k, v, 1, o=poisoned((2, 150, 2, 64), np.float16).swapaxes(1, 2))
+
+
+@both_masks
+@pytest.mark.parametrize("constants", [{"tile": "(128,176)", "hold_q": False, "piece": 32}, {"tile": "(192,64)", "stages": 3}])
+def test_other_tilings(run, rng, constants, causal):
+    assert_attends(run, *operands(rng, 400, 400), causal, **constants)
+
+
+@pytest.mark.parametrize("shape", ["0x2x8x64", "1x0x8x64", "1x2x0x64"])
+def test_nothing_to_do(run, shape):
+    assert run(KERNEL, **dict.fromkeys("qkvo", f"{shape}xf16")).stderr == ""
+
+
+@pytest.mark.gpu
+@both_masks
+@pytest.mark.parametrize("width", [64, 128])
+def test_many_tiles_for_each_multiprocessor(run, rng, width, causal):
+    q, k, v = operands(rng, 1100, 1100, width, heads=(20, 5), batch=2, dtype=BF16, spread=3.0)
+    assert_attends(run, q, k, v, causal, options=":dynamic")
+
+
+@pytest.mark.parametrize(
+    ("names", "value", "message"),
+    [
+        ("qkvo", "1x4x8x96xf16", "D must be 64 or 128, but is 96 in 'q'"),
+        ("qkvo", "1x4x8x96xf16:dynamic", "D must be 64 or 128, but is 96 in 'q'"),
+        ("qkvo", "1x4x8x64xf32", "'q' must hold f16 or bf16, but holds f32"),
+        ("kv", "1x4x8x128xf16", "D is 64 in 'q', but 128 in 'k'"),
+        ("kv", "2x4x8x64xf16", "B is 1 in 'q', but 2 in 'k'"),
+        ("kv", "1x3x8x64xf16", "the 4 heads of 'q' are no multiple of the 3 heads of 'k'"),
+        ("kv", "1x4x0x64xf16", "'q' has 8 queries, but 'k' has no keys"),
+        ("v", "1x4x9x64xf16", "'k' has extent 8 in mode 2, but 'v' has 9"),
+        ("v", "1x4x8x64xbf16", "'q' holds f16, but 'v' holds bf16"),
+        ("o", "1x4x7x64xf16", "'q' has extent 8 in mode 2, but 'o' has 7"),
+        ("o", "1x4x8x64xf16:strides=(0,0,64,1)", "the output 'o' has stride 0 in mode 1"),
+        ("k", "4x8x64xf16", "'k' must have the modes (B,H,S,D), but has the shape (4,8,64)"),
+        ("k", "1x4x8x64xf16:strides=(2048,512,1,8)", "'k' must be contiguous along D"),
+        ("k", "1x4x8x64xf16:offset=4", "'k' must start on 16 bytes"),
+    ],
+)
+def test_bad_operands_are_named(run, names, value, message):
+    tensors = dict.fromkeys("qkvo", "1x4x8x64xf16") | dict.fromkeys(names, value)
+    assert message in run.fails(KERNEL, **tensors)
+
+
+@pytest.mark.skipif(not shutil.which("ptxas"), reason="needs ptxas")
+@both_masks
+def test_assembles_with_no_spill_and_no_serialised_wgmma(run, tmp_path, causal):
+    """Either would be a warning. With D unknown, this compiles the kernels for both widths."""
+    flags = "--target", "sm_90a", "--emit", "cubin", "-o", tmp_path / "attention.cubin"
+    tensors = dict.fromkeys("qkvo", "?x?x?x?xbf16")
+    assert run.compile(KERNEL, *flags, **tensors, causal=causal).stderr == ""
