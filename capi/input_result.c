@@ -74,6 +74,9 @@ static const double default_rtols[ELEMENT_COUNT] = {
     [ELEMENT_F64] = 1e-12,
 };
 
+// Among large numbers, a small one that is off by one is still wrong.
+static const double LARGEST_DEFAULT_ATOL = 0.05;
+
 typedef struct Comparison {
   Npy file;
   Element element, stored;
@@ -151,7 +154,7 @@ CuteStatus cute_input_expect(CuteInput *input, const char *npy_path, double rtol
   bool ok = c.expected;
   if (ok) {
     c.rtol = rtol >= 0 ? rtol : default_rtols[c.element];
-    c.atol = atol >= 0 ? atol : c.rtol * typical_magnitude(&c);
+    c.atol = atol >= 0 ? atol : fmin(c.rtol * typical_magnitude(&c), LARGEST_DEFAULT_ATOL);
     ok = compare(&c);
   }
   free(c.actual);

@@ -9,6 +9,7 @@
 #define DECLARE(name, ...) CuResult name(__VA_ARGS__);
 CUTE_DRIVER_FUNCTIONS(DECLARE)
 #pragma GCC diagnostic ignored "-Wunused-parameter"
+// NOLINTBEGIN(misc-unused-parameters)
 
 enum { INVALID_VALUE = 1, NO_BINARY = 209, INVALID_CONTEXT = 201, INVALID_HANDLE = 400 };
 enum { CAPTURE_UNSUPPORTED = 900, INVALID_CLUSTER = 912 };
@@ -307,3 +308,4 @@ CuResult cuEventElapsedTime(float *milliseconds, void *start, void *end) {
   *milliseconds = 0.01f * (float)(*(int *)end - *(int *)start);
   return in_context();
 }
+// NOLINTEND(misc-unused-parameters)

@@ -145,6 +145,12 @@ def test_tolerances(run, dtype, error, flags, status):
     assert ("at (1,2)" in run(NOTHING, *flags, a=array, status=status).stderr) == bool(status)
 
 
+def test_large_neighbours_excuse_no_error(run):
+    array = np.arange(5, dtype="f4") * 1e7
+    wrong = run.save("wrong", array + np.eye(5)[0])
+    assert "at (0)" in run.fails(NOTHING, "--expect", f"a={wrong}", a=array)
+
+
 def test_integers_and_shapes_are_compared_exactly(run):
     array = np.array([2**62, 5])
     wrong = run.save("wrong", array + np.array([1, 0]))

@@ -102,6 +102,32 @@ static void test_launch_parameters(void) {
   CHECK_INT(driver->launches, 2);
 }
 
+// The linker sends this program's allocations through these.
+static volatile int allocations;
+void *real_malloc(size_t size) __asm__("__real_malloc");
+void *real_calloc(size_t count, size_t size) __asm__("__real_calloc");
+void *counted_malloc(size_t size) __asm__("__wrap_malloc");
+void *counted_calloc(size_t count, size_t size) __asm__("__wrap_calloc");
+
+void *counted_malloc(size_t size) {
+  allocations++;
+  return real_malloc(size);
+}
+
+void *counted_calloc(size_t count, size_t size) {
+  allocations++;
+  return real_calloc(count, size);
+}
+
+static void test_only_the_first_call_allocates(void) {
+  LOAD("sm_90a");
+  allocations = 0;
+  CHECK_OK(call(0));
+  CHECK_INT(allocations, 1);
+  CHECK_OK(call(0));
+  CHECK_INT(allocations, 1);
+}
+
 static void test_limits(void) {
   static const struct {
     LaunchSize size;
@@ -234,6 +260,7 @@ int main(void) {
     return check_status();
   test_devices();
   test_launch_parameters();
+  test_only_the_first_call_allocates();
   test_limits();
   test_shared_memory_opt_in();
   test_choice_of_code();

@@ -269,6 +269,8 @@ static bool stage_outputs(const Run *run) {
 
 static bool bench(Run *run) {
   double seconds;
+  if (run->options[OPTION_MEMORY_REPORT].count)
+    cute_function_on_memory_report(run->function, NULL, NULL);
   if (cute_device_time(working_device(run), call, run, &seconds) != CUTE_OK)
     return cute_tool_report();
   fflush(stdout);
