@@ -142,6 +142,25 @@ static const Value *with_handle(Algebra *g, const Value *type, Handle handle) {
   return cute_value(g, value);
 }
 
+// On the simulator a kernel's global memory is generic, so in kernels either stands for the other.
+static Handle respace(Call *call, Handle pointer, Space from, Space to) {
+  Builder *b = call->ir;
+  if (!b || cute_pointer_type(b, from).ptr == cute_pointer_type(b, to).ptr)
+    return pointer;
+  if (!b->in_kernel)
+    cute_fail(call->g, "host code cannot move a pointer from %s to %s", cute_space_names[from],
+              cute_space_names[to]);
+  return cute_build_unary(b, "llvm.addrspacecast", cute_ssa(pointer), cute_pointer_type(b, to)).ptr;
+}
+
+// The space that an LLVM pointer of this type has, if it can stand for one into `own`.
+static bool llvm_space(const char *text, Space own, Space *space) {
+  *space = own;
+  if ((own == SPACE_GENERIC || own == SPACE_GMEM) && strcmp(text, llvm_pointer_text(own)) != 0)
+    *space = own == SPACE_GMEM ? SPACE_GENERIC : SPACE_GMEM;
+  return strcmp(text, llvm_pointer_text(*space)) == 0;
+}
+
 static const Value *cast_to_foreign(Call *call, const Value *value, const Value *type) {
   Algebra *g = call->g;
   Builder *b = call->ir;
@@ -153,11 +172,12 @@ static const Value *cast_to_foreign(Call *call, const Value *value, const Value 
     return with_handle(
         g, type, cute_build_unary(b, "arith.index_cast", wide, mlirIndexTypeGet(b->context)).ptr);
   }
-  if (value->kind != KIND_POINTER || strcmp(type->text, llvm_pointer_text(value->space)) != 0)
+  Space space = value->space;
+  if (value->kind != KIND_POINTER || !llvm_space(type->text, value->space, &space))
     cute_fail(g, "cannot make %s from %s", type->text, cute_type_text(g, value));
   else if (value->swizzle.bits)
     cute_fail(g, "%s would lose the swizzle of %s", type->text, cute_type_text(g, value));
-  return with_handle(g, type, value->handle);
+  return with_handle(g, type, respace(call, value->handle, value->space, space));
 }
 
 static const Value *cast_from_foreign(Call *call, const Value *value, const Value *type) {
@@ -170,11 +190,12 @@ static const Value *cast_from_foreign(Call *call, const Value *value, const Valu
                         .ptr;
     return cute_cast(call, cute_value_of_int(g, leaf), type);
   }
-  if (type->kind != KIND_POINTER || strcmp(value->text, llvm_pointer_text(type->space)) != 0)
+  Space space = type->space;
+  if (type->kind != KIND_POINTER || !llvm_space(value->text, type->space, &space))
     cute_fail(g, "cannot make %s from %s", cute_type_text(g, type), value->text);
   else if (type->alignment > cute_element_alignment(type->element))
     cute_fail(g, "%s has no known alignment; state one with cute.assume_aligned", value->text);
-  return g->error ? type : with_handle(g, type, value->handle);
+  return g->error ? type : with_handle(g, type, respace(call, value->handle, space, type->space));
 }
 
 static bool same_fields(const Value *a, const Value *b) {

@@ -50,6 +50,19 @@ static void refuse_leftovers(Rewrite *r, MlirOperation parent, bool in_kernel, b
       }
 }
 
+// Upstream would write these with exp and log, which loses all accuracy near 0.
+static void call_libm(Rewrite *r, MlirOperation op) {
+  MlirValue x = mlirOperationGetOperand(op, 0);
+  MlirType type = mlirValueGetType(x);
+  if (r->b->in_kernel || !(mlirTypeIsAF32(type) || mlirTypeIsAF64(type)))
+    return;
+  const char *name =
+      cute_arena_format(r->arena, "%s%s", cute_op_is(op, "math.expm1") ? "expm1" : "log1p",
+                        mlirTypeIsAF32(type) ? "f" : "");
+  MlirOperation call = cute_rewrite_call(r, (OpSpec){name, OPERANDS(x), RESULTS(type)});
+  cute_rewrite_replace(r, op, cute_build_result(call, 0));
+}
+
 static void to_nvvm(Rewrite *r, void *unused) {
   (void)unused;
   mlirContextGetOrLoadDialect(r->b->context, cute_ref("arith"));
@@ -58,6 +71,9 @@ static void to_nvvm(Rewrite *r, void *unused) {
     MlirOperation op = ops.items[i];
     if (cute_op_is(op, "gpu.printf") && cute_rewrite_at(r, op)) {
       cute_lower_printf(r, op);
+    } else if ((cute_op_is(op, "math.expm1") || cute_op_is(op, "math.log1p")) &&
+               cute_rewrite_at(r, op)) {
+      call_libm(r, op);
     } else if (cute_op_calls(op, "cute_check") || cute_op_is(op, "cf.assert")) {
       cute_builder_move_before(r->b, op);
       cute_fail(r->g, "cute-lower-checks must run before cute-to-nvvm");

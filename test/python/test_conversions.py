@@ -78,7 +78,9 @@ def to_float(x, dtype, rounding):
         rounded = np.clip(rounded, -largest, largest)
         return np.where(np.isnan(x), largest, rounded) if info.bits == 4 else rounded
     away = {"rn": True, "rz": False, "rm": x < 0, "rp": x > 0}[rounding] | np.isinf(x)
-    return np.where(abs(rounded) > largest, np.copysign(np.where(away, np.inf, largest), x), rounded)
+    return np.where(
+        abs(rounded) > largest, np.copysign(np.where(away, np.inf, largest), x), rounded
+    )
 
 
 def to_whole(x, rounding):

@@ -139,7 +139,9 @@ def test_each_thread_draws_its_own_ticket(run):
 
 def locked_increment(acquire, release):
     body = f"""
-      cute.while ne(atomic_cas(%lock, 0, 0, 1, order = {acquire}), 0) {{
+      cute.while {{
+        cute.yield ne(atomic_cas(%lock, 0, 0, 1, order = {acquire}), 0)
+      }} do {{
       }}
       cute.store(%y, 0, %y[0] + 1)
       cute.atomic_store(%lock, 0, 0, order = {release})"""
@@ -153,7 +155,9 @@ def message_passing(fence):
         {fence}
         cute.atomic_store(%lock, 0, 1, order = relaxed)
       }} else if eq(thread_idx(), 0) {{
-        cute.while eq(atomic_load(%lock), 0) {{
+        cute.while {{
+          cute.yield eq(atomic_load(%lock), 0)
+        }} do {{
         }}
         cute.store(%y, 0, %y[0] + 1)
       }}"""
