@@ -10,42 +10,35 @@ MmaScratch *cute_matrix_scratch(Machine *machine) {
   return machine->scratch;
 }
 
-void cute_matrix_unpack(const PtxType *type, uint32_t bits, float *to, size_t stride) {
-  switch (type - cute_ptx_types) {
-  case PTX_F16:
-    to[0] = float_from_half(bits);
-    to[stride] = float_from_half(bits >> 16);
-    break;
-  case PTX_BF16:
-    to[0] = float_from_bits(bits << 16);
-    to[stride] = float_from_bits(bits & 0xffff0000U);
-    break;
-  case PTX_TF32: to[0] = float_from_bits(bits & 0xffffe000U); break;
-  case PTX_F32: to[0] = float_from_bits(bits); break;
-  default:
-    for (int shift = 0; shift < 32; shift += type->bits, to += stride)
-      *to = is_float(type) ? (float)cute_number_decode(type, bits >> shift)
-                           : (float)(int64_t)extend(type, bits >> shift);
-  }
+void cute_matrix_unpack_bytes(const PtxType *type, uint32_t bits, float *to, size_t stride) {
+  for (int shift = 0; shift < 32; shift += type->bits, to += stride)
+    *to = is_float(type) ? (float)cute_number_decode(type, bits >> shift)
+                         : (float)(int64_t)extend(type, bits >> shift);
 }
 
 static int rows_of(const PtxInstruction *instruction) { return instruction->m == 8 ? 8 : MMA_ROWS; }
+
+// All lanes stand at the same instruction, so they share its terms.
+void cute_matrix_read_register(Thread *lanes, int index, int item, const PtxType *type, float *to,
+                               Steps steps) {
+  Term term = lanes->instruction->operands[index].terms[item];
+  for (size_t lane = 0; lane < WARP_SIZE; lane++)
+    unpack_register(type, (uint32_t)read_term(&lanes[lane], &term),
+                    &to[lane / 4 * steps.group + lane % 4 * steps.place], steps.element);
+}
 
 void cute_matrix_read_a(Thread *lanes, int index, const PtxType *type, MmaScratch *scratch) {
   int k = lanes->instruction->k, halves = rows_of(lanes->instruction) / 8, packed = 32 / type->bits;
   int registers = halves * k / (4 * packed);
   cute_operand_need(lanes, index, registers);
-  for (int r = 0; r < registers; r++) {
-    float *corner = &scratch->a[r % halves * 8 * k + r / halves * 4 * packed];
-    for (int lane = 0; lane < WARP_SIZE; lane++)
-      cute_matrix_unpack(type, (uint32_t)get_item(&lanes[lane], index, r),
-                         &corner[lane / 4 * k + lane % 4 * packed], 1);
-  }
+  for (int r = 0; r < registers; r++)
+    cute_matrix_read_register(lanes, index, r, type,
+                              &scratch->a[r % halves * 8 * k + r / halves * 4 * packed],
+                              (Steps){(size_t)k, (size_t)packed, 1});
 }
 
 // Where element `i` of lane 0's accumulator lies. They come in pairs along a row.
 static int accumulator_corner(int n, int i) { return i / 2 % 2 * 8 * n + i / 4 * 8 + i % 2; }
-static int accumulator_offset(int n, int lane) { return lane / 4 * n + lane % 4 * 2; }
 
 static int accumulator_registers(Thread *lanes, int index, const PtxType *type) {
   int registers = rows_of(lanes->instruction) * lanes->instruction->n * type->bits / 32 / WARP_SIZE;
@@ -60,11 +53,9 @@ void cute_matrix_read_c(Thread *lanes, int index, const PtxType *type, MmaScratc
     memset(scratch->d, 0, sizeof(float) * MMA_ROWS * (size_t)n);
     return;
   }
-  for (int lane = 0; lane < WARP_SIZE; lane++)
-    for (int r = 0; r < registers; r++)
-      cute_matrix_unpack(
-          type, (uint32_t)get_item(&lanes[lane], index, r),
-          &scratch->d[accumulator_corner(n, r * packed) + accumulator_offset(n, lane)], 1);
+  for (int r = 0; r < registers; r++)
+    cute_matrix_read_register(lanes, index, r, type, &scratch->d[accumulator_corner(n, r * packed)],
+                              (Steps){(size_t)n, 2, 1});
 }
 
 // The products of 8-bit integers add up to less than 2^24, so a float holds them exactly.
@@ -79,18 +70,24 @@ void cute_matrix_write_d(Thread *lanes, int addend, const PtxType *type,
                          const MmaScratch *scratch) {
   int n = lanes->instruction->n, packed = 32 / type->bits;
   int registers = accumulator_registers(lanes, 0, type);
-  for (int lane = 0; lane < WARP_SIZE; lane++)
-    for (int r = 0; r < registers; r++) {
-      Thread *thread = &lanes[lane];
-      const float *d = &scratch->d[accumulator_corner(n, r * packed) + accumulator_offset(n, lane)];
-      uint64_t bits = float_to_bits(d[0]);
-      if (!is_float(type))
-        bits = add_integer(thread->instruction, d[0], addend < 0 ? 0 : get_item(thread, addend, r));
-      else if (packed == 2)
+  bool is_f32 = type == &cute_ptx_types[PTX_F32];
+  for (int r = 0; r < registers; r++) {
+    Term term = lanes->instruction->operands[0].terms[r];
+    const float *corner = &scratch->d[accumulator_corner(n, r * packed)];
+    for (size_t lane = 0; lane < WARP_SIZE; lane++) {
+      const float *d = &corner[lane / 4 * (size_t)n + lane % 4 * 2];
+      uint64_t bits = 0;
+      if (is_f32)
+        bits = float_to_bits(d[0]);
+      else if (is_float(type))
         bits = cute_number_encode(type, d[0], PTX_NEAREST, false) |
                cute_number_encode(type, d[1], PTX_NEAREST, false) << 16;
-      set_item(thread, 0, r, bits);
+      else
+        bits = add_integer(lanes->instruction, d[0],
+                           addend < 0 ? 0 : get_item(&lanes[lane], addend, r));
+      write_term(&lanes[lane], &term, bits);
     }
+  }
 }
 
 // Two rows and eight columns at a time.

@@ -15,8 +15,31 @@ typedef struct MmaScratch {
 
 MmaScratch *cute_matrix_scratch(Machine *machine);
 
+void cute_matrix_unpack_bytes(const PtxType *type, uint32_t bits, float *to, size_t stride);
+
 // The elements of one register, lowest first, written `stride` apart.
-void cute_matrix_unpack(const PtxType *type, uint32_t bits, float *to, size_t stride);
+static inline void unpack_register(const PtxType *type, uint32_t bits, float *to, size_t stride) {
+  if (type->bits == 32) {
+    to[0] = float_from_bits(type == &cute_ptx_types[PTX_TF32] ? bits & 0xffffe000U : bits);
+  } else if (type == &cute_ptx_types[PTX_F16]) {
+    to[0] = float_from_half(bits);
+    to[stride] = float_from_half(bits >> 16);
+  } else if (type == &cute_ptx_types[PTX_BF16]) {
+    to[0] = float_from_bits(bits << 16);
+    to[stride] = float_from_bits(bits & 0xffff0000U);
+  } else {
+    cute_matrix_unpack_bytes(type, bits, to, stride);
+  }
+}
+
+// Element e of lane 4g + t lies at g * group + t * place + e * element.
+typedef struct Steps {
+  size_t group, place, element;
+} Steps;
+
+// Term `item` of operand `index`, from all lanes.
+void cute_matrix_read_register(Thread *lanes, int index, int item, const PtxType *type, float *to,
+                               Steps steps);
 
 // Each of these moves a fragment of a warp, which is operand `index` of its instruction.
 void cute_matrix_read_a(Thread *lanes, int index, const PtxType *type, MmaScratch *scratch);

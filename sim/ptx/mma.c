@@ -20,9 +20,8 @@ static void read_b(Thread *lanes, const PtxType *type, MmaScratch *scratch) {
   int packed = 32 / type->bits, registers = lanes->instruction->k / (4 * packed);
   cute_operand_need(lanes, 2, registers);
   for (int r = 0; r < registers; r++)
-    for (int lane = 0; lane < WARP_SIZE; lane++)
-      cute_matrix_unpack(type, (uint32_t)get_item(&lanes[lane], 2, r),
-                         &scratch->b[(4 * r + lane % 4) * packed * 8 + lane / 4], 8);
+    cute_matrix_read_register(lanes, 2, r, type, &scratch->b[4 * r * packed * 8],
+                              (Steps){1, 8 * (size_t)packed, 8});
 }
 
 static void multiply(Thread *lanes, uint32_t mask, const PtxInstruction *instruction) {

@@ -15,6 +15,13 @@ static inline uint64_t read_term(const Thread *thread, const Term *term) {
   return term->negated ? ~value & 1 : value;
 }
 
+static inline void write_term(Thread *thread, const Term *term, uint64_t value) {
+  if (term->kind == TERM_OPERAND)
+    thread->operands[term->value] = value;
+  else if (term->kind == TERM_LOCAL)
+    thread->locals[term->value] = value;
+}
+
 // Term `item` of operand `index` of the instruction that the thread stands at. An absent operand
 // reads as 0, and takes what is written to it.
 static inline uint64_t get_item(const Thread *thread, int index, int item) {
@@ -22,11 +29,7 @@ static inline uint64_t get_item(const Thread *thread, int index, int item) {
 }
 
 static inline void set_item(Thread *thread, int index, int item, uint64_t value) {
-  const Term *term = &thread->instruction->operands[index].terms[item];
-  if (term->kind == TERM_OPERAND)
-    thread->operands[term->value] = value;
-  else if (term->kind == TERM_LOCAL)
-    thread->locals[term->value] = value;
+  write_term(thread, &thread->instruction->operands[index].terms[item], value);
 }
 
 static inline uint64_t get(const Thread *thread, int index) { return get_item(thread, index, 0); }

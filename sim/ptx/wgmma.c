@@ -88,9 +88,8 @@ static void read_shared(const SharedMatrix *matrix, const Reading *reading) {
       uint32_t words[CHUNK_BYTES / 4];
       memcpy(words, chunk, sizeof words);
       for (uint32_t i = 0; i < CHUNK_BYTES / 4; i++)
-        cute_matrix_unpack(matrix->type, words[i],
-                           reading->to + line * line_stride + (along + 4 * i) / size * stride,
-                           stride);
+        unpack_register(matrix->type, words[i],
+                        reading->to + line * line_stride + (along + 4 * i) / size * stride, stride);
     }
 }
 
