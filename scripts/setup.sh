@@ -51,6 +51,9 @@ need_build_tools() {
 }
 
 need_python_tools() {
+  local headers
+  headers=$(python3 -c 'import sysconfig; print(sysconfig.get_path("include"))' 2>/dev/null) || true
+  need_file "$headers/Python.h" python3-dev
   [[ -n ${CUTE_PYTHON:-} ]] || python3 -c 'import ensurepip' 2>/dev/null || missing+=(python3-venv)
 }
 

@@ -1,10 +1,14 @@
 """What all Python tests share: the fixtures, and the marks `long`, `gpu` and `simulator`."""
 
 import os
+import sys
 
 import numpy as np
 import pytest
-from harness import DEVICE, Runner
+from harness import BIN, DEVICE, Runner
+
+# The package cute_mlir of the same tree as the tools.
+sys.path.insert(0, str(BIN.parent / "python"))
 
 SKIPS = {
     "long": (os.environ.get("CUTE_LONG") != "1", "runs under scripts/test --long"),

@@ -1,0 +1,88 @@
+// The extension's entry, its errors and its free functions.
+#include "python/native/native.h"
+
+PyObject *cute_python_raise(void) {
+  PyObject *kind = PyExc_RuntimeError;
+  if (cute_error_status() == CUTE_ERROR_ARGUMENT)
+    kind = PyExc_ValueError;
+  else if (cute_error_status() == CUTE_ERROR_MEMORY)
+    kind = PyExc_MemoryError;
+  return PyErr_Format(kind, "%s", cute_error_message());
+}
+
+PyObject *cute_python_string(char *text) {
+  PyObject *string = text ? PyUnicode_FromString(text) : cute_python_raise();
+  cute_string_destroy(text);
+  return string;
+}
+
+static PyObject *set_helpers(PyObject *module, PyObject *helpers) {
+  (void)module;
+  return cute_python_set_helpers(helpers) ? Py_NewRef(Py_None) : NULL;
+}
+
+static PyObject *device_count(PyObject *module, PyObject *unused) {
+  (void)module, (void)unused;
+  return PyLong_FromLong(cute_device_count());
+}
+
+static PyObject *synchronize(PyObject *module, PyObject *arguments) {
+  (void)module;
+  DLDevice device = {kDLCUDA, 0};
+  unsigned long long stream = 0;
+  if (!PyArg_ParseTuple(arguments, "iK", &device.device_id, &stream))
+    return NULL;
+  PyThreadState *thread = PyEval_SaveThread();
+  CuteStatus status = cute_device_synchronize(device, (void *)(uintptr_t)stream);
+  (void)fflush(stdout);
+  PyEval_RestoreThread(thread);
+  return status == CUTE_OK ? Py_NewRef(Py_None) : cute_python_raise();
+}
+
+static PyObject *retype(PyObject *module, PyObject *arguments) {
+  (void)module;
+  PyObject *capsule = NULL;
+  const char *name = NULL;
+  Managed managed;
+  if (!PyArg_ParseTuple(arguments, "Os", &capsule, &name) || !cute_capsule_peek(capsule, &managed))
+    return NULL;
+  DLTensor *tensor = managed.legacy ? &managed.legacy->dl_tensor : &managed.versioned->dl_tensor;
+  return cute_dtype_parse(name, &tensor->dtype) == CUTE_OK ? Py_NewRef(capsule)
+                                                           : cute_python_raise();
+}
+
+static PyObject *type_of(PyObject *module, PyObject *object) {
+  (void)module;
+  Converter converter;
+  CuteArgument argument;
+  cute_converter_init(&converter, Py_None);
+  PyObject *text = cute_convert(&converter, object, &argument)
+                       ? cute_python_string(cute_argument_type(&argument))
+                       : NULL;
+  cute_converter_release(&converter);
+  return text;
+}
+
+static PyMethodDef functions[] = {
+    {"set_helpers", set_helpers, METH_O, NULL},
+    {"device_count", device_count, METH_NOARGS, "How many GPUs there are."},
+    {"synchronize", synchronize, METH_VARARGS, NULL},
+    {"retype", retype, METH_VARARGS, NULL},
+    {"type_of", type_of, METH_O, "The MLIR type that an argument is compiled as."},
+    {0},
+};
+
+static PyModuleDef definition = {PyModuleDef_HEAD_INIT, "cute_mlir._native", .m_size = -1,
+                                 .m_methods = functions};
+
+PyMODINIT_FUNC PyInit__native(void) {
+  PyObject *module = PyModule_Create(&definition);
+  cute_value_type = module ? (PyTypeObject *)PyType_FromSpec(&cute_value_spec) : NULL;
+  PyObject *function_type = cute_value_type ? PyType_FromSpec(&cute_function_spec) : NULL;
+  if (!function_type || PyModule_AddType(module, cute_value_type) < 0 ||
+      PyModule_AddType(module, (PyTypeObject *)function_type) < 0 ||
+      PyModule_AddStringConstant(module, "version", cute_version()) < 0)
+    Py_CLEAR(module);
+  Py_XDECREF(function_type);
+  return module;
+}
