@@ -35,14 +35,14 @@ cute.func private @open_operand(%t, %rows, %row_tile, %batch, %columns, %stages,
   }
   cute.assert(and(eq(rem(%rows, %copy[tile][0]), 0), eq(rem(%columns, %copy[tile][1]), 0)),
               "{} threads cannot share a tile of {}", %threads, (%rows, %columns))
-  %matrix = cute.let(%t[_, _, %batch])
-  %tiles = cute.local_tile(%matrix, (%rows, %columns), (%row_tile, _))
-  %places = cute.local_tile(make_identity_tensor(%matrix), (%rows, %columns), (%row_tile, _))
+  %tiles = cute.local_tile(%t[_, _, %batch], (%rows, %columns), (%row_tile, _))
+  %whole_steps = cute.call @narrow(size<[1]>(%t) / %columns)
+  %rows_left = cute.call @narrow(min(size<[0]>(%t) - %row_tile * %rows, %rows))
   cute.return make_struct(
-      copy = %copy, shared = %shared, shape = get_shape(%matrix),
+      copy = %copy, shared = %shared, rows_left = %rows_left, columns = size<[1]>(%t),
+      step = %columns, whole_steps = where(eq(%rows_left, %rows), %whole_steps, 0),
       from = partition(%copy, %tiles, thread_idx()), to = partition(%copy, %shared, thread_idx()),
-      places = partition(%copy, %places, thread_idx()),
-      whole_steps = where(le((%row_tile + 1) * %rows, size<[0]>(%t)), size<[1]>(%t) / %columns, 0),
+      places = partition(%copy, make_identity_tensor((%rows, %columns)), thread_idx()),
       ldmatrix = make_copy_atom(where(%column_major, ldmatrix_trans, ldmatrix), element_type(%t)))
 }
 
@@ -53,8 +53,17 @@ cute.func private @fetch(%x, %step, %stage) {
   cute.if lt(%step, %x[whole_steps]) {
     cute.copy(%x[copy], %from, %to)
   } else {
-    cute.copy(%x[copy], %from, %to) if in_bounds(%x[places][_, _, _, %step], %x[shape])
+    // A run-time loop, so that this rare path claims no registers for its addresses.
+    %left = cute.let((%x[rows_left], @narrow(min(%x[columns] - convert(%step, i64) * %x[step], %x[step]))))
+    cute.for %vector = 0 to size(%to) / 8 {
+      %inside = cute.in_bounds(@vectors(%x[places])[_, %vector], %left)
+      cute.copy(%x[copy], @vectors(%from)[_, %vector], @vectors(%to)[_, %vector]) if %inside
+    }
   }
+}
+
+cute.func private @vectors(%part) {
+  cute.return group_modes<1, 3>(%part)
 }
 
 cute.func private @load_slice(%copy, %x, %fragment, %slice, %stage) {
@@ -66,7 +75,7 @@ cute.kernel @gemm_kernel(%mma, %ma, %mb, %md, %tile, %stages, %tiles, %band) {
   %at = cute.call @tile_coordinate(block_idx(), %tiles, %band)
   %a = cute.call @open_operand(%ma, %tile[0], %at[0], %at[2], %tile[2], %stages, %mma[threads])
   %b = cute.call @open_operand(%mb, %tile[1], %at[1], %at[2], %tile[2], %stages, %mma[threads])
-  %steps = cute.ceil_div(size<[1]>(%ma), %tile[2])
+  %steps = cute.call @narrow(ceil_div(size<[1]>(%ma), %tile[2]))
   cute.for %step = 0 to %stages - 1 {
     cute.if lt(%step, %steps) {
       cute.call @fetch(%a, %step, %step)
@@ -111,19 +120,15 @@ cute.kernel @gemm_kernel(%mma, %ma, %mb, %md, %tile, %stages, %tiles, %band) {
     cute.yield %next, %stage
   }
 
-  %matrix = cute.let(%md[_, _, %at[2]])
-  %gd = cute.call @my_sums(%mma, %matrix, %tile, %at)
-  %places = cute.call @my_sums(%mma, make_identity_tensor(%matrix), %tile, %at)
-  %results = cute.convert(%sums, element_type(%md))
-  %corner = cute.let(((%at[0] + 1) * %tile[0] - 1, (%at[1] + 1) * %tile[1] - 1))
-  cute.if in_bounds(%corner, %matrix) {
-    cute.copy(%results, %gd)
+  %block = cute.local_tile(%md[_, _, %at[2]], (%tile[0], %tile[1]), (%at[0], %at[1]))
+  %gd = cute.partition_c(%mma, %block, thread_idx())
+  %places = cute.partition_c(%mma, make_identity_tensor(%block), thread_idx())
+  %left = cute.let((%a[rows_left], %b[rows_left]))
+  cute.if eq(%left, get_shape(%block)) {
+    cute.copy(convert(%sums, element_type(%md)), %gd)
   } else {
-    cute.copy(%results, %gd) if in_bounds(%places, %matrix)
+    // One element at a time, which takes far less code than vectors that may be partly inside.
+    %single = cute.make_copy_atom(universal, element_type(%md), bit_width(%md))
+    cute.copy(%single, convert(%sums, element_type(%md)), %gd) if in_bounds(%places, %left)
   }
-}
-
-cute.func private @my_sums(%mma, %matrix, %tile, %at) {
-  %block = cute.local_tile(%matrix, (%tile[0], %tile[1]), (%at[0], %at[1]))
-  cute.return partition_c(%mma, %block, thread_idx())
 }

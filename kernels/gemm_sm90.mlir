@@ -101,7 +101,7 @@ cute.func private @produce(%plan, %pipe, %a, %sa, %b, %sb) {
   %end = cute.for %index = block_idx() / size(%cluster) to size(%plan[tiles])
       step grid_dim() / size(%cluster) carry(%start = @first_stage()) {
     %origin = cute.call @tile_origin(%plan, %index)
-    %next = cute.for %step = 0 to convert(%plan[steps], i32) carry(%at = %start) {
+    %next = cute.for %step = 0 to @narrow(%plan[steps]) carry(%at = %start) {
       %k = cute.let(%step * %plan[tile][2])
       %full = cute.call @acquire(%pipe, %at, %bytes)
       cute.call @load_part(%a, %sa[_, _, %at[stage]], (%origin[0], %k, %origin[2]), %full,
@@ -125,7 +125,7 @@ cute.func private @consume(%plan, %pipe, %mma, %sa, %sb, %store, %warp) {
     %sums = cute.make_fragment_c(%mma, (%plan[tile][0], %plan[tile][1]))
     // One group of MMAs stays in flight, so a stage is released one step late. There is always a
     // step, and saying so keeps ptxas from serialising the MMAs.
-    %next, %last = cute.for %step = 0 to max(1, convert(%plan[steps], i32))
+    %next, %last = cute.for %step = 0 to max(1, @narrow(%plan[steps]))
         carry(%at = %start, %before = %start) {
       cute.call @wait(%pipe, %at)
       cute.wgmma_fence(%sums)

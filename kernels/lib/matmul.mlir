@@ -67,12 +67,22 @@ cute.func @staged_layout(%type, %rows, %columns, %stages, %column_major = false,
 // The coordinate of tile `index` among (rows, columns, batch) tiles. Tiles go down bands of `band`
 // rows, so that those in flight together share their operands in the L2 cache.
 cute.func @tile_coordinate(%index, %tiles, %band) {
-  %in_matrix = cute.rem(%index, %tiles[0] * %tiles[1])
-  %first_row = cute.let(%in_matrix / (%band * %tiles[1]) * %band)
-  %in_band = cute.let(%in_matrix - %first_row * %tiles[1])
-  %height = cute.min(%band, %tiles[0] - %first_row)
-  cute.return (%first_row + rem(%in_band, %height), %in_band / %height,
-               %index / (%tiles[0] * %tiles[1]))
+  %rows = cute.convert(%tiles[0], ui32)
+  %columns = cute.convert(%tiles[1], ui32)
+  %number = cute.convert(@narrow(%index), ui32)
+  %batch = cute.let(%number / (%rows * %columns))
+  %in_matrix = cute.let(%number - %batch * %rows * %columns)
+  %first_row = cute.let(%in_matrix / %columns / %band * %band)
+  %in_band = cute.let(%in_matrix - %first_row * %columns)
+  %height = cute.min(%band, %rows - %first_row)
+  cute.return (convert(%first_row + rem(%in_band, %height), i64), convert(%in_band / %height, i64),
+               convert(%batch, i64))
+}
+
+// A count in 32 bits, which a GPU handles faster. That it fits is a precondition.
+cute.func @narrow(%count) {
+  %narrow = cute.cast %count : !cute.int_tuple<"?">
+  cute.return %narrow
 }
 
 // The product over an empty K.
