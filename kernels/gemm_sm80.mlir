@@ -58,7 +58,7 @@ cute.func private @fetch(%x, %step, %stage) {
     cute.for %vector = 0 to size(%to) / 8 {
       %inside = cute.in_bounds(@vectors(%x[places])[_, %vector], %left)
       cute.copy(%x[copy], @vectors(%from)[_, %vector], @vectors(%to)[_, %vector]) if %inside
-    }
+    } {no_unroll}
   }
 }
 

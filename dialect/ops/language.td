@@ -200,7 +200,8 @@ def : LanguageOp<"for", ForSyntax> {
     `cute.for %i = EXPR to EXPR [step EXPR] [carry(%v = EXPR, ...)] { ... }`
 
     The upper bound is excluded, and the step is 1 by default. The body yields the next value of
-    each carried variable, whose type is the join of all that it takes.
+    each carried variable, whose type is the join of all that it takes. LLVM and ptxas may unroll the
+    loop, unless `{no_unroll}` follows its body.
   }];
   let precondition = "The step is positive, and a carried value keeps its structure.";
   let result = "The carried values after the last round.";

@@ -241,6 +241,11 @@ static bool try_loop(Specializer *s, Loop *loop, Terms initial) {
                                 .result_count = count, .region_count = loop->bound_count ? 1 : 2});
   if (!loop->op.ptr)
     return true;
+  if (loop->bound_count && cute_op_attribute(loop->source, "no_unroll").ptr) {
+    const char *rolled = "#llvm.loop_annotation<unroll = <disable = true>>";
+    mlirOperationSetAttributeByName(loop->op, cute_ref("loop_annotation"),
+                                    mlirAttributeParseGet(b->context, cute_ref(rolled)));
+  }
   Position after = b->position;
   Terms next = loop->bound_count ? for_body(s, loop) : while_body(s, loop);
   bool widened = join(s, loop->carried, next);
