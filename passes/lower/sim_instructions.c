@@ -132,8 +132,8 @@ void cute_simulation_execute(Simulation *s, MlirOperation op, const char *ptx) {
 }
 
 // Writes `spellings[i]`, where there is one, in place of each mention of operand i.
-static const char *respell(Arena *arena, const char *text, int count,
-                           const char *const *spellings) {
+static const char *respell(Algebra *g, const char *text, int count, const char *const *spellings) {
+  Arena *arena = g->arena;
   char *result = NULL;
   size_t length = 0;
   while (*text) {
@@ -141,7 +141,10 @@ static const char *respell(Arena *arena, const char *text, int count,
     const char *part = text;
     size_t size = (size_t)(mention ? mention : 1 + (text[0] == '$' && text[1] == '$'));
     text += size;
-    if (mention && operand < count && spellings[operand]) {
+    if (mention && (operand < 0 || operand >= count)) {
+      cute_fail(g, "the inline assembly mentions %.*s, but has %d results and operands", mention,
+                part, count);
+    } else if (mention && spellings[operand]) {
       part = spellings[operand];
       size = strlen(part);
     }
@@ -192,7 +195,7 @@ static void simulate_assembly(Simulation *s, MlirOperation op) {
       spellings[results + i] = cute_arena_format(arena, "%lld", (long long)number);
   }
   const char *text = cute_op_string(arena, op, "asm_string");
-  execute(s, op, respell(arena, text, results + operands, spellings), places);
+  execute(s, op, respell(s->r->g, text, results + operands, spellings), places);
 }
 
 static bool calls_gpu_intrinsic(Arena *arena, MlirOperation op) {
@@ -220,6 +223,7 @@ static bool reads_fixed_register(MlirOperation op) {
 void cute_simulation_merge_reads(Simulation *s, MlirOperation function) {
   Ops ops = cute_ops_inside(s->r->arena, function);
   Map first_reads = {0};
+  MlirOperation last = {0};
   for (int i = 0; i < ops.count; i++) {
     MlirOperation op = ops.items[i];
     if (!reads_fixed_register(op))
@@ -231,8 +235,11 @@ void cute_simulation_merge_reads(Simulation *s, MlirOperation function) {
       cute_rewrite_replace(s->r, op, first);
       continue;
     }
-    if (top.ptr != op.ptr)
+    if (last.ptr)
+      mlirOperationMoveAfter(op, last);
+    else if (top.ptr != op.ptr)
       mlirOperationMoveBefore(op, top);
+    last = op;
     cute_map_set(s->r->arena, &first_reads, name, mlirOperationGetResult(op, 0).ptr);
   }
 }

@@ -41,6 +41,8 @@ static int read_operands(Thread *thread, int shared, Transfer *transfer) {
   bool is_tensor = instruction->modifiers[MODIFIER_COUNT_OF];
   transfer->combine = instruction->modifiers[MODIFIER_COMBINE];
   transfer->type = instruction->types[0];
+  if (transfer->type && (type_bytes(transfer->type) < 2 || type_bytes(transfer->type) > 8))
+    cute_thread_fail(thread, "the simulator does not know the instruction '%s'", instruction->name);
   if (is_tensor) {
     cute_box_read(thread, other, shared == 1, transfer);
   } else {

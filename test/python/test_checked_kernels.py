@@ -14,6 +14,10 @@ pytestmark = pytest.mark.simulator
 # Ragged shapes, with more tiles than blocks and more steps than stages.
 CASES = {
     "add.mlir": ["67x33xf16:random 67x33xf16:random:strides=(1,67) 67x33xf16"],
+    "attention.mlir": [
+        "1x3x400x64xf16:random " * 3 + "1x3x400x64xf16 causal=1",
+        "1x5x70x128xbf16:random " + "1x1x300x128xbf16:random " * 2 + "1x5x70x128xbf16",
+    ],
     "copy.mlir": ["67x33xi8:iota 67x33xi8:strides=(40,1)"],
     "gemm_sm80.mlir": ["136x328xf16:random 328x136xf16:random 136x136xf16"],
     "gemm_sm90.mlir": [
