@@ -15,6 +15,7 @@ enum { DEFAULT_SHARED_LIMIT = 48 << 10, PORTABLE_CLUSTER = 8, FIRST_WITH_CLUSTER
 typedef struct Kernel {
   void *function;
   int max_threads, static_shared;
+  bool starts_early;
   _Atomic bool has_all_shared, has_large_clusters;
 } Kernel;
 
@@ -64,6 +65,21 @@ static bool load_image(CudaModule *module, const Artifact *artifact) {
                    cute_error_message(), *log ? "\n" : "", log);
 }
 
+// Whether the kernel itself waits for those ahead of it in the stream: see cute.grid_wait.
+static bool waits_for_grids(const char *ptx, const char *symbol) {
+  static const char opening[] = ".entry ";
+  size_t length = strlen(symbol);
+  for (const char *entry = ptx ? strstr(ptx, opening) : NULL, *next; entry; entry = next) {
+    const char *name = entry + strlen(opening);
+    next = strstr(name, opening);
+    if (strncmp(name, symbol, length) == 0 && name[length] == '(') {
+      const char *wait = strstr(name, "griddepcontrol.wait");
+      return wait && (!next || wait < next);
+    }
+  }
+  return false;
+}
+
 static bool load_kernels(CudaModule *module, const Artifact *artifact) {
   if (!load_image(module, artifact))
     return false;
@@ -76,6 +92,7 @@ static bool load_kernels(CudaModule *module, const Artifact *artifact) {
         !CUTE_DRIVER(cuFuncGetAttribute, &kernel->static_shared, CU_FUNCTION_STATIC_SHARED,
                      kernel->function))
       return false;
+    kernel->starts_early = waits_for_grids(artifact->image.ptx.data, artifact->kernels[i].symbol);
   }
   if (!artifact->checked)
     return true;
@@ -151,23 +168,23 @@ static bool enqueue(const CudaModule *module, Kernel *kernel, const Launch *laun
     return false;
   void **parameters = (void **)launch->parameters;
   int64_t blocks = size->cluster[0] * size->cluster[1] * size->cluster[2];
-  if (blocks == 1)
+  if (blocks == 1 && !kernel->starts_early)
     return CUTE_DRIVER(cuLaunchKernel, kernel->function, (unsigned)size->grid[0],
                        (unsigned)size->grid[1], (unsigned)size->grid[2], (unsigned)size->block[0],
                        (unsigned)size->block[1], (unsigned)size->block[2],
                        (unsigned)size->shared_bytes, launch->stream, parameters, NULL);
 
-  CuLaunchAttribute cluster = {.id = CU_LAUNCH_CLUSTER};
+  CuLaunchAttribute attributes[] = {{.id = CU_LAUNCH_CLUSTER}, {CU_LAUNCH_EARLY, {true}}};
   CuLaunchConfig config = {.shared_bytes = (unsigned)size->shared_bytes,
                            .stream = launch->stream,
-                           .attributes = &cluster,
-                           .attribute_count = 1};
+                           .attributes = attributes + (blocks == 1),
+                           .attribute_count = (blocks > 1) + kernel->starts_early};
   for (int axis = 0; axis < 3; axis++) {
     config.grid[axis] = (unsigned)size->grid[axis];
     config.block[axis] = (unsigned)size->block[axis];
-    cluster.value[axis] = (unsigned)size->cluster[axis];
+    attributes[0].value[axis] = (unsigned)size->cluster[axis];
   }
-  return allow_cluster(module, kernel, blocks) &&
+  return (blocks == 1 || allow_cluster(module, kernel, blocks)) &&
          CUTE_DRIVER(cuLaunchKernelEx, &config, kernel->function, parameters, NULL);
 }
 

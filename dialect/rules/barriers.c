@@ -5,6 +5,7 @@
 #include "dialect/rules/cast.h"
 #include "dialect/rules/tensor.h"
 #include "dialect/rules/threads.h"
+#include "dialect/target.h"
 
 #include <inttypes.h>
 #include <mlir-c/BuiltinAttributes.h>
@@ -182,6 +183,36 @@ void cute_rule_map_to_block(Call *call) {
   const Value *remote = cute_value(g, pointer);
   cute_call_return(call, input->kind == KIND_TENSOR ? cute_tensor_make(g, remote, input->layout)
                                                     : remote);
+}
+
+// ---- Scheduling
+
+static void order_grids(Call *call, const char *action) {
+  if (call->target && call->target->sm >= 90)
+    emit(call, "griddepcontrol", (Ptx){.pieces = {action}});
+}
+
+void cute_rule_grid_wait(Call *call) { order_grids(call, "wait"); }
+void cute_rule_grid_release(Call *call) { order_grids(call, "launch_dependents"); }
+
+static MlirValue answer_address(Call *call, const Value *pointer) {
+  if (pointer->space != SPACE_SMEM || pointer->alignment < 16 || pointer->swizzle.bits)
+    cute_fail(call->g, "the answer takes 16 aligned bytes of smem, but got %s",
+              cute_type_text(call->g, pointer));
+  return cute_ssa(pointer->handle);
+}
+
+void cute_rule_try_cancel(Call *call) {
+  MlirValue answer = answer_address(call, call->operands[0]);
+  MlirValue barrier = cute_mbarrier_address(call, call->operands[1]);
+  emit(call, "clc.try_cancel", (Ptx){OPERANDS(answer, barrier)});
+}
+
+void cute_rule_cancelled_block(Call *call) {
+  MlirValue answer = answer_address(call, call->operands[0]);
+  MlirValue block = emit_value(call, "clc.query", (Ptx){OPERANDS(answer)},
+                               (Slot){KIND_SCALAR, ELEMENT_I32, SPACE_GENERIC, NULL});
+  cute_call_return(call, cute_value_of_scalar(call->g, ELEMENT_I32, block.ptr));
 }
 
 // ---- Roles
