@@ -8,6 +8,7 @@
 cute.import "lib/epilogue.mlir"
 cute.import "lib/matmul.mlir"
 cute.import "lib/pipeline.mlir"
+cute.import "lib/tma_mainloop.mlir"
 
 cute.func @gemm(%a, %b, %d, %tile = (128, 256, 64), %stages = 4, %cluster = (2, 1), %band = 16) {
   cute.call @require_same_type(%a, "a", %b, "b")
@@ -30,14 +31,6 @@ cute.func @gemm(%a, %b, %d, %tile = (128, 256, 64), %stages = 4, %cluster = (2, 
         grid(%clusters * size(%cluster)) block(128 + %mma[threads]) cluster(size(%cluster))
         min_blocks(1)
   }
-}
-
-// An operand's stages, and the atom that loads one of `parts` bands of a stage.
-cute.func private @make_tile_load(%t, %rows, %columns, %stages, %parts) {
-  %layout = cute.call @staged_layout(element_type(%t), %rows, %columns, %stages,
-                                     @is_column_major(%t), %parts)
-  %part = cute.let((%rows / %parts, %columns))
-  cute.return make_struct(atom = make_tma_atom(%t, %layout, %part), layout = %layout, part = %part)
 }
 
 cute.kernel @gemm_kernel(%plan, %mma, %a, %b, %d) {
@@ -71,46 +64,11 @@ cute.kernel @gemm_kernel(%plan, %mma, %a, %b, %d) {
   }
 }
 
-// This block's place in its cluster.
-cute.func private @place(%plan) {
-  cute.return idx2crd(rem(block_idx(), size(%plan[cluster])), %plan[cluster])
-}
-
-// Where this block's part of the cluster's tile `index` starts in d.
-cute.func private @tile_origin(%plan, %index) {
-  %tile = cute.call @tile_coordinate(%index, %plan[tiles], %plan[band])
-  %place = cute.call @place(%plan)
-  cute.return ((%tile[0] * %plan[cluster][0] + %place[0]) * %plan[tile][0],
-               (%tile[1] * %plan[cluster][1] + %place[1]) * %plan[tile][1], %tile[2])
-}
-
-// Loads band `part` of a stage for the `count` blocks whose ranks go from `first` by `step`.
-cute.func private @load_part(%load, %stage, %origin, %full, %part, %count, %first, %step) {
-  %blocks = cute.static_for %i = 0 to %count carry(%mask = 0) {
-    cute.yield or(%mask, shl(1, %first + %i * %step))
-  }
-  cute.tma_load(%load[atom], tuple_add(%origin, (%part * %load[part][0],)),
-                local_tile(%stage, %load[part], (%part, 0)), %full,
-                multicast = where(gt(%count, 1), %blocks, none))
-}
-
 cute.func private @produce(%plan, %pipe, %a, %sa, %b, %sb) {
-  %cluster = cute.let(%plan[cluster])
-  %place = cute.call @place(%plan)
-  %bytes = cute.let(%a[atom][bytes] * %cluster[1] + %b[atom][bytes] * %cluster[0])
-  %end = cute.for %index = block_idx() / size(%cluster) to size(%plan[tiles])
-      step grid_dim() / size(%cluster) carry(%start = @first_stage()) {
-    %origin = cute.call @tile_origin(%plan, %index)
-    %next = cute.for %step = 0 to @narrow(%plan[steps]) carry(%at = %start) {
-      %k = cute.let(%step * %plan[tile][2])
-      %full = cute.call @acquire(%pipe, %at, %bytes)
-      cute.call @load_part(%a, %sa[_, _, %at[stage]], (%origin[0], %k, %origin[2]), %full,
-                           %place[1], %cluster[1], %place[0], %cluster[0])
-      cute.call @load_part(%b, %sb[_, _, %at[stage]], (%origin[1], %k, %origin[2]), %full,
-                           %place[0], %cluster[0], %place[1] * %cluster[0], 1)
-      cute.yield @advance(%pipe, %at)
-    }
-    cute.yield %next
+  %blocks = cute.size(%plan[cluster])
+  %end = cute.for %index = block_idx() / %blocks to size(%plan[tiles]) step grid_dim() / %blocks
+      carry(%at = @first_stage()) {
+    cute.yield @load_steps(%plan, %pipe, %at, %a, %sa, %b, %sb, @tile_origin(%plan, %index))
   }
   cute.call @drain(%pipe, %end)
 }
@@ -123,21 +81,7 @@ cute.func private @consume(%plan, %pipe, %mma, %sa, %sb, %store, %warp) {
   %end = cute.for %index = block_idx() / %blocks to size(%plan[tiles]) step grid_dim() / %blocks
       carry(%start = @first_stage()) {
     %sums = cute.make_fragment_c(%mma, (%plan[tile][0], %plan[tile][1]))
-    // One group of MMAs stays in flight, so a stage is released one step late. There is always a
-    // step, and saying so keeps ptxas from serialising the MMAs.
-    %next, %last = cute.for %step = 0 to max(1, @narrow(%plan[steps]))
-        carry(%at = %start, %before = %start) {
-      cute.call @wait(%pipe, %at)
-      cute.wgmma_fence(%sums)
-      cute.gemm(%mma, %ta[_, _, _, %at[stage]], %tb[_, _, _, %at[stage]], %sums,
-                accumulate = gt(%step, 0))
-      cute.wgmma_commit
-      cute.wgmma_wait(1)
-      cute.if gt(%step, 0) {
-        cute.call @release(%pipe, %before)
-      }
-      cute.yield @advance(%pipe, %at), %at
-    }
+    %next, %last = cute.call @multiply_steps(%plan, %pipe, %start, %mma, %ta, %tb, %sums)
     %origin = cute.call @tile_origin(%plan, %index)
     cute.wgmma_wait(0, %sums)
     cute.call @release(%pipe, %last)

@@ -25,32 +25,36 @@ cute.func @open_tile_store(%store) {
 // For a whole warp, number `warp` of those that store: writes its 16 rows, the values of one atom,
 // at `origin`.
 cute.func @store_rows(%store, %values, %warp, %origin) {
+  %pieces = cute.logical_divide(coalesce(%values), (%store[width] / 2):1)
+  cute.static_for %piece = 0 to size<[1]>(%pieces) {
+    cute.call @store_piece(%store, %pieces[_, %piece], %warp, %origin, %piece, size<[1]>(%pieces))
+  }
+}
+
+// The same for one of `count` pieces, each as wide as a buffer. They come in order.
+cute.func @store_piece(%store, %values, %warp, %origin, %piece, %count) {
   %type = cute.let(%store[atom][element])
   %lane = cute.lane_idx
-  %pieces = cute.logical_divide(coalesce(%values), (%store[width] / 2):1)
   // Within a warp, wgmma's accumulators lie as those of mma.sync do.
   %mma = cute.make_tiled_mma(make_mma_atom(mma_sync, f16))
-  %count = cute.size<[1]>(%pieces)
-  cute.static_for %piece = 0 to %count {
-    %buffer = cute.let(%store[buffers][_, _, 2 * %warp + rem(%piece, 2)])
-    %converted = cute.convert(%pieces[_, %piece], %type)
-    // After an odd number of pieces, the first buffer was also the last to be used.
-    cute.if eq(%lane, 0) {
-      cute.tma_store_wait(where(and(eq(%piece, 0), eq(rem(%count, 2), 1)), 0, 1), read = true)
-    }
-    cute.sync_warp
-    cute.if and(eq(bit_width(%type), 16), ge(%store[width], 16)) {
-      %copy = cute.make_tiled_copy_c(make_copy_atom(stmatrix, %type), %mma)
-      cute.copy(%copy, %converted, partition_dst(%copy, %buffer, %lane))
-    } else {
-      cute.copy(%converted, partition_c(%mma, %buffer, %lane))
-    }
-    cute.fence_proxy_async
-    cute.sync_warp
-    cute.if eq(%lane, 0) {
-      cute.tma_store(%store[atom], %buffer, tuple_add(%origin, (0, %piece * %store[width])))
-      cute.tma_store_commit
-    }
+  %buffer = cute.let(%store[buffers][_, _, 2 * %warp + rem(%piece, 2)])
+  %converted = cute.convert(%values, %type)
+  // After an odd number of pieces, the first buffer was also the last to be used.
+  cute.if eq(%lane, 0) {
+    cute.tma_store_wait(where(and(eq(%piece, 0), eq(rem(%count, 2), 1)), 0, 1), read = true)
+  }
+  cute.sync_warp
+  cute.if and(eq(bit_width(%type), 16), ge(%store[width], 16)) {
+    %copy = cute.make_tiled_copy_c(make_copy_atom(stmatrix, %type), %mma)
+    cute.copy(%copy, %converted, partition_dst(%copy, %buffer, %lane))
+  } else {
+    cute.copy(%converted, partition_c(%mma, %buffer, %lane))
+  }
+  cute.fence_proxy_async
+  cute.sync_warp
+  cute.if eq(%lane, 0) {
+    cute.tma_store(%store[atom], %buffer, tuple_add(%origin, (0, %piece * %store[width])))
+    cute.tma_store_commit
   }
 }
 

@@ -85,6 +85,11 @@ cute.func @narrow(%count) {
   cute.return %narrow
 }
 
+// How much of tile `index`, of `size`, lies inside an extent.
+cute.func @inside(%extent, %index, %size) {
+  cute.return @narrow(min(%extent - %index * %size, %size))
+}
+
 // The product over an empty K.
 cute.func @launch_zeros(%d) {
   cute.launch @zeros_kernel(%d) grid(ceil_div(size(%d), 256)) block(256)
