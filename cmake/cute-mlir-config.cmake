@@ -13,7 +13,7 @@ if(NOT TARGET cute::cute)
     IMPORTED_SONAME libcute.so
     INTERFACE_INCLUDE_DIRECTORIES "${_cute_prefix}/include")
 
-  foreach(_cute_tool cute-compile cute-layout cute-opt cute-run)
+  foreach(_cute_tool cute-compile cute-layout cute-lsp-server cute-opt cute-run)
     add_executable(cute::${_cute_tool} IMPORTED)
     set_target_properties(cute::${_cute_tool} PROPERTIES
       IMPORTED_LOCATION "${_cute_prefix}/bin/${_cute_tool}")

@@ -44,4 +44,8 @@ int cute_opt_main(int argc, char **argv, MlirDialectRegistry more_dialects /* ma
 // Each -I DIR of cute_opt_main's command line, in order; none in any other program.
 const char *const *cute_opt_directories(int *count);
 
+// mlir-lsp-server's main. `on_function` sees each cute.func and cute.kernel that the verifier has
+// passed, and may emit diagnostics. Returns the exit status.
+int cute_lsp_main(int argc, char **argv, void (*on_function)(MlirOperation));
+
 #endif
