@@ -1,7 +1,8 @@
 // RUN: rm -rf %t && split-file --leading-lines %s %t && cd %t
 
-// LLVM would end the process here.
-// RUN: not cute-compile newer.mlir --emit ptx --target sm_80 2>&1 | FileCheck newer.mlir
+// LLVM would end the process here. What it had allocated by then stays allocated.
+// RUN: env LSAN_OPTIONS=detect_leaks=0 not cute-compile newer.mlir --emit ptx --target sm_80 2>&1 \
+// RUN:   | FileCheck newer.mlir
 // RUN: not cute-compile undefined.mlir --emit ptx 2>&1 | FileCheck undefined.mlir
 // RUN: env CUTE_LIBDEVICE=none not cute-compile exp.mlir --emit ptx 2>&1 | FileCheck exp.mlir
 // RUN: env CUTE_LIBDEVICE=%s not cute-compile exp.mlir --emit ptx 2>&1 \
