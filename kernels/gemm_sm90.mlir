@@ -4,20 +4,20 @@
 // The grid is persistent: each cluster walks over tiles of d. In a block, one thread of the first
 // warpgroup feeds a ring of stages by TMA. The other warpgroups multiply, each 64 rows at a time,
 // and store their rows. The blocks of a cluster load a part each of the operands that they share,
-// and multicast it. TMA reads zeros past an edge and writes nothing there, so no predicate is needed.
+// and multicast it. TMA reads zeros past an edge, so the loop along K needs no predicate.
 cute.import "lib/epilogue.mlir"
 cute.import "lib/matmul.mlir"
 cute.import "lib/pipeline.mlir"
 cute.import "lib/tma_mainloop.mlir"
 
-cute.func @gemm(%a, %b, %d, %tile = (128, 256, 64), %stages = 4, %cluster = (2, 1), %band = 16) {
+cute.func @gemm(%a, %b, %d, %tile = (128, 256, 64), %stages = 4, %cluster = (2, 1), %band = 16, %early = true) {
   cute.call @require_same_type(%a, "a", %b, "b")
   cute.assert(eq(bit_width(%a), 16), "'a' must hold f16 or bf16, but holds {}", element_type(%a))
   %ma, %mb, %md = cute.call @gemm_operands(%a, %b, %d, aligned = true)
   %groups = cute.min(2, ceil_div(%tile[0], 64))
   %mma = cute.make_tiled_mma(make_mma_atom(wgmma, element_type(%a), n = %tile[1]), (%groups, 1))
   %tiles = cute.ceil_div(get_shape(%md), (%tile[0] * %cluster[0], %tile[1] * %cluster[1], 1))
-  %plan = cute.make_struct(tile = %tile, stages = %stages, cluster = %cluster, tiles = %tiles,
+  %plan = cute.make_struct(tile = %tile, early = %early, stages = %stages, cluster = %cluster, tiles = %tiles,
                            band = ceil_div(%band, %cluster[0]),
                            steps = ceil_div(size<[1]>(%ma), %tile[2]))
   %clusters = cute.min(size(%tiles), max(1, sm_count() / size(%cluster)))
@@ -45,6 +45,11 @@ cute.kernel @gemm_kernel(%plan, %mma, %a, %b, %d) {
     cute.tma_prefetch(%d[atom])
   }
   cute.call @publish_barriers(size(%plan[cluster]))
+  // All that came before may overlap the end of the stream's previous kernel.
+  cute.if %plan[early] {
+    cute.grid_wait
+    cute.grid_release
+  }
 
   // Two consumer warpgroups need the registers that the producers can spare.
   cute.if lt(%warp, 4) {

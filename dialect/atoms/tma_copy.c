@@ -121,8 +121,31 @@ static bool can_reduce(const char *name, Element element) {
          (strcmp(name, "and") == 0 || strcmp(name, "or") == 0 || strcmp(name, "xor") == 0);
 }
 
+// At the end of a line, the hardware writes up to the next multiple of 16 bytes.
+static void require_whole_units(Call *call, Transfer transfer) {
+  Algebra *g = call->g;
+  const Value *field = cute_value_field(call->operands[0], "line");
+  if (!field)
+    cute_fail(g, "needs an atom from cute.make_tma_atom");
+  if (g->error)
+    return;
+  int mode = transfer.box.modes[0];
+  Int line = cute_value_int(g, field, "the atom's line");
+  Int unit = cute_int(128 / cute_elements[transfer.tile->inner->element].bits);
+  Int start = cute_tuple_mode(g, transfer.origin, mode)->leaf;
+  Int end = cute_int_add(
+      g, start, cute_tuple_product(g, cute_tuple_mode(g, transfer.tile->layout.shape, mode)));
+  Int outside = cute_int_compare(g, INT_LE, line, start);
+  Int clear = cute_bool_or(g, outside, cute_int_compare(g, INT_LE, end, line));
+  cute_require(g, cute_bool_or(g, cute_int_is_multiple(g, line, unit), clear),
+               "TMA stores whole units of 16 bytes, so this tile would write past the end of mode "
+               "{}, whose extent {} is no multiple of {}",
+               cute_int(mode), line, unit);
+}
+
 void cute_rule_tma_store(Call *call) {
   Transfer transfer = check_transfer(call, call->operands[2], call->operands[1]);
+  require_whole_units(call, transfer);
   const Value *reduce = cute_call_optional(call, 3);
   if (reduce && !call->g->error && !can_reduce(reduce->text, transfer.tile->inner->element))
     cute_fail(call->g, "TMA cannot reduce %s by '%s'",

@@ -12,14 +12,23 @@ cute.func @make_tile_store(%d, %columns, %warps) {
     cute.yield where(eq(rem(%columns, %w), 0), %w, %w / 2)
   }
   %layout = cute.call @staged_layout(element_type(%d), 16, %width, 2 * %warps)
-  cute.return make_struct(atom = make_tma_atom(%d, %layout, (16, %width)), layout = %layout,
-                          width = %width)
+  // TMA stores only whole units of 16 bytes. What is left of each row goes by ordinary stores.
+  %unit = cute.let(128 / bit_width(%d))
+  %whole = cute.let(size<[1]>(%d) / %unit * %unit)
+  %shape = cute.static_for %mode = 2 to rank(%d) carry(%s = (size<[0]>(%d), max(%whole, %unit))) {
+    cute.yield append(%s, get_shape(%d)[%mode])
+  }
+  %trimmed = cute.make_tensor(get_iterator(%d), (%shape:get_stride(%d)))
+  %even = cute.eq(rem(known_divisor(size<[1]>(%d)), %unit), 0)
+  cute.return make_struct(atom = make_tma_atom(%trimmed, %layout, (16, %width)), layout = %layout,
+                          width = %width, whole = %whole, ragged = where(%even, none, %d),
+                          buffers = none)
 }
 
 // In the kernel: adds the buffers.
 cute.func @open_tile_store(%store) {
   %buffers = cute.alloc_smem_tensor(%store[atom][element], %store[layout])
-  cute.return make_struct(atom = %store[atom], width = %store[width], buffers = %buffers)
+  cute.return update_struct(%store, buffers = %buffers)
 }
 
 // For a whole warp, number `warp` of those that store: writes its 16 rows, the values of one atom,
@@ -52,10 +61,26 @@ cute.func @store_piece(%store, %values, %warp, %origin, %piece, %count) {
   }
   cute.fence_proxy_async
   cute.sync_warp
+  %corner = cute.tuple_add(%origin, (0, %piece * %store[width]))
   cute.if eq(%lane, 0) {
-    cute.tma_store(%store[atom], %buffer, tuple_add(%origin, (0, %piece * %store[width])))
+    cute.if or(is_none(%store[ragged]), lt(%corner[1], %store[whole])) {
+      cute.tma_store(%store[atom], %buffer, %corner)
+    }
     cute.tma_store_commit
   }
+  cute.if not(is_none(%store[ragged])) {
+    cute.call @store_row_ends(%store[ragged], %store[whole], %buffer, %corner, %lane)
+  }
+}
+
+// Copies those columns of the buffer that are in `d` from column `first` on. A lane takes a row.
+cute.func private @store_row_ends(%d, %first, %buffer, %corner, %lane) {
+  %end = cute.min(size<[1]>(%d) - %corner[1], size<[1]>(%buffer))
+  cute.for %column = max(%first - %corner[1], 0) to %end {
+    cute.if and(lt(%lane, 16), lt(%corner[0] + %lane, size<[0]>(%d))) {
+      cute.store(%d, tuple_add(%corner, (%lane, %column)), %buffer[%lane, @narrow(%column)])
+    }
+  } {no_unroll}
 }
 
 // For each warp that stored, before it ends: shared memory must outlive TMA's reads.

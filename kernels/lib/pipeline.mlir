@@ -26,7 +26,8 @@ cute.func @make_pipeline(%stages, %warps, %blocks = 1) {
 cute.func @publish_barriers(%blocks = 1) {
   cute.fence_mbarrier_init
   cute.if gt(%blocks, 1) {
-    cute.cluster_sync
+    cute.cluster_arrive(relaxed = true)
+    cute.cluster_wait
   } else {
     cute.sync_threads
   }

@@ -100,3 +100,14 @@ cute.kernel @kernel() {
 cute.func @setmaxnreg_without_launch_bounds() {
   cute.launch @kernel() grid(1) block(128)
 }
+
+// -----
+
+cute.kernel @kernel(%atom) {
+  %tile = cute.alloc_smem_tensor(f16, "(8,64):(64,1)", align = 128)
+  // expected-error @+1 {{would write past the end of mode 1, whose extent 61 is no multiple of 8}}
+  cute.tma_store(%atom, %tile, (0, 0))
+}
+cute.func @tma_store_into_padding(%t: !cute.tensor<f16, gmem, align<16>, "(64,61):(64,1)">) {
+  cute.launch @kernel(make_tma_atom(%t, "(8,64):(64,1)")) grid(1) block(1)
+}
