@@ -53,6 +53,17 @@ static bool is_compile_time(const Call *call, bool has_preconditions) {
   return true;
 }
 
+// One of upstream's types cannot be built from its tree: it is written, or an operand has it.
+static MlirType result_type(Evaluator *e, const Call *call, const Term *operands, MlirType written,
+                            const Value *result) {
+  if (result->kind == KIND_FOREIGN && written.ptr)
+    return written;
+  for (int i = 0; result->kind == KIND_FOREIGN && i < call->count; i++)
+    if (cute_type_equal(operands[i].type, result))
+      return mlirValueGetType(operands[i].ssa);
+  return cute_type_get(e->g, e->ir->context, result);
+}
+
 static void write_op(Evaluator *e, Call *call, const Term *operands, MlirType written,
                      Term *results) {
   MlirValue *values = CUTE_NEW(e->g->arena, MlirValue, call->count);
@@ -60,9 +71,7 @@ static void write_op(Evaluator *e, Call *call, const Term *operands, MlirType wr
     values[i] = cute_term_ssa(e, operands[i]);
   MlirType *types = CUTE_NEW(e->g->arena, MlirType, call->result_count);
   for (int i = 0; i < call->result_count; i++)
-    types[i] = written.ptr && call->results[i]->kind == KIND_FOREIGN
-                   ? written
-                   : cute_type_get(e->g, e->ir->context, call->results[i]);
+    types[i] = result_type(e, call, operands, written, call->results[i]);
   if (e->g->error)
     return;
   MlirOperation op = cute_op_create(call, e->ir->location, values, types);
@@ -172,6 +181,8 @@ static Term constant(Evaluator *e, const Value *value) {
   MlirAttribute renamed = {0};
   if (value->kind == KIND_FUNCTION && e->names.ptr && mlirAttributeIsADictionary(e->names))
     renamed = mlirDictionaryAttrGetElementByName(e->names, cute_ref(value->text));
+  if (renamed.ptr && mlirAttributeIsAUnit(renamed))
+    cute_fail(e->g, "@%s is private to the file that defines it", value->text);
   if (!renamed.ptr || !mlirAttributeIsAString(renamed))
     return (Term){.type = value};
   MlirStringRef name = mlirStringAttrGetValue(renamed);
@@ -239,23 +250,38 @@ Terms cute_evaluate_op(Evaluator *e, const Expr *op, const Term *operands, MlirT
   return evaluate_op(e, op, operands, written.ptr ? cute_type_value(e->g, written) : NULL, written);
 }
 
-Term cute_evaluate(Evaluator *e, const Expr *expression, const Term *operands) {
+void cute_evaluator_descend(Evaluator *e) {
+  enum { LIMIT_NESTING_IN_ALL = 1000 };
+  if (++e->nesting > LIMIT_NESTING_IN_ALL)
+    cute_fail(e->g, "expressions and regions nest more than %d deep along this chain of calls",
+              LIMIT_NESTING_IN_ALL);
+}
+
+static Terms evaluate_nested(Evaluator *e, const Expr *expression, const Term *operands) {
   Terms results = {0};
+  cute_evaluator_descend(e);
+  if (expression->kind != EXPR_OP && !e->call)
+    cute_fail(e->g, "a call inside an expression is legal only in cute.func and cute.kernel");
+  else if (!e->g->error)
+    results = expression->kind == EXPR_OP
+                  ? evaluate_op(e, expression, operands, NULL, (MlirType){0})
+                  : e->call(e, expression, operands);
+  e->nesting--;
+  return results;
+}
+
+Term cute_evaluate(Evaluator *e, const Expr *expression, const Term *operands) {
   switch (expression->kind) {
   case EXPR_OPERAND: return operands[expression->operand];
   case EXPR_CONSTANT: return constant(e, expression->value);
   case EXPR_QUOTED: return quoted(e, expression->value);
-  case EXPR_OP: results = evaluate_op(e, expression, operands, NULL, (MlirType){0}); break;
-  default:
-    if (e->call)
-      results = e->call(e, expression, operands);
-    else
-      cute_fail(e->g, "a call inside an expression is legal only in cute.func and cute.kernel");
+  default: break;
   }
+  Terms results = evaluate_nested(e, expression, operands);
   if (results.count != 1)
     cute_fail(e->g, "an operand must be one value, but this %s gives %d",
               expression->kind == EXPR_OP ? expression->row->name : "call", results.count);
-  return e->g->error ? none(e) : results.items[0];
+  return e->g->error ? none(e) : first(e, results);
 }
 
 bool cute_expression_infer(const Expr *op, const Value *const *operands, Call *call) {

@@ -25,7 +25,11 @@ struct Evaluator {
   // Evaluates a call, whose first item is the callee. NULL outside generic code.
   Terms (*call)(Evaluator *e, const Expr *call, const Term *operands);
   MlirAttribute names; // the cute_names of the function that is being read, or null
+  int nesting;         // of expressions and regions, through all calls
 };
+
+// Counts one more level, which the caller takes back. Fails before the stack runs out.
+void cute_evaluator_descend(Evaluator *e);
 
 // `operands` are the terms of the SSA operands that the expression refers to. After a failure the
 // result is `none`.

@@ -166,6 +166,10 @@ static void check_pointer(Algebra *g, const Value *value) {
   if (alignment < 1 || alignment > LIMIT_ALIGNMENT || (alignment & (alignment - 1)) != 0)
     cute_fail(g, "an alignment must be a power of two from 1 to %d, not %lld", LIMIT_ALIGNMENT,
               (long long)alignment);
+  else if (alignment < cute_element_alignment(value->element))
+    cute_fail(g, "a pointer to %s needs an alignment of at least %lld bytes, not %lld",
+              cute_elements[value->element].name, (long long)cute_element_alignment(value->element),
+              (long long)alignment);
   check_swizzle(g, value->swizzle);
 }
 

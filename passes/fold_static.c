@@ -1,45 +1,18 @@
 // cute-fold-static: a pure op whose results are static becomes cute.static, and unused pure ops go.
 #include "dialect/dialect.h"
-#include "dialect/expression.h"
+#include "dialect/glue/hooks.h"
 #include "passes/passes.h"
 #include "passes/run.h"
 
-static bool is_static(Algebra *g, MlirValue value) {
-  const Value *type = cute_type_value(g, mlirValueGetType(value));
-  return type->kind != KIND_ANY && !cute_value_slot_count(type);
-}
-
-// A static result may hold only under a run-time condition, whose check must stay.
-static bool has_run_time_precondition(Algebra *g, MlirOperation op, const OpRow *row) {
-  Algebra trial = {.arena = g->arena};
-  Call call = {.row = row, .g = &trial, .count = (int)mlirOperationGetNumOperands(op)};
-  const Value **operands = CUTE_NEW(g->arena, const Value *, call.count);
-  bool any_dynamic = false;
-  for (int i = 0; i < call.count; i++) {
-    operands[i] = cute_type_value(g, mlirValueGetType(mlirOperationGetOperand(op, i)));
-    any_dynamic |= cute_value_slot_count(operands[i]) > 0;
-  }
-  if (!any_dynamic)
-    return false;
-  call.operands = operands;
-  if (mlirOperationGetNumResults(op))
-    call.written = cute_type_value(g, mlirValueGetType(mlirOperationGetResult(op, 0)));
-  cute_op_read_parameters(op, &call);
-  return !cute_call_apply(&call) || trial.preconditions;
-}
-
 static void fold(Builder *b, MlirOperation op) {
   const OpRow *row = cute_op_row_of(op);
-  if (!row || row->effect > EFFECT_FRAGMENTS || !row->rule || cute_op_has_expressions(op))
+  if (!row || row->effect > EFFECT_FRAGMENTS)
     return;
   bool used = false;
-  for (intptr_t i = 0; i < mlirOperationGetNumResults(op); i++) {
-    MlirValue result = mlirOperationGetResult(op, i);
-    if (cute_has_uses(result) && !is_static(b->g, result))
-      return;
-    used |= cute_has_uses(result);
-  }
-  if ((used && row->syntax == SYNTAX_RESULT) || has_run_time_precondition(b->g, op, row))
+  for (intptr_t i = 0; i < mlirOperationGetNumResults(op); i++)
+    used |= cute_has_uses(mlirOperationGetResult(op, i));
+  // A static result may hold only under a run-time condition, whose check counts as a write.
+  if (used ? row->syntax == SYNTAX_RESULT || !cute_op_folds(op) : cute_op_effects(op).writes)
     return;
   cute_builder_move_before(b, op);
   for (intptr_t i = 0; i < mlirOperationGetNumResults(op); i++) {

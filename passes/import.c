@@ -16,8 +16,10 @@ enum { LIMIT_IMPORT_DEPTH = 100 };
 
 // What a name means in a file, and how many imports away that is defined.
 typedef struct Meaning {
-  MlirAttribute written, actual;
+  MlirAttribute written;
+  MlirAttribute actual; // an empty string if that is ambiguous; a unit if it is another's own
   int distance;
+  bool is_private;
 } Meaning;
 
 typedef struct File {
@@ -115,6 +117,7 @@ static void learn(Importer *im, File *file, Meaning meaning) {
     known->actual = mlirStringAttrGet(im->b->context, cute_ref(""));
 }
 
+// A name that is taken gets a suffix with a `$`, which sources leave to the compiler.
 static void claim_names(Importer *im, File *file, MlirOperation module) {
   Builder *b = im->b;
   EACH_OP (op, cute_op_body(module, 0)) {
@@ -128,7 +131,7 @@ static void claim_names(Importer *im, File *file, MlirOperation module) {
                           cute_op_attribute(op, "function_type").ptr;
     for (int i = 1; !is_declaration && cute_map_get(&im->taken, KEY(actual.ptr)); i++)
       actual =
-          mlirStringAttrGet(b->context, cute_ref(cute_arena_format(b->g->arena, "%s_%d", name, i)));
+          mlirStringAttrGet(b->context, cute_ref(cute_arena_format(b->g->arena, "%s$%d", name, i)));
     if (actual.ptr != written.ptr) {
       (void)mlirSymbolTableReplaceAllSymbolUses(cute_ref(name), mlirStringAttrGetValue(actual),
                                                 module);
@@ -136,7 +139,9 @@ static void claim_names(Importer *im, File *file, MlirOperation module) {
     }
     if (!cute_map_get(&im->taken, KEY(actual.ptr)))
       cute_map_set(b->g->arena, &im->taken, KEY(actual.ptr), op.ptr);
-    learn(im, file, (Meaning){written, actual, 0});
+    const char *visibility = cute_op_string(b->g->arena, op, "sym_visibility");
+    bool is_private = !is_declaration && visibility && strcmp(visibility, "private") == 0;
+    learn(im, file, (Meaning){written, actual, 0, is_private});
   }
 }
 
@@ -176,6 +181,10 @@ static Ops gather(Importer *im, File *file, MlirOperation module, int depth) {
     for (int j = 0; imported && j < imported->count; j++) {
       Meaning meaning = imported->meanings[j];
       meaning.distance++;
+      if (meaning.is_private) {
+        meaning.actual = mlirUnitAttrGet(b->context);
+        meaning.distance = INT_MAX - 1;
+      }
       learn(im, file, meaning);
     }
     mlirOperationDestroy(imports.items[i]);

@@ -3,6 +3,7 @@
 // First every definition is split, and a conversion stands in for the old value. Then every use
 // takes the leaves out of that conversion, which is left unused.
 #include "dialect/dialect.h"
+#include "dialect/rules/tensor.h"
 #include "passes/passes.h"
 #include "passes/run.h"
 
@@ -56,13 +57,11 @@ static bool may_split(Builder *b, MlirOperation op, MlirType type, bool is_carri
     cute_fail(b->g, "'%.*s' op has a value of type %s, which cannot be lowered here%s",
               (int)name.length, name.data, cute_type_text(b->g, value),
               cute_op_row_of(op) ? "; run the earlier stages first" : "");
-  const Slot *slots = cute_value_slots(b->g, value);
-  for (int i = 0; is_carried && i < cute_value_slot_count(value); i++)
-    if (slots[i].kind == KIND_POINTER && slots[i].space == SPACE_RMEM)
-      cute_fail(b->g,
-                "'%.*s' op cannot carry registers (%s); copy into a fragment that is made outside "
-                "it, or use cute.for, cute.while or cute.if",
-                (int)name.length, name.data, cute_type_text(b->g, value));
+  if (is_carried && cute_value_holds_registers(b->g, value))
+    cute_fail(b->g,
+              "'%.*s' op cannot carry registers (%s); copy into a fragment that is made outside "
+              "it, or use cute.for, cute.while or cute.if",
+              (int)name.length, name.data, cute_type_text(b->g, value));
   return !b->g->error;
 }
 

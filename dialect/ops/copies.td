@@ -17,7 +17,7 @@ def : Op<"copy", [Operand<"first", AnyOf<[Tensor, CopyAtom, TiledCopy]>>,
     predicate are neither read nor written. The predicate is one truth value, or a fragment of i1
     with an entry for each element, for each vector of the first mode, or for each instruction of
     the atom. A static shape of up to 4096 elements is read whole before it is written; any other
-    is copied in a loop, and takes no predicate.
+    is copied in a loop, and its predicate is one truth value.
   }];
   let precondition = [{
     Both hold the same type and number of elements, in each mode if their ranks are equal. An

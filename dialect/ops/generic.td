@@ -18,8 +18,9 @@ def : Op<"cast", [Operand<"value", Anything>]> {
   let syntax = Cast;
   let summary = "Gives a value a written type, as upstream's ops need.";
   let description = [{
-    It never changes a number. It converts among the tuple kinds, leaves, integer scalars and
-    `index`; makes constants dynamic; and turns a pointer into an `!llvm.ptr` and back.
+    It never changes a number. It converts among the tuple kinds, leaves, `i32`, `i64` and `index`,
+    and from those to any integer scalar; makes constants dynamic; and turns a pointer into an
+    `!llvm.ptr` and back.
   }];
   let precondition = [{
     The value fits the type: the structure is the same, and whatever the type states of a leaf
@@ -130,9 +131,9 @@ def : Op<"assert", [Operand<"condition", AnyOf<[Bool, IntTuple, Scalar]>>,
                     Variadic<"values", Anything>]> {
   let summary = "Fails the compile or the run unless the condition holds.";
   let description = [{
-    Each `{}` in the message shows the next value, with up to four run-time numbers in all. A
-    static condition is checked at compile time. A dynamic one is checked in host code, on the
-    simulator, and on a GPU under `--check`.
+    Each `{}` in the message shows the next value, with up to four run-time integers in all; a
+    run-time float or `ui64` shows as its type. A static condition is checked at compile time. A
+    dynamic one is checked in host code, on the simulator, and on a GPU under `--check`.
   }];
   let precondition = [{ The condition. }];
   let result = [{ None. }];

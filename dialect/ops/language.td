@@ -27,7 +27,7 @@ def : LanguageOp<"import", ImportSyntax> {
     library.
   }];
   let precondition = "The file exists, and does not import this one in turn.";
-  let result = "None. The imported functions are private.";
+  let result = "None. No imported function is an entry, and a `private` one stays hidden.";
   let example = [{
     cute.import "add.mlir"
 

@@ -165,6 +165,7 @@ def : Op<"local_tile", [Operand<"tensor", Tensor>,
                         Operand<"tile", AnyOf<[Shape, Tile, Layout]>>,
                         Operand<"coord", Coord>]> {
   let summary = "One tile of a tensor.";
+  let precondition = [{ A tile of a fragment lies inside it. }];
   let result = [{
     A tensor of the tile's modes, then of each mode where `coord` has a `_` or has ended. An
     integer `coord` counts through all tiles. The last tile may reach past the tensor: see

@@ -47,8 +47,11 @@ Int cute_value_int(Algebra *g, const Value *value, const char *what) {
   const Tuple *tuple = cute_value_as_tuple(g, value);
   if (tuple && tuple->kind == TUPLE_INT && !tuple->has_basis)
     return tuple->leaf;
-  cute_fail(g, "%s must be an integer (a leaf, an i32 or an i64), but is %s", what,
-            cute_type_text(g, value));
+  const char *hint = value->kind == KIND_SCALAR ? "; cute.convert changes a number's type" : "";
+  if (value->kind == KIND_FOREIGN && strcmp(value->text, "index") == 0)
+    hint = "; `cute.cast %x : i64` makes one";
+  cute_fail(g, "%s must be an integer (a leaf, an i32 or an i64), but is %s%s", what,
+            cute_type_text(g, value), hint);
   return cute_int(1);
 }
 
@@ -67,7 +70,8 @@ Int cute_value_truth(Algebra *g, const Value *value, const char *what) {
     return (Int){1, 1, value->handle};
   if (cute_value_is_leaf(value))
     return cute_int_compare(g, INT_NE, value->tuple->leaf, cute_int(0));
-  cute_fail(g, "%s must be a truth value, but is %s", what, cute_type_text(g, value));
+  cute_fail(g, "%s must be a truth value, but is %s%s", what, cute_type_text(g, value),
+            value->kind == KIND_SCALAR ? "; compare it, as in ne(%x, 0)" : "");
   return cute_int(1);
 }
 
@@ -220,6 +224,10 @@ const Value *cute_cast(Call *call, const Value *value, const Value *type) {
     return cast_to_foreign(call, value, type);
   if (value->kind == KIND_FOREIGN)
     return cast_from_foreign(call, value, type);
+  const Tuple *tuple = cute_value_as_tuple(g, value);
+  bool to_float = type->kind == KIND_SCALAR && cute_elements[type->element].number == NUMBER_FLOAT;
+  if (tuple && value->kind == KIND_SCALAR && !to_float)
+    value = cute_value_of_tuple(g, KIND_INT_TUPLE, tuple);
   if (type->kind == KIND_SCALAR)
     return cute_value_of_scalar(g, type->element, cute_value_scalar(call, value, type->element));
   if (same_fields(value, type)) {
@@ -229,11 +237,8 @@ const Value *cute_cast(Call *call, const Value *value, const Value *type) {
                           cute_cast(call, value->fields[i].value, type->fields[i].value)};
     return with_fields(g, type, fields);
   }
-  const Tuple *tuple = cute_value_as_tuple(g, value);
   if (tuple && type->kind == KIND_TILE)
     value = cute_value_of_tuple(g, KIND_TILE, tuple);
-  else if (tuple && value->kind == KIND_SCALAR)
-    value = cute_value_of_tuple(g, KIND_INT_TUPLE, tuple);
   return cute_value_conform(g, value, type);
 }
 
@@ -264,8 +269,8 @@ const Value *cute_join(Algebra *g, const Value *a, const Value *b) {
     return a;
   if (a->kind == KIND_BOOL && b->kind == KIND_BOOL)
     return cute_value_of_scalar(g, ELEMENT_BOOL, NULL);
-  if (is_constant_number(a) && is_constant_number(b) &&
-      (a->kind == KIND_FLOAT || b->kind == KIND_FLOAT))
+  if (is_constant_number(a) && is_constant_number(b) && a->kind != KIND_BOOL &&
+      b->kind != KIND_BOOL && (a->kind == KIND_FLOAT || b->kind == KIND_FLOAT))
     return cute_value_of_scalar(g, ELEMENT_F64, NULL);
   const Tuple *left = cute_value_as_tuple(g, a);
   const Tuple *right = cute_value_as_tuple(g, b);

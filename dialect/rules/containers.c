@@ -193,6 +193,8 @@ static const Value *index_into(Call *call, const Value *whole, const Value *inde
     return field < 0 ? whole : whole->fields[field].value;
   }
   const Tuple *coord = tuple_operand(g, index);
+  if (coord->has_basis)
+    cute_fail(g, "the stride %s is no index", cute_tuple_text(g, coord));
   if (whole->kind == KIND_TENSOR && coord->has_underscore)
     return cute_tensor_slice(call, whole, coord);
   if (whole->kind == KIND_TENSOR || whole->kind == KIND_POINTER)

@@ -17,8 +17,13 @@ static void copy_in_loop(Call *call, Copy copy, Handle constant) {
   Algebra *g = call->g;
   Builder *b = call->ir;
   Int size = cute_layout_size(g, copy.dst->layout);
-  if (copy.predicate)
+  if (copy.predicate && copy.predicate->kind == KIND_TENSOR) {
     cute_tensor_static_size(g, copy.dst, "a tensor under a predicate");
+    cute_tensor_static_size(g, copy.src ? copy.src : copy.dst, "a tensor under a predicate");
+  } else if (copy.predicate) {
+    Int enabled = cute_value_truth(g, copy.predicate, "the predicate");
+    size = cute_int_select(g, enabled, cute_int_dynamic(g, size, 64), cute_int(0));
+  }
   if (!b || g->error)
     return;
   MlirType type = cute_int_type(b, 64);

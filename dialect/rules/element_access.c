@@ -49,7 +49,8 @@ void cute_rule_store(Call *call) {
 
 // ---- Predicates
 
-static Int is_inside(Call *call, const Tuple *coord, const Tuple *shape) {
+// A tensor's extents are never negative, but computed bounds may be, and then hold nothing.
+static Int is_inside(Call *call, const Tuple *coord, const Tuple *shape, bool of_tensor) {
   Algebra *g = call->g;
   Int inside = cute_int(true);
   if (shape->kind == TUPLE_UNDERSCORE)
@@ -58,8 +59,8 @@ static Int is_inside(Call *call, const Tuple *coord, const Tuple *shape) {
     cute_fail(g, "the coordinate %s does not fit the shape %s", cute_tuple_text(g, coord),
               cute_tuple_text(g, shape));
   for (int i = 0; coord->kind == TUPLE_LIST && i < coord->count && !g->error; i++)
-    inside =
-        cute_bool_and(g, inside, is_inside(call, coord->modes[i], cute_tuple_mode(g, shape, i)));
+    inside = cute_bool_and(
+        g, inside, is_inside(call, coord->modes[i], cute_tuple_mode(g, shape, i), of_tensor));
   if (coord->kind == TUPLE_LIST || g->error)
     return inside;
   Int extent = cute_tuple_product(g, shape);
@@ -67,6 +68,8 @@ static Int is_inside(Call *call, const Tuple *coord, const Tuple *shape) {
     return cute_int(false);
   if (cute_int_is_static(coord->leaf) || !call->ir)
     return cute_int_compare(g, INT_LT, coord->leaf, extent);
+  if (!of_tensor)
+    extent = cute_int_max(g, extent, cute_int(0));
   // Compared as unsigned, a negative coordinate is outside too.
   int width = coord->leaf.width == 64 ? 64 : cute_int_width(extent);
   MlirValue position = cute_build_leaf(call->ir, coord->leaf, width);
@@ -127,9 +130,11 @@ void cute_rule_in_bounds(Call *call) {
   Algebra *g = call->g;
   const Value *coords = call->operands[0];
   const Value *bounds = call->operands[1];
-  const Tuple *shape = bounds->kind == KIND_TENSOR ? bounds->layout.shape : bounds->tuple;
+  bool of_tensor = bounds->kind == KIND_TENSOR;
+  const Tuple *shape = of_tensor ? bounds->layout.shape : bounds->tuple;
   if (coords->kind != KIND_TENSOR) {
-    cute_call_return(call, cute_value_of_truth(g, is_inside(call, coords->tuple, shape)));
+    cute_call_return(call,
+                     cute_value_of_truth(g, is_inside(call, coords->tuple, shape, of_tensor)));
     return;
   }
   if (cute_tensor_has_memory(coords))
@@ -145,7 +150,7 @@ void cute_rule_in_bounds(Call *call) {
   Handle *truths = CUTE_NEW(g->arena, Handle, count.value);
   for (int i = 0; i < (call->ir ? count.value : 1); i++) {
     const Value *coord = cute_tensor_load(call, coords, cute_tuple_leaf(g, cute_int(i * together)));
-    Int inside = is_inside(call, coord->tuple, shape);
+    Int inside = is_inside(call, coord->tuple, shape, of_tensor);
     truths[i] = call->ir ? cute_build_leaf(call->ir, inside, 1).ptr : NULL;
   }
   if (call->ir)

@@ -1,4 +1,4 @@
-// Broadcasting and unrolling for the typeless arithmetic.
+// What the typeless arithmetic shares: its typing rules, broadcasting and unrolling.
 #include "dialect/rules/elementwise.h"
 
 #include "dialect/rules/access.h"
@@ -20,6 +20,8 @@ Element cute_common_element(Algebra *g, int count, const Value *const *operands)
       element = value->kind == KIND_FLOAT ? ELEMENT_F64 : ELEMENT_BOOL;
       strength = CONSTANT;
     } else if (value->kind != KIND_SCALAR) {
+      if (!cute_value_is_leaf(value))
+        cute_fail(g, "takes numbers and fragments, but got %s", cute_type_text(g, value));
       element = ELEMENT_I64;
       strength = cute_int_width(cute_value_int(g, value, "an operand")) == 64 ? WIDE_LEAF : LEAF;
     }
@@ -31,6 +33,37 @@ Element cute_common_element(Algebra *g, int count, const Value *const *operands)
     strongest = strength > strongest ? strength : strongest;
   }
   return common;
+}
+
+bool cute_number_is_constant(const Value *value) {
+  return value->kind == KIND_FLOAT ||
+         (cute_value_is_leaf(value) && cute_int_is_static(value->tuple->leaf));
+}
+
+double cute_number_value(const Value *value) {
+  return value->kind == KIND_FLOAT ? value->number : (double)value->tuple->leaf.value;
+}
+
+bool cute_numbers_are_float_constants(const Value *a, const Value *b) {
+  return cute_number_is_constant(a) && cute_number_is_constant(b) &&
+         (a->kind == KIND_FLOAT || b->kind == KIND_FLOAT);
+}
+
+bool cute_numbers_are_indices(Algebra *g, const Value *a, const Value *b) {
+  if (cute_value_is_leaf(a) && cute_value_is_leaf(b))
+    return true;
+  const Value *leaf = cute_value_is_leaf(a) ? a : b;
+  const Value *other = leaf == a ? b : a;
+  return cute_value_is_leaf(leaf) && !cute_number_is_constant(leaf) && other->kind == KIND_SCALAR &&
+         cute_value_as_tuple(g, other);
+}
+
+Element cute_arithmetic_element(Call *call, int count, const Value *const *operands) {
+  Element element = cute_common_element(call->g, count, operands);
+  if (cute_elements[element].number == NUMBER_FLOAT && cute_elements[element].bits < 16)
+    cute_fail(call->g, "%s is for storage; convert it to f16 or f32 to compute",
+              cute_elements[element].name);
+  return element;
 }
 
 // Beside a fragment of floats, a float scalar of another width is converted, as a constant is.

@@ -25,6 +25,16 @@ const Value *cute_elementwise(Call *call, const Elementwise *operation);
 // The element type that these operands share. A fragment decides; else a scalar; constants and
 // leaves adapt. Among constants alone a float makes it f64, and integers give i32 or i64.
 Element cute_common_element(Algebra *g, int count, const Value *const *operands);
+// The same, but fails for the types that only store.
+Element cute_arithmetic_element(Call *call, int count, const Value *const *operands);
+
+// Whether the value is a float constant or a static leaf, and which number it then is.
+bool cute_number_is_constant(const Value *value);
+double cute_number_value(const Value *value);
+// Two constants, of which at least one is a float.
+bool cute_numbers_are_float_constants(const Value *a, const Value *b);
+// Two leaves; or a dynamic one and an i32 or i64, which then counts as a leaf too.
+bool cute_numbers_are_indices(Algebra *g, const Value *a, const Value *b);
 
 // x[0] * x[1] + x[2]
 MlirValue cute_fma_element(Builder *b, Element element, const MlirValue *x);

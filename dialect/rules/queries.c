@@ -111,10 +111,17 @@ static const char *constant_text(Algebra *g, const Value *value) {
 }
 
 // A value's text, with {} for as many of its dynamic leaves as a check can hold.
-static const char *shown(Algebra *g, const Value *value, Message *message) {
-  const Tuple *tuple = cute_value_as_tuple(g, value);
-  if (tuple && value->kind == KIND_SCALAR)
-    value = cute_value_of_tuple(g, KIND_INT_TUPLE, tuple);
+static const char *shown(Call *call, const Value *value, Message *message) {
+  Algebra *g = call->g;
+  if (value->kind == KIND_SCALAR) {
+    if (cute_elements[value->element].number == NUMBER_FLOAT || value->element == ELEMENT_U64)
+      return cute_arena_format(g->arena, "<%s>", cute_elements[value->element].name);
+    Int wide = {1, 64, NULL};
+    if (call->ir)
+      wide.handle =
+          cute_convert_element(call, cute_ssa(value->handle), value->element, ELEMENT_I64).ptr;
+    value = cute_value_of_int(g, wide);
+  }
   if (!cute_kind_is_literal(value->kind))
     return constant_text(g, value);
   const Slot *slot = cute_value_slots(g, value);
@@ -140,7 +147,7 @@ void cute_rule_assert(Call *call) {
   int next = 2;
   for (const char *hole; (hole = strstr(format, "{}")); format = hole + 2, next++) {
     bool needed = next < call->count && !cute_int_is(ok, 1);
-    const char *value = needed ? shown(g, call->operands[next], &message) : "";
+    const char *value = needed ? shown(call, call->operands[next], &message) : "";
     message.text =
         cute_arena_format(g->arena, "%s%.*s%s", message.text, (int)(hole - format), format, value);
   }

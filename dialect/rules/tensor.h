@@ -31,37 +31,45 @@ const Value *cute_pointer_locate(Call *call, const Value *pointer, Int offset);
 // Whether the tensor's iterator is a pointer, and not a coordinate.
 bool cute_tensor_has_memory(const Value *tensor);
 bool cute_tensor_is_fragment(const Value *value);
+// Whether any part of the value points to registers.
+bool cute_value_holds_registers(Algebra *g, const Value *value);
 
 const Value *cute_tensor_make(Algebra *g, const Value *iterator, Layout layout);
 // As cute.make_tensor: `layout` is a shape, a layout, or a swizzled one.
 const Value *cute_tensor_over(Call *call, const Value *iterator, const Value *layout);
-// A new register tensor with a static layout. Its elements are undefined.
-const Value *cute_fragment_create(Call *call, Element element, Layout layout);
-// The same, for one that may not be written whole.
-const Value *cute_fragment_fresh(Call *call, Element element, Layout layout);
 
 // The tensor's layout, with strides as wide as its addresses, so that products cannot wrap.
 Layout cute_tensor_wide_layout(Call *call, const Value *tensor);
 // The offset of `coord` in `layout`, a part of the tensor's, computed as wide as its addresses.
 const Tuple *cute_tensor_offset(Call *call, const Value *tensor, Layout layout, const Tuple *coord);
-// The same for the index of one of `threads`, which is a precondition.
-const Tuple *cute_thread_offset(Call *call, const Value *tensor, Layout threads,
-                                const Value *thread);
 // A tensor of `layout` whose iterator is that of `tensor`, moved by `offset` unless that is NULL.
 const Value *cute_tensor_view(Call *call, const Value *tensor, Layout layout, const Tuple *offset);
 // The modes where `coord` has an underscore, starting at `coord`.
 const Value *cute_tensor_slice(Call *call, const Value *tensor, const Tuple *coord);
-// The tensor's layout as (position in a tile, which tile).
-Layout cute_tensor_tiles(Call *call, const Value *tensor, Tile tile);
 
 void cute_require_inside(Algebra *g, const Tuple *coord, const Tuple *shape);
+// After how many offsets the swizzle repeats.
+int64_t cute_swizzle_period(Swizzle swizzle);
+
+// ---- fragment.c
+
+// A new register tensor with a static layout. Its elements are undefined.
+const Value *cute_fragment_create(Call *call, Element element, Layout layout);
+// The same, for one that may not be written whole.
+const Value *cute_fragment_fresh(Call *call, Element element, Layout layout);
+
+// ---- tensor_tiles.c
+
+// The tensor's layout as (position in a tile, which tile).
+Layout cute_tensor_tiles(Call *call, const Value *tensor, Tile tile);
+// cute_tensor_offset for the index of one of `threads`, which is a precondition.
+const Tuple *cute_thread_offset(Call *call, const Value *tensor, Layout threads,
+                                const Value *thread);
 // The size of each mode.
 const Tuple *cute_tuple_mode_sizes(Algebra *g, const Tuple *shape);
 // `first`, then each mode of `rest`.
 Layout cute_layout_prepend(Algebra *g, Layout first, Layout rest);
 // A shape or layout that numbers threads or values (`what`): static, and giving each number once.
 Layout cute_layout_numbering(Algebra *g, const Value *value, const char *what);
-// After how many offsets the swizzle repeats.
-int64_t cute_swizzle_period(Swizzle swizzle);
 
 #endif

@@ -1,6 +1,10 @@
 // Checks of a kernel's arguments. Each is made at compile time where the types allow, and
 // otherwise before the launch.
 
+cute.func @require_tensor(%t, %name) {
+  cute.assert(eq(kind(%t), tensor), "'{}' must be a tensor, but is of kind {}", %name, kind(%t))
+}
+
 cute.func @require_same_extents(%a, %a_name, %b, %b_name) {
   cute.assert(eq(rank(%a), rank(%b)), "'{}' has {} modes, but '{}' has {}",
               %a_name, rank(%a), %b_name, rank(%b))
@@ -13,6 +17,8 @@ cute.func @require_same_extents(%a, %a_name, %b, %b_name) {
 }
 
 cute.func @require_same_type(%a, %a_name, %b, %b_name) {
+  cute.call @require_tensor(%a, %a_name)
+  cute.call @require_tensor(%b, %b_name)
   cute.assert(eq(element_type(%a), element_type(%b)), "'{}' holds {}, but '{}' holds {}",
               %a_name, element_type(%a), %b_name, element_type(%b))
 }

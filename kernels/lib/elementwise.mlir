@@ -4,7 +4,7 @@
 // are one long row. A block takes a tile of the first two modes, and each of its threads a few
 // vectors, as wide as all operands allow.
 
-// Launches kernel(tiling, a, out) or kernel(tiling, a, b, out).
+// Launches kernel(tiling, a, out) or kernel(tiling, a, b, out). Operands must not part bytes.
 cute.func @launch_elementwise(%kernel, %out, %a, %b = none, %threads = 128, %thread_bytes = 16) {
   %order = cute.stride_order(%out)
   %x = cute.permute(%a, %order)
@@ -34,9 +34,16 @@ cute.func @thread_predicate(%tensor, %tiling) {
   cute.return in_bounds(@thread_part(make_identity_tensor(%tensor), %tiling), %tensor)
 }
 
+// Whether a thread's part might start in the middle of a byte, where no pointer can point.
+cute.func @parts_bytes(%tensor, %out) {
+  %t = cute.permute(%tensor, stride_order(%out))
+  cute.return lt(max_vector(%t) * bit_width(%t), 8)
+}
+
 // A tile has at most `columns` vectors in a row.
 cute.func private @launch_tiles(%block, %x, %y, %z, %columns) {
   %width = cute.min(max_vector(%x), max_vector(%y), max_vector(%z))
+  cute.assert(ge(%width * bit_width(%z), 8), "4-bit elements must lie in pairs that start a byte")
   %repeats = cute.min(8, max(1, %block[thread_bytes] * 8 / (%width * bit_width(%z))))
   %vectors = cute.let(%block[threads] * %repeats)
   %extent = cute.size(get_shape(%z)[0])

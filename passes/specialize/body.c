@@ -199,6 +199,7 @@ static Terms evaluate(Specializer *s, MlirOperation op, const OpRow *row) {
 Terms cute_specialize_block(Specializer *s, MlirBlock block) {
   MlirLocation outer = s->builder.location;
   Terms yielded = {0};
+  cute_evaluator_descend(&s->e);
   for (MlirOperation op = mlirBlockGetFirstOperation(block); op.ptr && !s->g.error;
        op = mlirOperationGetNextInBlock(op)) {
     MlirLocation location = s->builder.location = cute_frame_location(s, op);
@@ -217,6 +218,7 @@ Terms cute_specialize_block(Specializer *s, MlirBlock block) {
     if (s->g.error && !s->error_location.ptr)
       s->error_location = location;
   }
+  s->e.nesting--;
   s->builder.location = outer;
   return s->g.error ? (Terms){0} : yielded;
 }

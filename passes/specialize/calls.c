@@ -1,5 +1,6 @@
 // Matches arguments to parameters, inlines calls, and writes generic functions as typed ones.
 #include "dialect/dialect.h"
+#include "dialect/rules/tensor.h"
 #include "passes/specialize/specializer.h"
 
 #include <mlir-c/BuiltinAttributes.h>
@@ -215,6 +216,8 @@ static MlirType return_from(Specializer *s, bool is_kernel, Terms results, int c
   MlirValue *values = CUTE_NEW(s->g.arena, MlirValue, results.count);
   MlirType *types = CUTE_NEW(s->g.arena, MlirType, results.count);
   for (int i = 0; i < results.count; i++) {
+    if (cute_value_holds_registers(&s->g, results.items[i].type))
+      cute_fail(&s->g, "an entry cannot return a fragment, which ends with it");
     values[i] = cute_term_ssa(&s->e, results.items[i]);
     types[i] = cute_build_type_of(&s->builder, values[i]);
   }
@@ -261,6 +264,8 @@ MlirOperation cute_specialize_generic(Specializer *s, MlirOperation function, co
 
   cute_builder_enter(b, typed);
   cute_builder_move_to_end(b, body);
+  for (int i = 0; i < parameter_count; i++)
+    inner[i] = cute_parameter_accept(s, function, i, inner[i]);
   Terms results = inline_body(s, function, inner, is_kernel ? outer.location : (MlirLocation){0});
   MlirType type = return_from(s, is_kernel, results, count, inputs);
   mlirOperationSetAttributeByName(typed, cute_ref("function_type"), mlirTypeAttrGet(type));

@@ -1,110 +1,7 @@
 // cute.if, cute.for, cute.static_for and cute.while.
-//
-// A value that leaves a run-time branch or goes round a loop gets the join of its types. Static
-// ones need no SSA value. A fragment travels by value, through registers of its own: its address
-// must stay known at compile time.
 #include "dialect/dialect.h"
 #include "dialect/rules/cast.h"
-#include "dialect/rules/tensor.h"
 #include "passes/specialize/specializer.h"
-
-// The values that an op carries. A home is static, a fragment, or a type without an SSA value.
-typedef struct Carried {
-  int count;
-  Term *homes;
-} Carried;
-
-static bool travels(Term home) {
-  return !cute_term_is_static(home) && !cute_tensor_is_fragment(home.type);
-}
-
-static Carried carried_like(Specializer *s, Terms terms) {
-  Carried carried = {terms.count, CUTE_NEW(s->g.arena, Term, terms.count)};
-  for (int i = 0; i < terms.count; i++) {
-    carried.homes[i] = terms.items[i];
-    if (cute_tensor_is_fragment(terms.items[i].type))
-      continue;
-    const Slot *slots = cute_value_slots(&s->g, terms.items[i].type);
-    for (int j = 0; j < cute_value_slot_count(terms.items[i].type); j++)
-      if (slots[j].kind == KIND_POINTER && slots[j].space == SPACE_RMEM)
-        cute_fail(&s->g, "value %d is %s, but registers can be carried only as a whole fragment", i,
-                  cute_type_text(&s->g, terms.items[i].type));
-  }
-  return carried;
-}
-
-// Widens the types to hold `next` too. Returns whether any changed.
-static bool join(Specializer *s, Carried carried, Terms next) {
-  Algebra *g = &s->g;
-  if (next.count != carried.count)
-    cute_fail(g, "yields %d value%s on one path and %d on another", carried.count,
-              carried.count == 1 ? "" : "s", next.count);
-  bool changed = false;
-  for (int i = 0; i < carried.count && !g->error; i++) {
-    const Value *old = carried.homes[i].type;
-    const Value *type = next.items[i].type;
-    if (cute_tensor_is_fragment(old) && cute_tensor_is_fragment(type))
-      continue; // cute.copy checks that they fit
-    const Value *joined = cute_join(g, old, type);
-    if (g->error)
-      g->error = cute_arena_format(g->arena, "value %d is %s on one path and %s on another", i,
-                                   cute_type_text(g, old), cute_type_text(g, type));
-    else if (!cute_type_equal(joined, old)) {
-      carried.homes[i] = (Term){.type = joined};
-      changed = true;
-    }
-  }
-  return changed && !g->error;
-}
-
-static void allocate_fragments(Specializer *s, Carried carried) {
-  for (int i = 0; i < carried.count; i++)
-    if (cute_tensor_is_fragment(carried.homes[i].type))
-      carried.homes[i] = APPLY(&s->e, "make_fragment_like", carried.homes[i]);
-}
-
-// Moves fragments into their homes, and appends the SSA values of the rest to `values`.
-static int depart(Specializer *s, Carried carried, Terms terms, MlirValue *values) {
-  if (s->g.error)
-    return 0;
-  // A term may be a view of any home, so read all before writing one.
-  Term *saved = CUTE_NEW(s->g.arena, Term, carried.count);
-  int count = 0;
-  for (int i = 0; i < carried.count; i++) {
-    Term home = carried.homes[i];
-    if (travels(home)) {
-      values[count++] = cute_term_ssa(&s->e, cute_term_cast(&s->e, terms.items[i], home.type));
-    } else if (!cute_term_is_static(home) && home.ssa.ptr != terms.items[i].ssa.ptr) {
-      saved[i] = APPLY(&s->e, "make_fragment_like", home);
-      APPLY(&s->e, "copy", terms.items[i], saved[i]);
-    }
-  }
-  for (int i = 0; i < carried.count; i++)
-    if (saved[i].type)
-      APPLY(&s->e, "copy", saved[i], carried.homes[i]);
-  return count;
-}
-
-static void yield(Specializer *s, Carried carried, Terms terms) {
-  MlirValue *values = CUTE_NEW(s->g.arena, MlirValue, carried.count);
-  int count = depart(s, carried, terms, values);
-  cute_build_op(&s->builder, (OpSpec){"scf.yield", .operands = values, .operand_count = count});
-}
-
-// The carried values where the travelling ones are the results of `op`, or else the arguments of
-// `block` from `first` on.
-static Terms arrive(Specializer *s, Carried carried, MlirOperation op, MlirBlock block, int first) {
-  Term *terms = CUTE_NEW(s->g.arena, Term, carried.count);
-  for (int i = 0; i < carried.count && !s->g.error; i++) {
-    terms[i] = carried.homes[i];
-    if (travels(terms[i]))
-      terms[i].ssa =
-          op.ptr ? mlirOperationGetResult(op, first++) : mlirBlockGetArgument(block, first++);
-    else if (cute_term_is_static(terms[i]))
-      terms[i].ssa = (MlirValue){0};
-  }
-  return s->g.error ? (Terms){0} : (Terms){carried.count, terms};
-}
 
 static void bind_arguments(Specializer *s, MlirBlock block, int first, Terms terms) {
   for (int i = 0; i < terms.count; i++)
@@ -141,20 +38,13 @@ Terms cute_specialize_if(Specializer *s, MlirOperation op, const Expr *expressio
     if (cute_op_body(op, i).ptr)
       results[i] = cute_specialize_block(s, cute_op_body(op, i));
   }
-  Carried carried = carried_like(s, results[0]);
-  join(s, carried, results[1]);
+  Carried carried = cute_carried_like(s, results[0]);
+  cute_carried_join(s, carried, results[1]);
   b->position = (Position){after.block, draft};
-  for (int i = 0; i < carried.count; i++) {
-    const Value *type = carried.homes[i].type;
-    if (cute_tensor_is_fragment(type))
-      carried.homes[i] = APPLY(
-          &s->e, "make_fragment",
-          cute_term_static(&s->e, (Value){.kind = KIND_SHAPE, .tuple = type->layout.shape}),
-          cute_term_static(&s->e, (Value){.kind = KIND_TYPE, .element = type->inner->element}));
-  }
+  cute_carried_allocate(s, carried);
   for (int i = 0; i < 2; i++) {
     cute_builder_move_to_end(b, cute_op_body(draft, i));
-    yield(s, carried, results[i]);
+    cute_carried_yield(s, carried, results[i]);
   }
   b->position = after;
   if (s->g.error)
@@ -171,7 +61,7 @@ Terms cute_specialize_if(Specializer *s, MlirOperation op, const Expr *expressio
   for (int i = 0; i < 2; i++)
     mlirRegionTakeBody(mlirOperationGetRegion(branch, i), mlirOperationGetRegion(draft, i));
   mlirOperationDestroy(draft);
-  return arrive(s, carried, branch, (MlirBlock){0}, 0);
+  return cute_carried_arrive(s, carried, branch, (MlirBlock){0}, 0);
 }
 
 // ---- Loops
@@ -194,7 +84,7 @@ static MlirBlock enter_region(Specializer *s, Loop *loop, int region) {
   cute_builder_move_to_end(&s->builder, block);
   int first = loop->bound_count ? 1 : 0;
   bind_arguments(s, cute_op_body(loop->source, region), first,
-                 arrive(s, loop->carried, (MlirOperation){0}, block, first));
+                 cute_carried_arrive(s, loop->carried, (MlirOperation){0}, block, first));
   return block;
 }
 
@@ -232,7 +122,7 @@ static bool try_loop(Specializer *s, Loop *loop, Terms initial) {
   MlirType *types = CUTE_NEW(s->g.arena, MlirType, initial.count);
   for (int i = 0; i < loop->bound_count; i++)
     operands[i] = loop->bounds[i];
-  int count = depart(s, loop->carried, initial, operands + loop->bound_count);
+  int count = cute_carried_depart(s, loop->carried, initial, operands + loop->bound_count);
   for (int i = 0; i < count; i++)
     types[i] = cute_build_type_of(b, operands[loop->bound_count + i]);
   loop->op =
@@ -248,9 +138,9 @@ static bool try_loop(Specializer *s, Loop *loop, Terms initial) {
   }
   Position after = b->position;
   Terms next = loop->bound_count ? for_body(s, loop) : while_body(s, loop);
-  bool widened = join(s, loop->carried, next);
+  bool widened = cute_carried_join(s, loop->carried, next);
   if (!widened)
-    yield(s, loop->carried, next);
+    cute_carried_yield(s, loop->carried, next);
   b->position = after;
   return !widened;
 }
@@ -272,35 +162,38 @@ static bool forget_numbers(Specializer *s, Carried carried) {
   return any;
 }
 
+typedef struct Failure {
+  const char *message;
+  MlirLocation location;
+  int progress; // the ops that were evaluated before it
+} Failure;
+
+// The body may fail only because a counter still looks like its first value: dividing by a count
+// that starts at 0, say. Then it gets another try, with such numbers dynamic. If that fails too,
+// the try that came further has the real error.
 static Terms write_loop(Specializer *s, Loop *loop, Terms initial) {
-  loop->carried = carried_like(s, initial);
-  allocate_fragments(s, loop->carried);
-  if (s->g.error)
-    return (Terms){0};
+  loop->carried = cute_carried_like(s, initial);
+  cute_carried_allocate(s, loop->carried);
   int instances = s->instance_count;
-  const char *first_error = NULL;
-  MlirLocation first_location = {0};
-  // The body may fail only because a counter still looks like its first value: dividing by a
-  // count that starts at 0, say. Then it gets one more try, with such numbers dynamic.
-  while (!try_loop(s, loop, initial) || s->g.error) {
-    if (s->g.error && first_error) {
-      s->g.error = first_error;
-      s->error_location = first_location;
-      return (Terms){0};
+  Failure earlier = {0};
+  while (!s->g.error) {
+    int start = s->steps;
+    if (try_loop(s, loop, initial) && !s->g.error)
+      return cute_carried_arrive(s, loop->carried, loop->op, (MlirBlock){0}, 0);
+    Failure failure = {s->g.error, s->error_location, s->steps - start};
+    if (failure.message && !earlier.message && forget_numbers(s, loop->carried)) {
+      earlier = failure;
+      failure = (Failure){0};
+    } else if (failure.message && earlier.message && earlier.progress >= failure.progress) {
+      failure = earlier;
     }
-    if (s->g.error) {
-      if (!forget_numbers(s, loop->carried))
-        return (Terms){0};
-      first_error = s->g.error;
-      first_location = s->error_location;
-      s->g.error = NULL;
-      s->error_location = (MlirLocation){0};
-    }
+    s->g.error = failure.message;
+    s->error_location = failure.location;
     if (loop->op.ptr)
       mlirOperationDestroy(loop->op);
     cute_instances_truncate(s, instances);
   }
-  return arrive(s, loop->carried, loop->op, (MlirBlock){0}, 0);
+  return (Terms){0};
 }
 
 static const char *const bound_names[] = {"a loop's start", "a loop's end", "a loop's step"};
@@ -309,6 +202,20 @@ static void require_positive_step(Specializer *s, Term step) {
   Value message = {.kind = KIND_STRING, .text = "a loop's step must be positive, but is {}"};
   Term positive = APPLY(&s->e, "gt", step, cute_term_int(&s->e, 0));
   APPLY(&s->e, "assert", positive, cute_term_static(&s->e, message), step);
+}
+
+// The counter is stepped before it is compared, so it must have room for a step beyond the end.
+static void require_room(Specializer *s, Term end, Term step, int width) {
+  int64_t number;
+  if (cute_term_as_int(step, &number) && number == 1)
+    return;
+  Value message = {.kind = KIND_STRING,
+                   .text = "overflow: a loop to {} in steps of {} needs more than {} bits"};
+  Term most = cute_term_int(&s->e, width == 64 ? INT64_MAX : INT32_MAX);
+  Term beyond = APPLY(&s->e, "sub", step, cute_term_int(&s->e, 1));
+  Term fits = APPLY(&s->e, "le", end, APPLY(&s->e, "sub", most, beyond));
+  APPLY(&s->e, "assert", fits, cute_term_static(&s->e, message), end, step,
+        cute_term_int(&s->e, width));
 }
 
 Terms cute_specialize_for(Specializer *s, MlirOperation op, const Expr *expression) {
@@ -320,12 +227,18 @@ Terms cute_specialize_for(Specializer *s, MlirOperation op, const Expr *expressi
     width = cute_int_width(bounds[i]) == 64 ? 64 : width;
   }
   require_positive_step(s, header.items[2]);
+  if (width == 32 && cute_int_is_static(bounds[1]) && cute_int_is_static(bounds[2]) &&
+      bounds[1].value + bounds[2].value - 1 > INT32_MAX)
+    width = 64;
+  Term leaves[3];
+  for (int i = 0; i < 3; i++)
+    leaves[i] = APPLY(&s->e, "make_int_tuple", header.items[i]);
+  require_room(s, leaves[1], leaves[2], width);
   Int counter = {cute_gcd(cute_int_divisor(bounds[0]), cute_int_divisor(bounds[2])), width, NULL};
   Loop loop = {.source = op, .bound_count = 3, .counter = cute_value_of_int(&s->g, counter)};
   const Value *scalar = cute_value_of_scalar(&s->g, width == 64 ? ELEMENT_I64 : ELEMENT_I32, NULL);
   for (int i = 0; i < 3; i++)
-    loop.bounds[i] =
-        cute_term_cast(&s->e, APPLY(&s->e, "make_int_tuple", header.items[i]), scalar).ssa;
+    loop.bounds[i] = cute_term_cast(&s->e, leaves[i], scalar).ssa;
   return write_loop(s, &loop, (Terms){header.count - 3, header.items + 3});
 }
 

@@ -82,6 +82,22 @@ static const Value *at_run_time(Algebra *g, const Value *type) {
   return type->kind == KIND_BOOL ? cute_value_of_scalar(g, ELEMENT_BOOL, NULL) : type;
 }
 
+// A default may call functions that write ops, so it is evaluated in a function that is dropped.
+static Term constant_default(Specializer *s, MlirOperation entry, const Parameter *parameter) {
+  Builder *b = &s->builder;
+  Builder outer = *b;
+  cute_builder_move_to_end(b, cute_op_body(s->module, 0));
+  MlirOperation scratch = cute_build_op(b, (OpSpec){"func.func", .region_count = 1});
+  cute_builder_enter(b, scratch);
+  cute_builder_move_to_end(b, cute_build_block(b, scratch, 0, 0, NULL));
+  Term term = cute_parameter_default(s, entry, parameter);
+  if (!cute_term_is_static(term))
+    cute_fail(&s->g, "the default of '%s' is not known at compile time", parameter->name);
+  mlirOperationDestroy(scratch);
+  *b = outer;
+  return (Term){.type = term.type};
+}
+
 static Term entry_parameter(Specializer *s, MlirOperation entry, int index,
                             const Parameter *parameter, const Argument *argument) {
   MlirValue value = mlirBlockGetArgument(cute_op_body(entry, 0), index);
@@ -89,7 +105,7 @@ static Term entry_parameter(Specializer *s, MlirOperation entry, int index,
   if (declared.type->kind != KIND_ANY && !parameter->fallback)
     return declared;
   if (!argument)
-    return cute_parameter_default(s, entry, parameter);
+    return constant_default(s, entry, parameter);
   if (parameter->fallback)
     return argument->term;
   return (Term){.type = at_run_time(&s->g, argument->term.type)};
@@ -120,15 +136,11 @@ static void specialize_host(Specializer *s, MlirOperation entry, int binding_cou
       cute_match_arguments(s, name_of(s, entry), count, parameters, binding_count, arguments);
   Term *terms = CUTE_NEW(arena, Term, count);
   MlirAttribute *signature = CUTE_NEW(arena, MlirAttribute, count);
-  s->e.ir = NULL; // there is no function to write into yet
   for (int i = 0; i < count && !s->g.error; i++) {
     const Argument *argument = matches[i] < 0 ? NULL : &arguments[matches[i]];
     terms[i] = entry_parameter(s, entry, i, &parameters[i], argument);
-    if (!argument && parameters[i].fallback && !cute_term_is_static(terms[i]))
-      cute_fail(&s->g, "the default of '%s' is not known at compile time", parameters[i].name);
     signature[i] = describe(s, &parameters[i], terms[i]);
   }
-  s->e.ir = &s->builder;
   MlirOperation typed = entry;
   if (cute_op_is(entry, "cute.func"))
     typed = cute_specialize_generic(s, entry, terms, "func.func", name_of(s, entry),
@@ -187,8 +199,10 @@ static void specialize(void *data) {
     MlirAttribute name = cute_op_attribute(op, "sym_name");
     if (name.ptr)
       cute_map_set(s->g.arena, &s->symbols, KEY(name.ptr), op.ptr);
-    if (cute_op_is(op, "cute.import"))
+    if (cute_op_is(op, "cute.import") && !s->g.error) {
+      s->error_location = mlirOperationGetLocation(op);
       cute_fail(&s->g, "imports must be resolved first, by cute-import");
+    }
   }
   const char *target = options->target ? options->target : CUTE_DEFAULT_TARGET;
   s->e.target = cute_target_find(target);

@@ -58,6 +58,29 @@ MlirOperation cute_specialize_typed(Specializer *s, MlirOperation function, Mlir
 // The location of `op` under the current chain of calls.
 MlirLocation cute_frame_location(const Specializer *s, MlirOperation op);
 
+// ---- carry.c
+
+// The values that an op carries. A home is static, a fragment, or a type without an SSA value.
+typedef struct Carried {
+  int count;
+  Term *homes;
+} Carried;
+
+Carried cute_carried_like(Specializer *s, Terms terms);
+// Widens the types to hold `next` too. Returns whether any changed.
+bool cute_carried_join(Specializer *s, Carried carried, Terms next);
+// Gives each fragment new registers as its home.
+void cute_carried_allocate(Specializer *s, Carried carried);
+// Moves fragments into their homes. `values` gets the SSA values of the rest, and the result is
+// their number.
+int cute_carried_depart(Specializer *s, Carried carried, Terms terms, MlirValue *values);
+// Departs through an scf.yield.
+void cute_carried_yield(Specializer *s, Carried carried, Terms terms);
+// The carried values where the travelling ones are the results of `op`, or else the arguments of
+// `block` from `first` on.
+Terms cute_carried_arrive(Specializer *s, Carried carried, MlirOperation op, MlirBlock block,
+                          int first);
+
 // ---- control.c
 
 Terms cute_specialize_if(Specializer *s, MlirOperation op, const Expr *expression);
@@ -97,6 +120,14 @@ MlirOperation cute_specialize_generic(Specializer *s, MlirOperation function, co
 
 // A cute.launch or a cute.occupancy.
 Terms cute_specialize_launch(Specializer *s, const Expr *launch, const Term *operands);
+
+// ---- instances.c
+
+// NULL if there is none.
+const Instance *cute_instance_find(Specializer *s, const char *key);
+// Writes a cute.kernel for these parameters, under a name of its own.
+Instance cute_instance_of_kernel(Specializer *s, MlirOperation kernel, const Term *terms,
+                                 const char *key);
 // Copies a function or global that a kernel names into the gpu.module, once.
 void cute_kernel_needs(Specializer *s, const char *symbol);
 // Removes the instances from `count` on.
