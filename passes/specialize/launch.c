@@ -97,10 +97,10 @@ static void read_clauses(Specializer *s, const Expr *launch, const Term *operand
     int row = 0;
     while (row < CLAUSE_COUNT && strcmp(clause_rows[row].name, item->name) != 0)
       row++;
-    if (row == CLAUSE_COUNT || clauses[row].given) {
+    if (row == CLAUSE_COUNT) {
       cute_fail(&s->g,
                 "unexpected %s(...): a launch takes grid, block, cluster, smem, min_blocks and "
-                "registers, each once",
+                "registers",
                 item->name);
       return;
     }
@@ -108,8 +108,6 @@ static void read_clauses(Specializer *s, const Expr *launch, const Term *operand
     if (clauses[row].given && clause_rows[row].attribute && !s->g.error)
       find_attribute(s, row, &clauses[row]);
   }
-  if ((!clauses[GRID].given && is_launch(launch)) || !clauses[BLOCK].given)
-    cute_fail(&s->g, "a launch needs grid(...) and block(...)");
   if (clauses[CLUSTER].given && s->e.target->sm < 90)
     cute_fail(&s->g, "clusters need sm_90 or later, but the target is %s", s->e.target->name);
 }

@@ -16,7 +16,8 @@ def printed(run, body, **arguments):
 @pytest.mark.parametrize("n", ROUNDS)
 def test_numbers(run, n):
     body = """
-      %count, %late, %half, %odd = cute.for %i = 0 to %n carry(%c = 0, %l = 0, %h = 1.0, %o = false) {
+      %count, %late, %half, %odd = cute.for %i = 0 to %n
+          carry(%c = 0, %l = 0, %h = 1.0, %o = false) {
         cute.yield %c + 8, %c, %h / 2, not(%o)
       }
       cute.printf("{} {} {} {} {}", %count, %late, %half, %odd, known_divisor(%late))"""
@@ -73,7 +74,8 @@ def test_a_pointer_that_steps_loses_alignment(run, rng, n):
 def test_layouts_tensors_and_structs(run, rng, n):
     body = """
       %layout, %row, %state = cute.for %i = 0 to %n
-          carry(%l = (2, 3):(1, 2), %r = %x[0, _], %s = make_struct(stage = 0, sum = 0, type = f16)) {
+          carry(%l = (2, 3):(1, 2), %r = %x[0, _],
+                %s = make_struct(stage = 0, sum = 0, type = f16)) {
         %next = cute.update_struct(%s, stage = rem(%s[stage] + 1, 4), sum = %s[sum] + %r[1])
         cute.yield ((2, get_shape(%l)[1] + 1):(1, 2)), domain_offset(%x, (%i + 1, 0))[0, _], %next
       }

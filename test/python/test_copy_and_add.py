@@ -25,7 +25,9 @@ def sample(rng, shape, dtype):
     if dtype.kind in "iu":
         limits = np.iinfo(dtype)
         return np.asarray(rng.integers(limits.min, limits.max, shape, dtype, endpoint=True))
-    return np.asarray(rng.random(shape) < 0.5 if dtype == bool else rng.normal(size=shape), dtype)
+    return np.asarray(
+        rng.random(shape) < 0.5 if dtype.kind == "b" else rng.normal(size=shape), dtype
+    )
 
 
 def assert_same_bits(actual, expected):

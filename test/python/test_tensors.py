@@ -19,7 +19,8 @@ def parts(run, x, options, part, count, size):
       %i = cute.thread_idx()
       %values = cute.make_fragment_like({part.format("%x")})
       cute.fill(%values, -1)
-      cute.copy({part.format("%x")}, %values) if in_bounds({part.format("make_identity_tensor(%x)")}, %x)
+      %inside = cute.in_bounds({part.format("make_identity_tensor(%x)")}, %x)
+      cute.copy({part.format("%x")}, %values) if %inside
       cute.copy(%values, make_tensor(get_iterator(%out[%i, _]), get_layout(%values)))"""
     source = in_kernel("%x, %out", body, threads=count)
     return run(source, "--check", x=Tensor(x, options), out=np.zeros((count, size), "i4"))["out"]
