@@ -29,9 +29,12 @@ include(Ops)
 cute_add_shared_library()
 cute_add_tools()
 
-enable_testing()
-add_subdirectory(test)
-add_subdirectory(bench)
+# A wheel holds neither.
+if(NOT SKBUILD)
+  enable_testing()
+  add_subdirectory(test)
+  add_subdirectory(bench)
+endif()
 
 include(Install)
 include(Embedding)

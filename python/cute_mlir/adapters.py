@@ -11,15 +11,17 @@ import sys
 from collections.abc import Callable
 from typing import Annotated, Any, TypeAlias, TypeVar
 
-from . import _native, dlpack
+from . import _native
 from .devices import current_stream, flush_output
+from .dlpack import exchange_api, export
 from .elements import ElementType, Scalar, element_type
 from .tensors import Tensor, from_dlpack, is_torch_fake, make_fake_tensor, sym_int64
 
-# The extension uses current_stream, find_route, flush_output and routes.
+# The extension uses current_stream, export, find_route, flush_output and routes.
 __all__ = [
     "Constexpr",
     "current_stream",
+    "export",
     "find_route",
     "flush_output",
     "register_adapter",
@@ -108,7 +110,7 @@ def _new_route(kind: type) -> Simplify | int:
     if _is_a(kind, "numpy", "generic"):
         return lambda number, _: element_type(number.dtype)(number.item())
     if hasattr(kind, "__dlpack__"):
-        return dlpack.exchange_api(kind) or dlpack.export
+        return exchange_api(kind) or export
     if dataclasses.is_dataclass(kind):
         if not kind.__dataclass_params__.frozen:  # type: ignore[attr-defined]
             raise ValueError(f"the dataclass {kind.__name__} must be frozen to be a struct")

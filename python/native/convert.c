@@ -85,8 +85,14 @@ static const char *text_of(PyObject *string) {
 static bool convert_exchanged(Converter *c, PyObject *object, const DLPackExchangeAPI *api,
                               CuteArgument *result) {
   DLTensor *tensor = allocate(c, sizeof *tensor);
-  if (!tensor || api->dltensor_from_py_object_no_sync(object, tensor) != 0)
+  if (!tensor)
     return false;
+  // The slow way says better what is wrong.
+  if (api->dltensor_from_py_object_no_sync(object, tensor) != 0) {
+    PyErr_Clear();
+    PyObject *capsule = cute_python_help("export", object);
+    return keep(c, capsule) && cute_convert(c, capsule, result);
+  }
   *result = cute_argument_dltensor(tensor);
   return note_memory(c, result, api);
 }
