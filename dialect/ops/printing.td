@@ -36,8 +36,8 @@ def : Op<"print_tensor", [Operand<"tensor", Tensor>]> {
   let effect = Writes;
   let summary = "Prints every element of a tensor.";
   let description = [{
-    A line with the element type, the space and the layout is followed by the elements, in one
-    pair of brackets for each mode. The last mode runs along a line.
+    A line with the element type and the layout is followed by the elements, in one pair of
+    brackets for each mode. The last mode runs along a line.
   }];
   let precondition = [{ Host code cannot read `gmem`. }];
   let result = [{ None. }];
@@ -48,7 +48,7 @@ def : Op<"print_tensor", [Operand<"tensor", Tensor>]> {
     cute.print_tensor(%t)
   }];
   let output = [{
-    f32 rmem (2,3):(1,2)
+    f32 (2,3):(1,2)
     [[0, 0, 0],
      [0, 0, 2.5]]
   }];

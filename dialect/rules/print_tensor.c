@@ -91,11 +91,10 @@ void cute_rule_print_tensor(Call *call) {
     return;
   Listing l = {.call = call, .tensor = tensor, .rank = cute_layout_rank(tensor->layout)};
   l.coord = CUTE_NEW(g->arena, const Tuple *, l.rank);
-  const char *holds = "coord ";
-  if (cute_tensor_has_memory(tensor))
-    holds = cute_arena_format(g->arena, "%s %s ", cute_elements[tensor->inner->element].name,
-                              cute_space_names[tensor->inner->space]);
-  cute_printout_text(call, &l.out, holds);
+  // No space and no address, which differ between the simulator and a GPU.
+  bool has_memory = cute_tensor_has_memory(tensor);
+  cute_printout_text(call, &l.out, has_memory ? cute_elements[tensor->inner->element].name : "coord");
+  cute_printout_text(call, &l.out, " ");
   cute_printout_value(call, &l.out, cute_value_of_layout(g, tensor->layout));
   cute_printout_text(call, &l.out, "\n");
   put_mode(&l, 0);
