@@ -211,7 +211,7 @@ def : Op<"in_bounds", [Operand<"coords", AnyOf<[Tensor, IntTuple]>>,
   let precondition = [{ A tensor of coordinates has a static shape. }];
   let result = [{
     A fragment of i1, or for one coordinate a truth value. Neighbours that divisibility proves to
-    be inside or outside together share an entry.
+    be inside or outside together share an entry, so copy the result before changing it.
   }];
   let example = [{
     %tile = cute.local_tile(make_identity_tensor(6), 4, 1)

@@ -158,8 +158,10 @@ void cute_rule_assert(Call *call) {
   // A string among the values may hold "{}" too.
   int holes = 0;
   for (char *hole = strstr(message.text, "{}"); hole; hole = strstr(hole + 2, "{}"))
-    if (++holes > message.count)
-      memcpy(hole, "()", 2);
+    if (++holes > message.count) {
+      hole[0] = '(';
+      hole[1] = ')';
+    }
   const Int *n = message.numbers;
   cute_require(g, ok, message.text, n[0], n[1], n[2], n[3]);
 }

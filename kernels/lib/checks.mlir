@@ -5,14 +5,15 @@ cute.func @require_tensor(%t, %name) {
   cute.assert(eq(kind(%t), tensor), "'{}' must be a tensor, but is of kind {}", %name, kind(%t))
 }
 
+// Nested modes count leaf by leaf.
 cute.func @require_same_extents(%a, %a_name, %b, %b_name) {
-  cute.assert(eq(rank(%a), rank(%b)), "'{}' has {} modes, but '{}' has {}",
-              %a_name, rank(%a), %b_name, rank(%b))
-  cute.static_for %mode = 0 to rank(%a) {
-    %x = cute.size(get_shape(%a)[%mode])
-    %y = cute.size(get_shape(%b)[%mode])
-    cute.assert(eq(%x, %y), "'{}' has extent {} in mode {}, but '{}' has {}",
-                %a_name, %x, %mode, %b_name, %y)
+  %x = cute.flatten(get_shape(%a))
+  %y = cute.flatten(get_shape(%b))
+  cute.assert(eq(rank(%x), rank(%y)), "'{}' has rank {}, but '{}' has {}",
+              %a_name, rank(%x), %b_name, rank(%y))
+  cute.static_for %mode = 0 to rank(%x) {
+    cute.assert(eq(%x[%mode], %y[%mode]), "'{}' has extent {} in mode {}, but '{}' has {}",
+                %a_name, %x[%mode], %mode, %b_name, %y[%mode])
   }
 }
 

@@ -1,15 +1,15 @@
 // The tiling of a kernel that treats each element alone, for any rank and any strides.
 //
-// The modes are ordered so that the output's fastest is first. If all operands are then dense, they
-// are one long row. A block takes a tile of the first two modes, and each of its threads a few
-// vectors, as wide as all operands allow.
+// The modes are flattened, and ordered so that the output's fastest is first. If all operands are then
+// dense, they are one long row. A block takes a tile of the first two modes, and each of its threads
+// a few vectors, as wide as all operands allow.
 
 // Launches kernel(tiling, a, out) or kernel(tiling, a, b, out). Operands must not part bytes.
 cute.func @launch_elementwise(%kernel, %out, %a, %b = none, %threads = 128, %thread_bytes = 16) {
-  %order = cute.stride_order(%out)
-  %x = cute.permute(%a, %order)
-  %y = cute.permute(where(is_none(%b), %a, %b), %order)
-  %z = cute.permute(%out, %order)
+  %order = cute.stride_order(flatten(%out))
+  %x = cute.permute(flatten(%a), %order)
+  %y = cute.permute(flatten(where(is_none(%b), %a, %b)), %order)
+  %z = cute.permute(flatten(%out), %order)
   %block = cute.make_struct(kernel = %kernel, binary = not(is_none(%b)),
                             threads = %threads, thread_bytes = %thread_bytes)
   // With static layouts only one of the two kernels is compiled.
@@ -36,7 +36,7 @@ cute.func @thread_predicate(%tensor, %tiling) {
 
 // Whether a thread's part might start in the middle of a byte, where no pointer can point.
 cute.func @parts_bytes(%tensor, %out) {
-  %t = cute.permute(%tensor, stride_order(%out))
+  %t = cute.permute(flatten(%tensor), stride_order(flatten(%out)))
   cute.return lt(max_vector(%t) * bit_width(%t), 8)
 }
 

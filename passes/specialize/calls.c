@@ -147,9 +147,10 @@ static Terms call_typed(Specializer *s, MlirOperation function, const Expr *call
   MlirType type = mlirTypeAttrGetValue(cute_op_attribute(function, "function_type"));
   Argument *arguments = CUTE_NEW(arena, Argument, call->count);
   int count = evaluate_arguments(s, call, operands, arguments);
-  if (count != mlirFunctionTypeGetNumInputs(type))
-    cute_fail(&s->g, "@%s takes %d arguments, but got %d", name,
-              (int)mlirFunctionTypeGetNumInputs(type), count);
+  int wanted = (int)mlirFunctionTypeGetNumInputs(type);
+  if (count != wanted)
+    cute_fail(&s->g, "@%s takes %d argument%s, but got %d", name, wanted, wanted == 1 ? "" : "s",
+              count);
   MlirValue *values = CUTE_NEW(arena, MlirValue, count);
   for (int i = 0; i < count && !s->g.error; i++) {
     if (arguments[i].name)

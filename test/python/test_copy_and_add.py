@@ -151,6 +151,20 @@ def test_add_in_place(run, rng, shape, name, options):
     assert_same_bits(result["c"], np.asarray(a + b))
 
 
+@pytest.mark.parametrize("rows", ["3", "%n"])
+def test_nested_modes(run, rng, rows):
+    source = f"""cute.import "add.mlir"
+    cute.func @main(%a, %c, %n) {{
+      %x = cute.make_tensor(get_iterator(%a), (({rows}, 5), 7):((35, 1), 5))
+      %z = cute.make_tensor(get_iterator(%c), (({rows}, 5), 7):((1, 4), 20))
+      cute.call @add(%x, %x, %z)
+    }}"""
+    a, expected = sample(rng, (3, 7, 5), "i4"), poisoned((7, 5, 4), "i4")
+    result = run(source, "--check", a=a, c=expected, n=3)
+    expected[..., :3] = (a + a).transpose(1, 2, 0)
+    np.testing.assert_array_equal(result["c"], expected)
+
+
 @pytest.mark.parametrize("shape", [(0,), (0, 3), (3, 0, 2)], ids=str)
 def test_empty_tensors(run, shape):
     check_add(run, *(np.zeros(shape, "f4") for _ in range(3)))
@@ -165,7 +179,7 @@ def test_add_refuses_different_extents(run, options):
 @pytest.mark.parametrize(
     ("a", "c", "message"),
     [
-        ("24xf32", "4x6xf32", "'a' has 1 modes, but 'c' has 2"),
+        ("24xf32", "4x6xf32", "'a' has rank 1, but 'c' has 2"),
         ("4x6xf16", "4x6xf32", "'a' holds f16, but 'c' holds f32"),
         ("4x6xf32", "4x6xf32:strides=(0,1)", "the output 'c' has stride 0 in mode 0"),
         ("4xbool", "4xbool", "is not defined for i1"),

@@ -101,7 +101,7 @@ cute.func @main() {
 // A func.func with too few arguments.
 func.func private @f(i32)
 cute.func @main() {
-  // expected-error @+1 {{@f takes 1 arguments, but got 0}}
+  // expected-error @+1 {{@f takes 1 argument, but got 0}}
   cute.call @f()
 }
 
