@@ -29,7 +29,7 @@ if(CUTE_HAVE_LLD)
 endif()
 
 include_directories("${PROJECT_SOURCE_DIR}" "${PROJECT_BINARY_DIR}/generated")
-include_directories(runtime/include capi/include third_party/dlpack/include)
+include_directories(runtime/include capi/include operators/include third_party/dlpack/include)
 add_compile_definitions(_GNU_SOURCE "CUTE_VERSION=\"${PROJECT_VERSION}\"")
 add_compile_options(-Wall -Wextra -ffunction-sections -fdata-sections -fno-semantic-interposition
                     "$<$<COMPILE_LANGUAGE:C>:-Werror=implicit-function-declaration>")

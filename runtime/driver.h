@@ -50,6 +50,7 @@ typedef struct CuLaunchConfig {
   X(cuGetErrorString, CuResult result, const char **text)                                          \
   X(cuDeviceGetCount, int *count)                                                                  \
   X(cuDeviceGet, int *device, int ordinal)                                                         \
+  X(cuDeviceGetName, char *name, int size, int device)                                             \
   X(cuDeviceGetAttribute, int *value, int attribute, int device)                                   \
   X(cuDevicePrimaryCtxRetain, void **context, int device)                                          \
   X(cuCtxGetCurrent, void **context)                                                               \
@@ -75,6 +76,8 @@ typedef struct CuLaunchConfig {
     const uint32_t *element_strides, int interleave, int swizzle, int l2_promotion, int fill)      \
   X(cuMemAlloc_v2, CuAddress *address, size_t size)                                                \
   X(cuMemFree_v2, CuAddress address)                                                               \
+  X(cuMemAllocAsync, CuAddress *address, size_t size, void *stream)                                \
+  X(cuMemFreeAsync, CuAddress address, void *stream)                                               \
   X(cuMemcpy, CuAddress to, CuAddress from, size_t size)                                           \
   X(cuStreamCreate, void **stream, unsigned flags)                                                 \
   X(cuStreamDestroy_v2, void *stream)                                                              \

@@ -69,7 +69,7 @@ int cute_tvm_ffi_raise(void) {
   return -1;
 }
 
-static bool find_stream(int *device, void **stream) {
+bool cute_tvm_ffi_stream(int *device, void **stream) {
   static void *_Atomic cache;
   void *(*get_stream)(int32_t type, int32_t id) = find_function(&cache, "TVMFFIEnvGetStream");
   if (!get_stream)
@@ -148,7 +148,7 @@ int cute_tvm_ffi_call(Callee callee, const void *arguments, int32_t count, void 
   Converter converter = {room, room + MAX_VALUES, CUTE_DEVICE_AUTO, 0};
   void *stream = NULL;
   if (!convert_all(&converter, arguments, count, TVM_ARRAY) ||
-      (callee.launches_on_gpu && !find_stream(&converter.device, &stream)) ||
+      (callee.launches_on_gpu && !cute_tvm_ffi_stream(&converter.device, &stream)) ||
       callee.call(callee.self, room, count, converter.device, stream) != CUTE_OK)
     return cute_tvm_ffi_raise();
   *(TvmAny *)result = (TvmAny){.type = TVM_NONE};

@@ -120,7 +120,7 @@ static bool discard(PyObject *result) {
   return result;
 }
 
-static bool find_stream(const Converter *c, int device, void **stream) {
+bool cute_converter_stream(const Converter *c, int device, void **stream) {
   device = device == CUTE_DEVICE_AUTO ? c->gpu : device;
   if (c->stream == Py_None && c->api)
     return c->api->current_work_stream(kDLCUDA, device, stream) == 0;
@@ -155,7 +155,7 @@ static PyObject *run(FunctionObject *self, Converter *c, PyObject *values, int d
     Py_DECREF(other);
   }
   void *stream = NULL;
-  if (self->launches_on_gpu && !find_stream(c, device, &stream))
+  if (self->launches_on_gpu && !cute_converter_stream(c, device, &stream))
     return NULL;
 
   PyThreadState *thread = PyEval_SaveThread();

@@ -84,5 +84,10 @@ PyMODINIT_FUNC PyInit__native(void) {
       PyModule_AddStringConstant(module, "version", cute_version()) < 0)
     Py_CLEAR(module);
   Py_XDECREF(function_type);
+  PyObject *catalogue_type = module ? PyType_FromSpec(&cute_catalogue_spec) : NULL;
+  if (!catalogue_type || PyModule_AddType(module, (PyTypeObject *)catalogue_type) < 0 ||
+      PyModule_AddFunctions(module, cute_operator_functions) < 0)
+    Py_CLEAR(module);
+  Py_XDECREF(catalogue_type);
   return module;
 }

@@ -6,6 +6,7 @@
 #include <Python.h>
 
 #include <cute/cute.h>
+#include <cute/operators.h>
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -81,5 +82,13 @@ bool cute_convert(Converter *c, PyObject *object, CuteArgument *result);
 // ---- function.c
 
 extern PyType_Spec cute_function_spec;
+
+// The stream that the caller asked for, or else the current one of the arguments' framework.
+bool cute_converter_stream(const Converter *c, int device, void **stream);
+
+// ---- operators.c
+
+extern PyType_Spec cute_catalogue_spec;
+extern PyMethodDef cute_operator_functions[];
 
 #endif

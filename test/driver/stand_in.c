@@ -68,6 +68,11 @@ CuResult cuDeviceGet(int *device, int ordinal) {
   return CU_SUCCESS;
 }
 
+CuResult cuDeviceGetName(char *name, int size, int device) {
+  snprintf(name, (size_t)size, "stand-in %d", device);
+  return CU_SUCCESS;
+}
+
 CuResult cuDeviceGetAttribute(int *value, int attribute, int device) {
   switch (attribute) {
   case CU_DEVICE_MAJOR: *value = contexts[device].major; return CU_SUCCESS;
@@ -244,6 +249,16 @@ CuResult cuMemAlloc_v2(CuAddress *address, size_t size) {
 }
 
 CuResult cuMemFree_v2(CuAddress address) { return take((void *)address); }
+
+CuResult cuMemAllocAsync(CuAddress *address, size_t size, void *stream) {
+  (void)stream;
+  return cuMemAlloc_v2(address, size);
+}
+
+CuResult cuMemFreeAsync(CuAddress address, void *stream) {
+  (void)stream;
+  return cuMemFree_v2(address);
+}
 
 CuResult cuMemcpy(CuAddress to, CuAddress from, size_t size) {
   memcpy((void *)to, (const void *)from, size);

@@ -1,0 +1,284 @@
+// The catalogue: its variants, and the choice among them.
+#include "operators/catalogue.h"
+
+#include "capi/library.h"
+#include "operators/cost.h"
+#include "operators/targets.h"
+#include "runtime/driver.h"
+#include "runtime/error.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+
+static bool list_own(void *data) {
+  CuteCatalogue *catalogue = data;
+  const char *folder = cute_library_directory();
+  if (folder)
+    cute_variants_list(&catalogue->arena, folder, &catalogue->entries, &catalogue->count);
+  return folder || CUTE_FAIL(CUTE_ERROR_FILE, "the kernel library is not installed");
+}
+
+CuteCatalogue *cute_catalogue_create(void) {
+  CuteCatalogue *catalogue = cute_allocate(1, sizeof *catalogue);
+  if (!catalogue)
+    return NULL;
+  pthread_mutex_init(&catalogue->lock, NULL);
+  catalogue->flags[CUTE_FLAG_CACHE] = true;
+  if (cute_guard(&catalogue->arena, list_own, catalogue))
+    return catalogue;
+  cute_catalogue_destroy(catalogue);
+  return NULL;
+}
+
+void cute_catalogue_destroy(CuteCatalogue *catalogue) {
+  if (!catalogue)
+    return;
+  for (CuteOperator *op = catalogue->operators, *next; op; op = next) {
+    next = op->next;
+    cute_operator_destroy(op);
+  }
+  cute_arena_release(&catalogue->arena);
+  pthread_mutex_destroy(&catalogue->lock);
+  free(catalogue);
+}
+
+CuteStatus cute_catalogue_set_flag(CuteCatalogue *catalogue, CuteFlag flag, bool on) {
+  if ((unsigned)flag >= FLAG_COUNT)
+    return cute_status(CUTE_REFUSE("%d is no flag", flag));
+  catalogue->flags[flag] = on;
+  return CUTE_OK;
+}
+
+const CuteVariant *cute_catalogue_variant(CuteCatalogue *catalogue, int index) {
+  pthread_mutex_lock(&catalogue->lock);
+  const Entry *entry = index >= 0 && index < catalogue->count ? catalogue->entries[index] : NULL;
+  pthread_mutex_unlock(&catalogue->lock);
+  return entry ? &entry->variant : NULL;
+}
+
+void cute_catalogue_forget(CuteCatalogue *catalogue) {
+  pthread_mutex_lock(&catalogue->lock);
+  memset(catalogue->memo, 0, sizeof catalogue->memo);
+  pthread_mutex_unlock(&catalogue->lock);
+}
+
+// ---- A user's variants
+
+typedef struct Addition {
+  CuteCatalogue *catalogue;
+  const CuteVariant *variant;
+} Addition;
+
+static bool check_variant(const CuteCatalogue *catalogue, const CuteVariant *v) {
+  enum { LARGEST = 1 << 12 };
+  if (!v || v->size != sizeof *v)
+    return CUTE_REFUSE("the variant's size is not that of this release or an earlier one");
+  if (!v->name || !*v->name || strpbrk(v->name, " \n") || !v->path)
+    return CUTE_REFUSE("a variant needs a name without spaces, and a path");
+  for (int i = 0; i < catalogue->count; i++)
+    if (strcmp(catalogue->entries[i]->variant.name, v->name) == 0)
+      return CUTE_REFUSE("the catalogue already has a variant '%s'", v->name);
+  const int numbers[] = {v->tile[0],    v->tile[1],    v->tile[2],
+                         v->cluster[0], v->cluster[1], v->stages};
+  for (size_t i = 0; i < sizeof numbers / sizeof *numbers; i++)
+    if (numbers[i] < 1 || numbers[i] > LARGEST)
+      return CUTE_REFUSE("the tile, cluster and stages of '%s' must be from 1 to %d, but one is %d",
+                         v->name, LARGEST, numbers[i]);
+  return true;
+}
+
+static const char *keep(Arena *arena, const char *text) {
+  return text ? cute_arena_string(arena, text, strlen(text)) : NULL;
+}
+
+static bool add_variant(void *data) {
+  CuteCatalogue *catalogue = ((Addition *)data)->catalogue;
+  const CuteVariant *given = ((Addition *)data)->variant;
+  if (!check_variant(catalogue, given))
+    return false;
+  char path[PATH_MAX];
+  if (!realpath(given->path, path))
+    return CUTE_FAIL(CUTE_ERROR_FILE, "cannot find '%s': %s", given->path, strerror(errno));
+  const Target *target =
+      cute_operators_target(given->target ? given->target : cute_targets[0].name, (DLDevice){0});
+  if (!target)
+    return false;
+  Arena *arena = &catalogue->arena;
+  Entry *entry = CUTE_NEW(arena, Entry, 1);
+  *entry = (Entry){*given, ENGINE_FMA, false, target};
+  if (given->aligned)
+    entry->engine = target == cute_target_find("sm_90a") ? ENGINE_WGMMA : ENGINE_MMA_SYNC;
+  CuteVariant *v = &entry->variant;
+  v->path = path;
+  v->target = target->name;
+  v->tile_scheduler = v->tile_scheduler ? v->tile_scheduler : "static";
+  const char **texts[] = {&v->name,        &v->path,         &v->parameters,
+                          &v->input_types, &v->output_types, &v->tile_scheduler};
+  for (size_t i = 0; i < sizeof texts / sizeof *texts; i++)
+    *texts[i] = keep(arena, *texts[i]);
+  CUTE_PUSH(arena, catalogue->entries, catalogue->count, entry);
+  return true;
+}
+
+CuteStatus cute_catalogue_add(CuteCatalogue *catalogue, const CuteVariant *variant) {
+  pthread_mutex_lock(&catalogue->lock);
+  bool ok = cute_guard(&catalogue->arena, add_variant, &(Addition){catalogue, variant});
+  pthread_mutex_unlock(&catalogue->lock);
+  cute_catalogue_forget(catalogue);
+  return cute_status(ok);
+}
+
+// ---- Choosing
+
+struct CuteSelection {
+  Arena arena;
+  CuteCandidate *candidates;
+  int count;
+};
+
+typedef struct Choice {
+  CuteCatalogue *catalogue;
+  Problem problem;
+  Question question;
+  const char *tuned;
+  CuteSelection *selection;
+} Choice;
+
+Question cute_question_make(const Problem *p, const Target *target) {
+  Question question = {p->batch,
+                       p->m,
+                       p->n,
+                       p->k,
+                       target,
+                       .accumulator = p->accumulator,
+                       .gpu = (int16_t)(cute_device_is_gpu(p->device) ? p->device.device_id : -1),
+                       .fast_accumulation = p->fast_accumulation,
+                       .is_fused = cute_problem_is_fused(p)};
+  for (Role role = A; role < ROLES; role++)
+    question.forms[role] = cute_problem_form(p, role);
+  return question;
+}
+
+// FNV-1a. Files are named by it, so it must not change.
+uint64_t cute_operators_hash(const void *data, size_t size) {
+  uint64_t hash = 0xcbf29ce484222325;
+  for (size_t i = 0; i < size; i++)
+    hash = (hash ^ ((const uint8_t *)data)[i]) * 0x100000001b3;
+  return hash;
+}
+
+static bool start_choice(Choice *c, CuteCatalogue *catalogue, const CuteGemm *gemm,
+                         const char *target_name) {
+  c->catalogue = catalogue;
+  const Target *target = cute_problem_read(&c->problem, gemm)
+                             ? cute_operators_target(target_name, c->problem.device)
+                             : NULL;
+  if (target)
+    c->question = cute_question_make(&c->problem, target);
+  return target;
+}
+
+static CuteOperator *intern(const Choice *c, const Entry *entry) {
+  const Question *q = &c->question;
+  for (CuteOperator *op = c->catalogue->operators; op; op = op->next)
+    if (op->entry == entry && op->target == q->target &&
+        cute_dtype_equal(op->metadata.accumulator, q->accumulator) &&
+        memcmp(op->forms, q->forms, sizeof op->forms) == 0)
+      return op;
+  CuteOperator *op = cute_operator_create(entry, q->target, &c->problem, c->catalogue->flags);
+  if (op) {
+    op->next = c->catalogue->operators;
+    c->catalogue->operators = op;
+  }
+  return op;
+}
+
+static bool goes_before(const Choice *c, const CuteCandidate *x, const CuteCandidate *y) {
+  if (!x->op || !y->op)
+    return x->op;
+  if (c->tuned && strcmp(y->variant->name, c->tuned) == 0)
+    return false;
+  return x->seconds < y->seconds || (c->tuned && strcmp(x->variant->name, c->tuned) == 0);
+}
+
+static bool rank_variants(void *data) {
+  const Choice *c = data;
+  CuteSelection *s = c->selection;
+  int sms = cute_operators_sm_count(c->problem.device);
+  s->candidates = CUTE_NEW(&s->arena, CuteCandidate, c->catalogue->count);
+  for (; s->count < c->catalogue->count; s->count++) {
+    const Entry *entry = c->catalogue->entries[s->count];
+    CuteCandidate candidate = {.variant = &entry->variant};
+    if (cute_entry_serves_target(entry, c->question.target) &&
+        cute_entry_serves_types(entry, &c->problem) && cute_entry_serves_run(entry, &c->problem)) {
+      candidate.op = intern(c, entry);
+      if (!candidate.op)
+        return false;
+      candidate.seconds = cute_cost_estimate(entry, &c->problem, c->question.forms, sms).seconds;
+    } else {
+      candidate.rejection = keep(&s->arena, cute_error_message());
+    }
+    int place = s->count;
+    for (; place > 0 && goes_before(c, &candidate, &s->candidates[place - 1]); place--)
+      s->candidates[place] = s->candidates[place - 1];
+    s->candidates[place] = candidate;
+  }
+  return true;
+}
+
+static CuteSelection *make_selection(Choice *c) {
+  c->selection = cute_allocate(1, sizeof *c->selection);
+  if (!c->selection)
+    return NULL;
+  char *tuned = cute_tuning_read(&c->question);
+  c->tuned = tuned;
+  pthread_mutex_lock(&c->catalogue->lock);
+  bool ok = cute_guard(&c->selection->arena, rank_variants, c);
+  pthread_mutex_unlock(&c->catalogue->lock);
+  free(tuned);
+  if (ok)
+    return c->selection;
+  cute_selection_destroy(c->selection);
+  return NULL;
+}
+
+CuteSelection *cute_catalogue_select(CuteCatalogue *catalogue, const CuteGemm *gemm,
+                                     const char *target) {
+  Choice choice;
+  return start_choice(&choice, catalogue, gemm, target) ? make_selection(&choice) : NULL;
+}
+
+const CuteCandidate *cute_selection_candidate(const CuteSelection *selection, int index) {
+  return index >= 0 && index < selection->count ? &selection->candidates[index] : NULL;
+}
+
+void cute_selection_destroy(CuteSelection *selection) {
+  if (selection)
+    cute_arena_release(&selection->arena);
+  free(selection);
+}
+
+CuteOperator *cute_catalogue_best(CuteCatalogue *catalogue, const CuteGemm *gemm,
+                                  const char *target) {
+  Choice c;
+  if (!start_choice(&c, catalogue, gemm, target))
+    return NULL;
+  size_t slot = (cute_operators_hash(&c.question, sizeof c.question) >> 32) % MEMO_SIZE;
+  pthread_mutex_lock(&catalogue->lock);
+  bool is_known = memcmp(&catalogue->memo[slot].question, &c.question, sizeof c.question) == 0;
+  CuteOperator *best = is_known ? catalogue->memo[slot].answer : NULL;
+  pthread_mutex_unlock(&catalogue->lock);
+  CuteSelection *selection = best ? NULL : make_selection(&c);
+  if (!selection)
+    return best;
+  // The kernel without tensor cores takes every valid GEMM.
+  best = selection->candidates[0].op;
+  cute_selection_destroy(selection);
+  pthread_mutex_lock(&catalogue->lock);
+  catalogue->memo[slot].question = c.question;
+  catalogue->memo[slot].answer = best;
+  pthread_mutex_unlock(&catalogue->lock);
+  return best;
+}

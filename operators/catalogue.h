@@ -1,0 +1,40 @@
+// What is behind a CuteCatalogue.
+#ifndef CUTE_OPERATORS_CATALOGUE_H
+#define CUTE_OPERATORS_CATALOGUE_H
+
+#include "operators/operator.h"
+
+enum { MEMO_SIZE = 256 };
+
+// All that a choice depends on. It has no padding, so it may be compared and hashed as bytes.
+typedef struct Question {
+  int64_t batch, m, n, k;
+  const Target *target;
+  Form forms[ROLES];
+  DLDataType accumulator;
+  int16_t gpu; // or -1 for the simulator
+  bool fast_accumulation, is_fused;
+} Question;
+
+struct CuteCatalogue {
+  _Atomic bool flags[FLAG_COUNT];
+  pthread_mutex_t lock; // for all that follows
+  Arena arena;
+  Entry **entries;
+  int count;
+  CuteOperator *operators;
+  struct {
+    Question question;
+    CuteOperator *answer;
+  } memo[MEMO_SIZE];
+};
+
+Question cute_question_make(const Problem *problem, const Target *target);
+uint64_t cute_operators_hash(const void *data, size_t size);
+// Drops the remembered answers.
+void cute_catalogue_forget(CuteCatalogue *catalogue);
+
+// The name of the variant that the autotuner chose, which the caller frees; or NULL.
+char *cute_tuning_read(const Question *question);
+
+#endif

@@ -1,0 +1,220 @@
+// Checks a GEMM's description, and brings its operands into one shape.
+#include "operators/problem.h"
+
+#include "runtime/driver.h"
+#include "runtime/error.h"
+#include "runtime/tensor.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+const char *const cute_role_names[ROLES] = {"a",    "b",       "d",       "c",
+                                            "bias", "scale_a", "scale_b", "aux"};
+
+static const struct {
+  const char *name, *function, *for_16_bits;
+} activations[] = {
+    {"relu", "relu", "relu"},
+    {"sigmoid", "sigmoid", "sigmoid"},
+    {"silu", "silu", "silu"},
+    {"gelu", "gelu", "short_gelu"},
+    {"gelu_tanh", "gelu_tanh", "short_gelu_tanh"},
+};
+
+// Keeps every offset and size that is derived from an operand far from overflow.
+static const double MOST_ELEMENTS = 0x1p50;
+
+typedef struct Words {
+  char text[96];
+} Words;
+
+static Words shape_text(const DLTensor *tensor) {
+  Words words = {"("};
+  for (int i = 0; i < tensor->ndim; i++) {
+    size_t used = strlen(words.text);
+    snprintf(words.text + used, sizeof words.text - used, "%s%" PRId64, i ? "," : "",
+             tensor->shape[i]);
+  }
+  strncat(words.text, ")", sizeof words.text - strlen(words.text) - 1);
+  return words;
+}
+
+static Words device_text(DLDevice device) {
+  Words words = {"the CPU"};
+  if (cute_device_is_gpu(device))
+    snprintf(words.text, sizeof words.text, "cuda:%d", device.device_id);
+  return words;
+}
+
+static bool same_device(DLDevice x, DLDevice y) {
+  return cute_device_is_gpu(x) == cute_device_is_gpu(y) &&
+         (!cute_device_is_gpu(x) || x.device_id == y.device_id);
+}
+
+static bool read_operand(Problem *problem, Role role, const DLTensor *tensor) {
+  const char *name = cute_role_names[role];
+  if (!tensor)
+    return role > D || CUTE_REFUSE("a GEMM needs '%s'", name);
+  int fewest = role > D ? 0 : 2;
+  if (tensor->ndim < fewest || tensor->ndim > MODES)
+    return CUTE_REFUSE("'%s' must have %d to %d modes, but has %d", name, fewest, MODES,
+                       tensor->ndim);
+  const char *type = cute_dtype_name(tensor->dtype);
+  if (!type || tensor->dtype.bits < 8 || tensor->dtype.code == kDLBool)
+    return CUTE_REFUSE("'%s' holds %s, but a GEMM takes integers and floats of 8 bits or more",
+                       name, type ? type : "an unknown type");
+  Matrix *m = &problem->operands[role];
+  *m = (Matrix){(char *)cute_dltensor_address(tensor), tensor->dtype, {1, 1, 1}, {0}};
+  int first = role == SCALE_A && tensor->ndim == 1 ? ROWS : MODES - tensor->ndim;
+  Space space;
+  if (!cute_device_space(tensor->device, &space) ||
+      !cute_dltensor_read(tensor, m->shape + first, m->stride + first))
+    return CUTE_FAIL(cute_error_status(), "'%s': %s", name, cute_error_message());
+  double count = 1, span = 0;
+  for (int mode = 0; mode < MODES; mode++) {
+    m->stride[mode] = m->shape[mode] > 1 ? m->stride[mode] : 0;
+    count *= (double)(m->shape[mode] ? m->shape[mode] : 1);
+    span += (double)m->shape[mode] * (double)m->stride[mode] * (m->stride[mode] < 0 ? -1 : 1);
+  }
+  if (count > MOST_ELEMENTS || span > MOST_ELEMENTS)
+    return CUTE_REFUSE("'%s' of %s spans more than 2^50 elements", name, shape_text(tensor).text);
+  if (role == A)
+    problem->device = tensor->device;
+  return same_device(tensor->device, problem->device) ||
+         CUTE_REFUSE("'a' is on %s, but '%s' is on %s", device_text(problem->device).text, name,
+                     device_text(tensor->device).text);
+}
+
+static bool require_equal(const Problem *problem, char what, Role x, int x_mode, Role y,
+                          int y_mode) {
+  int64_t in_x = problem->operands[x].shape[x_mode], in_y = problem->operands[y].shape[y_mode];
+  return in_x == in_y || CUTE_REFUSE("%c is %" PRId64 " in '%s', but %" PRId64 " in '%s'", what,
+                                     in_x, cute_role_names[x], in_y, cute_role_names[y]);
+}
+
+static bool match_shapes(Problem *problem, const DLTensor *const *given) {
+  const int64_t *whole = problem->operands[D].shape;
+  for (Role role = A; role < ROLES; role++) {
+    int64_t *shape = problem->operands[role].shape;
+    for (int mode = 0; given[role] && mode < (role > D ? MODES : 1); mode++) {
+      shape[mode] = shape[mode] == 1 ? whole[mode] : shape[mode];
+      if (role > D && shape[mode] != whole[mode])
+        return CUTE_REFUSE("'%s' of %s cannot be broadcast to 'd' of %s", cute_role_names[role],
+                           shape_text(given[role]).text, shape_text(given[D]).text);
+    }
+  }
+  problem->batch = whole[BATCH];
+  problem->m = whole[ROWS];
+  problem->n = whole[COLUMNS];
+  problem->k = problem->operands[A].shape[COLUMNS];
+  return require_equal(problem, 'K', A, COLUMNS, B, ROWS) &&
+         require_equal(problem, 'M', A, ROWS, D, ROWS) &&
+         require_equal(problem, 'N', B, COLUMNS, D, COLUMNS) &&
+         require_equal(problem, 'L', A, BATCH, D, BATCH) &&
+         require_equal(problem, 'L', B, BATCH, D, BATCH);
+}
+
+static bool is_fp8(DLDataType dtype) { return dtype.bits == 8 && !cute_dtype_is_integer(dtype); }
+
+static bool match_types(Problem *problem, DLDataType accumulator) {
+  DLDataType a = problem->operands[A].dtype, b = problem->operands[B].dtype;
+  if (!cute_dtype_equal(a, b) && !(is_fp8(a) && is_fp8(b)))
+    return CUTE_REFUSE("'a' holds %s, but 'b' holds %s", cute_dtype_name(a), cute_dtype_name(b));
+  bool integers = cute_dtype_is_integer(a);
+  const char *name = cute_dtype_name(accumulator);
+  if (accumulator.bits &&
+      (!name || accumulator.code == kDLBool || (!integers && cute_dtype_is_integer(accumulator))))
+    return CUTE_REFUSE("'a' and 'b' hold %s, whose products cannot be accumulated in %s",
+                       cute_dtype_name(a), name ? name : "an unknown type");
+  integers &= !accumulator.bits || cute_dtype_is_integer(accumulator);
+  bool wide = a.bits == 64 || accumulator.bits == 64;
+  problem->accumulator = (DLDataType){integers ? kDLInt : kDLFloat, wide ? 64 : 32, 1};
+  return true;
+}
+
+static bool same_elements(const Matrix *x, const Matrix *y) {
+  return x->data == y->data && x->dtype.bits == y->dtype.bits &&
+         memcmp(x->stride, y->stride, sizeof x->stride) == 0;
+}
+
+// Tensors without data, which serve to choose and to compile, overlap nothing.
+static bool check_output(const Problem *problem) {
+  const Matrix *d = &problem->operands[D];
+  if (cute_matrix_overlaps_itself(d))
+    return CUTE_REFUSE("the output 'd' overlaps itself: its strides along L, M and N are %" PRId64
+                       ", %" PRId64 " and %" PRId64,
+                       d->stride[BATCH], d->stride[ROWS], d->stride[COLUMNS]);
+  for (Role role = A; d->data && role < ROLES; role++) {
+    const Matrix *input = &problem->operands[role];
+    bool may_be_d = role == D || role == C || role == AUX;
+    if (input->data && !(may_be_d && same_elements(input, d)) && cute_matrices_overlap(input, d))
+      return CUTE_REFUSE("the output 'd' overlaps '%s'", cute_role_names[role]);
+  }
+  return true;
+}
+
+static bool find_activation(Problem *problem, const CuteGemm *gemm) {
+  static const char letters[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_";
+  const char *name = gemm->activation;
+  if (gemm->source) {
+    problem->activation = name;
+    problem->source = gemm->source;
+    return (name && *name && !name[strspn(name, letters)]) ||
+           CUTE_REFUSE("with a source, the activation is the name of one of its functions");
+  }
+  if (gemm->aux)
+    return CUTE_REFUSE("'aux' needs an activation of your own to take it");
+  if (!name)
+    return true;
+  char known[128] = "";
+  for (size_t i = 0; i < sizeof activations / sizeof *activations; i++) {
+    if (strcmp(activations[i].name, name) == 0) {
+      bool is_short = gemm->d->dtype.bits <= 16;
+      problem->activation = is_short ? activations[i].for_16_bits : activations[i].function;
+      return true;
+    }
+    size_t used = strlen(known);
+    snprintf(known + used, sizeof known - used, "%s, ", activations[i].name);
+  }
+  return CUTE_REFUSE("the activation is %sor a function with its source, not '%s'", known, name);
+}
+
+bool cute_problem_read(Problem *problem, const CuteGemm *gemm) {
+  if (!gemm || gemm->size != sizeof *gemm)
+    return CUTE_REFUSE("the GEMM was not set up by CUTE_GEMM, of this release or an earlier one");
+  *problem = (Problem){
+      .alpha = gemm->alpha, .beta = gemm->beta, .fast_accumulation = gemm->fast_accumulation};
+  const DLTensor *given[ROLES] = {gemm->a,    gemm->b,       gemm->d,       gemm->c,
+                                  gemm->bias, gemm->scale_a, gemm->scale_b, gemm->aux};
+  for (Role role = A; role < ROLES; role++)
+    if (!read_operand(problem, role, given[role]))
+      return false;
+  if (!match_shapes(problem, given))
+    return false;
+  if (gemm->beta == 0)
+    problem->operands[C] = (Matrix){0};
+  else if (!gemm->c)
+    return CUTE_REFUSE("beta is %g, but there is no 'c'", gemm->beta);
+  return match_types(problem, gemm->accumulator) && check_output(problem) &&
+         find_activation(problem, gemm);
+}
+
+CuteStatus cute_gemm_check(const CuteGemm *gemm) {
+  Problem problem;
+  return cute_status(cute_problem_read(&problem, gemm));
+}
+
+bool cute_problem_is_fused(const Problem *problem) {
+  for (Role role = C; role < ROLES; role++)
+    if (cute_problem_has(problem, role))
+      return true;
+  return problem->alpha != 1 || problem->activation;
+}
+
+Form cute_problem_form(const Problem *problem, Role role) {
+  if (!cute_problem_has(problem, role))
+    return (Form){0};
+  return cute_matrix_form(&problem->operands[role], role == B ? ROWS : COLUMNS, role > D);
+}

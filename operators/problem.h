@@ -1,0 +1,42 @@
+// A GEMM that has been checked, with every operand as a batch of matrices.
+#ifndef CUTE_OPERATORS_PROBLEM_H
+#define CUTE_OPERATORS_PROBLEM_H
+
+#include "operators/matrix.h"
+
+#include <cute/operators.h>
+
+typedef enum Role { A, B, D, C, BIAS, SCALE_A, SCALE_B, AUX, ROLES } Role;
+
+extern const char *const cute_role_names[ROLES];
+
+typedef struct Problem {
+  int64_t batch, m, n, k;
+  DLDevice device;
+  Matrix operands[ROLES];
+  double alpha, beta;
+  DLDataType accumulator;
+  bool fast_accumulation;
+  const char *activation; // a function of `source`, or without one of lib/activations.mlir
+  const char *source;
+} Problem;
+
+// The problem points into the GEMM's strings. Records a failure if it returns false.
+bool cute_problem_read(Problem *problem, const CuteGemm *gemm);
+
+static inline bool cute_problem_has(const Problem *problem, Role role) {
+  return problem->operands[role].dtype.bits;
+}
+
+// Whether d is anything but the converted sums.
+bool cute_problem_is_fused(const Problem *problem);
+// Zeroed for an operand that is absent.
+Form cute_problem_form(const Problem *problem, Role role);
+// The mode of `a` or `b` that is K.
+static inline int cute_role_k_mode(Role role) { return role == A ? COLUMNS : ROWS; }
+
+static inline bool cute_dtype_is_integer(DLDataType dtype) {
+  return dtype.code == kDLInt || dtype.code == kDLUInt;
+}
+
+#endif

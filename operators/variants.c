@@ -1,0 +1,171 @@
+// The table of the library's variants, and the reasons for which a variant is rejected.
+#include "operators/variants.h"
+
+#include "runtime/error.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+// The variants that a tiling comes in.
+enum {
+  STATIC = 1 << 0,
+  ATOMIC = 1 << 1,
+  CLC = 1 << 2,
+  SPLIT = 1 << 3,
+  FP8_FAST = 1 << 4,
+  FP8_PROMOTED = 1 << 5,
+  FP8_SPLIT = 1 << 6,
+  FP8 = FP8_FAST | FP8_PROMOTED,
+};
+
+// K counts 16-bit elements: FP8 takes twice as many.
+static const struct Tiling {
+  Engine engine;
+  int tile[3], cluster[2], stages;
+  unsigned kinds;
+} tilings[] = {
+    {ENGINE_WGMMA, {128, 256, 64}, {2, 1}, 4, STATIC | ATOMIC | SPLIT | FP8},
+    {ENGINE_WGMMA, {128, 256, 64}, {1, 1}, 4, STATIC | SPLIT | FP8},
+    {ENGINE_WGMMA, {256, 128, 64}, {1, 2}, 4, STATIC | FP8},
+    {ENGINE_WGMMA, {128, 224, 64}, {1, 1}, 4, STATIC},
+    {ENGINE_WGMMA, {128, 192, 64}, {2, 1}, 4, STATIC | FP8},
+    {ENGINE_WGMMA, {128, 192, 64}, {1, 1}, 4, STATIC},
+    {ENGINE_WGMMA, {128, 160, 64}, {1, 1}, 5, STATIC},
+    {ENGINE_WGMMA, {128, 128, 64}, {2, 1}, 6, STATIC | SPLIT | FP8},
+    {ENGINE_WGMMA, {128, 128, 64}, {1, 1}, 6, STATIC | ATOMIC | SPLIT | FP8 | FP8_SPLIT},
+    {ENGINE_WGMMA, {128, 96, 64}, {1, 1}, 7, STATIC},
+    {ENGINE_WGMMA, {128, 64, 64}, {1, 2}, 8, STATIC},
+    {ENGINE_WGMMA, {128, 64, 64}, {1, 1}, 8, STATIC | SPLIT | FP8},
+    {ENGINE_WGMMA, {128, 64, 128}, {1, 1}, 4, STATIC},
+    {ENGINE_WGMMA, {64, 256, 64}, {1, 1}, 5, STATIC},
+    {ENGINE_WGMMA, {64, 128, 64}, {1, 1}, 8, STATIC | SPLIT},
+    {ENGINE_WGMMA, {64, 128, 128}, {1, 1}, 4, STATIC},
+    {ENGINE_WGMMA, {64, 64, 64}, {1, 1}, 12, STATIC | ATOMIC | SPLIT | FP8 | FP8_SPLIT},
+    {ENGINE_WGMMA, {64, 64, 128}, {1, 1}, 6, STATIC | SPLIT},
+    {ENGINE_WGMMA, {64, 32, 64}, {1, 1}, 16, STATIC},
+    {ENGINE_WGMMA, {64, 32, 128}, {1, 1}, 8, STATIC | SPLIT},
+    {ENGINE_WGMMA, {64, 16, 128}, {1, 1}, 10, STATIC},
+    {ENGINE_MMA_SYNC, {128, 128, 64}, {1, 1}, 3, STATIC | ATOMIC | CLC | SPLIT},
+    {ENGINE_MMA_SYNC, {64, 64, 64}, {1, 1}, 4, STATIC | ATOMIC | CLC | SPLIT},
+    {ENGINE_FMA, {64, 64, 16}, {1, 1}, 1, STATIC | ATOMIC | CLC},
+};
+
+#define FP8_TYPES "f8E4M3FN f8E5M2"
+
+static const struct {
+  const char *name, *target, *input_types, *output_types;
+} engines[] = {
+    [ENGINE_WGMMA] = {"sm90", "sm_90a", "f16 bf16", "f16 bf16 f32"},
+    [ENGINE_MMA_SYNC] = {"sm80", "sm_80", "f16 bf16 " FP8_TYPES, "f16 bf16 f32"},
+    [ENGINE_FMA] = {"fma", "sm_80", NULL, NULL},
+};
+
+static const char *parameters_of(Arena *arena, Engine engine, const CuteVariant *v, bool promotes) {
+  const char *text = cute_arena_format(arena, "tile=(%d,%d,%d);scheduler=@%s_scheduler", v->tile[0],
+                                       v->tile[1], v->tile[2], v->tile_scheduler);
+  if (engine != ENGINE_FMA)
+    text = cute_arena_format(arena, "%s;stages=%d", text, v->stages);
+  if (engine == ENGINE_WGMMA)
+    text = cute_arena_format(arena, "%s;cluster=(%d,%d);promote=%s", text, v->cluster[0],
+                             v->cluster[1], promotes ? "true" : "false");
+  return text;
+}
+
+static Entry *make_entry(Arena *arena, const char *folder, const struct Tiling *t, unsigned kind) {
+  bool is_fp8 = kind & (FP8 | FP8_SPLIT), promotes = is_fp8 && kind != FP8_FAST;
+  const char *family = engines[t->engine].name;
+  CuteVariant v = {
+      .size = sizeof v,
+      .path = cute_arena_format(arena, "%s/operator_%s.mlir", folder, family),
+      .target = kind == CLC ? "sm_100" : engines[t->engine].target,
+      .input_types = is_fp8 ? FP8_TYPES : engines[t->engine].input_types,
+      .output_types = engines[t->engine].output_types,
+      .fuses = true,
+      .tile = {t->tile[0], t->tile[1], t->tile[2] * (is_fp8 ? 2 : 1)},
+      .cluster = {t->cluster[0], t->cluster[1]},
+      .stages = t->stages,
+      .tile_scheduler = kind == CLC ? "clc" : (kind == ATOMIC ? "atomic" : "static"),
+      .split_k = kind & (SPLIT | FP8_SPLIT),
+      .fast_accumulation = kind == FP8_FAST,
+  };
+  v.parameters = parameters_of(arena, t->engine, &v, promotes);
+  v.name = cute_arena_format(arena, "%s_%dx%dx%d_%dx%d_%s%s%s%s", family, v.tile[0], v.tile[1],
+                             v.tile[2], v.cluster[0], v.cluster[1], v.tile_scheduler,
+                             v.split_k ? "_split" : "", is_fp8 ? "_fp8" : "",
+                             v.fast_accumulation ? "_fast" : "");
+  Entry *entry = CUTE_NEW(arena, Entry, 1);
+  *entry = (Entry){v, t->engine, true, cute_target_find(v.target)};
+  return entry;
+}
+
+void cute_variants_list(Arena *arena, const char *folder, Entry ***entries, int *count) {
+  for (size_t i = 0; i < sizeof tilings / sizeof *tilings; i++)
+    for (unsigned kind = 1; kind <= tilings[i].kinds; kind *= 2)
+      if (tilings[i].kinds & kind) {
+        Entry *entry = make_entry(arena, folder, &tilings[i], kind);
+        CUTE_PUSH(arena, *entries, *count, entry);
+      }
+}
+
+// ---- Rejections
+
+bool cute_entry_serves_target(const Entry *entry, const Target *target) {
+  return cute_target_includes(target, entry->target) ||
+         CUTE_REFUSE("it needs %s%s, but the target is %s", entry->target->name,
+                     entry->target->suffix ? "" : " or later", target->name);
+}
+
+static bool takes_type(const char *types, const Problem *problem, Role role) {
+  const char *name = cute_dtype_name(problem->operands[role].dtype);
+  for (const char *word = types; word && *word; word += strspn(word, " ")) {
+    size_t length = strcspn(word, " ");
+    if (length == strlen(name) && strncmp(word, name, length) == 0)
+      return true;
+    word += length;
+  }
+  return !types ||
+         CUTE_REFUSE("'%s' holds %s, but it takes %s", cute_role_names[role], name, types);
+}
+
+bool cute_entry_serves_types(const Entry *entry, const Problem *problem) {
+  const CuteVariant *v = &entry->variant;
+  if (!takes_type(v->input_types, problem, A) || !takes_type(v->input_types, problem, B) ||
+      !takes_type(v->output_types, problem, D))
+    return false;
+  if (entry->engine != ENGINE_FMA && problem->accumulator.bits > 32)
+    return CUTE_REFUSE("it accumulates in 32 bits, not in %s",
+                       cute_dtype_name(problem->accumulator));
+  for (Role role = A; v->aligned && role <= D; role++)
+    if (!cute_problem_form(problem, role).aligned)
+      return CUTE_REFUSE("'%s' is not contiguous along rows or columns that start on 16 bytes",
+                         cute_role_names[role]);
+  return true;
+}
+
+bool cute_entry_serves_run(const Entry *entry, const Problem *problem) {
+  // With room for a tile that reaches past the end.
+  static const int64_t most_for_tma = INT32_MAX - (1 << 16);
+  if (entry->variant.fast_accumulation && !problem->fast_accumulation)
+    return CUTE_REFUSE("it keeps sums in fewer bits than f32, and fast accumulation is off");
+  if (!entry->variant.fuses && cute_problem_is_fused(problem))
+    return CUTE_REFUSE("it has no fused epilogue");
+  if (entry->engine != ENGINE_WGMMA)
+    return true;
+  const int64_t extents[] = {problem->m, problem->n, problem->k, problem->batch};
+  for (int i = 0; i < 4; i++)
+    if (extents[i] > most_for_tma)
+      return CUTE_REFUSE("%c is %" PRId64 ", which TMA cannot count", "MNKL"[i], extents[i]);
+  return true;
+}
+
+Form cute_entry_input_form(const Entry *entry, Role role, Form given) {
+  if (!entry->is_own || entry->engine == ENGINE_FMA)
+    return given;
+  Form form = {.dtype = given.dtype, .major = given.major, .aligned = true};
+  // FP8 is exact in f16. Hopper reads it as it is, but only along K.
+  if (given.dtype.bits == 8 && entry->engine == ENGINE_MMA_SYNC)
+    form.dtype = (DLDataType){kDLFloat, 16, 1};
+  if (!form.major || form.dtype.bits == 8)
+    form.major = (uint8_t)cute_role_k_mode(role);
+  return form;
+}

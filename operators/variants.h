@@ -1,0 +1,31 @@
+// The variants of the kernel library, and what each asks of a problem.
+#ifndef CUTE_OPERATORS_VARIANTS_H
+#define CUTE_OPERATORS_VARIANTS_H
+
+#include "dialect/target.h"
+#include "layout/arena.h"
+#include "operators/problem.h"
+
+// What multiplies.
+typedef enum Engine { ENGINE_WGMMA, ENGINE_MMA_SYNC, ENGINE_FMA } Engine;
+
+typedef struct Entry {
+  CuteVariant variant;
+  Engine engine;
+  bool is_own; // of the library: it takes a workspace, and packs what it cannot read
+  const Target *target;
+} Entry;
+
+// Appends to an array that CUTE_PUSH grows. Needs the arena's guard.
+void cute_variants_list(Arena *arena, const char *folder, Entry ***entries, int *count);
+
+// Each records why not if it returns false.
+bool cute_entry_serves_target(const Entry *entry, const Target *target);
+bool cute_entry_serves_types(const Entry *entry, const Problem *problem);
+// What may change between the runs of one operator: extents and the epilogue.
+bool cute_entry_serves_run(const Entry *entry, const Problem *problem);
+
+// The form in which the kernel reads `a` or `b`. If it is another, the operand must be packed.
+Form cute_entry_input_form(const Entry *entry, Role role, Form given);
+
+#endif

@@ -1,0 +1,217 @@
+"""Finding, tuning and running operators."""
+
+import os
+import sys
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property
+from pathlib import Path
+from typing import Any, NamedTuple, TypeAlias
+
+from .. import _native, devices, tvm
+from ..elements import element_type
+from .arguments import GemmArguments, new_output
+from .metadata import Design, Metadata, read_metadata
+
+Filter: TypeAlias = Callable[[Metadata], bool]
+# Gets how many operators are done, how many there are, the last one, and its time in seconds.
+Progress: TypeAlias = Callable[[int, int, "Operator", float], object]
+
+_CHECK, _LINE_INFO, _CACHE = range(3)  # CuteFlag
+
+
+def device_or_env_target_sm() -> str:
+    """Such as "90a": that of $CUTE_TARGET, or else of the current GPU, or else the simulator's."""
+    return _native.default_target().removeprefix("sm_")
+
+
+def device_or_env_supports(target_sm: str | int) -> bool:
+    """Whether a GPU of that target runs code for `target_sm`."""
+    return _native.default_target_supports(str(target_sm))
+
+
+class Program(NamedTuple):
+    """What a compile made. The simulator has neither PTX nor a cubin."""
+
+    ptx: str
+    cubin: bytes | None
+    spill_bytes: int
+
+
+class Operator:
+    """A kernel for one target and one form of a, b and d. It serves any shapes."""
+
+    def __init__(self, catalogue: "Catalogue", address: int) -> None:
+        self._catalogue = catalogue  # which owns what is at the address
+        self._address = address
+
+    @cached_property
+    def metadata(self) -> Metadata:
+        return read_metadata(_native.operator_metadata(self._address))
+
+    def __repr__(self) -> str:
+        return f"<cute_mlir.operators.Operator {self.metadata.operator_name}>"
+
+    def run(
+        self,
+        args: GemmArguments,
+        *,
+        stream: object = None,
+        workspace: object = None,
+        tvm_ffi: bool = False,
+    ) -> None:
+        """Queues the GEMM on the stream, by default torch's current one."""
+        values = args.values if workspace is None else (*args.values, workspace)
+        handle = None if stream is None else devices.stream_handle(stream)
+        if tvm_ffi:
+            on_cpu = args.d.__dlpack_device__()[0] == devices.CPU
+            tvm.call(self._tvm_ffi, values, None if on_cpu else devices.AUTO, handle)
+        else:
+            _native.operator_run(self._address, values, handle)
+
+    def supports(self, args: GemmArguments) -> bool:
+        """Whether the arguments fit. If they do not, `run` raises the reason."""
+        try:
+            self.workspace_size(args)
+        except ValueError:
+            return False
+        return True
+
+    def workspace_size(self, args: GemmArguments) -> int:
+        """In bytes. A run that is given no workspace allocates its own."""
+        return _native.operator_workspace_size(self._address, args.values)
+
+    def compile(self, args: GemmArguments, device: object = None) -> Program:
+        """Compiles ahead of the first run: for the tensors' device, or for "cuda" or "cpu"."""
+        kind, _ = devices.parse_device(device)
+        return Program(*_native.operator_compile(self._address, args.values, kind))
+
+    @cached_property
+    def _tvm_ffi(self) -> Any:
+        return tvm.create_function(self._address, _native.operator_tvm_ffi_call(), 0)
+
+
+def _show_progress(done: int, count: int, operator: Operator, seconds: float) -> None:
+    bar = "#" * (20 * done // count)
+    name = operator.metadata.variant_name
+    end = "\r" if done < count and sys.stderr.isatty() else "\n"
+    line = f"tuning [{bar:20}] {done}/{count} {seconds * 1e6:10.1f} us  {name:44}"
+    print(line, end=end, file=sys.stderr, flush=True)
+
+
+def _literal(value: object) -> str:
+    if isinstance(value, tuple | list):
+        return f"({','.join(map(_literal, value))})"
+    return str(value).lower() if isinstance(value, bool) else str(value)
+
+
+def _type_list(types: Iterable[object] | None) -> str | None:
+    return None if types is None else " ".join(element_type(t).mlir_type for t in types)
+
+
+def _target(target_sm: str | int | None) -> str | None:
+    return None if target_sm is None else str(target_sm)
+
+
+class Catalogue(_native.Catalogue):
+    """The library's variants and those that were added. It keeps what its operators compile."""
+
+    def __init__(self, *, check: bool = False, line_info: bool = False, cache: bool = True) -> None:
+        self._operators: dict[int, Operator] = {}
+        for flag, on in (_CHECK, check), (_LINE_INFO, line_info), (_CACHE, cache):
+            self._set_flag(flag, on)
+
+    def _operator(self, address: int) -> Operator:
+        return self._operators.setdefault(address, Operator(self, address))
+
+    def get_operators(
+        self,
+        args: GemmArguments,
+        target_sm: str | int | None = None,
+        metadata_filter: Filter | None = None,
+    ) -> list[Operator]:
+        """Those that can compute the GEMM, best first. It compiles nothing."""
+        candidates = self._select(args.values, _target(target_sm))
+        found = [self._operator(address) for _, address, _, _ in candidates if address]
+        return [op for op in found if not metadata_filter or metadata_filter(op.metadata)]
+
+    def explain(
+        self,
+        args: GemmArguments,
+        target_sm: str | int | None = None,
+        metadata_filter: Filter | None = None,
+    ) -> dict[str, str]:
+        """Why `get_operators` leaves out each variant that it does, by the variant's name."""
+        reasons = {}
+        for name, address, _, rejection in self._select(args.values, _target(target_sm)):
+            if not address:
+                reasons[name] = rejection
+            elif metadata_filter and not metadata_filter(self._operator(address).metadata):
+                reasons[name] = "the metadata filter refuses it"
+        return reasons
+
+    def gemm(
+        self,
+        a: Any,
+        b: Any,
+        out: Any = None,
+        *,
+        out_dtype: Any = None,
+        stream: object = None,
+        **options: Any,
+    ) -> Any:
+        """Returns a @ b, from the best operator. The options are those of GemmArguments."""
+        d = new_output(a, b, out_dtype) if out is None else out
+        values = GemmArguments(a, b, d, **options).values if options else (a, b, d)
+        handle = None if stream is None else devices.stream_handle(stream)
+        _native.operator_run(self._best(values, None), values, handle)
+        return d
+
+    def autotune(
+        self,
+        args: GemmArguments,
+        operators: Sequence[Operator] | None = None,
+        *,
+        progress: bool | Progress = True,
+    ) -> Operator:
+        """Times the operators, by default the first twelve, and returns the fastest.
+
+        It is stored, and comes first from then on for this problem on this kind of device.
+        """
+        tried = list(self.get_operators(args)[:12] if operators is None else operators)
+        with ThreadPoolExecutor(os.cpu_count()) as pool:
+            list(pool.map(lambda op: op.compile(args), tried))
+
+        def report(done: int, seconds: float) -> None:
+            if progress:
+                show = progress if callable(progress) else _show_progress
+                show(done, len(tried), tried[done - 1], seconds)
+
+        addresses = tuple(op._address for op in tried)
+        return tried[addresses.index(self._tune(args.values, addresses, report))]
+
+    def add_kernel(
+        self,
+        path: str | os.PathLike[str],
+        *,
+        name: str | None = None,
+        parameters: Mapping[str, object] | None = None,
+        target_sm: str | int = 80,
+        input_types: Iterable[object] | None = None,
+        output_types: Iterable[object] | None = None,
+        aligned: bool = False,
+        fuses: bool = False,
+        design: Design | None = None,
+    ) -> None:
+        """Adds a file whose function `gemm` takes a, b and d, with these compile-time parameters."""
+        self._add(
+            name or Path(path).stem,
+            os.fsencode(path),
+            ";".join(f"{key}={_literal(value)}" for key, value in (parameters or {}).items()),
+            str(target_sm),
+            _type_list(input_types),
+            _type_list(output_types),
+            aligned,
+            fuses,
+            design or Design((64, 64, 16)),
+        )

@@ -1,0 +1,58 @@
+"""What an operator says about itself."""
+
+from typing import Any, NamedTuple
+
+from ..elements import ElementType, element_type
+
+
+class Operand(NamedTuple):
+    dtype: ElementType
+    major: str | None  # "m", "n" or "k": the mode that must have stride 1
+    alignment: int  # in bytes, of its start and its other strides
+    packed: bool  # a first kernel copies it into the workspace
+
+    def __str__(self) -> str:
+        major = f"{self.major.upper()}-major" if self.major else "any strides"
+        return f"{self.dtype}, {major}, aligned to {self.alignment}" + ", packed" * self.packed
+
+
+class Design(NamedTuple):
+    tile: tuple[int, int, int]
+    cluster: tuple[int, int] = (1, 1)
+    stages: int = 1
+    tile_scheduler: str = "static"
+    split_k: bool = False
+    fast_accumulation: bool = False
+
+    def __str__(self) -> str:
+        return (
+            "tile {}x{}x{}, cluster {}x{}, ".format(*self.tile, *self.cluster)
+            + f"{self.stages} stages, {self.tile_scheduler} scheduler"
+            + ", split K" * self.split_k
+            + ", fast accumulation" * self.fast_accumulation
+        )
+
+
+class Metadata(NamedTuple):
+    operator_name: str
+    variant_name: str
+    path: str
+    target_sm: str
+    accumulator_type: ElementType
+    a: Operand
+    b: Operand
+    d: Operand
+    design: Design
+
+    def __str__(self) -> str:
+        rows = zip(self._fields[1:], self[1:], strict=True)
+        return "\n".join([self.operator_name, *(f"  {name:17}{value}" for name, value in rows)])
+
+
+def read_metadata(fields: tuple[Any, ...]) -> Metadata:
+    name, variant, path, target, accumulator, operands, design = fields
+    a, b, d = (Operand(element_type(dtype), *rest) for dtype, *rest in operands)
+    target = target.removeprefix("sm_")
+    return Metadata(
+        name, variant, path, target, element_type(accumulator), a, b, d, Design(*design)
+    )

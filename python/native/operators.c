@@ -1,0 +1,316 @@
+// The catalogue and its operators, under cute_mlir.operators. A run never enters Python code.
+#include "python/native/native.h"
+
+// A GEMM that was read from Python's objects, and lives until its converter is released.
+typedef struct Call {
+  Converter converter;
+  CuteGemm gemm;
+  void *workspace;
+  size_t workspace_size;
+} Call;
+
+static bool open_call(Call *call, PyObject *values, PyObject *stream) {
+  int count = 0;
+  cute_converter_init(&call->converter, stream);
+  const CuteArgument *items = cute_convert_list(&call->converter, values, NULL, &count);
+  return items && (cute_gemm_from_arguments(items, count, &call->gemm, &call->workspace,
+                                            &call->workspace_size) == CUTE_OK ||
+                   cute_python_raise());
+}
+
+static PyObject *close_call(Call *call, PyObject *result) {
+  cute_converter_release(&call->converter);
+  return result;
+}
+
+static PyObject *none_if(CuteStatus status) {
+  return status == CUTE_OK ? Py_NewRef(Py_None) : cute_python_raise();
+}
+
+static PyObject *address_of(CuteOperator *op) {
+  return op ? PyLong_FromVoidPtr(op) : cute_python_raise();
+}
+
+// For the format O&.
+static int read_operator(PyObject *address, void *op) {
+  *(CuteOperator **)op = PyLong_AsVoidPtr(address);
+  return !PyErr_Occurred();
+}
+
+// ---- Operators
+
+static void ignore_error(void *context, const char *kind, const char *message) {
+  (void)context, (void)kind, (void)message;
+}
+
+// A framework's allocator is faster than CUDA's, and knows about its graphs. It orders memory on
+// its current stream only. Without it, the run allocates for itself.
+static Managed borrow_workspace(Call *call, const CuteOperator *op) {
+  const DLPackExchangeAPI *api = call->converter.api;
+  Managed managed = {0};
+  size_t size = 0;
+  if (call->workspace || !api || !api->managed_tensor_allocator ||
+      call->converter.stream != Py_None ||
+      cute_operator_workspace_size(op, &call->gemm, &size) != CUTE_OK || !size)
+    return managed;
+  DLTensor bytes = {NULL, call->gemm.d->device, 1, {kDLUInt, 8, 1}, &(int64_t){(int64_t)size}, NULL,
+                    0};
+  if (api->managed_tensor_allocator(&bytes, &managed.versioned, NULL, ignore_error) != 0)
+    return (Managed){0};
+  call->workspace =
+      (char *)managed.versioned->dl_tensor.data + managed.versioned->dl_tensor.byte_offset;
+  call->workspace_size = size;
+  return managed;
+}
+
+static PyObject *run(PyObject *module, PyObject *arguments) {
+  (void)module;
+  CuteOperator *op = NULL;
+  PyObject *values = NULL, *given = NULL;
+  if (!PyArg_ParseTuple(arguments, "O&O!O", read_operator, &op, &PyTuple_Type, &values, &given))
+    return NULL;
+  Call call;
+  void *stream = NULL;
+  if (!open_call(&call, values, given) ||
+      (call.converter.has_gpu_memory &&
+       !cute_converter_stream(&call.converter, CUTE_DEVICE_AUTO, &stream)))
+    return close_call(&call, NULL);
+  Managed borrowed = borrow_workspace(&call, op);
+  PyThreadState *thread = PyEval_SaveThread();
+  CuteStatus status =
+      cute_operator_run(op, &call.gemm, call.workspace, call.workspace_size, stream);
+  PyEval_RestoreThread(thread);
+  cute_managed_release(borrowed);
+  return close_call(&call, none_if(status));
+}
+
+static PyObject *workspace_size(PyObject *module, PyObject *arguments) {
+  (void)module;
+  CuteOperator *op = NULL;
+  PyObject *values = NULL;
+  if (!PyArg_ParseTuple(arguments, "O&O!", read_operator, &op, &PyTuple_Type, &values))
+    return NULL;
+  Call call;
+  size_t size = 0;
+  bool ok = open_call(&call, values, Py_None) &&
+            (cute_operator_workspace_size(op, &call.gemm, &size) == CUTE_OK || cute_python_raise());
+  return close_call(&call, ok ? PyLong_FromSize_t(size) : NULL);
+}
+
+static PyObject *compile(PyObject *module, PyObject *arguments) {
+  (void)module;
+  CuteOperator *op = NULL;
+  PyObject *values = NULL;
+  int device = 0;
+  if (!PyArg_ParseTuple(arguments, "O&O!i", read_operator, &op, &PyTuple_Type, &values, &device))
+    return NULL;
+  Call call;
+  if (!open_call(&call, values, Py_None))
+    return close_call(&call, NULL);
+  if (!device)
+    device = call.converter.has_gpu_memory ? kDLCUDA : kDLCPU;
+  PyThreadState *thread = PyEval_SaveThread();
+  const CuteProgram *program = cute_operator_compile(op, &call.gemm, (DLDeviceType)device);
+  PyEval_RestoreThread(thread);
+  if (!program)
+    return close_call(&call, cute_python_raise());
+  size_t size = 0;
+  const void *cubin = cute_program_cubin(program, &size);
+  int spilled = 0;
+  for (int i = 0; i < cute_program_kernel_count(program); i++)
+    spilled += cute_program_kernel(program, i)->spill_store_bytes;
+  return close_call(
+      &call, Py_BuildValue("sy#i", cute_program_ptx(program), cubin, (Py_ssize_t)size, spilled));
+}
+
+static PyObject *describe_operand(const CuteOperand *operand) {
+  return Py_BuildValue("sz#iN", cute_dtype_name(operand->dtype),
+                       operand->major ? &operand->major : NULL, (Py_ssize_t)1, operand->alignment,
+                       PyBool_FromLong(operand->packed));
+}
+
+static PyObject *metadata(PyObject *module, PyObject *address) {
+  (void)module;
+  CuteOperator *op = NULL;
+  if (!read_operator(address, (void *)&op))
+    return NULL;
+  const CuteMetadata *m = cute_operator_metadata(op);
+  const CuteVariant *v = m->variant;
+  return Py_BuildValue("sssss(NNN)((iii)(ii)isNN)", m->name, v->name, v->path, m->target,
+                       cute_dtype_name(m->accumulator), describe_operand(&m->a),
+                       describe_operand(&m->b), describe_operand(&m->d), v->tile[0], v->tile[1],
+                       v->tile[2], v->cluster[0], v->cluster[1], v->stages, v->tile_scheduler,
+                       PyBool_FromLong(v->split_k), PyBool_FromLong(v->fast_accumulation));
+}
+
+static PyObject *check_gemm(PyObject *module, PyObject *arguments) {
+  (void)module;
+  PyObject *values = NULL;
+  if (!PyArg_ParseTuple(arguments, "O!", &PyTuple_Type, &values))
+    return NULL;
+  Call call;
+  return close_call(&call, open_call(&call, values, Py_None) ? none_if(cute_gemm_check(&call.gemm))
+                                                             : NULL);
+}
+
+static PyObject *default_target(PyObject *module, PyObject *unused) {
+  (void)module, (void)unused;
+  const char *target = cute_device_or_env_target();
+  return target ? PyUnicode_FromString(target) : cute_python_raise();
+}
+
+static PyObject *default_target_supports(PyObject *module, PyObject *arguments) {
+  (void)module;
+  const char *target = NULL;
+  bool supported = false;
+  if (!PyArg_ParseTuple(arguments, "s", &target))
+    return NULL;
+  return cute_device_or_env_supports(target, &supported) == CUTE_OK ? PyBool_FromLong(supported)
+                                                                    : cute_python_raise();
+}
+
+static PyObject *tvm_ffi_call(PyObject *module, PyObject *unused) {
+  (void)module, (void)unused;
+  return PyLong_FromVoidPtr((void *)cute_operator_call_tvm_ffi);
+}
+
+PyMethodDef cute_operator_functions[] = {
+    {"check_gemm", check_gemm, METH_VARARGS, NULL},
+    {"default_target", default_target, METH_NOARGS, NULL},
+    {"default_target_supports", default_target_supports, METH_VARARGS, NULL},
+    {"operator_metadata", metadata, METH_O, NULL},
+    {"operator_workspace_size", workspace_size, METH_VARARGS, NULL},
+    {"operator_compile", compile, METH_VARARGS, NULL},
+    {"operator_run", run, METH_VARARGS, NULL},
+    {"operator_tvm_ffi_call", tvm_ffi_call, METH_NOARGS, NULL},
+    {0},
+};
+
+// ---- The class Catalogue
+
+typedef struct CatalogueObject {
+  PyObject base;
+  CuteCatalogue *catalogue;
+} CatalogueObject;
+
+static CuteCatalogue *catalogue_of(PyObject *self) { return ((CatalogueObject *)self)->catalogue; }
+
+static PyObject *create(PyTypeObject *type, PyObject *arguments, PyObject *keywords) {
+  (void)arguments, (void)keywords;
+  CuteCatalogue *catalogue = cute_catalogue_create();
+  PyObject *self = catalogue ? PyType_GenericAlloc(type, 0) : cute_python_raise();
+  if (self)
+    ((CatalogueObject *)self)->catalogue = catalogue;
+  else
+    cute_catalogue_destroy(catalogue);
+  return self;
+}
+
+static void destroy(PyObject *self) {
+  PyTypeObject *type = Py_TYPE(self);
+  cute_catalogue_destroy(catalogue_of(self));
+  ((freefunc)PyType_GetSlot(type, Py_tp_free))(self);
+  Py_DECREF(type);
+}
+
+static PyObject *set_flag(PyObject *self, PyObject *arguments) {
+  int flag = 0, on = 0;
+  if (!PyArg_ParseTuple(arguments, "ip", &flag, &on))
+    return NULL;
+  return none_if(cute_catalogue_set_flag(catalogue_of(self), (CuteFlag)flag, on));
+}
+
+static PyObject *add(PyObject *self, PyObject *arguments) {
+  CuteVariant v = {.size = sizeof v};
+  int aligned = 0, fuses = 0, split_k = 0, fast = 0;
+  if (!PyArg_ParseTuple(arguments, "sysszzpp((iii)(ii)ispp)", &v.name, &v.path, &v.parameters,
+                        &v.target, &v.input_types, &v.output_types, &aligned, &fuses, &v.tile[0],
+                        &v.tile[1], &v.tile[2], &v.cluster[0], &v.cluster[1], &v.stages,
+                        &v.tile_scheduler, &split_k, &fast))
+    return NULL;
+  v.aligned = aligned;
+  v.fuses = fuses;
+  v.split_k = split_k;
+  v.fast_accumulation = fast;
+  return none_if(cute_catalogue_add(catalogue_of(self), &v));
+}
+
+static PyObject *list_candidates(CuteSelection *selection) {
+  PyObject *list = selection ? PyList_New(0) : cute_python_raise();
+  const CuteCandidate *c = NULL;
+  for (int i = 0; list && (c = cute_selection_candidate(selection, i)); i++) {
+    PyObject *item = Py_BuildValue("sNdz", c->variant->name, PyLong_FromVoidPtr(c->op), c->seconds,
+                                   c->rejection);
+    if (!item || PyList_Append(list, item) < 0)
+      Py_CLEAR(list);
+    Py_XDECREF(item);
+  }
+  cute_selection_destroy(selection);
+  return list;
+}
+
+static PyObject *choose(PyObject *self, PyObject *arguments, bool only_best) {
+  PyObject *values = NULL;
+  const char *target = NULL;
+  if (!PyArg_ParseTuple(arguments, "O!z", &PyTuple_Type, &values, &target))
+    return NULL;
+  Call call;
+  if (!open_call(&call, values, Py_None))
+    return close_call(&call, NULL);
+  CuteCatalogue *catalogue = catalogue_of(self);
+  return close_call(
+      &call, only_best ? address_of(cute_catalogue_best(catalogue, &call.gemm, target))
+                       : list_candidates(cute_catalogue_select(catalogue, &call.gemm, target)));
+}
+
+static PyObject *select_all(PyObject *self, PyObject *values) {
+  return choose(self, values, false);
+}
+static PyObject *select_best(PyObject *self, PyObject *values) {
+  return choose(self, values, true);
+}
+
+static bool report(void *function, int done, int count, const CuteOperator *op, double seconds) {
+  (void)count, (void)op;
+  PyGILState_STATE state = PyGILState_Ensure();
+  PyObject *result = PyObject_CallFunction(function, "id", done, seconds);
+  bool ok = result;
+  Py_XDECREF(result);
+  PyGILState_Release(state);
+  return ok;
+}
+
+static PyObject *tune(PyObject *self, PyObject *arguments) {
+  PyObject *values = NULL, *addresses = NULL, *function = NULL;
+  if (!PyArg_ParseTuple(arguments, "O!O!O", &PyTuple_Type, &values, &PyTuple_Type, &addresses,
+                        &function))
+    return NULL;
+  int count = (int)PyTuple_Size(addresses);
+  CuteOperator **operators = (CuteOperator **)PyMem_Calloc((size_t)count, sizeof *operators);
+  if (!operators)
+    return PyErr_NoMemory();
+  Call call;
+  bool ok = open_call(&call, values, Py_None);
+  for (int i = 0; ok && i < count; i++)
+    ok = read_operator(PyTuple_GetItem(addresses, i), (void *)&operators[i]);
+  CuteOperator *best = NULL;
+  if (ok) {
+    PyThreadState *thread = PyEval_SaveThread();
+    best = cute_catalogue_tune(catalogue_of(self), &call.gemm, operators, count, report, function);
+    PyEval_RestoreThread(thread);
+  }
+  PyMem_Free((void *)operators);
+  return close_call(&call, PyErr_Occurred() ? NULL : address_of(best));
+}
+
+static PyMethodDef methods[] = {
+    {"_set_flag", set_flag, METH_VARARGS, NULL}, {"_add", add, METH_VARARGS, NULL},
+    {"_select", select_all, METH_VARARGS, NULL}, {"_best", select_best, METH_VARARGS, NULL},
+    {"_tune", tune, METH_VARARGS, NULL},         {0},
+};
+
+static PyType_Slot slots[] = {
+    {Py_tp_new, create}, {Py_tp_dealloc, destroy}, {Py_tp_methods, methods}, {0}};
+
+PyType_Spec cute_catalogue_spec = {"cute_mlir._native.Catalogue", sizeof(CatalogueObject), 0,
+                                   Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE, slots};
