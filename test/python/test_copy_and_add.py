@@ -165,6 +165,19 @@ def test_nested_modes(run, rng, rows):
     np.testing.assert_array_equal(result["c"], expected)
 
 
+@pytest.mark.long
+def test_more_elements_than_32_bits_count(run):
+    source = """cute.import "add.mlir"
+    cute.kernel @show(%c) { cute.printf("{} {} {}", %c[0, 0], %c[4194303, 511], %c[4194304, 511]) }
+    cute.func @main(%row, %c) {
+      %rows = cute.make_tensor(get_iterator(%row), get_shape(%c):(0, 1))
+      cute.call @add(%rows, %rows, %c)
+      cute.launch @show(%c) grid(1) block(1)
+    }"""
+    row = np.arange(1, 513, dtype="f2")
+    assert run(source, row=row, c="4194305x512xf16").stdout == "2 1024 1024"
+
+
 @pytest.mark.parametrize("shape", [(0,), (0, 3), (3, 0, 2)], ids=str)
 def test_empty_tensors(run, shape):
     check_add(run, *(np.zeros(shape, "f4") for _ in range(3)))
