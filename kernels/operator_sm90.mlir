@@ -149,16 +149,19 @@ cute.func private @consume(%plan, %start, %pipe, %mma, %sa, %sb, %store, %d, %ep
 // As @multiply_steps, but it leaves nothing in flight. While one warpgroup adds, the other has the
 // tensor cores.
 cute.func private @promote_steps(%plan, %pipe, %start, %mma, %ta, %tb, %sums) {
+  %product = cute.make_fragment_c(%mma, (%mma[tile][0], %mma[tile][1]))
+  cute.fill(%product, 0)
   cute.fill(%sums, 0)
+  // If ptxas knew this, it would give each product registers of its own, and spill.
+  %never = cute.lt(%plan[tiles][0], 0)
   %next = cute.for %step = 0 to %plan[steps] carry(%at = %start) {
     cute.call @wait(%pipe, %at)
     %atoms = cute.let((size<[1]>(%sums), size<[2]>(%sums)))
     cute.static_for %atom = 0 to size(%atoms) {
       %which = cute.idx2crd(%atom, %atoms)
-      %product = cute.make_fragment_c(%mma, (%mma[tile][0], %mma[tile][1]))
       cute.wgmma_fence(%product, %sums)
       cute.gemm(%mma, @one_atom(%ta[_, %which[0], _, %at[stage]]),
-                @one_atom(%tb[_, %which[1], _, %at[stage]]), %product, accumulate = false)
+                @one_atom(%tb[_, %which[1], _, %at[stage]]), %product, accumulate = %never)
       cute.wgmma_commit
       cute.wgmma_wait(0, %product)
       cute.if eq(%atom, size(%atoms) - 1) {

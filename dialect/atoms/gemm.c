@@ -26,7 +26,8 @@ static int mode_size(Algebra *g, const Value *tensor, int mode) {
   if (g->error || mode >= cute_tuple_rank(shape))
     return 1;
   int64_t size = cute_tuple_product(g, cute_tuple_mode(g, shape, mode)).value;
-  if (size > LIMIT_UNROLLED)
+  // Mode 0 is what one instruction takes, which for wgmma can be a whole tile.
+  if (size > (mode == 0 ? INT32_MAX : LIMIT_UNROLLED))
     cute_fail(g, "mode %d of %s is too large to unroll", mode, cute_type_text(g, tensor));
   return g->error ? 1 : (int)size;
 }
