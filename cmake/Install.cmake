@@ -11,8 +11,8 @@ install(TARGETS cute ${tools} LIBRARY DESTINATION lib RUNTIME DESTINATION bin)
 # A library compiled ahead of time embeds these.
 install(TARGETS cute_layout cute_runtime cute_sim ARCHIVE DESTINATION lib)
 
-file(GLOB header_folders "${PROJECT_SOURCE_DIR}/*/include/cute")
-install(DIRECTORY ${header_folders} third_party/dlpack/include/dlpack DESTINATION include)
+install(DIRECTORY capi/include/cute operators/include/cute runtime/include/cute
+                  third_party/dlpack/include/dlpack DESTINATION include)
 install(DIRECTORY kernels DESTINATION share/cute-mlir)
 install(FILES test/lit/lit.cfg.py DESTINATION share/cute-mlir/lit)
 install(FILES LICENSE DESTINATION share/doc/cute-mlir)

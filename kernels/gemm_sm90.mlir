@@ -10,14 +10,14 @@ cute.import "lib/matmul.mlir"
 cute.import "lib/pipeline.mlir"
 cute.import "lib/tma_mainloop.mlir"
 
-cute.func @gemm(%a, %b, %d, %tile = (128, 256, 64), %stages = 4, %cluster = (2, 1), %band = 16, %early = true) {
+cute.func @gemm(%a, %b, %d, %tile = (128, 256, 64), %stages = 4, %cluster = (2, 1), %band = 16) {
   cute.call @require_same_type(%a, "a", %b, "b")
   cute.assert(eq(bit_width(%a), 16), "'a' must hold f16 or bf16, but holds {}", element_type(%a))
   %ma, %mb, %md = cute.call @gemm_operands(%a, %b, %d, aligned = true)
   %groups = cute.min(2, ceil_div(%tile[0], 64))
   %mma = cute.make_tiled_mma(make_mma_atom(wgmma, element_type(%a), n = %tile[1]), (%groups, 1))
   %tiles = cute.ceil_div(get_shape(%md), (%tile[0] * %cluster[0], %tile[1] * %cluster[1], 1))
-  %plan = cute.make_struct(tile = %tile, early = %early, stages = %stages, cluster = %cluster, tiles = %tiles,
+  %plan = cute.make_struct(tile = %tile, stages = %stages, cluster = %cluster, tiles = %tiles,
                            band = ceil_div(%band, %cluster[0]),
                            steps = ceil_div(size<[1]>(%ma), %tile[2]))
   %clusters = cute.min(size(%tiles), max(1, sm_count() / size(%cluster)))
@@ -46,10 +46,8 @@ cute.kernel @gemm_kernel(%plan, %mma, %a, %b, %d) {
   }
   cute.call @publish_barriers(size(%plan[cluster]))
   // All that came before may overlap the end of the stream's previous kernel.
-  cute.if %plan[early] {
-    cute.grid_wait
-    cute.grid_release
-  }
+  cute.grid_wait
+  cute.grid_release
 
   // Two consumer warpgroups need the registers that the producers can spare.
   cute.if lt(%warp, 4) {
