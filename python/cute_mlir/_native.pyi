@@ -61,7 +61,7 @@ class Function:
         warnings: list[str],
         /,
     ) -> tuple[Self, bool]:
-        """The function, and whether an argument was a real tensor."""
+        """The function, and whether an argument was a pointer or a real tensor."""
     @classmethod
     def _load(cls, path: bytes, /) -> Self: ...
     def __call__(self, *args: object, **keywords: object) -> None: ...

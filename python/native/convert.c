@@ -19,7 +19,7 @@ PyObject *cute_python_help(const char *name, PyObject *argument) {
 // An initializer would clear the room too.
 void cute_converter_init(Converter *c, PyObject *stream) {
   c->stream = stream;
-  c->has_host_tensor = c->has_gpu_memory = false;
+  c->has_host_tensor = c->has_pointer = c->has_gpu_memory = false;
   c->gpu = CUTE_DEVICE_AUTO;
   c->api = NULL;
   c->depth = 0;
@@ -48,8 +48,10 @@ static void *allocate(Converter *c, size_t size) {
 }
 
 static bool note_memory(Converter *c, const CuteArgument *argument, const DLPackExchangeAPI *api) {
-  if (argument->kind == CUTE_ARGUMENT_POINTER)
+  if (argument->kind == CUTE_ARGUMENT_POINTER) {
+    c->has_pointer = true;
     c->has_gpu_memory |= argument->as.pointer.space == CUTE_SPACE_GMEM;
+  }
   if (argument->kind != CUTE_ARGUMENT_TENSOR || !argument->as.tensor.data)
     return true;
   DLDevice device = argument->as.tensor.data->device;

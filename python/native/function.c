@@ -99,7 +99,7 @@ static PyObject *compile(PyObject *class, PyObject *arguments) {
                : cute_compile_file(compiler, path, entry, items, count);
     CuteFunction *function = program ? cute_function_load(program) : NULL;
     PyEval_RestoreThread(thread);
-    bool saw_data = converter.has_host_tensor || converter.gpu != CUTE_DEVICE_AUTO;
+    bool saw_data = converter.has_host_tensor || converter.has_pointer || converter.has_gpu_memory;
     result = Py_BuildValue("NO", create(class, program, function), saw_data ? Py_True : Py_False);
   }
   cute_converter_release(&converter);

@@ -59,7 +59,7 @@ enum { CONVERTER_BYTES = 2048 };
 typedef struct Converter {
   PyObject *stream; // what the caller asked for, or None; borrowed
   // What the arguments hold.
-  bool has_host_tensor, has_gpu_memory;
+  bool has_host_tensor, has_pointer, has_gpu_memory;
   int gpu;                      // of the first CUDA tensor, or CUTE_DEVICE_AUTO
   const DLPackExchangeAPI *api; // of the first CUDA tensor whose framework has one
   int depth;

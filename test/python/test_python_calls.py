@@ -225,6 +225,14 @@ def test_nothing_keeps_an_array_alive(options):
         gc.enable()
 
 
+def test_nor_does_a_compile_for_its_pointer():
+    array = np.zeros(3)
+    alive = weakref.ref(array)
+    function = cute.compile("cute.func @main(%p) {\n}", cute.from_dlpack(array).iterator)
+    del array
+    assert (alive(), function.device) == (None, "cpu")
+
+
 def test_a_failed_call_leaks_no_reference():
     source, destination = vectors()
     copy = cute.compile("copy.mlir", source, destination)
