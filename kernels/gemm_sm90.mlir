@@ -18,7 +18,7 @@ cute.func @gemm(%a, %b, %d, %tile = (128, 256, 64), %stages = 4, %cluster = (2, 
   %mma = cute.make_tiled_mma(make_mma_atom(wgmma, element_type(%a), n = %tile[1]), (%groups, 1))
   %tiles = cute.ceil_div(get_shape(%md), (%tile[0] * %cluster[0], %tile[1] * %cluster[1], 1))
   %plan = cute.make_struct(tile = %tile, stages = %stages, cluster = %cluster, tiles = %tiles,
-                           band = ceil_div(%band, %cluster[0]),
+                           order = @make_tile_order(%tiles, ceil_div(%band, %cluster[0])),
                            steps = ceil_div(size<[1]>(%ma), %tile[2]))
   %clusters = cute.min(size(%tiles), max(1, sm_count() / size(%cluster)))
   cute.if eq(%plan[steps], 0) {

@@ -18,8 +18,8 @@ cute.func private @launch(%design, %problem) {
   %tiles = cute.call @count_tiles(%problem[d], %design[tile])
   %scheduler = cute.let(%design[scheduler])
   %schedule = cute.call %scheduler(size(%tiles), sm_count() * 2, %problem[counter])
-  cute.launch @gemm_kernel(%design, %schedule, %tiles, %problem) grid(%schedule[clusters]) block(256)
-      min_blocks(2)
+  cute.launch @gemm_kernel(%design, %schedule, @make_tile_order(%tiles, 8), %problem)
+      grid(%schedule[clusters]) block(256) min_blocks(2)
 }
 
 // Neighbouring threads read neighbouring elements. A padded line keeps their stores in other banks.
@@ -51,7 +51,7 @@ cute.func private @by_blocks(%shape, %tile, %thread) {
   cute.return local_tile(%tile, %shape, (%thread / 16, rem(%thread, 16)))
 }
 
-cute.kernel @gemm_kernel(%design, %schedule, %tiles, %problem) {
+cute.kernel @gemm_kernel(%design, %schedule, %order, %problem) {
   %tile = cute.let(%design[tile])
   %a = cute.call @open_operand(%problem[a], %tile[0], %tile[2], %design[accumulator])
   %b = cute.call @open_operand(%problem[b], %tile[1], %tile[2], %design[accumulator])
@@ -60,7 +60,7 @@ cute.kernel @gemm_kernel(%design, %schedule, %tiles, %problem) {
   %end = cute.while carry(%walk = %start) {
     cute.yield @has_tile(%walk)
   } do {
-    %at = cute.call @tile_coordinate(%walk[tile], %tiles, 8)
+    %at = cute.call @tile_coordinate(%walk[tile], %order)
     %origin = cute.let((%at[0] * %tile[0], %at[1] * %tile[1], %at[2]))
     %sums = cute.make_fragment((%tile[0] / 16, %tile[1] / 16), %design[accumulator])
     cute.fill(%sums, 0)

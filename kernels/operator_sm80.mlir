@@ -21,7 +21,7 @@ cute.func private @launch(%design, %problem) {
   %schedule = cute.call %scheduler(size(%tiles), sm_count() * min(2, target_smem() / %bytes),
                                    %problem[counter])
   %length = cute.let(ceil_div(size<[1]>(%a), %tile[2] * %problem[splits]) * %tile[2])
-  cute.launch @gemm_kernel(%design, %schedule, %mma, %tiles, %length,
+  cute.launch @gemm_kernel(%design, %schedule, %mma, @make_tile_order(%tiles, 8), %length,
                            update_struct(%problem, a = %a, b = %b))
       grid(%schedule[clusters]) block(%mma[threads])
 }
@@ -33,14 +33,14 @@ cute.func private @part_of_k(%t, %index, %length) {
                           ((size<[0]>(%t), %left, size<[2]>(%t)):get_stride(%t)))
 }
 
-cute.kernel @gemm_kernel(%design, %schedule, %mma, %tiles, %length, %problem) {
+cute.kernel @gemm_kernel(%design, %schedule, %mma, %order, %length, %problem) {
   %tile = cute.let(%design[tile])
   %start = cute.call @start_walk(%schedule)
   cute.grid_wait
   %end = cute.while carry(%walk = %start) {
     cute.yield @has_tile(%walk)
   } do {
-    %at = cute.call @tile_coordinate(%walk[tile], %tiles, 8)
+    %at = cute.call @tile_coordinate(%walk[tile], %order)
     %batch = cute.call @narrow(%at[2])
     %part = cute.rem(%batch, %problem[splits])
     %sums = cute.call @multiply_tile(%mma, @part_of_k(%problem[a], %part, %length),

@@ -27,14 +27,14 @@ cute.func private @launch(%design, %problem) {
   %groups = cute.min(2, ceil_div(%tile[0], 64))
   %mma = cute.make_tiled_mma(
       make_mma_atom(wgmma, element_type(%a), n = %width, b_type = element_type(%b)), (%groups, 1))
+  %tiles = cute.call @count_tiles(%d, (%tile[0] * %cluster[0], %tile[1] * %cluster[1]))
   %plan = cute.make_struct(
       tile = %tile, stages = %design[stages], cluster = %cluster, promote = %design[promote],
-      tiles = @count_tiles(%d, (%tile[0] * %cluster[0], %tile[1] * %cluster[1])),
-      band = ceil_div(%design[band], %cluster[0]), splits = %problem[splits],
+      tiles = %tiles, order = @make_tile_order(%tiles, ceil_div(%design[band], %cluster[0])),
+      splits = %problem[splits],
       steps = @narrow(ceil_div(size<[1]>(%a), %tile[2] * %problem[splits])))
   %scheduler = cute.let(%design[scheduler])
-  %schedule = cute.call %scheduler(size(%plan[tiles]), max(1, sm_count() / size(%cluster)),
-                                   %problem[counter])
+  %schedule = cute.call %scheduler(size(%tiles), max(1, sm_count() / size(%cluster)), %problem[counter])
   %store = cute.if @has_aligned_rows(%d) {
     cute.yield @make_tile_store(%d, %width, 4 * %groups)
   } else {

@@ -156,6 +156,8 @@ static bool configure(Compile *c) {
             cute_compiler_set_target(c->compiler, c->op->target->name) == CUTE_OK;
   for (CuteFlag flag = 0; ok && (int)flag < FLAG_COUNT; flag++)
     ok = cute_compiler_set_flag(c->compiler, flag, c->key->flags[flag]) == CUTE_OK;
+  if (ok)
+    cute_compiler_on_diagnostic(c->compiler, c->op->settings->handler, c->op->settings->data);
   return ok;
 }
 
@@ -232,7 +234,7 @@ CuteFunction *cute_build_find(CuteOperator *op, const Problem *problem, bool sim
   for (Role role = C; role < ROLES; role++)
     key.forms[role - C] = cute_problem_form(problem, role);
   for (int flag = 0; flag < FLAG_COUNT; flag++)
-    key.flags[flag] = op->flags[flag];
+    key.flags[flag] = op->settings->flags[flag];
   Build *build = search(op, problem, &key);
   if (!build) {
     pthread_mutex_lock(&op->compiling);

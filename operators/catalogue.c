@@ -25,7 +25,7 @@ CuteCatalogue *cute_catalogue_create(void) {
   if (!catalogue)
     return NULL;
   pthread_mutex_init(&catalogue->lock, NULL);
-  catalogue->flags[CUTE_FLAG_CACHE] = true;
+  catalogue->settings.flags[CUTE_FLAG_CACHE] = true;
   if (cute_guard(&catalogue->arena, list_own, catalogue))
     return catalogue;
   cute_catalogue_destroy(catalogue);
@@ -47,8 +47,13 @@ void cute_catalogue_destroy(CuteCatalogue *catalogue) {
 CuteStatus cute_catalogue_set_flag(CuteCatalogue *catalogue, CuteFlag flag, bool on) {
   if ((unsigned)flag >= FLAG_COUNT)
     return cute_status(CUTE_REFUSE("%d is no flag", flag));
-  catalogue->flags[flag] = on;
+  catalogue->settings.flags[flag] = on;
   return CUTE_OK;
+}
+
+void cute_catalogue_on_diagnostic(CuteCatalogue *catalogue, CuteDiagnosticHandler *handler, void *data) {
+  catalogue->settings.handler = handler;
+  catalogue->settings.data = data;
 }
 
 const CuteVariant *cute_catalogue_variant(CuteCatalogue *catalogue, int index) {
@@ -187,7 +192,7 @@ static CuteOperator *intern(const Choice *c, const Entry *entry) {
         cute_dtype_equal(op->metadata.accumulator, q->accumulator) &&
         memcmp(op->forms, q->forms, sizeof op->forms) == 0)
       return op;
-  CuteOperator *op = cute_operator_create(entry, q->target, &c->problem, c->catalogue->flags);
+  CuteOperator *op = cute_operator_create(entry, q->target, &c->problem, &c->catalogue->settings);
   if (op) {
     op->next = c->catalogue->operators;
     c->catalogue->operators = op;

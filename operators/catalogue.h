@@ -17,7 +17,7 @@ typedef struct Question {
 } Question;
 
 struct CuteCatalogue {
-  _Atomic bool flags[FLAG_COUNT];
+  Settings settings;
   pthread_mutex_t lock; // for all that follows
   Arena arena;
   Entry **entries;

@@ -55,13 +55,13 @@ static bool name_operator(CuteOperator *op) {
 }
 
 CuteOperator *cute_operator_create(const Entry *entry, const Target *target, const Problem *problem,
-                                   const _Atomic bool *flags) {
+                                   const Settings *settings) {
   CuteOperator *op = cute_allocate(1, sizeof *op);
   if (!op)
     return NULL;
   op->entry = entry;
   op->target = target;
-  op->flags = flags;
+  op->settings = settings;
   pthread_mutex_init(&op->compiling, NULL);
   for (Role role = A; role <= D; role++)
     op->forms[role] = cute_problem_form(problem, role);

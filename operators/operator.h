@@ -8,6 +8,13 @@
 
 enum { FLAG_COUNT = CUTE_FLAG_CACHE + 1 };
 
+// A catalogue's options for its compiles.
+typedef struct Settings {
+  _Atomic bool flags[FLAG_COUNT];
+  CuteDiagnosticHandler *handler;
+  void *data;
+} Settings;
+
 // What a run puts into the workspace, in the order of the kernels' struct.
 typedef enum Room { PACKED_A, PACKED_B, PARTIALS, COUNTER, ROOMS } Room;
 
@@ -17,7 +24,7 @@ struct CuteOperator {
   const Target *target;
   Form forms[D + 1];
   Form rooms[ROOMS];         // zeroed where unused
-  const _Atomic bool *flags; // the catalogue's
+  const Settings *settings; // the catalogue's
   pthread_mutex_t compiling;
   struct Build *_Atomic builds; // a list that only grows
   CuteOperator *next;           // in the catalogue
@@ -25,7 +32,7 @@ struct CuteOperator {
 
 // The entry serves the problem's types and the target. NULL without memory.
 CuteOperator *cute_operator_create(const Entry *entry, const Target *target, const Problem *problem,
-                                   const _Atomic bool *flags);
+                                   const Settings *settings);
 void cute_operator_destroy(CuteOperator *op);
 
 // A problem that fits an operator, with its workspace laid out from address 0.

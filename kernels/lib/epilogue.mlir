@@ -69,7 +69,9 @@ cute.func @store_piece(%store, %values, %warp, %origin, %piece, %count) {
     cute.tma_store_commit
   }
   cute.if not(is_none(%store[ragged])) {
-    cute.call @store_row_ends(%store[ragged], %store[whole], %buffer, %corner, %lane)
+    cute.if lt(%store[whole], size<[1]>(%store[ragged])) {
+      cute.call @store_row_ends(%store[ragged], %store[whole], %buffer, %corner, %lane)
+    }
   }
 }
 

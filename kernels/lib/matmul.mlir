@@ -64,19 +64,38 @@ cute.func @staged_layout(%type, %rows, %columns, %stages, %column_major = false,
   cute.return make_composed_layout(make_swizzle(%bits, @halvings(%vector, 4), 3), 0, %layout)
 }
 
-// The coordinate of tile `index` among (rows, columns, batch) tiles. Tiles go down bands of `band`
-// rows, so that those in flight together share their operands in the L2 cache.
-cute.func @tile_coordinate(%index, %tiles, %band) {
-  %rows = cute.convert(%tiles[0], ui32)
-  %columns = cute.convert(%tiles[1], ui32)
-  %number = cute.convert(@narrow(%index), ui32)
-  %batch = cute.let(%number / (%rows * %columns))
-  %in_matrix = cute.let(%number - %batch * %rows * %columns)
-  %first_row = cute.let(%in_matrix / %columns / %band * %band)
-  %in_band = cute.let(%in_matrix - %first_row * %columns)
-  %height = cute.min(%band, %rows - %first_row)
-  cute.return (convert(%first_row + rem(%in_band, %height), i64), convert(%in_band / %height, i64),
-               convert(%batch, i64))
+// In host code: an order of (rows, columns, batch) tiles. It goes down bands of `band` rows, so that
+// the tiles in flight together share their operands in the L2 cache.
+cute.func @make_tile_order(%tiles, %band) {
+  cute.return make_struct(band = %band, whole_bands = convert(%tiles[0] / %band, ui32),
+                          matrix = @make_divisor(%tiles[0] * %tiles[1]),
+                          strip = @make_divisor(min(%band, %tiles[0]) * %tiles[1]),
+                          last_height = @make_divisor(rem(%tiles[0], %band)))
+}
+
+// The coordinate of tile `index` in that order.
+cute.func @tile_coordinate(%index, %order) {
+  %batch, %in_matrix = cute.call @divide(convert(@narrow(%index), ui32), %order[matrix])
+  %band, %in_band = cute.call @divide(%in_matrix, %order[strip])
+  %last_column, %last_row = cute.call @divide(%in_band, %order[last_height])
+  %whole = cute.lt(%band, %order[whole_bands])
+  %row = cute.let(%band * %order[band] + where(%whole, rem(%in_band, %order[band]), %last_row))
+  %column = cute.where(%whole, %in_band / %order[band], %last_column)
+  cute.return (convert(%row, i64), convert(%column, i64), convert(%batch, i64))
+}
+
+// A GPU takes some hundred cycles to divide. Below 2^31, a product and a shift do as well.
+cute.func private @make_divisor(%count) {
+  %value = cute.convert(max(%count, 1), ui64)
+  %shift = cute.let(95 - leading_zeros(%value - 1))
+  cute.return make_struct(value = convert(%value, ui32), shift = convert(%shift, ui32),
+                          factor = convert(shl(convert(1, ui64), %shift) / %value + 1, ui32))
+}
+
+cute.func private @divide(%number, %divisor) {
+  %product = cute.let(convert(%number, ui64) * convert(%divisor[factor], ui64))
+  %quotient = cute.convert(shr(%product, convert(%divisor[shift], ui64)), ui32)
+  cute.return %quotient, %number - %quotient * %divisor[value]
 }
 
 // A count in 32 bits, which a GPU handles faster. That it fits is a precondition.

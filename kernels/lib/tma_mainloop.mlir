@@ -1,7 +1,7 @@
 // The two sides of a Hopper GEMM's loop along K: TMA fills a ring of stages, and wgmma empties it.
 //
 // A plan is a struct of `tile` (M, N, K), `stages`, `cluster` (M, N), `tiles` (those of a cluster,
-// along M, N and the batch), `band` (see @tile_coordinate) and `steps` (tiles along K).
+// along M, N and the batch), their `order` (see @make_tile_order) and `steps` (tiles along K).
 cute.import "matmul.mlir"
 cute.import "pipeline.mlir"
 
@@ -20,7 +20,7 @@ cute.func private @place(%plan) {
 
 // Where this block's part of the cluster's tile `index` starts in d.
 cute.func @tile_origin(%plan, %index) {
-  %tile = cute.call @tile_coordinate(%index, %plan[tiles], %plan[band])
+  %tile = cute.call @tile_coordinate(%index, %plan[order])
   %place = cute.call @place(%plan)
   cute.return ((%tile[0] * %plan[cluster][0] + %place[0]) * %plan[tile][0],
                (%tile[1] * %plan[cluster][1] + %place[1]) * %plan[tile][1], %tile[2])
@@ -57,7 +57,7 @@ cute.func @load_steps(%plan, %pipe, %start, %a, %sa, %b, %sb, %origin, %first_st
 // which the caller releases once it has waited for the MMAs.
 cute.func @multiply_steps(%plan, %pipe, %start, %mma, %ta, %tb, %sums) {
   // One group of MMAs stays in flight, so a stage is released one step late. There is always a
-  // step, and saying so keeps ptxas from serialising the MMAs.
+  // step, and saying so keeps ptxas from serialising the MMAs, as a peeled first step would.
   %next, %last = cute.for %step = 0 to max(1, @narrow(%plan[steps]))
       carry(%at = %start, %before = %start) {
     cute.call @wait(%pipe, %at)
@@ -70,6 +70,6 @@ cute.func @multiply_steps(%plan, %pipe, %start, %mma, %ta, %tb, %sums) {
       cute.call @release(%pipe, %before)
     }
     cute.yield @advance(%pipe, %at), %at
-  }
+  } {no_unroll}
   cute.return %next, %last
 }

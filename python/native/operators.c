@@ -20,6 +20,8 @@ static bool open_call(Call *call, PyObject *values, PyObject *stream) {
 
 static PyObject *close_call(Call *call, PyObject *result) {
   cute_converter_release(&call->converter);
+  if (PyErr_Occurred())
+    Py_CLEAR(result);
   return result;
 }
 
@@ -116,11 +118,7 @@ static PyObject *compile(PyObject *module, PyObject *arguments) {
     return close_call(&call, cute_python_raise());
   size_t size = 0;
   const void *cubin = cute_program_cubin(program, &size);
-  int spilled = 0;
-  for (int i = 0; i < cute_program_kernel_count(program); i++)
-    spilled += cute_program_kernel(program, i)->spill_store_bytes;
-  return close_call(
-      &call, Py_BuildValue("sy#i", cute_program_ptx(program), cubin, (Py_ssize_t)size, spilled));
+  return close_call(&call, Py_BuildValue("sy#", cute_program_ptx(program), cubin, (Py_ssize_t)size));
 }
 
 static PyObject *describe_operand(const CuteOperand *operand) {
@@ -195,14 +193,26 @@ typedef struct CatalogueObject {
 
 static CuteCatalogue *catalogue_of(PyObject *self) { return ((CatalogueObject *)self)->catalogue; }
 
+// A filter may turn the warning into an exception, which the call that compiled then raises.
+static void warn(void *self, bool is_error, const char *text) {
+  if (is_error)
+    return;
+  PyGILState_STATE state = PyGILState_Ensure();
+  if (!PyErr_Occurred())
+    Py_XDECREF(PyObject_CallMethod(self, "_warn", "s", text));
+  PyGILState_Release(state);
+}
+
 static PyObject *create(PyTypeObject *type, PyObject *arguments, PyObject *keywords) {
   (void)arguments, (void)keywords;
   CuteCatalogue *catalogue = cute_catalogue_create();
   PyObject *self = catalogue ? PyType_GenericAlloc(type, 0) : cute_python_raise();
-  if (self)
-    ((CatalogueObject *)self)->catalogue = catalogue;
-  else
+  if (!self) {
     cute_catalogue_destroy(catalogue);
+    return NULL;
+  }
+  ((CatalogueObject *)self)->catalogue = catalogue;
+  cute_catalogue_on_diagnostic(catalogue, warn, self);
   return self;
 }
 

@@ -79,6 +79,9 @@ CUTE_API CuteCatalogue *cute_catalogue_create(void);
 CUTE_API void cute_catalogue_destroy(CuteCatalogue *catalogue);
 // For the compiles that follow.
 CUTE_API CuteStatus cute_catalogue_set_flag(CuteCatalogue *catalogue, CuteFlag flag, bool on);
+// The handler is called on the thread that compiles. Set it before other threads use the catalogue.
+CUTE_API void cute_catalogue_on_diagnostic(CuteCatalogue *catalogue, CuteDiagnosticHandler *handler,
+                                           void *data);
 // Compiles nothing.
 CUTE_API CuteStatus cute_catalogue_add(CuteCatalogue *catalogue, const CuteVariant *variant);
 // NULL past the last one. It lives as long as the catalogue.

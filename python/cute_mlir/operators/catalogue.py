@@ -2,6 +2,7 @@
 
 import os
 import sys
+import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
@@ -10,6 +11,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 from .. import _native, devices, tvm
 from ..elements import element_type
+from ..functions import CompileWarning
 from .arguments import GemmArguments, new_output
 from .metadata import Design, Metadata, read_metadata
 
@@ -35,7 +37,6 @@ class Program(NamedTuple):
 
     ptx: str
     cubin: bytes | None
-    spill_bytes: int
 
 
 class Operator:
@@ -120,6 +121,9 @@ class Catalogue(_native.Catalogue):
         self._operators: dict[int, Operator] = {}
         for flag, on in (_CHECK, check), (_LINE_INFO, line_info), (_CACHE, cache):
             self._set_flag(flag, on)
+
+    def _warn(self, text: str) -> None:
+        warnings.warn(text, CompileWarning, stacklevel=3)
 
     def _operator(self, address: int) -> Operator:
         return self._operators.setdefault(address, Operator(self, address))
