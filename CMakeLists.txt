@@ -2,7 +2,7 @@
 cmake_minimum_required(VERSION 3.25)
 project(cute-mlir VERSION 0.1.0 LANGUAGES C CXX ASM)
 
-option(CUTE_SANITIZE "Build the C code with ASan and UBSan" OFF)
+set(CUTE_SANITIZE OFF CACHE STRING "ON for ASan and UBSan; fuzzer adds libFuzzer; thread for TSan")
 option(CUTE_SHARED_MLIR "Let libcute.so use the shared MLIR and LLVM, and not hold its own" OFF)
 option(CUTE_WERROR "Treat compiler warnings as errors" OFF)
 

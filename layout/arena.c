@@ -1,6 +1,8 @@
 // Bump allocation from a chain of zeroed blocks.
 #include "layout/arena.h"
 
+#include "layout/sanitizers.h"
+
 #include <assert.h>
 #include <setjmp.h>
 #include <stdalign.h>
@@ -8,6 +10,16 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+
+// Under ASan only what was asked for may be touched, and a gap follows it.
+#if CUTE_ASAN
+#include <sanitizer/asan_interface.h>
+enum { GAP = 16 };
+#else
+#define ASAN_POISON_MEMORY_REGION(start, size) (void)0
+#define ASAN_UNPOISON_MEMORY_REGION(start, size) (void)0
+enum { GAP = 0 };
+#endif
 
 // Blocks start small, since most arenas serve one op, and double up to a size that malloc
 // still serves from its heap: mapping and clearing fresh pages for every pass would cost more.
@@ -51,17 +63,19 @@ static void add_block(Arena *arena, size_t needed) {
   arena->blocks = block;
   arena->next = block->bytes;
   arena->end = block->bytes + size;
+  ASAN_POISON_MEMORY_REGION(block->bytes, size);
 }
 
 void *cute_arena_alloc(Arena *arena, size_t count, size_t size) {
   size_t bytes;
   if (__builtin_mul_overflow(count, size, &bytes) || bytes > PTRDIFF_MAX / 2)
     out_of_memory(arena);
-  bytes = (bytes + alignof(max_align_t) - 1) & ~(alignof(max_align_t) - 1);
+  bytes = (bytes + GAP + alignof(max_align_t) - 1) & ~(alignof(max_align_t) - 1);
   if (!arena->blocks || (size_t)(arena->end - arena->next) < bytes)
     add_block(arena, bytes);
   void *memory = arena->next;
   arena->next += bytes;
+  ASAN_UNPOISON_MEMORY_REGION(memory, count * size);
   return memory;
 }
 

@@ -3,7 +3,7 @@
 // The handlers are installed only while some launch runs. A fault on any other thread, or outside
 // the simulator's fibers, goes to the handler that was there before.
 #include "sim/report.h"
-#include "sim/sanitizers.h"
+#include "layout/sanitizers.h"
 
 #include <pthread.h>
 #include <signal.h>
@@ -60,7 +60,7 @@ static void on_fault(int number, siginfo_t *info, void *context) {
 // TSan cannot follow a handler that does not return.
 void cute_fault_guard(FaultGuard *guard) {
   guard->stack = NULL;
-  if (SIM_TSAN)
+  if (CUTE_TSAN)
     return;
   stack_t stack;
   if (sigaltstack(NULL, &stack) == 0 && stack.ss_flags & SS_DISABLE) {
@@ -78,7 +78,7 @@ void cute_fault_guard(FaultGuard *guard) {
 }
 
 void cute_fault_unguard(FaultGuard *guard) {
-  if (SIM_TSAN)
+  if (CUTE_TSAN)
     return;
   pthread_mutex_lock(&lock);
   guards--;

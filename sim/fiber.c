@@ -1,16 +1,16 @@
 // The stacks of fibers, and the switch between them, which saves only what a call must keep.
 #include "sim/fiber.h"
 
-#include "sim/sanitizers.h"
+#include "layout/sanitizers.h"
 
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 
-#if SIM_ASAN
+#if CUTE_ASAN
 #include <sanitizer/asan_interface.h>
 #endif
-#if SIM_TSAN
+#if CUTE_TSAN
 #include <sanitizer/tsan_interface.h>
 #endif
 
@@ -70,7 +70,7 @@ JUMP("stp x29, x30, [sp, -160]!\n"
 #endif
 
 static void arrive(Fiber *fiber, void *fake_stack) {
-#if SIM_ASAN
+#if CUTE_ASAN
   // This also learns the bounds of the host's stack.
   __sanitizer_finish_switch_fiber(fake_stack, &fiber->waker->bottom, &fiber->waker->size);
 #else
@@ -89,7 +89,7 @@ static void prepare(Fiber *fiber) {
   frame[RETURN_WORD] = (uintptr_t)begin;
   fiber->stack_pointer = frame;
   fiber->started = true;
-#if SIM_TSAN
+#if CUTE_TSAN
   fiber->sanitizer_self = __tsan_create_fiber(0);
 #endif
 }
@@ -102,10 +102,10 @@ void cute_fiber_switch(Fiber *from, Fiber *to) {
   void *fake_stack = NULL;
   void *load = to->stack_pointer;
   void **save = &from->stack_pointer;
-#if SIM_ASAN
+#if CUTE_ASAN
   __sanitizer_start_switch_fiber(&fake_stack, to->bottom, to->size);
 #endif
-#if SIM_TSAN
+#if CUTE_TSAN
   from->sanitizer_self = __tsan_get_current_fiber();
   __tsan_switch_to_fiber(to->sanitizer_self, 0);
 #endif
@@ -123,11 +123,11 @@ void cute_fiber_rewind(Fiber *fiber) {
   if (!fiber->started)
     return;
   fiber->started = fiber->abandoned = false;
-#if SIM_ASAN
+#if CUTE_ASAN
   const char *low = lowest_frame(fiber);
   __asan_unpoison_memory_region(low, (size_t)((const char *)fiber->bottom + fiber->size - low));
 #endif
-#if SIM_TSAN
+#if CUTE_TSAN
   __tsan_destroy_fiber(fiber->sanitizer_self);
 #endif
 }

@@ -14,3 +14,5 @@ set_target_properties(stand_in_cuda PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${CMAKE
 target_compile_definitions(test_cuda PRIVATE "STAND_IN_PATH=\"$<TARGET_FILE:stand_in_cuda>\"")
 target_link_options(test_cuda PRIVATE LINKER:--wrap=malloc,--wrap=calloc)
 add_dependencies(test_cuda stand_in_cuda)
+
+add_subdirectory(fuzz)

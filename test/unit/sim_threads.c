@@ -1,5 +1,5 @@
 // The simulator's threads: indices, barriers, warps, clusters, and launches that cannot end well.
-#include "sim/sanitizers.h"
+#include "layout/sanitizers.h"
 #include "sim/sim.h"
 #include "test/unit/sim_harness.h"
 
@@ -100,7 +100,7 @@ static void test_faults(void) {
                  "error: the simulator does not know the instruction 'frobnicate.b32'");
   CHECK_CONTAINS(RUN(unknown_word), "does not know '.sideways'");
   CHECK_CONTAINS(RUN(fails, .threads = 64), "0 is not 7\nlaunch:1:1: note: in thread (0,0,0)");
-#if !SIM_TSAN
+#if !CUTE_TSAN
   for (int i = 0; i < 2; i++)
     CHECK_CONTAINS(RUN(strays),
                    "launch:1:1: error: thread (0,0,0) of block (0,0,0) makes an out-of-bounds");

@@ -1,0 +1,20 @@
+# NAME.c becomes fuzz_NAME: a fuzzer under CUTE_SANITIZE=fuzzer, and else a test of NAME.corpus.
+
+file(GLOB corpora CONFIGURE_DEPENDS *.corpus)
+foreach(corpus IN LISTS corpora)
+  get_filename_component(name "${corpus}" NAME_WE)
+  cute_add_program(fuzz_${name} "${CMAKE_CURRENT_SOURCE_DIR}/${name}.c")
+  set_target_properties(fuzz_${name} PROPERTIES LINKER_LANGUAGE C
+                        RUNTIME_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}")
+  if(CUTE_SANITIZE STREQUAL "fuzzer")
+    target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)
+  else()
+    target_sources(fuzz_${name} PRIVATE replay.c)
+    add_test(NAME fuzz_${name} COMMAND fuzz_${name} "${corpus}")
+  endif()
+endforeach()
+
+set(calculator calculator.c functions.c atoms.c)
+list(TRANSFORM calculator PREPEND "${PROJECT_SOURCE_DIR}/tools/cute-layout/")
+target_sources(fuzz_layout PRIVATE ${calculator})
+target_link_libraries(fuzz_layout PRIVATE cute_dialect)
