@@ -88,7 +88,7 @@ static void prepare(void *data) {
   const char *const *path = cute_import_path(c->g.arena, &count, request->directories);
   c->options = (PipelineOptions){
       .import = {count, path, on_import, c},
-      .specialize = {request->entry, c->target->name, request->argument_count, bindings},
+      .specialize = {request->entry, c->target->name, request->argument_count, bindings, false},
       .kernel_checks = request->simulate || request->check,
       .check_accesses = request->check};
 }

@@ -41,7 +41,11 @@ def fuzz(build: Path, name: str, seconds: int) -> bool:
     flags = [f"-max_total_time={seconds}", f"-max_len={LONGEST_INPUT}", "-print_final_stats=1"]
     log = folder.with_suffix(".log")
     with log.open("w") as output:
-        command = [str(build / "test/fuzz" / f"fuzz_{name}"), *flags, f"-artifact_prefix=../{name}-"]
+        command = [
+            str(build / "test/fuzz" / f"fuzz_{name}"),
+            *flags,
+            f"-artifact_prefix=../{name}-",
+        ]
         status = subprocess.call([*command, "."], cwd=folder, stderr=output)
     runs = re.findall(rb"number_of_executed_units: (\d+)", log.read_bytes())
     verdict = f"failed; see {log}" if status else "clean"
