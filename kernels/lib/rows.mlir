@@ -1,17 +1,17 @@
 // The tiling of a kernel that works along the last mode, for any rank, extents and strides.
 //
 // A team of threads takes a row: a few lanes for a short one, and a whole block for a long one.
-// The row is cut into chunks, of which each thread takes some vectors. The team
-// is large enough for one chunk to be the whole row, if a block allows. A kernel keeps chunk 0
-// in registers, and reads any others twice, the second time from the cache.
+// The row is cut into chunks, of which each thread takes some vectors. The team is large enough for
+// one chunk to be the whole row, if a block allows. A kernel keeps chunk 0 in registers, and reads
+// any others twice, the second time from the cache.
 cute.import "checks.mlir"
 cute.import "integers.mlir"
 cute.import "reduce.mlir"
 cute.import "vectors.mlir"
 
 // Launches kernel(tiling, x, y) or kernel(tiling, x, weights, y), with each as (column, row).
-// `limits` has a thread's `thread_bytes` of a chunk, its `registers`, and a block's `threads`.
-cute.func @launch_rows(%kernel, %limits, %x, %y, %weights = none) {
+// A team has at most `threads`, each of which takes at most `thread_bytes` of a chunk.
+cute.func @launch_rows(%kernel, %x, %weights, %y, %threads, %thread_bytes) {
   cute.call @require_float(%x, "x")
   cute.call @require_same_type(%x, "x", %y, "y")
   cute.call @require_same_extents(%x, "x", %y, "y")
@@ -19,7 +19,8 @@ cute.func @launch_rows(%kernel, %limits, %x, %y, %weights = none) {
   %from = cute.call @as_rows(%x)
   %to = cute.call @as_rows(%y)
   %w = cute.call @as_rows(where(is_none(%weights), %x, %weights))
-  %job = cute.make_struct(kernel = %kernel, limits = %limits, weighted = not(is_none(%weights)))
+  %job = cute.make_struct(kernel = %kernel, weighted = not(is_none(%weights)),
+                          threads = %threads, thread_bytes = %thread_bytes)
   cute.if and(@has_vectors(%from), @has_vectors(%w), @has_vectors(%to)) {
     cute.call @launch_teams(%job, @with_vectors(%from), @with_vectors(%w), @with_vectors(%to))
   } else {
@@ -56,12 +57,11 @@ cute.func @require_float(%t, %name) {
 // Chooses the team. A row of unknown length gets one of two kernels: with a few lanes, or with as
 // many warps as it turns out to need.
 cute.func private @launch_teams(%job, %x, %w, %y) {
-  %limits = cute.let(%job[limits])
   %width = cute.min(max_vector(%x), max_vector(%w), max_vector(%y))
   %vectors = cute.ceil_div(size<[0]>(%x), %width)
-  %repeats = cute.max(1, min(%limits[thread_bytes] * 8 / (%width * bit_width(%x)), %limits[cap]))
+  %repeats = cute.max(1, min(%job[thread_bytes] * 8 / (%width * bit_width(%x)), 16))
   %needed = cute.ceil_div(%vectors, %repeats)
-  %warps = cute.call @narrow(min(ceil_div(%needed, 32), ceil_div(%limits[threads], 32)))
+  %warps = cute.call @narrow(min(ceil_div(%needed, 32), ceil_div(%job[threads], 32)))
   cute.if is_static(%vectors) {
     // Even a short row gets enough lanes to read a whole cache line at once.
     %line = cute.min(%vectors, 32, 1024 / (%width * bit_width(%x)))
@@ -71,7 +71,8 @@ cute.func private @launch_teams(%job, %x, %w, %y) {
   } else if le(%needed, 8) {
     cute.call @launch(%job, %x, %w, %y, 8, (%width, %repeats), 1)
   } else {
-    cute.call @launch(%job, %x, %w, %y, 32 * %warps, (%width, %repeats), ceil_div(%needed, 32 * %warps))
+    %team = cute.let(32 * %warps)
+    cute.call @launch(%job, %x, %w, %y, %team, (%width, %repeats), ceil_div(%needed, %team))
   }
 }
 
@@ -87,11 +88,11 @@ cute.func private @launch(%job, %x, %w, %y, %team, %values, %chunks) {
       starts = ((%span, %team / %span):(%values[0], %round * %values[1])))
   %kernel = cute.let(%job[kernel])
   %blocks = cute.ceil_div(%tiling[rows], %teams)
-  %registers = cute.let(%job[limits][registers])
+  // With 64 registers a thread, a block of any size fits.
   cute.if %job[weighted] {
-    cute.launch %kernel(%tiling, %x, %w, %y) grid(%blocks) block(%team, %teams) registers(%registers)
+    cute.launch %kernel(%tiling, %x, %w, %y) grid(%blocks) block(%team, %teams) registers(64)
   } else {
-    cute.launch %kernel(%tiling, %x, %y) grid(%blocks) block(%team, %teams) registers(%registers)
+    cute.launch %kernel(%tiling, %x, %y) grid(%blocks) block(%team, %teams) registers(64)
   }
 }
 

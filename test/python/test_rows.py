@@ -1,5 +1,7 @@
 """kernels/softmax.mlir and rmsnorm.mlir, and the reductions beneath them, against NumPy."""
 
+import shutil
+
 import numpy as np
 import pytest
 from harness import Tensor, in_kernel, poisoned
@@ -50,14 +52,24 @@ def run_both(run, x, w, y, options="", flags=()):
     assert_close(run("rmsnorm.mlir", *flags, w=Tensor(w, options), **tensors)["y"], rmsnorm(x, w))
 
 
-@pytest.mark.parametrize("options", ["", ":dynamic"])
 @pytest.mark.parametrize(("shape", "dtype"), SHAPES)
-def test_shapes(run, rng, shape, dtype, options):
+def test_static_shapes(run, rng, shape, dtype):
     x, w = normal(rng, shape, dtype), normal(rng, shape[-1], dtype)
-    run_both(run, x, w, poisoned(shape, dtype), options)
+    run_both(run, x, w, poisoned(shape, dtype))
 
 
-@pytest.mark.parametrize("shape", [(5, 24), (2, 17000)])
+# Short and long rows, with vectors and without: each has a kernel of its own.
+@pytest.mark.parametrize(
+    "dtype",
+    [bfloat16, *(pytest.param(t, marks=pytest.mark.long) for t in (np.float16, np.float32))],
+)
+@pytest.mark.parametrize("shape", [(37, 3), (19, 64), (3, 1000), (2, 50257), (2, 70000)])
+def test_dynamic_shapes(run, rng, shape, dtype):
+    x, w = normal(rng, shape, dtype), normal(rng, shape[-1], dtype)
+    run_both(run, x, w, poisoned(shape, dtype), ":dynamic")
+
+
+@pytest.mark.parametrize("shape", [(5, 24), (2, 33000)])
 def test_the_checker_finds_nothing(run, rng, shape):
     x, w = normal(rng, shape, np.float16), normal(rng, shape[-1], np.float16)
     run_both(run, x, w, poisoned(shape, np.float16), flags=["--check"])
@@ -75,6 +87,23 @@ VIEWS = {
 def test_views(run, rng, view):
     x, y = view(normal(rng, (9, 104), np.float16)), view(poisoned((9, 104), np.float16))
     run_both(run, x, normal(rng, 2 * x.shape[-1], np.float32)[::2], y)
+
+
+@pytest.mark.skipif(not shutil.which("ptxas"), reason="needs ptxas")
+@pytest.mark.parametrize("shape", ["?x?xbf16", "64x65536xf16"])
+def test_nothing_spills(run, shape):
+    for kernel, weights in (("softmax", {}), ("rmsnorm", {"w": shape.split("x", 1)[1]})):
+        compiled = run.compile(
+            f"{kernel}.mlir",
+            "--emit",
+            "cubin",
+            "-o",
+            run.folder / "k.cubin",
+            x=shape,
+            y=shape,
+            **weights,
+        )
+        assert compiled.stderr == ""
 
 
 @pytest.mark.parametrize("shape", [(0, 8), (8, 0)])

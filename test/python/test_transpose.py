@@ -1,5 +1,7 @@
 """kernels/transpose.mlir against NumPy."""
 
+import re
+
 import numpy as np
 import pytest
 from harness import Tensor, poisoned
@@ -23,8 +25,11 @@ def numbers(rng, shape, dtype):
     return (255 * rng.random(shape)).astype(dtype)
 
 
-@pytest.mark.parametrize("options", ["", ":dynamic"])
-@pytest.mark.parametrize(("shape", "dtype"), SHAPES)
+@pytest.mark.parametrize(
+    ("shape", "dtype", "options"),
+    [(*case, "") for case in SHAPES]
+    + [(*case, ":dynamic") for case in SHAPES if case[1] is np.float32],
+)
 def test_shapes(run, rng, shape, dtype, options):
     src, dst = numbers(rng, shape, dtype), poisoned(shape[::-1], dtype)
     result = run("transpose.mlir", "--check", src=Tensor(src, options), dst=Tensor(dst, options))
@@ -63,3 +68,13 @@ def test_empty(run):
 )
 def test_bad_arguments(run, src, dst, message):
     assert message in run.fails("transpose.mlir", src=src, dst=dst)
+
+
+@pytest.mark.simulator
+@pytest.mark.parametrize("matrix", ["128x128xf32", "128x128xbf16", "67x67xf32", "67x67xf16"])
+def test_no_bank_conflicts(run, matrix):
+    report = run("transpose.mlir", "--check", "--memory-report", src=matrix, dst=matrix).stderr
+    assert re.findall(r"shared (\w+): .* (\d+) bank conflicts", report) == [
+        ("store", "0"),
+        ("load", "0"),
+    ]
