@@ -36,8 +36,11 @@ Constexpr: TypeAlias = Annotated[T, _CONSTANT]
 # Takes the object and the call's stream, and gives something simpler.
 Simplify: TypeAlias = Callable[[Any, int | None], object]
 
-# A route is such a function, or the address of a DLPackExchangeAPI.
-routes: dict[type, Simplify | int] = {}
+# Or a route is the address of a DLPackExchangeAPI, and perhaps a test for the tensors that it would
+# describe wrongly.
+Route: TypeAlias = Simplify | tuple[int, Callable[[Any], bool] | None]
+
+routes: dict[type, Route] = {}
 _MOST_ROUTES = 1024  # so that classes made at run time do not pile up
 _adapters: dict[type, Callable[[Any], object]] = {}
 
@@ -95,7 +98,7 @@ def _is_a(kind: type, module: str, name: str) -> bool:
     return issubclass(kind, getattr(sys.modules.get(module), name, ()))
 
 
-def _new_route(kind: type) -> Simplify | int:
+def _new_route(kind: type) -> Route:
     for base in kind.__mro__:
         if adapter := _adapters.get(base):
             return lambda value, _: adapter(value)
@@ -107,10 +110,13 @@ def _new_route(kind: type) -> Simplify | int:
         or _is_a(kind, "torch", "dtype")
     ):
         return lambda dtype, _: element_type(dtype).mlir_type
+    if _is_a(kind, "numpy", "int64") or _is_a(kind, "numpy", "bool_"):
+        return lambda number, _: number.item()
     if _is_a(kind, "numpy", "generic"):
         return lambda number, _: element_type(number.dtype)(number.item())
     if hasattr(kind, "__dlpack__"):
-        return exchange_api(kind) or export
+        api = exchange_api(kind)
+        return (api, getattr(kind, "is_neg", None)) if api else export
     if dataclasses.is_dataclass(kind):
         if not kind.__dataclass_params__.frozen:  # type: ignore[attr-defined]
             raise ValueError(f"the dataclass {kind.__name__} must be frozen to be a struct")
@@ -124,7 +130,7 @@ def _new_route(kind: type) -> Simplify | int:
     raise ValueError(f"a {kind.__name__} cannot be an argument; register_adapter can make it one")
 
 
-def find_route(kind: type) -> Simplify | int:
+def find_route(kind: type) -> Route:
     if len(routes) >= _MOST_ROUTES:
         routes.clear()
     route = routes[kind] = _new_route(kind)

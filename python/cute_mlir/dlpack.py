@@ -55,14 +55,24 @@ def _call_dlpack(array: Any, stream: int | None) -> object:
         return array.__dlpack__(**options)
 
 
+def _export_torch(torch: Any, tensor: Any, stream: int | None) -> object:
+    if tensor.is_neg():
+        raise BufferError("its memory holds the negated values; resolve_neg() gives a plain tensor")
+    if not tensor.is_cuda:
+        return _call_dlpack(tensor.detach(), stream)
+    # torch exports only from the current GPU.
+    with torch.cuda.device(tensor.device):
+        return _call_dlpack(tensor.detach(), stream)
+
+
 def export(array: Any, stream: int | None = None) -> object:
     """A capsule of the array, whose data is ready for work on the stream."""
     numpy, torch = sys.modules.get("numpy"), sys.modules.get("torch")
     if not hasattr(array, "__dlpack__"):
         raise ValueError(f"a {type(array).__name__} is no tensor: it has no __dlpack__")
-    if torch and isinstance(array, torch.Tensor) and array.requires_grad:
-        array = array.detach()
     try:
+        if torch and isinstance(array, torch.Tensor):
+            return _export_torch(torch, array, stream)
         # NumPy exports none of the types of ml_dtypes.
         if numpy and isinstance(array, numpy.ndarray) and array.dtype.isbuiltin == 2:
             dtype = element_type(array.dtype)

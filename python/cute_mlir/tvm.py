@@ -51,6 +51,8 @@ def _lower(value: Any, stream: int | None, gpus: list[int]) -> object:
         raise ValueError(f"{value!r} cannot be passed through TVM-FFI")
     elif callable(route := adapters.routes.get(kind) or adapters.find_route(kind)):
         return _lower(route(value, stream), stream, gpus)
+    elif route[1] and route[1](value):
+        return _lower(dlpack.export(value, stream), stream, gpus)
     else:
         tensor = require_module().from_dlpack(value)
     device_type, number = tensor.__dlpack_device__()

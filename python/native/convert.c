@@ -84,13 +84,20 @@ static const char *text_of(PyObject *string) {
   return PyArg_Parse(string, "s", &text) ? text : NULL;
 }
 
-static bool convert_exchanged(Converter *c, PyObject *object, const DLPackExchangeAPI *api,
+// `route` is the API's address, and None or a test for the tensors that it cannot describe.
+static bool convert_exchanged(Converter *c, PyObject *object, PyObject *route,
                               CuteArgument *result) {
+  const DLPackExchangeAPI *api = PyLong_AsVoidPtr(PyTuple_GetItem(route, 0));
+  PyObject *test = PyTuple_GetItem(route, 1);
   DLTensor *tensor = allocate(c, sizeof *tensor);
   if (!tensor)
     return false;
+  PyObject *is_unfit =
+      test == Py_None ? Py_NewRef(Py_False) : PyObject_CallFunctionObjArgs(test, object, NULL);
+  bool ok = is_unfit == Py_False && api->dltensor_from_py_object_no_sync(object, tensor) == 0;
+  Py_XDECREF(is_unfit);
   // The slow way says better what is wrong.
-  if (api->dltensor_from_py_object_no_sync(object, tensor) != 0) {
+  if (!ok) {
     PyErr_Clear();
     PyObject *capsule = cute_python_help("export", object);
     return keep(c, capsule) && cute_convert(c, capsule, result);
@@ -102,17 +109,18 @@ static bool convert_exchanged(Converter *c, PyObject *object, const DLPackExchan
 static bool convert_routed(Converter *c, PyObject *object, CuteArgument *result) {
   PyObject *type = (PyObject *)Py_TYPE(object);
   PyObject *route = PyDict_GetItem(routes, type);
-  if (!route) {
-    route = cute_python_help("find_route", type);
-    if (!keep(c, route))
-      return false;
+  route = route ? Py_NewRef(route) : cute_python_help("find_route", type);
+  if (!route)
+    return false;
+  bool ok = false;
+  if (PyTuple_CheckExact(route)) {
+    ok = convert_exchanged(c, object, route, result);
+  } else {
+    PyObject *simpler = PyObject_CallFunctionObjArgs(route, object, c->stream, NULL);
+    ok = keep(c, simpler) && cute_convert(c, simpler, result);
   }
-  if (PyLong_CheckExact(route))
-    return convert_exchanged(c, object, PyLong_AsVoidPtr(route), result);
-  Py_INCREF(route);
-  PyObject *simpler = PyObject_CallFunctionObjArgs(route, object, c->stream, NULL);
   Py_DECREF(route);
-  return keep(c, simpler) && cute_convert(c, simpler, result);
+  return ok;
 }
 
 static bool convert_compound(Converter *c, PyObject *object, CuteArgument *result) {

@@ -143,6 +143,10 @@ def test_constants_are_fixed_by_the_compile(capfd, value, text):
     assert capfd.readouterr().out == f"1 {text} false\n"
 
 
+def test_an_integer_of_numpy_is_a_constant_too():
+    assert cute.compile(SHOW, 0, b=np.prod([2, 3])).parameters[1].constant
+
+
 def test_a_call_may_repeat_the_constants_but_not_change_them(capfd):
     show = cute.compile(SHOW, 0, 5, None)
     show(1)

@@ -70,6 +70,14 @@ def test_a_tensor_with_no_memory_is_refused():
             add(other, b, c)
 
 
+def test_a_lazily_negated_view_is_refused(options):
+    view, out = torch.randn(4, dtype=torch.cfloat, device=DEVICE).conj().imag, operands((4,))[2]
+    copy = cute.compile("copy.mlir", view.resolve_neg(), out, options=options)
+    for use in (cute.from_dlpack, lambda tensor: copy(tensor, out)):
+        with pytest.raises(ValueError, match="negated"):
+            use(view)
+
+
 @pytest.mark.gpu
 def test_code_for_fake_tensors_follows_the_real_ones():
     fake = cute.make_fake_compact_tensor(cute.Float32, (8,))
