@@ -38,12 +38,12 @@ cute.func private @launch(%design, %problem) {
   %store = cute.if @has_aligned_rows(%d) {
     cute.yield @make_tile_store(%d, %width, 4 * %groups)
   } else {
-    cute.yield none
+    cute.yield make_struct(atom = none, width = where(eq(rem(%width, 32), 0), 32, 8), d = %d)
   }
   cute.launch @gemm_kernel(%plan, %schedule, %mma,
                            @make_tile_load(%a, %tile[0], %tile[2], %plan[stages], %cluster[1]),
                            @make_tile_load(%b, %tile[1], %tile[2], %plan[stages], %cluster[0]),
-                           %store, %d, %problem[epilogue])
+                           %store, %problem[epilogue])
       grid(%schedule[clusters] * size(%cluster)) block(128 + %mma[threads]) cluster(size(%cluster))
       min_blocks(1)
 }
@@ -57,11 +57,13 @@ cute.func private @has_aligned_rows(%t) {
                   eq(rem(known_divisor(%stride[2]), %vector), 0))
 }
 
-cute.kernel @gemm_kernel(%plan, %schedule, %mma, %a, %b, %store, %d, %epilogue) {
+cute.kernel @gemm_kernel(%plan, %schedule, %mma, %a, %b, %store, %epilogue) {
   %sa = cute.alloc_smem_tensor(%a[atom][element], %a[layout])
   %sb = cute.alloc_smem_tensor(%b[atom][element], %b[layout])
-  %buffers = cute.if is_none(%store) {
-    cute.yield none
+  %buffers = cute.if is_none(%store[atom]) {
+    %layout = cute.call @staged_layout(element_type(%store[d]), 16, %store[width], %mma[threads] / 32)
+    cute.yield make_struct(atom = none, width = %store[width], d = %store[d],
+                           buffers = alloc_smem_tensor(element_type(%store[d]), %layout))
   } else {
     cute.yield @open_tile_store(%store)
   }
@@ -72,7 +74,7 @@ cute.kernel @gemm_kernel(%plan, %schedule, %mma, %a, %b, %store, %d, %epilogue) 
   cute.if eq(thread_idx(), 32) {
     cute.tma_prefetch(%a[atom])
     cute.tma_prefetch(%b[atom])
-    cute.if not(is_none(%store)) {
+    cute.if not(is_none(%store[atom])) {
       cute.tma_prefetch(%store[atom])
     }
   }
@@ -92,7 +94,7 @@ cute.kernel @gemm_kernel(%plan, %schedule, %mma, %a, %b, %store, %d, %epilogue) 
     cute.if gt(%mma[threads], 128) {
       cute.setmaxnreg_increase(232)
     }
-    cute.call @consume(%plan, %walk, %pipe, %mma, %sa, %sb, %buffers, %d, %epilogue, %warp - 4)
+    cute.call @consume(%plan, %walk, %pipe, %mma, %sa, %sb, %buffers, %epilogue, %warp - 4)
   }
 }
 
@@ -113,7 +115,7 @@ cute.func private @produce(%plan, %start, %pipe, %a, %sa, %b, %sb) {
   cute.call @drain(%pipe, %end)
 }
 
-cute.func private @consume(%plan, %start, %pipe, %mma, %sa, %sb, %store, %d, %epilogue, %warp) {
+cute.func private @consume(%plan, %start, %pipe, %mma, %sa, %sb, %store, %epilogue, %warp) {
   %ta = cute.partition_a(%mma, %sa, %warp * 32)
   %tb = cute.partition_b(%mma, %sb, %warp * 32)
   cute.grid_wait
@@ -135,13 +137,13 @@ cute.func private @consume(%plan, %start, %pipe, %mma, %sa, %sb, %store, %d, %ep
     }
     cute.static_for %m = 0 to size<[1]>(%sums) {
       cute.static_for %n = 0 to size<[2]>(%sums) {
-        cute.call @finish_rows(%fused, %sums[_, %m, %n], %store, %d, %warp, %origin,
+        cute.call @finish_rows(%fused, %sums[_, %m, %n], %store, %warp, %origin,
                                (%m * %mma[tile][0], %n * %mma[tile][1]))
       }
     }
     cute.yield @follow_to_next_tile(%walk), %after
   }
-  cute.if not(is_none(%store)) {
+  cute.if not(is_none(%store[atom])) {
     cute.call @close_tile_store()
   }
 }
@@ -180,12 +182,8 @@ cute.func private @one_atom(%part) {
 }
 
 // For a warp: fuses and stores the 16 rows that lie `offset` from its origin, a piece at a time.
-cute.func private @finish_rows(%epilogue, %values, %store, %d, %warp, %origin, %offset) {
-  %width = cute.if is_none(%store) {
-    cute.yield where(eq(rem(size(%values), 16), 0), 32, 8)
-  } else {
-    cute.yield %store[width]
-  }
+cute.func private @finish_rows(%epilogue, %values, %store, %warp, %origin, %offset) {
+  %width = cute.let(%store[width])
   %pieces = cute.logical_divide(coalesce(%values), (%width / 2):1)
   %mma = cute.make_tiled_mma(make_mma_atom(mma_sync, f16))
   cute.static_for %piece = 0 to size<[1]>(%pieces) {
@@ -193,11 +191,24 @@ cute.func private @finish_rows(%epilogue, %values, %store, %d, %warp, %origin, %
     %share = cute.make_struct(partition = @by_mma, how = %mma, thread = lane_idx(), within = %within,
                               tile = (16, %width), origin = tuple_add(%origin, %within))
     %results = cute.call @fuse(%epilogue, %pieces[_, %piece], %share)
-    cute.if is_none(%store) {
-      cute.call @write_share(%share, %results, %d)
+    cute.if is_none(%store[atom]) {
+      cute.call @store_unaligned(%store[d], %store[buffers][_, _, %warp], %results, %share[origin])
     } else {
       cute.call @store_piece(%store, %results, %warp, tuple_add(%origin, %offset), %piece,
                              size<[1]>(%pieces))
+    }
+  }
+}
+
+// Passes through a buffer, so that neighbouring lanes write neighbouring elements.
+cute.func private @store_unaligned(%d, %buffer, %values, %corner) {
+  cute.sync_warp
+  cute.call @fill_buffer(%buffer, convert(%values, element_type(%d)))
+  cute.sync_warp
+  %lane = cute.lane_idx
+  cute.if lt(%lane, min(size<[1]>(%buffer), size<[1]>(%d) - %corner[1])) {
+    cute.for %row = 0 to @narrow(min(16, max(0, size<[0]>(%d) - %corner[0]))) {
+      cute.store(%d, tuple_add(%corner, (%row, %lane)), %buffer[%row, %lane])
     }
   }
 }

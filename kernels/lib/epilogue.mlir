@@ -44,8 +44,6 @@ cute.func @store_rows(%store, %values, %warp, %origin) {
 cute.func @store_piece(%store, %values, %warp, %origin, %piece, %count) {
   %type = cute.let(%store[atom][element])
   %lane = cute.lane_idx
-  // Within a warp, wgmma's accumulators lie as those of mma.sync do.
-  %mma = cute.make_tiled_mma(make_mma_atom(mma_sync, f16))
   %buffer = cute.let(%store[buffers][_, _, 2 * %warp + rem(%piece, 2)])
   %converted = cute.convert(%values, %type)
   // After an odd number of pieces, the first buffer was also the last to be used.
@@ -53,12 +51,7 @@ cute.func @store_piece(%store, %values, %warp, %origin, %piece, %count) {
     cute.tma_store_wait(where(and(eq(%piece, 0), eq(rem(%count, 2), 1)), 0, 1), read = true)
   }
   cute.sync_warp
-  cute.if and(eq(bit_width(%type), 16), ge(%store[width], 16)) {
-    %copy = cute.make_tiled_copy_c(make_copy_atom(stmatrix, %type), %mma)
-    cute.copy(%copy, %converted, partition_dst(%copy, %buffer, %lane))
-  } else {
-    cute.copy(%converted, partition_c(%mma, %buffer, %lane))
-  }
+  cute.call @fill_buffer(%buffer, %converted)
   cute.fence_proxy_async
   cute.sync_warp
   %corner = cute.tuple_add(%origin, (0, %piece * %store[width]))
@@ -72,6 +65,19 @@ cute.func @store_piece(%store, %values, %warp, %origin, %piece, %count) {
     cute.if lt(%store[whole], size<[1]>(%store[ragged])) {
       cute.call @store_row_ends(%store[ragged], %store[whole], %buffer, %corner, %lane)
     }
+  }
+}
+
+// For a whole warp: writes its values to a buffer of 16 rows.
+cute.func @fill_buffer(%buffer, %values) {
+  %type = cute.element_type(%buffer)
+  // Within a warp, wgmma's accumulators lie as those of mma.sync do.
+  %mma = cute.make_tiled_mma(make_mma_atom(mma_sync, f16))
+  cute.if and(eq(bit_width(%type), 16), ge(size<[1]>(%buffer), 16)) {
+    %copy = cute.make_tiled_copy_c(make_copy_atom(stmatrix, %type), %mma)
+    cute.copy(%copy, %values, partition_dst(%copy, %buffer, lane_idx()))
+  } else {
+    cute.copy(%values, partition_c(%mma, %buffer, lane_idx()))
   }
 }
 
