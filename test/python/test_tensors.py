@@ -2,6 +2,7 @@
 
 import itertools
 
+import ml_dtypes
 import numpy as np
 import pytest
 from harness import Tensor, in_kernel, poisoned
@@ -114,6 +115,41 @@ def test_copy_and_fill_under_one_truth_value(run, src, dst, enabled):
     result = run(in_kernel("%x, %y, %on", body), x=Tensor(x, src), y=Tensor(y, dst), on=enabled)
     np.testing.assert_array_equal(result["y"], x if enabled else y)
     np.testing.assert_array_equal(result["x"], np.full_like(x, 9) if enabled else x)
+
+
+def random_view(rng, pointer, shape, repeats):
+    """The text of a view of `pointer`, and its offsets. Some strides are dynamic."""
+    strides, step = [0] * len(shape), int(rng.choice([1, 1, 1, 2]))
+    for mode in rng.permutation(len(shape)):
+        strides[mode] = step * int(rng.choice([1, 1, 1, 1, -1, 0 if repeats else 1]))
+        step = step * shape[mode] + int(rng.choice([0, 0, 0, 1, 2, 4]))
+    start = 2048 + int(rng.choice([0, 0, 0, 2, 4, 8]))
+    text = ", ".join(f"{s} * %one" if rng.random() < 0.2 else str(s) for s in strides)
+    offsets = start + np.tensordot(strides, np.indices(shape), 1).ravel("F")
+    return f"make_tensor(get_iterator({pointer}) + {start}, {shape}:({text}))", offsets
+
+
+@pytest.mark.parametrize(
+    "seed", [*range(12), *(pytest.param(seed, marks=pytest.mark.long) for seed in range(12, 300))]
+)
+def test_copy_between_random_layouts_under_a_random_predicate(run, seed):
+    rng = np.random.default_rng(seed)
+    dtype = np.dtype([ml_dtypes.uint4, "?", "u1", "f2", "i4", "f8"][seed % 6])
+    shape = tuple(map(int, rng.permutation([rng.choice([4, 8, 16]), *rng.integers(1, 4, 2)])))
+    src, sources = random_view(rng, "%x", shape, repeats=True)
+    dst, targets = random_view(rng, "%y", shape, repeats=False)
+    predicate = f"make_tensor(get_iterator(%on), make_layout({shape}))"
+    body = f"cute.copy({src}, {dst}) if {predicate}"
+    if rng.random() < 0.5:
+        body = f"""%registers = cute.make_fragment_like({src})
+                   cute.copy({src}, %registers) if {predicate}
+                   cute.copy(%registers, {dst}) if {predicate}"""
+    x, y = rng.integers(0, 2 if dtype.kind == "b" else 16, (2, 4096)).astype(dtype)
+    on = rng.random(len(sources)) < rng.choice([0.5, 0.9, 1])
+    source = in_kernel("%x, %y, %on, %one", body)
+    result = run(source, "--check", x=x.copy(), y=y.copy(), on=on, one=1)
+    y[targets[on]] = x[sources[on]]
+    np.testing.assert_array_equal(result["y"].astype(int), y.astype(int))
 
 
 def test_copy_reads_all_before_it_writes(run):
