@@ -59,7 +59,10 @@ cute.func @require_float(%t, %name) {
 cute.func private @launch_teams(%job, %x, %w, %y) {
   %width = cute.min(max_vector(%x), max_vector(%w), max_vector(%y))
   %vectors = cute.ceil_div(size<[0]>(%x), %width)
-  %repeats = cute.max(1, min(%job[thread_bytes] * 8 / (%width * bit_width(%x)), 16))
+  // Under a run-time stride, each of a thread's values needs registers for its address too.
+  %most = cute.where(is_static((get_stride(%x)[0], get_stride(%w)[0], get_stride(%y)[0])), 16, 4)
+  %vector_bytes = cute.let(%width * max(bit_width(%x), bit_width(%w)) / 8)
+  %repeats = cute.max(1, min(%job[thread_bytes] / %vector_bytes, %most))
   %needed = cute.ceil_div(%vectors, %repeats)
   %warps = cute.call @narrow(min(ceil_div(%needed, 32), ceil_div(%job[threads], 32)))
   cute.if is_static(%vectors) {

@@ -90,20 +90,14 @@ def test_views(run, rng, view):
 
 
 @pytest.mark.skipif(not shutil.which("ptxas"), reason="needs ptxas")
-@pytest.mark.parametrize("shape", ["?x?xbf16", "64x65536xf16"])
-def test_nothing_spills(run, shape):
-    for kernel, weights in (("softmax", {}), ("rmsnorm", {"w": shape.split("x", 1)[1]})):
-        compiled = run.compile(
-            f"{kernel}.mlir",
-            "--emit",
-            "cubin",
-            "-o",
-            run.folder / "k.cubin",
-            x=shape,
-            y=shape,
-            **weights,
-        )
-        assert compiled.stderr == ""
+@pytest.mark.parametrize(
+    ("x", "w"),
+    [("?x?xbf16", "?xf32"), ("64x65536xf16", "65536xf16"), ("?x?xf16:strides=(?,?)", "?xf16")],
+)
+def test_nothing_spills(run, x, w):
+    flags = ["--emit", "cubin", "-o", run.folder / "kernel.cubin"]
+    assert run.compile("softmax.mlir", *flags, x=x, y=x).stderr == ""
+    assert run.compile("rmsnorm.mlir", *flags, x=x, w=w, y=x).stderr == ""
 
 
 @pytest.mark.parametrize("shape", [(0, 8), (8, 0)])

@@ -63,6 +63,7 @@ def test_empty(run):
         ("4x8xf32", "4x8xf32", "'src' has extent 4 in mode 0, but 'dst, transposed,' has 8"),
         ("4x8xf32", "8x4xf16", "'src' holds f32, but 'dst' holds f16"),
         ("2x4x8xf32", "8x4xf32", "'src' has 3 modes and 'dst' has 2"),
+        ("8x8xf32", "%src", "cannot transpose in place"),
         ("4x8xi4", "8x4xi4", "cannot transpose packed i4"),
     ],
 )
