@@ -91,11 +91,12 @@ cute.func private @launch(%job, %x, %w, %y, %team, %values, %chunks) {
       starts = ((%span, %team / %span):(%values[0], %round * %values[1])))
   %kernel = cute.let(%job[kernel])
   %blocks = cute.ceil_div(%tiling[rows], %teams)
-  // With 64 registers a thread, a block of any size fits.
+  // With 64 registers a thread, a block of any size fits. One of several teams is small.
+  %registers = cute.where(gt(%teams, 1), 80, 64)
   cute.if %job[weighted] {
-    cute.launch %kernel(%tiling, %x, %w, %y) grid(%blocks) block(%team, %teams) registers(64)
+    cute.launch %kernel(%tiling, %x, %w, %y) grid(%blocks) block(%team, %teams) registers(%registers)
   } else {
-    cute.launch %kernel(%tiling, %x, %y) grid(%blocks) block(%team, %teams) registers(64)
+    cute.launch %kernel(%tiling, %x, %y) grid(%blocks) block(%team, %teams) registers(%registers)
   }
 }
 
@@ -115,7 +116,7 @@ cute.func private @as_rows(%tensor) {
 }
 
 cute.func private @own_row(%tiling) {
-  cute.return block_idx() * %tiling[teams] + thread_idx(1)
+  cute.return block_idx() * %tiling[teams] + where(eq(%tiling[teams], 1), 0, thread_idx(1))
 }
 
 // The column of this thread's first value in a chunk.

@@ -92,7 +92,7 @@ def test_views(run, rng, view):
 @pytest.mark.skipif(not shutil.which("ptxas"), reason="needs ptxas")
 @pytest.mark.parametrize(
     ("x", "w"),
-    [("?x?xbf16", "?xf32"), ("64x65536xf16", "65536xf16"), ("?x?xf16:strides=(?,?)", "?xf16")],
+    [("?x?xbf16", "?xf32"), ("?x?x?xbf16", "?xbf16"), ("?x?xf16:strides=(?,?)", "?xf16")],
 )
 def test_nothing_spills(run, x, w):
     flags = ["--emit", "cubin", "-o", run.folder / "kernel.cubin"]
