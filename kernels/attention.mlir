@@ -3,40 +3,33 @@
 // h / (H / Hkv). With `causal`, query i sees the keys up to i.
 //
 // The grid is persistent: each block walks over tiles of queries, and for each over blocks of keys.
-// One thread feeds q, k and v through a ring of stages each, by TMA. Each other warpgroup owns 64
-// queries. In one step it starts the scores q k^T of a block and the product p v of the block
-// before, which may belong to the tile before, and computes the softmax while the tensor cores
-// work. The warpgroups take turns to start, so that those never rest.
+// Three threads feed q, k and v by TMA, through a ring of stages each. Each further warpgroup holds
+// 64 queries in registers. In one step it starts the scores q k^T of a block and the product p v of
+// the block before, which may belong to the tile before, and computes the softmax while the tensor
+// cores work. The warpgroups take turns to start, so that those never rest.
 cute.import "lib/epilogue.mlir"
 cute.import "lib/matmul.mlir"
 cute.import "lib/online_softmax.mlir"
 cute.import "lib/pipeline.mlir"
 
-// `tile` is (queries, keys), and by default depends on D.
-cute.func @attention(%q, %k, %v, %o, %causal = 0, %tile = none, %stages = 2, %slack = 8,
-                     %hold_q = true, %q_stages = 1, %turns = true, %piece = 64, %pin = 1) {
+// `tile` is (queries, keys); it and `stages` by default depend on D. For `slack` see @weigh_scores.
+cute.func @attention(%q, %k, %v, %o, %causal = 0, %tile = none, %stages = none, %slack = 8) {
   %mq, %mk, %mv, %mo = cute.call @attention_operands(%q, %k, %v, %o)
   cute.static_for %width = 64 to 129 step 64 {
     cute.if and(eq(size<[1]>(%mq), %width), gt(size(%mq), 0)) {
-      %shape = cute.where(is_none(%tile), (128, 128), %tile)
-      %type = cute.element_type(%q)
-      %groups = cute.let(%shape[0] / 64)
-      %tiles = cute.let((ceil_div(size<[0]>(%mq), %shape[0]), size<[2]>(%mq), size<[3]>(%mq)))
-      // Causal tiles differ in length, so a block takes a long and a short one together.
-      %run = cute.where(and(ne(%causal, 0), gt(size(%tiles), sm_count())), 2, 1)
-      %plan = cute.make_struct(
-          causal = ne(%causal, 0), tile = %shape, width = %width, groups = %groups, slack = %slack,
-          hold_q = %hold_q, turns = %turns, pin = %pin,
-          tiles = (@narrow(%tiles[0]), @narrow(%tiles[1]), @narrow(%tiles[2])), run = %run,
-          keys = @narrow(size<[0]>(%mk)), sharing = @narrow(size<[2]>(%mq) / max(1, size<[2]>(%mk))),
-          qk = make_tiled_mma(make_mma_atom(where(%hold_q, "wgmma_rs", "wgmma"), %type, n = %shape[1]), (%groups, 1)),
-          pv = make_tiled_mma(make_mma_atom(wgmma_rs, %type, n = %width), (%groups, 1)))
-      cute.launch @attention_kernel(%plan, @make_rows_load(%mq, %shape[0], %width, %q_stages),
-                                    @make_rows_load(%mk, %shape[1], %width, %stages),
-                                    @make_rows_load(%mv, %shape[1], %width, %stages),
-                                    @make_tile_store(%mo, %piece, 4 * %groups))
-          grid(min(ceil_div(size(%tiles), %run), sm_count())) block(128 + 128 * %groups)
-          min_blocks(1)
+      // With short rows the softmax takes longer than the MMAs, and a third warpgroup pays.
+      %usual = cute.where(and(eq(%width, 64), eq(%causal, 0)), (192, 112), (128, 128))
+      %plan = cute.call @make_plan(%mq, %mk, %width, where(is_none(%tile), %usual, %tile),
+                                   ne(%causal, 0), %slack)
+      %ring = cute.where(is_none(%stages), 256 / %width, %stages)
+      %cluster = cute.let(%plan[cluster])
+      %resident = cute.let(max(1, sm_count() / %cluster) * %cluster)
+      cute.launch @attention_kernel(%plan, @make_load(%mq, %plan[tile][0], %width, 1, 1),
+                                    @make_load(%mk, %plan[tile][1], %width, %ring, %cluster),
+                                    @make_load(%mv, %plan[tile][1], %width, %ring, %cluster),
+                                    @make_store(%mo, %width, 4 * %plan[groups]))
+          grid(min(ceil_div(%plan[count], %plan[run]), %resident)) block(128 + %plan[qk][threads])
+          cluster(where(gt(%cluster, 1), %cluster, none)) min_blocks(1)
     }
   }
 }
@@ -74,32 +67,50 @@ cute.func private @heads_last(%t, %name, %q) {
   cute.return @with_aligned_lines(permute(%t, (2, 3, 1, 0)), %name)
 }
 
-cute.func private @narrow(%n) {
-  cute.return convert(%n, i32)
+// Causal tiles differ in length, so a block takes them in runs of a long and a short one. Other
+// tiles keep in step, so a cluster of two blocks can share its loads. It may get a tile past the
+// last, for which TMA reads zeros and writes nothing.
+cute.func private @make_plan(%q, %k, %width, %tile, %causal, %slack) {
+  cute.assert(or(eq(%tile[0], 128), eq(%tile[0], 192)), "a tile has 128 or 192 queries, not {}",
+              %tile[0])
+  cute.assert(eq(rem(%tile[1], 16), 0), "a tile's {} keys are no multiple of 16", %tile[1])
+  cute.assert(and(ge(%slack, 0), le(%slack, 15)), "'slack' must be from 0 to 15, not {}", %slack)
+  %groups = cute.let(%tile[0] / 64)
+  %tiles = cute.let((@narrow(ceil_div(size<[0]>(%q), %tile[0])), @narrow(size<[2]>(%q)),
+                     @narrow(size<[3]>(%q))))
+  %cluster = cute.where(%causal, 1, 2)
+  cute.return make_struct(
+      causal = %causal, slack = %slack, tile = %tile, width = %width, groups = %groups,
+      tiles = %tiles, count = ceil_div(size(%tiles), %cluster) * %cluster, cluster = %cluster,
+      run = where(%causal, where(gt(size(%tiles), sm_count()), 2, 1), 1),
+      keys = @narrow(size<[0]>(%k)), sharing = @narrow(size<[2]>(%q) / max(1, size<[2]>(%k))),
+      qk = make_tiled_mma(make_mma_atom(wgmma_rs, element_type(%q), n = %tile[1]), (%groups, 1)),
+      pv = make_tiled_mma(make_mma_atom(wgmma_rs, element_type(%q), n = %width), (%groups, 1)))
 }
 
-cute.func private @make_rows_load(%t, %rows, %width, %stages) {
+// An operand's stages, and the atom that loads 64 columns of one of `bands` bands of a stage.
+cute.func private @make_load(%t, %rows, %width, %stages, %bands) {
   %layout = cute.call @staged_layout(element_type(%t), %rows, %width, %stages)
-  cute.return make_struct(atom = make_tma_atom(%t, %layout, (%rows, %width)), layout = %layout)
+  cute.return make_struct(atom = make_tma_atom(%t, %layout, (%rows / %bands, 64)), layout = %layout)
+}
+
+// With a static D, the store needs no code for ragged rows.
+cute.func private @make_store(%o, %width, %warps) {
+  %shape = cute.let((size<[0]>(%o), %width, size<[2]>(%o), size<[3]>(%o)))
+  %rows = cute.make_tensor(get_iterator(%o), (%shape:get_stride(%o)))
+  cute.return @make_tile_store(%rows, %width, %warps)
 }
 
 cute.kernel @attention_kernel(%plan, %q_load, %k_load, %v_load, %o) {
-  %warps = cute.let(4 * %plan[groups])
   %sq = cute.alloc_smem_tensor(%q_load[atom][element], %q_load[layout])
   %sk = cute.alloc_smem_tensor(%k_load[atom][element], %k_load[layout])
   %sv = cute.alloc_smem_tensor(%v_load[atom][element], %v_load[layout])
   %store = cute.call @open_tile_store(%o)
-  %q = cute.make_struct(atom = %q_load[atom], stages = %sq, pipe = @make_pipeline(size<[2]>(%sq), %warps))
-  %k = cute.make_struct(atom = %k_load[atom], stages = %sk, pipe = @make_pipeline(size<[2]>(%sk), %warps))
-  %v = cute.make_struct(atom = %v_load[atom], stages = %sv, pipe = @make_pipeline(size<[2]>(%sv), %warps))
+  %q = cute.call @make_ring(%plan, %q_load[atom], %sq, 1)
+  %k = cute.call @make_ring(%plan, %k_load[atom], %sk, %plan[cluster])
+  %v = cute.call @make_ring(%plan, %v_load[atom], %sv, %plan[cluster])
   %warp = cute.warp_idx
-  cute.if eq(thread_idx(), 32) {
-    cute.tma_prefetch(%q[atom])
-    cute.tma_prefetch(%k[atom])
-    cute.tma_prefetch(%v[atom])
-    cute.tma_prefetch(%o[atom])
-  }
-  cute.call @publish_barriers()
+  cute.call @publish_barriers(%plan[cluster])
 
   cute.if lt(%warp, 4) {
     cute.setmaxnreg_decrease(where(eq(%plan[groups], 2), 24, 32))
@@ -118,193 +129,195 @@ cute.kernel @attention_kernel(%plan, %q_load, %k_load, %v_load, %o) {
   }
 }
 
-// This block's tiles go by `round`, and lie in runs.
+cute.func private @make_ring(%plan, %atom, %stages, %blocks) {
+  cute.if eq(thread_idx(), 32) {
+    cute.tma_prefetch(%atom)
+  }
+  cute.return make_struct(atom = %atom, stages = %stages,
+                          pipe = @make_pipeline(size<[2]>(%stages), 4 * %plan[groups], %blocks))
+}
+
+// How many tiles this block gets.
 cute.func private @rounds(%plan) {
-  %left = cute.let(size(%plan[tiles]) - @narrow(block_idx()) * %plan[run])
+  %left = cute.let(%plan[count] - @narrow(block_idx()) * %plan[run])
   %stride = cute.let(@narrow(grid_dim()) * %plan[run])
   cute.return %left / %stride * %plan[run] + min(rem(%left, %stride), %plan[run])
 }
 
-// Where a tile starts in q, and how many blocks of keys it sees. Tiles of one head run together
-// and share their keys in the L2 cache. Causal ones come in the order last, first, last but one...
-cute.func private @tile_of(%plan, %round) {
-  %run = cute.let(%round / %plan[run] * @narrow(grid_dim()) + @narrow(block_idx()))
+// The tile of this block, or of the other in its cluster. Tiles of one head run together, and share
+// their keys in the L2 cache. Causal ones come in the order last, first, last but one, and so on.
+cute.func private @tile_of(%plan, %round, %other = 0) {
+  %run = cute.let(%round / %plan[run] * @narrow(grid_dim()) + xor(@narrow(block_idx()), %other))
   %at = cute.idx2crd(%run * %plan[run] + rem(%round, %plan[run]), %plan[tiles])
   %folded = cute.where(eq(rem(%at[0], 2), 0), %plan[tiles][0] - 1 - %at[0] / 2, %at[0] / 2)
   %row = cute.let(where(%plan[causal], %folded, %at[0]) * %plan[tile][0])
   %keys = cute.where(%plan[causal], min(%plan[keys], %row + %plan[tile][0]), %plan[keys])
-  cute.return make_struct(origin = (%row, 0, %at[1], %at[2]),
-                          blocks = (%keys + %plan[tile][1] - 1) / %plan[tile][1])
+  cute.return make_struct(q = (%row, 0, %at[1], %at[2]),
+                          k = (0, 0, %at[1] / %plan[sharing], %at[2]),
+                          blocks = ceil_div(%keys, %plan[tile][1]))
 }
 
-cute.func private @load_stage(%operand, %at, %origin) {
-  %full = cute.call @acquire(%operand[pipe], %at, %operand[atom][bytes])
-  cute.tma_load(%operand[atom], %origin, %operand[stages][_, _, %at[stage]], %full)
-  cute.return @advance(%operand[pipe], %at)
+// Fills a stage, and returns the next. If the cluster's tiles are `shared`, each block loads a band.
+cute.func private @load_stage(%ring, %at, %origin, %shared = false) {
+  %stage = cute.let(%ring[stages][_, _, %at[stage]])
+  %bands = cute.let(%ring[pipe][blocks])
+  %box = cute.let((size<[0]>(%stage) / %bands, 64))
+  %full = cute.call @acquire(%ring[pipe], %at, size(%stage) * 2)
+  cute.static_for %i = 0 to size(%stage) / size(%box) {
+    %place = cute.let((rem(%i, %bands), %i / %bands))
+    %from = cute.tuple_add(%origin, (%place[0] * %box[0], %place[1] * %box[1]))
+    cute.if not(%shared) {
+      cute.tma_load(%ring[atom], %from, local_tile(%stage, %box, %place), %full)
+    } else if eq(block_rank(), %place[0]) {
+      cute.tma_load(%ring[atom], %from, local_tile(%stage, %box, %place), %full, multicast = 3)
+    }
+  }
+  cute.return @advance(%ring[pipe], %at)
 }
 
-cute.func private @load_queries(%plan, %q) {
+cute.func private @load_queries(%plan, %ring) {
   %end = cute.for %round = 0 to @rounds(%plan) carry(%at = @first_stage()) {
-    cute.yield @load_stage(%q, %at, @tile_of(%plan, %round)[origin])
+    cute.yield @load_stage(%ring, %at, @tile_of(%plan, %round)[q])
   }
 }
 
-cute.func private @load_blocks(%plan, %operand) {
+cute.func private @load_blocks(%plan, %ring) {
   %end = cute.for %round = 0 to @rounds(%plan) carry(%start = @first_stage()) {
     %tile = cute.call @tile_of(%plan, %round)
-    %head = cute.let(%tile[origin][2] / %plan[sharing])
+    %shared = cute.where(gt(%plan[cluster], 1), eq(%tile[k], @tile_of(%plan, %round, 1)[k]), false)
     %next = cute.for %block = 0 to %tile[blocks] carry(%at = %start) {
-      cute.yield @load_stage(%operand, %at, (%block * %plan[tile][1], 0, %head, %tile[origin][3]))
+      cute.yield @load_stage(%ring, %at, tuple_add(%tile[k], (%block * %plan[tile][1],)), %shared)
     }
     cute.yield %next
   }
+  cute.call @drain(%ring[pipe], %end)
 }
 
 cute.func private @consume(%plan, %q, %k, %v, %store, %warp) {
-  %type = cute.let(%q[atom][element])
-  %rows = cute.let(%plan[tile][0])
-  %c = cute.make_struct(
-      plan = %plan, q = %q, k = %k, v = %v, warp = %warp,
-      queries = make_fragment_a(%plan[pv], (%rows, %plan[width])),
+  %my = cute.make_struct(
+      plan = %plan, warp = %warp, thread = thread_idx() - 128,
+      queries = make_fragment_a(%plan[qk], (%plan[tile][0], %plan[width])),
       scores = make_fragment_c(%plan[qk], %plan[tile]),
       weights = make_fragment_a(%plan[pv], %plan[tile]),
-      output = make_fragment_c(%plan[pv], (%rows, %plan[width])),
+      output = make_fragment_c(%plan[pv], (%plan[tile][0], %plan[width])),
       tops = @make_rows(@lowest_top()), sums = @make_rows(0))
-  cute.fill(%c[output], 0)
+  cute.fill(%my[output], 0)
   cute.if eq(%warp / 4, %plan[groups] - 1) {
-    cute.call @pass_turn(%c)
+    cute.call @pass_turn(%my)
   }
 
-  // The first block has no product before it.
+  // The first scores have no product beside them.
   %first = cute.call @tile_of(%plan, 0)
-  cute.call @take_queries(%c, @first_stage())
-  cute.call @start_scores(%c, @first_stage(), @first_stage())
-  cute.call @pass_turn(%c)
-  cute.wgmma_wait(0, %c[scores])
-  %unused, %first_sums = cute.call @softmax(%c, %first, 0, @first_stage(), @first_stage())
-  cute.copy(%first_sums, %c[sums])
-  cute.call @keep_weights(%c)
+  cute.call @begin_tile(%my, %q, 0)
+  cute.call @start_scores(%my, %k, @first_stage())
+  cute.call @pass_turn(%my)
+  cute.wgmma_wait(0, %my[scores])
+  cute.call @release(%k[pipe], @first_stage())
+  %unused, %first_sums = cute.call @softmax(%my, %first, 0)
+  cute.copy(%first_sums, %my[sums])
+  cute.call @keep_weights(%my)
 
-  %q_end, %last, %last_origin = cute.for %round = 0 to @rounds(%plan)
-      carry(%q_at = @first_stage(), %start = @first_stage(), %finished = %first[origin]) {
+  %last, %last_tile = cute.for %round = 0 to @rounds(%plan)
+      carry(%start = @first_stage(), %finished = %first) {
     %tile = cute.call @tile_of(%plan, %round)
     %end = cute.for %block = where(eq(%round, 0), 1, 0) to %tile[blocks] carry(%before = %start) {
       %at = cute.call @advance(%k[pipe], %before)
       cute.if eq(%block, 0) {
-        cute.call @take_queries(%c, %q_at)
+        cute.call @begin_tile(%my, %q, %round)
       }
-      cute.call @start_scores(%c, %q_at, %at)
-      cute.call @start_product(%c, %before)
-      cute.call @pass_turn(%c)
-      cute.wgmma_wait(1, %c[scores])
-      %factors, %sums = cute.call @softmax(%c, %tile, %block, %q_at, %at)
-      cute.if eq(%plan[pin], 1) {
-        cute.wgmma_wait(1, %c[scores], %sums)
+      cute.call @start_scores(%my, %k, %at)
+      cute.call @start_product(%my, %v, %before)
+      cute.call @pass_turn(%my)
+      cute.wgmma_wait(1, %my[scores])
+      cute.call @release(%k[pipe], %at)
+      %factors, %sums = cute.call @softmax(%my, %tile, %block)
+      // ptxas would wait for the product first, and lose the overlap. It cannot move the wait above
+      // a branch on the softmax's result. No sum is negative, and that barrier is open anyway.
+      cute.if lt(%sums[0] + %sums[1], 0) {
         cute.call @wait(%v[pipe], %before)
       }
-      cute.wgmma_wait(0, %c[output], %c[weights])
+      cute.wgmma_wait(0, %my[output], %my[weights])
       cute.call @release(%v[pipe], %before)
-      cute.call @keep_weights(%c)
+      cute.call @keep_weights(%my)
       cute.if eq(%block, 0) {
-        cute.call @store_output(%c, %store, %finished)
-        cute.fill(%c[output], 0)
-        cute.copy(%sums, %c[sums])
+        cute.call @store_output(%my, %store, %finished)
+        cute.fill(%my[output], 0)
+        cute.copy(%sums, %my[sums])
       } else {
-        cute.call @rescale_rows(%c[output], %factors)
-        cute.copy(fma(%c[sums], %factors, %sums), %c[sums])
+        cute.call @rescale_rows(%my[output], %factors)
+        cute.copy(fma(%my[sums], %factors, %sums), %my[sums])
       }
       cute.yield %at
     }
-    cute.yield @advance(%q[pipe], %q_at), %end, %tile[origin]
+    cute.yield %end, %tile
   }
 
-  // The last product has no scores after it.
+  // The last product has no scores beside it. One turn is left over, for the first warpgroup.
   cute.if lt(%warp, 4) {
-    cute.call @await_turn(%c)
+    cute.call @await_turn(%my)
   }
-  cute.call @start_product(%c, %last)
-  cute.wgmma_wait(0, %c[output])
-  cute.call @store_output(%c, %store, %last_origin)
+  cute.call @start_product(%my, %v, %last)
+  cute.wgmma_wait(0, %my[output])
+  cute.call @release(%v[pipe], %last)
+  cute.call @store_output(%my, %store, %last_tile)
   cute.call @close_tile_store()
 }
 
-// Warpgroup g waits for its turn at barrier 1 + g.
-cute.func private @await_turn(%c) {
-  cute.if %c[plan][turns] {
-    cute.barrier_sync(1 + %c[warp] / 4, 256)
-  }
+// Warpgroup g waits for its turn at barrier 1 + g, where the one before it arrives.
+cute.func private @await_turn(%my) {
+  cute.barrier_sync(1 + %my[warp] / 4, 256)
 }
 
-cute.func private @pass_turn(%c) {
-  cute.if %c[plan][turns] {
-    cute.barrier_arrive(1 + rem(%c[warp] / 4 + 1, %c[plan][groups]), 256)
-  }
+cute.func private @pass_turn(%my) {
+  cute.barrier_arrive(1 + rem(%my[warp] / 4 + 1, %my[plan][groups]), 256)
 }
 
-// Begins a tile.
-cute.func private @take_queries(%c, %at) {
-  cute.fill(%c[tops], @lowest_top())
-  cute.call @wait(%c[q][pipe], %at)
-  cute.if %c[plan][hold_q] {
-    %copy = cute.make_tiled_copy_a(make_copy_atom(ldmatrix, element_type(%c[queries])), %c[plan][qk])
-    cute.copy(%copy, partition_src(%copy, %c[q][stages][_, _, %at[stage]], thread_idx() - 128),
-              retile(%copy, %c[queries]))
-    cute.sync_warp
-    cute.call @release(%c[q][pipe], %at)
-  }
+// Takes the queries into registers, which frees their one stage for those of the next tile.
+cute.func private @begin_tile(%my, %q, %round) {
+  %at = cute.make_struct(stage = 0, phase = rem(%round, 2))
+  %copy = cute.make_tiled_copy_a(make_copy_atom(ldmatrix, %q[atom][element]), %my[plan][qk])
+  cute.call @wait(%q[pipe], %at)
+  cute.copy(%copy, partition_src(%copy, %q[stages][_, _, 0], %my[thread]),
+            retile(%copy, %my[queries]))
+  cute.sync_warp
+  cute.call @release(%q[pipe], %at)
+  cute.fill(%my[tops], @lowest_top())
 }
 
-cute.func private @start_scores(%c, %q_at, %at) {
-  %mma = cute.let(%c[plan][qk])
-  %keys = cute.partition_b(%mma, %c[k][stages][_, _, %at[stage]], %c[warp] * 32)
-  cute.call @wait(%c[k][pipe], %at)
-  cute.call @await_turn(%c)
-  cute.if %c[plan][hold_q] {
-    cute.wgmma_fence(%c[queries])
-    cute.gemm(%mma, %c[queries], %keys, %c[scores], accumulate = false)
-  } else {
-    cute.wgmma_fence
-    cute.gemm(%mma, partition_a(%mma, %c[q][stages][_, _, %q_at[stage]], %c[warp] * 32), %keys,
-              %c[scores], accumulate = false)
-  }
+cute.func private @start_scores(%my, %k, %at) {
+  %keys = cute.partition_b(%my[plan][qk], %k[stages][_, _, %at[stage]], 0)
+  cute.call @wait(%k[pipe], %at)
+  cute.call @await_turn(%my)
+  cute.wgmma_fence(%my[queries])
+  cute.gemm(%my[plan][qk], %my[queries], %keys, %my[scores], accumulate = false)
   cute.wgmma_commit
 }
 
-cute.func private @start_product(%c, %at) {
-  %mma = cute.let(%c[plan][pv])
-  %values = cute.permute(%c[v][stages][_, _, %at[stage]], (1, 0))
-  cute.call @wait(%c[v][pipe], %at)
-  cute.wgmma_fence(%c[output], %c[weights])
-  cute.gemm(%mma, %c[weights], partition_b(%mma, %values, %c[warp] * 32), %c[output])
+cute.func private @start_product(%my, %v, %at) {
+  %values = cute.partition_b(%my[plan][pv], permute(%v[stages][_, _, %at[stage]], (1, 0)), 0)
+  cute.call @wait(%v[pipe], %at)
+  cute.wgmma_fence(%my[output], %my[weights])
+  cute.gemm(%my[plan][pv], %my[weights], %values, %my[output])
   cute.wgmma_commit
 }
 
-// Releases what the finished scores came from, masks them if they reach past the keys or the
-// diagonal, and weighs them.
-cute.func private @softmax(%c, %tile, %block, %q_at, %at) {
-  %plan = cute.let(%c[plan])
-  cute.call @release(%c[k][pipe], %at)
-  cute.if and(not(%plan[hold_q]), eq(%block, %tile[blocks] - 1)) {
-    cute.call @release(%c[q][pipe], %q_at)
-  }
-  %keys = cute.let(%plan[keys] - %block * %plan[tile][1])
-  %diagonal = cute.where(%plan[causal], %tile[origin][0] + 1 - %block * %plan[tile][1], %keys)
-  cute.if lt(min(%keys, %diagonal), %plan[tile][1]) {
-    cute.call @mask_scores(%plan[qk], %c[scores], thread_idx() - 128,
-                           (%diagonal, where(%plan[causal], 1, 0), %keys))
-  }
+cute.func private @softmax(%my, %tile, %block) {
+  %plan = cute.let(%my[plan])
+  %first_key = cute.let(%block * %plan[tile][1])
+  cute.call @mask_scores(%plan[qk], %my[scores], %my[thread], %plan[keys] - %first_key,
+                         where(%plan[causal], %tile[q][0] - %first_key, none))
   // log2(e) / sqrt(D)
   %scale = cute.let(1.4426950408889634 / where(eq(%plan[width], 64), 8.0, 11.313708498984761))
-  %factors, %sums = cute.call @weigh_scores(%c[scores], %c[tops], %scale, %plan[slack])
+  %factors, %sums = cute.call @weigh_scores(%my[scores], %my[tops], %scale, %plan[slack])
   cute.return %factors, %sums
 }
 
 // An accumulator's values lie in the order in which the next MMA takes them as A.
-cute.func private @keep_weights(%c) {
-  cute.copy(coalesce(convert(%c[scores], element_type(%c[weights]))), coalesce(%c[weights]))
+cute.func private @keep_weights(%my) {
+  cute.copy(coalesce(convert(%my[scores], element_type(%my[weights]))), coalesce(%my[weights]))
 }
 
-cute.func private @store_output(%c, %store, %origin) {
-  cute.call @store_rows(%store, @normalized_rows(%c[output], %c[sums]), %c[warp],
-                        tuple_add(%origin, (%c[warp] * 16,)))
+cute.func private @store_output(%my, %store, %tile) {
+  cute.call @store_rows(%store, @normalized_rows(%my[output], %my[sums]), %my[warp],
+                        tuple_add(%tile[q], (%my[warp] * 16,)))
 }

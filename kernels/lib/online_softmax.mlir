@@ -22,22 +22,33 @@ cute.func @along_rows(%rows, %like) {
   cute.return broadcast(%rows, %like, ((0, _, 0), 0, 0))
 }
 
-// Hides the scores of this thread's row i from column `first + i * slope` on.
-cute.func @mask_scores(%mma, %scores, %thread, %limit) {
+// In a tile of `mma`, keeps only the first `columns` columns, and in row i those up to
+// `diagonal + i`. A tile that loses nothing costs one branch.
+cute.func @mask_scores(%mma, %scores, %thread, %columns, %diagonal = none) {
   %ids = cute.make_identity_tensor((%mma[tile][0], %mma[tile][1]))
   // Threads differ by an offset alone, so each score is compared with a constant.
   %corner = cute.let(partition_c(%mma, %ids, %thread)[0])
-  %relative = cute.partition_c(%mma, %ids, 0)
-  cute.static_for %i = 0 to size(%scores) {
-    %end = cute.let(%limit[0] + %limit[1] * (%corner[0] + %relative[%i][0]))
-    %visible = cute.lt(%relative[%i][1], min(%end, %limit[2]) - %corner[1])
-    cute.store(%scores, %i, where(%visible, %scores[%i], -inf))
+  %places = cute.partition_c(%mma, %ids, 0)
+  cute.if lt(@row_end(0, %columns, %diagonal), %mma[tile][1]) {
+    cute.static_for %i = 0 to size(%scores) {
+      %end = cute.call @row_end(%corner[0] + %places[%i][0], %columns, %diagonal)
+      cute.store(%scores, %i, where(lt(%places[%i][1], %end - %corner[1]), %scores[%i], -inf))
+    }
   }
+}
+
+cute.func private @row_end(%row, %columns, %diagonal) {
+  %end = cute.if is_none(%diagonal) {
+    cute.yield %columns
+  } else {
+    cute.yield min(%columns, %diagonal + %row + 1)
+  }
+  cute.return %end
 }
 
 // Turns scores into weights, in place, and updates the tops. Returns the factor for earlier sums,
 // and this thread's part of the new ones. A top rises only when a weight would pass 2^slack, so
-// most factors are exactly 1.
+// most factors are exactly 1. Weights that go into f16 allow a slack of up to 15.
 cute.func @weigh_scores(%scores, %tops, %scale, %slack) {
   %highest = cute.let(warp_reduce(reduce(%scores, max, ((0, _, 0), 0, 0)), max, 4) * %scale)
   %new = cute.where(gt(%highest, %tops + %slack), %highest, %tops)

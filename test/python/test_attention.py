@@ -55,16 +55,25 @@ def test_groups_of_heads_share_keys_and_blocks_take_many_tiles(run, rng, causal)
     assert_attends(run, q, k, v, causal, options=":dynamic")
 
 
+@pytest.mark.parametrize("heads", [(3, 3), (9, 3)])
+def test_clusters_whose_tiles_lie_in_two_heads_or_past_the_last(run, rng, heads):
+    assert_attends(run, *operands(rng, 100, 300, heads=heads), 0, "--check")
+
+
 @both_masks
 @pytest.mark.parametrize(("queries", "keys"), [(3, 300), (300, 1), (300, 140)])
 def test_queries_and_keys_may_differ_in_length(run, rng, queries, keys, causal):
     assert_attends(run, *operands(rng, queries, keys), causal, options=":dynamic")
 
 
-@pytest.mark.parametrize("trend", [-1, 0, 1])
-def test_scores_far_beyond_the_range_of_exp(run, rng, trend):
+@pytest.mark.parametrize(
+    "offsets",
+    [200, np.linspace(-400, -100, 520), np.linspace(400, 100, 520)],
+    ids=["high", "rising", "falling"],
+)
+def test_scores_far_beyond_the_range_of_exp(run, rng, offsets):
     q, k, v = operands(rng, 40, 520, spread=8.0)
-    q[..., 0], k[..., 0] = 16, np.linspace(-400, -100, 520)[:: trend or 1] if trend else 200
+    q[..., 0], k[..., 0] = 16, offsets
     assert_attends(run, q, k, v, 0)
 
 
@@ -72,7 +81,8 @@ def test_a_nan_stays_in_its_row(run, rng):
     q, k, v = operands(rng, 130, 130, 64, heads=(12, 1))
     q[0, 0, 5, 7] = np.nan
     o = run(KERNEL, q=q, k=k, v=v, o=np.zeros_like(q))["o"]
-    np.testing.assert_array_equal(np.isnan(o), np.isnan(q).any(axis=3, keepdims=True) & (o != 7))
+    assert np.isnan(o[0, 0, 5]).all()
+    assert np.isnan(o).sum() == 64
 
 
 def test_views_of_a_packed_projection(run, rng):
@@ -81,8 +91,11 @@ def test_views_of_a_packed_projection(run, rng):
     assert_attends(run, q, k, v, 1, o=poisoned((2, 150, 2, 64), np.float16).swapaxes(1, 2))
 
 
+@pytest.mark.long
 @both_masks
-@pytest.mark.parametrize("constants", [{"tile": "(128,176)", "hold_q": False, "piece": 32}, {"tile": "(192,64)", "stages": 3}])
+@pytest.mark.parametrize(
+    "constants", [{"tile": "(192,64)", "stages": 3, "slack": 0}, {"stages": 1}]
+)
 def test_other_tilings(run, rng, constants, causal):
     assert_attends(run, *operands(rng, 400, 400), causal, **constants)
 
@@ -122,6 +135,18 @@ def test_many_tiles_for_each_multiprocessor(run, rng, width, causal):
 def test_bad_operands_are_named(run, names, value, message):
     tensors = dict.fromkeys("qkvo", "1x4x8x64xf16") | dict.fromkeys(names, value)
     assert message in run.fails(KERNEL, **tensors)
+
+
+@pytest.mark.parametrize(
+    ("constants", "message"),
+    [
+        ({"tile": "(64,128)"}, "a tile has 128 or 192 queries, not 64"),
+        ({"tile": "(128,72)"}, "a tile's 72 keys are no multiple of 16"),
+        ({"slack": 16}, "'slack' must be from 0 to 15, not 16"),
+    ],
+)
+def test_bad_constants_are_named(run, constants, message):
+    assert message in run.fails(KERNEL, **dict.fromkeys("qkvo", "1x4x8x64xf16"), **constants)
 
 
 @pytest.mark.skipif(not shutil.which("ptxas"), reason="needs ptxas")
