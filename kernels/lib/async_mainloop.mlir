@@ -24,11 +24,14 @@ cute.func @multiply_tile(%mma, %ma, %mb, %tile, %stages, %at) {
   cute.fill(%sums, 0)
   cute.cp_async_wait(%stages - 2)
   cute.sync_threads
-  cute.call @load_slice(%copy_a, %a, %ra, 0, 0)
-  cute.call @load_slice(%copy_b, %b, %rb, 0, 0)
+  cute.if gt(%steps, 0) {
+    cute.call @load_slice(%copy_a, %a, %ra, 0, 0)
+    cute.call @load_slice(%copy_b, %b, %rb, 0, 0)
+  }
 
   %read, %written = cute.for %step = 0 to %steps carry(%stage = 0, %free = %stages - 1) {
-    %next = cute.where(eq(%stage, %stages - 1), 0, %stage + 1)
+    // The last step looks ahead into its own stage, since the next may never have been filled.
+    %next = cute.where(eq(%step + 1, %steps), %stage, where(eq(%stage, %stages - 1), 0, %stage + 1))
     cute.static_for %slice = 0 to %slices {
       // The last slice loads the first of the next stage, and frees this one.
       %last = cute.eq(%slice, %slices - 1)

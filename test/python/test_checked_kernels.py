@@ -11,18 +11,39 @@ from harness import BIN, KERNELS, tool
 
 pytestmark = pytest.mark.simulator
 
+
+def operator(m, n, k, scheduler, design, element="f16"):
+    room = "a=none b=none partials=none counter=1xi32".split()
+    return (
+        f"1x{m}x{k}x{element}:random 1x{k}x{n}x{element}:random:strides=(0,1,{k}) 1x{m}x{n}xf16 "
+        f"scheduler=@{scheduler}_scheduler {design} " + " ".join(f"workspace.{r}" for r in room)
+    )
+
+
 # Ragged shapes, with more tiles than blocks and more steps than stages.
 CASES = {
     "add.mlir": ["67x33xf16:random 67x33xf16:random:strides=(1,67) 67x33xf16"],
-    "attention.mlir": [
-        "1x3x400x64xf16:random " * 3 + "1x3x400x64xf16 causal=1",
-        "1x5x70x128xbf16:random " + "1x1x300x128xbf16:random " * 2 + "1x5x70x128xbf16",
-    ],
     "copy.mlir": ["67x33xi8:iota 67x33xi8:strides=(40,1)"],
-    "gemm_sm80.mlir": ["136x328xf16:random 328x136xf16:random 136x136xf16"],
+    "transpose.mlir": ["136x72xf16:random 72x136xf16", "67x33xf32:random 33x67xf32"],
+    "softmax.mlir": ["3x20001xbf16:random 3x20001xbf16", "37x21xf32:random 37x21xf32"],
+    "rmsnorm.mlir": ["3x4104xf16:random 4104xf16:random 3x4104xf16"],
+    "gemm_sm80.mlir": ["72x328xf16:random 328x136xf16:random 72x136xf16 tile=(64,64,64)"],
     "gemm_sm90.mlir": [
         "264x328xf16:random 328x520xf16:random 264x520xf16",
         "136x328xf16:random 328x72xf16:random 136x72xf16 tile=(64,64,64) cluster=(1,1)",
+    ],
+    "operator_fma.mlir": [operator(33, 17, 65, "static", "")],
+    "operator_sm80.mlir": [
+        operator(392, 136, 72, "static", "tile=(64,64,64) stages=7"),
+        operator(392, 136, 200, "clc", "tile=(64,64,64) stages=7 --target=sm_100f"),
+    ],
+    "operator_sm90.mlir": [
+        operator(520, 136, 72, "atomic", "tile=(64,64,64)"),
+        operator(72, 72, 656, "static", "tile=(64,64,128) promote=true", "f8e4m3"),
+    ],
+    "attention.mlir": [
+        "1x3x400x64xf16:random " * 3 + "1x3x400x64xf16 causal=1",
+        "1x5x70x128xbf16:random " + "1x1x300x128xbf16:random " * 2 + "1x5x70x128xbf16 hold_q=false",
     ],
 }
 
@@ -38,12 +59,17 @@ HARMLESS = {
 
 
 def flags(case):
-    return ["--device", "cpu", "--check", *(w for value in case.split() for w in ("--arg", value))]
+    words = (word if word.startswith("--") else f"--arg={word}" for word in case.split())
+    return ["--device", "cpu", "--check", *words]
 
 
-@pytest.mark.parametrize(("kernel", "case"), [(k, case) for k in CASES for case in CASES[k]])
+@pytest.mark.parametrize(("kernel", "case"), [(k, i) for k in CASES for i in range(len(CASES[k]))])
 def test_clean(kernel, case):
-    assert tool("cute-run", KERNELS / kernel, *flags(case)).stderr == ""
+    assert tool("cute-run", KERNELS / kernel, *flags(CASES[kernel][case])).stderr == ""
+
+
+def test_every_kernel_has_a_case():
+    assert sorted(CASES) == sorted(path.name for path in KERNELS.glob("*.mlir"))
 
 
 def find_mutants():
