@@ -11,6 +11,7 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <link.h>
 #include <spawn.h>
 #include <stdlib.h>
 #include <string.h>
@@ -227,12 +228,22 @@ static bool run_compiler(const Build *build) {
   return status == 0 || report_compiler(build, status);
 }
 
+// GNU ld succeeds even if its last write, that of the table of sections, finds the disk full.
+static bool check_whole(const Build *build, Bytes library) {
+  const ElfW(Ehdr) *header = (const void *)library.data;
+  return (library.size >= sizeof *header &&
+          header->e_shoff + (uint64_t)header->e_shnum * header->e_shentsize <= library.size) ||
+         CUTE_FAIL(CUTE_ERROR_FILE, "the linker left '%s' cut short; its disk may be full",
+                   build->result_path);
+}
+
 static bool install(const Build *build) {
   Bytes library;
   if (!cute_file_read(build->result_path, &library))
     return false;
   StagedFile files[2] = {{0}};
-  bool ok = cute_file_stage(&files[0], build->path, library, ACCESSPERMS) &&
+  bool ok = check_whole(build, library) &&
+            cute_file_stage(&files[0], build->path, library, ACCESSPERMS) &&
             cute_file_stage(&files[1], build->header_path, text_bytes(build->header), DEFFILEMODE);
   free((void *)library.data);
   return cute_file_finish(files, 2, ok);

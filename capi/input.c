@@ -187,10 +187,15 @@ static bool allocate(CuteInput *input, DLDevice device, uint64_t seed) {
                    : staging && fill(input, staging, seed) &&
                          cute_device_copy(device, input->buffer, staging, input->size) == CUTE_OK;
   free(staging);
-  tensor->fake = !ok;
+  if (!ok) {
+    cute_device_free(device, input->allocation);
+    input->allocation = NULL;
+    return false;
+  }
+  tensor->fake = false;
   tensor->data.data = input->buffer + input->first;
   input->spec.argument.as.tensor.data = cute_tensor_dltensor(tensor);
-  return ok;
+  return true;
 }
 
 CuteStatus cute_input_allocate(CuteInput *input, DLDevice device, uint64_t seed) {

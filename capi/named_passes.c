@@ -2,6 +2,7 @@
 #include "capi/named_passes.h"
 
 #include "capi/compile_module.h"
+#include "capi/file.h"
 #include "capi/source.h"
 #include "dialect/dialect.h"
 #include "dialect/glue.h"
@@ -11,6 +12,7 @@
 #include <cute/status.h>
 #include <pthread.h>
 #include <string.h>
+#include <sys/stat.h>
 
 // A pass takes a run of these.
 typedef enum Option { ENTRY, ARGS, TARGET, CHECK, UNTIL, OPTION_COUNT } Option;
@@ -144,4 +146,13 @@ static void register_all(void) {
 void cute_register_passes(void) {
   static pthread_once_t once = PTHREAD_ONCE_INIT;
   pthread_once(&once, register_all);
+}
+
+static const char *save(const char *path, const char *contents, size_t size) {
+  return cute_file_write(path, (Bytes){contents, size}, DEFFILEMODE) ? NULL : cute_error_message();
+}
+
+int cute_opt_run(int argc, char **argv, MlirDialectRegistry more_dialects) {
+  cute_register_passes();
+  return cute_opt_main(argc, argv, more_dialects, save);
 }

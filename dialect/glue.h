@@ -38,9 +38,13 @@ struct PassRow {
 void cute_pass_register(const PassRow *row);
 bool cute_pass_is_registered(const char *name);
 
+// Writes the file of -o. Returns NULL, or why it could not.
+typedef const char *OptSaver(const char *path, const char *contents, size_t size);
+
 // mlir-opt's main, over the passes registered so far and the common ones of upstream. Returns the
 // exit status.
-int cute_opt_main(int argc, char **argv, MlirDialectRegistry more_dialects /* may be null */);
+int cute_opt_main(int argc, char **argv, MlirDialectRegistry more_dialects /* may be null */,
+                  OptSaver *save);
 // Each -I DIR of cute_opt_main's command line, in order; none in any other program.
 const char *const *cute_opt_directories(int *count);
 

@@ -23,7 +23,7 @@ typedef struct FiberPool {
   struct FiberSlab *slabs;
 } FiberPool;
 
-// A fiber whose stack has a guard below it; NULL if the system has no room for one.
+// A fiber whose stack has a guard below it; NULL if the system has no memory for one.
 Fiber *cute_fiber_create(FiberPool *pool, void (*main)(void));
 // Forgets the frames of a suspended fiber: the next switch to it calls `main` anew.
 void cute_fiber_rewind(Fiber *fiber);

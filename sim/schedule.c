@@ -30,7 +30,7 @@ static Fiber *take_fiber(Machine *machine) {
   fiber = cute_fiber_create(&machine->fibers, thread_main);
   if (!fiber) {
     cute_report_error(machine, NO_SITE,
-                      "the system has no room for the stacks of all resident threads of %d "
+                      "the system has no memory for the stacks of all resident threads of %d "
                       "simulated SMs; CUTE_SIM_SMS sets fewer",
                       machine->launch->device.sm_count);
     cute_machine_stop(machine);

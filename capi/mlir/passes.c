@@ -46,6 +46,5 @@ MlirLogicalResult cuteRegisterPass(const CutePass *pass) {
 }
 
 int cuteOptMain(int argc, char **argv, MlirDialectRegistry registry) {
-  cute_register_passes();
-  return cute_opt_main(argc, argv, registry);
+  return cute_opt_run(argc, argv, registry);
 }

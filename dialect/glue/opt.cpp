@@ -43,20 +43,14 @@ static int fail(const llvm::Twine &message) {
   return 1;
 }
 
-// The file is opened only now, so that a failed run leaves it as it was.
-static int save(llvm::StringRef path, llvm::StringRef contents) {
-  std::error_code error;
-  llvm::raw_fd_ostream file(path, error);
-  if (!error) {
-    file << contents;
-    file.close();
-    error = file.error();
-    file.clear_error();
-  }
-  return error ? fail("cannot write '" + path + "': " + error.message()) : 0;
+static int finishStandardOutput() {
+  llvm::outs().flush();
+  std::error_code error = llvm::outs().error();
+  llvm::outs().clear_error();
+  return error ? fail("cannot write '<stdout>': " + error.message()) : 0;
 }
 
-int cute_opt_main(int argc, char **argv, MlirDialectRegistry more_dialects) {
+int cute_opt_main(int argc, char **argv, MlirDialectRegistry more_dialects, OptSaver *save) {
   llvm::InitLLVM process(argc, argv);
   mlir::DialectRegistry registry;
   cute_register_dialects(wrap(&registry));
@@ -90,5 +84,8 @@ int cute_opt_main(int argc, char **argv, MlirDialectRegistry more_dialects) {
       output == "-" ? llvm::outs() : static_cast<llvm::raw_ostream &>(buffered);
   if (mlir::failed(mlir::MlirOptMain(stream, std::move(source), registry, config)))
     return 1;
-  return output == "-" ? 0 : save(output, result);
+  if (output == "-")
+    return finishStandardOutput();
+  const char *failure = save(output.c_str(), result.data(), result.size());
+  return failure ? fail(failure) : 0;
 }

@@ -11,6 +11,15 @@ static void ignore(MlirStringRef text, void *data) {
   (void)data;
 }
 
+// The pass crashes on the location of a call that lies outside any function, as in a global.
+static MlirWalkResult forget_location(MlirOperation op, void *data) {
+  (void)data;
+  if (cute_op_is(op, "llvm.func"))
+    return MlirWalkResultSkip;
+  mlirOperationSetLocation(op, mlirLocationUnknownGet(mlirOperationGetContext(op)));
+  return MlirWalkResultAdvance;
+}
+
 bool cute_attach_line_info(MlirOperation module) {
   // Only a pass that is made from its name takes options.
   static pthread_once_t once = PTHREAD_ONCE_INIT;
@@ -25,6 +34,8 @@ bool cute_attach_line_info(MlirOperation module) {
     kernels = cute_op_is(op, "gpu.module") ? op : kernels;
   if (!kernels.ptr)
     return true;
+  EACH_OP (op, cute_op_body(kernels, 0))
+    mlirOperationWalk(op, forget_location, NULL, MlirWalkPreOrder);
   MlirModule holder = mlirModuleCreateEmpty(mlirOperationGetLocation(module));
   mlirOperationRemoveFromParent(kernels);
   mlirBlockAppendOwnedOperation(mlirModuleGetBody(holder), kernels);

@@ -121,6 +121,28 @@ static void resolve_calls(Unit *unit, const KernelList *list) {
     cute_fail(unit->g, "a kernel calls '%s', which has no body for the GPU", missing);
 }
 
+// ptxas knows no escapes, and would end a file's name at its first quote. So that becomes %22.
+static Bytes mend_file_names(Arena *arena, Bytes ptx) {
+  static const char directive[] = "\n\t.file\t";
+  if (!ptx.data || !strstr(ptx.data, directive))
+    return ptx;
+  char *mended = CUTE_NEW(arena, char, ptx.size + ptx.size / 2 + 1), *to = mended;
+  bool in_directive = false;
+  for (const char *at = ptx.data; *at; at++) {
+    if (*at == '\n')
+      in_directive = starts_with(at, directive);
+    if (in_directive && at[0] == '\\' && at[1] == '"') {
+      to = stpcpy(to, "%22");
+      at++;
+      continue;
+    }
+    if (in_directive && *at == '\\')
+      *to++ = *at++;
+    *to++ = *at;
+  }
+  return (Bytes){mended, (size_t)(to - mended)};
+}
+
 Bytes cute_codegen_ptx(Algebra *g, Unit *unit, const Target *target, const KernelList *list) {
   const char *features = cute_arena_format(g->arena, "+ptx%d", target->ptx);
   cute_unit_open(unit, g, "nvptx64-nvidia-cuda", target->name, features, LLVMCodeGenLevelDefault);
@@ -139,5 +161,5 @@ Bytes cute_codegen_ptx(Algebra *g, Unit *unit, const Target *target, const Kerne
   resolve_calls(unit, list);
   const char *chosen = getenv("CUTE_LLVM_PASSES");
   cute_unit_optimize(unit, chosen && *chosen ? chosen : PIPELINE);
-  return cute_unit_emit(unit, LLVMAssemblyFile);
+  return mend_file_names(g->arena, cute_unit_emit(unit, LLVMAssemblyFile));
 }

@@ -12,7 +12,7 @@ CUTE_DRIVER_FUNCTIONS(DECLARE)
 // NOLINTBEGIN(misc-unused-parameters)
 
 enum { INVALID_VALUE = 1, NO_BINARY = 209, INVALID_CONTEXT = 201, INVALID_HANDLE = 400 };
-enum { CAPTURE_UNSUPPORTED = 900, INVALID_CLUSTER = 912 };
+enum { CAPTURE_UNSUPPORTED = 900, INVALID_CLUSTER = 912, UNKNOWN = 999 };
 
 typedef struct Context {
   int device, major, minor, sm_count, shared_limit;
@@ -34,19 +34,35 @@ static int graph_size, elapsed_launches;
 
 static CuResult in_context(void) { return current ? CU_SUCCESS : INVALID_CONTEXT; }
 
+static bool is_due(const char *function) {
+  if (!stand_in.fail_in || --stand_in.fail_in)
+    return false;
+  stand_in.failed = function;
+  return true;
+}
+
+#define MAY_FAIL()                                                                                 \
+  if (is_due(__func__))                                                                            \
+  return UNKNOWN
+
 static CuResult give(void **handle) {
   *handle = malloc(1);
+  stand_in.handles++;
   return in_context();
 }
 
 static CuResult take(void *handle) {
   free(handle);
-  return in_context();
+  stand_in.handles--;
+  return is_due("a release") ? UNKNOWN : in_context();
 }
 
 // ---- Devices and contexts
 
-CuResult cuInit(unsigned flags) { return flags ? INVALID_VALUE : CU_SUCCESS; }
+CuResult cuInit(unsigned flags) {
+  MAY_FAIL();
+  return flags ? INVALID_VALUE : CU_SUCCESS;
+}
 
 CuResult cuGetErrorName(CuResult result, const char **name) {
   *name = "CUDA_ERROR_STAND_IN";
@@ -59,21 +75,25 @@ CuResult cuGetErrorString(CuResult result, const char **text) {
 }
 
 CuResult cuDeviceGetCount(int *count) {
+  MAY_FAIL();
   *count = STAND_IN_GPUS;
   return CU_SUCCESS;
 }
 
 CuResult cuDeviceGet(int *device, int ordinal) {
+  MAY_FAIL();
   *device = ordinal;
   return CU_SUCCESS;
 }
 
 CuResult cuDeviceGetName(char *name, int size, int device) {
+  MAY_FAIL();
   snprintf(name, (size_t)size, "stand-in %d", device);
   return CU_SUCCESS;
 }
 
 CuResult cuDeviceGetAttribute(int *value, int attribute, int device) {
+  MAY_FAIL();
   switch (attribute) {
   case CU_DEVICE_MAJOR: *value = contexts[device].major; return CU_SUCCESS;
   case CU_DEVICE_MINOR: *value = contexts[device].minor; return CU_SUCCESS;
@@ -84,21 +104,25 @@ CuResult cuDeviceGetAttribute(int *value, int attribute, int device) {
 }
 
 CuResult cuDevicePrimaryCtxRetain(void **context, int device) {
+  MAY_FAIL();
   *context = &contexts[device];
   return CU_SUCCESS;
 }
 
 CuResult cuCtxGetCurrent(void **context) {
+  MAY_FAIL();
   *context = current;
   return CU_SUCCESS;
 }
 
 CuResult cuCtxSetCurrent(void *context) {
+  MAY_FAIL();
   current = context;
   return CU_SUCCESS;
 }
 
 CuResult cuCtxGetDevice(int *device) {
+  MAY_FAIL();
   *device = current ? current->device : -1;
   return in_context();
 }
@@ -109,6 +133,7 @@ CuResult cuCtxSynchronize(void) { return cuStreamSynchronize(NULL); }
 
 CuResult cuModuleLoadDataEx(void **module, const void *image, unsigned count, int *options,
                             void **values) {
+  MAY_FAIL();
   if (!current)
     return INVALID_CONTEXT;
   if (stand_in.refuses_cubins && strncmp(image, "\177ELF", 4) == 0)
@@ -121,6 +146,7 @@ CuResult cuModuleLoadDataEx(void **module, const void *image, unsigned count, in
                          .max_dynamic_shared = (48 << 10) - stand_in.static_shared};
   *module = function;
   stand_in.modules++;
+  stand_in.handles++;
   stand_in.loads++;
   strncpy(stand_in.image, image, sizeof stand_in.image - 1);
   const char *target = strstr(image, ".target");
@@ -137,22 +163,26 @@ CuResult cuModuleUnload(void *module) {
 }
 
 CuResult cuModuleGetFunction(void **function, void *module, const char *name) {
+  MAY_FAIL();
   *function = module;
   return in_context();
 }
 
 CuResult cuModuleGetGlobal_v2(CuAddress *address, size_t *size, void *module, const char *name) {
+  MAY_FAIL();
   *address = (uintptr_t)&((Function *)module)->failure;
   *size = sizeof(KernelFailure);
   return strcmp(name, "cute_failure") == 0 ? CU_SUCCESS : CU_NOT_FOUND;
 }
 
 CuResult cuFuncGetAttribute(int *value, int attribute, void *function) {
+  MAY_FAIL();
   *value = attribute == CU_FUNCTION_MAX_THREADS ? 512 : ((Function *)function)->static_shared;
   return in_context();
 }
 
 CuResult cuFuncSetAttribute(void *handle, int attribute, int value) {
+  MAY_FAIL();
   Function *function = handle;
   if (attribute == CU_FUNCTION_LARGE_CLUSTERS)
     function->large_clusters = value;
@@ -165,6 +195,7 @@ CuResult cuFuncSetAttribute(void *handle, int attribute, int value) {
 
 CuResult cuOccupancyMaxActiveBlocksPerMultiprocessor(int *blocks, void *function, int threads,
                                                      size_t shared_bytes) {
+  MAY_FAIL();
   bool fits = shared_bytes <= (size_t)((Function *)function)->max_dynamic_shared;
   *blocks = fits ? 2048 / threads : 0;
   return in_context();
@@ -172,8 +203,7 @@ CuResult cuOccupancyMaxActiveBlocksPerMultiprocessor(int *blocks, void *function
 
 // ---- Launches
 
-CuResult cuLaunchKernelEx(const CuLaunchConfig *config, void *handle, void **parameters,
-                          void **extra) {
+static CuResult enqueue(const CuLaunchConfig *config, void *handle, void **parameters) {
   Function *function = handle;
   if (!current || function->context != current)
     return INVALID_HANDLE;
@@ -215,17 +245,25 @@ CuResult cuLaunchKernelEx(const CuLaunchConfig *config, void *handle, void **par
 CuResult cuLaunchKernel(void *function, unsigned grid_x, unsigned grid_y, unsigned grid_z,
                         unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared_bytes,
                         void *stream, void **parameters, void **extra) {
+  MAY_FAIL();
   CuLaunchConfig config = {.grid = {grid_x, grid_y, grid_z},
                            .block = {block_x, block_y, block_z},
                            .shared_bytes = shared_bytes,
                            .stream = stream};
-  return cuLaunchKernelEx(&config, function, parameters, extra);
+  return enqueue(&config, function, parameters);
+}
+
+CuResult cuLaunchKernelEx(const CuLaunchConfig *config, void *function, void **parameters,
+                          void **extra) {
+  MAY_FAIL();
+  return enqueue(config, function, parameters);
 }
 
 CuResult cuTensorMapEncodeTiled(void *map, int data_type, uint32_t rank, void *address,
                                 const uint64_t *extents, const uint64_t *strides,
                                 const uint32_t *box, const uint32_t *element_strides,
                                 int interleave, int swizzle, int l2_promotion, int fill) {
+  MAY_FAIL();
   stand_in.map = (TensorMapSpec){.address = address,
                                  .data_type = data_type,
                                  .rank = rank,
@@ -244,43 +282,48 @@ CuResult cuTensorMapEncodeTiled(void *map, int data_type, uint32_t rank, void *a
 // ---- Memory
 
 CuResult cuMemAlloc_v2(CuAddress *address, size_t size) {
+  MAY_FAIL();
   *address = (uintptr_t)aligned_alloc(256, (size + 255) / 256 * 256);
+  stand_in.handles += *address != 0;
   return *address ? in_context() : CU_OUT_OF_MEMORY;
 }
 
 CuResult cuMemFree_v2(CuAddress address) { return take((void *)address); }
 
 CuResult cuMemAllocAsync(CuAddress *address, size_t size, void *stream) {
-  (void)stream;
   return cuMemAlloc_v2(address, size);
 }
 
-CuResult cuMemFreeAsync(CuAddress address, void *stream) {
-  (void)stream;
-  return cuMemFree_v2(address);
-}
+CuResult cuMemFreeAsync(CuAddress address, void *stream) { return cuMemFree_v2(address); }
 
 CuResult cuMemcpy(CuAddress to, CuAddress from, size_t size) {
+  MAY_FAIL();
   memcpy((void *)to, (const void *)from, size);
   return in_context();
 }
 
 // ---- Streams, graphs and events. Each kernel takes 10 microseconds.
 
-CuResult cuStreamCreate(void **stream, unsigned flags) { return give(stream); }
+CuResult cuStreamCreate(void **stream, unsigned flags) {
+  MAY_FAIL();
+  return give(stream);
+}
 CuResult cuStreamDestroy_v2(void *stream) { return take(stream); }
 
 CuResult cuStreamSynchronize(void *stream) {
+  MAY_FAIL();
   stand_in.synchronizations++;
   return capturing && capturing == stream ? CAPTURE_UNSUPPORTED : in_context();
 }
 
 CuResult cuStreamIsCapturing(void *stream, int *status) {
+  MAY_FAIL();
   *status = capturing && capturing == stream;
   return in_context();
 }
 
 CuResult cuStreamBeginCapture_v2(void *stream, int mode) {
+  MAY_FAIL();
   capturing = stream;
   graph_size = 0;
   return stream ? in_context() : CAPTURE_UNSUPPORTED;
@@ -288,16 +331,22 @@ CuResult cuStreamBeginCapture_v2(void *stream, int mode) {
 
 CuResult cuStreamEndCapture(void *stream, void **graph) {
   capturing = NULL;
+  MAY_FAIL();
   return give(graph);
 }
 
-CuResult cuThreadExchangeStreamCaptureMode(int *mode) { return CU_SUCCESS; }
+CuResult cuThreadExchangeStreamCaptureMode(int *mode) {
+  MAY_FAIL();
+  return CU_SUCCESS;
+}
 
 CuResult cuGraphInstantiateWithFlags(void **executable, void *graph, unsigned long long flags) {
+  MAY_FAIL();
   return give(executable);
 }
 
 CuResult cuGraphLaunch(void *executable, void *stream) {
+  MAY_FAIL();
   elapsed_launches += graph_size;
   return in_context();
 }
@@ -306,20 +355,27 @@ CuResult cuGraphExecDestroy(void *executable) { return take(executable); }
 CuResult cuGraphDestroy(void *graph) { return take(graph); }
 
 CuResult cuEventCreate(void **event, unsigned flags) {
+  MAY_FAIL();
   *event = calloc(1, sizeof(int));
+  stand_in.handles++;
   return in_context();
 }
 
 CuResult cuEventDestroy_v2(void *event) { return take(event); }
 
 CuResult cuEventRecord(void *event, void *stream) {
+  MAY_FAIL();
   *(int *)event = elapsed_launches;
   return in_context();
 }
 
-CuResult cuEventSynchronize(void *event) { return in_context(); }
+CuResult cuEventSynchronize(void *event) {
+  MAY_FAIL();
+  return in_context();
+}
 
 CuResult cuEventElapsedTime(float *milliseconds, void *start, void *end) {
+  MAY_FAIL();
   *milliseconds = 0.01f * (float)(*(int *)end - *(int *)start);
   return in_context();
 }

@@ -24,7 +24,10 @@ typedef struct StandIn {
   int static_shared;          // of the kernels that are loaded next
   bool refuses_cubins;        // as a driver that is older than ptxas does
   KernelFailure next_failure; // what the next launch leaves in cute_failure
+  int fail_in;                // counts calls down; the one that reaches 0 fails
   // It reads these.
+  const char *failed; // that call's name
+  int handles;        // modules, memory, streams, graphs and events that are alive
   int launches, captured_launches, synchronizations, modules, loads;
   char image[16]; // the start of the last one that was loaded
   StandInLaunch last;
