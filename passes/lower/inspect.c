@@ -132,3 +132,10 @@ int cute_asm_mention(const char *text, int *operand) {
   const char *close = braced ? strchr(end, '}') : NULL;
   return (int)((close ? close + 1 : end) - text);
 }
+
+int cute_op_scalar_results(MlirOperation op) {
+  if (mlirOperationGetNumResults(op) == 0)
+    return 0;
+  MlirType type = mlirValueGetType(mlirOperationGetResult(op, 0));
+  return mlirTypeIsALLVMStructType(type) ? (int)mlirLLVMStructTypeGetNumElementTypes(type) : 1;
+}

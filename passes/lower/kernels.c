@@ -1,7 +1,9 @@
 // Converts a gpu.module with upstream's passes, and mends what they do differently than we need.
 #include "passes/lower/nvvm_steps.h"
 
+#include <ctype.h>
 #include <mlir-c/Conversion.h>
+#include <stdlib.h>
 #include <string.h>
 
 // Upstream sends these to libdevice, though the GPU has an exact instruction for each. It also
@@ -107,6 +109,31 @@ static void refuse_memrefs(Rewrite *r, MlirOperation kernel) {
   }
 }
 
+// LLVM trusts the constraints of inline assembly, and nothing upstream checks them.
+static void check_constraints(Rewrite *r, MlirOperation assembly) {
+  int outputs = 0, inputs = 0;
+  long last_tie = -1;
+  for (const char *c = cute_op_string(r->arena, assembly, "constraints"); *c; c += *c == ',') {
+    outputs += *c == '=';
+    inputs += *c != '=' && *c != '~';
+    if (isdigit((unsigned char)*c) && strtol(c, NULL, 10) > last_tie)
+      last_tie = strtol(c, NULL, 10);
+    c += strcspn(c, ",");
+  }
+  int results = cute_op_scalar_results(assembly);
+  int operands = (int)mlirOperationGetNumOperands(assembly);
+  if (r->g->error || (outputs == results && inputs == operands && last_tie < outputs))
+    return;
+  r->b->location = mlirOperationGetLocation(assembly);
+  if (last_tie >= outputs)
+    cute_fail(r->g, "an operand is tied to result %ld, but the constraints have %d results",
+              last_tie, outputs);
+  cute_fail(
+      r->g,
+      "the constraints are for %d results and %d operands, but the inline assembly has %d and %d",
+      outputs, inputs, results, operands);
+}
+
 // Upstream wraps each function for callers in C, and gives a declared one a body that calls its
 // wrapper.
 static void remove_wrappers(Rewrite *r, MlirOperation gpu_module) {
@@ -156,6 +183,8 @@ void cute_lower_kernels(Rewrite *r, MlirOperation gpu_module) {
       cute_map_set(r->arena, &parameters, KEY(cute_op_attribute(op, "sym_name").ptr),
                    parameter_attributes(r, op).ptr);
     }
+    if (cute_op_is(op, "llvm.inline_asm"))
+      check_constraints(r, op);
     const struct Intrinsic *intrinsic = find_intrinsic(op);
     if (intrinsic)
       use_intrinsic(r, op, intrinsic);

@@ -72,6 +72,9 @@ void cute_op_unset(MlirOperation op, const char *name);
 // The ops of that name in the first block of `parent`.
 Ops cute_ops_named(Arena *arena, MlirOperation parent, const char *name);
 
+// How many scalars the op gives: several come as a struct.
+int cute_op_scalar_results(MlirOperation op);
+
 // The length of the mention of an operand ($1 or ${1}) that starts at `text`, or 0 if none does.
 int cute_asm_mention(const char *text, int *operand);
 

@@ -24,14 +24,6 @@ MlirValue cute_simulation_site(Simulation *s, const char *ptx) {
   return cute_rewrite_int(r, *number, 32);
 }
 
-// How many scalars the op gives: several come as a struct.
-static int result_count(MlirOperation op) {
-  if (mlirOperationGetNumResults(op) == 0)
-    return 0;
-  MlirType type = mlirValueGetType(mlirOperationGetResult(op, 0));
-  return mlirTypeIsALLVMStructType(type) ? (int)mlirLLVMStructTypeGetNumElementTypes(type) : 1;
-}
-
 // 0 for a type that is no number and no vector of numbers.
 static int64_t bit_count(MlirType type) {
   if (mlirTypeIsAVector(type))
@@ -94,7 +86,7 @@ static bool fits_slots(MlirOperation op) {
   bool fits = true;
   for (intptr_t i = 0; i < mlirOperationGetNumOperands(op); i++)
     fits = fits && fits_slot(mlirValueGetType(mlirOperationGetOperand(op, i)));
-  for (int i = 0; i < result_count(op); i++) {
+  for (int i = 0; i < cute_op_scalar_results(op); i++) {
     MlirType type = mlirValueGetType(mlirOperationGetResult(op, 0));
     fits = fits &&
            fits_slot(mlirTypeIsALLVMStructType(type) ? mlirLLVMStructTypeGetElementType(type, i)
@@ -106,7 +98,7 @@ static bool fits_slots(MlirOperation op) {
 // Operand i of the op goes to slot `places[i]`, or if there are none, after the results.
 static void execute(Simulation *s, MlirOperation op, const char *ptx, const int *places) {
   Rewrite *r = s->r;
-  int results = result_count(op), operands = (int)mlirOperationGetNumOperands(op);
+  int results = cute_op_scalar_results(op), operands = (int)mlirOperationGetNumOperands(op);
   bool fits = fits_slots(op);
   if (!fits) {
     ptx = cute_arena_format(r->arena, "operands_wider_than_64_bits; %s", ptx);
@@ -163,13 +155,13 @@ static const char *next_constraint(const char *constraint) {
 // The constraints of the operands, which follow those of the results.
 static const char *input_constraints(Arena *arena, MlirOperation op) {
   const char *constraint = cute_op_string(arena, op, "constraints");
-  for (int i = result_count(op); constraint && i > 0; i--)
+  for (int i = cute_op_scalar_results(op); constraint && i > 0; i--)
     constraint = next_constraint(constraint);
   return constraint ? constraint : "";
 }
 
 const int *cute_instruction_slots(Arena *arena, MlirOperation op) {
-  int results = result_count(op), operands = (int)mlirOperationGetNumOperands(op);
+  int results = cute_op_scalar_results(op), operands = (int)mlirOperationGetNumOperands(op);
   int *slots = CUTE_NEW(arena, int, operands);
   const char *constraint = input_constraints(arena, op);
   for (int i = 0; i < operands; i++, constraint = next_constraint(constraint)) {
@@ -182,7 +174,7 @@ const int *cute_instruction_slots(Arena *arena, MlirOperation op) {
 // An operand that is tied to a result shares its slot. An immediate goes into the text.
 static void simulate_assembly(Simulation *s, MlirOperation op) {
   Arena *arena = s->r->arena;
-  int results = result_count(op), operands = (int)mlirOperationGetNumOperands(op);
+  int results = cute_op_scalar_results(op), operands = (int)mlirOperationGetNumOperands(op);
   const int *places = cute_instruction_slots(arena, op);
   const char **spellings = CUTE_NEW(arena, const char *, results + operands);
   const char *constraint = input_constraints(arena, op);
@@ -251,6 +243,6 @@ bool cute_simulate_instruction(Simulation *s, MlirOperation op) {
   if (cute_op_is(op, "llvm.inline_asm"))
     simulate_assembly(s, op);
   else
-    execute(s, op, cute_sim_ptx_of(r->arena, op, result_count(op)), NULL);
+    execute(s, op, cute_sim_ptx_of(r->arena, op, cute_op_scalar_results(op)), NULL);
   return true;
 }

@@ -50,3 +50,23 @@ module attributes {gpu.container_module} {
     return
   }
 }
+
+// -----
+
+gpu.module @kernels {
+  gpu.func @too_many_constraints(%x: i32) kernel {
+    // expected-error @below {{the constraints are for 0 results and 2 operands, but the inline assembly has 0 and 1}}
+    llvm.inline_asm has_side_effects "bar.sync $0;", "r,r,~{memory}" %x : (i32) -> ()
+    gpu.return
+  }
+}
+
+// -----
+
+gpu.module @kernels {
+  gpu.func @tied_to_nothing(%x: i32) kernel {
+    // expected-error @below {{an operand is tied to result 1, but the constraints have 1 results}}
+    %y = llvm.inline_asm "not.b32 $0, $0;", "=r,1" %x : (i32) -> i32
+    gpu.return
+  }
+}
