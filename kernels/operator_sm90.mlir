@@ -18,10 +18,9 @@ cute.func @gemm(%a, %b, %d, %epilogue = none, %workspace = none, %activation = n
 cute.func private @launch(%design, %problem) {
   %tile = cute.let(%design[tile])
   %cluster = cute.let(%design[cluster])
-  %a = cute.call @with_aligned_lines(%problem[a], "a")
-  %b = cute.call @with_aligned_lines(%problem[b], "b")
+  %a = cute.call @describable(@with_aligned_lines(%problem[a], "a"), %problem[d])
+  %b = cute.call @describable(@with_aligned_lines(%problem[b], "b"), %problem[d])
   %d = cute.let(%problem[d])
-  cute.assert(gt(size<[1]>(%a), 0), "TMA cannot describe a K of 0")
   // A promoted product needs registers beside the accumulators, so it may cover half the width.
   %width = cute.where(and(%design[promote], gt(%tile[1], 192)), %tile[1] / 2, %tile[1])
   %groups = cute.min(2, ceil_div(%tile[0], 64))
@@ -32,7 +31,8 @@ cute.func private @launch(%design, %problem) {
       tile = %tile, stages = %design[stages], cluster = %cluster, promote = %design[promote],
       tiles = %tiles, order = @make_tile_order(%tiles, ceil_div(%design[band], %cluster[0])),
       splits = %problem[splits],
-      steps = @narrow(ceil_div(size<[1]>(%a), %tile[2] * %problem[splits])))
+      steps = @narrow(max(1, ceil_div(size<[1]>(%a), %tile[2] * %problem[splits]))),
+      skipped = convert(eq(size<[1]>(%problem[a]), 0), i32))
   %scheduler = cute.let(%design[scheduler])
   %schedule = cute.call %scheduler(size(%tiles), max(1, sm_count() / size(%cluster)), %problem[counter])
   %store = cute.if @has_aligned_rows(%d) {
@@ -46,6 +46,15 @@ cute.func private @launch(%design, %problem) {
                            %store, %problem[epilogue])
       grid(%schedule[clusters] * size(%cluster)) block(128 + %mma[threads]) cluster(size(%cluster))
       min_blocks(1)
+}
+
+// A tensor map cannot be empty. For a K of 0 this gives one element near `other`, which is never
+// read: the only step then starts past the end, where TMA gives zeros.
+cute.func private @describable(%t, %other) {
+  %empty = cute.eq(size<[1]>(%t), 0)
+  %address = cute.where(%empty, ptr_to_int(get_iterator(%other)) / 16 * 16, ptr_to_int(get_iterator(%t)))
+  cute.return make_tensor(int_to_ptr(%address, element_type(%t), space(%t), 16),
+                          ((size<[0]>(%t), max(1, size<[1]>(%t)), size<[2]>(%t)):get_stride(%t)))
 }
 
 // Whether its type proves that TMA can store it.
@@ -106,7 +115,7 @@ cute.func private @produce(%plan, %start, %pipe, %a, %sa, %b, %sb) {
   } do {
     %batch = cute.call @narrow(%origin[2])
     %source = cute.let((%origin[0], %origin[1], %batch / %plan[splits]))
-    %first_step = cute.let(rem(%batch, %plan[splits]) * %plan[steps])
+    %first_step = cute.let(rem(%batch, %plan[splits]) * %plan[steps] + %plan[skipped])
     cute.grid_wait
     %after = cute.call @load_steps(%plan, %pipe, %at, %a, %sa, %b, %sb, %source, %first_step)
     %next = cute.call @lead_to_next_tile(%walk)

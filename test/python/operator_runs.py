@@ -1,0 +1,62 @@
+"""Runs an operator on NumPy's arrays, on the device of the tests."""
+
+import cute_mlir.operators as ops
+import numpy as np
+from harness import DEVICE, poisoned
+
+CHECKED = ops.Catalogue(check=True) if DEVICE == "cpu" else ops.default_catalogue
+
+
+def root(array):
+    return root(array.base) if isinstance(array.base, np.ndarray) else array
+
+
+def to_device(array, memories):
+    """On a GPU, the same view of a copy of all the memory that the array lies in."""
+    if DEVICE == "cpu" or not isinstance(array, np.ndarray):
+        return array
+    import torch
+
+    whole = root(array)
+    if id(whole) not in memories:
+        raw = whole.ravel("K").view(np.uint8)
+        memories[id(whole)] = raw, torch.from_numpy(raw.copy()).cuda()
+    dtype = getattr(torch, array.dtype.name)
+    if not array.size:
+        return torch.empty(array.shape, dtype=dtype, device="cuda")
+    offset = (array.ctypes.data - whole.ctypes.data) // array.itemsize
+    strides = [step // array.itemsize for step in array.strides]
+    return memories[id(whole)][1].view(dtype).as_strided(array.shape, strides, offset)
+
+
+def multiply(choice, a, b, d, *, target=None, catalogue=ops.default_catalogue, **options):
+    """Runs the first operator whose variant's name is, or else holds, `choice`, and returns d."""
+    memories = {}
+    run = {"tvm_ffi": options.pop("tvm_ffi", False)}
+    tensors = [to_device(x, memories) for x in (a, b, d)]
+    args = ops.GemmArguments(*tensors, **{k: to_device(v, memories) for k, v in options.items()})
+    named = {op.metadata.variant_name: op for op in catalogue.get_operators(args, target)}
+    operator = named.get(choice) or next(op for name, op in named.items() if choice in name)
+    operator.run(args, **run)
+    for raw, memory in memories.values():
+        raw[...] = memory.cpu().numpy()
+    return d
+
+
+def integers(rng, shape, dtype, high=1):
+    return rng.integers(-high, high + 1, shape).astype(dtype)
+
+
+def operands(rng, m, n, k, batch=1, dtype=np.float16, output=np.float16):
+    """Both inputs are contiguous along K."""
+    a, b = integers(rng, (batch, m, k), dtype), integers(rng, (batch, n, k), dtype)
+    return a, b.swapaxes(1, 2), poisoned((batch, m, n), output)
+
+
+def product(a, b):
+    return a.astype(np.float64) @ b.astype(np.float64)
+
+
+def assert_exact(d, expected):
+    rounded = np.broadcast_to(expected, d.shape).astype(d.dtype)
+    np.testing.assert_array_equal(d.astype(np.float64), rounded.astype(np.float64))

@@ -1,0 +1,330 @@
+"""Finding, ranking, tuning and running operators, and what they say about bad input."""
+
+import itertools
+import re
+
+import cute_mlir as cute
+import cute_mlir.operators as ops
+import ml_dtypes
+import numpy as np
+import pytest
+from harness import ROOT, poisoned
+from operator_runs import assert_exact, multiply, operands, product, to_device
+from test_python_examples import python
+
+NARROW = "sm90_64x64x64_1x1_static"
+
+
+def arguments(m, n, k, dtype=np.float16, **options):
+    """Its memory is never touched."""
+    a, b, d = np.empty((m, k), dtype), np.empty((n, k), dtype), np.empty((m, n), np.float16)
+    return ops.GemmArguments(a, b.T, d, **options)
+
+
+def named(name, args, catalogue=ops.default_catalogue):
+    [operator] = catalogue.get_operators(args, "90a", lambda meta: meta.variant_name == name)
+    return operator
+
+
+def on_device(*arrays):
+    memories = {}
+    return [to_device(array, memories) for array in arrays]
+
+
+@pytest.fixture
+def cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("CUTE_CACHE_DIR", str(tmp_path / "cache"))
+    return tmp_path / "cache"
+
+
+# ---- The catalogue
+
+
+def test_listing_compiles_nothing_and_a_run_compiles_once(rng, cache):
+    catalogue = ops.Catalogue()
+    assert len(catalogue.get_operators(arguments(256, 512, 64), "90a")) > 20
+    assert not list(cache.glob("*"))
+    for shape in (72, 80, 64, 1), (8, 200, 136, 3):
+        a, b, d = operands(rng, *shape)
+        assert_exact(multiply(NARROW, a, b, d, catalogue=catalogue), product(a, b))
+    assert len(list(cache.glob("*"))) == 1
+
+
+def test_metadata():
+    args = arguments(256, 512, 65, accumulator_type=cute.Float32)
+    meta = named("sm90_128x256x64_2x1_atomic", args).metadata
+    assert meta.design == ops.Design((128, 256, 64), (2, 1), 4, "atomic")
+    assert meta.a == ops.Operand(cute.Float16, "k", 2, packed=True)
+    assert meta.d == ops.Operand(cute.Float16, "n", 16, packed=False)
+    assert str(meta).startswith("gemm_sm90_128x256x64_2x1_atomic.f16k1_f16k1_f16n.sm_90a\n")
+    assert re.search(r"design +tile 128x256x64, cluster 2x1, 4 stages, atomic scheduler", str(meta))
+
+
+@pytest.mark.parametrize(
+    ("target", "schedulers", "has_wgmma"),
+    [
+        (80, {"static", "atomic"}, False),
+        ("90", {"static", "atomic"}, False),
+        ("sm_90a", {"static", "atomic"}, True),
+        ("100f", {"static", "atomic", "clc"}, False),
+    ],
+)
+def test_what_each_target_has(target, schedulers, has_wgmma):
+    found = [op.metadata for op in ops.get_operators(arguments(256, 512, 64), target)]
+    assert {meta.design.tile_scheduler for meta in found} == schedulers
+    assert found[0].variant_name.startswith("sm90" if has_wgmma else "sm80")
+
+
+@pytest.mark.parametrize(
+    ("own", "supported"),
+    [
+        ("90a", "80 90 90a"),
+        ("sm_100", "80 90 100 100f 100a"),
+        ("103a", "80 90 100 100f 103f"),
+        ("120f", "80 90 100 120f"),
+    ],
+)
+def test_the_environments_target(monkeypatch, own, supported):
+    monkeypatch.setenv("CUTE_TARGET", own)
+    assert ops.device_or_env_target_sm() == own.removeprefix("sm_")
+    assert ops.get_operators(arguments(8, 8, 8))[0].metadata.target_sm == own.removeprefix("sm_")
+    targets = ["80", "90", "90a", "100", "100f", "100a", "103f", "120f"]
+    assert " ".join(filter(ops.device_or_env_supports, targets)) == supported
+    monkeypatch.setenv("CUTE_TARGET", "hopper")
+    with pytest.raises(ValueError, match="CUTE_TARGET is 'hopper'"):
+        ops.device_or_env_target_sm()
+
+
+def test_the_ranking_follows_the_shape():
+    def best(*shape):
+        return ops.get_operators(arguments(*shape), "90a")[0].metadata.design
+
+    large, small, deep = best(6144, 6144, 6144), best(192, 192, 192), best(128, 128, 40000)
+    assert large.tile[0] * large.tile[1] >= 128 * 192
+    assert small.tile[0] * small.tile[1] <= 64 * 64
+    assert [design.split_k for design in (large, small, deep)] == [False, False, True]
+
+
+def test_each_rejection_has_a_reason():
+    args = arguments(64, 64, 64, ml_dtypes.float8_e4m3fn)
+
+    def wanted(meta):
+        return meta.design.tile_scheduler == "clc"
+
+    assert not ops.get_operators(args, "90a", wanted)
+    reasons = ops.explain(args, "90a", wanted)
+    assert reasons["sm80_64x64x64_1x1_clc"] == "it needs sm_100 or later, but the target is sm_90a"
+    assert reasons[NARROW] == "'a' holds f8E4M3FN, but it takes f16 bf16"
+    assert "fast accumulation is off" in reasons["sm90_64x64x128_1x1_static_fp8_fast"]
+    assert reasons["sm90_64x64x128_1x1_static_fp8"] == "the metadata filter refuses it"
+
+
+def test_a_kernel_of_the_users(rng):
+    catalogue = ops.Catalogue()
+    description = {
+        "name": "mine",
+        "parameters": {"tile": (64, 64, 32), "stages": 2},
+        "input_types": [np.float16],
+        "aligned": True,
+        "design": ops.Design((64, 64, 32), stages=2),
+    }
+    catalogue.add_kernel(cute.KERNELS / "gemm_sm80.mlir", **description)
+    a, b, d = operands(rng, 72, 80, 64)
+    assert_exact(multiply("mine", a, b, d, catalogue=catalogue), product(a, b))
+    assert catalogue.explain(arguments(8, 8, 8, alpha=2))["mine"] == "it has no fused epilogue"
+    assert "'a' is not contiguous" in catalogue.explain(arguments(9, 9, 9))["mine"]
+    with pytest.raises(ValueError, match="already has a variant 'mine'"):
+        catalogue.add_kernel(cute.KERNELS / "gemm_sm80.mlir", **description)
+    with pytest.raises(RuntimeError, match=r"cannot find 'missing\.mlir'"):
+        catalogue.add_kernel("missing.mlir")
+
+
+def test_the_autotuners_choice_is_stored(rng, cache, capsys):
+    a, b, d = on_device(*operands(rng, 64, 64, 64))
+    args, other = ops.GemmArguments(a, b, d), ops.GemmArguments(a[:, :32], b, d[:, :32])
+    untuned = ops.get_operators(args)[0].metadata
+    tried, times = (
+        [named(name, args) for name in (f"{NARROW}_split", "fma_64x64x16_1x1_static")],
+        {},
+    )
+    best = ops.autotune(args, tried, progress=lambda _, __, op, time: times.update({op: time}))
+    assert list(times) == tried
+    assert best is min(times, key=times.get)
+    assert (d != d).all()
+    assert ops.Catalogue().get_operators(args)[0].metadata == best.metadata != untuned
+    assert ops.get_operators(other)[0] not in tried
+
+    assert ops.autotune(args, tried[:1]) is tried[0]
+    assert re.match(r"tuning \[#{20}\] 1/1 +[\d.]+ us", capsys.readouterr().err)
+    [record] = cache.glob("*.cute-tuning")
+    assert record.read_text().startswith("cute-mlir tuning 1\n")
+    for damaged in record.read_text().replace("tuning 1", "tuning 2"), "", "\0":
+        record.write_text(damaged)
+        assert ops.get_operators(args)[0].metadata == untuned
+
+
+# ---- Running
+
+
+@pytest.mark.simulator
+def test_gemm_makes_its_output(rng):
+    a, b, _ = operands(rng, 72, 80, 64, 2)
+    assert_exact(ops.gemm(a[0], b), product(a[0], b))
+    d = ops.gemm(a[0], b[0], out_dtype=np.float32, scale_a=2, alpha=3)
+    assert (d.shape, d.dtype) == ((72, 80), np.float32)
+    assert_exact(d, 6 * product(a[0], b[0]))
+
+
+@pytest.mark.simulator
+def test_the_callers_workspace(rng):
+    a, b, d = operands(rng, 64, 64, 512)
+    args = ops.GemmArguments(a, b, d)
+    operator = named(f"{NARROW}_split", args)
+    size = operator.workspace_size(args)
+    workspace = poisoned(size + 64, np.uint8)
+    operator.run(args, workspace=workspace)
+    assert_exact(d, product(a, b))
+    assert (workspace[:size] != 255).any()
+    assert (workspace[size:] == 255).all()
+    assert named(NARROW, args).workspace_size(args) == 0
+    for bad, message in [
+        (workspace[: size - 1], f"has {size - 1} bytes, but this GEMM needs {size}"),
+        (workspace[1:], "must start on 16 bytes"),
+        (workspace[::2], "must be compact"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            operator.run(args, workspace=bad)
+    inside = workspace[: 2 * d.size].view(np.float16).reshape(d.shape)
+    with pytest.raises(ValueError, match="the workspace overlaps 'd'"):
+        operator.run(ops.GemmArguments(a, b, inside), workspace=workspace)
+
+
+def test_an_operator_says_what_does_not_fit():
+    operator = named(NARROW, arguments(64, 64, 64))
+    assert operator.supports(arguments(1, 8, 4096))
+    for args, message in [
+        (arguments(64, 64, 64, ml_dtypes.bfloat16), "'a' holds bf16, but it takes f16"),
+        (arguments(64, 64, 65), r"'a' .* strides \(0,65,1\), but .* along K, .* 16 bytes"),
+        (arguments(64, 64, 64, accumulator_type=np.float64), "accumulates in f32, not in f64"),
+    ]:
+        assert not operator.supports(args)
+        with pytest.raises(ValueError, match=f"gemm_{NARROW}.* cannot run this GEMM: .*{message}"):
+            operator.run(args)
+
+
+def zeros(*shape, dtype=np.float16):
+    return np.zeros(shape, dtype)
+
+
+SQUARE = zeros(8, 8)
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"b": zeros(9, 8)}, "K is 8 in 'a', but 9 in 'b'"),
+        ({"d": zeros(7, 8)}, "M is 8 in 'a', but 7 in 'd'"),
+        ({"d": zeros(8, 7)}, "N is 8 in 'b', but 7 in 'd'"),
+        ({"a": zeros(2, 8, 8)}, "L is 2 in 'a', but 1 in 'd'"),
+        ({"a": zeros(8)}, "'a' must have 2 to 3 modes, but has 1"),
+        ({"a": None}, "a GEMM needs 'a'"),
+        ({"b": 3}, "'b' must be a tensor"),
+        ({"b": zeros(8, 8, dtype=np.float32)}, "'a' holds f16, but 'b' holds f32"),
+        ({"d": zeros(8, 8, dtype=bool)}, "'d' holds i1"),
+        ({"accumulator_type": np.int32}, "'a' and 'b' hold f16, .* accumulated in i32"),
+        ({"bias": zeros(7)}, r"'bias' of \(7\) cannot be broadcast to 'd' of \(8,8\)"),
+        ({"beta": 2}, "beta is 2, but there is no 'c'"),
+        ({"aux": SQUARE}, "'aux' needs an activation"),
+        ({"activation": "swish"}, "relu, .* not 'swish'"),
+        ({"d": np.broadcast_to(SQUARE, (8, 8))}, "'d' is written, but .* read-only"),
+        ({"d": np.lib.stride_tricks.as_strided(SQUARE, strides=(8, 2))}, "'d' overlaps itself"),
+        ({"a": SQUARE, "d": SQUARE}, "the output 'd' overlaps 'a'"),
+        ({"c": SQUARE.T, "d": SQUARE}, "the output 'd' overlaps 'c'"),
+        ({"bias": SQUARE[7], "d": SQUARE}, "the output 'd' overlaps 'bias'"),
+    ],
+)
+def test_bad_input_names_the_operands(changes, message):
+    with pytest.raises(ValueError, match=message):
+        ops.GemmArguments(**{name: zeros(8, 8) for name in "abd"} | changes)
+
+
+def test_overlap_is_what_numpy_finds():
+    memory, b, seen = zeros(12, 12), zeros(4, 4), set()
+    cuts = [slice(0, 4), slice(3, 7), slice(4, 12, 2), slice(11, 3, -2), slice(0, 12, 3)]
+    views = [memory[rows, columns] for rows, columns in itertools.product(cuts, cuts)]
+    for a, d in itertools.product(views, [*views, *(view.T for view in views)]):
+        try:
+            overlaps = not ops.GemmArguments(a, b, d)
+        except ValueError:
+            overlaps = True
+        assert overlaps == np.shares_memory(a, d)
+        seen.add(overlaps)
+    assert seen == {True, False}
+
+
+def test_the_page_runs():
+    page = (ROOT / "docs/operators.md").read_text()
+    code = "".join(re.findall(r"(?s)```python\n(.*?)```", page))
+    promised = re.findall(r"(?m)^print\(.*\)  # (.*)$", code)
+    assert promised
+    assert (
+        python("-c", f"import os; os.environ['CUTE_TARGET'] = '90a'\n{code}").stdout.splitlines()
+        == promised
+    )
+
+
+# ---- With torch
+
+
+def test_the_custom_op():
+    pytest.importorskip("torch")
+    lines = python(ROOT / "examples/python/torch_gemm.py").stdout.splitlines()
+    assert lines[:2] == ["eager: right", "torch.compile: right"]
+    assert lines[2:] in (["CUDA graph: right"], [])
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("variant", [f"{NARROW}_split", "sm90_64x64x64_1x1_atomic"])
+@pytest.mark.parametrize("explicit", [False, True])
+def test_two_streams_run_one_operator(variant, explicit):
+    import torch
+
+    streams = [torch.cuda.Stream(), torch.cuda.Stream()]
+    a, b = torch.randint(-1, 2, (2, 40, 1024, 1024), device="cuda").half()
+    d = torch.full_like(a, torch.nan)
+    operator = named(variant, ops.GemmArguments(a[0], b[0], d[0]))
+    torch.cuda.synchronize()
+    for i in range(len(a)):
+        with torch.cuda.stream(None if explicit else streams[i % 2]):
+            operator.run(
+                ops.GemmArguments(a[i], b[i], d[i]), stream=streams[i % 2] if explicit else None
+            )
+    torch.cuda.synchronize()
+    assert torch.equal(d, a @ b)
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("variant", [NARROW, f"{NARROW}_split", "sm90_64x64x64_1x1_atomic"])
+def test_a_kernel_that_starts_early_sees_its_predecessors_output(variant):
+    import torch
+
+    start = torch.randint(-9, 9, (512, 512), device="cuda").half()
+    x, y, shift = start.clone(), torch.empty_like(start), torch.eye(512).roll(1, 1).half().cuda()
+    there, back = ops.GemmArguments(x, shift, y), ops.GemmArguments(y, shift, x)
+    operator, graph = named(variant, there), torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        for _ in range(50):
+            operator.run(there)
+            operator.run(back)
+    graph.replay()
+    assert torch.equal(x, start.roll(100, 1))
+
+
+@pytest.mark.gpu
+def test_a_device_that_does_not_fit(rng):
+    a, b, d = on_device(*operands(rng, 8, 8, 8))
+    with pytest.raises(ValueError, match="'a' is on cuda:0, but 'b' is on the CPU"):
+        ops.GemmArguments(a, b.cpu(), d)
+    args = ops.GemmArguments(a, b, d)
+    with pytest.raises(RuntimeError, match="it is for sm_100f, which cuda:0 cannot run"):
+        ops.get_operators(args, "100f")[0].run(args)
