@@ -51,7 +51,8 @@ CuteStatus cute_catalogue_set_flag(CuteCatalogue *catalogue, CuteFlag flag, bool
   return CUTE_OK;
 }
 
-void cute_catalogue_on_diagnostic(CuteCatalogue *catalogue, CuteDiagnosticHandler *handler, void *data) {
+void cute_catalogue_on_diagnostic(CuteCatalogue *catalogue, CuteDiagnosticHandler *handler,
+                                  void *data) {
   catalogue->settings.handler = handler;
   catalogue->settings.data = data;
 }

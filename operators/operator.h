@@ -23,7 +23,7 @@ struct CuteOperator {
   const Entry *entry;
   const Target *target;
   Form forms[D + 1];
-  Form rooms[ROOMS];         // zeroed where unused
+  Form rooms[ROOMS];        // zeroed where unused
   const Settings *settings; // the catalogue's
   pthread_mutex_t compiling;
   struct Build *_Atomic builds; // a list that only grows

@@ -99,7 +99,7 @@ cute.kernel @pack_kernel(%copy, %from, %to, %tiles) {
 
 // ---- Adding the parts of K
 
-// The lines of `partials` are padded to a whole vector. Eight loads are in flight at once.
+// A thread adds four neighbours. Eight loads are in flight at once.
 cute.kernel @finish_kernel(%partials, %splits, %epilogue, %d, %tiles) {
   %copy = cute.make_tiled_copy("(8,32):(32,1)", (1, 4))
   %origin = cute.call @block_origin(%tiles, %copy[tile])
@@ -109,6 +109,7 @@ cute.kernel @finish_kernel(%partials, %splits, %epilogue, %d, %tiles) {
   cute.if in_bounds(%place, %d) {
     %first = cute.domain_offset(%partials, (%place[0], %place[1], %place[2] * %splits))
     %parts = cute.make_tensor(get_iterator(%first), ((4, %splits):(1, get_stride(%partials)[2])))
+    %inside = cute.in_bounds(make_identity_tensor(4), @narrow(min(4, size<[1]>(%d) - %place[1])))
     %sums = cute.make_fragment(4, element_type(%partials))
     cute.fill(%sums, 0)
     cute.for %split = 0 to %splits step 8 {
@@ -116,7 +117,7 @@ cute.kernel @finish_kernel(%partials, %splits, %epilogue, %d, %tiles) {
       cute.fill(%values, 0)
       cute.static_for %i = 0 to 8 {
         cute.if lt(%split + %i, %splits) {
-          cute.copy(%parts[_, %split + %i], %values[_, %i])
+          cute.copy(%parts[_, %split + %i], %values[_, %i]) if %inside
         }
       }
       cute.copy(%sums + reduce(%values, add, (_, 0)), %sums)

@@ -118,7 +118,8 @@ static PyObject *compile(PyObject *module, PyObject *arguments) {
     return close_call(&call, cute_python_raise());
   size_t size = 0;
   const void *cubin = cute_program_cubin(program, &size);
-  return close_call(&call, Py_BuildValue("sy#", cute_program_ptx(program), cubin, (Py_ssize_t)size));
+  return close_call(&call,
+                    Py_BuildValue("sy#", cute_program_ptx(program), cubin, (Py_ssize_t)size));
 }
 
 static PyObject *describe_operand(const CuteOperand *operand) {

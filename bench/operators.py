@@ -1,0 +1,165 @@
+#!/usr/bin/env python3
+"""The first operator, without autotuning, against cuBLAS through torch.
+
+    python bench/operators.py [--all-types] [--sweep] [large awkward other gelu fp8 host]
+
+With --sweep every operator is timed, which shows what the cost model's choice loses.
+"""
+
+import argparse
+import statistics
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import cute_mlir.operators as ops
+import torch
+from gemm import LARGE, Operands, Problem, Shape, checked, cublas, problems
+from timing import Work, compare, geometric_mean
+
+SETS: dict[str, list[Shape]] = {
+    "large": LARGE,
+    "awkward": [
+        (1024, 1024, 1024, 1),
+        (128, 8192, 8192, 1),
+        (4000, 4008, 4104, 1),
+        (512, 512, 16384, 1),
+        (256, 512, 1024, 1),
+        (256, 512, 64, 2),
+    ],
+    # None of these was used to fit the cost model.
+    "other": [
+        (8, 12288, 4096, 1),
+        (384, 5120, 2048, 1),
+        (1280, 1792, 2304, 1),
+        (3000, 3000, 3000, 1),
+        (320, 320, 8000, 2),
+        (2047, 2049, 2051, 1),
+    ],
+}
+
+
+def work_of(operator: ops.Operator, sets: list[Operands], **options: Any) -> Work:
+    arguments = [ops.GemmArguments(*operands, **options) for operands in sets]
+    return lambda call: operator.run(arguments[call % len(arguments)])
+
+
+def plain_work(operator: ops.Operator, sets: list[Operands]) -> Work:
+    checked(operator.metadata.operator_name, lambda *x: operator.run(ops.GemmArguments(*x)), sets)
+    return work_of(operator, sets)
+
+
+def require_close(result: torch.Tensor, expected: torch.Tensor) -> None:
+    error = (result.float() - expected).norm() / expected.norm()
+    if not error < torch.finfo(result.dtype).eps:
+        raise SystemExit(f"the result is wrong: its relative error is {error}")
+
+
+def run_set(name: str, all_types: bool, sweep: bool) -> None:
+    ratios = []
+    for problem in problems(SETS[name], all_types):
+        sets = problem.input_sets()
+        args = ops.GemmArguments(*sets[0])
+        found = ops.get_operators(args, metadata_filter=lambda meta: "fma" not in meta.variant_name)
+        found = found if sweep else found[:1]
+        with ThreadPoolExecutor() as pool:
+            list(pool.map(ops.Operator.compile, found, [args] * len(found)))
+        work = {op.metadata.variant_name: plain_work(op, sets) for op in found}
+        times = compare({"cuBLAS": checked("cuBLAS", cublas, sets), **work})
+        peer = times.pop("cuBLAS")
+        ratios.append(peer / times[found[0].metadata.variant_name])
+        print(f"{problem!s:32} cuBLAS {peer * 1e6:7.1f} us  {ratios[-1]:.3f}  {next(iter(times))}")
+        for variant, seconds in times.items() if sweep else ():
+            print(f"{'':39}{seconds * 1e6:8.1f} us  {peer / seconds:.3f}  {variant}")
+    print(f"{name}: geometric mean {geometric_mean(ratios):.3f}, least {min(ratios):.3f}\n")
+
+
+def run_gelu() -> None:
+    for dtype in torch.float16, torch.bfloat16:
+        sets = Problem((4096, 4096, 4096, 1), dtype, True).input_sets()
+        a, b, d = sets[0]
+        fused: dict[str, Any] = {"bias": torch.randn_like(d[0, 0]), "activation": "gelu"}
+        work = {
+            name: work_of(ops.get_operators(ops.GemmArguments(a, b, d, **how))[0], sets, **how)
+            for name, how in (("plain", {}), ("fused", fused))
+        }
+        work["fused"](0)
+        require_close(d, torch.nn.functional.gelu(a.float() @ b.float() + fused["bias"]))
+        times = compare(work)
+        print(f"4096^3 {dtype}, bias and GELU: {times['fused'] / times['plain']:.3f} of plain time")
+
+
+def run_fp8(size: int, fast: bool) -> None:
+    fp8, problem = torch.float8_e4m3fn, Problem((size, size, size, 1), torch.bfloat16, True)
+    sets = [(a[0].to(fp8), b[0].to(fp8), d[0]) for a, b, d in problem.input_sets()]
+    scale_a, scale_b = (torch.tensor(value, device="cuda") for value in (0.5, 0.25))
+    how: dict[str, Any] = {"scale_a": scale_a, "scale_b": scale_b, "fast_accumulation": fast}
+    operator = ops.get_operators(ops.GemmArguments(*sets[0], **how))[0]
+
+    def peer(call: int) -> None:
+        a, b, d = sets[call % len(sets)]
+        torch._scaled_mm(a, b, scale_a, scale_b, out_dtype=d.dtype, use_fast_accum=fast, out=d)
+
+    work = {"ours": work_of(operator, sets, **how), "peer": peer}
+    a, b, d = sets[0]
+    work["ours"](0)
+    require_close(d[::61], a.float()[::61] @ b.float() / 8)
+    times = compare(work)
+    print(
+        f"FP8 {size}^3 {'fast' if fast else 'promoted':8} _scaled_mm "
+        f"{problem.tflops(times['peer']):4.0f} TFLOP/s  {times['peer'] / times['ours']:.3f}  "
+        f"{operator.metadata.variant_name}"
+    )
+
+
+def host_seconds(call: Callable[[], object]) -> float:
+    calls = 100  # too few to fill the driver's queue
+    torch.cuda.synchronize()
+    start = time.perf_counter()
+    for _ in range(calls):
+        call()
+    return (time.perf_counter() - start) / calls
+
+
+def run_host(shape: Shape) -> None:
+    a, b, d = (x[0] for x in Problem(shape, torch.float16, True).operands())
+    args = ops.GemmArguments(a, b, d)
+    operator = ops.get_operators(args)[0]
+    calls: list[Callable[[], object]] = [
+        lambda: torch.matmul(a, b, out=d),
+        lambda: operator.run(args),
+        lambda: ops.gemm(a, b, d),
+    ]
+    rounds = [[host_seconds(call) for call in calls] for _ in range(21)]
+    peer, run, gemm = map(statistics.median, zip(*rounds, strict=True))
+    print(
+        f"host time at {shape[:3]}: torch.matmul {peer * 1e6:.1f} us, run {run / peer:.2f} of that, "
+        f"ops.gemm {gemm / peer:.2f}"
+    )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
+    parser.add_argument("parts", nargs="*", default=[*SETS, "gelu", "fp8", "host"])
+    parser.add_argument("--all-types", action="store_true", help="both types with both majors of B")
+    parser.add_argument("--sweep", action="store_true")
+    options = parser.parse_args()
+    torch.backends.cuda.matmul.allow_fp16_reduced_precision_reduction = False
+    torch.backends.cuda.matmul.allow_bf16_reduced_precision_reduction = False
+    print(f"{torch.cuda.get_device_name()}, torch {torch.__version__}, burst")
+    for part in options.parts:
+        if part == "gelu":
+            run_gelu()
+        elif part == "fp8":
+            for size, fast in (4096, True), (4096, False), (8192, True), (8192, False):
+                run_fp8(size, fast)
+        elif part == "host":
+            run_host((256, 512, 1024, 1))
+            run_host((512, 512, 16384, 1))
+        else:
+            run_set(part, options.all_types, options.sweep)
+
+
+if __name__ == "__main__":
+    main()
