@@ -134,7 +134,7 @@ def run_host(shape: Shape) -> None:
     rounds = [[host_seconds(call) for call in calls] for _ in range(21)]
     peer, run, gemm = map(statistics.median, zip(*rounds, strict=True))
     print(
-        f"host time at {shape[:3]}: torch.matmul {peer * 1e6:.1f} us, run {run / peer:.2f} of that, "
+        f"host time at {shape[:3]}: torch.matmul {peer * 1e6:.1f} us, run {run / peer:.2f}, "
         f"ops.gemm {gemm / peer:.2f}"
     )
 

@@ -4,7 +4,7 @@ cute.import "lib/async_mainloop.mlir"
 cute.import "lib/operator.mlir"
 
 cute.func @gemm(%a, %b, %d, %epilogue = none, %workspace = none, %activation = none,
-                %tile = (128, 128, 64), %stages = 3, %scheduler = @static_scheduler) {
+                %tile = (128, 128, 32), %stages = 5, %scheduler = @static_scheduler) {
   %design = cute.make_struct(tile = %tile, stages = %stages, scheduler = %scheduler)
   cute.call @run_operator(@launch, %design, %a, %b, %d, %epilogue, %activation, %workspace, f32)
 }

@@ -13,7 +13,8 @@ enum { MOST_PARAMETERS = 64 };
 // What a compile fixes, beyond what the operator does. It has no padding.
 typedef struct Key {
   Form forms[ROLES - C];
-  bool simulated, has_alpha, flags[FLAG_COUNT];
+  bool simulated, has_alpha;
+  uint16_t flags; // a bit for each CuteFlag
 } Key;
 
 typedef struct Build {
@@ -155,7 +156,7 @@ static bool configure(Compile *c) {
   bool ok = c->compiler && cute_compiler_set_device(c->compiler, device) == CUTE_OK &&
             cute_compiler_set_target(c->compiler, c->op->target->name) == CUTE_OK;
   for (CuteFlag flag = 0; ok && (int)flag < FLAG_COUNT; flag++)
-    ok = cute_compiler_set_flag(c->compiler, flag, c->key->flags[flag]) == CUTE_OK;
+    ok = cute_compiler_set_flag(c->compiler, flag, c->key->flags >> flag & 1) == CUTE_OK;
   if (ok)
     cute_compiler_on_diagnostic(c->compiler, c->op->settings->handler, c->op->settings->data);
   return ok;
@@ -234,7 +235,7 @@ CuteFunction *cute_build_find(CuteOperator *op, const Problem *problem, bool sim
   for (Role role = C; role < ROLES; role++)
     key.forms[role - C] = cute_problem_form(problem, role);
   for (int flag = 0; flag < FLAG_COUNT; flag++)
-    key.flags[flag] = op->settings->flags[flag];
+    key.flags |= op->settings->flags[flag] << flag;
   Build *build = search(op, problem, &key);
   if (!build) {
     pthread_mutex_lock(&op->compiling);

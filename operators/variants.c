@@ -45,7 +45,7 @@ static const struct Tiling {
     {ENGINE_WGMMA, {64, 32, 64}, {1, 1}, 16, STATIC},
     {ENGINE_WGMMA, {64, 32, 128}, {1, 1}, 8, STATIC | SPLIT},
     {ENGINE_WGMMA, {64, 16, 128}, {1, 1}, 10, STATIC},
-    {ENGINE_MMA_SYNC, {128, 128, 64}, {1, 1}, 3, STATIC | ATOMIC | CLC | SPLIT},
+    {ENGINE_MMA_SYNC, {128, 128, 32}, {1, 1}, 5, STATIC | ATOMIC | CLC | SPLIT},
     {ENGINE_MMA_SYNC, {64, 64, 64}, {1, 1}, 4, STATIC | ATOMIC | CLC | SPLIT},
     {ENGINE_FMA, {64, 64, 16}, {1, 1}, 1, STATIC | ATOMIC | CLC},
 };

@@ -11,7 +11,7 @@ endforeach()
 # Tests of the CUDA path open this in place of the driver.
 add_library(stand_in_cuda MODULE driver/stand_in.c)
 set_target_properties(stand_in_cuda PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}")
-foreach(test test_cuda test_faults)
+foreach(test test_cuda test_faults test_operators)
   target_compile_definitions(${test} PRIVATE "STAND_IN_PATH=\"$<TARGET_FILE:stand_in_cuda>\"")
   add_dependencies(${test} stand_in_cuda)
 endforeach()

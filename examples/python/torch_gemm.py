@@ -1,4 +1,4 @@
-"""A linear layer with bias and GELU as a torch custom op, under torch.compile and in a CUDA graph."""
+"""A linear layer with GELU as a torch custom op, under torch.compile and in a CUDA graph."""
 
 import cute_mlir.operators as ops
 import torch

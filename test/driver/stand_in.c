@@ -215,6 +215,9 @@ static CuResult enqueue(const CuLaunchConfig *config, void *handle, void **param
   memcpy(launch.block, config->block, sizeof launch.block);
   if (config->attribute_count && config->attributes->id == CU_LAUNCH_CLUSTER)
     memcpy(launch.cluster, config->attributes->value, sizeof launch.cluster);
+  for (unsigned i = 0; i < config->attribute_count; i++)
+    launch.starts_early |=
+        config->attributes[i].id == CU_LAUNCH_EARLY && config->attributes[i].value[0];
   if (!launch.grid[0] || !launch.grid[1] || !launch.grid[2] ||
       launch.shared_bytes > (unsigned)function->max_dynamic_shared)
     return INVALID_VALUE;

@@ -13,6 +13,7 @@ enum { STAND_IN_GPUS = 2, STAND_IN_PARAMETERS = 8 };
 typedef struct StandInLaunch {
   int device;
   unsigned grid[3], block[3], cluster[3], shared_bytes;
+  bool starts_early;
   void *stream;
   uint64_t parameters[STAND_IN_PARAMETERS];
 } StandInLaunch;

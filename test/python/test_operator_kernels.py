@@ -285,7 +285,7 @@ def test_promoted_sums_are_more_exact_than_fast_ones(rng):
 @pytest.mark.parametrize(
     ("variant", "target", "dtype", "n", "instruction"),
     [
-        ("sm80_128x128x64_1x1_clc", "100f", np.float16, 64, "clusterlaunchcontrol.try_cancel"),
+        ("sm80_128x128x32_1x1_clc", "100f", np.float16, 64, "clusterlaunchcontrol.try_cancel"),
         ("sm80_64x64x64_1x1_static_split", "80", BF16, 64, "mma.sync"),
         ("sm90_128x256x64_2x1_atomic", "90a", BF16, 63, "atom."),
         ("sm90_128x256x128_2x1_static_fp8", "90a", E4M3, 64, "e4m3.e4m3"),

@@ -207,7 +207,7 @@ class Catalogue(_native.Catalogue):
         fuses: bool = False,
         design: Design | None = None,
     ) -> None:
-        """Adds a file whose function `gemm` takes a, b and d, with these compile-time parameters."""
+        """Adds a file whose function `gemm` takes a, b and d, with compile-time parameters."""
         self._add(
             name or Path(path).stem,
             os.fsencode(path),

@@ -1,0 +1,122 @@
+// The operators' C API: on the simulator, and against the stand-in driver.
+#include "test/driver/stand_in.h"
+#include "test/unit/check.h"
+
+#include <cute/operators.h>
+
+#include <dlfcn.h>
+#include <pthread.h>
+
+enum { M = 33, N = 17, K = 65, THREADS = 3 };
+
+static const DLDataType f16 = {kDLFloat, 16, 1}, f32 = {kDLFloat, 32, 1};
+static const DLDevice cpu = {kDLCPU, 0}, hopper = {kDLCUDA, 0}, ampere = {kDLCUDA, 1};
+static CuteCatalogue *catalogue;
+static StandIn *driver;
+static float a[M][K], b[K][N], bias[N];
+
+#define MATRIX(data, device, dtype, rows, columns)                                                 \
+  (&(DLTensor){data, device, 2, dtype, (int64_t[]){rows, columns}, NULL, 0})
+
+// Gives its argument if the product is right.
+static void *multiply(void *token) {
+  float d[M][N];
+  memset(d, 0xff, sizeof d);
+  CuteGemm gemm =
+      CUTE_GEMM(MATRIX(a, cpu, f32, M, K), MATRIX(b, cpu, f32, K, N), MATRIX(d, cpu, f32, M, N));
+  gemm.alpha = 2;
+  gemm.bias = MATRIX(bias, cpu, f32, 1, N);
+  gemm.activation = "relu";
+  CuteOperator *op = cute_catalogue_best(catalogue, &gemm, NULL);
+  bool right = op && cute_operator_run(op, &gemm, NULL, 0, NULL) == CUTE_OK;
+  for (int i = 0; right && i < M * N; i++) {
+    float sum = bias[i % N];
+    for (int k = 0; k < K; k++)
+      sum += 2 * a[i / N][k] * b[k][i % N];
+    right = d[i / N][i % N] == (sum < 0 ? 0 : sum);
+  }
+  return right ? token : NULL;
+}
+
+static void test_threads_share_an_operator(void) {
+  for (int i = 0; i < M * K; i++)
+    a[i / K][i % K] = (float)(i * 7 % 11 - 5);
+  for (int i = 0; i < K * N; i++)
+    bias[i % N] = b[i / N][i % N] = (float)(i * 5 % 13 - 6);
+  pthread_t threads[THREADS];
+  for (int i = 0; i < THREADS; i++)
+    CHECK_INT(pthread_create(&threads[i], NULL, multiply, threads), 0);
+  for (int i = 0; i < THREADS; i++) {
+    void *right = NULL;
+    pthread_join(threads[i], &right);
+    CHECK(right);
+  }
+}
+
+static void test_a_selection_needs_no_data(void) {
+  const DLTensor *square = MATRIX(NULL, ampere, f16, 512, 512);
+  CuteGemm gemm = CUTE_GEMM(square, square, square);
+  CuteSelection *selection = cute_catalogue_select(catalogue, &gemm, NULL);
+  const CuteCandidate *first = cute_selection_candidate(selection, 0), *last = first, *next;
+  int count = 1;
+  for (; (next = cute_selection_candidate(selection, count)); last = next, count++)
+    CHECK(next->op ? last->op && last->seconds <= next->seconds : next->rejection != NULL);
+  CHECK(cute_catalogue_variant(catalogue, count - 1) && !cute_catalogue_variant(catalogue, count));
+  CHECK_CONTAINS(last->rejection, "but the target is sm_86");
+  CHECK(first->op == cute_catalogue_best(catalogue, &gemm, "86"));
+  CHECK_INT(cute_operator_run(first->op, &gemm, NULL, 0, NULL), CUTE_ERROR_ARGUMENT);
+  CHECK_TEXT(cute_error_message(), "'a' has no data");
+  cute_selection_destroy(selection);
+  gemm.size = 0;
+  CHECK_INT(cute_gemm_check(&gemm), CUTE_ERROR_ARGUMENT);
+}
+
+// The stand-in runs no kernel, so these addresses are never read.
+static void test_on_gpus(void) {
+  enum { SIDE = 64, DEPTH = 1 << 16, APART = 1 << 24 };
+  DLTensor *x = MATRIX((void *)APART, hopper, f16, SIDE, DEPTH);
+  DLTensor *y = MATRIX((void *)(2L * APART), hopper, f16, DEPTH, SIDE);
+  DLTensor *z = MATRIX((void *)(3L * APART), hopper, f16, SIDE, SIDE);
+  CuteGemm gemm = CUTE_GEMM(x, y, z);
+  CuteOperator *op = cute_catalogue_best(catalogue, &gemm, NULL);
+  size_t size = 0;
+  CHECK(cute_operator_metadata(op)->variant->split_k);
+  CHECK(cute_operator_workspace_size(op, &gemm, &size) == CUTE_OK && size > 0);
+  CHECK_THAT(cute_operator_run(op, &gemm, (void *)(4L * APART), size, &size) == CUTE_OK, "%s",
+             cute_error_message());
+  CHECK_INT(driver->launches, 2);
+  CHECK(driver->last.stream == &size && driver->last.starts_early);
+
+  int handles = driver->handles;
+  CHECK_INT(cute_operator_run(op, &gemm, NULL, 0, NULL), CUTE_OK);
+  CHECK_INT(driver->launches, 4);
+  CHECK_INT(driver->handles, handles);
+
+  y->device = ampere;
+  CHECK_INT(cute_operator_run(op, &gemm, NULL, 0, NULL), CUTE_ERROR_ARGUMENT);
+  CHECK_TEXT(cute_error_message(), "'a' is on cuda:0, but 'b' is on cuda:1");
+  x->device = z->device = ampere;
+  CHECK_INT(cute_operator_run(op, &gemm, NULL, 0, NULL), CUTE_ERROR_DEVICE);
+  CHECK_CONTAINS(cute_error_message(), "it is for sm_90a, which cuda:1 cannot run; that is sm_86");
+  CHECK_INT(cute_operator_run(cute_catalogue_best(catalogue, &gemm, NULL), &gemm, NULL, 0, NULL),
+            CUTE_OK);
+  CHECK(driver->last.device == 1 && !driver->last.starts_early);
+}
+
+int main(void) {
+  setenv("CUTE_CUDA_DRIVER", STAND_IN_PATH, 1);
+  setenv("CUTE_PTXAS", "none", 1);
+  setenv("CUTE_CACHE_SIZE", "0", 1);
+  unsetenv("CUTE_TARGET");
+  void *library = dlopen(STAND_IN_PATH, RTLD_NOW);
+  driver = library ? dlsym(library, "stand_in") : NULL;
+  catalogue = cute_catalogue_create();
+  if (!CHECK(driver && catalogue))
+    return check_status();
+  test_threads_share_an_operator();
+  test_a_selection_needs_no_data();
+  test_on_gpus();
+  cute_catalogue_destroy(catalogue);
+  CHECK_INT(driver->handles, 0);
+  return check_status();
+}
