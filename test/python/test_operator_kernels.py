@@ -135,6 +135,13 @@ def test_a_broadcast_batch_is_packed_once(rng):
     assert_exact(multiply(NARROW, a, b, d, catalogue=CHECKED), product(a, b))
 
 
+def test_rows_of_an_input_may_overlap(rng):
+    line = integers(rng, 1024, np.float16)
+    a = np.broadcast_to(line[:128], (72, 128))
+    b = np.ndarray((128, 80), np.float16, line, strides=(2, 16))
+    assert_exact(multiply(NARROW, a, b, poisoned((72, 80), np.float16)), product(a, b))
+
+
 @on_simulator
 def test_negative_strides(rng):
     a, b, d = (x[:, ::-1, ::-1] for x in operands(rng, 24, 40, 72, 2))
