@@ -7,6 +7,7 @@ Without arguments the kernels keep their own tiling.
 
 import sys
 from collections.abc import Callable
+from typing import Any
 
 import cute_mlir as cute
 import torch
@@ -27,7 +28,7 @@ def measure(title: str, name: str, peer: Callable[..., object], tensors: Tensors
     expected = output.clone()
     work: dict[str, Work] = {"peer": lambda _: peer(*tensors)}
     for tiling in sys.argv[1:] or [""]:
-        constants = dict(
+        constants: dict[str, Any] = dict(
             zip(
                 ("threads", "thread_bytes"), map(int, filter(None, tiling.split(","))), strict=False
             )
