@@ -1,33 +1,35 @@
 #!/usr/bin/env python3
 """Times the simulator: add against NumPy, and the GEMMs with and without the checker.
 
-    bench/simulator.py [--bin build/bin]
+    PYTHONPATH=build/python bench/simulator.py [--bin build/bin]
 
-Compiling is left out. Exits 1 if a goal is not met.
+Times are the least processor time of a call, so compiling and other processes do not count. Memory
+is the peak of a cute-run that finds its code in the cache. Exits 1 if a goal is not met.
 """
 
 import argparse
 import os
-import re
 import subprocess
 import sys
 import tempfile
+import time
 import timeit
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from statistics import median
+from typing import Any
 
+import cute_mlir as cute
 import numpy as np
+from numpy.typing import NDArray
 
 KERNELS = Path(__file__).parent.parent / "kernels"
 SIDE = 2048
 M, N, K = 256, 512, 1024
-
-
-@dataclass(frozen=True)
-class Cost:
-    seconds: float
-    mebibytes: float
+PEAK = """import resource, subprocess, sys
+subprocess.run(sys.argv[1:], check=True)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"""
 
 
 @dataclass(frozen=True)
@@ -37,49 +39,56 @@ class Figure:
     goal: float
 
 
-def peak_and_errors(command: list[str]) -> tuple[float, str]:
-    """The peak resident memory of a process in MiB, and what it wrote to stderr."""
-    with tempfile.TemporaryFile("w+") as errors:
-        with subprocess.Popen(command, stderr=errors) as process:
-            _, status, usage = os.wait4(process.pid, 0)
-        errors.seek(0)
-        text = errors.read()
-    if status != 0:
-        sys.exit(f"failed: {' '.join(command)}\n{text}")
-    return usage.ru_maxrss / 1024, text
+def least_seconds(calls: list[Callable[[], object]], rounds: int) -> list[float]:
+    """Of each call, with the calls run in turn."""
+    times = [
+        [timeit.timeit(c, number=1, timer=time.thread_time) for c in calls] for _ in range(rounds)
+    ]
+    return [min(column) for column in zip(*times, strict=True)]
 
 
-def simulate(tools: Path, kernel: str, values: list[str], *flags: str) -> Cost:
-    """The median time of a call, and the peak memory of a run that finds its code in the cache."""
-    command = [str(tools / "cute-run"), str(KERNELS / kernel), "--device", "cpu", *flags]
-    command += [word for value in values for word in ("--arg", value)]
-    _, text = peak_and_errors([*command, "--bench"])
-    microseconds = re.findall(r"([\d.]+) us", text)[-1]
-    return Cost(float(microseconds) / 1e6, peak_and_errors(command)[0])
+def prepare(kernel: str, arrays: list[NDArray[Any]], options: str = "") -> Callable[[], object]:
+    tensors = [cute.from_dlpack(array, assumed_align=16) for array in arrays]
+    return partial(cute.compile(kernel, *tensors, options=options), *arrays)
 
 
-def measure_add(tools: Path) -> list[Figure]:
+def measure_add() -> list[Figure]:
     a, b, c = np.random.default_rng(0).random((3, SIDE, SIDE), np.float32)
-    peer = median(timeit.repeat(lambda: np.add(a, b, out=c), number=1, repeat=21))
-    tensor = f"{SIDE}x{SIDE}xf32"
-    ours = simulate(tools, "add.mlir", [f"{tensor}:random", f"{tensor}:random", tensor]).seconds
+    ours, peer = least_seconds([prepare("add.mlir", [a, b, c]), lambda: np.add(a, b, out=c)], 9)
     name = f"add, 4M f32: {1e3 * ours:.0f} ms over NumPy's {1e3 * peer:.1f} ms"
     return [Figure(name, ours / peer, 100)]
 
 
-def measure_gemm(tools: Path, kernel: str) -> list[Figure]:
-    def cost(m: int, *flags: str) -> Cost:
-        values = [f"{m}x{K}xf16:random", f"{K}x{N}xf16:random", f"{m}x{N}xf16"]
-        return simulate(tools, f"{kernel}.mlir", values, *flags)
+def shapes(m: int) -> list[tuple[int, int]]:
+    return [(m, K), (K, N), (m, N)]
 
-    plain, checked, larger = cost(M), cost(M, "--check"), cost(10 * M, "--check")
-    memory = f"{larger.mebibytes:.0f} over {checked.mebibytes:.0f} MiB"
+
+def checked_mebibytes(tools: Path, kernel: str, m: int) -> float:
+    command = [str(tools / "cute-run"), str(KERNELS / kernel), "--device", "cpu", "--check"]
+    command += [f"--arg={rows}x{columns}xf16:random" for rows, columns in shapes(m)]
+    subprocess.run(command, check=True)
+    # A child of this process would start with its peak.
+    done = subprocess.run([sys.executable, "-c", PEAK, *command], capture_output=True, check=True)
+    return int(done.stdout) / 1024
+
+
+def measure_gemm(tools: Path, kernel: str) -> list[Figure]:
+    def call(m: int, options: str = "") -> Callable[[], object]:
+        rng = np.random.default_rng(0)
+        return prepare(
+            kernel, [rng.random(shape).astype(np.float16) for shape in shapes(m)], options
+        )
+
+    plain, checked, larger = least_seconds(
+        [call(M), call(M, "--check"), call(10 * M, "--check")], 3
+    )
+    small, large = (checked_mebibytes(tools, kernel, m) for m in (M, 10 * M))
     return [
-        Figure(f"{kernel}, {M}x{N}x{K}, seconds", plain.seconds, 5),
-        Figure("with `--check`, seconds", checked.seconds, 60),
-        Figure("with `--check`, over the plain time", checked.seconds / plain.seconds, 20),
-        Figure("ten times M with `--check`, time", larger.seconds / checked.seconds, 12),
-        Figure(f"the same, memory: {memory}", larger.mebibytes / checked.mebibytes, 12),
+        Figure(f"{kernel}, {M}x{N}x{K}, seconds", plain, 5),
+        Figure("with `--check`, seconds", checked, 60),
+        Figure("with `--check`, over the plain time", checked / plain, 20),
+        Figure("ten times M with `--check`, time", larger / checked, 12),
+        Figure(f"the same, memory: {large:.0f} over {small:.0f} MiB", large / small, 12),
     ]
 
 
@@ -91,8 +100,8 @@ def main() -> int:
     with tempfile.TemporaryDirectory() as cache:
         os.environ["CUTE_CACHE_DIR"] = cache
         os.environ.pop("CUTE_CACHE_SIZE", None)
-        figures = measure_add(tools)
-        for kernel in ("gemm_sm80", "gemm_sm90"):
+        figures = measure_add()
+        for kernel in ("gemm_sm80.mlir", "gemm_sm90.mlir"):
             figures += measure_gemm(tools, kernel)
     print("| Work | Measured | Goal, at most |\n|---|---|---|")
     for figure in figures:

@@ -13,7 +13,7 @@ pytestmark = pytest.mark.simulator
 
 
 def operator(m, n, k, scheduler, design, element="f16"):
-    room = "a=none b=none partials=none counter=1xi32".split()
+    room = ["a=none", "b=none", "partials=none", "counter=1xi32"]
     return (
         f"1x{m}x{k}x{element}:random 1x{k}x{n}x{element}:random:strides=(0,1,{k}) 1x{m}x{n}xf16 "
         f"scheduler=@{scheduler}_scheduler {design} " + " ".join(f"workspace.{r}" for r in room)
@@ -54,7 +54,10 @@ SYNCHRONISES = re.compile(
 
 # Mutants that are correct too: by file, function, op and which of these ops it is, from 0.
 HARMLESS = {
-    "lib/pipeline.mlir publish_barriers fence_mbarrier_init 0": "the barrier after it releases too",
+    "attention.mlir await_turn barrier_sync 0": "turns only share out the tensor cores",
+    "lib/reduce.mlir block_reduce sync_threads 1": "no kernel of the library repeats one reduction",
+    "lib/schedulers.mlir steal fence_mbarrier_init 0": "only the same thread uses the mbarrier",
+    "lib/schedulers.mlir steal fence_proxy_async 0": "it follows only a read; see docs/checker.md",
 }
 
 
