@@ -40,10 +40,11 @@ CASES = {
     "operator_sm90.mlir": [
         operator(520, 136, 72, "atomic", "tile=(64,64,64)"),
         operator(72, 72, 656, "static", "tile=(64,64,128) promote=true", "f8e4m3"),
+        operator(70, 133, 72, "static", "tile=(64,128,64)"),
     ],
     "attention.mlir": [
         "1x3x400x64xf16:random " * 3 + "1x3x400x64xf16 causal=1",
-        "1x5x70x128xbf16:random " + "1x1x300x128xbf16:random " * 2 + "1x5x70x128xbf16 hold_q=false",
+        "1x5x70x128xbf16:random " + "1x1x300x128xbf16:random " * 2 + "1x5x70x128xbf16",
     ],
 }
 
