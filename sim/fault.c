@@ -2,8 +2,8 @@
 //
 // The handlers are installed only while some launch runs. A fault on any other thread, or outside
 // the simulator's fibers, goes to the handler that was there before.
-#include "sim/report.h"
 #include "layout/sanitizers.h"
+#include "sim/report.h"
 
 #include <pthread.h>
 #include <signal.h>
