@@ -124,6 +124,10 @@ static void intern(void *data) {
 }
 
 InternedType cute_type_intern(Arena *arena, MlirStringRef text) {
+  // It stands in for types that could not be made, so it must need no memory itself.
+  static const Value any = {.kind = KIND_ANY, .parts = 1};
+  if (mlirStringRefEqual(text, mlirStringRefCreateFromCString("any")))
+    return (InternedType){&any, "any"};
   Interning work = {.g.arena = arena, .text = text, .result.canonical = "out of memory"};
   cute_arena_guard(arena, intern, &work);
   return work.result;
@@ -131,12 +135,17 @@ InternedType cute_type_intern(Arena *arena, MlirStringRef text) {
 
 MlirType cute_type_read(MlirLocation location, MlirStringRef text, bool as_attribute) {
   MlirContext context = mlirLocationGetContext(location);
-  const InternedType *contents = cute_glue_type_contents(cute_glue_type_get(context, text));
+  MlirType type = cute_glue_type_get(context, text);
+  const InternedType *contents = cute_glue_type_contents(type);
+  if (contents->value) {
+    type = cute_glue_type_get(context, mlirStringRefCreateFromCString(contents->canonical));
+    contents = cute_glue_type_contents(type);
+  }
   const char *error = contents->value ? NULL : contents->canonical;
   if (!error && as_attribute && contents->value->kind > KIND_SWIZZLE)
     error = "only tuples, tiles, layouts and swizzles can be attributes";
   if (!error)
-    return cute_glue_type_get(context, mlirStringRefCreateFromCString(contents->canonical));
+    return type;
   cute_diagnose(location, SEVERITY_ERROR, error, NULL);
   return (MlirType){0};
 }

@@ -31,11 +31,23 @@ def sources() -> Iterator[bytes]:
             yield text if b"@main" in text else b"cute.func @main() {\n%s\n}" % text
 
 
+def ops() -> Iterator[bytes]:
+    """Each op, on operands of a few kinds."""
+    for path in (ROOT / "dialect/ops").glob("*.td"):
+        for name in re.findall(rb'Op<"(\w+)"', path.read_bytes()):
+            for operands in b"", b"8", b"NN", b"PX":
+                yield b"%s %s\n!print 0" % (name, operands)
+                yield b"!%s %s" % (name, operands)
+
+
+MORE_SEEDS = {"source": sources, "ops": ops}
+
+
 def fuzz(build: Path, name: str, seconds: int) -> bool:
     folder = build / "corpus" / name
     folder.mkdir(parents=True, exist_ok=True)
     seeds = [unescape(line) for line in CORPORA[name].read_bytes().splitlines()]
-    for number, seed in enumerate([*seeds, *(sources() if name == "source" else [])]):
+    for number, seed in enumerate([*seeds, *MORE_SEEDS.get(name, tuple)()]):
         if len(seed) <= LONGEST_INPUT:
             (folder / f"seed-{number}").write_bytes(seed)
     flags = [f"-max_total_time={seconds}", f"-max_len={LONGEST_INPUT}", "-print_final_stats=1"]

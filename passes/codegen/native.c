@@ -78,9 +78,9 @@ static LLVMValueRef add_kernels(Unit *unit, const KernelList *list) {
 }
 
 static const char *keep(Algebra *g, char *message) {
-  const char *text = cute_arena_string(g->arena, message, strlen(message));
+  const char *text = strdupa(message); // so that nothing is held if the arena runs out
   LLVMDisposeMessage(message);
-  return text;
+  return cute_arena_string(g->arena, text, strlen(text));
 }
 
 Bytes cute_codegen_native(Algebra *g, Unit *unit, const NativeCode *code) {

@@ -105,6 +105,7 @@ void cute_unit_open(Unit *unit, Algebra *g, const char *triple, const char *cpu,
 }
 
 void cute_unit_close(Unit *unit) {
+  LLVMDisposeMemoryBuffer(unit->emitted);
   if (unit->context && !unit->abandoned) {
     LLVMDisposeTargetData(unit->layout);
     LLVMDisposeTargetMachine(unit->machine);
@@ -156,28 +157,21 @@ void cute_unit_optimize(Unit *unit, const char *passes) {
   run_rescued(unit, optimize, (void *)&passes);
 }
 
-typedef struct Emission {
-  LLVMCodeGenFileType type;
-  LLVMMemoryBufferRef buffer;
-} Emission;
-
-static void emit(Unit *unit, void *data) {
-  Emission *emission = data;
+static void emit(Unit *unit, void *type) {
   char *message = NULL;
-  if (LLVMTargetMachineEmitToMemoryBuffer(unit->machine, unit->module, emission->type, &message,
-                                          &emission->buffer))
+  LLVMDisposeMemoryBuffer(unit->emitted);
+  unit->emitted = NULL;
+  if (LLVMTargetMachineEmitToMemoryBuffer(unit->machine, unit->module, *(LLVMCodeGenFileType *)type,
+                                          &message, &unit->emitted))
     take_message(unit, message);
 }
 
 Bytes cute_unit_emit(Unit *unit, LLVMCodeGenFileType type) {
-  Emission emission = {.type = type};
-  run_rescued(unit, emit, &emission);
-  if (!emission.buffer)
+  run_rescued(unit, emit, &type);
+  if (!unit->emitted)
     return (Bytes){0};
-  size_t size = LLVMGetBufferSize(emission.buffer);
-  Bytes code = {cute_arena_string(unit->g->arena, LLVMGetBufferStart(emission.buffer), size), size};
-  LLVMDisposeMemoryBuffer(emission.buffer);
-  return code;
+  size_t size = LLVMGetBufferSize(unit->emitted);
+  return (Bytes){cute_arena_string(unit->g->arena, LLVMGetBufferStart(unit->emitted), size), size};
 }
 
 unsigned cute_llvm_attribute_kind(const char *name) {

@@ -18,7 +18,8 @@ typedef struct Unit {
   LLVMTargetMachineRef machine;
   LLVMTargetDataRef layout;
   LLVMModuleRef module;
-  bool abandoned; // LLVM gave up halfway, so its objects may not even be freed
+  LLVMMemoryBufferRef emitted; // kept here, since copying it can exhaust the arena
+  bool abandoned;              // LLVM gave up halfway, so its objects may not even be freed
   char complaint[512];
 } Unit;
 

@@ -3,6 +3,7 @@
 #include "test/unit/entry.h"
 
 #include <cute/cute.h>
+#include <cute/operators.h>
 
 #include <limits.h>
 #include <pthread.h>
@@ -84,6 +85,17 @@ static void *compile_and_add(void *unused) {
   return right ? add_path : NULL;
 }
 
+// Returns the catalogue if the product is right.
+static void *choose_and_multiply(void *catalogue) {
+  _Alignas(16) float a[] = {1, 2, 3, 4, 5, 6, 7, 8, 9}, d[9] = {0};
+  DLTensor input = tensor_of(a, 2, NUMBERS(3, 3), NULL), output = input;
+  output.data = d;
+  CuteGemm gemm = CUTE_GEMM(&input, &input, &output);
+  CuteOperator *best = cute_catalogue_best(catalogue, &gemm, "sm_80");
+  bool ran = best && cute_operator_run(best, &gemm, NULL, 0, NULL) == CUTE_OK;
+  return ran && d[0] == 30 && d[8] == 150 ? catalogue : NULL;
+}
+
 static void run_threads(void *(*work)(void *), void *data) {
   pthread_t threads[THREADS];
   for (int i = 0; i < THREADS; i++)
@@ -118,6 +130,12 @@ static void test_add(void) {
         cute_program_parameter(program, 3)->constant);
   CHECK(!cute_program_parameter(program, 99) && !cute_program_kernel(program, -1));
   cute_function_destroy(add);
+}
+
+static void test_threads_share_a_catalogue(void) {
+  CuteCatalogue *catalogue = cute_catalogue_create();
+  run_threads(choose_and_multiply, catalogue);
+  cute_catalogue_destroy(catalogue);
 }
 
 static void test_struct(void) {
@@ -213,6 +231,7 @@ int main(void) {
   snprintf(add_path, sizeof add_path, "%s/add.mlir", cute_library_directory());
   test_add();
   run_threads(compile_and_add, NULL);
+  test_threads_share_a_catalogue();
   test_struct();
   test_stages_code_and_errors();
   test_compiles_leave_no_threads_or_files();

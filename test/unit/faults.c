@@ -155,19 +155,18 @@ typedef struct Scenario {
   const char *name;
   Step *const *steps;
   bool on_gpu, cached, fails_driver;
-  int stride; // between the faults that the short mode tries
-  int last;   // the later ones repeat these; 0 for no limit
+  int last; // the later ones repeat these; 0 for no limit
 } Scenario;
 
 static const Scenario scenarios[] = {
-    {"simulator", kernel_steps, .cached = true, .stride = 1},
-    {"GPU", kernel_steps, .on_gpu = true, .cached = true, .stride = 1},
-    {"compile for the simulator", kernel_steps, .stride = 7},
-    {"compile for a GPU", kernel_steps, .on_gpu = true, .stride = 17},
-    {"failed compile", error_steps, .stride = 1},
-    {"operator", gemm_steps, .cached = true, .stride = 1},
-    {"driver", kernel_steps, .on_gpu = true, .cached = true, .fails_driver = true, .stride = 1},
-    {"timing", timing_steps, .on_gpu = true, .fails_driver = true, .stride = 1, .last = 20},
+    {"simulator", kernel_steps, .cached = true},
+    {"GPU", kernel_steps, .on_gpu = true, .cached = true},
+    {"compile for the simulator", kernel_steps, .cached = false},
+    {"compile for a GPU", kernel_steps, .on_gpu = true},
+    {"failed compile", error_steps, .cached = false},
+    {"operator", gemm_steps, .cached = true},
+    {"driver", kernel_steps, .on_gpu = true, .cached = true, .fails_driver = true},
+    {"timing", timing_steps, .on_gpu = true, .fails_driver = true, .last = 20},
 };
 
 // Calls whose failure changes no result, or has another way round it.
@@ -264,8 +263,8 @@ int main(void) {
   test_opening_the_driver();
   for (const Scenario *s = scenarios; s < scenarios + COUNT(scenarios); s++) {
     play(s, 0);
-    int tried = 0, stride = check_long() ? 1 : s->stride;
-    while ((!s->last || tried < s->last) && play(s, 1 + tried * stride))
+    int tried = 0;
+    while ((!s->last || tried < s->last) && play(s, tried + 1))
       tried++;
     CHECK_THAT(tried, "%s met no fault", s->name);
     fprintf(stderr, "%s: %d faults\n", s->name, tried);
