@@ -93,7 +93,8 @@ void cute_rule_print_tensor(Call *call) {
   l.coord = CUTE_NEW(g->arena, const Tuple *, l.rank);
   // No space and no address, which differ between the simulator and a GPU.
   bool has_memory = cute_tensor_has_memory(tensor);
-  cute_printout_text(call, &l.out, has_memory ? cute_elements[tensor->inner->element].name : "coord");
+  cute_printout_text(call, &l.out,
+                     has_memory ? cute_elements[tensor->inner->element].name : "coord");
   cute_printout_text(call, &l.out, " ");
   cute_printout_value(call, &l.out, cute_value_of_layout(g, tensor->layout));
   cute_printout_text(call, &l.out, "\n");
