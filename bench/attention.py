@@ -79,7 +79,8 @@ def main() -> None:
         example = operands(128, options.width)
         with ThreadPoolExecutor() as pool:
             compiled = pool.map(partial(compile_kernel, causal, example), ratios)
-        contenders = {"cuDNN": partial(cudnn, causal), **dict(zip(ratios, compiled, strict=True))}
+        contenders: dict[str, Attention] = {"cuDNN": partial(cudnn, causal)}
+        contenders.update(zip(ratios, compiled, strict=True))
         for length in LENGTHS:
             size = BATCH * HEADS * length * options.width
             sets = [operands(length, options.width) for _ in range(input_sets(8 * size))]

@@ -157,7 +157,7 @@ cute.func private @tile_of(%plan, %round, %other = 0) {
                           blocks = ceil_div(%keys, %plan[tile][1]))
 }
 
-// Fills a stage, and returns the next. If the cluster's tiles are `shared`, each block loads a band.
+// Fills a stage, and returns the next. Of keys that a cluster has `shared`, each block loads half.
 cute.func private @load_stage(%ring, %at, %origin, %shared = false) {
   %stage = cute.let(%ring[stages][_, _, %at[stage]])
   %bands = cute.let(%ring[pipe][blocks])

@@ -1,9 +1,9 @@
 // Softmax over rows that arrive block by block, in the accumulators of tensor cores.
 //
 // A fragment here is one atom's values, ((2, 2, n), 1, 1): a thread holds parts of two rows, and
-// four neighbouring lanes hold them whole. For each row the caller keeps a `top`, and the sum of the
-// weights 2^(score * scale - top) so far. When a top rises, whatever was summed under the old one
-// is multiplied by 2^(old - new).
+// four neighbouring lanes hold them whole. For each row the caller keeps a `top`, and the sum of
+// the weights 2^(score * scale - top) so far. When a top rises, whatever was summed under the old
+// one is multiplied by 2^(old - new).
 
 // A fragment of one f32 for each of this thread's rows.
 cute.func @make_rows(%value) {
