@@ -117,12 +117,14 @@ def test_an_invalid_function_is_reported_once(editor):
     assert line_of(error) == 1
 
 
-def test_an_error_in_an_import_shows_at_the_call(editor):
-    (error,) = editor.write("""cute.import "lib/checks.mlir"
+def test_an_error_in_an_import_shows_at_the_call(editor, tmp_path):
+    """The import is the longer file, so the document has no line of the error's number."""
+    (tmp_path / "long.mlir").write_text("\n" * 20 + GENERIC.replace(" private", ""))
+    (error,) = editor.write("""cute.import "long.mlir"
 cute.func @main() {
-  cute.call @require_same_type(f16, "a", f32, "b")
+  %r = cute.call @compose("(4,8):(1,10)", "4:3")
 }""")
-    assert "'a' holds f16, but 'b' holds f32" in error["message"]
+    assert "long.mlir:22: cannot compose" in error["message"]
     assert line_of(error) == 2
 
 
