@@ -124,7 +124,7 @@ def test_an_error_in_an_import_shows_at_the_call(editor, tmp_path):
 cute.func @main() {
   %r = cute.call @compose("(4,8):(1,10)", "4:3")
 }""")
-    assert "long.mlir:22: cannot compose" in error["message"]
+    assert "long.mlir:22: 'cute.composition' op cannot compose" in error["message"]
     assert line_of(error) == 2
 
 
