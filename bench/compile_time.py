@@ -2,16 +2,18 @@
 
     PYTHONPATH=PREFIX/python python bench/compile_time.py [--runs 15]
 
-It needs Triton, but no GPU. Both compilers run with their caches off, in turn, and use Triton's
-ptxas. Our time includes the host code and its link; Triton's launcher is left out. Exits 1 if a
-goal is missed.
+It needs Triton, but no GPU. Both compilers run with their caches off, in turn, and use the ptxas
+on PATH, or else Triton's. Our time includes the host code and its link; Triton's launcher is left
+out. Exits 1 if a goal is missed.
 """
 
 import argparse
 import os
+import shutil
 import sys
 import tempfile
 import time
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -86,11 +88,15 @@ def main() -> int:
     parser.add_argument("--runs", type=int, default=15)
     runs = parser.parse_args().runs
 
+    # A kernel that spills, or whose MMAs are serialised, takes ptxas another time.
+    warnings.simplefilter("error", cute.CompileWarning)
     # A child's peak starts at its parent's size, so this comes before Triton is loaded.
     peaks = [peak_mebibytes(case) for case in CASES]
     missed = False
     with tempfile.TemporaryDirectory() as cache:
         os.environ.update(TRITON_CACHE_DIR=cache, TRITON_ALWAYS_COMPILE="1")
+        if ptxas := shutil.which("ptxas"):
+            os.environ["TRITON_PTXAS_PATH"] = ptxas
         import triton_kernels
 
         os.environ["CUTE_PTXAS"] = triton_kernels.ptxas()

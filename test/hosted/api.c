@@ -130,7 +130,8 @@ static MlirValue place(MlirBlock block, MlirOperation op) {
 }
 
 static CuteOpState state(const char *name, intptr_t count, const MlirValue *operands) {
-  return (CuteOpState){.location = here, .name = ref(name), .nOperands = count, .operands = operands};
+  return (CuteOpState){
+      .location = here, .name = ref(name), .nOperands = count, .operands = operands};
 }
 
 static void test_inference(void) {
@@ -192,7 +193,8 @@ static void test_loops(void) {
   MlirValue limit = place(top, cuteStaticOpCreate(here, literal("100")));
   MlirValue expected = place(top, cuteStaticOpCreate(here, literal("160")));
 
-  MlirOperation loop = cuteForOpCreate(here, false, zero, mlirBlockGetArgument(top, 0), one, 1, &zero);
+  MlirOperation loop =
+      cuteForOpCreate(here, false, zero, mlirBlockGetArgument(top, 0), one, 1, &zero);
   MlirValue sum = place(top, loop);
   MlirBlock body = body_of(loop, 0);
   MlirValue terms[] = {mlirBlockGetArgument(body, 0), mlirBlockGetArgument(body, 1)};
@@ -229,10 +231,11 @@ static void test_own_dialect(void) {
   CHECK_CONTAINS(run(module, 0), "host.toy:7:1: error: the compiler does not know the dialect of "
                                  "'toy.show_size'");
   MlirPassManager manager = mlirPassManagerCreate(context);
-  CHECK(mlirLogicalResultIsSuccess(mlirOpPassManagerAddPipeline(
-      mlirPassManagerGetAsOpPassManager(manager), ref("toy-lower,cute-fold-static"), print_part,
-      reported)));
-  CHECK(mlirLogicalResultIsSuccess(mlirPassManagerRunOnOp(manager, mlirModuleGetOperation(module))));
+  CHECK(mlirLogicalResultIsSuccess(
+      mlirOpPassManagerAddPipeline(mlirPassManagerGetAsOpPassManager(manager),
+                                   ref("toy-lower,cute-fold-static"), print_part, reported)));
+  CHECK(
+      mlirLogicalResultIsSuccess(mlirPassManagerRunOnOp(manager, mlirModuleGetOperation(module))));
   CHECK_THAT(!run(module, 0), "%s", cute_error_message()); // prints 32
   mlirPassManagerDestroy(manager);
   mlirModuleDestroy(module);
