@@ -90,8 +90,7 @@ static void test_launch_parameters(void) {
   LOAD("sm_90a");
   size = (LaunchSize){{6, 4, 2}, {32, 2, 3}, {2, 1, 2}, 100};
   CHECK_OK(call_on(gpu(0), gpu(0), -1, data));
-  const StandInLaunch expected = {0,   {6, 4, 2}, {32, 2, 3},       {2, 1, 2},
-                                  100, data,      {(uintptr_t)data}};
+  const StandInLaunch expected = {.grid = {6, 4, 2}, {32, 2, 3}, {2, 1, 2}, 100};
   CHECK(memcmp(driver->last.grid, expected.grid, 10 * sizeof(unsigned)) == 0);
   CHECK(driver->last.stream == data && driver->last.parameters[0] == (uintptr_t)data);
   size = (LaunchSize){{16, 1, 1}, {32, 1, 1}, {16, 1, 1}, 0};
