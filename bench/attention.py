@@ -15,6 +15,7 @@ import cute_mlir as cute
 import torch
 from timing import Work, compare, geometric_mean, input_sets
 from torch.nn.attention import SDPBackend, sdpa_kernel
+from figures import record
 
 BATCH, HEADS = 4, 16
 LENGTHS = 2048, 4096, 8192
@@ -89,6 +90,8 @@ def main() -> None:
             for variant, figures in ratios.items():
                 figures.append(times["cuDNN"] / times[variant])
             tflop = (2 if causal else 4) * size * length / 1e12
+            title = f"attention {BATCH}x{HEADS}x{length}x{options.width}{', causal' * causal}"
+            record(title, "cuDNN", ratios[""][-1], 0.9, f"{tflop / times['']:.0f} TFLOP/s")
             print(
                 f"{BATCH}x{HEADS}x{length}x{options.width} {'causal' if causal else 'full  '}",
                 f"cuDNN {tflop / times['cuDNN']:4.0f}, ours {tflop / times['']:4.0f} TFLOP/s ",

@@ -20,6 +20,7 @@ from pathlib import Path
 from statistics import median
 
 import cute_mlir as cute
+from figures import record_cost
 
 PREFIX = Path(cute.__file__).parents[2]
 
@@ -104,6 +105,9 @@ def main() -> int:
             peer = getattr(triton_kernels, case.peer)
             times = [(milliseconds(case.compile), milliseconds(peer)) for _ in range(1 + runs)][1:]
             ours, theirs = (median(column) for column in zip(*times, strict=True))
+            detail = f"{ours:.0f} and {theirs:.0f} ms"
+            record_cost(f"cold compile of {case.kernel}", "Triton", ours / theirs, case.time_goal, detail)
+            record_cost(f"cute-compile of {case.kernel}, peak", "MiB", peak, case.memory_goal)
             missed |= ours / theirs > case.time_goal or peak > case.memory_goal
             print(
                 f"{case.kernel:10} {ours:6.1f} ms, Triton {theirs:6.1f} ms: {ours / theirs:.2f}"

@@ -12,6 +12,7 @@ from typing import Any
 import cute_mlir as cute
 import torch
 from timing import Work, compare
+from figures import record
 
 Tensors = list[torch.Tensor]
 
@@ -22,7 +23,7 @@ def static(tensor: torch.Tensor) -> object:
     return cute.from_dlpack(tensor, assumed_align=min(16, address & -address))
 
 
-def measure(title: str, name: str, peer: Callable[..., object], tensors: Tensors) -> None:
+def measure(title: str, name: str, peer: Callable[..., object], tensors: Tensors, goal: float) -> None:
     *_, output = tensors
     peer(*tensors)
     expected = output.clone()
@@ -45,6 +46,10 @@ def measure(title: str, name: str, peer: Callable[..., object], tensors: Tensors
     rate = sum(t.numel() * t.element_size() for t in tensors) / peer_time / 1e9
     ratios = ", ".join(f"{form} {peer_time / time:.3f}" for form, time in times.items())
     print(f"{title}: peer {rate:.0f} GB/s; {ratios}", flush=True)
+    if "static" in times:
+        against = "torch.add" if peer is add else "the driver's copy"
+        detail = f"peer {rate:.0f} GB/s; for any shape {peer_time / times['dynamic']:.3f}"
+        record(title, against, peer_time / times["static"], goal, detail)
 
 
 def normal(count: int, extent: int, dtype: torch.dtype) -> Tensors:
@@ -59,13 +64,13 @@ def main() -> None:
     print(torch.cuda.get_device_name())
     # Between dense tensors, copy_ is the driver's cuMemcpyDtoDAsync.
     measure(
-        "copy 256 MiB", "copy.mlir", lambda src, dst: dst.copy_(src), normal(2, 8192, torch.float32)
+        "copy 256 MiB", "copy.mlir", lambda src, dst: dst.copy_(src), normal(2, 8192, torch.float32), 0.97
     )
     for name, dtype in (("f32", torch.float32), ("f16", torch.float16)):
-        measure(f"add 8192x8192 {name}", "add.mlir", add, normal(3, 8192, dtype))
-        measure(f"add 8191x8191 {name}", "add.mlir", add, normal(3, 8191, dtype))
+        measure(f"add 8192x8192 {name}", "add.mlir", add, normal(3, 8192, dtype), 0.97)
+        measure(f"add 8191x8191 {name}", "add.mlir", add, normal(3, 8191, dtype), 0.9)
         views = [tensor[:, 1:] for tensor in normal(3, 8192, dtype)]
-        measure(f"add one column in, {name}", "add.mlir", add, views)
+        measure(f"add one column in, {name}", "add.mlir", add, views, 0.9)
 
 
 if __name__ == "__main__":

@@ -14,6 +14,7 @@ from dataclasses import dataclass
 import cute_mlir as cute
 import torch
 from timing import Work, compare, geometric_mean, input_sets
+from figures import record
 
 # M, N, K and the batch.
 Shape = tuple[int, int, int, int]
@@ -25,6 +26,8 @@ LARGE: list[Shape] = [
     (4096, 4096, 14336, 1),
     (1024, 1024, 1024, 16),
 ]
+# For the geometric mean, and for the worst shape.
+GOALS = {"gemm_sm90": (1.0, 0.95), "gemm_sm80": (0.5, 0.5)}
 Operands = tuple[torch.Tensor, torch.Tensor, torch.Tensor]
 
 
@@ -124,6 +127,10 @@ def main() -> None:
         )
     for kernel, figures in ratios.items():
         print(f"{kernel}: geometric mean {geometric_mean(figures):.3f}, least {min(figures):.3f}")
+        mean, least = GOALS.get(kernel, (None, None))
+        title = f"{kernel}, large set, {'sustained' if options.sustained else 'burst'}"
+        record(f"{title}, mean", "cuBLAS", geometric_mean(figures), mean, f"{len(figures)} cases")
+        record(f"{title}, worst", "cuBLAS", min(figures), least)
 
 
 if __name__ == "__main__":

@@ -7,6 +7,7 @@ from collections.abc import Callable
 
 import cute_mlir as cute
 import torch
+from figures import record_cost
 
 # A batch is short enough that the driver's queue never fills.
 BATCH, ROUNDS = 200, 201
@@ -43,6 +44,9 @@ def main() -> None:
     print(f"{torch.cuda.get_device_name()}, torch {torch.__version__}")
     for name, median in medians.items():
         print(f"{name:26}{median:6.2f} us{median / peer:6.2f}")
+    ours = medians["add(a, b, c)"]
+    detail = f"{ours:.2f} and {peer:.2f} us"
+    record_cost("checked call from Python, torch tensors", "torch.add", ours / peer, 1.0, detail)
 
 
 if __name__ == "__main__":

@@ -13,6 +13,7 @@ from dataclasses import dataclass
 import cute_mlir as cute
 import torch
 from timing import Work, compare, input_sets
+from figures import record
 
 Tensors = list[torch.Tensor]
 
@@ -113,6 +114,8 @@ def measure(case: Case) -> bool:
         f"dynamic {times[peer] / times['dynamic']:.3f}; GB/s: {rates}",
         flush=True,
     )
+    detail = f"{moved / times['static'] / 1e9:.0f} GB/s; for any shape {times[peer] / times['dynamic']:.3f}"
+    record(str(case), {"copy": "the driver's copy", "eager": "torch"}.get(peer, peer), ratio, case.goal, detail)
     return ratio >= case.goal
 
 
