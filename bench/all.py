@@ -66,10 +66,16 @@ def run_programs(prefix: Path) -> None:
     record_cost("checked call from C, three tensors", "cuLaunchKernel", ratio, 1.15, detail)
     rows = ["16384x4096xbf16"] * 2
     cold, hit, ratio, *_ = run_program(prefix, "cache_hit", kernels / "softmax.mlir", *rows)
-    record_cost("cache hit in a new process, softmax", "a cold compile", ratio, 0.25, f"{hit} and {cold} ms")
-    early, late, *_ = run_program(prefix, "compile_memory", kernels / "copy.mlir", "64xf32", "64xf32")
+    record_cost(
+        "cache hit in a new process, softmax", "a cold compile", ratio, 0.25, f"{hit} and {cold} ms"
+    )
+    early, late, *_ = run_program(
+        prefix, "compile_memory", kernels / "copy.mlir", "64xf32", "64xf32"
+    )
     detail = f"{late / 1024:.1f} and {early / 1024:.1f} MiB"
-    record_cost("resident memory after 1,000 compiles", "that after 100", late / early, 1.05, detail)
+    record_cost(
+        "resident memory after 1,000 compiles", "that after 100", late / early, 1.05, detail
+    )
 
 
 def measure(folder: Path) -> list[str]:

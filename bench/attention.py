@@ -13,9 +13,9 @@ from functools import partial
 
 import cute_mlir as cute
 import torch
+from figures import record
 from timing import Work, compare, geometric_mean, input_sets
 from torch.nn.attention import SDPBackend, sdpa_kernel
-from figures import record
 
 BATCH, HEADS = 4, 16
 LENGTHS = 2048, 4096, 8192

@@ -106,7 +106,9 @@ def main() -> int:
             times = [(milliseconds(case.compile), milliseconds(peer)) for _ in range(1 + runs)][1:]
             ours, theirs = (median(column) for column in zip(*times, strict=True))
             detail = f"{ours:.0f} and {theirs:.0f} ms"
-            record_cost(f"cold compile of {case.kernel}", "Triton", ours / theirs, case.time_goal, detail)
+            record_cost(
+                f"cold compile of {case.kernel}", "Triton", ours / theirs, case.time_goal, detail
+            )
             record_cost(f"cute-compile of {case.kernel}, peak", "MiB", peak, case.memory_goal)
             missed |= ours / theirs > case.time_goal or peak > case.memory_goal
             print(

@@ -11,8 +11,8 @@ from typing import Any
 
 import cute_mlir as cute
 import torch
-from timing import Work, compare
 from figures import record
+from timing import Work, compare
 
 Tensors = list[torch.Tensor]
 
@@ -23,7 +23,9 @@ def static(tensor: torch.Tensor) -> object:
     return cute.from_dlpack(tensor, assumed_align=min(16, address & -address))
 
 
-def measure(title: str, name: str, peer: Callable[..., object], tensors: Tensors, goal: float) -> None:
+def measure(
+    title: str, name: str, peer: Callable[..., object], tensors: Tensors, goal: float
+) -> None:
     *_, output = tensors
     peer(*tensors)
     expected = output.clone()
@@ -64,7 +66,11 @@ def main() -> None:
     print(torch.cuda.get_device_name())
     # Between dense tensors, copy_ is the driver's cuMemcpyDtoDAsync.
     measure(
-        "copy 256 MiB", "copy.mlir", lambda src, dst: dst.copy_(src), normal(2, 8192, torch.float32), 0.97
+        "copy 256 MiB",
+        "copy.mlir",
+        lambda src, dst: dst.copy_(src),
+        normal(2, 8192, torch.float32),
+        0.97,
     )
     for name, dtype in (("f32", torch.float32), ("f16", torch.float16)):
         measure(f"add 8192x8192 {name}", "add.mlir", add, normal(3, 8192, dtype), 0.97)

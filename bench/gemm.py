@@ -13,8 +13,8 @@ from dataclasses import dataclass
 
 import cute_mlir as cute
 import torch
-from timing import Work, compare, geometric_mean, input_sets
 from figures import record
+from timing import Work, compare, geometric_mean, input_sets
 
 # M, N, K and the batch.
 Shape = tuple[int, int, int, int]

@@ -15,6 +15,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
+
 from figures import record_cost
 
 GOAL = 12.0
@@ -114,7 +115,13 @@ def main() -> int:
             what, _, unit = figure.partition(", ")
             goal = GOAL if figure in JUDGED else None
             detail = f"{many:.1f} and {few:.1f} {unit}"
-            record_cost(f"lowering {LARGE:,} ops, {name}, {what}", f"{SMALL:,} ops", many / few, goal, detail)
+            record_cost(
+                f"lowering {LARGE:,} ops, {name}, {what}",
+                f"{SMALL:,} ops",
+                many / few,
+                goal,
+                detail,
+            )
             met &= figure not in JUDGED or many <= GOAL * few
     print(f"\nThe goal for time and added memory, {GOAL:.0f}, is {'met' if met else 'NOT met'}.")
     return 0 if met else 1

@@ -15,6 +15,7 @@ from typing import Any
 
 import cute_mlir.operators as ops
 import torch
+from figures import record, record_cost
 from gemm import LARGE, Operands, Problem, Shape, checked, cublas, problems
 from timing import Work, compare, geometric_mean
 
@@ -73,6 +74,15 @@ def run_set(name: str, all_types: bool, sweep: bool) -> None:
         for variant, seconds in times.items() if sweep else ():
             print(f"{'':39}{seconds * 1e6:8.1f} us  {peer / seconds:.3f}  {variant}")
     print(f"{name}: geometric mean {geometric_mean(ratios):.3f}, least {min(ratios):.3f}\n")
+    mean, least = {"large": (1.0, None), "awkward": (0.95, 0.8)}.get(name, (None, None))
+    record(
+        f"operators, {name} set, mean",
+        "cuBLAS",
+        geometric_mean(ratios),
+        mean,
+        f"{len(ratios)} cases",
+    )
+    record(f"operators, {name} set, worst", "cuBLAS", min(ratios), least)
 
 
 def run_gelu() -> None:
@@ -88,6 +98,8 @@ def run_gelu() -> None:
         require_close(d, torch.nn.functional.gelu(a.float() @ b.float() + fused["bias"]))
         times = compare(work)
         print(f"4096^3 {dtype}, bias and GELU: {times['fused'] / times['plain']:.3f} of plain time")
+        title = f"4096^3 with bias and GELU, {str(dtype).removeprefix('torch.')}"
+        record_cost(title, "the plain GEMM", times["fused"] / times["plain"], 1.05)
 
 
 def run_fp8(size: int, fast: bool) -> None:
@@ -106,6 +118,9 @@ def run_fp8(size: int, fast: bool) -> None:
     work["ours"](0)
     require_close(d[::61], a.float()[::61] @ b.float() / 8)
     times = compare(work)
+    title = f"FP8 {size}^3, {'fast' if fast else 'promoted'} accumulation"
+    detail = f"{problem.tflops(times['ours']):.0f} TFLOP/s"
+    record(title, "torch._scaled_mm", times["peer"] / times["ours"], 0.95, detail)
     print(
         f"FP8 {size}^3 {'fast' if fast else 'promoted':8} _scaled_mm "
         f"{problem.tflops(times['peer']):4.0f} TFLOP/s  {times['peer'] / times['ours']:.3f}  "
@@ -133,6 +148,8 @@ def run_host(shape: Shape) -> None:
     ]
     rounds = [[host_seconds(call) for call in calls] for _ in range(21)]
     peer, run, gemm = map(statistics.median, zip(*rounds, strict=True))
+    title = f"host time of an operator's run, {'x'.join(map(str, shape[:3]))}"
+    record_cost(title, "torch.matmul", run / peer, 1.0, f"{run * 1e6:.1f} and {peer * 1e6:.1f} us")
     print(
         f"host time at {shape[:3]}: torch.matmul {peer * 1e6:.1f} us, run {run / peer:.2f}, "
         f"ops.gemm {gemm / peer:.2f}"

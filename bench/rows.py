@@ -12,8 +12,8 @@ from dataclasses import dataclass
 
 import cute_mlir as cute
 import torch
-from timing import Work, compare, input_sets
 from figures import record
+from timing import Work, compare, input_sets
 
 Tensors = list[torch.Tensor]
 
@@ -115,7 +115,13 @@ def measure(case: Case) -> bool:
         flush=True,
     )
     detail = f"{moved / times['static'] / 1e9:.0f} GB/s; for any shape {times[peer] / times['dynamic']:.3f}"
-    record(str(case), {"copy": "the driver's copy", "eager": "torch"}.get(peer, peer), ratio, case.goal, detail)
+    record(
+        str(case),
+        {"copy": "the driver's copy", "eager": "torch"}.get(peer, peer),
+        ratio,
+        case.goal,
+        detail,
+    )
     return ratio >= case.goal
 
 

@@ -15,13 +15,14 @@ import tempfile
 import time
 import timeit
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import cute_mlir as cute
 import numpy as np
+from figures import Figure, record_cost
 from numpy.typing import NDArray
 
 KERNELS = Path(__file__).parent.parent / "kernels"
@@ -30,13 +31,6 @@ M, N, K = 256, 512, 1024
 PEAK = """import resource, subprocess, sys
 subprocess.run(sys.argv[1:], check=True)
 print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"""
-
-
-@dataclass(frozen=True)
-class Figure:
-    name: str
-    value: float
-    goal: float
 
 
 def least_seconds(calls: list[Callable[[], object]], rounds: int) -> list[float]:
@@ -55,8 +49,8 @@ def prepare(kernel: str, arrays: list[NDArray[Any]], options: str = "") -> Calla
 def measure_add() -> list[Figure]:
     a, b, c = np.random.default_rng(0).random((3, SIDE, SIDE), np.float32)
     ours, peer = least_seconds([prepare("add.mlir", [a, b, c]), lambda: np.add(a, b, out=c)], 9)
-    name = f"add, 4M f32: {1e3 * ours:.0f} ms over NumPy's {1e3 * peer:.1f} ms"
-    return [Figure(name, ours / peer, 100)]
+    detail = f"{1e3 * ours:.0f} and {1e3 * peer:.1f} ms"
+    return [Figure("simulated add, 4M f32", "NumPy", ours / peer, 100, detail)]
 
 
 def shapes(m: int) -> list[tuple[int, int]]:
@@ -83,12 +77,14 @@ def measure_gemm(tools: Path, kernel: str) -> list[Figure]:
         [call(M), call(M, "--check"), call(10 * M, "--check")], 3
     )
     small, large = (checked_mebibytes(tools, kernel, m) for m in (M, 10 * M))
+    name = f"simulated {kernel.removesuffix('.mlir')}"
+    memory = f"{large:.0f} and {small:.0f} MiB"
     return [
-        Figure(f"{kernel}, {M}x{N}x{K}, seconds", plain, 5),
-        Figure("with `--check`, seconds", checked, 60),
-        Figure("with `--check`, over the plain time", checked / plain, 20),
-        Figure("ten times M with `--check`, time", larger / checked, 12),
-        Figure(f"the same, memory: {large:.0f} over {small:.0f} MiB", large / small, 12),
+        Figure(f"{name}, {M}x{N}x{K}", "seconds", plain, 5),
+        Figure(f"{name}, checked", "seconds", checked, 60),
+        Figure(f"{name}, checked", "unchecked", checked / plain, 20),
+        Figure(f"{name}, checked, ten times M: time", "M", larger / checked, 12),
+        Figure(f"{name}, checked, ten times M: memory", "M", large / small, 12, memory),
     ]
 
 
@@ -103,10 +99,10 @@ def main() -> int:
         figures = measure_add()
         for kernel in ("gemm_sm80.mlir", "gemm_sm90.mlir"):
             figures += measure_gemm(tools, kernel)
-    print("| Work | Measured | Goal, at most |\n|---|---|---|")
     for figure in figures:
-        print(f"| {figure.name} | {figure.value:.2f} | {figure.goal:g} |")
-    return 0 if all(figure.value <= figure.goal for figure in figures) else 1
+        print(f"{figure.work} ({figure.peer}): {figure.value:.2f}, goal {figure.goal}")
+        record_cost(figure.work, figure.peer, figure.value, figure.goal, figure.detail)
+    return 0 if all(replace(figure, is_cost=True).met for figure in figures) else 1
 
 
 if __name__ == "__main__":
