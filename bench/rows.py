@@ -114,7 +114,8 @@ def measure(case: Case) -> bool:
         f"dynamic {times[peer] / times['dynamic']:.3f}; GB/s: {rates}",
         flush=True,
     )
-    detail = f"{moved / times['static'] / 1e9:.0f} GB/s; for any shape {times[peer] / times['dynamic']:.3f}"
+    dynamic = times[peer] / times["dynamic"]
+    detail = f"{moved / times['static'] / 1e9:.0f} GB/s; for any shape {dynamic:.3f}"
     record(
         str(case),
         {"copy": "the driver's copy", "eager": "torch"}.get(peer, peer),

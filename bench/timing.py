@@ -16,7 +16,7 @@ Work = Callable[[int], object]
 
 BURST_SECONDS = 0.002
 PAUSE_SECONDS = 0.02
-SUSTAINED_SECONDS = 0.15
+SUSTAINED_SECONDS = 0.12
 
 
 def input_sets(bytes_each: int) -> int:
@@ -66,8 +66,9 @@ def compare(
     graphs = {name: _capture(work, calls) for name, work in contenders.items()}
     replays = max(2, round(SUSTAINED_SECONDS / (once * calls))) if sustained else 1
     samples: dict[str, list[float]] = {name: [] for name in graphs}
-    for _ in range(rounds or (3 if sustained else 9)):
-        for name, graph in graphs.items():
+    for turn in range(rounds or (6 if sustained else 9)):
+        # What ran just before sways the clock, so the order alternates.
+        for name, graph in list(graphs.items())[:: -1 if turn % 2 else 1]:
             if not sustained:
                 time.sleep(PAUSE_SECONDS)
             samples[name].append(_replay(graph, replays, warm_up=replays // 2) / calls)

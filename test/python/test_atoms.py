@@ -49,7 +49,8 @@ def staged(x, layout):
 
 def swizzled(x, column_major):
     major = str(column_major).lower()
-    return f"slice(@staged_layout(element_type(%{x}), size<[0]>(%{x}), size<[1]>(%{x}), 1, {major}), (_, _, 0))"
+    extents = f"size<[0]>(%{x}), size<[1]>(%{x})"
+    return f"slice(@staged_layout(element_type(%{x}), {extents}, 1, {major}), (_, _, 0))"
 
 
 @pytest.mark.parametrize(
