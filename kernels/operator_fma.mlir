@@ -16,10 +16,11 @@ cute.func @gemm(%a, %b, %d, %epilogue = none, %workspace = none, %activation = n
 cute.func private @launch(%design, %problem) {
   cute.assert(eq(%problem[splits], 1), "this kernel does not split K")
   %tiles = cute.call @count_tiles(%problem[d], %design[tile])
+  %resident = cute.let(64 / bit_width(%design[accumulator]))
   %scheduler = cute.let(%design[scheduler])
-  %schedule = cute.call %scheduler(size(%tiles), sm_count() * 2, %problem[counter])
+  %schedule = cute.call %scheduler(size(%tiles), sm_count() * %resident, %problem[counter])
   cute.launch @gemm_kernel(%design, %schedule, @make_tile_order(%tiles, 8), %problem)
-      grid(%schedule[clusters]) block(256) min_blocks(2)
+      grid(%schedule[clusters]) block(256) min_blocks(%resident)
 }
 
 // Neighbouring threads read neighbouring elements. A padded line keeps their stores in other banks.

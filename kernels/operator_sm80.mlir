@@ -23,7 +23,7 @@ cute.func private @launch(%design, %problem) {
   %length = cute.let(ceil_div(size<[1]>(%a), %tile[2] * %problem[splits]) * %tile[2])
   cute.launch @gemm_kernel(%design, %schedule, %mma, @make_tile_order(%tiles, 8), %length,
                            update_struct(%problem, a = %a, b = %b))
-      grid(%schedule[clusters]) block(%mma[threads])
+      grid(%schedule[clusters]) block(%mma[threads]) min_blocks(2)
 }
 
 // Part `index` of K, in parts of `length`.

@@ -164,6 +164,8 @@ Question cute_question_make(const Problem *p, const Target *target) {
                        .is_fused = cute_problem_is_fused(p)};
   for (Role role = A; role < ROLES; role++)
     question.forms[role] = cute_problem_form(p, role);
+  for (Role role = A; role <= B; role++)
+    question.off_line[role] = cute_cost_off_line(p, role, question.forms[role]);
   return question;
 }
 
@@ -222,7 +224,7 @@ static bool rank_variants(void *data) {
       candidate.op = intern(c, entry);
       if (!candidate.op)
         return false;
-      candidate.seconds = cute_cost_estimate(entry, &c->problem, c->question.forms, sms).seconds;
+      candidate.seconds = cute_cost_seconds(entry, &c->problem, c->question.forms, sms);
     } else {
       candidate.rejection = keep(&s->arena, cute_error_message());
     }

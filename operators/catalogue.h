@@ -11,6 +11,7 @@ typedef struct Question {
   int64_t batch, m, n, k;
   const Target *target;
   Form forms[ROLES];
+  int32_t off_line[B + 1];
   DLDataType accumulator;
   int16_t gpu; // or -1 for the simulator
   bool fast_accumulation, is_fused;

@@ -4,12 +4,12 @@
 
 #include "operators/variants.h"
 
-typedef struct Estimate {
-  double seconds;
-  int splits;
-} Estimate;
-
 // `forms` are those of a, b and d.
-Estimate cute_cost_estimate(const Entry *entry, const Problem *problem, const Form *forms, int sms);
+double cute_cost_seconds(const Entry *entry, const Problem *problem, const Form *forms, int sms);
+// For a variant that splits K. It depends on no address, so the order of a sum never does.
+int cute_cost_splits(const Entry *entry, const Problem *problem, const Form *forms, int sms);
+
+// How badly the lines of `a` or `b` miss those of the cache, from 0 to 2.
+int cute_cost_off_line(const Problem *problem, Role role, Form form);
 
 #endif

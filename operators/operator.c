@@ -134,7 +134,7 @@ static void lay_out_workspace(Run *run, const CuteOperator *op) {
   }
   if (op->rooms[PARTIALS].dtype.bits) {
     int sms = cute_operators_sm_count(p->device);
-    int splits = cute_cost_estimate(op->entry, p, op->forms, sms).splits;
+    int splits = cute_cost_splits(op->entry, p, op->forms, sms);
     reserve(run, op, PARTIALS, (int64_t[]){p->batch * splits, p->m, p->n});
   }
   if (op->rooms[COUNTER].dtype.bits)

@@ -68,7 +68,8 @@ cute.func private @make_epilogue(%given, %activation, %type, %swapped) {
 
 cute.func private @block_origin(%tiles, %tile) {
   %at = cute.idx2crd(@narrow(block_idx()), (%tiles[1], %tiles[0], %tiles[2]))
-  cute.return (convert(%at[1], i64) * %tile[0], convert(%at[0], i64) * %tile[1], %at[2])
+  %wide = cute.let((convert(%at[1], i64), convert(%at[0], i64)))
+  cute.return (%wide[0] * %tile[0], %wide[1] * %tile[1], %at[2])
 }
 
 // ---- Packing
@@ -99,7 +100,7 @@ cute.kernel @pack_kernel(%copy, %from, %to, %tiles) {
 
 // ---- Adding the parts of K
 
-// A thread adds four neighbours. Eight loads are in flight at once.
+// A thread adds four neighbours.
 cute.kernel @finish_kernel(%partials, %splits, %epilogue, %d, %tiles) {
   %copy = cute.make_tiled_copy("(8,32):(32,1)", (1, 4))
   %origin = cute.call @block_origin(%tiles, %copy[tile])
@@ -109,20 +110,33 @@ cute.kernel @finish_kernel(%partials, %splits, %epilogue, %d, %tiles) {
   cute.if in_bounds(%place, %d) {
     %first = cute.domain_offset(%partials, (%place[0], %place[1], %place[2] * %splits))
     %parts = cute.make_tensor(get_iterator(%first), ((4, %splits):(1, get_stride(%partials)[2])))
-    %inside = cute.in_bounds(make_identity_tensor(4), @narrow(min(4, size<[1]>(%d) - %place[1])))
-    %sums = cute.make_fragment(4, element_type(%partials))
-    cute.fill(%sums, 0)
-    cute.for %split = 0 to %splits step 8 {
-      %values = cute.make_fragment((4, 8), element_type(%partials))
-      cute.fill(%values, 0)
-      cute.static_for %i = 0 to 8 {
-        cute.if lt(%split + %i, %splits) {
-          cute.copy(%parts[_, %split + %i], %values[_, %i]) if %inside
-        }
-      }
-      cute.copy(%sums + reduce(%values, add, (_, 0)), %sums)
-    } {no_unroll}
+    %left = cute.call @narrow(min(4, size<[1]>(%d) - %place[1]))
+    %sums = cute.if eq(%left, 4) {
+      cute.yield @add_parts(%parts, 4, 8)
+    } else {
+      cute.yield @add_parts(%parts, %left, 1)
+    }
     %share = cute.call @make_share(@by_copy, %copy, thread_idx(), %copy[tile], %origin)
     cute.call @write_share(%share, @fuse(%epilogue, %sums, %share), %d)
   }
+}
+
+// Adds the first `count` values of each part, with the loads of `batch` parts in flight at once.
+cute.func private @add_parts(%parts, %count, %batch) {
+  %sums = cute.make_fragment(4, element_type(%parts))
+  cute.fill(%sums, 0)
+  cute.for %first = 0 to size<[1]>(%parts) step %batch {
+    %values = cute.make_fragment((4, %batch), element_type(%parts))
+    cute.fill(%values, 0)
+    cute.static_for %i = 0 to %batch {
+      %from = cute.make_tensor(get_iterator(%parts) + (%first + %i) * get_stride(%parts)[1], 4)
+      cute.if is_static(%count) {
+        cute.copy(%from, %values[_, %i]) if lt(%first + %i, size<[1]>(%parts))
+      } else {
+        cute.copy(%from, %values[_, %i]) if in_bounds(make_identity_tensor(4), %count)
+      }
+    }
+    cute.copy(%sums + reduce(%values, add, (_, 0)), %sums)
+  } {no_unroll}
+  cute.return %sums
 }
