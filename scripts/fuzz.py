@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import random
 import re
 import subprocess
 import sys
@@ -32,12 +33,13 @@ def sources() -> Iterator[bytes]:
 
 
 def ops() -> Iterator[bytes]:
-    """Each op, on operands of a few kinds."""
-    for path in (ROOT / "dialect/ops").glob("*.td"):
+    """Each op, on a few choices of operands."""
+    chance = random.Random(0)
+    for path in sorted((ROOT / "dialect/ops").glob("*.td")):
         for name in re.findall(rb'Op<"(\w+)"', path.read_bytes()):
-            for operands in b"", b"8", b"NN", b"PX":
-                yield b"%s %s\n!print 0" % (name, operands)
-                yield b"!%s %s" % (name, operands)
+            for count in [0, 1, 2, 3, 4] + [1, 2, 3] * 4:
+                line = b"%s %s" % (name, chance.randbytes(count))
+                yield from (b"!" + line, line + b"\n!print 0", b"*" + line)
 
 
 MORE_SEEDS = {"source": sources, "ops": ops}

@@ -1,34 +1,66 @@
 // Every op's rule, on operands of every kind, through all the stages.
 //
-// The input is lines of an op's name, a space, and a character for each operand. The digits 0 to 3
-// are the results of the first lines, and the characters from 4 on index OPERANDS.
+// The input is lines of an op's name, a space, and a character for each operand. A digit is the
+// result of an earlier line, and any other character picks from OPERANDS.
 #include "dialect/op.h"
 #include "test/fuzz/stages.h"
 
-// A corpus names these by position, so new ones go at the end.
-// clang-format off
-static const char *const OPERANDS[] = {
-    "0", "1", "-1", "3", "8", "128", "9223372036854775807", "%n", "%n * 8", "0.5", "-inf", "true",
-    "lt(%n, 2)", "none", "@kernel", "f32", "f16", "bf16", "i8", "ui64", "i1", "f8e4m3", "i4",
-    "convert(%n, i32)", "convert(%n, ui8)", "convert(%n, f16)", "convert(%n, f32)",
-    "convert(%n, f4e2m1)", "make_fragment((4, 2), f32)", "make_fragment(8, f16)",
-    "make_fragment(3, i8)", "make_fragment(8, i1)", "make_fragment((4, 2):(0, 1), ui4)", "()",
-    "(4, 2)", "(%n, 2)", "(_, 1)", "((2, 2), (_, %n))", "(1, 0)", "(4, 2):(2, 1)",
-    "(%n, 8):(1, %n)", "(2, (2, 2)):(-4, (0, 1))", "\"(4,2):(1@0,1@1)\"", "\"():()\"",
-    "\"[2:1;_]\"", "\"S<2,3,3>\"", "\"S<3,3,3> o 0 o (8,64):(64,1)\"", "%x", "%x[_, 0]",
-    "local_tile(%x, (4, 2), 0)", "get_iterator(%x)", "make_identity_tensor((4, 2))",
-    "make_identity_tensor(%x)", "alloc_smem_tensor(f16, (64, 64):(64, 1), swizzle = \"S<3,3,3>\")",
-    "alloc_smem_tensor(f32, (4, 2))", "alloc_smem_array(i64, 2)", "make_struct(a = %n, b = f32)",
-    "struct_of(a = i32, b = array_of(f16, 3))", "make_copy_atom(cp_async, f32)",
-    "make_copy_atom(ldmatrix, f16)", "make_tiled_copy((2, 2), (2, 1))",
-    "make_mma_atom(mma_sync, f16)", "make_tiled_mma(make_mma_atom(mma_sync, f16), (2, 1))",
-    "make_tiled_mma(make_mma_atom(wgmma, f16, n = 64))", "add", "max", "xor", "rz", "gmem", "smem",
-    "a", "universal", "wgmma", "acquire", "cluster", "\"{} %d\"", "\"mov.b32 $0, $1;\"",
-    "int_to_ptr(%n, i32, gmem)", "make_tensor(get_iterator(%x), 1:0)", "4096", "-2147483648",
-};
-// clang-format on
+enum { MOST_LINES = 4, MOST_OPERANDS = 7, MOST_OF_A_KIND = 24 };
 
-enum { OPERAND_COUNT = sizeof OPERANDS / sizeof *OPERANDS, MOST_LINES = 4, MOST_OPERANDS = 7 };
+static const struct {
+  Kinds kinds;
+  const char *texts[MOST_OF_A_KIND];
+} OPERANDS[] = {
+    {KINDS(KIND_INT_TUPLE) | KINDS(KIND_SHAPE) | KINDS(KIND_STRIDE) | KINDS(KIND_COORD),
+     {"0", "1", "2", "-1", "3", "8", "16", "128", "4096", "-2147483648", "9223372036854775807",
+      "%n", "%n * 8", "()", "(4, 2)", "(%n, 2)", "(1, 0)", "((2, 2), (3, %n))", "(64, 64)"}},
+    {KINDS(KIND_COORD), {"(_, 1)", "(_, _)", "((2, _), (_, %n))"}},
+    {KINDS(KIND_FLOAT), {"0.5", "-inf", "1.0e300"}},
+    {KINDS(KIND_BOOL), {"true", "false"}},
+    {KINDS(KIND_SCALAR),
+     {"lt(%n, 2)", "convert(%n, i32)", "convert(%n, ui8)", "convert(%n, i64)", "convert(%n, i4)",
+      "convert(%n, f16)", "convert(%n, bf16)", "convert(%n, f32)", "convert(%n, f64)",
+      "convert(%n, f4e2m1)", "convert(%n, f8e5m2)"}},
+    {KINDS(KIND_TYPE),
+     {"f32", "f16", "bf16", "f64", "i8", "i32", "ui64", "i1", "f8e4m3", "f4e2m1", "i4"}},
+    {KINDS(KIND_LAYOUT),
+     {"(4, 2):(2, 1)", "(%n, 8):(1, %n)", "(2, (2, 2)):(-4, (0, 1))", "\"(4,2):(1@0,1@1)\"",
+      "\"():()\"", "1:0"}},
+    {KINDS(KIND_TILE) | KINDS(KIND_SWIZZLE) | KINDS(KIND_COMPOSED_LAYOUT),
+     {"make_tile(2:1, _)", "\"S<2,3,3>\"", "\"S<3,3,3> o 0 o (8,64):(64,1)\""}},
+    {KINDS(KIND_TENSOR),
+     {"make_fragment((4, 2), f32)", "make_fragment(8, f16)", "make_fragment(3, i8)",
+      "make_fragment(8, i1)", "make_fragment((4, 2):(0, 1), ui4)", "make_fragment((), i64)", "%x",
+      "%x[_, 0]", "local_tile(%x, (4, 2), 0)", "recast(%x, f4e2m1)", "make_identity_tensor((4, 2))",
+      "make_identity_tensor(%x)", "alloc_smem_tensor(f32, (4, 2))",
+      "alloc_smem_tensor(f16, \"S<3,3,3> o (64,64):(64,1)\")"}},
+    {KINDS(KIND_POINTER),
+     {"get_iterator(%x)", "alloc_smem_array(i64, 2)", "int_to_ptr(%n, i32, gmem)",
+      "get_iterator(make_fragment(8, i4))"}},
+    {KINDS(KIND_STRUCT),
+     {"make_struct(a = %n, b = f32)", "struct_of(a = i32, b = array_of(f16, 3))", "make_struct()"}},
+    {KINDS(KIND_COPY_ATOM) | KINDS(KIND_TILED_COPY),
+     {"make_copy_atom(cp_async, f32)", "make_copy_atom(ldmatrix, f16)",
+      "make_tiled_copy((2, 2), (2, 1))"}},
+    {KINDS(KIND_MMA_ATOM) | KINDS(KIND_TILED_MMA),
+     {"make_mma_atom(mma_sync, f16)", "make_tiled_mma(make_mma_atom(mma_sync, f16), (2, 1))",
+      "make_tiled_mma(make_mma_atom(wgmma, f16, n = 64))"}},
+    {KINDS(KIND_STRING),
+     {"add", "max", "xor", "rz", "gmem", "smem", "rmem", "a", "universal", "ldmatrix_trans",
+      "wgmma", "mma_sync", "acquire", "cluster", "\"{} %d\"", "\"mov.b32 $0, $1;\""}},
+    {KINDS(KIND_NONE) | KINDS(KIND_FUNCTION), {"none", "@kernel"}},
+};
+
+// Counts round those that the op might take here.
+static const char *choose_operand(const OperandRow *row, int choice) {
+  const char *fitting[sizeof OPERANDS / sizeof *OPERANDS * MOST_OF_A_KIND] = {"none"};
+  int count = 1;
+  for (size_t i = 0; row && i < sizeof OPERANDS / sizeof *OPERANDS; i++)
+    for (const char *const *text = OPERANDS[i].texts; *text && row->kinds & OPERANDS[i].kinds;
+         text++)
+      fitting[count++] = *text;
+  return fitting[choice % count];
+}
 
 // False if the line names no op. A "!" before the name drops the result, and a "<" gives it modes.
 static bool write_op(FILE *text, int number, const char *line) {
@@ -43,12 +75,12 @@ static bool write_op(FILE *text, int number, const char *line) {
   fprintf(text, "cute.%s%s(", row->name, memchr(line, '<', marks) ? modes : "");
   const char *operands = line + marks + length + (line[marks + length] == ' ');
   for (int i = 0; i < MOST_OPERANDS && operands[i] && operands[i] != '\n'; i++) {
-    int choice = (uint8_t)(operands[i] - '0') % (MOST_LINES + OPERAND_COUNT) - MOST_LINES;
+    int choice = (uint8_t)(operands[i] - '0');
     fputs(i ? ", " : "", text);
-    if (choice < 0)
-      fprintf(text, "%%r%d", choice + MOST_LINES);
+    if (choice < number)
+      fprintf(text, "%%r%d", choice);
     else
-      fputs(OPERANDS[choice], text);
+      fputs(choose_operand(cute_op_operand_row(row, i), choice), text);
   }
   fputs(")\n", text);
   return true;
