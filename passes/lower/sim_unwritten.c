@@ -135,6 +135,26 @@ static MlirValue mask_shadows(const Shadows *h, MlirOperation op) {
   return combine(b, "llvm.or", result, cute_build_binary(b, "llvm.and", shadows[0], shadows[1]));
 }
 
+enum { UNSIGNED_LESS = 6 };
+
+static bool is_range_check(const Shadows *h, MlirOperation op) {
+  return cute_op_is(op, "llvm.icmp") && !shadow_of(h, mlirOperationGetOperand(op, 1)).ptr &&
+         mlirIntegerAttrGetValueInt(cute_op_attribute(op, "predicate")) == UNSIGNED_LESS &&
+         mlirTypeIsAInteger(mlirValueGetType(mlirOperationGetOperand(op, 0)));
+}
+
+// It is decided if the least and the greatest value that the written bits allow agree.
+static MlirValue range_shadow(const Shadows *h, MlirOperation op) {
+  Builder *b = h->b;
+  MlirValue x = mlirOperationGetOperand(op, 0), bound = mlirOperationGetOperand(op, 1);
+  MlirValue shadow = full_shadow_of(h, x);
+  MlirValue greatest = cute_build_binary(b, "llvm.or", x, shadow);
+  MlirValue least = cute_build_binary(b, "llvm.xor", greatest, shadow);
+  return cute_build_binary(b, "llvm.xor",
+                           cute_build_compare(b, "llvm.icmp", UNSIGNED_LESS, least, bound),
+                           cute_build_compare(b, "llvm.icmp", UNSIGNED_LESS, greatest, bound));
+}
+
 static MlirValue select_shadows(const Shadows *h, MlirOperation op, MlirType type) {
   MlirValue condition = mlirOperationGetOperand(op, 0);
   MlirValue x = full_shadow_of(h, mlirOperationGetOperand(op, 1));
@@ -169,6 +189,8 @@ static MlirValue derive(const Shadows *h, MlirOperation op, MlirType type) {
       return move_shadows(h, op, mover, type);
   if (cute_op_is(op, "llvm.and") || cute_op_is(op, "llvm.or"))
     return mask_shadows(h, op);
+  if (is_range_check(h, op))
+    return range_shadow(h, op);
   if (cute_op_is(op, "llvm.select"))
     return select_shadows(h, op, type);
   const char *text = cute_op_string(arena, op, "asm_string");

@@ -258,7 +258,10 @@ static void visit_granule(const Visit *visit) {
   Granule *granule = visit->granule;
   const Record *record = &visit->record;
   uint32_t unwritten = record->bytes & ~(uint32_t)granule->written;
-  if (unwritten && visit->start.block && record->kind != ACCESS_STORE)
+  // PTX has no atomics on one byte: they are how the compiler stores a 4-bit element.
+  bool reads = record->kind == ACCESS_LOAD ||
+               (record->kind != ACCESS_STORE && __builtin_popcount(record->bytes) > 1);
+  if (unwritten && visit->start.block && reads)
     report(visit, NULL, "uninitialized", "which nothing has written", unwritten);
   if (record->kind != ACCESS_LOAD)
     granule->written |= record->bytes;

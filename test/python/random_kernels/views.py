@@ -139,8 +139,12 @@ def write(p):
     element = p.choice([e for e in ELEMENTS if e.bits > 4])
     scatters = p.chance(0.4)
     view, memory = nested_tensor(p, element, repeats=not scatters)
-    for _ in range(p.randint(1, 4)):
-        view = p.choice(STEPS)(p, view)
+    steps = p.choices(STEPS, k=p.randint(1, 4))
+    # Each can multiply the number of dynamic leaves, and more would reach the algebra's limit.
+    while steps.count(divide) + steps.count(compose) > (2 if p.dynamic else 4):
+        steps.pop()
+    for step in steps:
+        view = step(p, view)
         view.text = p.share(view.text) if not p.body and p.chance(0.5) else p.let(view.text)
 
     # Each thread takes a column: all the modes but the last.
