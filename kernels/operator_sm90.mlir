@@ -127,11 +127,17 @@ cute.func private @produce(%plan, %start, %pipe, %a, %sa, %b, %sb) {
 cute.func private @consume(%plan, %start, %pipe, %mma, %sa, %sb, %store, %epilogue, %warp) {
   %ta = cute.partition_a(%mma, %sa, %warp * 32)
   %tb = cute.partition_b(%mma, %sb, %warp * 32)
+  %sums = cute.make_fragment_c(%mma, (%plan[tile][0], %plan[tile][1]))
+  // No sum starts from these zeros, but ptxas 12 serialises MMAs on undefined registers.
+  cute.fill(%sums, 0)
   cute.grid_wait
   %last, %end = cute.while carry(%walk = %start, %at = @first_stage()) {
     cute.yield @has_tile(%walk)
   } do {
-    %sums = cute.make_fragment_c(%mma, (%plan[tile][0], %plan[tile][1]))
+    // This lets an epilogue that reads matrices reuse the registers of sums that it has stored.
+    cute.if not(and(is_none(%epilogue[c]), is_none(%epilogue[aux]))) {
+      cute.fill(%sums, 0)
+    }
     %multiply = cute.where(%plan[promote], @promote_steps, @multiply_steps)
     %after, %held = cute.call %multiply(%plan, %pipe, %at, %mma, %ta, %tb, %sums)
     // The last MMAs hide the time of these loads.
