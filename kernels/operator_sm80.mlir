@@ -49,8 +49,10 @@ cute.kernel @gemm_kernel(%design, %schedule, %mma, %order, %length, %problem) {
     // One row of atoms at a time, so that the epilogue's operands take few registers.
     cute.static_for %m = 0 to size<[1]>(%sums) {
       %origin = cute.let((%at[0] * %tile[0] + %m * %mma[tile][0], %at[1] * %tile[1], %batch))
-      %share = cute.call @make_share(@by_mma, %mma, thread_idx(), (%mma[tile][0], %tile[1]), %origin)
-      cute.call @write_share(%share, @fuse(%problem[epilogue], %sums[_, %m, _], %share), %problem[d])
+      %share = cute.call @make_share(@by_mma, %mma, thread_idx(), (%mma[tile][0], %tile[1]),
+                                     %origin)
+      %results = cute.call @fuse(%problem[epilogue], %sums[_, %m, _], %share)
+      cute.call @write_share(%share, %results, %problem[d])
     }
     cute.yield @next_tile(%walk)
   }

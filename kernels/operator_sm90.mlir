@@ -34,7 +34,8 @@ cute.func private @launch(%design, %problem) {
       steps = @narrow(max(1, ceil_div(size<[1]>(%a), %tile[2] * %problem[splits]))),
       skipped = convert(eq(size<[1]>(%problem[a]), 0), i32))
   %scheduler = cute.let(%design[scheduler])
-  %schedule = cute.call %scheduler(size(%tiles), max(1, sm_count() / size(%cluster)), %problem[counter])
+  %schedule = cute.call %scheduler(size(%tiles), max(1, sm_count() / size(%cluster)),
+                                   %problem[counter])
   %store = cute.if @has_aligned_rows(%d) {
     cute.yield @make_tile_store(%d, %width, 4 * %groups)
   } else {
@@ -52,7 +53,8 @@ cute.func private @launch(%design, %problem) {
 // read: the only step then starts past the end, where TMA gives zeros.
 cute.func private @describable(%t, %other) {
   %empty = cute.eq(size<[1]>(%t), 0)
-  %address = cute.where(%empty, ptr_to_int(get_iterator(%other)) / 16 * 16, ptr_to_int(get_iterator(%t)))
+  %address = cute.where(%empty, ptr_to_int(get_iterator(%other)) / 16 * 16,
+                        ptr_to_int(get_iterator(%t)))
   cute.return make_tensor(int_to_ptr(%address, element_type(%t), space(%t), 16),
                           ((size<[0]>(%t), max(1, size<[1]>(%t)), size<[2]>(%t)):get_stride(%t)))
 }
@@ -70,7 +72,8 @@ cute.kernel @gemm_kernel(%plan, %schedule, %mma, %a, %b, %store, %epilogue) {
   %sa = cute.alloc_smem_tensor(%a[atom][element], %a[layout])
   %sb = cute.alloc_smem_tensor(%b[atom][element], %b[layout])
   %buffers = cute.if is_none(%store[atom]) {
-    %layout = cute.call @staged_layout(element_type(%store[d]), 16, %store[width], %mma[threads] / 32)
+    %layout = cute.call @staged_layout(element_type(%store[d]), 16, %store[width],
+                                       %mma[threads] / 32)
     cute.yield make_struct(atom = none, width = %store[width], d = %store[d],
                            buffers = alloc_smem_tensor(element_type(%store[d]), %layout))
   } else {
@@ -109,8 +112,8 @@ cute.kernel @gemm_kernel(%plan, %schedule, %mma, %a, %b, %store, %epilogue) {
 
 // All parts of K have as many steps, since TMA reads zeros past the end.
 cute.func private @produce(%plan, %start, %pipe, %a, %sa, %b, %sb) {
-  %last, %unused, %end = cute.while carry(%walk = %start, %origin = @tile_origin(%plan, %start[tile]),
-                                          %at = @first_stage()) {
+  %last, %unused, %end = cute.while carry(
+      %walk = %start, %origin = @tile_origin(%plan, %start[tile]), %at = @first_stage()) {
     cute.yield @has_tile(%walk)
   } do {
     %batch = cute.call @narrow(%origin[2])
@@ -203,8 +206,9 @@ cute.func private @finish_rows(%epilogue, %values, %store, %warp, %origin, %offs
   %mma = cute.make_tiled_mma(make_mma_atom(mma_sync, f16))
   cute.static_for %piece = 0 to size<[1]>(%pieces) {
     %within = cute.tuple_add(%offset, (0, %piece * %width))
-    %share = cute.make_struct(partition = @by_mma, how = %mma, thread = lane_idx(), within = %within,
-                              tile = (16, %width), origin = tuple_add(%origin, %within))
+    %share = cute.make_struct(partition = @by_mma, how = %mma, thread = lane_idx(),
+                              within = %within, tile = (16, %width),
+                              origin = tuple_add(%origin, %within))
     %results = cute.call @fuse(%epilogue, %pieces[_, %piece], %share)
     cute.if is_none(%store[atom]) {
       cute.call @store_unaligned(%store[d], %store[buffers][_, _, %warp], %results, %share[origin])

@@ -2,7 +2,7 @@
 //
 //   d = activation(alpha * scale_a * scale_b * sums + beta * c + bias [, aux])
 //
-// An epilogue is a struct of those names, any of which may be none, and of the `type` to compute in.
+// An epilogue is a struct of those names, each possibly none, and of the `type` to compute in.
 // Its tensors are (M,N,L), with a static stride of 0 along M or N if they do not vary there.
 cute.import "matmul.mlir"
 

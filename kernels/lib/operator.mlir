@@ -25,7 +25,8 @@ cute.func @run_operator(%launch, %design, %a, %b, %d, %epilogue, %activation, %w
       cute.call %launch(%design, update_struct(%problem, d = %partials, splits = %splits,
                                                epilogue = @make_epilogue(none, none, %type, false)))
       %tiles = cute.call @count_tiles(%md, (8, 128))
-      cute.launch @finish_kernel(%partials, %splits, %fused, %md, %tiles) grid(size(%tiles)) block(256)
+      cute.launch @finish_kernel(%partials, %splits, %fused, %md, %tiles)
+          grid(size(%tiles)) block(256)
     }
   }
 }
@@ -84,7 +85,8 @@ cute.func private @packed(%t, %room) {
     %threads = cute.where(@is_column_major(%from), "(32,8):(1,32)", "(8,32):(32,1)")
     %copy = cute.make_tiled_copy(%threads, (1, 128 / bit_width(%to)))
     %all = cute.call @count_tiles(%to, %copy[tile])
-    %tiles = cute.let((%all[0], %all[1], where(eq(get_stride(%to)[2], 0), min(1, %all[2]), %all[2])))
+    %copies = cute.where(eq(get_stride(%to)[2], 0), min(1, %all[2]), %all[2])
+    %tiles = cute.let((%all[0], %all[1], %copies))
     cute.launch @pack_kernel(%copy, %from, %to, %tiles) grid(size(%tiles)) block(%copy[threads])
   }
   cute.return where(is_none(%room), %t, %room)

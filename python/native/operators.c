@@ -128,18 +128,22 @@ static PyObject *describe_operand(const CuteOperand *operand) {
                        PyBool_FromLong(operand->packed));
 }
 
+static PyObject *describe_design(const CuteVariant *v) {
+  return Py_BuildValue("(iii)(ii)isNN", v->tile[0], v->tile[1], v->tile[2], v->cluster[0],
+                       v->cluster[1], v->stages, v->tile_scheduler, PyBool_FromLong(v->split_k),
+                       PyBool_FromLong(v->fast_accumulation));
+}
+
 static PyObject *metadata(PyObject *module, PyObject *address) {
   (void)module;
   CuteOperator *op = NULL;
   if (!read_operator(address, (void *)&op))
     return NULL;
   const CuteMetadata *m = cute_operator_metadata(op);
-  const CuteVariant *v = m->variant;
-  return Py_BuildValue("sssss(NNN)((iii)(ii)isNN)", m->name, v->name, v->path, m->target,
+  return Py_BuildValue("sssss(NNN)N", m->name, m->variant->name, m->variant->path, m->target,
                        cute_dtype_name(m->accumulator), describe_operand(&m->a),
-                       describe_operand(&m->b), describe_operand(&m->d), v->tile[0], v->tile[1],
-                       v->tile[2], v->cluster[0], v->cluster[1], v->stages, v->tile_scheduler,
-                       PyBool_FromLong(v->split_k), PyBool_FromLong(v->fast_accumulation));
+                       describe_operand(&m->b), describe_operand(&m->d),
+                       describe_design(m->variant));
 }
 
 static PyObject *check_gemm(PyObject *module, PyObject *arguments) {
@@ -246,6 +250,17 @@ static PyObject *add(PyObject *self, PyObject *arguments) {
   return none_if(cute_catalogue_add(catalogue_of(self), &v));
 }
 
+static PyObject *variant(PyObject *self, PyObject *arguments) {
+  int index = 0;
+  if (!PyArg_ParseTuple(arguments, "i", &index))
+    return NULL;
+  const CuteVariant *v = cute_catalogue_variant(catalogue_of(self), index);
+  if (!v)
+    return Py_NewRef(Py_None);
+  return Py_BuildValue("ssszzN", v->name, v->path, v->target, v->input_types, v->output_types,
+                       describe_design(v));
+}
+
 static PyObject *list_candidates(CuteSelection *selection) {
   PyObject *list = selection ? PyList_New(0) : cute_python_raise();
   const CuteCandidate *c = NULL;
@@ -315,9 +330,13 @@ static PyObject *tune(PyObject *self, PyObject *arguments) {
 }
 
 static PyMethodDef methods[] = {
-    {"_set_flag", set_flag, METH_VARARGS, NULL}, {"_add", add, METH_VARARGS, NULL},
-    {"_select", select_all, METH_VARARGS, NULL}, {"_best", select_best, METH_VARARGS, NULL},
-    {"_tune", tune, METH_VARARGS, NULL},         {0},
+    {"_variant", variant, METH_VARARGS, NULL},
+    {"_set_flag", set_flag, METH_VARARGS, NULL},
+    {"_add", add, METH_VARARGS, NULL},
+    {"_select", select_all, METH_VARARGS, NULL},
+    {"_best", select_best, METH_VARARGS, NULL},
+    {"_tune", tune, METH_VARARGS, NULL},
+    {0},
 };
 
 static PyType_Slot slots[] = {

@@ -129,6 +129,9 @@ def test_a_kernel_of_the_users(rng):
         "design": ops.Design((64, 64, 32), stages=2),
     }
     catalogue.add_kernel(cute.KERNELS / "gemm_sm80.mlir", **description)
+    *own, mine = catalogue.variants()
+    assert own == ops.variants()
+    assert mine[2:] == ("80", (cute.Float16,), None, description["design"])
     a, b, d = operands(rng, 72, 80, 64)
     assert_exact(multiply("mine", a, b, d, catalogue=catalogue), product(a, b))
     assert catalogue.explain(arguments(8, 8, 8, alpha=2))["mine"] == "it has no fused epilogue"

@@ -12,7 +12,7 @@ from .catalogue import (
     device_or_env_supports,
     device_or_env_target_sm,
 )
-from .metadata import Design, Metadata, Operand
+from .metadata import Design, Metadata, Operand, Variant
 
 # The catalogue behind the functions of this module.
 default_catalogue = Catalogue()
@@ -22,6 +22,7 @@ autotune = default_catalogue.autotune
 explain = default_catalogue.explain
 gemm = default_catalogue.gemm
 get_operators = default_catalogue.get_operators
+variants = default_catalogue.variants
 
 __all__ = [
     "Catalogue",
@@ -32,6 +33,7 @@ __all__ = [
     "Operand",
     "Operator",
     "Program",
+    "Variant",
     "add_kernel",
     "autotune",
     "default_catalogue",
@@ -40,4 +42,5 @@ __all__ = [
     "explain",
     "gemm",
     "get_operators",
+    "variants",
 ]

@@ -13,7 +13,7 @@ from .. import _native, devices, tvm
 from ..elements import element_type
 from ..functions import CompileWarning
 from .arguments import GemmArguments, new_output
-from .metadata import Design, Metadata, read_metadata
+from .metadata import Design, Metadata, Variant, read_metadata, read_variant
 
 Filter: TypeAlias = Callable[[Metadata], bool]
 # Gets how many operators are done, how many there are, the last one, and its time in seconds.
@@ -128,6 +128,12 @@ class Catalogue(_native.Catalogue):
     def _operator(self, address: int) -> Operator:
         return self._operators.setdefault(address, Operator(self, address))
 
+    def variants(self) -> list[Variant]:
+        found: list[Variant] = []
+        while fields := self._variant(len(found)):
+            found.append(read_variant(fields))
+        return found
+
     def get_operators(
         self,
         args: GemmArguments,
@@ -165,6 +171,8 @@ class Catalogue(_native.Catalogue):
         **options: Any,
     ) -> Any:
         """Returns a @ b, from the best operator. The options are those of GemmArguments."""
+        if out is not None and out_dtype is not None:
+            raise ValueError("give 'out' or 'out_dtype', not both")
         d = new_output(a, b, out_dtype) if out is None else out
         values = GemmArguments(a, b, d, **options).values if options else (a, b, d)
         handle = None if stream is None else devices.stream_handle(stream)

@@ -33,6 +33,17 @@ class Design(NamedTuple):
         )
 
 
+class Variant(NamedTuple):
+    """A kernel file with its compile-time parameters. None stands for any type."""
+
+    name: str
+    path: str
+    target_sm: str  # the first that it compiles for
+    input_types: tuple[ElementType, ...] | None
+    output_types: tuple[ElementType, ...] | None
+    design: Design
+
+
 class Metadata(NamedTuple):
     operator_name: str
     variant_name: str
@@ -56,3 +67,9 @@ def read_metadata(fields: tuple[Any, ...]) -> Metadata:
     return Metadata(
         name, variant, path, target, element_type(accumulator), a, b, d, Design(*design)
     )
+
+
+def read_variant(fields: tuple[Any, ...]) -> Variant:
+    name, path, target, *types, design = fields
+    inputs, outputs = (tuple(map(element_type, t.split())) if t else None for t in types)
+    return Variant(name, path, target.removeprefix("sm_"), inputs, outputs, Design(*design))
