@@ -7,6 +7,7 @@
 #include "dialect/rules/record.h"
 #include "dialect/rules/registers.h"
 #include "dialect/rules/tensor.h"
+#include "dialect/rules/threads.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -57,6 +58,8 @@ static Atom make_atom(Algebra *g, const char *name, Element element, int64_t bit
       (*row->variant ? cute_elements[element].bits != 16 : cute_elements[element].bits > 32))
     cute_fail(g, "%s moves elements of %s bits, but got %s", name,
               *row->variant ? "16" : "at most 32", cute_elements[element].name);
+  if (!g->error && row->family == MATRIX && element == ELEMENT_BOOL)
+    cute_fail(g, "%s moves whole registers, and i1 is not packed in those: recast it to i8", name);
   return g->error ? (Atom){rows, ELEMENT_I32, 32} : (Atom){row, element, (int)bits};
 }
 
@@ -205,6 +208,7 @@ static void copy_matrices(Call *call, Atom atom, Copy copy, const InstructionRow
               instructions, instructions * count * row / 4, size);
   if (copy.predicate)
     cute_fail(g, "%s is for a whole warp, and takes no predicate", atom.row->name);
+  cute_require_threads(call, atom.row->name, 32, false);
   if (!b || g->error)
     return;
   MlirValue *words = loads ? CUTE_NEW(g->arena, MlirValue, instructions * count)

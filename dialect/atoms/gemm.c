@@ -10,7 +10,7 @@
 #include "dialect/rules/tensor.h"
 #include "dialect/rules/threads.h"
 
-#include <inttypes.h>
+#include <stddef.h>
 
 // Each tensor is (values, tiles, tiles); A and B may lack the last mode.
 typedef struct Gemm {
@@ -73,11 +73,8 @@ static Gemm check_gemm(Call *call) {
   if (shared_b && !g->error)
     gemm.formats[1] = cute_matrix_format(g, gemm.b, mma.n, mma.k, "b");
 
-  int64_t needed = cute_record_int(g, call->operands[0], "threads");
-  int64_t block = cute_block_threads(call);
-  if (block && (block < needed || block % (mma.threads > 1 ? 32 : 1)))
-    cute_fail(g, "the MMA needs %" PRId64 " threads in whole warps, but the block has %" PRId64,
-              needed, block);
+  cute_require_threads(call, "the MMA", cute_record_int(g, call->operands[0], "threads"),
+                       mma.threads > 1);
   if (call->ir && !call->ir->in_kernel && mma.family != MMA_FMA)
     cute_fail(g, "tensor cores belong in a kernel, but this is host code");
   return gemm;

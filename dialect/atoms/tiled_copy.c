@@ -79,6 +79,15 @@ void cute_rule_make_tiled_copy(Call *call) {
                                               no_repeats(g)));
 }
 
+// Whether a static layout has a negative value.
+static bool steps_back(Algebra *g, Layout layout) {
+  const Tuple *strides = cute_tuple_leaves(g, cute_layout_coalesce(g, layout).stride);
+  for (int i = 0; i < strides->count; i++)
+    if (strides->modes[i]->leaf.value < 0)
+      return true;
+  return false;
+}
+
 void cute_rule_make_tiled_copy_tv(Call *call) {
   Algebra *g = call->g;
   Layout layout = call->operands[0]->layout;
@@ -88,7 +97,8 @@ void cute_rule_make_tiled_copy_tv(Call *call) {
       !cute_tuple_is_static(tile))
     cute_fail(g, "needs a static layout of (threads, values) and a static tile, but got %s and %s",
               cute_layout_text(g, layout), cute_tuple_text(g, tile));
-  else if (cute_layout_cosize(g, layout).value > cute_tuple_product(g, tile).value)
+  else if (steps_back(g, layout) ||
+           cute_layout_cosize(g, layout).value > cute_tuple_product(g, tile).value)
     cute_fail(g, "the layout %s reaches past the tile %s", cute_layout_text(g, layout),
               cute_tuple_text(g, tile));
   if (!g->error)

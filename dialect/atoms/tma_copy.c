@@ -146,6 +146,12 @@ static void require_whole_units(Call *call, Transfer transfer) {
 void cute_rule_tma_store(Call *call) {
   Transfer transfer = check_transfer(call, call->operands[2], call->operands[1]);
   require_whole_units(call, transfer);
+  for (int mode = 0; mode < transfer.box.rank && !call->g->error; mode++) {
+    Int start = cute_tuple_mode(call->g, transfer.origin, mode)->leaf;
+    cute_require(call->g, cute_int_compare(call->g, INT_LE, cute_int(0), start),
+                 "a TMA store cannot start at the negative coordinate {} of mode {}", start,
+                 cute_int(mode));
+  }
   const Value *reduce = cute_call_optional(call, 3);
   if (reduce && !call->g->error && !can_reduce(reduce->text, transfer.tile->inner->element))
     cute_fail(call->g, "TMA cannot reduce %s by '%s'",

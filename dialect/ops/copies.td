@@ -21,7 +21,7 @@ def : Op<"copy", [Operand<"first", AnyOf<[Tensor, CopyAtom, TiledCopy]>>,
   }];
   let precondition = [{
     Both hold the same type and number of elements, in each mode if their ranks are equal. An
-    atom's accesses are provably contiguous and aligned.
+    atom's accesses are provably contiguous and aligned. The block has the threads of a tiled copy.
   }];
   let result = [{ None. }];
   let example = [{

@@ -103,10 +103,9 @@ def : Op<"tma_store", [Operand<"atom", CopyAtom>,
     One thread runs it. `reduce` is `add`, `min`, `max`, `and`, `or` or `xor`.
   }];
   let precondition = [{
-    As for `tma_load`. A tile reaches past the contiguous mode only if that is a multiple of 16
-    bytes long: the hardware would write the rest of the last 16.
-    Threads that wrote the tile ran `fence_proxy_async` before the barrier that
-    precedes this.
+    As for `tma_load`, and the origin is not negative. A tile reaches past the contiguous mode only
+    if that is a multiple of 16 bytes long: the hardware would write the rest of the last 16.
+    Threads that wrote the tile ran `fence_proxy_async` before the barrier that precedes this.
   }];
   let result = [{ None. }];
   let example = [{

@@ -5,7 +5,9 @@
 #include "dialect/rules.h"
 #include "dialect/rules/access.h"
 #include "dialect/rules/cast.h"
+#include "dialect/rules/record.h"
 #include "dialect/rules/tensor.h"
+#include "dialect/rules/threads.h"
 
 static bool can_unroll(Algebra *g, const Value *tensor) {
   return cute_tuple_is_static(tensor->layout.shape) &&
@@ -73,8 +75,10 @@ void cute_rule_copy(Call *call) {
   }
   Copy copy = {how, call->operands[how ? 1 : 0], how ? third : call->operands[1],
                cute_call_optional(call, 3)};
-  if (how && how->kind == KIND_TILED_COPY)
+  if (how && how->kind == KIND_TILED_COPY) {
     copy.atom = cute_value_field(how, "atom");
+    cute_require_threads(call, "the tiled copy", cute_record_int(g, how, "threads"), false);
+  }
   Element from = cute_value_pointer(g, copy.src)->element;
   Element to = cute_value_pointer(g, copy.dst)->element;
   if (from != to)

@@ -40,6 +40,26 @@ int64_t cute_block_threads(const Call *call) {
   return threads;
 }
 
+void cute_require_threads(Call *call, const char *user, int64_t needed, bool whole_warps) {
+  Algebra *g = call->g;
+  Int block = cute_int(cute_block_threads(call));
+  if (!call->ir || !call->ir->in_kernel || needed == 1)
+    return;
+  if (cute_int_is(block, 0)) {
+    if (!g->emitter->check)
+      return;
+    block = cute_special_register(call, "ntid.x", 32);
+    block = cute_int_mul(g, block, cute_special_register(call, "ntid.y", 32));
+    block = cute_int_mul(g, block, cute_special_register(call, "ntid.z", 32));
+  }
+  cute_require(g,
+               cute_bool_and(g, cute_int_compare(g, INT_LE, cute_int(needed), block),
+                             cute_int_is_multiple(g, block, cute_int(whole_warps ? 32 : 1))),
+               cute_arena_format(g->arena, "%s needs {} threads%s, but the block has {}", user,
+                                 whole_warps ? " in whole warps" : ""),
+               cute_int(needed), block);
+}
+
 // Block numbers have 64 bits, so that the offsets made from them cannot wrap.
 void cute_rule_thread_idx(Call *call) { cute_return_register(call, "tid", 32); }
 void cute_rule_block_dim(Call *call) { cute_return_register(call, "ntid", 32); }

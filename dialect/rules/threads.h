@@ -10,5 +10,8 @@ Int cute_special_register(Call *call, const char *name, int width);
 void cute_return_register(Call *call, const char *name, int width);
 // The threads of the kernel's blocks; 0 if that is not known, as always without a builder.
 int64_t cute_block_threads(const Call *call);
+// The precondition that the block has the threads that `user`, such as "the MMA", works with. Host
+// code has no block, and passes.
+void cute_require_threads(Call *call, const char *user, int64_t needed, bool whole_warps);
 
 #endif

@@ -111,3 +111,49 @@ cute.kernel @kernel(%atom) {
 cute.func @tma_store_into_padding(%t: !cute.tensor<f16, gmem, align<16>, "(64,61):(64,1)">) {
   cute.launch @kernel(make_tma_atom(%t, "(8,64):(64,1)")) grid(1) block(1)
 }
+
+// -----
+
+cute.kernel @kernel() {
+  %copy = cute.make_tiled_copy(128, 2)
+  %mine = cute.partition(%copy, alloc_smem_tensor(f32, 256), thread_idx())
+  // expected-error @+1 {{the tiled copy needs 128 threads, but the block has 64}}
+  cute.copy(%copy, %mine, make_fragment_like(%mine))
+}
+cute.func @block_too_small_for_the_copy() {
+  cute.launch @kernel() grid(1) block(64)
+}
+
+// -----
+
+cute.kernel @kernel() {
+  // expected-error @+1 {{ldmatrix needs 32 threads, but the block has 16}}
+  cute.copy(make_copy_atom(ldmatrix, f16), alloc_smem_tensor(f16, 8), make_fragment(8, f16))
+}
+cute.func @half_a_warp() {
+  cute.launch @kernel() grid(1) block(16)
+}
+
+// -----
+
+cute.func @truth_values_are_not_packed() {
+  // expected-error @+1 {{ldmatrix moves whole registers, and i1 is not packed in those}}
+  %atom = cute.make_copy_atom(ldmatrix, i1)
+}
+
+// -----
+
+cute.func @values_before_the_tile() {
+  // expected-error @+1 {{the layout (2,2):(1,-1) reaches past the tile (4)}}
+  %copy = cute.make_tiled_copy_tv("(2,2):(1,-1)", 4)
+}
+
+// -----
+
+cute.kernel @kernel(%tma) {
+  // expected-error @+1 {{a TMA store cannot start at the negative coordinate -2 of mode 0}}
+  cute.tma_store(%tma, alloc_smem_tensor(f32, "(4,4):(4,1)", 128), (-2, 0))
+}
+cute.func @store_before_the_tensor(%t: !cute.tensor<f32, gmem, align<16>, "(8,8):(8,1)">) {
+  cute.launch @kernel(make_tma_atom(%t, "(4,4):(4,1)")) grid(1) block(1)
+}
