@@ -150,10 +150,25 @@ static Layout parse_layout(Scanner *s) {
   return cute_scan_accept(s, ":") ? (Layout){shape, parse_tuple(s)} : compact_layout(s, shape);
 }
 
+// C++ prints "smem_ptr[16b](unset)" for the offset where the swizzle acts on the byte addresses of
+// 16-bit elements. Gives the swizzle that does the same to their offsets.
+static Swizzle parse_pointer_flag(Scanner *s, Swizzle swizzle) {
+  int64_t bits = cute_scan_integer(s, 1, 128);
+  if (bits & (bits - 1))
+    cute_scan_fail(s, "a power of two");
+  cute_scan_expect(s, "b](unset)");
+  if (!s->g->error && swizzle.base >= 0 && swizzle.base < 32)
+    swizzle.base += 3 - __builtin_ctzll((uint64_t)bits);
+  return swizzle;
+}
+
 // What follows the "A o" of "A o offset o B".
 static Value parse_composed(Scanner *s, Value inner) {
+  bool on_bytes = s->lenient && inner.kind == KIND_SWIZZLE && cute_scan_accept(s, "smem_ptr[");
+  if (on_bytes)
+    inner.swizzle = parse_pointer_flag(s, inner.swizzle);
   Value value = {.kind = KIND_COMPOSED_LAYOUT, .inner = cute_value(s->g, inner)};
-  value.tuple = parse_tuple(s);
+  value.tuple = on_bytes ? cute_tuple_leaf(s->g, cute_int(0)) : parse_tuple(s);
   if (s->lenient && cute_scan_accept(s, ":")) { // "A o B", with no offset
     value.layout = (Layout){value.tuple, parse_tuple(s)};
     value.tuple = cute_tuple_leaf(s->g, cute_int(0));

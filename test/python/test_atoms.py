@@ -322,4 +322,7 @@ def test_atoms_are_drawn():
     row = [row for row in rows if row.split()[:1] == ["9"]][-1]
     assert row.replace("|", " ").replace(" ", "").startswith("9T4V2T4V3T5V2")
     assert "<svg" in tool("cute-layout", "--svg", "--atom", "ldmatrix_trans,bf16,64").stdout
+    shared = tool("cute-layout", "--atom", "wgmma,f8e4m3").stdout
+    assert "b: (128,(256,32)):(0,(1,256))" in shared
+    assert "T0 V8191+" in shared
     assert "multiple of 8" in tool("cute-layout", "--atom", "wgmma,f16,12", status=1).stderr

@@ -50,6 +50,10 @@ def test_input_may_have_a_byte_order_mark_and_crlf():
     assert cute_layout("-", text="\ufeffsize(\r\n(2,3):(1,2))\r\n").stdout == "6\n"
 
 
+def test_a_shape_has_a_size():
+    assert cute_layout("size((2,65536,(65536,1)))").stdout == f"{2**33}\n"
+
+
 def test_every_listed_function_refuses_wrong_arguments():
     names = re.findall(r"(?m)^  (\w+)\(", cute_layout("--help").stdout)
     assert len(names) > 30

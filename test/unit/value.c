@@ -88,6 +88,8 @@ static void other_spellings(void) {
   CHECK_TEXT(literal("(8,)"), "int_tuple<\"(8)\">");
   CHECK_TEXT(literal("(_4:_2,_,8)"), "tile<\"[4:2;_;8:1]\">");
   CHECK_TEXT(literal("Sw<3,4,3> o _0 o _8:_1"), "composed_layout<\"S<3,4,3> o 0 o 8:1\">");
+  CHECK_TEXT(literal("Sw<3,4,3> o smem_ptr[16b](unset) o _8:_1"),
+             "composed_layout<\"S<3,3,3> o 0 o 8:1\">");
   CHECK_TEXT(literal("SW_3_4_3 o 8:1"), "composed_layout<\"S<3,4,3> o 0 o 8:1\">");
   CHECK_INT(type("stride<\"4@1@0\">")->tuple->basis[1], 1);
 }

@@ -29,8 +29,15 @@ static const Value *make_atom(Algebra *g, const char *text) {
 }
 
 static Picture draw(Algebra *g, const Value *atom, const char *field, const Tuple *shape) {
-  Picture picture = cute_picture_of_threads(g, cute_value_field(atom, field), shape);
-  picture.title = cute_arena_format(g->arena, "%s: %s", field, picture.title);
+  const Value *whole = cute_value_field(atom, field);
+  Value shown = *whole;
+  // Where all threads hold the same, as wgmma's do in shared memory, two give the same picture.
+  Layout threads = cute_layout_mode(g, whole->layout, 0);
+  if (cute_layout_size(g, threads).value > 2 && cute_int_is(cute_layout_cosize(g, threads), 1))
+    shown.layout = cute_layout_pair(g, cute_layout_leaf(g, cute_int(2), cute_int(0)),
+                                    cute_layout_mode(g, whole->layout, 1));
+  Picture picture = cute_picture_of_threads(g, cute_value(g, shown), shape);
+  picture.title = cute_arena_format(g->arena, "%s: %s", field, cute_literal_text(g, whole));
   return picture;
 }
 

@@ -67,7 +67,8 @@ static const Value *get(Algebra *g, Arguments x) {
 
 static const Value *shape(Algebra *g, Arguments x) { return integers(g, first(x).shape); }
 static const Value *size(Algebra *g, Arguments x) {
-  return integer(g, cute_layout_size(g, first(x)));
+  bool is_shape = x.values[0]->kind == KIND_INT_TUPLE;
+  return integer(g, cute_tuple_product(g, is_shape ? tuple(x, 0) : first(x).shape));
 }
 
 static const Value *cosize(Algebra *g, Arguments x) {
@@ -171,7 +172,7 @@ const Function cute_functions[] = {
     {"concatenate", "layout, ...", "L+", concatenate, 0},
     {"get", "layout, mode, ...", "AI+", get, 0},
     {"get_shape", "layout", "A", shape, 0},
-    {"size", "layout", "A", size, 0},
+    {"size", "layout or shape", "E", size, 0},
     {"cosize", "layout", "A", cosize, 0},
     {"layout_eval", "coord, layout", "CA", eval, 0},
     {"idx2crd", "index, shape", "SS", idx2crd, 0},
@@ -206,6 +207,7 @@ static const char *mismatch(char letter, const Value *value) {
   bool is_coord = kind == KIND_INT_TUPLE || kind == KIND_COORD;
   switch (letter) {
   case 'A': return kind == KIND_LAYOUT || kind == KIND_COMPOSED_LAYOUT ? NULL : "a layout";
+  case 'E': return mismatch('A', value) && mismatch('S', value) ? "a layout or a shape" : NULL;
   case 'L': return kind == KIND_LAYOUT ? NULL : "a plain layout";
   case 'T': return kind == KIND_LAYOUT || kind == KIND_TILE || is_coord ? NULL : "a tiler";
   case 'S': return kind == KIND_INT_TUPLE ? NULL : "a tuple of integers";

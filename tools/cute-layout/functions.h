@@ -16,7 +16,8 @@ struct Function {
   const char *name;
   const char *parameters; // for people
   // A letter for each argument: A any layout, L a plain one, T a tiler, S a tuple of integers,
-  // C a coordinate, I a static integer, X anything. Those after | are optional, and + repeats.
+  // E either A or S, C a coordinate, I a static integer, X anything. Those after | are optional,
+  // and + repeats.
   const char *signature;
   const Value *(*apply)(Algebra *g, Arguments arguments);
   int variant;
