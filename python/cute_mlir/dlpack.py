@@ -25,10 +25,22 @@ class _ExchangeApi(ctypes.Structure):
 _capsule_pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
     ("PyCapsule_GetPointer", ctypes.pythonapi)
 )
+_capsule_name = ctypes.PYFUNCTYPE(ctypes.c_char_p, ctypes.py_object)(
+    ("PyCapsule_GetName", ctypes.pythonapi)
+)
+_VERSIONED = b"dltensor_versioned"
 
 
 def is_capsule(value: object) -> bool:
     return type(value).__name__ == "PyCapsule"
+
+
+def is_read_only(capsule: object) -> bool:
+    """Only a versioned capsule can say so, in the lowest bit of its fourth word."""
+    if _capsule_name(capsule) != _VERSIONED:
+        return False
+    words = (ctypes.c_uint64 * 4).from_address(_capsule_pointer(capsule, _VERSIONED))
+    return bool(words[3] & 1)
 
 
 def exchange_api(kind: type) -> int:

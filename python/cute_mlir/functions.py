@@ -181,8 +181,14 @@ class TvmFfiFunction(Function):
 
     __call__ = Function._call
 
+    @cached_property
+    def _outputs(self) -> list[str | None]:
+        passed = (p for p in self.parameters if not p.constant)
+        return [p.name if p.written and p.type.startswith("tensor<") else None for p in passed]
+
     def _launch(self, args: tuple[object, ...], device: int, stream: int | None) -> None:
-        tvm.call(self.tvm_ffi, args, device if self.device == "cuda" else None, stream)
+        named = zip(args, self._outputs, strict=True)
+        tvm.call(self.tvm_ffi, named, device if self.device == "cuda" else None, stream)
 
 
 def _locate(path_or_source: str | bytes | os.PathLike[str]) -> tuple[bytes, str | bytes | None]:

@@ -32,9 +32,13 @@ class SymInt(_native.Value):
         return _native.type_of(self).split('"')[1]
 
 
-def _symbol(width: int, divisibility: int) -> SymInt:
+def _check_divisibility(width: int, divisibility: int) -> None:
     if not 0 < divisibility < 2 ** (width - 1):
         raise ValueError(f"{divisibility} is no divisibility of a {width}-bit integer")
+
+
+def _symbol(width: int, divisibility: int) -> SymInt:
+    _check_divisibility(width, divisibility)
     return SymInt._symbol(width, divisibility)
 
 
@@ -147,6 +151,7 @@ class Tensor(_Memory):
         self, mode: int, stride_order: Iterable[int] | None = None, divisibility: int = 1
     ) -> Self:
         """Makes one extent of a compact tensor dynamic. The order lists modes, outermost first."""
+        _check_divisibility(64, divisibility)
         return self._mark_compact(self._mode(mode), _modes(stride_order), divisibility)
 
     def __getitem__(self, coordinate: object) -> NoReturn:

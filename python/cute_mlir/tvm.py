@@ -2,6 +2,7 @@
 
 import ctypes
 import uuid
+from collections.abc import Iterable
 from typing import Any
 
 from . import _native, adapters, devices, dlpack
@@ -34,8 +35,9 @@ def create_function(handle: int, call: int, deleter: int) -> Any:
     return created
 
 
-def _lower(value: Any, stream: int | None, gpus: list[int]) -> object:
-    """The argument in a form that TVM-FFI takes. `gpus` gets the GPUs of its tensors."""
+def _lower(value: Any, stream: int | None, gpus: list[int], output: str | None = None) -> object:
+    """The argument in a form that TVM-FFI takes. `gpus` gets the GPUs of its tensors. `output`
+    names it if it is a tensor that is written: TVM-FFI drops the read-only flag."""
     kind = type(value)
     if value is None or kind in (bool, int, float, str):
         return value
@@ -46,13 +48,16 @@ def _lower(value: Any, stream: int | None, gpus: list[int]) -> object:
     if isinstance(value, Pointer):
         return ctypes.c_void_p(value.data_ptr)
     if isinstance(value, Tensor) or dlpack.is_capsule(value):
-        tensor = require_module().from_dlpack(value)
+        capsule = value._to_capsule(True) if isinstance(value, Tensor) else value
+        if output and dlpack.is_read_only(capsule):
+            raise ValueError(f"argument '{output}' is read-only, and the function writes to it")
+        tensor = require_module().from_dlpack(capsule)
     elif isinstance(value, _native.Value):
         raise ValueError(f"{value!r} cannot be passed through TVM-FFI")
     elif callable(route := adapters.routes.get(kind) or adapters.find_route(kind)):
-        return _lower(route(value, stream), stream, gpus)
+        return _lower(route(value, stream), stream, gpus, output)
     elif route[1] and route[1](value):
-        return _lower(dlpack.export(value, stream), stream, gpus)
+        return _lower(dlpack.export(value, stream), stream, gpus, output)
     else:
         tensor = require_module().from_dlpack(value)
     device_type, number = tensor.__dlpack_device__()
@@ -61,12 +66,14 @@ def _lower(value: Any, stream: int | None, gpus: list[int]) -> object:
     return tensor
 
 
-def call(function: Any, args: tuple[object, ...], device: int | None, stream: int | None) -> None:
-    """`device` is None for the simulator. The stream is chosen as for a direct call, unless
-    TVM-FFI has a current one."""
+def call(
+    function: Any, args: Iterable[tuple[object, str | None]], device: int | None, stream: int | None
+) -> None:
+    """Each argument comes with its name if it is a written tensor. `device` is None for the
+    simulator. The stream is chosen as for a direct call, unless TVM-FFI has a current one."""
     tvm_ffi = require_module()
     gpus: list[int] = []
-    lowered = [_lower(value, stream, gpus) for value in args]
+    lowered = [_lower(value, stream, gpus, output) for value, output in args]
     if device is None:
         devices.flush_output()
         function(*lowered)

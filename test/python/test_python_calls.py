@@ -59,10 +59,10 @@ def test_a_call_checks_what_was_compiled(options):
         copy(*vectors(), src=1)
 
 
-def test_a_read_only_array_may_be_read_but_not_written():
+def test_a_read_only_array_may_be_read_but_not_written(options):
     source, destination = vectors()
     source.flags.writeable = False
-    copy = cute.compile("copy.mlir", source, destination)
+    copy = cute.compile("copy.mlir", source, destination, options=options)
     copy(dst=destination, src=source)
     np.testing.assert_array_equal(destination, source)
     for frozen in (source, cute.from_dlpack(source)):
