@@ -28,7 +28,8 @@ cute.func @require_same_type(%a, %a_name, %b, %b_name) {
 cute.func @require_output(%t, %name) {
   %flat = cute.flatten(get_layout(%t))
   cute.static_for %mode = 0 to rank(%flat) {
-    %once = cute.or(ne(get_stride(%flat)[%mode], 0), eq(get_shape(%flat)[%mode], 1), eq(size(%t), 0))
+    %once = cute.or(ne(get_stride(%flat)[%mode], 0), eq(get_shape(%flat)[%mode], 1),
+                    eq(size(%t), 0))
     cute.assert(%once, "the output '{}' has stride 0 in mode {}", %name, %mode)
   }
 }

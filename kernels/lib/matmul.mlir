@@ -64,8 +64,8 @@ cute.func @staged_layout(%type, %rows, %columns, %stages, %column_major = false,
   cute.return make_composed_layout(make_swizzle(%bits, @halvings(%vector, 4), 3), 0, %layout)
 }
 
-// In host code: an order of (rows, columns, batch) tiles. It goes down bands of `band` rows, so that
-// the tiles in flight together share their operands in the L2 cache.
+// In host code: an order of (rows, columns, batch) tiles. It goes down bands of `band` rows, so
+// that the tiles in flight together share their operands in the L2 cache.
 cute.func @make_tile_order(%tiles, %band) {
   cute.return make_struct(band = %band, whole_bands = convert(%tiles[0] / %band, ui32),
                           matrix = @make_divisor(%tiles[0] * %tiles[1]),
@@ -123,7 +123,8 @@ cute.kernel @zeros_kernel(%d) {
 
 cute.func private @batch_last(%t, %name, %aligned) {
   cute.assert(and(eq(depth(%t), 1), or(eq(rank(%t), 2), eq(rank(%t), 3))),
-              "'{}' must be a matrix or a batch of them, but has the shape {}", %name, get_shape(%t))
+              "'{}' must be a matrix or a batch of them, but has the shape {}",
+              %name, get_shape(%t))
   %batched = cute.if eq(rank(%t), 2) {
     cute.yield append(%t, "1:0")
   } else {

@@ -1,4 +1,5 @@
-// A ring of stages in shared memory, filled by a producer's TMA loads and emptied by consumer warps.
+// A ring of stages in shared memory, filled by a producer's TMA loads and emptied by consumer
+// warps.
 //
 // Each stage has two mbarriers: `full` completes when its bytes have arrived, and `empty` when all
 // consumers are done with it. Each side keeps its own cursor into the ring.
@@ -69,6 +70,7 @@ cute.func @wait(%pipe, %at) {
 cute.func @release(%pipe, %at) {
   %lane = cute.lane_idx
   cute.if lt(%lane, %pipe[blocks]) {
-    cute.mbarrier_arrive(%pipe[empty] + %at[stage], block = where(gt(%pipe[blocks], 1), %lane, none))
+    cute.mbarrier_arrive(%pipe[empty] + %at[stage],
+                         block = where(gt(%pipe[blocks], 1), %lane, none))
   }
 }

@@ -53,8 +53,8 @@ cute.func @load_steps(%plan, %pipe, %start, %a, %sa, %b, %sb, %origin, %first_st
   cute.return %next
 }
 
-// For whole warpgroups: sets `sums` to a tile's product. It returns the next stage and the last one,
-// which the caller releases once it has waited for the MMAs.
+// For whole warpgroups: sets `sums` to a tile's product. It returns the next stage and the last
+// one, which the caller releases once it has waited for the MMAs.
 cute.func @multiply_steps(%plan, %pipe, %start, %mma, %ta, %tb, %sums) {
   // One group of MMAs stays in flight, so a stage is released one step late. There is always a
   // step, and saying so keeps ptxas from serialising the MMAs, as a peeled first step would.

@@ -81,6 +81,11 @@ def test_ranks(run, rng, shape, options):
     check_add(run, a, b, poisoned(shape, "f4"), options)
 
 
+def test_rank_zero_that_promises_no_alignment(run, rng):
+    a, b = sample(rng, (), "f4"), sample(rng, (), "f4")
+    check_add(run, a, b, poisoned((), "f4"), ":align=4")
+
+
 # Each makes a view of that shape, over a base from `new`.
 VIEWS = {
     "dense": lambda new, s: new(s),
