@@ -187,8 +187,8 @@ class TvmFfiFunction(Function):
         return [p.name if p.written and p.type.startswith("tensor<") else None for p in passed]
 
     def _launch(self, args: tuple[object, ...], device: int, stream: int | None) -> None:
-        named = zip(args, self._outputs, strict=True)
-        tvm.call(self.tvm_ffi, named, device if self.device == "cuda" else None, stream)
+        gpu = device if self.device == "cuda" else None
+        tvm.call(self.tvm_ffi, args, gpu, stream, self._outputs)
 
 
 def _locate(path_or_source: str | bytes | os.PathLike[str]) -> tuple[bytes, str | bytes | None]:

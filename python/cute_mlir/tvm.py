@@ -2,7 +2,8 @@
 
 import ctypes
 import uuid
-from collections.abc import Iterable
+from collections.abc import Sequence
+from itertools import zip_longest
 from typing import Any
 
 from . import _native, adapters, devices, dlpack
@@ -67,13 +68,17 @@ def _lower(value: Any, stream: int | None, gpus: list[int], output: str | None =
 
 
 def call(
-    function: Any, args: Iterable[tuple[object, str | None]], device: int | None, stream: int | None
+    function: Any,
+    args: tuple[object, ...],
+    device: int | None,
+    stream: int | None,
+    outputs: Sequence[str | None] = (),
 ) -> None:
-    """Each argument comes with its name if it is a written tensor. `device` is None for the
-    simulator. The stream is chosen as for a direct call, unless TVM-FFI has a current one."""
+    """`device` is None for the simulator. The stream is chosen as for a direct call, unless
+    TVM-FFI has a current one. `outputs` has a name for each argument that is a written tensor."""
     tvm_ffi = require_module()
     gpus: list[int] = []
-    lowered = [_lower(value, stream, gpus, output) for value, output in args]
+    lowered = [_lower(value, stream, gpus, output) for value, output in zip_longest(args, outputs)]
     if device is None:
         devices.flush_output()
         function(*lowered)
