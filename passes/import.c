@@ -200,6 +200,35 @@ static void fail_for_cycle(Importer *im, const File *importer, const File *again
   cute_fail(im->b->g, "import cycle: %s", chain);
 }
 
+typedef struct Merge {
+  Importer *im;
+  File *file;
+  MlirOperation module;
+  int depth;
+} Merge;
+
+// Moves what the file defines into the root.
+static void merge_file(void *data) {
+  const Merge *merge = data;
+  Importer *im = merge->im;
+  Builder *b = im->b;
+  Ops ops = gather(im, merge->file, merge->module, merge->depth);
+  for (int i = 0; i < ops.count && !b->g->error; i++) {
+    MlirOperation op = ops.items[i];
+    MlirAttribute symbol = cute_op_attribute(op, "sym_name");
+    if (!symbol.ptr || cute_map_get(&im->taken, KEY(symbol.ptr)) != op.ptr)
+      continue;
+    if (cute_op_is(op, "cute.func") || cute_op_is(op, "func.func"))
+      mlirOperationSetAttributeByName(op, cute_ref("sym_visibility"),
+                                      mlirStringAttrGet(b->context, cute_ref("private")));
+    if (cute_op_is(op, "gpu.module"))
+      mlirOperationSetAttributeByName(im->root, cute_ref("gpu.container_module"),
+                                      mlirUnitAttrGet(b->context));
+    mlirOperationRemoveFromParent(op);
+    mlirBlockAppendOwnedOperation(cute_op_body(im->root, 0), op);
+  }
+}
+
 static const File *import(Importer *im, const File *importer, const char *name, int depth) {
   Builder *b = im->b;
   const char *path = find_file(im, name);
@@ -221,21 +250,10 @@ static const File *import(Importer *im, const File *importer, const char *name, 
   MlirModule module = read_module(b, path);
   if (!module.ptr)
     return NULL;
-  Ops ops = gather(im, file, mlirModuleGetOperation(module), depth);
-  for (int i = 0; i < ops.count && !b->g->error; i++) {
-    MlirOperation op = ops.items[i];
-    MlirAttribute symbol = cute_op_attribute(op, "sym_name");
-    if (!symbol.ptr || cute_map_get(&im->taken, KEY(symbol.ptr)) != op.ptr)
-      continue;
-    if (cute_op_is(op, "cute.func") || cute_op_is(op, "func.func"))
-      mlirOperationSetAttributeByName(op, cute_ref("sym_visibility"),
-                                      mlirStringAttrGet(b->context, cute_ref("private")));
-    if (cute_op_is(op, "gpu.module"))
-      mlirOperationSetAttributeByName(im->root, cute_ref("gpu.container_module"),
-                                      mlirUnitAttrGet(b->context));
-    mlirOperationRemoveFromParent(op);
-    mlirBlockAppendOwnedOperation(cute_op_body(im->root, 0), op);
-  }
+  // A guard of its own, so that the module is destroyed in any case.
+  if (!cute_arena_guard(b->g->arena, merge_file,
+                        &(Merge){im, file, mlirModuleGetOperation(module), depth}))
+    b->g->error = "out of memory";
   mlirModuleDestroy(module);
   file->finished = true;
   return file;

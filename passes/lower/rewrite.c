@@ -14,6 +14,11 @@ static void do_job(void *data) {
   job->work(job->r, job->data);
 }
 
+static void drop_included(Rewrite *r) {
+  if (r->included.ptr)
+    mlirModuleDestroy(r->included);
+}
+
 bool cute_rewrite_run(MlirOperation module, void (*work)(Rewrite *r, void *data), void *data) {
   Arena arena = {0};
   Algebra g = {.arena = &arena};
@@ -27,6 +32,7 @@ bool cute_rewrite_run(MlirOperation module, void (*work)(Rewrite *r, void *data)
   if (g.error && !r.reported)
     cute_diagnose(b.location, SEVERITY_ERROR, g.error, NULL);
   bool succeeded = !g.error;
+  drop_included(&r);
   cute_arena_release(&arena);
   return succeeded;
 }
@@ -178,7 +184,8 @@ MlirValue cute_rewrite_string(Rewrite *r, const char *text, size_t length) {
 }
 
 void cute_rewrite_include(Rewrite *r, const char *text) {
-  MlirModule parsed = mlirModuleCreateParse(r->b->context, cute_ref(text));
+  drop_included(r);
+  MlirModule parsed = r->included = mlirModuleCreateParse(r->b->context, cute_ref(text));
   if (mlirModuleIsNull(parsed)) {
     cute_fail(r->g, "the context lacks a dialect that the compiler needs");
     return;
@@ -193,7 +200,6 @@ void cute_rewrite_include(Rewrite *r, const char *text) {
     mlirOperationMoveBefore(op, r->b->function);
     remember_symbol(r, op);
   }
-  mlirModuleDestroy(parsed);
 }
 
 MlirValue cute_rewrite_int(Rewrite *r, int64_t value, int width) {

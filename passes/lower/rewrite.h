@@ -23,6 +23,7 @@ typedef struct Rewrite {
   // Of the module that holds the current function.
   MlirOperation scope;
   Map symbols, strings;
+  MlirModule included; // the last of cute_rewrite_include, which the arena could abandon
 } Rewrite;
 
 // Runs a stage's work. Its first failure is reported where the builder then stands.

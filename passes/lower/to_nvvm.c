@@ -4,12 +4,8 @@
 
 #include <mlir-c/Conversion.h>
 
-static void lower_host(Rewrite *r, Ops gpu_modules) {
-  if (r->g->error)
-    return;
-  // The passes would visit the kernels again.
-  for (int i = 0; i < gpu_modules.count; i++)
-    mlirOperationRemoveFromParent(gpu_modules.items[i]);
+static void convert_host(void *data) {
+  Rewrite *r = data;
   static const PassFactory PASSES[] = {mlirCreateConversionSCFToControlFlowPass,
                                        mlirCreateConversionConvertToLLVMPass};
   cute_rewrite_run_upstream(r, r->module, COUNT_OF(PASSES), PASSES);
@@ -23,7 +19,16 @@ static void lower_host(Rewrite *r, Ops gpu_modules) {
     has_math |= cute_op_has_prefix(ops.items[i], "math.");
   if (has_math)
     cute_rewrite_run_upstream(r, r->module, COUNT_OF(LIBM_PASSES), LIBM_PASSES);
+}
 
+static void lower_host(Rewrite *r, Ops gpu_modules) {
+  if (r->g->error)
+    return;
+  // The passes would visit the kernels again.
+  for (int i = 0; i < gpu_modules.count; i++)
+    mlirOperationRemoveFromParent(gpu_modules.items[i]);
+  if (!cute_arena_guard(r->arena, convert_host, r)) // so that they always come back
+    r->g->error = "out of memory";
   for (int i = 0; i < gpu_modules.count; i++)
     mlirBlockAppendOwnedOperation(cute_op_body(r->module, 0), gpu_modules.items[i]);
 }
