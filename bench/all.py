@@ -13,6 +13,7 @@ import re
 import subprocess
 import sys
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import figures
@@ -25,21 +26,27 @@ import torch, triton
 print(f"{torch.cuda.get_device_name()}, with torch {torch.__version__}, cuDNN "
       f"{torch.backends.cudnn.version()} and Triton {triton.__version__}")
 """
+GPU_SCRIPTS = [
+    ["elementwise.py"],
+    ["rows.py"],
+    ["gemm.py", "--all-types"],
+    ["gemm.py", "--sustained"],
+    ["operators.py", "--all-types"],
+    ["attention.py"],
+    ["compile_time.py"],
+    ["python_call.py"],
+]
+CPU_SCRIPTS = ["simulator.py", "lowering_scale.py"]
 
 
-def scripts(tools: Path) -> list[list[str]]:
-    return [
-        ["elementwise.py"],
-        ["rows.py"],
-        ["gemm.py", "--all-types"],
-        ["gemm.py", "--sustained"],
-        ["operators.py", "--all-types"],
-        ["attention.py"],
-        ["compile_time.py"],
-        ["python_call.py"],
-        ["simulator.py", "--bin", str(tools)],
-        ["lowering_scale.py", "--bin", str(tools)],
-    ]
+def run_scripts(scripts: list[list[str]]) -> list[str]:
+    """Returns those that failed."""
+    failed = []
+    for script, *arguments in scripts:
+        print("==", script, *arguments, flush=True)
+        if subprocess.run([sys.executable, BENCH / script, *arguments], check=False).returncode:
+            failed.append(script)
+    return failed
 
 
 def output_of(*command: str | Path) -> str:
@@ -69,6 +76,10 @@ def run_programs(prefix: Path) -> None:
     record_cost(
         "cache hit in a new process, softmax", "a cold compile", ratio, 0.25, f"{hit} and {cold} ms"
     )
+
+
+def run_compiles(prefix: Path) -> None:
+    kernels = prefix / "share/cute-mlir/kernels"
     early, late, *_ = run_program(
         prefix, "compile_memory", kernels / "copy.mlir", "64xf32", "64xf32"
     )
@@ -88,12 +99,13 @@ def measure(folder: Path) -> list[str]:
     processor = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())[0]
     gpu = output_of(sys.executable, "-c", MACHINE).strip()
     (folder / "machine.txt").write_text(f"{gpu}. Host: {processor}")
-    failed = []
-    for script, *arguments in scripts(prefix / "bin"):
-        print("==", script, *arguments, flush=True)
-        if subprocess.run([sys.executable, BENCH / script, *arguments], check=False).returncode:
-            failed.append(script)
+    failed = run_scripts(GPU_SCRIPTS)
     run_programs(prefix)
+    # The long run of compiles is not timed, and these scripts count only their own processor time.
+    with ThreadPoolExecutor() as pool:
+        compiles = pool.submit(run_compiles, prefix)
+        failed += run_scripts([[script, "--bin", str(prefix / "bin")] for script in CPU_SCRIPTS])
+        compiles.result()
     return failed
 
 
