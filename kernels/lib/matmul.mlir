@@ -49,7 +49,8 @@ cute.func @with_aligned_lines(%t, %name) {
 }
 
 // The swizzled layout of (rows, columns, stages) in shared memory that TMA, ldmatrix and wgmma all
-// read without bank conflicts. Each of `parts` equal bands of rows is dense on its own.
+// read without bank conflicts. Each of `parts` equal bands of rows is dense on its own, unless it
+// is row-major and a row is longer than the swizzle's line.
 cute.func @staged_layout(%type, %rows, %columns, %stages, %column_major = false, %parts = 1) {
   %vector = cute.let(128 / bit_width(%type))
   %run = cute.where(%column_major, %rows / %parts, %columns)
@@ -67,6 +68,7 @@ cute.func @staged_layout(%type, %rows, %columns, %stages, %column_major = false,
 // In host code: an order of (rows, columns, batch) tiles. It goes down bands of `band` rows, so
 // that the tiles in flight together share their operands in the L2 cache.
 cute.func @make_tile_order(%tiles, %band) {
+  cute.assert(gt(%band, 0), "a band needs at least one row of tiles, but has {}", %band)
   cute.return make_struct(band = %band, whole_bands = convert(%tiles[0] / %band, ui32),
                           matrix = @make_divisor(%tiles[0] * %tiles[1]),
                           strip = @make_divisor(min(%band, %tiles[0]) * %tiles[1]),

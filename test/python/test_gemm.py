@@ -134,6 +134,21 @@ def test_bad_operands_are_named(run, kernel, b, message):
     assert message in run.fails(kernel, a="8x16xf16", b=b, d="8x8xf16")
 
 
+@pytest.mark.parametrize(
+    ("parameters", "message"),
+    [
+        ({"stages": "1"}, "needs at least 2 stages, but got 1"),
+        ({"band": "0"}, "a band needs at least one row of tiles, but has 0"),
+        (
+            {"tile": "(64,136,64)", "cluster": "(16,1)"},
+            "16 blocks cannot each load a multiple of 8 of a tile's 136 rows",
+        ),
+    ],
+)
+def test_hopper_kernel_refuses_bad_parameters(run, parameters, message):
+    assert message in run.fails("gemm_sm90.mlir", **dict.fromkeys("abd", "8x8xf16"), **parameters)
+
+
 def test_hopper_kernel_names_the_target_that_it_needs(run):
     tensors = dict.fromkeys("abd", "64x64xf16")
     result = run.compile("gemm_sm90.mlir", "--target", "sm_80", status=1, **tensors)
