@@ -23,7 +23,12 @@ enum { GAP = 0 };
 
 // Blocks start small, since most arenas serve one op, and double up to a size that malloc
 // still serves from its heap: mapping and clearing fresh pages for every pass would cost more.
-enum { FIRST_BLOCK = 2048, LARGEST_BLOCK = 64 * 1024, FIRST_CAPACITY = 4 };
+#ifndef CUTE_ARENA_UNPOOLED
+enum { FIRST_BLOCK = 2048, LARGEST_BLOCK = 64 * 1024 };
+#else // each allocation gets a block, so that a test can fail any of them
+enum { FIRST_BLOCK = 16, LARGEST_BLOCK = 16 };
+#endif
+enum { FIRST_CAPACITY = 4 };
 
 typedef struct ArenaBlock {
   struct ArenaBlock *previous;

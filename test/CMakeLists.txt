@@ -19,5 +19,7 @@ target_link_options(test_cuda PRIVATE LINKER:--wrap=malloc,--wrap=calloc)
 set(allocators malloc calloc realloc strdup posix_memalign open_memstream mmap)
 list(TRANSFORM allocators PREPEND LINKER:--wrap=)
 target_link_options(test_faults PRIVATE ${allocators})
+target_sources(test_faults PRIVATE ../layout/arena.c)
+target_compile_definitions(test_faults PRIVATE CUTE_ARENA_UNPOOLED)
 
 add_subdirectory(fuzz)

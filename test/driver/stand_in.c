@@ -35,10 +35,10 @@ static int graph_size, elapsed_launches;
 static CuResult in_context(void) { return current ? CU_SUCCESS : INVALID_CONTEXT; }
 
 static bool is_due(const char *function) {
-  if (!stand_in.fail_in || --stand_in.fail_in)
+  if (!stand_in.fail_in)
     return false;
   stand_in.failed = function;
-  return true;
+  return --stand_in.fail_in == 0;
 }
 
 #define MAY_FAIL()                                                                                 \

@@ -22,7 +22,9 @@ static bool compiling;
 
 // In a compile, malloc and realloc are MLIR's: the parts of it that are linked in call them.
 static bool is_due(const char *allocator) {
-  return allocation_in && !(compiling && strstr("malloc realloc", allocator)) && !--allocation_in;
+  if (!allocation_in || (compiling && strstr("malloc realloc", allocator)))
+    return false;
+  return --allocation_in == 0;
 }
 
 // The linker sends our calls of these here. MLIR's and LLVM's own go straight to the C library.
@@ -155,16 +157,17 @@ typedef struct Scenario {
   const char *name;
   Step *const *steps;
   bool on_gpu, cached, fails_driver;
-  int last; // the later ones repeat these; 0 for no limit
+  int skipped; // after each fault that is tried, but in the long mode
+  int last;    // the later ones repeat these; 0 for no limit
 } Scenario;
 
 static const Scenario scenarios[] = {
     {"simulator", kernel_steps, .cached = true},
     {"GPU", kernel_steps, .on_gpu = true, .cached = true},
-    {"compile for the simulator", kernel_steps, .cached = false},
-    {"compile for a GPU", kernel_steps, .on_gpu = true},
+    {"compile for the simulator", kernel_steps, .skipped = 30},
+    {"compile for a GPU", kernel_steps, .on_gpu = true, .skipped = 36},
     {"failed compile", error_steps, .cached = false},
-    {"operator", gemm_steps, .cached = true},
+    {"operator", gemm_steps, .cached = true, .skipped = 6},
     {"driver", kernel_steps, .on_gpu = true, .cached = true, .fails_driver = true},
     {"timing", timing_steps, .on_gpu = true, .fails_driver = true, .last = 20},
 };
@@ -263,8 +266,8 @@ int main(void) {
   test_opening_the_driver();
   for (const Scenario *s = scenarios; s < scenarios + COUNT(scenarios); s++) {
     play(s, 0);
-    int tried = 0;
-    while ((!s->last || tried < s->last) && play(s, tried + 1))
+    int tried = 0, stride = check_long() ? 1 : 1 + s->skipped;
+    while ((!s->last || tried < s->last) && play(s, 1 + tried * stride))
       tried++;
     CHECK_THAT(tried, "%s met no fault", s->name);
     fprintf(stderr, "%s: %d faults\n", s->name, tried);
