@@ -29,7 +29,7 @@ SETS: dict[str, list[Shape]] = {
         (256, 512, 1024, 1),
         (256, 512, 64, 2),
     ],
-    # None of these was used to fit the cost model.
+    # Skinny, ragged and unaligned shapes, which have no goal.
     "other": [
         (8, 12288, 4096, 1),
         (384, 5120, 2048, 1),

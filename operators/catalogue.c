@@ -214,7 +214,6 @@ static bool goes_before(const Choice *c, const CuteCandidate *x, const CuteCandi
 static bool rank_variants(void *data) {
   const Choice *c = data;
   CuteSelection *s = c->selection;
-  int sms = cute_operators_sm_count(c->problem.device);
   s->candidates = CUTE_NEW(&s->arena, CuteCandidate, c->catalogue->count);
   for (; s->count < c->catalogue->count; s->count++) {
     const Entry *entry = c->catalogue->entries[s->count];
@@ -224,7 +223,7 @@ static bool rank_variants(void *data) {
       candidate.op = intern(c, entry);
       if (!candidate.op)
         return false;
-      candidate.seconds = cute_cost_seconds(entry, &c->problem, c->question.forms, sms);
+      candidate.seconds = cute_cost_seconds(entry, &c->problem, c->question.forms);
     } else {
       candidate.rejection = keep(&s->arena, cute_error_message());
     }

@@ -2,31 +2,37 @@
 // passes through; and nothing is faster than memory can deliver the operands.
 #include "operators/cost.h"
 
+#include "operators/targets.h"
+
 #include <math.h>
 #include <string.h>
 
-// In nanoseconds. They are a least-squares fit to an H100's times for a thousand pairs of variant
-// and shape, such as `bench/operators.py --sweep` prints. A row is 128 bytes along K of a tile's
-// operand.
-static const double LAUNCH = 1610;
-static const double CLUSTER_LAUNCH = 143;
-static const double WGMMA = 0.019;     // for each element of a tile, and row
-static const double PROMOTED = 1.08;   // a factor on that
-static const double ROW_POWER = 0.126; // what each row costs the clock of a GPU that is all busy
-static const double TMA_STEP = 36;
-static const double TMA_ROW = 0.735;
-static const double OFF_LINE = 2.33;    // further rows' time for one that starts on only 16 bytes
-static const double L2_ROW = 0.0139;    // for each busy multiprocessor
-static const double SHORT_LINE = 0.906; // further rows' time for each halving of TMA's lines
-static const double LATENCY = 1260;     // of a load
-static const double STORE = 0.0435;     // for each element of 16 bits
-static const double DRAM_BYTE = 0.000361;
-static const double IDLE_GAIN = 0.108; // the part of an idle multiprocessor's time that others gain
-static const double FINISH = 865;      // the kernel that adds the parts of K
-static const double FINISH_PART = 130;
-static const double FINISH_BYTE = 0.000439;
+// Times are in nanoseconds. These are a least-squares fit to 1,500 pairs of variant and shape on an
+// H100 and an H200, such as `bench/operators.py --sweep` prints. A row is 128 bytes along K of a
+// tile's operand.
+static const double LAUNCH = 1700;
+static const double CLUSTER_LAUNCH = 199;
+static const double WGMMA = 0.0192;   // for each element of a tile, and row
+static const double PROMOTED = 1.08;  // a factor on that
+static const double ROW_POWER = 0.13; // what a row costs the clock of a GPU that is all busy
+static const double TMA_STEP = 65.8;
+static const double TMA_ROW = 0.594;
+static const double TMA_OFF_SECTOR = 1.7; // further rows' time for one that starts on 16 bytes
+static const double TMA_ZERO_ROW = 1.28;  // further time for one that lies past an edge
+static const double L2_ROW = 0.0131;      // for each busy multiprocessor
+static const double L2_OFF_LINE = 0.383;  // further rows' time for one that straddles two lines
+static const double LATENCY = 1250;       // of a load
+static const double STORE = 0.0432;       // for each element of 16 bits
+static const double DRAM = 1.23;          // a factor on the time at peak bandwidth
+static const double DRAM_ODD_TILE = 1.04; // and another, if the tile's width is no power of two
+static const double IDLE_GAIN = 0.208; // the part of an idle multiprocessor's time that others gain
+static const double FINISH = 1230;     // the kernel that adds the parts of K
+static const double FINISH_PART = 96.5;
+static const double FINISH_BYTE = 0.000369;
 
 // These are from a few measurements each.
+static const double L2_SHORT_LINE = 1.5;    // further rows' time for each halving of TMA's lines
+static const double DRAM_READ_AGAIN = 1.04; // a factor for an operand that several clusters read
 static const double MMA_SYNC = 0.028, MMA_SYNC_ROW = 0.77;
 static const double FMA = 0.0114;
 static const double HELPER_LAUNCH = 800; // a kernel that packs, or sets a counter
@@ -35,14 +41,22 @@ static const double UNALIGNED_STORE = 4, DYNAMIC_SCHEDULER = 1.02; // factors
 
 enum { ROW_BYTES = 128, MOST_SPLITS = 64 };
 
+// M or N, with the operand that lies along it.
+typedef struct Side {
+  double extent;
+  double tile, cluster;
+  double tiles; // a whole number of clusters
+  int off_line;
+} Side;
+
 // The problem as the kernel sees it: transposed, if d is contiguous along M.
 typedef struct Model {
   const Entry *entry;
-  double m, n, k, batch, sms;
+  Machine machine;
+  Side m, n;
+  double k, batch, steps;
   double input_bytes, output_bytes; // of an element
-  double off_line[2];               // for the operand along M, and along N: from 0 to 1
-  double short_lines;
-  double tiles, steps;
+  double short_lines; // how much shorter than 128 bytes TMA's lines of the operand along N are
   double store_factor;
 } Model;
 
@@ -54,53 +68,67 @@ static double soft_max(double power, const double *terms, int count) {
   return pow(sum, 1 / power);
 }
 
-static double wgmma_step(const Model *x, double busy_sms) {
+// For the `rows` that a block loads. The block on the edge holds up its wave.
+static double tma_time(const Side *side, double rows, double waves) {
+  double past_edge = fmin(rows, side->tiles * side->tile - side->extent);
+  return TMA_ROW * rows * (side->off_line == 2 ? 1 + TMA_OFF_SECTOR : 1) +
+         TMA_ZERO_ROW * past_edge * fmax(1 / waves, side->cluster / side->tiles);
+}
+
+static double wgmma_step(const Model *x, double blocks, double waves) {
   const CuteVariant *v = &x->entry->variant;
-  double rows = v->tile[2] * x->input_bytes / ROW_BYTES;
-  double a = rows * v->tile[0] / v->cluster[1], b = rows * v->tile[1] / v->cluster[0];
+  const Side *m = &x->m, *n = &x->n;
+  double depth = v->tile[2] * x->input_bytes / ROW_BYTES, busy = blocks / waves;
+  double a = m->tile / n->cluster, b = n->tile / m->cluster;
   bool promotes = x->input_bytes == 1 && !v->fast_accumulation;
   // Neighbouring blocks load the same columns, which is measured to cost as little as multicast.
-  bool pairs_up = v->cluster[1] == 1 && x->m > v->tile[0];
-  double b_from_l2 = pairs_up ? rows * v->tile[1] / 2 : b;
+  double b_from_l2 = n->cluster == 1 && m->tiles > 1 ? n->tile / 2 : b;
   const double units[] = {
-      WGMMA * rows * v->tile[0] * fmax(v->tile[1], 64) * (promotes ? PROMOTED : 1) +
-          ROW_POWER * (a + b) * busy_sms / x->sms,
-      TMA_STEP +
-          TMA_ROW * (a * (1 + OFF_LINE * x->off_line[0]) + b * (1 + OFF_LINE * x->off_line[1])),
-      L2_ROW * busy_sms * (a + b_from_l2 * (1 + SHORT_LINE * x->short_lines)),
+      depth * (WGMMA * m->tile * fmax(n->tile, 64) * (promotes ? PROMOTED : 1) +
+               ROW_POWER * (a + b) * busy / x->machine.sms),
+      TMA_STEP + depth * (tma_time(m, a, waves) + tma_time(n, b, waves)),
+      L2_ROW * busy * depth *
+          (a * (1 + L2_OFF_LINE * (m->off_line > 0)) +
+           b_from_l2 * (1 + L2_OFF_LINE * (n->off_line > 0) + L2_SHORT_LINE * x->short_lines)),
       LATENCY / fmax(v->stages - 1, 1),
   };
   return soft_max(8, units, 4);
 }
 
-static double step_time(const Model *x, double busy_sms) {
-  const int *tile = x->entry->variant.tile;
-  double area = (double)tile[0] * tile[1];
+static double tile_time(const Model *x, double splits, double blocks, double waves) {
+  const CuteVariant *v = &x->entry->variant;
+  double area = x->m.tile * x->n.tile, steps = ceil(x->steps / splits);
+  double store = STORE * area * (v->split_k ? 2 : x->store_factor);
   if (x->entry->engine == ENGINE_WGMMA)
-    return wgmma_step(x, busy_sms);
-  if (x->entry->engine == ENGINE_MMA_SYNC)
-    return (MMA_SYNC * area + MMA_SYNC_ROW * (tile[0] + tile[1])) * tile[2] * 2 / ROW_BYTES;
-  return FMA * area * tile[2];
+    return steps * wgmma_step(x, blocks, waves) + store;
+  double each_k = x->entry->engine == ENGINE_FMA
+                      ? FMA * area
+                      : (MMA_SYNC * area + MMA_SYNC_ROW * (x->m.tile + x->n.tile)) * 2 / ROW_BYTES;
+  // These load little ahead, and nothing for the next tile. A second block hides half of the wait.
+  double waits = 1 + steps / v->stages;
+  return steps * v->tile[2] * each_k + store + waits * LATENCY / fmin(waves, 2);
 }
 
+static double dram_time(const Model *x) {
+  double rows = x->m.extent * (x->n.tiles > x->n.cluster ? DRAM_READ_AGAIN : 1) +
+                x->n.extent * (x->m.tiles > x->m.cluster ? DRAM_READ_AGAIN : 1);
+  double bytes = rows * x->k * x->input_bytes + x->m.extent * x->n.extent * x->output_bytes;
+  int width = x->entry->variant.tile[1];
+  return DRAM * (width & (width - 1) ? DRAM_ODD_TILE : 1) * x->batch * bytes / x->machine.bandwidth;
+}
+
+static double tile_count(const Model *x) { return x->m.tiles * x->n.tiles * fmax(1, x->batch); }
+
 static double total_time(const Model *x, double splits) {
-  const CuteVariant *v = &x->entry->variant;
-  double blocks = x->tiles * splits, waves = ceil(blocks / x->sms);
-  double store = STORE * v->tile[0] * v->tile[1] * (v->split_k ? 2 : x->store_factor);
-  double each = ceil(x->steps / splits) * step_time(x, blocks / waves) + store;
-  // These load nothing ahead for the next tile, but two blocks share a multiprocessor.
-  if (x->entry->engine != ENGINE_WGMMA)
-    each += LATENCY / 2;
-  double outputs = x->batch * x->m * x->n;
+  double blocks = tile_count(x) * splits, needed = blocks / x->machine.sms, waves = ceil(needed);
   const double limits[] = {
-      (waves - IDLE_GAIN * (waves - blocks / x->sms)) * each,
-      DRAM_BYTE * (x->batch * (x->m + x->n) * x->k * x->input_bytes + outputs * x->output_bytes),
-  };
+      (waves - IDLE_GAIN * (waves - needed)) * tile_time(x, splits, blocks, waves), dram_time(x)};
   double time = LAUNCH + soft_max(6, limits, 2);
-  if (v->cluster[0] * v->cluster[1] > 1)
+  if (x->m.cluster * x->n.cluster > 1)
     time += CLUSTER_LAUNCH;
-  if (v->split_k)
-    time += FINISH + splits * (FINISH_PART + FINISH_BYTE * outputs * sizeof(float));
+  double partial_bytes = x->batch * x->m.extent * x->n.extent * sizeof(float);
+  if (x->entry->variant.split_k)
+    time += FINISH + splits * (FINISH_PART + FINISH_BYTE * partial_bytes);
   return time;
 }
 
@@ -112,26 +140,30 @@ int cute_cost_off_line(const Problem *problem, Role role, Form form) {
   return (bytes % 32 != 0) + (bytes % ROW_BYTES != 0);
 }
 
-static Model make_model(const Entry *entry, const Problem *p, const Form *forms, int sms) {
+static Side make_side(const CuteVariant *v, int axis, const Problem *p, Role role, Form form) {
+  Side side = {.extent = (double)(role == A ? p->m : p->n),
+               .tile = v->tile[axis],
+               .cluster = v->cluster[axis],
+               .off_line = cute_cost_off_line(p, role, form)};
+  side.tiles = fmax(1, ceil(side.extent / (side.tile * side.cluster))) * side.cluster;
+  return side;
+}
+
+static Model make_model(const Entry *entry, const Problem *p, const Form *forms, Machine machine) {
   const CuteVariant *v = &entry->variant;
-  bool swapped = forms[D].major == ROWS;
+  Role tall = forms[D].major == ROWS ? B : A, wide = A + B - tall;
   Model x = {.entry = entry,
-             .m = (double)(swapped ? p->n : p->m),
-             .n = (double)(swapped ? p->m : p->n),
+             .machine = machine,
+             .m = make_side(v, 0, p, tall, forms[tall]),
+             .n = make_side(v, 1, p, wide, forms[wide]),
              .k = (double)p->k,
              .batch = (double)p->batch,
-             .sms = sms,
+             .steps = fmax(1, ceil((double)p->k / v->tile[2])),
              .input_bytes = forms[A].dtype.bits / 8.0,
              .output_bytes = forms[D].dtype.bits / 8.0};
-  for (Role role = A; role <= B; role++)
-    x.off_line[(role == B) != swapped] = cute_cost_off_line(p, role, forms[role]) / 2.0;
-  Role wide = swapped ? A : B;
   int run = v->tile[1] / v->cluster[0];
   if (cute_entry_input_form(entry, wide, forms[wide]).major != cute_role_k_mode(wide) && run % 64)
     x.short_lines = run % 32 ? 3 : 1;
-  x.tiles = fmax(1, ceil(x.m / (v->tile[0] * v->cluster[0])) * v->cluster[0] *
-                        ceil(x.n / (v->tile[1] * v->cluster[1])) * v->cluster[1] * x.batch);
-  x.steps = fmax(1, ceil(x.k / v->tile[2]));
   x.store_factor = forms[D].aligned ? x.output_bytes / 2 : UNALIGNED_STORE;
   return x;
 }
@@ -141,7 +173,7 @@ static double choose_splits(const Model *x) {
   static const double waves[] = {0.25, 0.5, 1, 2, 3};
   double best = 0, least = INFINITY, tried = 0;
   for (size_t i = 0; i < sizeof waves / sizeof *waves; i++) {
-    double most = fmin(MOST_SPLITS, fmax(2, floor(waves[i] * x->sms / x->tiles)));
+    double most = fmin(MOST_SPLITS, fmax(2, floor(waves[i] * x->machine.sms / tile_count(x))));
     double splits = ceil(x->steps / ceil(x->steps / most));
     double time = splits == tried ? INFINITY : total_time(x, splits);
     tried = splits;
@@ -153,14 +185,14 @@ static double choose_splits(const Model *x) {
   return best;
 }
 
-int cute_cost_splits(const Entry *entry, const Problem *problem, const Form *forms, int sms) {
-  Model x = make_model(entry, problem, forms, sms);
+int cute_cost_splits(const Entry *entry, const Problem *problem, const Form *forms) {
+  Model x = make_model(entry, problem, forms, cute_operators_machine(problem->device));
   return (int)choose_splits(&x);
 }
 
-double cute_cost_seconds(const Entry *entry, const Problem *problem, const Form *forms, int sms) {
+double cute_cost_seconds(const Entry *entry, const Problem *problem, const Form *forms) {
   const CuteVariant *v = &entry->variant;
-  Model x = make_model(entry, problem, forms, sms);
+  Model x = make_model(entry, problem, forms, cute_operators_machine(problem->device));
   double time = total_time(&x, v->split_k ? choose_splits(&x) : 1);
   if (strcmp(v->tile_scheduler, "static") != 0)
     time *= DYNAMIC_SCHEDULER;

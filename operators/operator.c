@@ -133,8 +133,7 @@ static void lay_out_workspace(Run *run, const CuteOperator *op) {
     run->rooms[room].stride[BATCH] *= copies > 1;
   }
   if (op->rooms[PARTIALS].dtype.bits) {
-    int sms = cute_operators_sm_count(p->device);
-    int splits = cute_cost_splits(op->entry, p, op->forms, sms);
+    int splits = cute_cost_splits(op->entry, p, op->forms);
     reserve(run, op, PARTIALS, (int64_t[]){p->batch * splits, p->m, p->n});
   }
   if (op->rooms[COUNTER].dtype.bits)

@@ -9,7 +9,7 @@
 
 #include <stdlib.h>
 
-enum { TYPICAL_SM_COUNT = 132 };
+static const Machine h100 = {132, 3352};
 
 static const Target *find_target(const char *name, const char *origin) {
   const Target *target = cute_target_find(name);
@@ -41,9 +41,21 @@ bool cute_operators_device_runs(DLDevice device, const Target *target) {
                            target->name, gpu->ordinal, gpu->target));
 }
 
-int cute_operators_sm_count(DLDevice device) {
+// The driver takes long to tell a clock, so it is asked once.
+static double find_bandwidth(const Gpu *gpu) {
+  static _Atomic double known[MAX_DEVICES];
+  if (known[gpu->ordinal] == 0) {
+    int kilohertz = 0, bits = 0;
+    cute_driver.cuDeviceGetAttribute(&kilohertz, CU_DEVICE_MEMORY_CLOCK, gpu->handle);
+    cute_driver.cuDeviceGetAttribute(&bits, CU_DEVICE_MEMORY_BUS, gpu->handle);
+    known[gpu->ordinal] = kilohertz > 0 && bits > 0 ? 2e-6 * kilohertz * bits / 8 : h100.bandwidth;
+  }
+  return known[gpu->ordinal];
+}
+
+Machine cute_operators_machine(DLDevice device) {
   const Gpu *gpu = cute_device_is_gpu(device) ? cute_gpu_find(device.device_id) : NULL;
-  return gpu ? gpu->sm_count : TYPICAL_SM_COUNT;
+  return gpu ? (Machine){gpu->sm_count, find_bandwidth(gpu)} : h100;
 }
 
 const char *cute_device_or_env_target(void) {

@@ -12,7 +12,13 @@
 const Target *cute_operators_target(const char *name, DLDevice device);
 // The simulator runs any target.
 bool cute_operators_device_runs(DLDevice device, const Target *target);
-// Without a GPU, those of a large one, so that the simulator runs what a GPU would.
-int cute_operators_sm_count(DLDevice device);
+
+typedef struct Machine {
+  double sms;
+  double bandwidth; // of its memory at best, in bytes a nanosecond
+} Machine;
+
+// Without a GPU, an H100, so that the simulator runs what that would.
+Machine cute_operators_machine(DLDevice device);
 
 #endif
