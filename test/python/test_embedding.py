@@ -32,6 +32,8 @@ def built(tmp_path_factory):
         pytest.skip("a host needs CMake and MLIR")
     folder = tmp_path_factory.mktemp("hosted")
     options = [f"-DCMAKE_PREFIX_PATH={PREFIX}", "-DCMAKE_C_FLAGS=-Wall -Wextra -Werror"]
+    if shutil.which("ninja"):
+        options.append("-GNinja")
     cache = PREFIX / "CMakeCache.txt"
     if cache.exists() and "CUTE_SANITIZE:BOOL=ON" in cache.read_text():
         options.append("-DCMAKE_EXE_LINKER_FLAGS=-fsanitize=address,undefined")
