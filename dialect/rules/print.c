@@ -61,6 +61,7 @@ static void put_truth(Call *call, Printout *out, Handle truth) {
     word = cute_build_global(b, (Global){"cute_truth", SPACE_GENERIC, 1, words, sizeof words});
     Int start = cute_int_select(call->g, (Int){1, 1, truth}, cute_int(sizeof "false"), cute_int(0));
     word = cute_build_offset(b, word, cute_int_type(b, 8), start);
+    word = cute_build_unary(b, "llvm.ptrtoint", word, cute_int_type(b, 64)); // as gpu.printf needs
   }
   put_argument(call, out, "%s", word.ptr);
 }

@@ -45,7 +45,8 @@ static bool add_argument(Rewrite *r, Batch *batch, MlirValue value, char letter,
   if (strchr("diuoxXc", letter) && (is_integer || is_pointer)) {
     size = is_long && letter != 'c' ? 8 : 4;
     value = promote_integer(r, value, size * 8, letter == 'd' || letter == 'i');
-  } else if (letter == 'p' && (is_integer || is_pointer)) {
+  } else if ((letter == 'p' && (is_integer || is_pointer)) ||
+             (letter == 's' && mlirTypeEqual(type, cute_int_type(b, 64)))) {
     value = promote_integer(r, value, 64, false);
   } else if (letter == 's' && is_pointer) {
     if (cute_address_space(value) != GENERIC_SPACE)

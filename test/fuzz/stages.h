@@ -65,10 +65,11 @@ static inline void run_stages(const char *text, size_t size, const char *target,
     round_trip(op);
     PipelineOptions options = {
         .specialize.target = target, .kernel_checks = true, .check_accesses = true};
-    for (PipelineStep step = cute_pipeline_resume(op); ok && step <= last; step++)
+    for (PipelineStep step = cute_pipeline_resume(op); ok && step <= last; step++) {
       ok = cute_pipeline_run(step, op, &options);
-    REQUIRE(!ok || mlirOperationVerify(op), "the stages left invalid IR of:\n%.*s", (int)size,
-            text);
+      REQUIRE(!ok || mlirOperationVerify(op), "%s left invalid IR of:\n%.*s",
+              cute_pipeline[step].name, (int)size, text);
+    }
     mlirModuleDestroy(module);
   }
   REQUIRE(ok || errors, "a failure gave no message");
