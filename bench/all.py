@@ -98,7 +98,7 @@ def measure(folder: Path) -> list[str]:
     (folder / "figures.jsonl").write_text("")
     processor = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())[0]
     gpu = output_of(sys.executable, "-c", MACHINE).strip()
-    (folder / "machine.txt").write_text(f"{gpu}. Host: {processor}")
+    (folder / "machine.txt").write_text(f"Measured in one run on {gpu}. Host: {processor}.")
     failed = run_scripts(GPU_SCRIPTS)
     run_programs(prefix)
     # The long run of compiles is not timed, and these scripts count only their own processor time.

@@ -52,7 +52,7 @@ def write(docs: Path, machine: str, figures: list[Figure]) -> None:
     (docs / "performance.svg").write_text(chart(speeds))
     parts = [
         BEGIN,
-        f"Measured in one run on: {machine}.",
+        machine,
         "![The speed of each kernel against its peer](performance.svg)",
         "## Speed of the kernels\n\nThe peer's time over ours: more is better.",
         table(speeds, "at least"),
