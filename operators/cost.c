@@ -7,125 +7,122 @@
 #include <math.h>
 #include <string.h>
 
-// Times are in nanoseconds. These are a least-squares fit to 1,500 pairs of variant and shape on an
-// H100 and an H200, such as `bench/operators.py --sweep` prints. A row is 128 bytes along K of a
-// tile's operand.
-static const double LAUNCH = 1700;
-static const double CLUSTER_LAUNCH = 199;
-static const double WGMMA = 0.0192;   // for each element of a tile, and row
-static const double PROMOTED = 1.08;  // a factor on that
-static const double ROW_POWER = 0.13; // what a row costs the clock of a GPU that is all busy
-static const double TMA_STEP = 65.8;
-static const double TMA_ROW = 0.594;
-static const double TMA_OFF_SECTOR = 1.7; // further rows' time for one that starts on 16 bytes
-static const double TMA_ZERO_ROW = 1.28;  // further time for one that lies past an edge
-static const double L2_ROW = 0.0131;      // for each busy multiprocessor
-static const double L2_OFF_LINE = 0.383;  // further rows' time for one that straddles two lines
-static const double LATENCY = 1250;       // of a load
-static const double STORE = 0.0432;       // for each element of 16 bits
-static const double DRAM = 1.23;          // a factor on the time at peak bandwidth
-static const double DRAM_ODD_TILE = 1.04; // and another, if the tile's width is no power of two
-static const double IDLE_GAIN = 0.208; // the part of an idle multiprocessor's time that others gain
-static const double FINISH = 1230;     // the kernel that adds the parts of K
-static const double FINISH_PART = 96.5;
-static const double FINISH_BYTE = 0.000369;
+// Times are in nanoseconds. These are a least-squares fit, on an H100, of the logarithms of 98,000
+// times such as `bench/operators.py --sweep random` prints, with most weight on the fastest
+// variants for each shape. A row is 128 bytes along K of a tile's operand.
+static const double LAUNCH = 1530;
+static const double WGMMA_PEAK = 0.018; // for each element of a tile, and row
+static const double WGMMA = 0.0127;     // the part of that which other units can delay
+static const double PROMOTED = 1.05;    // a factor on both
+static const double SMEM_ROW = 0.425;   // for each row that an MMA reads
+static const double TMA_STEP = 61.9;
+static const double TMA_OFF_SECTOR = 0.625; // for a row that starts on 16 bytes, but not on 32
+static const double TMA_SHORT_LINE = 0.565; // for each further line that a row comes in
+static const double L2_ROW = 0.00736;       // for each busy multiprocessor
+static const double L2_ZERO_ROW = 0.0276;   // the same, for a row that lies past an edge
+static const double L2_OFF_LINE[] = {1, 1.59, 2.71}; // factors, by cute_cost_off_line
+static const double L2_SHORT_LINE = 0.809;           // added to that for each further line
+static const double CLUSTER_STEP = 19.2;
+static const double STAGE_LATENCY = 614;
+static const double STORE = 0.0268;          // for each element of 16 bits
+static const double STORE_PIECE = 27.5;      // for each piece that a warp stores
+static const double STORE_TRANSPOSED = 1.57; // a factor
+static const double LAST_STORE = 0.022;      // for each element of the tile that nothing overlaps
+static const double DRAM_READ = 1.2, DRAM_WRITE = 1.05; // factors on the time at peak bandwidth
+static const double DRAM_READ_AGAIN = 1.04; // another, for an operand that several clusters read
+static const double FINISH = 954;           // the kernel that adds the parts of K
+static const double FINISH_PART = 49.5;
+static const double FINISH_BYTE = 0.000489;
 
 // These are from a few measurements each.
-static const double L2_SHORT_LINE = 1.5;    // further rows' time for each halving of TMA's lines
-static const double DRAM_READ_AGAIN = 1.04; // a factor for an operand that several clusters read
 static const double MMA_SYNC = 0.028, MMA_SYNC_ROW = 0.77;
 static const double FMA = 0.0114;
+static const double LATENCY = 1250;      // of a load that nothing hides
 static const double HELPER_LAUNCH = 800; // a kernel that packs, or sets a counter
 static const double PACKED_BYTE = 0.001;
-static const double UNALIGNED_STORE = 4, DYNAMIC_SCHEDULER = 1.02; // factors
+static const double UNALIGNED_STORE = 6, DYNAMIC_SCHEDULER = 1.02; // factors
 
-enum { ROW_BYTES = 128, MOST_SPLITS = 64 };
+enum { ROW_BYTES = 128, MMA_ROWS = 64, WARP_ROWS = 16, MOST_SPLITS = 64 };
 
 // M or N, with the operand that lies along it.
 typedef struct Side {
   double extent;
   double tile, cluster;
-  double tiles; // a whole number of clusters
+  double tiles;       // a whole number of clusters
+  double zero_rows;   // the mean number of a tile's rows that lie past the edge
+  double short_lines; // further lines that TMA moves for each of 128 bytes
   int off_line;
 } Side;
 
-// The problem as the kernel sees it: transposed, if d is contiguous along M.
+// The problem as the MMAs see it, which may be its transpose.
 typedef struct Model {
   const Entry *entry;
-  Machine machine;
+  Machine machine; // of the multiprocessors that its clusters can fill
   Side m, n;
   double k, batch, steps;
   double input_bytes, output_bytes; // of an element
-  double short_lines; // how much shorter than 128 bytes TMA's lines of the operand along N are
-  double store_factor;
+  double store;                     // the time for a tile
 } Model;
 
 // A maximum in which near equals add up, as units that are equally busy stall each other.
-static double soft_max(double power, const double *terms, int count) {
-  double sum = 0;
-  for (int i = 0; i < count; i++)
-    sum += pow(terms[i], power);
-  return pow(sum, 1 / power);
+static double soft_max(double power, double x, double y) {
+  double greater = fmax(x, y);
+  return greater * pow(1 + pow(fmin(x, y) / greater, power), 1 / power);
 }
 
-// For the `rows` that a block loads. The block on the edge holds up its wave.
-static double tma_time(const Side *side, double rows, double waves) {
-  double past_edge = fmin(rows, side->tiles * side->tile - side->extent);
-  return TMA_ROW * rows * (side->off_line == 2 ? 1 + TMA_OFF_SECTOR : 1) +
-         TMA_ZERO_ROW * past_edge * fmax(1 / waves, side->cluster / side->tiles);
+static double tma_time(const Side *side, double sharers) {
+  return side->tile / sharers *
+         (TMA_OFF_SECTOR * (side->off_line == 2) + TMA_SHORT_LINE * side->short_lines);
 }
 
-static double wgmma_step(const Model *x, double blocks, double waves) {
+static double l2_time(const Side *side, double sharers) {
+  double factor = L2_OFF_LINE[side->off_line] + L2_SHORT_LINE * side->short_lines;
+  return (L2_ROW * factor * (side->tile - side->zero_rows) + L2_ZERO_ROW * side->zero_rows) /
+         sharers;
+}
+
+static double wgmma_step(const Model *x, double busy) {
   const CuteVariant *v = &x->entry->variant;
   const Side *m = &x->m, *n = &x->n;
-  double depth = v->tile[2] * x->input_bytes / ROW_BYTES, busy = blocks / waves;
-  double a = m->tile / n->cluster, b = n->tile / m->cluster;
+  double depth = v->tile[2] * x->input_bytes / ROW_BYTES;
   bool promotes = x->input_bytes == 1 && !v->fast_accumulation;
-  // Neighbouring blocks load the same columns, which is measured to cost as little as multicast.
-  double b_from_l2 = n->cluster == 1 && m->tiles > 1 ? n->tile / 2 : b;
-  const double units[] = {
-      depth * (WGMMA * m->tile * fmax(n->tile, 64) * (promotes ? PROMOTED : 1) +
-               ROW_POWER * (a + b) * busy / x->machine.sms),
-      TMA_STEP + depth * (tma_time(m, a, waves) + tma_time(n, b, waves)),
-      L2_ROW * busy * depth *
-          (a * (1 + L2_OFF_LINE * (m->off_line > 0)) +
-           b_from_l2 * (1 + L2_OFF_LINE * (n->off_line > 0) + L2_SHORT_LINE * x->short_lines)),
-      LATENCY / fmax(v->stages - 1, 1),
-  };
-  return soft_max(8, units, 4);
+  double area = m->tile * n->tile * (promotes ? PROMOTED : 1);
+  double mma = depth * fmax(WGMMA * area, SMEM_ROW * m->tile / MMA_ROWS * (MMA_ROWS + n->tile));
+  double tma = TMA_STEP + depth * (tma_time(m, n->cluster) + tma_time(n, m->cluster));
+  double l2 = busy * depth * (l2_time(m, n->cluster) + l2_time(n, m->cluster));
+  double wait = STAGE_LATENCY / fmax(v->stages - 1, 1);
+  double stalled = sqrt(mma * mma + tma * tma + l2 * l2 + wait * wait);
+  return soft_max(16, stalled + CLUSTER_STEP * (m->cluster * n->cluster > 1),
+                  WGMMA_PEAK * depth * area);
 }
 
 static double tile_time(const Model *x, double splits, double blocks, double waves) {
   const CuteVariant *v = &x->entry->variant;
   double area = x->m.tile * x->n.tile, steps = ceil(x->steps / splits);
-  double store = STORE * area * (v->split_k ? 2 : x->store_factor);
   if (x->entry->engine == ENGINE_WGMMA)
-    return steps * wgmma_step(x, blocks, waves) + store;
+    return steps * wgmma_step(x, blocks / waves) + x->store;
   double each_k = x->entry->engine == ENGINE_FMA
                       ? FMA * area
                       : (MMA_SYNC * area + MMA_SYNC_ROW * (x->m.tile + x->n.tile)) * 2 / ROW_BYTES;
   // These load little ahead, and nothing for the next tile. A second block hides half of the wait.
   double waits = 1 + steps / v->stages;
-  return steps * v->tile[2] * each_k + store + waits * LATENCY / fmin(waves, 2);
+  return steps * v->tile[2] * each_k + x->store + waits * LATENCY / fmin(waves, 2);
 }
 
 static double dram_time(const Model *x) {
   double rows = x->m.extent * (x->n.tiles > x->n.cluster ? DRAM_READ_AGAIN : 1) +
                 x->n.extent * (x->m.tiles > x->m.cluster ? DRAM_READ_AGAIN : 1);
-  double bytes = rows * x->k * x->input_bytes + x->m.extent * x->n.extent * x->output_bytes;
-  int width = x->entry->variant.tile[1];
-  return DRAM * (width & (width - 1) ? DRAM_ODD_TILE : 1) * x->batch * bytes / x->machine.bandwidth;
+  double bytes = DRAM_READ * rows * x->k * x->input_bytes +
+                 DRAM_WRITE * x->m.extent * x->n.extent * x->output_bytes;
+  return x->batch * bytes / x->machine.bandwidth;
 }
 
 static double tile_count(const Model *x) { return x->m.tiles * x->n.tiles * fmax(1, x->batch); }
 
 static double total_time(const Model *x, double splits) {
-  double blocks = tile_count(x) * splits, needed = blocks / x->machine.sms, waves = ceil(needed);
-  const double limits[] = {
-      (waves - IDLE_GAIN * (waves - needed)) * tile_time(x, splits, blocks, waves), dram_time(x)};
-  double time = LAUNCH + soft_max(6, limits, 2);
-  if (x->m.cluster * x->n.cluster > 1)
-    time += CLUSTER_LAUNCH;
+  double blocks = tile_count(x) * splits, waves = ceil(blocks / x->machine.sms);
+  double time = LAUNCH + soft_max(3, waves * tile_time(x, splits, blocks, waves), dram_time(x)) +
+                LAST_STORE * x->m.tile * x->n.tile;
   double partial_bytes = x->batch * x->m.extent * x->n.extent * sizeof(float);
   if (x->entry->variant.split_k)
     time += FINISH + splits * (FINISH_PART + FINISH_BYTE * partial_bytes);
@@ -140,31 +137,50 @@ int cute_cost_off_line(const Problem *problem, Role role, Form form) {
   return (bytes % 32 != 0) + (bytes % ROW_BYTES != 0);
 }
 
-static Side make_side(const CuteVariant *v, int axis, const Problem *p, Role role, Form form) {
+// The greatest power of two that divides `n`, up to `most`.
+static int power_in(int n, int most) { return (n | most) & -(n | most); }
+
+// A last tile moves back over the edge by whole `unit`s, as do those that only fill a cluster.
+static Side make_side(const Entry *entry, const Problem *p, const Form *forms, Role role, int axis,
+                      int unit) {
+  const CuteVariant *v = &entry->variant;
   Side side = {.extent = (double)(role == A ? p->m : p->n),
                .tile = v->tile[axis],
                .cluster = v->cluster[axis],
-               .off_line = cute_cost_off_line(p, role, form)};
-  side.tiles = fmax(1, ceil(side.extent / (side.tile * side.cluster))) * side.cluster;
+               .off_line = cute_cost_off_line(p, role, forms[role])};
+  double needed = fmax(1, ceil(side.extent / side.tile));
+  double end = ceil(fmax(0, side.extent - side.tile) / unit) * unit + side.tile;
+  side.tiles = ceil(needed / side.cluster) * side.cluster;
+  side.zero_rows = (end - side.extent) * (side.tiles - needed + 1) / side.tiles;
+  int line = ROW_BYTES * 8 / forms[role].dtype.bits;
+  if (cute_entry_input_form(entry, role, forms[role]).major != cute_role_k_mode(role))
+    side.short_lines = (double)line / power_in(v->tile[axis] / v->cluster[!axis], line) - 1;
   return side;
 }
 
+// This follows the choices of operator_sm90.mlir and lib/fused_store.mlir.
 static Model make_model(const Entry *entry, const Problem *p, const Form *forms, Machine machine) {
   const CuteVariant *v = &entry->variant;
-  Role tall = forms[D].major == ROWS ? B : A, wide = A + B - tall;
+  bool turns = entry->engine == ENGINE_WGMMA && v->tile[0] % MMA_ROWS;
+  bool is_aligned = forms[D].aligned || v->split_k;
+  int stored_bytes = v->split_k ? (int)sizeof(float) : forms[D].dtype.bits / 8;
+  int piece = power_in(v->tile[!turns], turns || !is_aligned ? 32 : ROW_BYTES / stored_bytes);
+  Role tall = (forms[D].major == ROWS) != turns ? B : A;
   Model x = {.entry = entry,
              .machine = machine,
-             .m = make_side(v, 0, p, tall, forms[tall]),
-             .n = make_side(v, 1, p, wide, forms[wide]),
+             .m = make_side(entry, p, forms, tall, turns, WARP_ROWS),
+             .n = make_side(entry, p, forms, A + B - tall, !turns, piece),
              .k = (double)p->k,
              .batch = (double)p->batch,
              .steps = fmax(1, ceil((double)p->k / v->tile[2])),
              .input_bytes = forms[A].dtype.bits / 8.0,
              .output_bytes = forms[D].dtype.bits / 8.0};
-  int run = v->tile[1] / v->cluster[0];
-  if (cute_entry_input_form(entry, wide, forms[wide]).major != cute_role_k_mode(wide) && run % 64)
-    x.short_lines = run % 32 ? 3 : 1;
-  x.store_factor = forms[D].aligned ? x.output_bytes / 2 : UNALIGNED_STORE;
+  if (x.m.cluster * x.n.cluster > 2)
+    x.machine.sms = fmax(1, floor(machine.sms * 10 / 11));
+  double factor =
+      (is_aligned ? stored_bytes / 2.0 : UNALIGNED_STORE) * (turns ? STORE_TRANSPOSED : 1);
+  double atoms = x.m.tile > 3 * MMA_ROWS ? 2 : 1;
+  x.store = STORE * factor * x.m.tile * x.n.tile + STORE_PIECE * atoms * x.n.tile / piece;
   return x;
 }
 

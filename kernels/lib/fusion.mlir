@@ -34,11 +34,15 @@ cute.func @read_share(%share, %t) {
   cute.return %values
 }
 
-cute.func @write_share(%share, %values, %t) {
+// `vector` is the shape of the values in a first mode, if they are neighbours. An edge that cuts no
+// vector then leaves them whole: to write a part of a 32-byte sector, L2 must first read it.
+cute.func @write_share(%share, %values, %t, %vector = none) {
   %part, %places, %left = cute.call @locate(%share, %t)
   %converted = cute.call @shaped_like(convert(%values, element_type(%t)), %part)
   cute.if eq(%left, %share[tile]) {
     cute.copy(%converted, %part)
+  } else if @cuts_no_vector(%left, %vector) {
+    cute.copy(%converted, %part) if in_bounds(%places[0, _, _], %left)
   } else {
     cute.copy(@singly(%t), %converted, %part) if in_bounds(%places, %left)
   }
@@ -116,6 +120,15 @@ cute.func private @locate(%share, %t) {
                     @narrow(min(max(0, size<[1]>(%t) - %origin[1]), %share[tile][1]))))
   cute.return %partition(%share[how], %tile, %share[thread]),
               %partition(%share[how], make_identity_tensor(%share[tile]), %share[thread]), %left
+}
+
+cute.func private @cuts_no_vector(%left, %vector) {
+  %whole = cute.if is_none(%vector) {
+    cute.yield false
+  } else {
+    cute.yield eq(rem(%left[0], %vector[0]) + rem(%left[1], %vector[1]), 0)
+  }
+  cute.return %whole
 }
 
 cute.func private @singly(%t) {
