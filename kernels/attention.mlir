@@ -11,6 +11,7 @@ cute.import "lib/epilogue.mlir"
 cute.import "lib/matmul.mlir"
 cute.import "lib/online_softmax.mlir"
 cute.import "lib/pipeline.mlir"
+cute.import "lib/tma_ring.mlir"
 
 // `tile` is (queries, keys); it and `stages` by default depend on D. For `slack` see @weigh_scores.
 cute.func @attention(%q, %k, %v, %o, %causal = 0, %tile = none, %stages = none, %slack = 8) {
@@ -24,9 +25,9 @@ cute.func @attention(%q, %k, %v, %o, %causal = 0, %tile = none, %stages = none, 
       %ring = cute.where(is_none(%stages), 256 / %width, %stages)
       %cluster = cute.let(%plan[cluster])
       %resident = cute.let(max(1, sm_count() / %cluster) * %cluster)
-      cute.launch @attention_kernel(%plan, @make_load(%mq, %plan[tile][0], %width, 1, 1),
-                                    @make_load(%mk, %plan[tile][1], %width, %ring, %cluster),
-                                    @make_load(%mv, %plan[tile][1], %width, %ring, %cluster),
+      cute.launch @attention_kernel(%plan, @make_ring_load(%mq, %plan[tile][0], %width, 1),
+                                    @make_ring_load(%mk, %plan[tile][1], %width, %ring, %cluster),
+                                    @make_ring_load(%mv, %plan[tile][1], %width, %ring, %cluster),
                                     @make_store(%mo, %width, 4 * %plan[groups]))
           grid(min(ceil_div(%plan[count], %plan[run]), %resident)) block(128 + %plan[qk][threads])
           cluster(where(gt(%cluster, 1), %cluster, none)) min_blocks(1)
@@ -88,12 +89,6 @@ cute.func private @make_plan(%q, %k, %width, %tile, %causal, %slack) {
       pv = make_tiled_mma(make_mma_atom(wgmma_rs, element_type(%q), n = %width), (%groups, 1)))
 }
 
-// An operand's stages, and the atom that loads 64 columns of one of `bands` bands of a stage.
-cute.func private @make_load(%t, %rows, %width, %stages, %bands) {
-  %layout = cute.call @staged_layout(element_type(%t), %rows, %width, %stages)
-  cute.return make_struct(atom = make_tma_atom(%t, %layout, (%rows / %bands, 64)), layout = %layout)
-}
-
 // With a static D, the store needs no code for ragged rows.
 cute.func private @make_store(%o, %width, %warps) {
   %shape = cute.let((size<[0]>(%o), %width, size<[2]>(%o), size<[3]>(%o)))
@@ -106,9 +101,9 @@ cute.kernel @attention_kernel(%plan, %q_load, %k_load, %v_load, %o) {
   %sk = cute.alloc_smem_tensor(%k_load[atom][element], %k_load[layout])
   %sv = cute.alloc_smem_tensor(%v_load[atom][element], %v_load[layout])
   %store = cute.call @open_tile_store(%o)
-  %q = cute.call @make_ring(%plan, %q_load[atom], %sq, 1)
-  %k = cute.call @make_ring(%plan, %k_load[atom], %sk, %plan[cluster])
-  %v = cute.call @make_ring(%plan, %v_load[atom], %sv, %plan[cluster])
+  %q = cute.call @make_ring(%q_load, %sq, 4 * %plan[groups])
+  %k = cute.call @make_ring(%k_load, %sk, 4 * %plan[groups])
+  %v = cute.call @make_ring(%v_load, %sv, 4 * %plan[groups])
   %warp = cute.warp_idx
   cute.call @publish_barriers(%plan[cluster])
 
@@ -129,14 +124,6 @@ cute.kernel @attention_kernel(%plan, %q_load, %k_load, %v_load, %o) {
   }
 }
 
-cute.func private @make_ring(%plan, %atom, %stages, %blocks) {
-  cute.if eq(thread_idx(), 32) {
-    cute.tma_prefetch(%atom)
-  }
-  cute.return make_struct(atom = %atom, stages = %stages,
-                          pipe = @make_pipeline(size<[2]>(%stages), 4 * %plan[groups], %blocks))
-}
-
 // How many tiles this block gets.
 cute.func private @rounds(%plan) {
   %left = cute.let(%plan[count] - @narrow(block_idx()) * %plan[run])
@@ -155,24 +142,6 @@ cute.func private @tile_of(%plan, %round, %other = 0) {
   cute.return make_struct(q = (%row, 0, %at[1], %at[2]),
                           k = (0, 0, %at[1] / %plan[sharing], %at[2]),
                           blocks = ceil_div(%keys, %plan[tile][1]))
-}
-
-// Fills a stage, and returns the next. Of keys that a cluster has `shared`, each block loads half.
-cute.func private @load_stage(%ring, %at, %origin, %shared = false) {
-  %stage = cute.let(%ring[stages][_, _, %at[stage]])
-  %bands = cute.let(%ring[pipe][blocks])
-  %box = cute.let((size<[0]>(%stage) / %bands, 64))
-  %full = cute.call @acquire(%ring[pipe], %at, size(%stage) * 2)
-  cute.static_for %i = 0 to size(%stage) / size(%box) {
-    %place = cute.let((rem(%i, %bands), %i / %bands))
-    %from = cute.tuple_add(%origin, (%place[0] * %box[0], %place[1] * %box[1]))
-    cute.if not(%shared) {
-      cute.tma_load(%ring[atom], %from, local_tile(%stage, %box, %place), %full)
-    } else if eq(block_rank(), %place[0]) {
-      cute.tma_load(%ring[atom], %from, local_tile(%stage, %box, %place), %full, multicast = 3)
-    }
-  }
-  cute.return @advance(%ring[pipe], %at)
 }
 
 cute.func private @load_queries(%plan, %ring) {
@@ -203,19 +172,19 @@ cute.func private @consume(%plan, %q, %k, %v, %store, %warp) {
       tops = @make_rows(@lowest_top()), sums = @make_rows(0))
   cute.fill(%my[output], 0)
   cute.if eq(%warp / 4, %plan[groups] - 1) {
-    cute.call @pass_turn(%my)
+    cute.call @pass_turn(%warp / 4, %plan[groups])
   }
 
   // The first scores have no product beside them.
   %first = cute.call @tile_of(%plan, 0)
   cute.call @begin_tile(%my, %q, 0)
   cute.call @start_scores(%my, %k, @first_stage())
-  cute.call @pass_turn(%my)
+  cute.call @pass_turn(%warp / 4, %plan[groups])
   cute.wgmma_wait(0, %my[scores])
   cute.call @release(%k[pipe], @first_stage())
   %unused, %first_sums = cute.call @softmax(%my, %first, 0)
   cute.copy(%first_sums, %my[sums])
-  cute.call @keep_weights(%my)
+  cute.call @keep_weights(%my[scores], %my[weights])
 
   %last, %last_tile = cute.for %round = 0 to @rounds(%plan)
       carry(%start = @first_stage(), %finished = %first) {
@@ -227,7 +196,7 @@ cute.func private @consume(%plan, %q, %k, %v, %store, %warp) {
       }
       cute.call @start_scores(%my, %k, %at)
       cute.call @start_product(%my, %v, %before)
-      cute.call @pass_turn(%my)
+      cute.call @pass_turn(%warp / 4, %plan[groups])
       cute.wgmma_wait(1, %my[scores])
       cute.call @release(%k[pipe], %at)
       %factors, %sums = cute.call @softmax(%my, %tile, %block)
@@ -238,7 +207,7 @@ cute.func private @consume(%plan, %q, %k, %v, %store, %warp) {
       }
       cute.wgmma_wait(0, %my[output], %my[weights])
       cute.call @release(%v[pipe], %before)
-      cute.call @keep_weights(%my)
+      cute.call @keep_weights(%my[scores], %my[weights])
       cute.if eq(%block, 0) {
         cute.call @store_output(%my, %store, %finished)
         cute.fill(%my[output], 0)
@@ -254,22 +223,13 @@ cute.func private @consume(%plan, %q, %k, %v, %store, %warp) {
 
   // The last product has no scores beside it. One turn is left over, for the first warpgroup.
   cute.if lt(%warp, 4) {
-    cute.call @await_turn(%my)
+    cute.call @await_turn(%warp / 4)
   }
   cute.call @start_product(%my, %v, %last)
   cute.wgmma_wait(0, %my[output])
   cute.call @release(%v[pipe], %last)
   cute.call @store_output(%my, %store, %last_tile)
   cute.call @close_tile_store()
-}
-
-// Warpgroup g waits for its turn at barrier 1 + g, where the one before it arrives.
-cute.func private @await_turn(%my) {
-  cute.barrier_sync(1 + %my[warp] / 4, 256)
-}
-
-cute.func private @pass_turn(%my) {
-  cute.barrier_arrive(1 + rem(%my[warp] / 4 + 1, %my[plan][groups]), 256)
 }
 
 // Takes the queries into registers, which frees their one stage for those of the next tile.
@@ -287,7 +247,7 @@ cute.func private @begin_tile(%my, %q, %round) {
 cute.func private @start_scores(%my, %k, %at) {
   %keys = cute.partition_b(%my[plan][qk], %k[stages][_, _, %at[stage]], 0)
   cute.call @wait(%k[pipe], %at)
-  cute.call @await_turn(%my)
+  cute.call @await_turn(%my[warp] / 4)
   cute.wgmma_fence(%my[queries])
   cute.gemm(%my[plan][qk], %my[queries], %keys, %my[scores], accumulate = false)
   cute.wgmma_commit
@@ -310,11 +270,6 @@ cute.func private @softmax(%my, %tile, %block) {
   %scale = cute.let(1.4426950408889634 / where(eq(%plan[width], 64), 8.0, 11.313708498984761))
   %factors, %sums = cute.call @weigh_scores(%my[scores], %my[tops], %scale, %plan[slack])
   cute.return %factors, %sums
-}
-
-// An accumulator's values lie in the order in which the next MMA takes them as A.
-cute.func private @keep_weights(%my) {
-  cute.copy(coalesce(convert(%my[scores], element_type(%my[weights]))), coalesce(%my[weights]))
 }
 
 cute.func private @store_output(%my, %store, %tile) {

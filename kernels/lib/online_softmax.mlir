@@ -58,6 +58,11 @@ cute.func @weigh_scores(%scores, %tops, %scale, %slack) {
   cute.return %factors, reduce(%scores, add, ((0, _, 0), 0, 0))
 }
 
+// Rounds the weights into the A fragment of the next MMA, which takes them in the same order.
+cute.func @keep_weights(%weights, %fragment) {
+  cute.copy(coalesce(convert(%weights, element_type(%fragment))), coalesce(%fragment))
+}
+
 // For a whole warp: multiplies each row by its factor.
 cute.func @rescale_rows(%values, %factors) {
   cute.if vote_any(ne(reduce(%factors, min), 1.0)) {

@@ -55,7 +55,7 @@ SYNCHRONISES = re.compile(
 
 # Mutants that are correct too: by file, function, op and which of these ops it is, from 0.
 HARMLESS = {
-    "attention.mlir await_turn barrier_sync 0": "turns only share out the tensor cores",
+    "lib/pipeline.mlir await_turn barrier_sync 0": "turns only share out the tensor cores",
     "lib/reduce.mlir block_reduce sync_threads 1": "no kernel of the library repeats one reduction",
     "lib/schedulers.mlir steal fence_mbarrier_init 0": "only the same thread uses the mbarrier",
     "lib/schedulers.mlir steal fence_proxy_async 0": "it follows only a read; see docs/checker.md",
