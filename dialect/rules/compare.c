@@ -55,11 +55,12 @@ static Int structures_equal(Algebra *g, const Value *a, const Value *b) {
 
 static const Value *compare(Call *call, IntOp op, const Value *a, const Value *b) {
   Algebra *g = call->g;
-  bool constant_truths = a->kind == KIND_BOOL && b->kind == KIND_BOOL;
-  if ((op == INT_EQ || op == INT_NE) && (!is_number(a) || !is_number(b) || constant_truths)) {
+  if ((op == INT_EQ || op == INT_NE) && (!is_number(a) || !is_number(b))) {
     Int equal = structures_equal(g, a, b);
     return cute_value_of_truth(g, op == INT_EQ ? equal : cute_bool_not(g, equal));
   }
+  if (cute_numbers_are_truth_constants(a, b))
+    return cute_value_of_truth(g, cute_int_compare(g, op, cute_number_bit(a), cute_number_bit(b)));
   if (cute_numbers_are_indices(g, a, b))
     return cute_value_of_truth(
         g, cute_int_compare(g, op, cute_value_int(g, a, ""), cute_value_int(g, b, "")));

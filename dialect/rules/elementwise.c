@@ -49,6 +49,21 @@ bool cute_numbers_are_float_constants(const Value *a, const Value *b) {
          (a->kind == KIND_FLOAT || b->kind == KIND_FLOAT);
 }
 
+static bool fits_truth_constant(const Value *value) {
+  return value->kind == KIND_BOOL ||
+         (cute_value_is_leaf(value) && cute_int_is_static(value->tuple->leaf) &&
+          (value->tuple->leaf.value == 0 || value->tuple->leaf.value == 1));
+}
+
+bool cute_numbers_are_truth_constants(const Value *a, const Value *b) {
+  return fits_truth_constant(a) && fits_truth_constant(b) &&
+         (a->kind == KIND_BOOL || b->kind == KIND_BOOL);
+}
+
+Int cute_number_bit(const Value *value) {
+  return value->kind == KIND_BOOL ? cute_int(value->truth) : value->tuple->leaf;
+}
+
 bool cute_numbers_are_indices(Algebra *g, const Value *a, const Value *b) {
   if (cute_value_is_leaf(a) && cute_value_is_leaf(b))
     return true;

@@ -33,6 +33,9 @@ bool cute_number_is_constant(const Value *value);
 double cute_number_value(const Value *value);
 // Two constants, of which at least one is a float.
 bool cute_numbers_are_float_constants(const Value *a, const Value *b);
+// Two constants that fit i1, of which at least one is a truth value; and such a one as 0 or 1.
+bool cute_numbers_are_truth_constants(const Value *a, const Value *b);
+Int cute_number_bit(const Value *value);
 // Two leaves; or a dynamic one and an i32 or i64, which then counts as a leaf too.
 bool cute_numbers_are_indices(Algebra *g, const Value *a, const Value *b);
 

@@ -125,8 +125,8 @@ const Value *cute_number_binary(Call *call, IntOp op, const Value *a, const Valu
     Int y = cute_value_truth(g, b, "");
     return cute_value_of_truth(g, op == INT_AND ? cute_bool_and(g, x, y) : cute_bool_or(g, x, y));
   }
-  if (a->kind == KIND_BOOL && b->kind == KIND_BOOL && op == INT_XOR)
-    return cute_value_of_truth(g, cute_int(a->truth != b->truth));
+  if (cute_numbers_are_truth_constants(a, b) && binary_rows[op].ops[NUMBER_BOOL])
+    return cute_value_of_truth(g, on_indices(g, op, cute_number_bit(a), cute_number_bit(b)));
   Element element = cute_arithmetic_element(call, 2, (const Value *[]){a, b});
   if (!binary_rows[op].ops[cute_elements[element].number])
     cute_fail(g, "is not defined for %s", cute_elements[element].name);
