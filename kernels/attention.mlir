@@ -10,12 +10,14 @@
 cute.import "lib/epilogue.mlir"
 cute.import "lib/matmul.mlir"
 cute.import "lib/online_softmax.mlir"
+cute.import "lib/overlap.mlir"
 cute.import "lib/pipeline.mlir"
 cute.import "lib/tma_ring.mlir"
 
 // `tile` is (queries, keys); it and `stages` by default depend on D. For `slack` see @weigh_scores.
 cute.func @attention(%q, %k, %v, %o, %causal = 0, %tile = none, %stages = none, %slack = 8) {
   %mq, %mk, %mv, %mo = cute.call @attention_operands(%q, %k, %v, %o)
+  cute.call @check_constants(%causal, %tile, %stages, %slack)
   cute.static_for %width = 64 to 129 step 64 {
     cute.if and(eq(size<[1]>(%mq), %width), gt(size(%mq), 0)) {
       // With short rows the softmax takes longer than the MMAs, and a third warpgroup pays.
@@ -54,6 +56,11 @@ cute.func private @attention_operands(%q, %k, %v, %o) {
   cute.assert(or(gt(%y[2], 0), eq(size(%q), 0)), "'q' has {} queries, but 'k' has no keys", %x[2])
   %rows = cute.max(size(%q) / %x[3], %y[2])
   cute.assert(le(%rows, 1073741824), "{} queries or keys are more than 2^30", %rows)
+  cute.call @require_no_self_overlap(%o, "o")
+  cute.call @require_apart(%o, "o", %k, "k")
+  cute.call @require_apart(%o, "o", %v, "v")
+  // A tile's queries are read before its output is written, and by no other tile.
+  cute.call @require_apart(%o, "o", %q, "q", in_place = true)
   cute.return %mq, %mk, %mv, %mo
 }
 
@@ -68,14 +75,27 @@ cute.func private @heads_last(%t, %name, %q) {
   cute.return @with_aligned_lines(permute(%t, (2, 3, 1, 0)), %name)
 }
 
+cute.func private @check_constants(%causal, %tile, %stages, %slack) {
+  cute.assert(or(eq(kind(%causal), "bool"), @is_number(%causal)),
+              "'causal' must be true, false or a number, not {}", %causal)
+  cute.if not(is_none(%tile)) {
+    cute.assert(@is_integers(%tile, 2), "'tile' must be (queries, keys), not {}", %tile)
+    cute.assert(or(eq(%tile[0], 128), eq(%tile[0], 192)), "a tile has 128 or 192 queries, not {}",
+                %tile[0])
+    cute.assert(eq(rem(%tile[1], 16), 0), "a tile's {} keys are no multiple of 16", %tile[1])
+    cute.assert(and(gt(%tile[1], 0), le(%tile[1], 256)), "'tile' must have 16 to 256 keys, not {}",
+                %tile[1])
+  }
+  cute.assert(or(is_none(%stages), gt(where(@is_integers(%stages), %stages, 0), 0)),
+              "'stages' must be a positive integer, not {}", %stages)
+  %number = cute.where(@is_number(%slack), %slack, -1)
+  cute.assert(and(ge(%number, 0), le(%number, 15)), "'slack' must be from 0 to 15, not {}", %slack)
+}
+
 // Causal tiles differ in length, so a block takes them in runs of a long and a short one. Other
 // tiles keep in step, so a cluster of two blocks can share its loads. It may get a tile past the
 // last, for which TMA reads zeros and writes nothing.
 cute.func private @make_plan(%q, %k, %width, %tile, %causal, %slack) {
-  cute.assert(or(eq(%tile[0], 128), eq(%tile[0], 192)), "a tile has 128 or 192 queries, not {}",
-              %tile[0])
-  cute.assert(eq(rem(%tile[1], 16), 0), "a tile's {} keys are no multiple of 16", %tile[1])
-  cute.assert(and(ge(%slack, 0), le(%slack, 15)), "'slack' must be from 0 to 15, not {}", %slack)
   %groups = cute.let(%tile[0] / 64)
   %tiles = cute.let((@narrow(ceil_div(size<[0]>(%q), %tile[0])), @narrow(size<[2]>(%q)),
                      @narrow(size<[3]>(%q))))

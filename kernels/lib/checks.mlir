@@ -33,3 +33,19 @@ cute.func @require_output(%t, %name) {
     cute.assert(%once, "the output '{}' has stride 0 in mode {}", %name, %mode)
   }
 }
+
+// Whether a parameter is `count` constant integers: a tuple of them, or for 1 a single one.
+cute.func @is_integers(%value, %count = 1) {
+  %is = cute.if eq(kind(%value), "int_tuple") {
+    cute.yield and(is_static(%value), eq(rank(%value), %count),
+                   eq(depth(%value), min(%count - 1, 1)))
+  } else {
+    cute.yield false
+  }
+  cute.return %is
+}
+
+// Whether a parameter is a constant integer or float.
+cute.func @is_number(%value) {
+  cute.return or(eq(kind(%value), "float"), @is_integers(%value))
+}

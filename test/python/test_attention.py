@@ -2,6 +2,7 @@
 
 import shutil
 
+import cute_mlir as cute
 import ml_dtypes
 import numpy as np
 import pytest
@@ -77,6 +78,60 @@ def test_scores_far_beyond_the_range_of_exp(run, rng, offsets):
     assert_attends(run, q, k, v, 0)
 
 
+@pytest.mark.parametrize(("dtype", "size"), [(np.float16, 30000), (BF16, 1e6), (BF16, 1.5e18)])
+def test_one_key_gives_its_value_whatever_the_score(run, rng, dtype, size):
+    q, k, v = operands(rng, 64, 1, dtype=dtype)
+    q[...], k[...] = np.linspace(-size, size, 64)[:, None], size
+    o = run(KERNEL, q=q, k=k, v=v, o=poisoned(q.shape, dtype))["o"]
+    np.testing.assert_allclose(o.astype(float), np.broadcast_to(v, o.shape).astype(float), 2**-10)
+
+
+@both_masks
+@pytest.mark.parametrize("dtype", [np.float16, BF16])
+def test_huge_scores_pick_the_best_keys_and_leave_other_rows_alone(run, rng, dtype, causal):
+    q, k, v = operands(rng, 300, 300, 64, dtype=dtype)
+    q[..., 0], k[..., 0] = 0, 1000 * rng.integers(1, 60, 300)
+    usual = run(KERNEL, q=q, k=k, v=v, o=poisoned(q.shape, dtype), causal=causal)["o"][0, 0]
+    q[0, 0, ::3] = 0
+    q[0, 0, ::3, 0] = rng.choice([-1, 1], 100) * np.geomspace(100, 60000, 100)
+    o = run(KERNEL, q=q, k=k, v=v, o=poisoned(q.shape, dtype), causal=causal)["o"][0, 0]
+
+    others = np.arange(300) % 3 != 0
+    np.testing.assert_array_equal(o[others].view(np.int16), usual[others].view(np.int16))
+    q, k, v, o = (x.astype(float) for x in (q[0, 0], k[0, 0], v[0, 0], o))
+    scores = np.where(np.tri(300, dtype=bool) | (not causal), q @ k.T, -np.inf)
+    best = scores == scores.max(axis=1, keepdims=True)
+    error = np.abs(o - best @ v / best.sum(axis=1, keepdims=True))
+    assert (error[::3] <= float(ml_dtypes.finfo(dtype).eps) * np.abs(v).max()).all()
+
+
+@pytest.mark.parametrize("slack", [8, 15])
+def test_a_huge_top_rises_by_its_last_bit(run, rng, slack):
+    """Each block of keys scores one ulp more than the one before."""
+    q, k, v = operands(rng, 1, 3 * 112, 64)
+    q[...], k[...] = 0, 0
+    q[..., :2], k[..., 0], k[..., 1] = (32768, 1), 32768, 128 * (np.arange(3 * 112) // 112)
+    v[:, :, -112:] = 1
+    o = run(KERNEL, q=q, k=k, v=v, o=poisoned(q.shape, q.dtype), slack=slack)["o"]
+    np.testing.assert_array_equal(o, 1)
+
+
+@pytest.mark.parametrize(("dtype", "lost"), [(np.float16, 2.0**-25), (BF16, 0)])
+def test_only_f16_loses_tiny_weights(run, rng, dtype, lost):
+    q, k, v = (np.zeros_like(x) for x in operands(rng, 1, 8192, 64, dtype=dtype))
+    q[..., 0], k[:, :, 0, 0], v[:, :, 1:] = 8, 17.5, 100
+    o = run(KERNEL, q=q, k=k, v=v, o=poisoned(q.shape, dtype))["o"].astype(float)
+    exact = 100 * 8191 / (8191 + np.exp(17.5))
+    assert (
+        np.abs(o - exact) <= float(ml_dtypes.finfo(dtype).eps) * exact + 8192 * lost * 100
+    ).all()
+
+
+@pytest.mark.parametrize("causal", [False, True])
+def test_causal_may_be_a_truth_value(run, rng, causal):
+    assert_attends(run, *operands(rng, 20, 20), causal)
+
+
 def test_a_nan_stays_in_its_row(run, rng):
     q, k, v = operands(rng, 130, 130, 64, heads=(12, 1))
     q[0, 0, 5, 7] = np.nan
@@ -89,6 +144,27 @@ def test_views_of_a_packed_projection(run, rng):
     packed = rng.standard_normal((2, 150, 3, 2, 64)).astype(np.float16)
     q, k, v = (packed[:, :, i].swapaxes(1, 2) for i in range(3))
     assert_attends(run, q, k, v, 1, o=poisoned((2, 150, 2, 64), np.float16).swapaxes(1, 2))
+
+
+@pytest.mark.simulator
+def test_the_output_may_be_q_or_interleave_but_not_overlap(rng):
+    packed = rng.standard_normal((1, 41, 4, 2, 64)).astype(np.float16)
+    q, k, v, o = (packed[:, :40, i].swapaxes(1, 2) for i in range(4))
+    attend = cute.compile(KERNEL, q, k, v, o, causal=True)
+    expected = poisoned(q.shape, q.dtype)
+    attend(q, k, v, expected)
+    later_q, later_k = (packed[:, 1:, i].swapaxes(1, 2) for i in range(2))
+    for output, message in [
+        (k, "the output 'o' overlaps 'k'"),
+        (v, "the output 'o' overlaps 'v'"),
+        (later_k, "the output 'o' overlaps 'k'"),
+        (later_q, "the output 'o' overlaps 'q', but is not the same view"),
+    ]:
+        with pytest.raises(RuntimeError, match=message):
+            attend(q, k, v, output)
+    for output in o, q:
+        attend(q, k, v, output)
+        np.testing.assert_array_equal(output, expected)
 
 
 @pytest.mark.long
@@ -127,6 +203,8 @@ def test_many_tiles_for_each_multiprocessor(run, rng, width, causal):
         ("v", "1x4x8x64xbf16", "'q' holds f16, but 'v' holds bf16"),
         ("o", "1x4x7x64xf16", "'q' has extent 8 in mode 2, but 'o' has 7"),
         ("o", "1x4x8x64xf16:strides=(0,0,64,1)", "the output 'o' has stride 0 in mode 1"),
+        ("o", "1x4x8x64xf16:strides=(0,512,8,1)", "the output 'o' overlaps itself along mode 2"),
+        ("o", "%k", "the output 'o' overlaps 'k'"),
         ("k", "4x8x64xf16", "'k' must have the modes (B,H,S,D), but has the shape (4,8,64)"),
         ("k", "1x4x8x64xf16:strides=(2048,512,1,8)", "'k' must be contiguous along D"),
         ("k", "1x4x8x64xf16:offset=4", "'k' must start on 16 bytes"),
@@ -142,6 +220,14 @@ def test_bad_operands_are_named(run, names, value, message):
     [
         ({"tile": "(64,128)"}, "a tile has 128 or 192 queries, not 64"),
         ({"tile": "(128,72)"}, "a tile's 72 keys are no multiple of 16"),
+        ({"tile": 128}, "'tile' must be (queries, keys), not 128"),
+        ({"tile": "(128,64,3)"}, "'tile' must be (queries, keys), not (128,64,3)"),
+        ({"tile": "(128,0)"}, "'tile' must have 16 to 256 keys, not 0"),
+        ({"tile": "(128,272)"}, "'tile' must have 16 to 256 keys, not 272"),
+        ({"stages": 0}, "'stages' must be a positive integer, not 0"),
+        ({"stages": 2.5}, "'stages' must be a positive integer, not 2.5"),
+        ({"causal": None}, "'causal' must be true, false or a number"),
+        ({"slack": True}, "'slack' must be from 0 to 15, not true"),
         ({"slack": 16}, "'slack' must be from 0 to 15, not 16"),
     ],
 )
