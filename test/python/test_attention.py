@@ -90,10 +90,10 @@ def test_one_key_gives_its_value_whatever_the_score(run, rng, dtype, size):
 @pytest.mark.parametrize("dtype", [np.float16, BF16])
 def test_huge_scores_pick_the_best_keys_and_leave_other_rows_alone(run, rng, dtype, causal):
     q, k, v = operands(rng, 300, 300, 64, dtype=dtype)
-    q[..., 0], k[..., 0] = 0, 1000 * rng.integers(1, 60, 300)
+    q[..., :48], k[..., :48] = 0, 1000 * rng.integers(1, 60, (300, 1))
     usual = run(KERNEL, q=q, k=k, v=v, o=poisoned(q.shape, dtype), causal=causal)["o"][0, 0]
     q[0, 0, ::3] = 0
-    q[0, 0, ::3, 0] = rng.choice([-1, 1], 100) * np.geomspace(100, 60000, 100)
+    q[0, 0, ::3, :48] = (rng.choice([-1, 1], 100) * np.geomspace(1, 60000, 100))[:, None]
     o = run(KERNEL, q=q, k=k, v=v, o=poisoned(q.shape, dtype), causal=causal)["o"][0, 0]
 
     others = np.arange(300) % 3 != 0
