@@ -167,6 +167,15 @@ def test_the_output_may_be_q_or_interleave_but_not_overlap(rng):
         np.testing.assert_array_equal(output, expected)
 
 
+@pytest.mark.simulator
+def test_inputs_may_be_read_only(rng):
+    q, k, v = (np.broadcast_to(x, (2, 1, 8, 64)) for x in operands(rng, 8, 8, 64))
+    o = poisoned(q.shape, q.dtype)
+    cute.compile(KERNEL, q, k, v, o)(q, k, v, o)
+    np.testing.assert_array_equal(o[0].view(np.int16), o[1].view(np.int16))
+    assert np.isfinite(o).all()
+
+
 @pytest.mark.long
 @both_masks
 @pytest.mark.parametrize(
