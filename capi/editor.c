@@ -1,34 +1,21 @@
-// Specializes copies of a document that an editor has open.
+// Checks copies of a document that an editor has open.
 #include "capi/editor.h"
 
 #include "capi/compile_module.h"
-#include "dialect/glue/hooks.h"
+#include "capi/editor_report.h"
+#include "capi/editor_types.h"
 #include "dialect/operation.h"
 #include "passes/passes.h"
 #include "passes/walk.h"
 
-#include <mlir-c/Diagnostics.h>
+#include <string.h>
 
-static bool is_last_function(MlirOperation op) {
-  do
-    op = mlirOperationGetNextInBlock(op);
-  while (op.ptr && !cute_op_is(op, "cute.func") && !cute_op_is(op, "cute.kernel"));
-  return !op.ptr;
-}
-
-static MlirLogicalResult ignore(MlirDiagnostic diagnostic, void *data) {
-  (void)diagnostic, (void)data;
-  return mlirLogicalResultSuccess();
-}
-
-// The verifier that is under way reports what this one finds.
-static bool is_valid(MlirOperation module) {
-  MlirContext context = mlirOperationGetContext(module);
-  MlirDiagnosticHandlerID handler = mlirContextAttachDiagnosticHandler(context, ignore, NULL, NULL);
-  bool valid = mlirOperationVerify(module);
-  mlirContextDetachDiagnosticHandler(context, handler);
-  return valid;
-}
+typedef struct Check {
+  Arena *arena;
+  Report *report;
+  ImportOptions imports;
+  MlirOperation module, copy;
+} Check;
 
 static bool is_entry_without_arguments(Algebra *g, MlirOperation op) {
   if (!cute_op_is(op, "cute.func") || cute_op_attribute(op, "sym_visibility").ptr)
@@ -44,114 +31,101 @@ static bool is_entry_without_arguments(Algebra *g, MlirOperation op) {
 }
 
 // Stops at the first entry that fails, as the others would mostly repeat its error.
-static void specialize_entries(Algebra *g, MlirOperation module) {
-  const Target *target = cute_choose_target(g, module, NULL, NULL);
-  bool succeeded = target;
-  for (MlirOperation op = mlirBlockGetFirstOperation(cute_op_body(module, 0)); succeeded && op.ptr;
+static void specialize_entries(Check *c, Algebra *g, const Target *target) {
+  bool succeeded = true;
+  for (MlirOperation op = mlirBlockGetFirstOperation(cute_op_body(c->copy, 0)); succeeded && op.ptr;
        op = mlirOperationGetNextInBlock(op)) {
     if (!is_entry_without_arguments(g, op))
       continue;
     SpecializeOptions options = {.entry = cute_op_string(g->arena, op, "sym_name"),
                                  .target = target->name};
-    MlirOperation copy = mlirOperationClone(module);
+    MlirOperation copy = mlirOperationClone(c->copy);
     succeeded = cute_pass_specialize(copy, &options);
     mlirOperationDestroy(copy);
+    cute_report_flush(c->report, mlirOperationGetLocation(op));
   }
 }
 
-typedef struct Text {
-  Arena *arena;
-  const char *so_far;
-} Text;
-
-static void append(MlirStringRef part, void *data) {
-  Text *text = data;
-  text->so_far =
-      cute_arena_format(text->arena, "%s%.*s", text->so_far, (int)part.length, part.data);
+static MlirLocation first_import(MlirOperation module) {
+  EACH_OP (op, cute_op_body(module, 0))
+    if (cute_op_is(op, "cute.import"))
+      return mlirOperationGetLocation(op);
+  return mlirOperationGetLocation(module);
 }
 
-static Note note_of(Arena *arena, MlirDiagnostic diagnostic) {
-  Text text = {arena, ""};
-  mlirDiagnosticPrint(diagnostic, append, &text);
-  return (Note){mlirDiagnosticGetLocation(diagnostic), text.so_far};
+// The top-level ops that importing leaves in place.
+static Ops definitions(Arena *arena, MlirOperation module) {
+  Ops ops = {0};
+  EACH_OP (op, cute_op_body(module, 0))
+    if (!cute_op_is(op, "cute.import"))
+      CUTE_PUSH(arena, ops.items, ops.count, op);
+  return ops;
 }
 
-// The first error, as its message and then its notes.
-typedef struct Failure {
-  Arena *arena;
-  int count;
-  Note *parts;
-} Failure;
-
-static MlirLogicalResult keep_error(MlirDiagnostic diagnostic, void *data) {
-  Failure *failure = data;
-  if (failure->count || mlirDiagnosticGetSeverity(diagnostic) != MlirDiagnosticError)
-    return mlirLogicalResultSuccess();
-  for (intptr_t i = -1; i < mlirDiagnosticGetNumNotes(diagnostic); i++) {
-    Note part = note_of(failure->arena, i < 0 ? diagnostic : mlirDiagnosticGetNote(diagnostic, i));
-    CUTE_PUSH(failure->arena, failure->parts, failure->count, part);
-  }
-  return mlirLogicalResultSuccess();
-}
-
-static bool is_in_same_file(MlirLocation a, MlirLocation b) {
-  return mlirLocationIsAFileLineColRange(a) && mlirLocationIsAFileLineColRange(b) &&
-         mlirIdentifierEqual(mlirLocationFileLineColRangeGetFilename(a),
-                             mlirLocationFileLineColRangeGetFilename(b));
-}
-
-// The server looks for every note's line in the document, and crashes if there is none. So a place
-// in an imported file becomes text, and the error shows at the innermost call in the document.
-static void report(Failure *failure, MlirLocation in_document) {
-  MlirLocation shown = in_document;
-  for (int i = failure->count - 1; i >= 0; i--) {
-    Note *part = &failure->parts[i];
-    if (is_in_same_file(part->location, in_document)) {
-      shown = part->location;
-      continue;
-    }
-    if (mlirLocationIsAFileLineColRange(part->location)) {
-      MlirStringRef file =
-          mlirIdentifierStr(mlirLocationFileLineColRangeGetFilename(part->location));
-      part->text =
-          cute_arena_format(failure->arena, "%.*s:%d: %s", (int)file.length, file.data,
-                            mlirLocationFileLineColRangeGetStartLine(part->location), part->text);
-    }
-    part->location = shown;
-  }
-  cute_glue_diagnose(shown, true, failure->parts[0].text, failure->count - 1, failure->parts + 1);
-}
-
-static void check(Algebra *g, MlirOperation module, void *data) {
-  ImportOptions *options = data;
-  options->directories =
-      cute_import_path(g->arena, &options->directory_count, options->directories);
-  MlirContext context = mlirOperationGetContext(module);
-  MlirLocation start =
-      mlirOperationGetLocation(mlirBlockGetFirstOperation(cute_op_body(module, 0)));
-  Failure failure = {.arena = g->arena};
-  MlirDiagnosticHandlerID handler =
-      mlirContextAttachDiagnosticHandler(context, keep_error, &failure, NULL);
-  if (cute_pass_import(module, options))
-    specialize_entries(g, module);
-  mlirContextDetachDiagnosticHandler(context, handler);
-  if (failure.count)
-    report(&failure, start);
-}
-
-void cute_editor_check(MlirOperation function, int directory_count,
-                       const char *const *directories) {
-  // Verifying the copy and parsing its imports come back here.
-  static _Thread_local bool busy;
-  MlirOperation module = mlirOperationGetParentOperation(function);
-  if (busy || !module.ptr || !cute_op_is(module, "builtin.module") || !is_last_function(function))
+static void check_copy(void *data) {
+  Check *c = data;
+  Algebra g = {.arena = c->arena};
+  Ops own = definitions(c->arena, c->copy);
+  ImportOptions imports = c->imports;
+  imports.directories = cute_import_path(c->arena, &imports.directory_count, imports.directories);
+  if (!cute_pass_import(c->copy, &imports)) {
+    cute_report_keep_first(c->report); // the rest says only that the import failed
+    cute_report_flush(c->report, first_import(c->copy));
     return;
-  busy = true;
-  mlirContextLoadAllAvailableDialects(mlirOperationGetContext(module));
-  MlirOperation copy = mlirOperationClone(module);
-  ImportOptions options = {.directory_count = directory_count, .directories = directories};
-  if (is_valid(copy))
-    cute_op_examine(copy, true, check, &options);
-  mlirOperationDestroy(copy);
-  busy = false;
+  }
+  const Target *target = cute_choose_target(&g, c->copy, NULL, NULL);
+  bool resolved = cute_check_names(c->copy, own);
+  cute_report_flush(c->report, mlirOperationGetLocation(c->module));
+  if (!target)
+    return;
+  if (resolved)
+    specialize_entries(c, &g, target);
+  cute_survey_types(c->copy, own, target);
+  Ops written = definitions(c->arena, c->module);
+  for (int i = 0; i < own.count; i++)
+    cute_editor_show_types(c->arena, written.items[i], own.items[i]);
+}
+
+static void check_modules(Report *report, ImportOptions imports, MlirOperation module) {
+  Arena arena = {0};
+  Check check = {&arena, report, imports, module, mlirOperationClone(module)};
+  if (!cute_arena_guard(&arena, check_copy, &check))
+    cute_diagnose(mlirOperationGetLocation(module), SEVERITY_ERROR, "out of memory", NULL);
+  mlirOperationDestroy(check.copy);
+  cute_arena_release(&arena);
+  EACH_OP (op, cute_op_body(module, 0))
+    if (cute_op_is(op, "builtin.module"))
+      check_modules(report, imports, op);
+}
+
+static void move_ops(MlirBlock from, MlirBlock to) {
+  for (MlirOperation op; (op = mlirBlockGetFirstOperation(from)).ptr;) {
+    mlirOperationRemoveFromParent(op);
+    mlirBlockAppendOwnedOperation(to, op);
+  }
+}
+
+bool cute_editor_read(const Document *document, int directory_count,
+                      const char *const *directories) {
+  static const char BYTE_ORDER_MARK[] = "\xEF\xBB\xBF";
+  if (strncmp(document->text, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) == 0)
+    memset(document->text, ' ', strlen(BYTE_ORDER_MARK));
+
+  Report report;
+  cute_report_begin(&report, document);
+  bool parsed = document->parse(document->parser);
+  MlirLocation nowhere = mlirLocationUnknownGet(document->context);
+  cute_report_flush(&report, nowhere);
+  if (parsed) {
+    mlirContextLoadAllAvailableDialects(document->context);
+    MlirModule module = mlirModuleCreateEmpty(nowhere);
+    move_ops(document->block, mlirModuleGetBody(module));
+    check_modules(&report,
+                  (ImportOptions){.directory_count = directory_count, .directories = directories},
+                  mlirModuleGetOperation(module));
+    move_ops(mlirModuleGetBody(module), document->block);
+    mlirModuleDestroy(module);
+  }
+  cute_report_end(&report);
+  return parsed;
 }

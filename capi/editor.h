@@ -1,12 +1,13 @@
-// Finds the errors in generic code that show without arguments, for the language server.
+// What the language server adds to MLIR's: errors and types in generic code.
 #ifndef CUTE_CAPI_EDITOR_H
 #define CUTE_CAPI_EDITOR_H
 
-#include <mlir-c/IR.h>
+#include "dialect/glue.h"
 
-// Takes each cute.func and cute.kernel of a document as the verifier passes it. At the last one, it
-// resolves the imports of a copy, and specializes each public function whose parameters all have a
-// type or a default. It reports through diagnostics.
-void cute_editor_check(MlirOperation function, int directory_count, const char *const *directories);
+// Parses a document, and returns whether that succeeded. On a copy, it then resolves the imports
+// and the names, and specializes each public function whose parameters all have a type or a
+// default. It reports through diagnostics, and gives the document's values their inferred types.
+bool cute_editor_read(const Document *document, int directory_count,
+                      const char *const *directories);
 
 #endif

@@ -4,7 +4,8 @@
 add_library(cute_hosted STATIC)
 get_property(components GLOBAL PROPERTY CUTE_COMPONENTS)
 foreach(component IN LISTS components)
-  target_sources(cute_hosted PRIVATE $<TARGET_OBJECTS:${component}>)
+  # The language server links only with cute_wrap_language_server.
+  target_sources(cute_hosted PRIVATE "$<FILTER:$<TARGET_OBJECTS:${component}>,EXCLUDE,glue/lsp>")
 endforeach()
 set_target_properties(cute_hosted PROPERTIES LINKER_LANGUAGE CXX)
 

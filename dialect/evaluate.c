@@ -284,6 +284,21 @@ Term cute_evaluate(Evaluator *e, const Expr *expression, const Term *operands) {
   return e->g->error ? none(e) : first(e, results);
 }
 
+void cute_expression_check_operands(Algebra *g, const Expr *op) {
+  Evaluator e = {.g = g};
+  Term any = cute_term_static(&e, (Value){.kind = KIND_ANY});
+  Expr *items = CUTE_NEW(g->arena, Expr, op->count);
+  for (int i = 0; i < op->count; i++)
+    items[i] = (Expr){.kind = EXPR_OPERAND, .name = op->items[i].name};
+  Terms arranged =
+      arrange_operands(&e, &(Expr){.row = op->row, .count = op->count, .items = items}, &any);
+  if (g->error)
+    return;
+  cute_call_check_operand_count(&(Call){.row = op->row, .g = g, .count = arranged.count});
+  if (g->error)
+    g->error = cute_arena_format(g->arena, "'cute.%s' op %s", op->row->name, g->error);
+}
+
 bool cute_expression_infer(const Expr *op, const Value *const *operands, Call *call) {
   Evaluator e = {.g = call->g, .target = call->target};
   Term *terms = CUTE_NEW(e.g->arena, Term, call->count);

@@ -53,6 +53,9 @@ typedef struct Parameter {
 // One for each argument of the body.
 const Parameter *cute_function_parameters(Algebra *g, MlirOperation function);
 
+// Fails unless the items of `op`, an EXPR_OP, fit its row in number and name.
+void cute_expression_check_operands(Algebra *g, const Expr *op);
+
 // Evaluates the expressions of an op outside generic code for their types, then applies its rule:
 // `call` gets the results. It comes with g, row, parameters and written set, and with the
 // number of `operands` as its count.

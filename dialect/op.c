@@ -56,7 +56,7 @@ static const char *kinds_text(Algebra *g, Kinds kinds) {
   return text;
 }
 
-static void check_operand_count(Call *call) {
+void cute_call_check_operand_count(Call *call) {
   const OpRow *row = call->row;
   if (call->count > 0 && !cute_op_operand_row(row, call->count - 1))
     cute_fail(call->g, "takes at most %d operand%s, but got %d", row->operand_count,
@@ -89,7 +89,7 @@ void cute_call_check_parameters(Call *call) {
 }
 
 bool cute_call_check(Call *call) {
-  check_operand_count(call);
+  cute_call_check_operand_count(call);
   for (int i = 0; i < call->count && !call->g->error; i++)
     check_operand(call, i);
   cute_call_check_parameters(call);

@@ -116,6 +116,7 @@ const OperandRow *cute_op_operand_row(const OpRow *row, int index);
 // Checks the operands' number and kinds, and the parameters, against the row. The placeholder type
 // fits every operand.
 bool cute_call_check(Call *call);
+void cute_call_check_operand_count(Call *call);
 void cute_call_check_parameters(Call *call);
 // Checks the operands against the row, then runs the rule. Returns whether it succeeded.
 bool cute_call_apply(Call *call);

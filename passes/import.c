@@ -187,7 +187,8 @@ static Ops gather(Importer *im, File *file, MlirOperation module, int depth) {
       }
       learn(im, file, meaning);
     }
-    mlirOperationDestroy(imports.items[i]);
+    if (!b->g->error)
+      mlirOperationDestroy(imports.items[i]);
   }
   record_renames(im, file, others);
   return others;

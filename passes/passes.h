@@ -3,6 +3,9 @@
 #ifndef CUTE_PASSES_PASSES_H
 #define CUTE_PASSES_PASSES_H
 
+#include "dialect/target.h"
+#include "passes/walk.h"
+
 #include <mlir-c/IR.h>
 
 // An argument of the entry, as far as it is known at compile time.
@@ -32,7 +35,8 @@ typedef struct ImportOptions {
 // cute-import: replaces each cute.import with the file's functions, as private ones. A file's
 // own definitions hide those that it imports. Where names clash the imported function is renamed,
 // and the functions that mean it get a dictionary cute_names = {written = "actual"}; the actual
-// name is empty if two imports define it.
+// name is empty if two imports define it. After a failure, the first cute.import that is left in
+// the module is the one that led to it.
 bool cute_pass_import(MlirOperation module, const ImportOptions *options);
 
 // cute-specialize: leaves only typed ops in func.func, and in gpu.func inside a gpu.module,
@@ -43,6 +47,18 @@ bool cute_pass_import(MlirOperation module, const ImportOptions *options);
 // and each gpu.module gets cute_target. Once lowered, the entry takes the dynamic leaves of
 // those parameters.
 bool cute_pass_specialize(MlirOperation module, const SpecializeOptions *options);
+
+// The next two are no stages, but serve editors. They take a module whose imports are resolved, and
+// look at some of its top-level ops.
+
+// Reports each op that names no function, or whose arguments do not fit in number or name, whether
+// or not a compile would reach it.
+bool cute_check_names(MlirOperation module, Ops definitions);
+
+// Replaces !cute.any wherever constants, defaults and written types decide a value's type, and all
+// instances of its function agree. A function that no other one reaches is an instance by itself.
+// The module is then fit only for reading those types.
+void cute_survey_types(MlirOperation module, Ops definitions, const Target *target);
 
 // cute-allocate-smem: places shared allocations, and sizes the launches that give no size.
 bool cute_pass_allocate_smem(MlirOperation module);

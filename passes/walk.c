@@ -28,6 +28,25 @@ Ops cute_ops_inside(Arena *arena, MlirOperation root) {
   return ops;
 }
 
+static void collect_values(Arena *arena, MlirOperation root, Values *values) {
+  for (intptr_t i = 0; i < mlirOperationGetNumRegions(root); i++)
+    EACH_BLOCK (block, mlirOperationGetRegion(root, i)) {
+      for (intptr_t j = 0; j < mlirBlockGetNumArguments(block); j++)
+        CUTE_PUSH(arena, values->items, values->count, mlirBlockGetArgument(block, j));
+      EACH_OP (op, block) {
+        for (intptr_t j = 0; j < mlirOperationGetNumResults(op); j++)
+          CUTE_PUSH(arena, values->items, values->count, mlirOperationGetResult(op, j));
+        collect_values(arena, op, values);
+      }
+    }
+}
+
+Values cute_values_inside(Arena *arena, MlirOperation root) {
+  Values values = {0};
+  collect_values(arena, root, &values);
+  return values;
+}
+
 Ops cute_functions_inside(Arena *arena, MlirOperation root) {
   Ops ops = {0};
   collect(arena, root, true, &ops);

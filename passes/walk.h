@@ -19,8 +19,15 @@ typedef struct Ops {
   MlirOperation *items;
 } Ops;
 
+typedef struct Values {
+  int count;
+  MlirValue *items;
+} Values;
+
 // Every op inside `root`, in program order, each before those that it holds.
 Ops cute_ops_inside(Arena *arena, MlirOperation root);
+// Every block argument and result inside `root`, in an order that a copy shares.
+Values cute_values_inside(Arena *arena, MlirOperation root);
 // Every func.func and gpu.func inside `root` that has a body.
 Ops cute_functions_inside(Arena *arena, MlirOperation root);
 

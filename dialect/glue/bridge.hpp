@@ -19,9 +19,6 @@ namespace cute {
 // Registers an op for each row of the table.
 void registerOps(mlir::Dialect &dialect);
 
-// Set only by the language server, which offers no other way to see a parsed document.
-inline void (*onVerifiedFunction)(MlirOperation) = nullptr;
-
 // The dialects of cute_register_dialects, without their extensions.
 void insertDialects(mlir::DialectRegistry &registry);
 

@@ -123,11 +123,8 @@ struct RowModel final : OperationName::Impl {
     return mlir::success(cute_op_verify(wrap(op)));
   }
   LogicalResult verifyRegionInvariants(Operation *op) final {
-    if (traits.is_function && mlir::failed(mlir::OpTrait::impl::verifyIsIsolatedFromAbove(op)))
-      return mlir::failure();
-    if (traits.is_function && cute::onVerifiedFunction)
-      cute::onVerifiedFunction(wrap(op));
-    return mlir::success();
+    return traits.is_function ? mlir::OpTrait::impl::verifyIsIsolatedFromAbove(op)
+                              : mlir::success();
   }
 
   LogicalResult foldHook(Operation *op, llvm::ArrayRef<Attribute>,

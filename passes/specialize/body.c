@@ -9,6 +9,8 @@ void cute_frame_bind(Specializer *s, MlirValue source, Term term) {
   Term *kept = CUTE_NEW(s->g.arena, Term, 1);
   *kept = term;
   cute_map_set(s->g.arena, &s->frame->terms, KEY(source.ptr), kept);
+  if (s->sightings)
+    cute_sightings_add(s, source, term);
 }
 
 const Term *cute_frame_operands(Specializer *s, MlirOperation op) {
@@ -175,7 +177,8 @@ Terms cute_frame_evaluate_items(Specializer *s, MlirOperation op, const Expr *ex
   return (Terms){expression->count, terms};
 }
 
-static Terms evaluate(Specializer *s, MlirOperation op, const OpRow *row) {
+Terms cute_specialize_op(Specializer *s, MlirOperation op) {
+  const OpRow *row = cute_op_row_of(op);
   const Expr *expression = cute_op_expression(&s->g, op);
   if (s->g.error)
     return (Terms){0};
@@ -212,9 +215,9 @@ Terms cute_specialize_block(Specializer *s, MlirBlock block) {
     else if (!row)
       copy_upstream(s, op);
     else if (row->syntax == SYNTAX_TERMINATOR)
-      yielded = evaluate(s, op, row);
+      yielded = cute_specialize_op(s, op);
     else
-      cute_frame_bind_results(s, op, evaluate(s, op, row));
+      cute_frame_bind_results(s, op, cute_specialize_op(s, op));
     if (s->g.error && !s->error_location.ptr)
       s->error_location = location;
   }

@@ -24,6 +24,18 @@ MlirOperation cute_symbol_resolve(Specializer *s, Term callee) {
   return function;
 }
 
+MlirOperation cute_callee_resolve(Specializer *s, Term callee, bool is_launch) {
+  MlirOperation function = cute_symbol_resolve(s, callee);
+  if (s->g.error)
+    return function;
+  if (is_launch && !cute_op_is(function, "cute.kernel"))
+    cute_fail(&s->g, "@%s is not a cute.kernel", callee.type->text);
+  if (!is_launch && !cute_op_is(function, "cute.func") && !cute_op_is(function, "func.func"))
+    cute_fail(&s->g, "@%s is not a cute.func or func.func; a kernel needs cute.launch",
+              callee.type->text);
+  return function;
+}
+
 // ---- Arguments
 
 static const char *signature_text(Specializer *s, const char *function, int count,
@@ -68,12 +80,52 @@ const int *cute_match_arguments(Specializer *s, const char *function, int parame
   return matches;
 }
 
-Term cute_parameter_default(Specializer *s, MlirOperation function, const Parameter *parameter) {
-  if (!parameter->fallback) {
+static void require_default(Specializer *s, MlirOperation function, const Parameter *parameter) {
+  if (!parameter->fallback)
     cute_fail(&s->g, "parameter '%s' of @%s has no argument", parameter->name,
               cute_op_string(s->g.arena, function, "sym_name"));
-    return cute_term_int(&s->e, 1);
+}
+
+static MlirType type_of_typed(MlirOperation function) {
+  return mlirTypeAttrGetValue(cute_op_attribute(function, "function_type"));
+}
+
+static void match_typed(Specializer *s, MlirOperation function, int count,
+                        const Argument *arguments) {
+  const char *name = cute_op_string(s->g.arena, function, "sym_name");
+  int wanted = (int)mlirFunctionTypeGetNumInputs(type_of_typed(function));
+  if (count != wanted)
+    cute_fail(&s->g, "@%s takes %d argument%s, but got %d", name, wanted, wanted == 1 ? "" : "s",
+              count);
+  for (int i = 0; i < count; i++)
+    if (arguments[i].name)
+      cute_fail(&s->g, "@%s is a func.func, whose parameters have no names", name);
+}
+
+const int *cute_match_call(Specializer *s, MlirOperation function, const Expr *call) {
+  Argument *arguments = CUTE_NEW(s->g.arena, Argument, call->count);
+  int count = 0;
+  for (const Expr *item = call->items + 1; item < call->items + call->count; item++)
+    if (item->kind != EXPR_CLAUSE)
+      arguments[count++].name = item->name;
+  if (cute_op_is(function, "func.func")) {
+    match_typed(s, function, count, arguments);
+    return NULL;
   }
+  const char *name = cute_op_string(s->g.arena, function, "sym_name");
+  const Parameter *parameters = cute_function_parameters(&s->g, function);
+  int parameter_count = (int)mlirBlockGetNumArguments(cute_op_body(function, 0));
+  const int *matches = cute_match_arguments(s, name, parameter_count, parameters, count, arguments);
+  for (int i = 0; i < parameter_count; i++)
+    if (matches[i] < 0)
+      require_default(s, function, &parameters[i]);
+  return matches;
+}
+
+Term cute_parameter_default(Specializer *s, MlirOperation function, const Parameter *parameter) {
+  require_default(s, function, parameter);
+  if (!parameter->fallback)
+    return cute_term_int(&s->e, 1);
   MlirAttribute names = s->e.names;
   s->e.names = cute_op_attribute(function, "cute_names");
   Term term = cute_evaluate(&s->e, parameter->fallback, NULL);
@@ -94,27 +146,25 @@ Term cute_parameter_accept(Specializer *s, MlirOperation function, int index, Te
   return term;
 }
 
-static int evaluate_arguments(Specializer *s, const Expr *call, const Term *operands,
-                              Argument *arguments) {
+static Terms evaluate_arguments(Specializer *s, const Expr *call, const Term *operands) {
+  Term *terms = CUTE_NEW(s->g.arena, Term, call->count);
   int count = 0;
   for (const Expr *item = call->items + 1; item < call->items + call->count; item++)
     if (item->kind != EXPR_CLAUSE)
-      arguments[count++] = (Argument){item->name, cute_evaluate(&s->e, item, operands)};
-  return count;
+      terms[count++] = cute_evaluate(&s->e, item, operands);
+  return (Terms){count, terms};
 }
 
 const Term *cute_bind_call(Specializer *s, MlirOperation function, const Expr *call,
                            const Term *operands) {
-  Argument *arguments = CUTE_NEW(s->g.arena, Argument, call->count);
-  int count = evaluate_arguments(s, call, operands, arguments);
-  const char *name = cute_op_string(s->g.arena, function, "sym_name");
+  Terms arguments = evaluate_arguments(s, call, operands);
+  const int *matches = cute_match_call(s, function, call);
   const Parameter *parameters = cute_function_parameters(&s->g, function);
   int parameter_count = (int)mlirBlockGetNumArguments(cute_op_body(function, 0));
-  const int *matches = cute_match_arguments(s, name, parameter_count, parameters, count, arguments);
   Term *terms = CUTE_NEW(s->g.arena, Term, parameter_count);
   for (int i = 0; i < parameter_count; i++) {
     Term term = matches[i] < 0 ? cute_parameter_default(s, function, &parameters[i])
-                               : arguments[matches[i]].term;
+                               : arguments.items[matches[i]];
     terms[i] = cute_parameter_accept(s, function, i, term);
   }
   return terms;
@@ -144,19 +194,14 @@ static Terms call_typed(Specializer *s, MlirOperation function, const Expr *call
                         const Term *operands) {
   Arena *arena = s->g.arena;
   const char *name = cute_op_string(arena, function, "sym_name");
-  MlirType type = mlirTypeAttrGetValue(cute_op_attribute(function, "function_type"));
-  Argument *arguments = CUTE_NEW(arena, Argument, call->count);
-  int count = evaluate_arguments(s, call, operands, arguments);
-  int wanted = (int)mlirFunctionTypeGetNumInputs(type);
-  if (count != wanted)
-    cute_fail(&s->g, "@%s takes %d argument%s, but got %d", name, wanted, wanted == 1 ? "" : "s",
-              count);
+  MlirType type = type_of_typed(function);
+  Terms arguments = evaluate_arguments(s, call, operands);
+  int count = arguments.count;
+  cute_match_call(s, function, call);
   MlirValue *values = CUTE_NEW(arena, MlirValue, count);
   for (int i = 0; i < count && !s->g.error; i++) {
-    if (arguments[i].name)
-      cute_fail(&s->g, "@%s is a func.func, whose parameters have no names", name);
     const Value *input = cute_type_value(&s->g, mlirFunctionTypeGetInput(type, i));
-    values[i] = cute_term_ssa(&s->e, cute_term_cast(&s->e, arguments[i].term, input));
+    values[i] = cute_term_ssa(&s->e, cute_term_cast(&s->e, arguments.items[i], input));
   }
   if (s->in_kernel)
     cute_kernel_needs(s, name);
@@ -178,16 +223,11 @@ static Terms call_typed(Specializer *s, MlirOperation function, const Expr *call
 Terms cute_specialize_call(Evaluator *e, const Expr *call, const Term *operands) {
   Specializer *s = (Specializer *)e;
   Term callee = cute_evaluate(e, &call->items[0], operands);
-  MlirOperation function = cute_symbol_resolve(s, callee);
+  MlirOperation function = cute_callee_resolve(s, callee, false);
   if (s->g.error)
     return (Terms){0};
   if (cute_op_is(function, "func.func"))
     return call_typed(s, function, call, operands);
-  if (!cute_op_is(function, "cute.func")) {
-    cute_fail(&s->g, "@%s is not a cute.func or func.func; a kernel needs cute.launch",
-              callee.type->text);
-    return (Terms){0};
-  }
   if (s->frame->depth >= LIMIT_CALL_DEPTH) {
     cute_fail(&s->g,
               "calls nest more than %d deep at @%s: a recursion must end on a condition that is "

@@ -174,7 +174,7 @@ typedef struct Failure {
 static Terms write_loop(Specializer *s, Loop *loop, Terms initial) {
   loop->carried = cute_carried_like(s, initial);
   cute_carried_allocate(s, loop->carried);
-  int instances = s->instance_count;
+  Mark mark = cute_specializer_mark(s);
   Failure earlier = {0};
   while (!s->g.error) {
     int start = s->steps;
@@ -191,7 +191,7 @@ static Terms write_loop(Specializer *s, Loop *loop, Terms initial) {
     s->error_location = failure.location;
     if (loop->op.ptr)
       mlirOperationDestroy(loop->op);
-    cute_instances_truncate(s, instances);
+    cute_specializer_rewind(s, mark);
   }
   return (Terms){0};
 }

@@ -7,11 +7,6 @@
 #include <mlir-c/BuiltinAttributes.h>
 #include <string.h>
 
-typedef struct Job {
-  Specializer s;
-  const SpecializeOptions *options;
-} Job;
-
 static const char *name_of(Specializer *s, MlirOperation function) {
   return cute_op_string(s->g.arena, function, "sym_name");
 }
@@ -84,17 +79,13 @@ static const Value *at_run_time(Algebra *g, const Value *type) {
 
 // A default may call functions that write ops, so it is evaluated in a function that is dropped.
 static Term constant_default(Specializer *s, MlirOperation entry, const Parameter *parameter) {
-  Builder *b = &s->builder;
-  Builder outer = *b;
-  cute_builder_move_to_end(b, cute_op_body(s->module, 0));
-  MlirOperation scratch = cute_build_op(b, (OpSpec){"func.func", .region_count = 1});
-  cute_builder_enter(b, scratch);
-  cute_builder_move_to_end(b, cute_build_block(b, scratch, 0, 0, NULL));
+  Builder outer = s->builder;
+  MlirOperation scratch = cute_specializer_enter_scratch(s);
   Term term = cute_parameter_default(s, entry, parameter);
   if (!cute_term_is_static(term))
     cute_fail(&s->g, "the default of '%s' is not known at compile time", parameter->name);
   mlirOperationDestroy(scratch);
-  *b = outer;
+  s->builder = outer;
   return (Term){.type = term.type};
 }
 
@@ -189,16 +180,11 @@ static void finish_module(Specializer *s) {
   }
 }
 
-static void specialize(void *data) {
-  Job *job = data;
-  Specializer *s = &job->s;
-  const SpecializeOptions *options = job->options;
+static void specialize(Specializer *s, void *data) {
+  const SpecializeOptions *options = data;
   EACH_OP (op, cute_op_body(s->module, 0)) {
     if (cute_op_attribute(op, "cute_entry").ptr)
       return;
-    MlirAttribute name = cute_op_attribute(op, "sym_name");
-    if (name.ptr)
-      cute_map_set(s->g.arena, &s->symbols, KEY(name.ptr), op.ptr);
     if (cute_op_is(op, "cute.import") && !s->g.error) {
       s->error_location = mlirOperationGetLocation(op);
       cute_fail(&s->g, "imports must be resolved first, by cute-import");
@@ -221,17 +207,5 @@ static void specialize(void *data) {
 }
 
 bool cute_pass_specialize(MlirOperation module, const SpecializeOptions *options) {
-  Arena arena = {0};
-  Frame outermost = {0};
-  Job job = {{.g = {.arena = &arena}, .frame = &outermost, .module = module}, options};
-  Specializer *s = &job.s;
-  s->e = (Evaluator){.g = &s->g, .ir = &s->builder, .call = cute_specialize_call};
-  cute_builder_init(&s->builder, &s->g, mlirOperationGetContext(module));
-  s->builder.location = mlirOperationGetLocation(module);
-  const char *error = cute_arena_guard(&arena, specialize, &job) ? s->g.error : "out of memory";
-  if (error)
-    cute_diagnose(s->error_location.ptr ? s->error_location : s->builder.location, SEVERITY_ERROR,
-                  error, NULL);
-  cute_arena_release(&arena);
-  return !error;
+  return cute_specializer_run(module, specialize, (void *)options);
 }

@@ -36,6 +36,17 @@ typedef struct Clause {
 
 static bool is_launch(const Expr *op) { return strcmp(op->row->name, "launch") == 0; }
 
+int cute_launch_clause(Specializer *s, const char *name) {
+  for (int row = 0; row < CLAUSE_COUNT; row++)
+    if (strcmp(clause_rows[row].name, name) == 0)
+      return row;
+  cute_fail(
+      &s->g,
+      "unexpected %s(...): a launch takes grid, block, cluster, smem, min_blocks and registers",
+      name);
+  return -1;
+}
+
 // One tuple stands for its modes.
 static void read_numbers(Specializer *s, int row, const Expr *item, const Term *operands,
                          Clause *clause) {
@@ -94,16 +105,9 @@ static void read_clauses(Specializer *s, const Expr *launch, const Term *operand
   for (const Expr *item = launch->items; item < launch->items + launch->count; item++) {
     if (item->kind != EXPR_CLAUSE)
       continue;
-    int row = 0;
-    while (row < CLAUSE_COUNT && strcmp(clause_rows[row].name, item->name) != 0)
-      row++;
-    if (row == CLAUSE_COUNT) {
-      cute_fail(&s->g,
-                "unexpected %s(...): a launch takes grid, block, cluster, smem, min_blocks and "
-                "registers",
-                item->name);
+    int row = cute_launch_clause(s, item->name);
+    if (row < 0)
       return;
-    }
     read_numbers(s, row, item, operands, &clauses[row]);
     if (clauses[row].given && clause_rows[row].attribute && !s->g.error)
       find_attribute(s, row, &clauses[row]);
@@ -209,9 +213,7 @@ Terms cute_specialize_launch(Specializer *s, const Expr *launch, const Term *ope
   if (s->in_kernel)
     cute_fail(&s->g, "only host code can %s a kernel", is_launch(launch) ? "launch" : "ask about");
   Term callee = cute_evaluate(&s->e, &launch->items[0], operands);
-  MlirOperation kernel = cute_symbol_resolve(s, callee);
-  if (!s->g.error && !cute_op_is(kernel, "cute.kernel"))
-    cute_fail(&s->g, "@%s is not a cute.kernel", callee.type->text);
+  MlirOperation kernel = cute_callee_resolve(s, callee, true);
   if (s->g.error)
     return (Terms){0};
   const Term *terms = cute_bind_call(s, kernel, launch, operands);

@@ -24,6 +24,18 @@ typedef struct Instance {
   MlirOperation function;
 } Instance;
 
+// A type that a value of the source has had.
+typedef struct Sighting {
+  MlirValue source;
+  const Value *type;
+  MlirType foreign; // if the type is of that kind
+} Sighting;
+
+typedef struct Sightings {
+  int count;
+  Sighting *items;
+} Sightings;
+
 typedef struct Specializer {
   Evaluator e; // first, so that a callback finds the rest
   Algebra g;
@@ -38,7 +50,25 @@ typedef struct Specializer {
   bool in_kernel;
   int instance_count;
   Instance *instances;
+  Sightings *sightings; // NULL unless this is a survey
 } Specializer;
+
+// ---- specializer.c
+
+// Runs `work` with a specializer that knows the module's symbols. Reports the error that it leaves,
+// and returns whether there is none.
+bool cute_specializer_run(MlirOperation module, void (*work)(Specializer *s, void *data),
+                          void *data);
+// Moves the builder into a new function, for ops that nobody wants.
+MlirOperation cute_specializer_enter_scratch(Specializer *s);
+
+typedef struct Mark {
+  int instances, sightings;
+} Mark;
+
+Mark cute_specializer_mark(const Specializer *s);
+// Removes the instances and sightings since the mark.
+void cute_specializer_rewind(Specializer *s, Mark mark);
 
 // ---- body.c
 
@@ -49,6 +79,8 @@ const Term *cute_frame_operands(Specializer *s, MlirOperation op);
 Terms cute_frame_evaluate_items(Specializer *s, MlirOperation op, const Expr *expression);
 // Binds the results of `op`, each cast to its written type if it has one.
 void cute_frame_bind_results(Specializer *s, MlirOperation op, Terms results);
+// The results of an op of the dialect whose operands are bound, or a terminator's values.
+Terms cute_specialize_op(Specializer *s, MlirOperation op);
 // Evaluates a block whose arguments are bound, and gives the values of its cute.yield or
 // cute.return.
 Terms cute_specialize_block(Specializer *s, MlirBlock block);
@@ -94,6 +126,8 @@ Terms cute_specialize_while(Specializer *s, MlirOperation op, const Expr *expres
 MlirOperation cute_symbol_find(Specializer *s, const char *name);
 // The function that a term names.
 MlirOperation cute_symbol_resolve(Specializer *s, Term callee);
+// The same, if it is of a kind that can be launched, or else called.
+MlirOperation cute_callee_resolve(Specializer *s, Term callee, bool is_launch);
 
 typedef struct Argument {
   const char *name; // NULL for the next parameter
@@ -103,6 +137,9 @@ typedef struct Argument {
 // For each parameter, the index of its argument or -1. Named arguments go first.
 const int *cute_match_arguments(Specializer *s, const char *function, int parameter_count,
                                 const Parameter *parameters, int count, const Argument *arguments);
+// The same for the items of a call or launch, which must leave no parameter without a value. NULL
+// for a func.func, which takes its arguments in order.
+const int *cute_match_call(Specializer *s, MlirOperation function, const Expr *call);
 // A term for each parameter of a generic function, from the items of a call or launch.
 const Term *cute_bind_call(Specializer *s, MlirOperation function, const Expr *call,
                            const Term *operands);
@@ -118,6 +155,8 @@ MlirOperation cute_specialize_generic(Specializer *s, MlirOperation function, co
 
 // ---- launch.c
 
+// The index of the clause of that name; negative after a failure.
+int cute_launch_clause(Specializer *s, const char *name);
 // A cute.launch or a cute.occupancy.
 Terms cute_specialize_launch(Specializer *s, const Expr *launch, const Term *operands);
 
@@ -132,5 +171,13 @@ Instance cute_instance_of_kernel(Specializer *s, MlirOperation kernel, const Ter
 void cute_kernel_needs(Specializer *s, const char *symbol);
 // Removes the instances from `count` on.
 void cute_instances_truncate(Specializer *s, int count);
+
+// ---- sightings.c
+
+void cute_sightings_add(Specializer *s, MlirValue source, Term term);
+// Whether a parameter of the function has been bound.
+bool cute_sightings_include(const Sightings *sightings, MlirOperation function);
+// Gives each placeholder inside the definitions the type on which all its sightings agree.
+void cute_sightings_apply(Specializer *s, Ops definitions);
 
 #endif

@@ -1,5 +1,6 @@
-// cute-lsp-server: MLIR's language server, which also reports the errors of generic code.
+// cute-lsp-server: MLIR's language server, which also knows the errors and types of generic code.
 #include "capi/editor.h"
+#include "capi/editor_types.h"
 #include "dialect/glue.h"
 
 #include <stdio.h>
@@ -19,8 +20,8 @@ enum { MOST_DIRECTORIES = 64 };
 static const char *directories[MOST_DIRECTORIES];
 static int directory_count;
 
-static void on_function(MlirOperation function) {
-  cute_editor_check(function, directory_count, directories);
+static bool read_document(const Document *document) {
+  return cute_editor_read(document, directory_count, directories);
 }
 
 static bool is_log_option(const char *word) {
@@ -31,7 +32,7 @@ static bool is_log_option(const char *word) {
 int main(int argc, char **argv) {
   char *arguments[] = {argv[0], "--log=error", NULL};
   for (int i = 1; i < argc; i++) {
-    if (strcmp(argv[i], "--help") == 0)
+    if (strcmp(argv[i], "--help") == 0 || strcmp(argv[i], "-h") == 0)
       return fputs(USAGE, stdout) < 0;
     if (strcmp(argv[i], "--version") == 0)
       return puts("cute-lsp-server " CUTE_VERSION) < 0;
@@ -45,5 +46,5 @@ int main(int argc, char **argv) {
       return 2;
     }
   }
-  return cute_lsp_main(2, arguments, on_function);
+  return cute_lsp_main(2, arguments, &(ServerHooks){read_document, cute_editor_hide_types});
 }
