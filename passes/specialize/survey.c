@@ -280,11 +280,11 @@ static Map named_functions(Specializer *s, Ops definitions) {
   return named;
 }
 
-// A survey that runs out of steps has missed instances, so it is forgotten.
+// All functions share one limit of steps. The one that passes it has missed instances, so it is
+// forgotten.
 static void survey_alone(Survey *v, MlirOperation function) {
   Specializer *s = v->s;
   Mark mark = cute_specializer_mark(s);
-  s->steps = 0;
   if (cute_op_row_of(function)) {
     intptr_t count = mlirBlockGetNumArguments(cute_op_body(function, 0));
     survey_function(v, function, CUTE_NEW(s->g.arena, Term, count));

@@ -402,6 +402,13 @@ def test_hover_works_around_an_error(editor):
     assert types == ['int_tuple<"32">', 'layout<"4:3">', "any"]
 
 
+def test_a_huge_tree_of_calls_does_not_hang_the_server(editor):
+    calls = "cute.func @f{0}(%a) {{\n  cute.call @f{1}(%a)\n  cute.call @f{1}(%a)\n}}\n"
+    tree = "".join(calls.format(i, i + 1) for i in range(90)) + "cute.func @f90(%a) {}"
+    assert editor.write("cute.func @first(%n = 3) {}\n" + tree) == []
+    assert editor.type_at("%n") == 'int_tuple<"3">'
+
+
 def test_defaults_reach_a_library_kernel():
     path = KERNELS / "gemm_sm80.mlir"
     with Editor(path) as editor:
