@@ -75,6 +75,28 @@ prepare_python() {
   touch "$stamp"
 }
 
+# Sets $python to an interpreter that has PyTorch too: $CUTE_PYTHON, or that of .venv-torch/.
+# conda-forge has a build for the CPU alone, while PyPI's brings gigabytes of CUDA libraries.
+prepare_torch() {
+  local folder=$root/.venv-torch stamp
+  python=${CUTE_PYTHON:-$folder/bin/python}
+  stamp=$folder/installed-$(cksum <"$root/test/requirements.txt" | cut -d' ' -f1)
+  if [[ -z ${CUTE_PYTHON:-} && ! -e $stamp ]]; then
+    say "installing PyTorch into $folder"
+    rm -rf "$folder"
+    if command -v micromamba >/dev/null; then
+      micromamba create -q -y -p "$folder" --override-channels -c conda-forge \
+        python=3.11 pip 'pytorch-cpu>=2.8' >&2
+    else
+      python3 -m venv "$folder" >&2 && "$python" -m pip install -q 'torch>=2.8' >&2
+    fi || die "could not install PyTorch; set CUTE_PYTHON to a Python that has it"
+    "$python" -m pip install -q --disable-pip-version-check -r "$root/test/requirements.txt" >&2 ||
+      die "pip failed to install test/requirements.txt"
+    touch "$stamp"
+  fi
+  "$python" -c 'import torch' || die "$python cannot import torch"
+}
+
 # configure FOLDER [OPTION...]. Once configured, a folder keeps itself up to date.
 configure() {
   local folder=$1 log

@@ -1,5 +1,6 @@
-"""What all Python tests share: the fixtures, and the marks `long`, `gpu` and `simulator`."""
+"""What all Python tests share: the fixtures, and the marks that skip a test."""
 
+import importlib.util
 import os
 import sys
 
@@ -14,6 +15,7 @@ SKIPS = {
     "long": (os.environ.get("CUTE_LONG") != "1", "runs under scripts/test --long"),
     "gpu": (DEVICE == "cpu", "needs CUTE_DEVICE=cuda"),
     "simulator": (DEVICE != "cpu", "needs CUTE_DEVICE=cpu"),
+    "torch": (not importlib.util.find_spec("torch"), "runs under scripts/test --torch"),
 }
 
 

@@ -279,8 +279,8 @@ def test_the_page_runs():
 # ---- With torch
 
 
+@pytest.mark.torch
 def test_the_custom_op():
-    pytest.importorskip("torch")
     lines = python(ROOT / "examples/python/torch_gemm.py").stdout.splitlines()
     assert lines[:2] == ["eager: right", "torch.compile: right"]
     assert lines[2:] in (["CUDA graph: right"], [])

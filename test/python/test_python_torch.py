@@ -8,6 +8,7 @@ import pytest
 from harness import DEVICE
 
 torch = pytest.importorskip("torch")
+pytestmark = pytest.mark.torch
 
 
 @pytest.fixture(params=["", "--enable-tvm-ffi"])

@@ -1,11 +1,10 @@
 """Follows docs/tutorial.md: saves its files, runs its commands, and compares what they give."""
 
-import importlib.util
 import os
 import re
-import shlex
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 from harness import BIN, ROOT
@@ -13,21 +12,19 @@ from harness import BIN, ROOT
 DOCS = ROOT / "docs"
 PAGE = (DOCS / "tutorial.md").read_text()
 BLOCKS = re.findall(r"(?ms)^```(\w*)\n(.*?)^```", PAGE)
-FILES = {text.split()[1]: text for language, text in BLOCKS if language != "console"}
+FILES = {text.split()[1]: text for language, text in BLOCKS if language not in ("console", "sh")}
+BUILD, SET_UP = (text for language, text in BLOCKS if language == "sh")
 SESSIONS = [text for language, text in BLOCKS if language == "console"]
 COMMAND = re.compile(r"(?m)^\$ ((?:.*\\\n)*.*)\n((?:[^$].*\n)*)")
 
 
-def shell(command, folder):
-    environment = {
-        "PATH": f"{BIN}:{os.environ['PATH']}",
-        "PYTHONPATH": f"{BIN.parent / 'python'}:{os.environ.get('PYTHONPATH', '')}",
-    }
+def shell(command, checkout):
+    """Runs a command in a new shell, which finds the project only through the page's set-up."""
+    path = [each for each in os.get_exec_path() if not Path(each, "cute-run").exists()]
     return subprocess.run(
-        re.sub("^python3", shlex.quote(sys.executable), command),
-        shell=True,
-        cwd=folder,
-        env=os.environ | environment,
+        ["bash", "-c", f"set -e\n{SET_UP}set +e\n{command}"],
+        cwd=checkout,
+        env=os.environ | {"PATH": os.pathsep.join(path), "PYTHONPATH": ""},
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         text=True,
@@ -37,22 +34,40 @@ def shell(command, folder):
 
 
 @pytest.fixture(scope="module")
-def folder(tmp_path_factory):
-    path = tmp_path_factory.mktemp("tutorial")
-    for name, text in FILES.items():
-        (path / name).write_text(text)
-    assert shell("python3 data.py", path).returncode == 0
+def checkout(tmp_path_factory):
+    """What the page's build leaves, made of the tools under test and of this Python."""
+    assert BUILD == "scripts/run\ncmake --build build\n"
+    path = tmp_path_factory.mktemp("checkout")
+    (path / "build").mkdir()
+    for name in ("bin", "python"):
+        (path / "build" / name).symlink_to(BIN.parent / name)
+    if Path(sys.prefix, "bin/activate").exists() and sys.prefix != sys.base_prefix:
+        (path / ".venv").symlink_to(sys.prefix)
+    else:
+        (path / ".venv/bin").mkdir(parents=True)
+        (path / ".venv/bin/activate").write_text(f'PATH="{Path(sys.executable).parent}:$PATH"')
     return path
 
 
-@pytest.mark.parametrize("session", SESSIONS, ids=lambda text: " ".join(text.split()[1:3]))
-def test_commands_give_what_the_page_shows(folder, session):
-    if "call.py" in session and not importlib.util.find_spec("torch"):
-        pytest.skip("needs torch")
+@pytest.fixture(scope="module")
+def folder(checkout):
+    path = Path(shell("pwd", checkout).stdout.strip())
+    for name, text in FILES.items():
+        (path / name).write_text(text)
+    assert shell("python3 data.py", checkout).returncode == 0
+    return path
+
+
+@pytest.mark.parametrize(
+    "session",
+    [pytest.param(text, marks=pytest.mark.torch if "call.py" in text else ()) for text in SESSIONS],
+    ids=lambda text: " ".join(text.split()[1:3]),
+)
+def test_commands_give_what_the_page_shows(checkout, folder, session):
     commands = COMMAND.findall(session)
     assert "".join(f"$ {command}\n{output}" for command, output in commands) == session
     for command, output in commands:
-        result = shell(command, folder)
+        result = shell(command, checkout)
         assert result.stdout == output
         assert result.returncode == 0 or "error:" in output
     for picture in re.findall(r"> (\w+\.svg)", session):
