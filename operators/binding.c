@@ -61,7 +61,9 @@ static bool read_workspace(const DLTensor *tensor, const DLTensor *d, void **wor
   for (int mode = tensor->ndim - 1; mode >= 0; count *= tensor->shape[mode--])
     if (tensor->strides && tensor->shape[mode] > 1 && tensor->strides[mode] != count)
       return CUTE_REFUSE("the workspace must be compact");
-  *workspace = (void *)cute_dltensor_address(tensor);
+  // An empty tensor may have no address, and NULL would ask the run to allocate.
+  static _Alignas(VECTOR_BYTES) char nothing;
+  *workspace = count ? (void *)cute_dltensor_address(tensor) : &nothing;
   *size = (size_t)count * tensor->dtype.bits * tensor->dtype.lanes / 8;
   return true;
 }
@@ -74,10 +76,13 @@ CuteStatus cute_gemm_from_arguments(const CuteArgument *arguments, int count, Cu
   gemm->b = take_tensor(&r, "b", false);
   gemm->d = take_tensor(&r, "d", true);
   gemm->alpha = take_number(&r, "alpha", 1);
+  bool has_beta = r.next < r.end && r.next->kind != CUTE_ARGUMENT_NONE;
   gemm->beta = take_number(&r, "beta", 0);
   const DLTensor **fused[] = {&gemm->c, &gemm->bias, &gemm->scale_a, &gemm->scale_b, &gemm->aux};
   for (Role role = C; role < ROLES; role++)
     *fused[role - C] = take_tensor(&r, cute_role_names[role], false);
+  if (gemm->c && !has_beta)
+    gemm->beta = 1;
   gemm->activation = take_text(&r, "activation");
   gemm->source = take_text(&r, "source");
   const char *accumulator = take_text(&r, "accumulator");

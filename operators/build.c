@@ -24,12 +24,18 @@ typedef struct Build {
   struct Build *next;
 } Build;
 
-// The type that the epilogue computes in. Integer sums stay exact without one.
-static DLDataType epilogue_type(const Problem *problem) {
-  DLDataType type = problem->accumulator;
-  if (cute_problem_is_fused(problem))
-    type.code = kDLFloat;
-  return type;
+// The type of alpha and beta. Only f64 holds every integer of 32 bits.
+static DLDataType factor_type(const CuteOperator *op, const Problem *problem) {
+  DLDataType sums = op->metadata.accumulator;
+  bool is_wide = problem->accumulator.bits == 64;
+  if (op->abilities.takes_epilogue_type)
+    is_wide = sums.bits == 64 || cute_dtype_is_integer(sums);
+  return (DLDataType){kDLFloat, is_wide ? 64 : 32, 1};
+}
+
+// The type that the epilogue computes in. The sums stay exact without one.
+static DLDataType epilogue_type(const CuteOperator *op, const Problem *problem) {
+  return cute_problem_is_fused(problem) ? factor_type(op, problem) : op->metadata.accumulator;
 }
 
 static CuteArgument factor(const char *name, double value, bool is_needed, DLDataType type) {
@@ -65,7 +71,7 @@ void cute_arguments_arrange(Arguments *arguments, const CuteOperator *op, const 
   CuteArgument *field = arguments->epilogue;
   for (Role role = C; role < ROLES; role++)
     *field++ = cute_argument_named(cute_role_names[role], tensors[role]);
-  DLDataType type = {kDLFloat, op->metadata.accumulator.bits, 1};
+  DLDataType type = factor_type(op, problem);
   *field++ = factor("alpha", problem->alpha, problem->alpha != 1, type);
   *field++ = factor("beta", problem->beta, cute_problem_has(problem, C), type);
   add_struct(arguments, "epilogue", arguments->epilogue, (int)(field - arguments->epilogue));
@@ -114,10 +120,12 @@ static bool add_constants(Compile *c) {
                                  entry->variant.parameters ? entry->variant.parameters : "");
   if (c->problem->activation)
     list = cute_arena_format(&c->arena, "%s;activation=@%s", list, c->problem->activation);
-  if (entry->is_own && entry->engine == ENGINE_FMA)
-    list = cute_arena_format(&c->arena, "%s;accumulator=%s;epilogue_type=%s", list,
-                             cute_dtype_name(c->problem->accumulator),
-                             cute_dtype_name(epilogue_type(c->problem)));
+  if (c->op->abilities.takes_accumulator)
+    list = cute_arena_format(&c->arena, "%s;accumulator=%s", list,
+                             cute_dtype_name(c->op->metadata.accumulator));
+  if (c->op->abilities.takes_epilogue_type)
+    list = cute_arena_format(&c->arena, "%s;epilogue_type=%s", list,
+                             cute_dtype_name(epilogue_type(c->op, c->problem)));
   char *rest = NULL;
   for (char *text = strtok_r(list, ";", &rest); text; text = strtok_r(NULL, ";", &rest)) {
     if (c->count == MOST_PARAMETERS)

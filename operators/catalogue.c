@@ -2,15 +2,19 @@
 #include "operators/catalogue.h"
 
 #include "capi/library.h"
+#include "operators/choices.h"
 #include "operators/cost.h"
 #include "operators/targets.h"
 #include "runtime/driver.h"
 #include "runtime/error.h"
 
-#include <errno.h>
-#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
+
+// Counts what may have changed an answer. Catalogues share it, since they share stored choices.
+static _Atomic uint64_t era;
+
+void cute_catalogues_forget(void) { era++; }
 
 static bool list_own(void *data) {
   CuteCatalogue *catalogue = data;
@@ -45,6 +49,8 @@ void cute_catalogue_destroy(CuteCatalogue *catalogue) {
 }
 
 CuteStatus cute_catalogue_set_flag(CuteCatalogue *catalogue, CuteFlag flag, bool on) {
+  if (!cute_operators_require(catalogue, "catalogue"))
+    return cute_error_status();
   if ((unsigned)flag >= FLAG_COUNT)
     return cute_status(CUTE_REFUSE("%d is no flag", flag));
   catalogue->settings.flags[flag] = on;
@@ -53,21 +59,19 @@ CuteStatus cute_catalogue_set_flag(CuteCatalogue *catalogue, CuteFlag flag, bool
 
 void cute_catalogue_on_diagnostic(CuteCatalogue *catalogue, CuteDiagnosticHandler *handler,
                                   void *data) {
+  if (!catalogue)
+    return;
   catalogue->settings.handler = handler;
   catalogue->settings.data = data;
 }
 
 const CuteVariant *cute_catalogue_variant(CuteCatalogue *catalogue, int index) {
+  if (!catalogue)
+    return NULL;
   pthread_mutex_lock(&catalogue->lock);
   const Entry *entry = index >= 0 && index < catalogue->count ? catalogue->entries[index] : NULL;
   pthread_mutex_unlock(&catalogue->lock);
   return entry ? &entry->variant : NULL;
-}
-
-void cute_catalogue_forget(CuteCatalogue *catalogue) {
-  pthread_mutex_lock(&catalogue->lock);
-  memset(catalogue->memo, 0, sizeof catalogue->memo);
-  pthread_mutex_unlock(&catalogue->lock);
 }
 
 // ---- A user's variants
@@ -77,62 +81,25 @@ typedef struct Addition {
   const CuteVariant *variant;
 } Addition;
 
-static bool check_variant(const CuteCatalogue *catalogue, const CuteVariant *v) {
-  enum { LARGEST = 1 << 12 };
-  if (!v || v->size != sizeof *v)
-    return CUTE_REFUSE("the variant's size is not that of this release or an earlier one");
-  if (!v->name || !*v->name || strpbrk(v->name, " \n") || !v->path)
-    return CUTE_REFUSE("a variant needs a name without spaces, and a path");
-  for (int i = 0; i < catalogue->count; i++)
-    if (strcmp(catalogue->entries[i]->variant.name, v->name) == 0)
-      return CUTE_REFUSE("the catalogue already has a variant '%s'", v->name);
-  const int numbers[] = {v->tile[0],    v->tile[1],    v->tile[2],
-                         v->cluster[0], v->cluster[1], v->stages};
-  for (size_t i = 0; i < sizeof numbers / sizeof *numbers; i++)
-    if (numbers[i] < 1 || numbers[i] > LARGEST)
-      return CUTE_REFUSE("the tile, cluster and stages of '%s' must be from 1 to %d, but one is %d",
-                         v->name, LARGEST, numbers[i]);
-  return true;
-}
-
-static const char *keep(Arena *arena, const char *text) {
-  return text ? cute_arena_string(arena, text, strlen(text)) : NULL;
-}
-
 static bool add_variant(void *data) {
   CuteCatalogue *catalogue = ((Addition *)data)->catalogue;
-  const CuteVariant *given = ((Addition *)data)->variant;
-  if (!check_variant(catalogue, given))
+  Entry *entry = cute_user_entry_create(&catalogue->arena, ((Addition *)data)->variant);
+  if (!entry)
     return false;
-  char path[PATH_MAX];
-  if (!realpath(given->path, path))
-    return CUTE_FAIL(CUTE_ERROR_FILE, "cannot find '%s': %s", given->path, strerror(errno));
-  const Target *target =
-      cute_operators_target(given->target ? given->target : cute_targets[0].name, (DLDevice){0});
-  if (!target)
-    return false;
-  Arena *arena = &catalogue->arena;
-  Entry *entry = CUTE_NEW(arena, Entry, 1);
-  *entry = (Entry){*given, ENGINE_FMA, false, target};
-  if (given->aligned)
-    entry->engine = target == cute_target_find("sm_90a") ? ENGINE_WGMMA : ENGINE_MMA_SYNC;
-  CuteVariant *v = &entry->variant;
-  v->path = path;
-  v->target = target->name;
-  v->tile_scheduler = v->tile_scheduler ? v->tile_scheduler : "static";
-  const char **texts[] = {&v->name,        &v->path,         &v->parameters,
-                          &v->input_types, &v->output_types, &v->tile_scheduler};
-  for (size_t i = 0; i < sizeof texts / sizeof *texts; i++)
-    *texts[i] = keep(arena, *texts[i]);
-  CUTE_PUSH(arena, catalogue->entries, catalogue->count, entry);
+  for (int i = 0; i < catalogue->count; i++)
+    if (strcmp(catalogue->entries[i]->variant.name, entry->variant.name) == 0)
+      return CUTE_REFUSE("the catalogue already has a variant '%s'", entry->variant.name);
+  CUTE_PUSH(&catalogue->arena, catalogue->entries, catalogue->count, entry);
   return true;
 }
 
 CuteStatus cute_catalogue_add(CuteCatalogue *catalogue, const CuteVariant *variant) {
+  if (!cute_operators_require(catalogue, "catalogue"))
+    return cute_error_status();
   pthread_mutex_lock(&catalogue->lock);
   bool ok = cute_guard(&catalogue->arena, add_variant, &(Addition){catalogue, variant});
   pthread_mutex_unlock(&catalogue->lock);
-  cute_catalogue_forget(catalogue);
+  cute_catalogues_forget();
   return cute_status(ok);
 }
 
@@ -179,6 +146,8 @@ uint64_t cute_operators_hash(const void *data, size_t size) {
 
 static bool start_choice(Choice *c, CuteCatalogue *catalogue, const CuteGemm *gemm,
                          const char *target_name) {
+  if (!cute_operators_require(catalogue, "catalogue"))
+    return false;
   c->catalogue = catalogue;
   const Target *target = cute_problem_read(&c->problem, gemm)
                              ? cute_operators_target(target_name, c->problem.device)
@@ -190,9 +159,10 @@ static bool start_choice(Choice *c, CuteCatalogue *catalogue, const CuteGemm *ge
 
 static CuteOperator *intern(const Choice *c, const Entry *entry) {
   const Question *q = &c->question;
+  DLDataType accumulator = cute_entry_accumulator(entry, &c->problem);
   for (CuteOperator *op = c->catalogue->operators; op; op = op->next)
     if (op->entry == entry && op->target == q->target &&
-        cute_dtype_equal(op->metadata.accumulator, q->accumulator) &&
+        cute_dtype_equal(op->metadata.accumulator, accumulator) &&
         memcmp(op->forms, q->forms, sizeof op->forms) == 0)
       return op;
   CuteOperator *op = cute_operator_create(entry, q->target, &c->problem, &c->catalogue->settings);
@@ -208,7 +178,11 @@ static bool goes_before(const Choice *c, const CuteCandidate *x, const CuteCandi
     return x->op;
   if (c->tuned && strcmp(y->variant->name, c->tuned) == 0)
     return false;
-  return x->seconds < y->seconds || (c->tuned && strcmp(x->variant->name, c->tuned) == 0);
+  if (c->tuned && strcmp(x->variant->name, c->tuned) == 0)
+    return true;
+  bool doubts_x = cute_entry_is_doubtful(x->op->entry, &c->problem);
+  bool doubts_y = cute_entry_is_doubtful(y->op->entry, &c->problem);
+  return doubts_x == doubts_y ? x->seconds < y->seconds : doubts_y;
 }
 
 static bool rank_variants(void *data) {
@@ -225,7 +199,7 @@ static bool rank_variants(void *data) {
         return false;
       candidate.seconds = cute_cost_seconds(entry, &c->problem, c->question.forms);
     } else {
-      candidate.rejection = keep(&s->arena, cute_error_message());
+      candidate.rejection = cute_arena_format(&s->arena, "%s", cute_error_message());
     }
     int place = s->count;
     for (; place > 0 && goes_before(c, &candidate, &s->candidates[place - 1]); place--)
@@ -239,7 +213,7 @@ static CuteSelection *make_selection(Choice *c) {
   c->selection = cute_allocate(1, sizeof *c->selection);
   if (!c->selection)
     return NULL;
-  char *tuned = cute_tuning_read(&c->question);
+  char *tuned = cute_choice_find(c->catalogue, &c->question);
   c->tuned = tuned;
   pthread_mutex_lock(&c->catalogue->lock);
   bool ok = cute_guard(&c->selection->arena, rank_variants, c);
@@ -258,7 +232,7 @@ CuteSelection *cute_catalogue_select(CuteCatalogue *catalogue, const CuteGemm *g
 }
 
 const CuteCandidate *cute_selection_candidate(const CuteSelection *selection, int index) {
-  return index >= 0 && index < selection->count ? &selection->candidates[index] : NULL;
+  return selection && index >= 0 && index < selection->count ? &selection->candidates[index] : NULL;
 }
 
 void cute_selection_destroy(CuteSelection *selection) {
@@ -273,8 +247,10 @@ CuteOperator *cute_catalogue_best(CuteCatalogue *catalogue, const CuteGemm *gemm
   if (!start_choice(&c, catalogue, gemm, target))
     return NULL;
   size_t slot = (cute_operators_hash(&c.question, sizeof c.question) >> 32) % MEMO_SIZE;
+  uint64_t now = era;
   pthread_mutex_lock(&catalogue->lock);
-  bool is_known = memcmp(&catalogue->memo[slot].question, &c.question, sizeof c.question) == 0;
+  bool is_known = catalogue->memo[slot].era == now &&
+                  memcmp(&catalogue->memo[slot].question, &c.question, sizeof c.question) == 0;
   CuteOperator *best = is_known ? catalogue->memo[slot].answer : NULL;
   pthread_mutex_unlock(&catalogue->lock);
   CuteSelection *selection = best ? NULL : make_selection(&c);
@@ -286,6 +262,7 @@ CuteOperator *cute_catalogue_best(CuteCatalogue *catalogue, const CuteGemm *gemm
   pthread_mutex_lock(&catalogue->lock);
   catalogue->memo[slot].question = c.question;
   catalogue->memo[slot].answer = best;
+  catalogue->memo[slot].era = now;
   pthread_mutex_unlock(&catalogue->lock);
   return best;
 }

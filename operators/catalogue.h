@@ -24,18 +24,17 @@ struct CuteCatalogue {
   Entry **entries;
   int count;
   CuteOperator *operators;
+  struct KeptChoice *choices; // the autotuner's, where they have no file
   struct {
     Question question;
     CuteOperator *answer;
+    uint64_t era;
   } memo[MEMO_SIZE];
 };
 
 Question cute_question_make(const Problem *problem, const Target *target);
 uint64_t cute_operators_hash(const void *data, size_t size);
-// Drops the remembered answers.
-void cute_catalogue_forget(CuteCatalogue *catalogue);
-
-// The name of the variant that the autotuner chose, which the caller frees; or NULL.
-char *cute_tuning_read(const Question *question);
+// Drops the answers that any catalogue remembers.
+void cute_catalogues_forget(void);
 
 #endif

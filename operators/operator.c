@@ -21,8 +21,8 @@ static CuteOperand describe(const CuteOperator *op, Role role) {
                        role != D && op->rooms[PACKED_A + role].dtype.bits};
 }
 
-static void choose_rooms(CuteOperator *op) {
-  if (!op->entry->is_own)
+static void choose_rooms(CuteOperator *op, DLDataType accumulator) {
+  if (!op->abilities.takes_workspace)
     return;
   for (Role role = A; role <= B; role++) {
     Form wanted = cute_entry_input_form(op->entry, role, op->forms[role]);
@@ -30,11 +30,13 @@ static void choose_rooms(CuteOperator *op) {
       op->rooms[PACKED_A + role] = wanted;
   }
   Form lines = {.major = op->forms[D].major == ROWS ? ROWS : COLUMNS, .aligned = true};
-  lines.dtype = (DLDataType){kDLFloat, 32, 1};
+  lines.dtype = accumulator;
   if (op->entry->variant.split_k)
     op->rooms[PARTIALS] = lines;
-  lines.dtype.code = kDLInt;
-  if (strcmp(op->entry->variant.tile_scheduler, "atomic") == 0)
+  // A scheduler of the user's may need the counter, as "atomic" does.
+  const char *scheduler = op->entry->variant.tile_scheduler;
+  lines.dtype = (DLDataType){kDLInt, 32, 1};
+  if (strcmp(scheduler, "static") != 0 && strcmp(scheduler, "clc") != 0)
     op->rooms[COUNTER] = lines;
 }
 
@@ -60,18 +62,16 @@ CuteOperator *cute_operator_create(const Entry *entry, const Target *target, con
   if (!op)
     return NULL;
   op->entry = entry;
+  op->abilities = cute_entry_abilities(entry);
   op->target = target;
   op->settings = settings;
   pthread_mutex_init(&op->compiling, NULL);
   for (Role role = A; role <= D; role++)
     op->forms[role] = cute_problem_form(problem, role);
-  choose_rooms(op);
-  op->metadata = (CuteMetadata){NULL,
-                                &entry->variant,
-                                target->name,
-                                problem->accumulator,
-                                describe(op, A),
-                                describe(op, B),
+  DLDataType accumulator = cute_entry_accumulator(entry, problem);
+  choose_rooms(op, accumulator);
+  op->metadata = (CuteMetadata){NULL,           &entry->variant, target->name,
+                                accumulator,    describe(op, A), describe(op, B),
                                 describe(op, D)};
   if (name_operator(op))
     return op;
@@ -86,7 +86,9 @@ void cute_operator_destroy(CuteOperator *op) {
   free(op);
 }
 
-const CuteMetadata *cute_operator_metadata(const CuteOperator *op) { return &op->metadata; }
+const CuteMetadata *cute_operator_metadata(const CuteOperator *op) {
+  return cute_operators_require(op, "operator") ? &op->metadata : NULL;
+}
 
 // ---- Planning
 
@@ -104,12 +106,19 @@ static bool check_operand(const CuteOperator *op, const Problem *problem, Role r
                      m->stride[COLUMNS], wanted.major - 'a' + 'A', wanted.alignment);
 }
 
+static bool check_accumulator(const CuteOperator *op, const Problem *problem) {
+  DLDataType own = op->metadata.accumulator;
+  DLDataType wanted = op->abilities.takes_accumulator ? problem->sums : problem->accumulator;
+  bool fits = op->abilities.accumulator.bits ? own.bits == 64 || wanted.bits < 64
+                                             : cute_dtype_equal(wanted, own);
+  return fits || CUTE_REFUSE("it accumulates in %s, not in %s", cute_dtype_name(own),
+                             cute_dtype_name(wanted));
+}
+
 static bool check_fit(const CuteOperator *op, const Problem *problem) {
   return check_operand(op, problem, A) && check_operand(op, problem, B) &&
          check_operand(op, problem, D) && cute_entry_serves_run(op->entry, problem) &&
-         (cute_dtype_equal(problem->accumulator, op->metadata.accumulator) ||
-          CUTE_REFUSE("it accumulates in %s, not in %s", cute_dtype_name(op->metadata.accumulator),
-                      cute_dtype_name(problem->accumulator)));
+         check_accumulator(op, problem);
 }
 
 static void reserve(Run *run, const CuteOperator *op, Room room, const int64_t shape[MODES]) {
@@ -146,7 +155,7 @@ static bool blame(const CuteOperator *op) {
 }
 
 bool cute_run_plan(Run *run, const CuteOperator *op, const CuteGemm *gemm) {
-  if (!cute_problem_read(&run->problem, gemm))
+  if (!cute_operators_require(op, "operator") || !cute_problem_read(&run->problem, gemm))
     return false;
   if (!check_fit(op, &run->problem))
     return blame(op);

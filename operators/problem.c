@@ -118,6 +118,12 @@ static bool match_shapes(Problem *problem, const DLTensor *const *given) {
 
 static bool is_fp8(DLDataType dtype) { return dtype.bits == 8 && !cute_dtype_is_integer(dtype); }
 
+static DLDataType integer_sums(DLDataType inputs, DLDataType d, int least_bits) {
+  bool d_holds_more = !cute_dtype_is_integer(d) || d.bits == 64 ||
+                      (d.bits == 32 && d.code == kDLUInt && inputs.code == kDLInt);
+  return (DLDataType){inputs.code, d_holds_more || least_bits == 64 ? 64 : 32, 1};
+}
+
 static bool match_types(Problem *problem, DLDataType accumulator) {
   DLDataType a = problem->operands[A].dtype, b = problem->operands[B].dtype;
   if (!cute_dtype_equal(a, b) && !(is_fp8(a) && is_fp8(b)))
@@ -131,6 +137,8 @@ static bool match_types(Problem *problem, DLDataType accumulator) {
   integers &= !accumulator.bits || cute_dtype_is_integer(accumulator);
   bool wide = a.bits == 64 || accumulator.bits == 64;
   problem->accumulator = (DLDataType){integers ? kDLInt : kDLFloat, wide ? 64 : 32, 1};
+  problem->sums = integers ? integer_sums(a, problem->operands[D].dtype, problem->accumulator.bits)
+                           : problem->accumulator;
   return true;
 }
 
@@ -161,6 +169,9 @@ static bool find_activation(Problem *problem, const CuteGemm *gemm) {
   if (gemm->source) {
     problem->activation = name;
     problem->source = gemm->source;
+    // build.c compiles the source together with these two.
+    if (name && (strcmp(name, "gemm") == 0 || strcmp(name, "fused_gemm") == 0))
+      return CUTE_REFUSE("the activation cannot be called '%s', which names the kernel", name);
     return (name && *name && !name[strspn(name, letters)]) ||
            CUTE_REFUSE("with a source, the activation is the name of one of its functions");
   }
@@ -204,6 +215,12 @@ bool cute_problem_read(Problem *problem, const CuteGemm *gemm) {
 CuteStatus cute_gemm_check(const CuteGemm *gemm) {
   Problem problem;
   return cute_status(cute_problem_read(&problem, gemm));
+}
+
+bool cute_operators_require(const void *handle, const char *what) {
+  const char *last = handle ? "" : cute_error_message();
+  return handle ||
+         CUTE_REFUSE("the %s is NULL%s%s", what, *last ? "; the last failure was: " : "", last);
 }
 
 bool cute_problem_is_fused(const Problem *problem) {

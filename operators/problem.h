@@ -15,7 +15,8 @@ typedef struct Problem {
   DLDevice device;
   Matrix operands[ROLES];
   double alpha, beta;
-  DLDataType accumulator;
+  DLDataType accumulator; // the least that any kernel may sum in
+  DLDataType sums;        // for a kernel that can be told: with the inputs' sign, and d's range
   bool fast_accumulation;
   const char *activation; // a function of `source`, or without one of lib/activations.mlir
   const char *source;
@@ -27,6 +28,9 @@ bool cute_problem_read(Problem *problem, const CuteGemm *gemm);
 static inline bool cute_problem_has(const Problem *problem, Role role) {
   return problem->operands[role].dtype.bits;
 }
+
+// Refuses NULL for a handle, and repeats the last failure, from which it probably came.
+bool cute_operators_require(const void *handle, const char *what);
 
 // Whether d is anything but the converted sums.
 bool cute_problem_is_fused(const Problem *problem);

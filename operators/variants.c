@@ -1,6 +1,7 @@
 // The table of the library's variants, and the reasons for which a variant is rejected.
 #include "operators/variants.h"
 
+#include "operators/user.h"
 #include "runtime/error.h"
 
 #include <inttypes.h>
@@ -176,8 +177,8 @@ static bool takes_type(const char *types, const Problem *problem, Role role) {
       return true;
     word += length;
   }
-  return !types ||
-         CUTE_REFUSE("'%s' holds %s, but it takes %s", cute_role_names[role], name, types);
+  return !types || CUTE_REFUSE("'%s' holds %s, but it takes %s", cute_role_names[role], name,
+                               *types ? types : "no type");
 }
 
 bool cute_entry_serves_types(const Entry *entry, const Problem *problem) {
@@ -185,8 +186,12 @@ bool cute_entry_serves_types(const Entry *entry, const Problem *problem) {
   if (!takes_type(v->input_types, problem, A) || !takes_type(v->input_types, problem, B) ||
       !takes_type(v->output_types, problem, D))
     return false;
-  if (entry->engine != ENGINE_FMA && problem->accumulator.bits > 32)
-    return CUTE_REFUSE("it accumulates in 32 bits, not in %s",
+  Abilities abilities = cute_entry_abilities(entry);
+  int bits = abilities.accumulator.bits;
+  if (!bits)
+    bits = entry->engine == ENGINE_FMA || abilities.takes_accumulator ? 64 : 32;
+  if (problem->accumulator.bits == 64 && bits < 64)
+    return CUTE_REFUSE("it accumulates in %d bits, not in %s", bits,
                        cute_dtype_name(problem->accumulator));
   for (Role role = A; v->aligned && role <= D; role++)
     if (!cute_problem_form(problem, role).aligned)
@@ -209,6 +214,19 @@ bool cute_entry_serves_run(const Entry *entry, const Problem *problem) {
     if (extents[i] > most_for_tma)
       return CUTE_REFUSE("%c is %" PRId64 ", which TMA cannot count", "MNKL"[i], extents[i]);
   return true;
+}
+
+bool cute_entry_is_doubtful(const Entry *entry, const Problem *problem) {
+  DLDataType inputs = problem->operands[A].dtype;
+  return !entry->is_own && !entry->variant.input_types &&
+         (inputs.bits != 16 || cute_dtype_is_integer(inputs));
+}
+
+DLDataType cute_entry_accumulator(const Entry *entry, const Problem *problem) {
+  Abilities abilities = cute_entry_abilities(entry);
+  if (abilities.accumulator.bits)
+    return abilities.accumulator;
+  return abilities.takes_accumulator ? problem->sums : problem->accumulator;
 }
 
 Form cute_entry_input_form(const Entry *entry, Role role, Form given) {

@@ -12,7 +12,7 @@ typedef enum Engine { ENGINE_WGMMA, ENGINE_MMA_SYNC, ENGINE_FMA } Engine;
 typedef struct Entry {
   CuteVariant variant;
   Engine engine;
-  bool is_own; // of the library: it takes a workspace, and packs what it cannot read
+  bool is_own; // of the library: it packs what it cannot read
   const Target *target;
 } Entry;
 
@@ -24,6 +24,12 @@ bool cute_entry_serves_target(const Entry *entry, const Target *target);
 bool cute_entry_serves_types(const Entry *entry, const Problem *problem);
 // What may change between the runs of one operator: extents and the epilogue.
 bool cute_entry_serves_run(const Entry *entry, const Problem *problem);
+
+// Whether it names no input types, and these are not the f16 or bf16 that any kernel on tensor
+// cores takes. It may then fail to compile.
+bool cute_entry_is_doubtful(const Entry *entry, const Problem *problem);
+// The type of its sums.
+DLDataType cute_entry_accumulator(const Entry *entry, const Problem *problem);
 
 // The form in which the kernel reads `a` or `b`. If it is another, the operand must be packed.
 Form cute_entry_input_form(const Entry *entry, Role role, Form given);

@@ -71,6 +71,39 @@ static void test_a_selection_needs_no_data(void) {
   CHECK_INT(cute_gemm_check(&gemm), CUTE_ERROR_ARGUMENT);
 }
 
+static void test_the_default_of_beta(void) {
+  const DLTensor *square = MATRIX(NULL, cpu, f16, 8, 8);
+  CuteGemm gemm = CUTE_GEMM(square, square, square);
+  CHECK(gemm.beta == 0);
+  const CuteArgument tensor = cute_argument_dltensor(square), none = {0};
+  CuteArgument arguments[] = {tensor, tensor, tensor, none, none, tensor};
+  void *workspace;
+  size_t size;
+  CHECK(!cute_gemm_from_arguments(arguments, 6, &gemm, &workspace, &size) && gemm.beta == 1);
+  CHECK(!cute_gemm_from_arguments(arguments, 5, &gemm, &workspace, &size) && gemm.beta == 0);
+  arguments[4] = cute_argument_int(0);
+  CHECK(!cute_gemm_from_arguments(arguments, 6, &gemm, &workspace, &size) && gemm.beta == 0);
+}
+
+static void test_calls_chained_on_a_failure(void) {
+  const DLTensor *square = MATRIX(NULL, cpu, f16, 8, 8);
+  CuteGemm gemm = CUTE_GEMM(square, square, square);
+  CuteOperator *none = cute_catalogue_best(catalogue, &gemm, "hopper");
+  CHECK_INT(cute_operator_run(none, &gemm, NULL, 0, NULL), CUTE_ERROR_ARGUMENT);
+  CHECK_CONTAINS(cute_error_message(),
+                 "the operator is NULL; the last failure was: the target is 'hopper'");
+  size_t size;
+  CHECK_INT(cute_operator_workspace_size(none, &gemm, &size), CUTE_ERROR_ARGUMENT);
+  CHECK(!cute_operator_compile(none, &gemm, kDLCPU) && !cute_operator_metadata(none));
+  CHECK(!cute_catalogue_tune(catalogue, &gemm, &none, 1, NULL, NULL));
+  CHECK(!cute_selection_candidate(cute_catalogue_select(NULL, &gemm, NULL), 0));
+  CHECK(!cute_catalogue_best(NULL, &gemm, NULL) && !cute_catalogue_variant(NULL, 0));
+  CHECK(!cute_catalogue_tune(NULL, &gemm, &none, 1, NULL, NULL));
+  CHECK_INT(cute_catalogue_set_flag(NULL, CUTE_FLAG_CHECK, true), CUTE_ERROR_ARGUMENT);
+  CHECK_INT(cute_catalogue_add(NULL, cute_catalogue_variant(catalogue, 0)), CUTE_ERROR_ARGUMENT);
+  cute_catalogue_on_diagnostic(NULL, NULL, NULL);
+}
+
 // The stand-in runs no kernel, so these addresses are never read.
 static void test_on_gpus(void) {
   enum { SIDE = 64, DEPTH = 1 << 16, APART = 1 << 24 };
@@ -115,6 +148,8 @@ int main(void) {
     return check_status();
   test_threads_share_an_operator();
   test_a_selection_needs_no_data();
+  test_the_default_of_beta();
+  test_calls_chained_on_a_failure();
   test_on_gpus();
   cute_catalogue_destroy(catalogue);
   CHECK_INT(driver->handles, 0);

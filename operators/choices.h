@@ -1,0 +1,12 @@
+// The store of the autotuner's choices. Neither function may be called with the catalogue's lock.
+#ifndef CUTE_OPERATORS_CHOICES_H
+#define CUTE_OPERATORS_CHOICES_H
+
+#include "operators/catalogue.h"
+
+// The name of the variant that was chosen, which the caller frees; or NULL.
+char *cute_choice_find(CuteCatalogue *catalogue, const Question *question);
+// In a file if the catalogue has a cache, and else in the catalogue. Records a failure.
+bool cute_choice_keep(CuteCatalogue *catalogue, const Question *question, const char *variant);
+
+#endif

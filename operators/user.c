@@ -1,0 +1,111 @@
+// Makes an entry of a user's variant, from its description and the parameters of its `gemm`.
+#include "operators/user.h"
+
+#include "capi/declaration.h"
+#include "operators/targets.h"
+#include "runtime/error.h"
+
+#include <cute/input.h>
+
+#include <errno.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+// Every entry that is not the library's own is one of these.
+typedef struct UserEntry {
+  Entry entry;
+  Abilities abilities;
+} UserEntry;
+
+Abilities cute_entry_abilities(const Entry *entry) {
+  if (!entry->is_own)
+    return ((const UserEntry *)entry)->abilities;
+  bool takes_types = entry->engine == ENGINE_FMA;
+  return (Abilities){true, takes_types, takes_types, {0}};
+}
+
+static bool check_description(const CuteVariant *v) {
+  enum { LARGEST = 1 << 12 };
+  if (!v || v->size != sizeof *v)
+    return CUTE_REFUSE("the variant's size is not that of this release or an earlier one");
+  if (!v->name || !*v->name || strpbrk(v->name, " \n") || !v->path)
+    return CUTE_REFUSE("a variant needs a name without spaces, and a path");
+  const int numbers[] = {v->tile[0],    v->tile[1],    v->tile[2],
+                         v->cluster[0], v->cluster[1], v->stages};
+  for (size_t i = 0; i < sizeof numbers / sizeof *numbers; i++)
+    if (numbers[i] < 1 || numbers[i] > LARGEST)
+      return CUTE_REFUSE("the tile, cluster and stages of '%s' must be from 1 to %d, but one is %d",
+                         v->name, LARGEST, numbers[i]);
+  return true;
+}
+
+static bool find_file(const char *given, char path[PATH_MAX]) {
+  struct stat status;
+  if (!realpath(given, path) || stat(path, &status) != 0)
+    return CUTE_FAIL(CUTE_ERROR_FILE, "cannot find '%s': %s", given, strerror(errno));
+  return S_ISREG(status.st_mode) || CUTE_FAIL(CUTE_ERROR_FILE, "'%s' is not a file", given);
+}
+
+// What the variant gives, the catalogue does not.
+static bool read_parameter(Abilities *abilities, const char *variant, const char *text) {
+  CuteInput *input = cute_input_parse(text, CUTE_SPACE_GMEM);
+  if (!input) {
+    cute_error_prefix("a parameter of '%s'", variant);
+    return false;
+  }
+  const CuteArgument *argument = cute_input_argument(input);
+  const char *name = argument->name ? argument->name : "";
+  abilities->takes_workspace &= strcmp(name, "workspace") != 0;
+  abilities->takes_epilogue_type &= strcmp(name, "epilogue_type") != 0;
+  if (strcmp(name, "accumulator") == 0) {
+    DLDataType type;
+    abilities->takes_accumulator = false;
+    if (cute_dtype_parse(strchr(text, '=') + 1, &type) == CUTE_OK)
+      abilities->accumulator = type;
+  }
+  cute_input_destroy(input);
+  return true;
+}
+
+static bool find_abilities(Arena *arena, const CuteVariant *v, Abilities *abilities) {
+  enum { WORKSPACE, ACCUMULATOR, EPILOGUE_TYPE, NAMES };
+  static const char *const names[NAMES] = {"workspace", "accumulator", "epilogue_type"};
+  bool has[NAMES];
+  if (!cute_declaration_find_parameters(v->path, "gemm", NAMES, names, has))
+    return false;
+  // Alone, either name may mean something else.
+  bool takes_types = has[ACCUMULATOR] && has[EPILOGUE_TYPE];
+  *abilities = (Abilities){has[WORKSPACE], takes_types, takes_types, {0}};
+  char *list = cute_arena_format(arena, "%s", v->parameters ? v->parameters : ""), *rest = NULL;
+  for (char *text = strtok_r(list, ";", &rest); text; text = strtok_r(NULL, ";", &rest))
+    if (!read_parameter(abilities, v->name, text))
+      return false;
+  if (!takes_types)
+    abilities->accumulator = (DLDataType){0};
+  return true;
+}
+
+Entry *cute_user_entry_create(Arena *arena, const CuteVariant *variant) {
+  char path[PATH_MAX];
+  if (!check_description(variant) || !find_file(variant->path, path))
+    return NULL;
+  const Target *target = cute_operators_target(
+      variant->target ? variant->target : cute_targets[0].name, (DLDevice){0});
+  if (!target)
+    return NULL;
+  UserEntry *user = CUTE_NEW(arena, UserEntry, 1);
+  user->entry = (Entry){.variant = *variant, .engine = ENGINE_FMA, .target = target};
+  if (variant->aligned)
+    user->entry.engine = target == cute_target_find("sm_90a") ? ENGINE_WGMMA : ENGINE_MMA_SYNC;
+  CuteVariant *v = &user->entry.variant;
+  v->path = path;
+  v->target = target->name;
+  v->tile_scheduler = v->tile_scheduler ? v->tile_scheduler : "static";
+  const char **texts[] = {&v->name,        &v->path,         &v->parameters,
+                          &v->input_types, &v->output_types, &v->tile_scheduler};
+  for (size_t i = 0; i < sizeof texts / sizeof *texts; i++)
+    *texts[i] = *texts[i] ? cute_arena_format(arena, "%s", *texts[i]) : NULL;
+  return find_abilities(arena, v, &user->abilities) ? &user->entry : NULL;
+}
