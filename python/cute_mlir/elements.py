@@ -38,9 +38,12 @@ class Scalar(_native.Value):
         return f"{self.dtype or 'Constexpr'}({self.value})"
 
 
-@dataclass(frozen=True, repr=False)
+@dataclass(frozen=True, repr=False, eq=False)
 class ElementType:
-    """A type of numbers. Calling it makes a Scalar."""
+    """A type of numbers. Calling it makes a Scalar.
+
+    It equals each spelling that `element_type` takes for it, but does not hash like them.
+    """
 
     name: str
     mlir_type: str
@@ -49,6 +52,15 @@ class ElementType:
 
     def __repr__(self) -> str:
         return self.name
+
+    def __eq__(self, other: object) -> bool:
+        try:
+            return self.mlir_type == element_type(other).mlir_type
+        except (TypeError, ValueError):
+            return NotImplemented
+
+    def __hash__(self) -> int:
+        return hash(self.mlir_type)
 
     def __call__(self, value: Any) -> Scalar:
         number = float(value) if "float" in self.common_name else self._integer(value)

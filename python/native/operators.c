@@ -9,10 +9,39 @@ typedef struct Call {
   size_t workspace_size;
 } Call;
 
+// After the values could not be converted: finds the one at fault, and names it in the ValueError.
+static void name_culprit(Converter *converter, PyObject *values) {
+  static const char *const names[] = {
+      "a",        "b",       "d",   "alpha",      "beta",   "c",           "bias",
+      "scale_a",  "scale_b", "aux", "activation", "source", "accumulator", "fast_accumulation",
+      "workspace"};
+  if (PyErr_Occurred() != PyExc_ValueError)
+    return;
+  PyObject *type = NULL, *error = NULL, *traceback = NULL;
+  PyErr_Fetch(&type, &error, &traceback);
+  PyErr_NormalizeException(&type, &error, &traceback);
+  Py_ssize_t count = Py_MIN(PyTuple_Size(values), (Py_ssize_t)(sizeof names / sizeof *names)),
+             i = 0;
+  CuteArgument unused;
+  while (i < count && cute_convert(converter, PyTuple_GetItem(values, i), &unused))
+    i++;
+  PyErr_Clear();
+  if (i == count) {
+    PyErr_Restore(type, error, traceback);
+    return;
+  }
+  PyErr_Format(type, "'%s': %S", names[i], error);
+  Py_DECREF(type);
+  Py_DECREF(error);
+  Py_XDECREF(traceback);
+}
+
 static bool open_call(Call *call, PyObject *values, PyObject *stream) {
   int count = 0;
   cute_converter_init(&call->converter, stream);
   const CuteArgument *items = cute_convert_list(&call->converter, values, NULL, &count);
+  if (!items)
+    name_culprit(&call->converter, values);
   return items && (cute_gemm_from_arguments(items, count, &call->gemm, &call->workspace,
                                             &call->workspace_size) == CUTE_OK ||
                    cute_python_raise());
@@ -299,7 +328,8 @@ static PyObject *select_best(PyObject *self, PyObject *values) {
 static bool report(void *function, int done, int count, const CuteOperator *op, double seconds) {
   (void)count, (void)op;
   PyGILState_STATE state = PyGILState_Ensure();
-  PyObject *result = PyObject_CallFunction(function, "id", done, seconds);
+  // A filter may have made an exception of the warning about this operator.
+  PyObject *result = PyErr_Occurred() ? NULL : PyObject_CallFunction(function, "id", done, seconds);
   bool ok = result;
   Py_XDECREF(result);
   PyGILState_Release(state);

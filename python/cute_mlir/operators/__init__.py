@@ -4,7 +4,7 @@ args = ops.GemmArguments(a, b, d, np.float32)
 ops.get_operators(args)[0].run(args)
 """
 
-from .arguments import Epilogue, GemmArguments
+from .arguments import GemmArguments
 from .catalogue import (
     Catalogue,
     Operator,
@@ -12,6 +12,7 @@ from .catalogue import (
     device_or_env_supports,
     device_or_env_target_sm,
 )
+from .epilogue import Epilogue
 from .metadata import Design, Metadata, Operand, Variant
 
 # The catalogue behind the functions of this module.

@@ -1,27 +1,14 @@
 """The description of a GEMM."""
 
 import numbers
-import os
 import sys
 from dataclasses import KW_ONLY, dataclass, field
-from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
-from .. import _native
-from ..elements import ElementType, element_type
-
-
-class Epilogue(NamedTuple):
-    """An activation of your own: the name of a cute.func, and the text or the file that has it."""
-
-    name: str
-    source: str | os.PathLike[str]
-
-    def text(self) -> str:
-        if isinstance(self.source, str) and "{" in self.source:
-            return self.source
-        path = str(Path(self.source).absolute()).replace("\\", "\\\\").replace('"', '\\"')
-        return f'cute.import "{path}"'
+from .. import _native, devices
+from ..elements import Scalar
+from .epilogue import Epilogue
+from .outputs import type_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +16,7 @@ class GemmArguments:
     """d = activation(alpha * scale_a * scale_b * (a @ b) + beta * c + bias [, aux])
 
     The shapes are (L,M,K), (L,K,N) and (L,M,N), where L is optional. The other tensors are
-    broadcast to d's shape. `beta` is 1 by default if there is a `c`.
+    broadcast to d's shape, and may be numbers. `beta` is 1 by default if there is a `c`.
     """
 
     a: Any
@@ -48,45 +35,73 @@ class GemmArguments:
     fast_accumulation: bool = False
     # As the extension takes them.
     values: tuple[object, ...] = field(init=False, repr=False)
+    # Tensors that were made here, on torch's current stream, to hold numbers.
+    _made: tuple[Any, ...] = field(default=(), init=False, repr=False)
 
     def __post_init__(self) -> None:
-        alpha, scales = float(self.alpha), []
+        alpha, scales = _number("alpha", self.alpha), []
         for scale in self.scale_a, self.scale_b:
-            is_number = scale is not None and isinstance(scale, numbers.Real)
-            alpha *= float(scale) if is_number else 1
+            is_number = scale is not None and _is_number(scale)
+            alpha *= _number("scale", scale) if is_number else 1
             scales.append(None if is_number else scale)
-        beta = float(self.c is not None if self.beta is None else self.beta)
-        own = self.activation if isinstance(self.activation, Epilogue) else None
-        activation = (own.name, own.text()) if own else (self.activation, None)
+        beta = _number("beta", self.c is not None if self.beta is None else self.beta)
+        c = None if self.c is None else self._tensor("c", self.c)
+        bias = None if self.bias is None else self._tensor("bias", self.bias)
+        aux = None if self.aux is None else self._tensor("aux", self.aux)
         given = self.accumulator_type
-        accumulator = None if given is None else element_type(given).mlir_type
+        accumulator = None if given is None else type_of("accumulator_type", given).mlir_type
         values = (
-            *(self.a, self.b, self.d, alpha, beta, self.c, self.bias, *scales, self.aux),
-            *(*activation, accumulator, bool(self.fast_accumulation)),
+            *(self.a, self.b, self.d, alpha, beta, c, bias, *scales, aux),
+            *(*_activation(self.activation), accumulator, bool(self.fast_accumulation)),
         )
         _native.check_gemm(values)
         object.__setattr__(self, "values", values)
 
+    def _tensor(self, name: str, value: Any) -> Any:
+        if not _is_number(value):
+            return value
+        torch, numpy = sys.modules.get("torch"), sys.modules.get("numpy")
+        if torch and isinstance(self.d, torch.Tensor):
+            made = self.d.new_full((), _number(name, value), dtype=torch.float64)
+            if made.is_cuda:
+                object.__setattr__(self, "_made", (*self._made, made))
+            return made
+        if numpy and isinstance(self.d, numpy.ndarray):
+            return numpy.array(_number(name, value))
+        raise ValueError(f"'{name}' must be a tensor, unless 'd' is NumPy's or torch's")
 
-def new_output(a: Any, b: Any, dtype: Any) -> Any:
-    """An array for a @ b, of a's kind. FP8 gives bf16 by default, and integers of 8 bits i32."""
-    torch, numpy = sys.modules.get("torch"), sys.modules.get("numpy")
-    is_torch = torch and isinstance(a, torch.Tensor)
-    if not is_torch and not (numpy and isinstance(a, numpy.ndarray)):
-        raise ValueError(f"cannot make an array like 'a', a {type(a).__name__}; give one as 'out'")
-    for name, x in ("a", a), ("b", b):
-        if len(getattr(x, "shape", ())) not in (2, 3):
-            raise ValueError(f"'{name}' must be a tensor of 2 or 3 modes")
-    batches = [x.shape[0] for x in (a, b) if len(x.shape) == 3]
-    batch = [next((count for count in batches if count != 1), 1)] if batches else []
-    shape = (*batch, a.shape[-2], b.shape[-1])
-    name = _output_type(element_type(a.dtype)) if dtype is None else element_type(dtype).common_name
-    if is_torch:
-        return a.new_empty(shape, dtype=getattr(torch, name))
-    return sys.modules["numpy"].empty(shape, name)
+    def _lend_to(self, handle: int) -> None:
+        """Makes a stream wait for the tensors that were made here, and keeps them for its work."""
+        cuda = devices.torch_cuda()
+        for made in self._made:
+            gpu = made.device
+            stream = cuda.ExternalStream(handle, gpu) if handle else cuda.default_stream(gpu)
+            if handle != devices.current_stream(gpu.index):
+                stream.wait_stream(cuda.current_stream(gpu))
+            made.record_stream(stream)
 
 
-def _output_type(inputs: ElementType) -> str:
-    if inputs.width > 8:
-        return inputs.common_name
-    return "bfloat16" if "float" in inputs.common_name else "int32"
+def _is_number(value: object) -> bool:
+    if hasattr(value, "__dlpack__"):
+        return False
+    # The scalars of ml_dtypes are NumPy's, but are not registered as Real.
+    generic = getattr(sys.modules.get("numpy"), "generic", Scalar)
+    if isinstance(value, generic) and not isinstance(value, numbers.Complex):
+        return hasattr(value, "__float__")
+    return isinstance(value, numbers.Real | Scalar)
+
+
+def _number(name: str, value: Any) -> float:
+    try:
+        return float(value.value if isinstance(value, Scalar) else value)
+    except (TypeError, ValueError, RuntimeError, OverflowError) as error:
+        raise ValueError(f"'{name}' must be one number: {error}") from None
+
+
+def _activation(given: object) -> tuple[str | None, str | None]:
+    """Its name and its source."""
+    if given is None or isinstance(given, str):
+        return given, None
+    if isinstance(given, Epilogue):
+        return given.name, given.text()
+    raise ValueError(f"'activation' must be a name or an Epilogue, not {given!r}")

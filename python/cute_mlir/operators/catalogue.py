@@ -1,5 +1,6 @@
 """Finding, tuning and running operators."""
 
+import contextlib
 import os
 import sys
 import warnings
@@ -12,11 +13,13 @@ from typing import Any, NamedTuple, TypeAlias
 from .. import _native, devices, tvm
 from ..elements import element_type
 from ..functions import CompileWarning
-from .arguments import GemmArguments, new_output
+from .arguments import GemmArguments
 from .metadata import Design, Metadata, Variant, read_metadata, read_variant
+from .outputs import new_output, type_of
 
 Filter: TypeAlias = Callable[[Metadata], bool]
-# Gets how many operators are done, how many there are, the last one, and its time in seconds.
+# Gets how many operators are done, how many there are, the last one, and its time in seconds,
+# which is infinite if it does not compile.
 Progress: TypeAlias = Callable[[int, int, "Operator", float], object]
 
 _CHECK, _LINE_INFO, _CACHE = range(3)  # CuteFlag
@@ -30,6 +33,12 @@ def device_or_env_target_sm() -> str:
 def device_or_env_supports(target_sm: str | int) -> bool:
     """Whether a GPU of that target runs code for `target_sm`."""
     return _native.default_target_supports(str(target_sm))
+
+
+def _values(args: GemmArguments) -> tuple[object, ...]:
+    if not isinstance(args, GemmArguments):
+        raise TypeError(f"'args' must be a GemmArguments, not a {type(args).__name__}")
+    return args.values
 
 
 class Program(NamedTuple):
@@ -62,13 +71,26 @@ class Operator:
         tvm_ffi: bool = False,
     ) -> None:
         """Queues the GEMM on the stream, by default torch's current one."""
-        values = args.values if workspace is None else (*args.values, workspace)
-        handle = None if stream is None else devices.stream_handle(stream)
-        if tvm_ffi:
-            on_cpu = args.d.__dlpack_device__()[0] == devices.CPU
-            tvm.call(self._tvm_ffi, values, None if on_cpu else devices.AUTO, handle)
-        else:
+        try:  # which costs a run nothing, unlike a test
+            values = args.values
+        except AttributeError:
+            values = _values(args)
+        if workspace is not None:
+            values = (*values, workspace)
+        handle = None
+        if stream is not None:
+            handle = devices.stream_handle(stream)
+            if args._made:
+                args._lend_to(handle)
+        if not tvm_ffi:
             _native.operator_run(self._address, values, handle)
+            return
+        on_cpu = args.d.__dlpack_device__()[0] == devices.CPU
+        try:
+            tvm.call(self._tvm_ffi, values, None if on_cpu else devices.AUTO, handle)
+        except ValueError:
+            _native.check_gemm(values)  # names a value that is no tensor
+            raise
 
     def supports(self, args: GemmArguments) -> bool:
         """Whether the arguments fit. If they do not, `run` raises the reason."""
@@ -80,12 +102,12 @@ class Operator:
 
     def workspace_size(self, args: GemmArguments) -> int:
         """In bytes. A run that is given no workspace allocates its own."""
-        return _native.operator_workspace_size(self._address, args.values)
+        return _native.operator_workspace_size(self._address, _values(args))
 
     def compile(self, args: GemmArguments, device: object = None) -> Program:
         """Compiles ahead of the first run: for the tensors' device, or for "cuda" or "cpu"."""
         kind, _ = devices.parse_device(device)
-        return Program(*_native.operator_compile(self._address, args.values, kind))
+        return Program(*_native.operator_compile(self._address, _values(args), kind))
 
     @cached_property
     def _tvm_ffi(self) -> Any:
@@ -103,11 +125,19 @@ def _show_progress(done: int, count: int, operator: Operator, seconds: float) ->
 def _literal(value: object) -> str:
     if isinstance(value, tuple | list):
         return f"({','.join(map(_literal, value))})"
-    return str(value).lower() if isinstance(value, bool) else str(value)
+    if value is None or isinstance(value, bool):
+        return str(value).lower()
+    if not isinstance(value, str):
+        with contextlib.suppress(ValueError):
+            return element_type(value).mlir_type
+    return str(value)
 
 
-def _type_list(types: Iterable[object] | None) -> str | None:
-    return None if types is None else " ".join(element_type(t).mlir_type for t in types)
+def _type_list(name: str, types: object) -> str | None:
+    if types is None:
+        return None
+    listed = types if isinstance(types, Iterable) and not isinstance(types, str) else [types]
+    return " ".join(type_of(name, t).mlir_type for t in listed)
 
 
 def _target(target_sm: str | int | None) -> str | None:
@@ -141,7 +171,7 @@ class Catalogue(_native.Catalogue):
         metadata_filter: Filter | None = None,
     ) -> list[Operator]:
         """Those that can compute the GEMM, best first. It compiles nothing."""
-        candidates = self._select(args.values, _target(target_sm))
+        candidates = self._select(_values(args), _target(target_sm))
         found = [self._operator(address) for _, address, _, _ in candidates if address]
         return [op for op in found if not metadata_filter or metadata_filter(op.metadata)]
 
@@ -153,7 +183,7 @@ class Catalogue(_native.Catalogue):
     ) -> dict[str, str]:
         """Why `get_operators` leaves out each variant that it does, by the variant's name."""
         reasons = {}
-        for name, address, _, rejection in self._select(args.values, _target(target_sm)):
+        for name, address, _, rejection in self._select(_values(args), _target(target_sm)):
             if not address:
                 reasons[name] = rejection
             elif metadata_filter and not metadata_filter(self._operator(address).metadata):
@@ -174,8 +204,11 @@ class Catalogue(_native.Catalogue):
         if out is not None and out_dtype is not None:
             raise ValueError("give 'out' or 'out_dtype', not both")
         d = new_output(a, b, out_dtype) if out is None else out
-        values = GemmArguments(a, b, d, **options).values if options else (a, b, d)
+        args = GemmArguments(a, b, d, **options) if options else None
+        values = args.values if args else (a, b, d)
         handle = None if stream is None else devices.stream_handle(stream)
+        if handle is not None and args and args._made:
+            args._lend_to(handle)
         _native.operator_run(self._best(values, None), values, handle)
         return d
 
@@ -188,11 +221,18 @@ class Catalogue(_native.Catalogue):
     ) -> Operator:
         """Times the operators, by default the first twelve, and returns the fastest.
 
-        It is stored, and comes first from then on for this problem on this kind of device.
+        It is stored, and comes first from then on for this problem on this kind of device. One
+        that does not compile is skipped, with a CompileWarning.
         """
         tried = list(self.get_operators(args)[:12] if operators is None else operators)
+
+        def prepare(operator: Operator) -> None:
+            # The tuner meets the same failure, and reports it.
+            with contextlib.suppress(RuntimeError, ValueError):
+                operator.compile(args)
+
         with ThreadPoolExecutor(os.cpu_count()) as pool:
-            list(pool.map(lambda op: op.compile(args), tried))
+            list(pool.map(prepare, tried))
 
         def report(done: int, seconds: float) -> None:
             if progress:
@@ -200,7 +240,7 @@ class Catalogue(_native.Catalogue):
                 show(done, len(tried), tried[done - 1], seconds)
 
         addresses = tuple(op._address for op in tried)
-        return tried[addresses.index(self._tune(args.values, addresses, report))]
+        return tried[addresses.index(self._tune(_values(args), addresses, report))]
 
     def add_kernel(
         self,
@@ -221,8 +261,8 @@ class Catalogue(_native.Catalogue):
             os.fsencode(path),
             ";".join(f"{key}={_literal(value)}" for key, value in (parameters or {}).items()),
             str(target_sm),
-            _type_list(input_types),
-            _type_list(output_types),
+            _type_list("input_types", input_types),
+            _type_list("output_types", output_types),
             aligned,
             fuses,
             design or Design((64, 64, 16)),

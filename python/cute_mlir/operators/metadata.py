@@ -71,5 +71,5 @@ def read_metadata(fields: tuple[Any, ...]) -> Metadata:
 
 def read_variant(fields: tuple[Any, ...]) -> Variant:
     name, path, target, *types, design = fields
-    inputs, outputs = (tuple(map(element_type, t.split())) if t else None for t in types)
+    inputs, outputs = (None if t is None else tuple(map(element_type, t.split())) for t in types)
     return Variant(name, path, target.removeprefix("sm_"), inputs, outputs, Design(*design))
