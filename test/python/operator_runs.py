@@ -1,5 +1,7 @@
 """Runs an operator on NumPy's arrays, on the device of the tests."""
 
+import re
+
 import cute_mlir.operators as ops
 import numpy as np
 from harness import DEVICE, poisoned
@@ -29,15 +31,21 @@ def to_device(array, memories):
     return memories[id(whole)][1].view(dtype).as_strided(array.shape, strides, offset)
 
 
+def choose(operators, choice):
+    """Takes a variant's whole name, "_scheduler" for the first with that, or "" for the first."""
+    pattern = rf".*{choice}(_.*)?" if choice[:1] in ("", "_") else re.escape(choice)
+    found = [op for op in operators if re.fullmatch(pattern, op.metadata.variant_name)]
+    assert found, f"no operator is {choice!r}"
+    return found[0]
+
+
 def multiply(choice, a, b, d, *, target=None, catalogue=ops.default_catalogue, **options):
-    """Runs the first operator whose variant's name is, or else holds, `choice`, and returns d."""
+    """Runs the operator that `choose` finds, and returns d."""
     memories = {}
     run = {"tvm_ffi": options.pop("tvm_ffi", False)}
     tensors = [to_device(x, memories) for x in (a, b, d)]
     args = ops.GemmArguments(*tensors, **{k: to_device(v, memories) for k, v in options.items()})
-    named = {op.metadata.variant_name: op for op in catalogue.get_operators(args, target)}
-    operator = named.get(choice) or next(op for name, op in named.items() if choice in name)
-    operator.run(args, **run)
+    choose(catalogue.get_operators(args, target), choice).run(args, **run)
     for raw, memory in memories.values():
         raw[...] = memory.cpu().numpy()
     return d

@@ -2,14 +2,17 @@
 
 import itertools
 import re
+import shutil
+import subprocess
+import sys
 
 import cute_mlir as cute
 import cute_mlir.operators as ops
 import ml_dtypes
 import numpy as np
 import pytest
-from harness import ROOT, poisoned
-from operator_runs import assert_exact, multiply, operands, product, to_device
+from harness import DEVICE, ROOT, poisoned
+from operator_runs import CHECKED, assert_exact, multiply, operands, product, to_device
 from test_python_examples import python
 
 NARROW = "sm90_64x64x64_1x1_static"
@@ -58,6 +61,16 @@ def test_metadata():
     assert meta.d == ops.Operand(cute.Float16, "n", 16, packed=False)
     assert str(meta).startswith("gemm_sm90_128x256x64_2x1_atomic.f16k1_f16k1_f16n.sm_90a\n")
     assert re.search(r"design +tile 128x256x64, cluster 2x1, 4 stages, atomic scheduler", str(meta))
+
+
+def test_a_filter_may_spell_types_as_numpy_does():
+    args = arguments(8, 8, 8)
+    for spelling in np.float16, np.dtype("f2"), cute.Float16:
+        assert ops.get_operators(args, None, lambda meta, t=spelling: meta.a.dtype == t)
+        assert spelling == cute.Float16
+    assert cute.BFloat16 == ml_dtypes.bfloat16
+    for other in np.float32, np.dtype(">f2"), np.floating, cute.BFloat16, None, 16:
+        assert cute.Float16 != other
 
 
 @pytest.mark.parametrize(
@@ -192,6 +205,8 @@ def test_the_callers_workspace(rng):
     assert named(NARROW, args).workspace_size(args) == 0
     for bad, message in [
         (workspace[: size - 1], f"has {size - 1} bytes, but this GEMM needs {size}"),
+        (workspace[:0], f"has 0 bytes, but this GEMM needs {size}"),
+        (bytearray(size), "'workspace': a bytearray"),
         (workspace[1:], "must start on 16 bytes"),
         (workspace[::2], "must be compact"),
     ]:
@@ -200,6 +215,65 @@ def test_the_callers_workspace(rng):
     inside = workspace[: 2 * d.size].view(np.float16).reshape(d.shape)
     with pytest.raises(ValueError, match="the workspace overlaps 'd'"):
         operator.run(ops.GemmArguments(a, b, inside), workspace=workspace)
+
+
+@pytest.mark.simulator
+@pytest.mark.parametrize(
+    "two", [2, np.float32(2), ml_dtypes.bfloat16(2), cute.Float32(2)], ids=repr
+)
+def test_operands_may_be_numbers(two):
+    ones = np.ones((8, 8), np.float16)
+    assert_exact(ops.gemm(ones, ones, alpha=two, scale_a=two, c=two, beta=two, bias=two), 38)
+
+
+@pytest.mark.parametrize("variant", [NARROW, "sm80_64x64x64_1x1_static", "fma_64x64x16_1x1_static"])
+@pytest.mark.parametrize("shape", [(1, 1), (1, 8), (8, 1)], ids=str)
+def test_c_and_aux_may_be_a_d_of_one_row_or_column(rng, variant, shape):
+    a, b, d = operands(rng, *shape, 8, 2)
+    d[...] = 3
+    gate = ops.Epilogue("gate", "cute.func @gate(%x, %y) { cute.return %x * %y }")
+    multiply(variant, a, b, d, c=d, aux=d, activation=gate, catalogue=CHECKED)
+    assert_exact(d, (product(a, b) + 3) * 3)
+
+
+@pytest.mark.parametrize("as_text", [False, True])
+def test_an_edited_epilogue_runs_its_new_code(rng, tmp_path, as_text):
+    outer, inner = tmp_path / "outer.mlir", tmp_path / "inner.mlir"
+    epilogue = ops.Epilogue("f", f'cute.import "{outer}" // {{' if as_text else outer)
+    a, b, d = operands(rng, 8, 8, 8)
+    for factor, added in (2, 1), (3, 1), (3, 5):
+        outer.write_text(
+            f'cute.import "inner.mlir"\ncute.func @f(%x) {{ cute.return @g(%x * {factor}) }}'
+        )
+        inner.write_text(f"cute.func @g(%x) {{ cute.return %x + {added} }}")
+        multiply(NARROW, a, b, d, activation=epilogue)
+        assert_exact(d, product(a, b) * factor + added)
+
+
+def test_a_name_that_is_no_variants_runs_nothing(rng):
+    with pytest.raises(AssertionError, match="no operator is"):
+        multiply(NARROW.removesuffix("_static"), *operands(rng, 8, 8, 8))
+
+
+@pytest.mark.skipif(not shutil.which("ptxas"), reason="needs ptxas")
+@pytest.mark.filterwarnings("error::cute_mlir.CompileWarning")
+def test_a_wide_epilogue_does_not_spill_on_ampere():
+    a, d = zeros(256, 256), zeros(256, 256, dtype=np.float32)
+    args = ops.GemmArguments(a, a.T, d, bias=zeros(256), activation="gelu")
+    wide = "sm80_128x128x32_1x1_static"
+    [operator] = ops.get_operators(args, 80, lambda meta: meta.variant_name == wide)
+    assert operator.compile(args, "cuda").cubin
+
+
+@pytest.mark.skipif(not shutil.which("c++"), reason="needs a C++ compiler")
+def test_the_header_is_clean_cpp():
+    folders = [
+        f"-I{ROOT / part}/include"
+        for part in ("operators", "capi", "runtime", "third_party/dlpack")
+    ]
+    source = "#include <cute/operators.h>\nCuteGemm f(DLTensor *t) { return CUTE_GEMM(t, t, t); }"
+    command = ["c++", "-Wall", "-Wextra", "-Werror", "-fsyntax-only", *folders, "-xc++", "-"]
+    subprocess.run(command, input=source, text=True, check=True)
 
 
 def test_an_operator_says_what_does_not_fit():
@@ -236,6 +310,14 @@ SQUARE = zeros(8, 8)
         ({"d": zeros(8, 8, dtype=bool)}, "'d' holds i1"),
         ({"accumulator_type": np.int32}, "'a' and 'b' hold f16, .* accumulated in i32"),
         ({"bias": zeros(7)}, r"'bias' of \(7\) cannot be broadcast to 'd' of \(8,8\)"),
+        ({"b": object()}, "'b': a object cannot be an argument"),
+        ({"b": zeros(8, 8, dtype=np.complex64)}, "'b' holds an unknown type"),
+        ({"c": zeros(8, 8, dtype=">f4")}, "'c': cannot use the ndarray"),
+        ({"scale_a": zeros(8, dtype=ml_dtypes.float8_e4m3fnuz)}, "'scale_a': .* no element type"),
+        ({"alpha": zeros(8)}, "'alpha' must be one number"),
+        ({"accumulator_type": 3}, "'accumulator_type': 3 is no element type"),
+        ({"activation": np.tanh}, "'activation' must be a name or an Epilogue"),
+        ({"activation": ops.Epilogue("gemm", "{}")}, "activation cannot be called 'gemm'"),
         ({"beta": 2}, "beta is 2, but there is no 'c'"),
         ({"aux": SQUARE}, "'aux' needs an activation"),
         ({"activation": "swish"}, "relu, .* not 'swish'"),
@@ -249,6 +331,38 @@ SQUARE = zeros(8, 8)
 def test_bad_input_names_the_operands(changes, message):
     with pytest.raises(ValueError, match=message):
         ops.GemmArguments(**{name: zeros(8, 8) for name in "abd"} | changes)
+
+
+@pytest.mark.parametrize(
+    ("a", "b", "options", "message"),
+    [
+        (zeros(2, 8, 8), zeros(3, 8, 8), {}, "L is 2 in 'a', but 3 in 'b'"),
+        (zeros(8, 8, dtype=np.complex64), SQUARE, {}, "'a': .* no element type"),
+        (SQUARE, zeros(8, 8, dtype=">f2"), {}, "'b': cannot use the ndarray"),
+        (SQUARE, SQUARE, {"out_dtype": complex}, "'out_dtype': .* no element type"),
+    ],
+)
+def test_gemm_names_what_it_was_given(a, b, options, message):
+    with pytest.raises(ValueError, match=message):
+        ops.gemm(a, b, **options)
+
+
+def test_arguments_must_be_gemm_arguments():
+    operator = named(NARROW, arguments(8, 8, 8))
+    for function in operator.run, operator.supports, operator.compile, ops.get_operators:
+        with pytest.raises(TypeError, match="'args' must be a GemmArguments, not a tuple"):
+            function((SQUARE, SQUARE, SQUARE))
+
+
+@pytest.mark.simulator
+def test_a_bf16_output_finds_ml_dtypes(monkeypatch):
+    code = "import numpy, cute_mlir.operators as ops; a = numpy.ones((8, 8), 'f2')\n"
+    assert (
+        python("-c", f"{code}print(ops.gemm(a, a, out_dtype='bf16').dtype)").stdout == "bfloat16\n"
+    )
+    monkeypatch.setitem(sys.modules, "ml_dtypes", None)
+    with pytest.raises(ValueError, match=r"'out_dtype' is bfloat16, .* needs ml_dtypes"):
+        ops.gemm(SQUARE, SQUARE, out_dtype="bf16")
 
 
 def test_overlap_is_what_numpy_finds():
@@ -283,7 +397,35 @@ def test_the_page_runs():
 def test_the_custom_op():
     lines = python(ROOT / "examples/python/torch_gemm.py").stdout.splitlines()
     assert lines[:2] == ["eager: right", "torch.compile: right"]
-    assert lines[2:] in (["CUDA graph: right"], [])
+    assert lines[2:] == ([] if DEVICE == "cpu" else ["CUDA graph: right"])
+
+
+def test_torchs_spellings_and_mistakes():
+    torch = pytest.importorskip("torch")
+    a, d = on_device(np.ones((33, 65), np.float16), poisoned((33, 33), np.float16))
+    a, d = torch.as_tensor(a), torch.as_tensor(d)
+    args = ops.GemmArguments(a, a.T, d, bias=1.0)
+    operator = named(NARROW, args)
+    assert operator.metadata.a.dtype == torch.float16 != cute.BFloat16
+    operator.run(args)
+    assert (d == 66).all()
+    with pytest.raises(ValueError, match="the workspace has 0 bytes"):
+        operator.run(args, workspace=a.new_empty(0))
+    with pytest.raises(ValueError, match=r"'b': .*meta"):
+        ops.gemm(a, a.T.to("meta"))
+
+
+@pytest.mark.gpu
+def test_numbers_reach_another_stream():
+    import torch
+
+    a, stream = torch.ones(64, 64, device="cuda").half(), torch.cuda.Stream()
+    d = torch.full((100, 64, 64), torch.nan, device="cuda")
+    torch.cuda.synchronize()
+    for i in range(len(d)):
+        ops.gemm(a, a, d[i], bias=i, stream=stream)
+    torch.cuda.synchronize()
+    assert d[:, 0, 0].tolist() == list(range(64, 164))
 
 
 @pytest.mark.gpu
