@@ -1,18 +1,19 @@
-"""Runs every benchmark, and writes the tables and the chart of docs/performance.md.
+"""Runs every benchmark, and writes the figures of docs/performance.md and the README.
 
     PYTHONPATH=PREFIX/python python bench/all.py [--folder FOLDER] [--skip-runs]
 
-It needs a Hopper GPU, torch, Triton and cc, and takes about five minutes. FOLDER keeps the figures,
-so that --skip-runs can write the page on another machine. Exits 1 if a goal is missed or a
-benchmark fails.
+It needs a Hopper GPU, torch, Triton and cc, and takes about six minutes. If a benchmark fails, it
+runs the others, leaves the pages alone and exits 1. It exits 3 if a goal is missed.
 """
 
 import argparse
+import json
 import os
 import re
 import subprocess
 import sys
 import tempfile
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -21,6 +22,7 @@ import report
 from figures import record_cost
 
 BENCH = Path(__file__).resolve().parent
+KERNELS = "share/cute-mlir/kernels"
 MACHINE = """
 import torch, triton
 print(f"{torch.cuda.get_device_name()}, with torch {torch.__version__}, cuDNN "
@@ -39,14 +41,21 @@ GPU_SCRIPTS = [
 CPU_SCRIPTS = ["simulator.py", "lowering_scale.py"]
 
 
-def run_scripts(scripts: list[list[str]]) -> list[str]:
-    """Returns those that failed."""
-    failed = []
-    for script, *arguments in scripts:
-        print("==", script, *arguments, flush=True)
-        if subprocess.run([sys.executable, BENCH / script, *arguments], check=False).returncode:
-            failed.append(script)
-    return failed
+def run_script(script: str, *arguments: str | Path) -> list[str]:
+    """Returns its name if it failed."""
+    print("==", script, *arguments, flush=True)
+    done = subprocess.run([sys.executable, BENCH / script, *arguments], check=False)
+    return [] if done.returncode in (0, figures.MISSED) else [script]
+
+
+def attempt(benchmark: Callable[[Path], None], prefix: Path) -> list[str]:
+    """The same for a benchmark in C."""
+    try:
+        benchmark(prefix)
+    except subprocess.CalledProcessError as error:
+        print(error, file=sys.stderr)
+        return [benchmark.__name__]
+    return []
 
 
 def output_of(*command: str | Path) -> str:
@@ -66,22 +75,25 @@ def run_program(prefix: Path, name: str, *arguments: str | Path) -> list[float]:
     return [float(number) for number in re.findall(r"-?\d+(?:\.\d+)?", text)]
 
 
-def run_programs(prefix: Path) -> None:
-    kernels = prefix / "share/cute-mlir/kernels"
+def call_time(prefix: Path) -> None:
     bare, checked, ratio, *_ = run_program(prefix, "call_time")
     detail = f"{checked:.0f} and {bare:.0f} ns"
     record_cost("checked call from C, three tensors", "cuLaunchKernel", ratio, 1.15, detail)
+
+
+def cache_hit(prefix: Path) -> None:
     rows = ["16384x4096xbf16"] * 2
-    cold, hit, ratio, *_ = run_program(prefix, "cache_hit", kernels / "softmax.mlir", *rows)
+    cold, hit, ratio, *_ = run_program(
+        prefix, "cache_hit", prefix / KERNELS / "softmax.mlir", *rows
+    )
     record_cost(
         "cache hit in a new process, softmax", "a cold compile", ratio, 0.25, f"{hit} and {cold} ms"
     )
 
 
-def run_compiles(prefix: Path) -> None:
-    kernels = prefix / "share/cute-mlir/kernels"
+def compile_memory(prefix: Path) -> None:
     early, late, *_ = run_program(
-        prefix, "compile_memory", kernels / "copy.mlir", "64xf32", "64xf32"
+        prefix, "compile_memory", prefix / KERNELS / "copy.mlir", "64xf32", "64xf32"
     )
     detail = f"{late / 1024:.1f} and {early / 1024:.1f} MiB"
     record_cost(
@@ -89,39 +101,55 @@ def run_compiles(prefix: Path) -> None:
     )
 
 
-def measure(folder: Path) -> list[str]:
-    """Returns the benchmarks that failed."""
-    import cute_mlir
+def measure(folder: Path) -> None:
+    """Leaves figures.jsonl there, and at the end run.json, with the machine and what failed."""
+    from cute_mlir.paths import PREFIX
 
-    prefix = Path(cute_mlir.__file__).parents[2]
-    os.environ[figures.VARIABLE] = str(folder / "figures.jsonl")
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / "run.json").unlink(missing_ok=True)
     (folder / "figures.jsonl").write_text("")
+    os.environ[figures.VARIABLE] = str(folder.resolve() / "figures.jsonl")
     processor = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())[0]
     gpu = output_of(sys.executable, "-c", MACHINE).strip()
-    (folder / "machine.txt").write_text(f"Measured in one run on {gpu}. Host: {processor}.")
-    failed = run_scripts(GPU_SCRIPTS)
-    run_programs(prefix)
+    failed = [name for command in GPU_SCRIPTS for name in run_script(*command)]
+    failed += attempt(call_time, PREFIX) + attempt(cache_hit, PREFIX)
     # The long run of compiles is not timed, and these scripts count only their own processor time.
     with ThreadPoolExecutor() as pool:
-        compiles = pool.submit(run_compiles, prefix)
-        failed += run_scripts([[script, "--bin", str(prefix / "bin")] for script in CPU_SCRIPTS])
-        compiles.result()
-    return failed
+        compiles = pool.submit(attempt, compile_memory, PREFIX)
+        for script in CPU_SCRIPTS:
+            failed += run_script(script, "--bin", PREFIX / "bin")
+        failed += compiles.result()
+    run = {"machine": f"Measured in one run on {gpu}. Host: {processor}.", "failed": failed}
+    (folder / "run.json").write_text(json.dumps(run))
+
+
+def publish(folder: Path, root: Path) -> int:
+    """Writes the pages under `root`, and returns the exit status."""
+    if not (folder / "run.json").exists():
+        sys.exit(f"{folder} holds no finished run")
+    run = json.loads((folder / "run.json").read_text())
+    if run["failed"]:
+        sys.exit(f"no page was written, since these failed: {', '.join(run['failed'])}")
+    measured = figures.read(folder / "figures.jsonl")
+    report.write(root, run["machine"], measured)
+    missed = [figure.work for figure in measured if not figure.met]
+    for work in missed:
+        print("missed:", work, file=sys.stderr)
+    return figures.MISSED if missed else 0
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
-    parser.add_argument("--folder", type=Path, default=BENCH.parent / "build/figures")
-    parser.add_argument("--skip-runs", action="store_true")
+    parser.add_argument(
+        "--folder", type=Path, default=BENCH.parent / "build/figures", help="keeps the figures"
+    )
+    parser.add_argument(
+        "--skip-runs", action="store_true", help="only write the pages, which needs no GPU"
+    )
     options = parser.parse_args()
-    options.folder.mkdir(parents=True, exist_ok=True)
-    failed = [] if options.skip_runs else measure(options.folder)
-    measured = figures.read(options.folder / "figures.jsonl")
-    report.write(BENCH.parent / "docs", (options.folder / "machine.txt").read_text(), measured)
-    failed += [figure.work for figure in measured if not figure.met]
-    for name in failed:
-        print("failed or missed:", name, file=sys.stderr)
-    return int(bool(failed))
+    if not options.skip_runs:
+        measure(options.folder)
+    return publish(options.folder, BENCH.parent)
 
 
 if __name__ == "__main__":

@@ -4,7 +4,7 @@
 
 It needs Triton, but no GPU. Both compilers run with their caches off, in turn, and use the ptxas
 on PATH, or else Triton's. Our time includes the host code and its link; Triton's launcher is left
-out. Exits 1 if a goal is missed.
+out. Exits 3 if a goal is missed.
 """
 
 import argparse
@@ -16,13 +16,11 @@ import time
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
-from pathlib import Path
 from statistics import median
 
 import cute_mlir as cute
-from figures import record_cost
-
-PREFIX = Path(cute.__file__).parents[2]
+from cute_mlir.paths import KERNELS, PREFIX
+from figures import MISSED, record_cost
 
 
 @dataclass(frozen=True)
@@ -65,10 +63,11 @@ CASES = [
 def peak_mebibytes(case: Case) -> float:
     """Of cute-compile, or of its ptxas if that takes more."""
     tool = PREFIX / "bin" / "cute-compile"
-    source = PREFIX / "share" / "cute-mlir" / "kernels" / f"{case.kernel}.mlir"
+    source = KERNELS / f"{case.kernel}.mlir"
     with tempfile.TemporaryDirectory() as folder:
         command = [str(tool), str(source), "--emit=cubin", "--no-cache", "-o", f"{folder}/cubin"]
-        command += [f"--arg={value}" for value in case.values]
+        # Without a target it would open the driver, whose memory is not the compiler's.
+        command += ["--target=sm_90a", *(f"--arg={value}" for value in case.values)]
         _, status, usage = os.wait4(os.posix_spawn(tool, command, os.environ), 0)
     if status:
         raise SystemExit(f"cute-compile failed on {case.kernel}")
@@ -116,7 +115,7 @@ def main() -> int:
                 f" (goal {case.time_goal}); cute-compile peaks at {peak:.0f} MiB"
                 f" (goal {case.memory_goal})"
             )
-    return int(missed)
+    return MISSED if missed else 0
 
 
 if __name__ == "__main__":

@@ -7,6 +7,8 @@ from pathlib import Path
 
 # Names the file that gets a line of JSON for each figure.
 VARIABLE = "CUTE_BENCH_FIGURES"
+# The exit status of a script that ran whole, but missed a goal.
+MISSED = 3
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 
     bench/lowering_scale.py [--bin build/bin] [--runs 7]
 
-Exits 1 if the ratio of the times, or that of the added memory, is above the goal.
+Exits 3 if the ratio of the times, or that of the added memory, is above the goal.
 """
 
 import argparse
@@ -16,7 +16,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
 
-from figures import record_cost
+from figures import MISSED, record_cost
 
 GOAL = 12.0
 JUDGED = ("time, ms", "added memory, MiB")
@@ -124,7 +124,7 @@ def main() -> int:
             )
             met &= figure not in JUDGED or many <= GOAL * few
     print(f"\nThe goal for time and added memory, {GOAL:.0f}, is {'met' if met else 'NOT met'}.")
-    return 0 if met else 1
+    return 0 if met else MISSED
 
 
 if __name__ == "__main__":

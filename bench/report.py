@@ -1,5 +1,6 @@
-"""Figures as the tables and the chart of docs/performance.md."""
+"""Figures as the tables and the chart of docs/performance.md, and as the README's headlines."""
 
+import re
 from html import escape
 from pathlib import Path
 
@@ -7,6 +8,21 @@ from figures import Figure
 
 BEGIN, END = "<!-- bench/all.py writes from here -->", "<!-- to here -->"
 LEFT, SCALE, ROW, LONGEST = 480, 220, 18, 1.5
+# A row of the README, and how the works of its figures start.
+HEADLINES = {
+    "copy and add": "copy|add",
+    "transpose and RMSNorm": "transpose|rmsnorm",
+    "softmax": "softmax",
+    "`gemm_sm90`, large shapes, in bursts": "gemm_sm90.*burst",
+    "the same, sustained": "gemm_sm90.*sustained",
+    "`gemm_sm80`, which has no `wgmma`": "gemm_sm80.*burst",
+    "operators, large shapes": "operators, large",
+    "operators, awkward shapes": "operators, awkward",
+    "operators, skinny and unaligned shapes": "operators, other",
+    "operators, random shapes": "operators, random",
+    "operators, FP8": "FP8",
+    "attention": "attention",
+}
 
 
 def table(figures: list[Figure], goal: str) -> str:
@@ -46,20 +62,41 @@ def chart(speeds: list[Figure]) -> str:
     )
 
 
-def write(docs: Path, machine: str, figures: list[Figure]) -> None:
+def summary(figures: list[Figure]) -> str:
+    """The mean and the worst of a set, or else the range."""
+    if figures[0].work.endswith(", mean"):
+        text = ", ".join(f"{f.work.rpartition(' ')[2]} {f.value:.2f}" for f in figures)
+    else:
+        values = sorted(figure.value for figure in figures)
+        text = f"{values[0]:.2f} to {values[-1]:.2f}"
+    return text if all(figure.met for figure in figures) else f"**{text}; a goal is missed**"
+
+
+def headlines(speeds: list[Figure]) -> str:
+    rows = ["| Work | Against | Speed |", "|---|---|---|"]
+    for title, start in HEADLINES.items():
+        if found := [figure for figure in speeds if re.match(start, figure.work)]:
+            peers = ", ".join(dict.fromkeys(figure.peer for figure in found))
+            rows.append(f"| {title} | {peers} | {summary(found)} |")
+    return "\n".join(rows)
+
+
+def replace_marked(page: Path, parts: list[str]) -> None:
+    before, rest = page.read_text().split(BEGIN)
+    page.write_text(before + "\n\n".join([BEGIN, *parts, END]) + rest.split(END)[1])
+
+
+def write(root: Path, machine: str, figures: list[Figure]) -> None:
     speeds = [figure for figure in figures if not figure.is_cost]
     costs = [figure for figure in figures if figure.is_cost]
-    (docs / "performance.svg").write_text(chart(speeds))
+    (root / "docs/performance.svg").write_text(chart(speeds))
     parts = [
-        BEGIN,
         machine,
         "![The speed of each kernel against its peer](performance.svg)",
         "## Speed of the kernels\n\nThe peer's time over ours: more is better.",
         table(speeds, "at least"),
         "## Costs\n\nOurs over the peer's, or in the unit given: less is better.",
         table(costs, "at most"),
-        END,
     ]
-    page = docs / "performance.md"
-    before, rest = page.read_text().split(BEGIN)
-    page.write_text(before + "\n\n".join(parts) + rest.split(END)[1])
+    replace_marked(root / "docs/performance.md", parts)
+    replace_marked(root / "README.md", [headlines(speeds)])

@@ -3,7 +3,7 @@
     python bench/rows.py
 
 Each figure is the peer's time over ours. The goals are for kernels compiled for their shapes; one
-that is compiled for any shape is shown beside it. The exit status is 1 if a goal is missed.
+that is compiled for any shape is shown beside it. The exit status is 3 if a goal is missed.
 """
 
 import sys
@@ -12,7 +12,7 @@ from dataclasses import dataclass
 
 import cute_mlir as cute
 import torch
-from figures import record
+from figures import MISSED, record
 from timing import Work, compare, input_sets
 
 Tensors = list[torch.Tensor]
@@ -129,7 +129,7 @@ def measure(case: Case) -> bool:
 def main() -> int:
     print(torch.cuda.get_device_name())
     met = [measure(case) for case in CASES]
-    return 0 if all(met) else 1
+    return 0 if all(met) else MISSED
 
 
 if __name__ == "__main__":

@@ -4,7 +4,7 @@
     PYTHONPATH=build/python bench/simulator.py [--bin build/bin]
 
 Times are the least processor time of a call, so compiling and other processes do not count. Memory
-is the peak of a cute-run that finds its code in the cache. Exits 1 if a goal is not met.
+is the peak of a cute-run that finds its code in the cache. Exits 3 if a goal is not met.
 """
 
 import argparse
@@ -22,7 +22,7 @@ from typing import Any
 
 import cute_mlir as cute
 import numpy as np
-from figures import Figure, record_cost
+from figures import MISSED, Figure, record_cost
 from numpy.typing import NDArray
 
 KERNELS = Path(__file__).parent.parent / "kernels"
@@ -102,7 +102,7 @@ def main() -> int:
     for figure in figures:
         print(f"{figure.work} ({figure.peer}): {figure.value:.2f}, goal {figure.goal}")
         record_cost(figure.work, figure.peer, figure.value, figure.goal, figure.detail)
-    return 0 if all(replace(figure, is_cost=True).met for figure in figures) else 1
+    return 0 if all(replace(figure, is_cost=True).met for figure in figures) else MISSED
 
 
 if __name__ == "__main__":

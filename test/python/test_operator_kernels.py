@@ -4,19 +4,23 @@ import math
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 
+import cute_mlir
 import cute_mlir.operators as ops
 import ml_dtypes
 import numpy as np
 import pytest
 from harness import DEVICE, poisoned
-from operator_runs import CHECKED, assert_exact, integers, multiply, operands, product, root
+from operator_runs import CHECKED, assert_exact, choose, integers, multiply, operands, product, root
 
 pytestmark = pytest.mark.filterwarnings("error::cute_mlir.CompileWarning")
 
 BF16, E4M3, E5M2 = ml_dtypes.bfloat16, ml_dtypes.float8_e4m3fn, ml_dtypes.float8_e5m2
 WIDE, NARROW = "sm90_128x256x64_2x1_static", "sm90_64x64x64_1x1_static"
 SPLIT, AMPERE, FMA = f"{NARROW}_split", "sm80_64x64x64_1x1_static", "fma_64x64x16_1x1_static"
-every_kernel = pytest.mark.parametrize("variant", [NARROW, SPLIT, AMPERE, FMA])
+TURNED = "sm90_16x64x128_1x1_static"
+every_kernel = pytest.mark.parametrize(
+    "variant", [NARROW, SPLIT, TURNED, f"{TURNED}_split", AMPERE, FMA]
+)
 on_simulator = pytest.mark.simulator
 long_on_simulator = pytest.mark.long if DEVICE == "cpu" else pytest.mark.gpu
 
@@ -99,6 +103,8 @@ def test_each_tile_is_handed_out_once(run, name, blocks, roles, tiles):
     [
         ("sm90_128x256x64_2x1_atomic", "90a"),
         pytest.param("sm80_64x64x64_1x1_clc", "100f", marks=on_simulator),
+        pytest.param("sm80_128x128x32_1x1_clc", "100f", marks=on_simulator),
+        pytest.param("fma_64x64x16_1x1_clc", "100f", marks=on_simulator),
     ],
 )
 def test_many_tiles_for_each_block_pass_the_checker(rng, variant, target):
@@ -131,8 +137,37 @@ def test_a_broadcast_batch_and_a_column_major_output(rng, variant):
 
 def test_a_broadcast_batch_is_packed_once(rng):
     a, b, d = operands(rng, 16, 16, 65, 3)
-    a = np.broadcast_to(a[0], a.shape)
-    assert_exact(multiply(NARROW, a, b, d, catalogue=CHECKED), product(a, b))
+    one = np.broadcast_to(a[0], a.shape)
+    assert_exact(multiply(NARROW, one, b, d, catalogue=CHECKED), product(one, b))
+    operator = choose(ops.get_operators(ops.GemmArguments(a, b, d), "90a"), NARROW)
+    whole, less = (operator.workspace_size(ops.GemmArguments(x, b, d)) for x in (a, one))
+    assert (whole - less, less) == (whole / 3, whole * 2 / 3)
+
+
+@pytest.mark.parametrize(
+    ("variant", "m", "n"),
+    [
+        (WIDE, 152, 328),
+        ("sm90_128x96x64_2x2_static", 264, 200),
+        ("sm90_192x128x64_1x2_static", 200, 136),
+        ("sm90_96x64x64_1x4_static", 104, 328),
+        ("sm90_48x64x128_1x1_static", 75, 100),
+        ("sm90_104x128x64_1x1_static", 109, 136),
+        (NARROW, 81, 99),
+    ],
+)
+def test_a_last_tile_that_moves_back_adds_to_no_element_twice(rng, variant, m, n):
+    a, b, d = operands(rng, m, n, 64, 2)
+    d[...] = integers(rng, d.shape, d.dtype, 9)
+    bias = integers(rng, (m, 1), np.float32, 9)
+    expected = product(a, b) + d + bias
+    assert_exact(multiply(variant, a, b, d, c=d, bias=bias, catalogue=CHECKED), expected)
+
+
+@pytest.mark.parametrize(("m", "n"), [(1100, 136), (136, 1100), (1100, 600)])
+def test_tiles_go_along_either_side(rng, m, n):
+    a, b, d = operands(rng, m, n, 8, 2)
+    assert_exact(multiply(NARROW, a, b, d), product(a, b))
 
 
 def test_rows_of_an_input_may_overlap(rng):
@@ -166,11 +201,17 @@ def test_other_types_keep_their_precision(rng, dtype, output, high):
     assert_exact(multiply("", a, b, poisoned((70, 66), output)), product(a, b))
 
 
+@pytest.mark.gpu
 def test_split_k_gives_the_same_bits_each_time(rng):
     a, b = (rng.standard_normal((64, 4096)).astype(np.float16) for _ in range(2))
     first, second = (multiply(SPLIT, a, b.T, poisoned((64, 64), np.float32)) for _ in range(2))
     np.testing.assert_array_equal(first, second)
-    np.testing.assert_allclose(first, product(a, b.T), atol=1e-3)
+
+
+def test_split_k_is_close_on_real_numbers(rng):
+    a, b = (rng.standard_normal((64, 4096)).astype(np.float16) for _ in range(2))
+    d = multiply(SPLIT, a, b.T, poisoned((64, 64), np.float32))
+    np.testing.assert_allclose(d, product(a, b.T), atol=1e-3)
 
 
 def all_variants(args, target):
@@ -181,7 +222,7 @@ def all_variants(args, target):
 @pytest.mark.parametrize(("dtype", "along_k"), [(np.float16, True), (BF16, False), (E4M3, True)])
 def test_every_variant(rng, dtype, along_k):
     a, b, d = operands(rng, 264, 520, 272, 2, dtype, np.float16)
-    b = b if along_k else b.copy()
+    a, b = (a, b) if along_k else (a.swapaxes(1, 2).copy().swapaxes(1, 2), b.copy())
     expected = product(a, b)
 
     def check(variant):
@@ -198,7 +239,9 @@ def test_every_variant(rng, dtype, along_k):
 # ---- Epilogues and FP8
 
 
-@pytest.mark.parametrize("variant", [WIDE, "sm90_256x128x64_1x2_static", SPLIT, AMPERE, FMA])
+@pytest.mark.parametrize(
+    "variant", [WIDE, "sm90_256x128x64_1x2_static", "sm90_80x128x64_2x1_static", SPLIT, AMPERE, FMA]
+)
 def test_everything_fused(rng, variant):
     m, n = 300, 200
     a, b, d = operands(rng, m, n, 136, 2, output=np.float32)
@@ -261,6 +304,7 @@ def test_an_activation_of_the_users(rng, tmp_path):
         ("sm90_128x256x128_2x1_static_fp8", True),
         ("sm90_128x256x128_2x1_static_fp8_fast", True),
         ("sm90_64x64x128_1x1_static_split_fp8", False),
+        ("sm90_16x64x256_1x1_static_fp8", True),
         (AMPERE, False),
     ],
 )
@@ -306,3 +350,24 @@ def test_assembles_cleanly(rng, variant, target, dtype, n, instruction):
     program = operator.compile(args, "cuda")
     assert program.cubin
     assert instruction in program.ptx
+
+
+@pytest.mark.skipif(not shutil.which("ptxas"), reason="needs ptxas")
+@long_on_simulator
+@pytest.mark.parametrize("dtype", [BF16, E4M3])
+@pytest.mark.parametrize("form", ["plain", "fused", "with c", "unaligned"])
+def test_every_variant_assembles_cleanly(rng, dtype, form):
+    output = np.float32 if form == "with c" else BF16
+    a, b, d = operands(rng, 64, 63 if form == "unaligned" else 64, 64, 1, dtype, output)
+    fused = {"fused": {"bias": d[0, 0].copy(), "activation": "gelu"}, "with c": {"c": d}}
+    args = ops.GemmArguments(a, b, d, fast_accumulation=True, **fused.get(form, {}))
+
+    def complaint(operator):
+        try:
+            operator.compile(args, "cuda")
+        except (cute_mlir.CompileWarning, RuntimeError) as error:
+            return f"{operator.metadata.variant_name}: {str(error).splitlines()[0]}"
+        return None
+
+    with ThreadPoolExecutor() as pool:
+        assert not list(filter(None, pool.map(complaint, ops.get_operators(args, "90a"))))
