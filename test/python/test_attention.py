@@ -216,6 +216,7 @@ def test_many_tiles_for_each_multiprocessor(run, rng, width, causal):
         ("o", "%k", "the output 'o' overlaps 'k'"),
         ("k", "4x8x64xf16", "'k' must have the modes (B,H,S,D), but has the shape (4,8,64)"),
         ("k", "1x4x8x64xf16:strides=(2048,512,1,8)", "'k' must be contiguous along D"),
+        ("k", "1x4x8x64xf16:strides=(0,512,-64,1)", "'k' has the negative stride -64 in mode 2"),
         ("k", "1x4x8x64xf16:offset=4", "'k' must start on 16 bytes"),
     ],
 )
