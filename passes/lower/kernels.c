@@ -170,6 +170,28 @@ static void require_block_size(MlirOperation kernel) {
   cute_op_set(kernel, "nvvm.reqntid", size);
 }
 
+// Upstream's conversion merges blocks that differ only in their operands, by passing those in. For
+// two like chains of branches, each merge doubles the arguments of the next. A number on each
+// branch keeps its block apart.
+static void convert_kernels(Rewrite *r, MlirOperation gpu_module, bool has_nvvm) {
+  static const char NUMBER[] = "cute.block";
+  static const PassFactory TO_BRANCHES = mlirCreateConversionSCFToControlFlowPass;
+  static const PassFactory TO_LLVM[] = {
+      mlirCreateConversionConvertGpuOpsToNVVMOps,
+      mlirCreateConversionConvertNVVMToLLVMPass, // for ops that exist only as inline PTX
+  };
+  cute_rewrite_run_upstream(r, gpu_module, 1, &TO_BRANCHES);
+  Ops ops = cute_ops_inside(r->arena, gpu_module);
+  for (int i = 0; i < ops.count; i++)
+    if (mlirOperationGetNumSuccessors(ops.items[i]) > 0)
+      cute_op_set(ops.items[i], NUMBER, mlirIntegerAttrGet(cute_int_type(r->b, 32), i));
+  cute_rewrite_run_upstream(r, gpu_module, COUNT_OF(TO_LLVM) - !has_nvvm, TO_LLVM);
+  ops = cute_ops_inside(r->arena, gpu_module);
+  for (int i = 0; i < ops.count; i++)
+    if (mlirOperationGetNumSuccessors(ops.items[i]) > 0)
+      cute_op_unset(ops.items[i], NUMBER);
+}
+
 void cute_lower_kernels(Rewrite *r, MlirOperation gpu_module) {
   Map parameters = {0};
   bool has_nvvm = false;
@@ -190,12 +212,7 @@ void cute_lower_kernels(Rewrite *r, MlirOperation gpu_module) {
       use_intrinsic(r, op, intrinsic);
   }
 
-  static const PassFactory PASSES[] = {
-      mlirCreateConversionSCFToControlFlowPass,
-      mlirCreateConversionConvertGpuOpsToNVVMOps,
-      mlirCreateConversionConvertNVVMToLLVMPass, // for ops that exist only as inline PTX
-  };
-  cute_rewrite_run_upstream(r, gpu_module, COUNT_OF(PASSES) - !has_nvvm, PASSES);
+  convert_kernels(r, gpu_module, has_nvvm);
   if (r->g->error)
     return;
   remove_wrappers(r, gpu_module);

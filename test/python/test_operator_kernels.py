@@ -135,6 +135,11 @@ def test_a_broadcast_batch_and_a_column_major_output(rng, variant):
     assert_exact(multiply(variant, a, b, d, bias=bias), product(a, b) + bias)
 
 
+def test_a_transposed_tile_stores_unaligned_rows_of_f32(rng):
+    a, b, d = operands(rng, 40, 66, 16, output=np.float32)
+    assert_exact(multiply("sm90_32x64x128_1x1_static", a, b, d), product(a, b))
+
+
 def test_a_broadcast_batch_is_packed_once(rng):
     a, b, d = operands(rng, 16, 16, 65, 3)
     one = np.broadcast_to(a[0], a.shape)
