@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Shows that lowering is linear: 10,000 layout ops against 1,000, in time and in added memory.
 
-    bench/lowering_scale.py [--bin build/bin] [--runs 7]
+    bench/lowering_scale.py [--bin build/bin] [--runs 41]
 
 Exits 3 if the ratio of the times, or that of the added memory, is above the goal.
 """
@@ -97,7 +97,8 @@ def measure(opt: Path, module: Callable[[int], str], runs: int, folder: Path) ->
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("--bin", type=Path, default=Path(__file__).parent.parent / "build/bin")
-    parser.add_argument("--runs", type=int, default=7)
+    # One reading of a peak is off by up to 0.2 MiB, and the small module adds only about 3.
+    parser.add_argument("--runs", type=int, default=41)
     args = parser.parse_args()
 
     print(f"| Module | Figure | {SMALL:,} ops | {LARGE:,} ops | Ratio |\n|---|---|---|---|---|")
