@@ -28,7 +28,7 @@ typedef struct Build {
 static DLDataType factor_type(const CuteOperator *op, const Problem *problem) {
   DLDataType sums = op->metadata.accumulator;
   bool is_wide = problem->accumulator.bits == 64;
-  if (op->abilities.takes_epilogue_type)
+  if (op->entry->abilities.takes_epilogue_type)
     is_wide = sums.bits == 64 || cute_dtype_is_integer(sums);
   return (DLDataType){kDLFloat, is_wide ? 64 : 32, 1};
 }
@@ -120,10 +120,10 @@ static bool add_constants(Compile *c) {
                                  entry->variant.parameters ? entry->variant.parameters : "");
   if (c->problem->activation)
     list = cute_arena_format(&c->arena, "%s;activation=@%s", list, c->problem->activation);
-  if (c->op->abilities.takes_accumulator)
+  if (c->op->entry->abilities.takes_accumulator)
     list = cute_arena_format(&c->arena, "%s;accumulator=%s", list,
                              cute_dtype_name(c->op->metadata.accumulator));
-  if (c->op->abilities.takes_epilogue_type)
+  if (c->op->entry->abilities.takes_epilogue_type)
     list = cute_arena_format(&c->arena, "%s;epilogue_type=%s", list,
                              cute_dtype_name(epilogue_type(c->op, c->problem)));
   char *rest = NULL;

@@ -5,6 +5,7 @@
 #include "operators/choices.h"
 #include "operators/cost.h"
 #include "operators/targets.h"
+#include "operators/user.h"
 #include "runtime/driver.h"
 #include "runtime/error.h"
 

@@ -22,7 +22,7 @@ static CuteOperand describe(const CuteOperator *op, Role role) {
 }
 
 static void choose_rooms(CuteOperator *op, DLDataType accumulator) {
-  if (!op->abilities.takes_workspace)
+  if (!op->entry->abilities.takes_workspace)
     return;
   for (Role role = A; role <= B; role++) {
     Form wanted = cute_entry_input_form(op->entry, role, op->forms[role]);
@@ -62,7 +62,6 @@ CuteOperator *cute_operator_create(const Entry *entry, const Target *target, con
   if (!op)
     return NULL;
   op->entry = entry;
-  op->abilities = cute_entry_abilities(entry);
   op->target = target;
   op->settings = settings;
   pthread_mutex_init(&op->compiling, NULL);
@@ -108,9 +107,9 @@ static bool check_operand(const CuteOperator *op, const Problem *problem, Role r
 
 static bool check_accumulator(const CuteOperator *op, const Problem *problem) {
   DLDataType own = op->metadata.accumulator;
-  DLDataType wanted = op->abilities.takes_accumulator ? problem->sums : problem->accumulator;
-  bool fits = op->abilities.accumulator.bits ? own.bits == 64 || wanted.bits < 64
-                                             : cute_dtype_equal(wanted, own);
+  DLDataType wanted = op->entry->abilities.takes_accumulator ? problem->sums : problem->accumulator;
+  bool fits = op->entry->abilities.accumulator.bits ? own.bits == 64 || wanted.bits < 64
+                                                    : cute_dtype_equal(wanted, own);
   return fits || CUTE_REFUSE("it accumulates in %s, not in %s", cute_dtype_name(own),
                              cute_dtype_name(wanted));
 }

@@ -2,7 +2,7 @@
 #ifndef CUTE_OPERATORS_OPERATOR_H
 #define CUTE_OPERATORS_OPERATOR_H
 
-#include "operators/user.h"
+#include "operators/variants.h"
 
 #include <pthread.h>
 
@@ -21,7 +21,6 @@ typedef enum Room { PACKED_A, PACKED_B, PARTIALS, COUNTER, ROOMS } Room;
 struct CuteOperator {
   CuteMetadata metadata;
   const Entry *entry;
-  Abilities abilities;
   const Target *target;
   Form forms[D + 1];
   Form rooms[ROOMS];        // zeroed where unused

@@ -13,19 +13,6 @@
 #include <string.h>
 #include <sys/stat.h>
 
-// Every entry that is not the library's own is one of these.
-typedef struct UserEntry {
-  Entry entry;
-  Abilities abilities;
-} UserEntry;
-
-Abilities cute_entry_abilities(const Entry *entry) {
-  if (!entry->is_own)
-    return ((const UserEntry *)entry)->abilities;
-  bool takes_types = entry->engine == ENGINE_FMA;
-  return (Abilities){true, takes_types, takes_types, {0}};
-}
-
 static bool check_description(const CuteVariant *v) {
   enum { LARGEST = 1 << 12 };
   if (!v || v->size != sizeof *v)
@@ -95,11 +82,11 @@ Entry *cute_user_entry_create(Arena *arena, const CuteVariant *variant) {
       variant->target ? variant->target : cute_targets[0].name, (DLDevice){0});
   if (!target)
     return NULL;
-  UserEntry *user = CUTE_NEW(arena, UserEntry, 1);
-  user->entry = (Entry){.variant = *variant, .engine = ENGINE_FMA, .target = target};
+  Entry *entry = CUTE_NEW(arena, Entry, 1);
+  *entry = (Entry){.variant = *variant, .engine = ENGINE_FMA, .target = target};
   if (variant->aligned)
-    user->entry.engine = target == cute_target_find("sm_90a") ? ENGINE_WGMMA : ENGINE_MMA_SYNC;
-  CuteVariant *v = &user->entry.variant;
+    entry->engine = target == cute_target_find("sm_90a") ? ENGINE_WGMMA : ENGINE_MMA_SYNC;
+  CuteVariant *v = &entry->variant;
   v->path = path;
   v->target = target->name;
   v->tile_scheduler = v->tile_scheduler ? v->tile_scheduler : "static";
@@ -107,5 +94,5 @@ Entry *cute_user_entry_create(Arena *arena, const CuteVariant *variant) {
                           &v->input_types, &v->output_types, &v->tile_scheduler};
   for (size_t i = 0; i < sizeof texts / sizeof *texts; i++)
     *texts[i] = *texts[i] ? cute_arena_format(arena, "%s", *texts[i]) : NULL;
-  return find_abilities(arena, v, &user->abilities) ? &user->entry : NULL;
+  return find_abilities(arena, v, &entry->abilities) ? entry : NULL;
 }

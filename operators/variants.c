@@ -1,7 +1,6 @@
 // The table of the library's variants, and the reasons for which a variant is rejected.
 #include "operators/variants.h"
 
-#include "operators/user.h"
 #include "runtime/error.h"
 
 #include <inttypes.h>
@@ -145,7 +144,9 @@ static Entry *make_entry(Arena *arena, const char *folder, const struct Tiling *
                              v.split_k ? "_split" : "", is_fp8 ? "_fp8" : "",
                              v.fast_accumulation ? "_fast" : "");
   Entry *entry = CUTE_NEW(arena, Entry, 1);
-  *entry = (Entry){v, t->engine, true, cute_target_find(v.target)};
+  bool takes_types = t->engine == ENGINE_FMA;
+  *entry = (Entry){
+      v, t->engine, true, cute_target_find(v.target), {true, takes_types, takes_types, {0}}};
   return entry;
 }
 
@@ -183,10 +184,9 @@ bool cute_entry_serves_types(const Entry *entry, const Problem *problem) {
   if (!takes_type(v->input_types, problem, A) || !takes_type(v->input_types, problem, B) ||
       !takes_type(v->output_types, problem, D))
     return false;
-  Abilities abilities = cute_entry_abilities(entry);
-  int bits = abilities.accumulator.bits;
+  int bits = entry->abilities.accumulator.bits;
   if (!bits)
-    bits = entry->engine == ENGINE_FMA || abilities.takes_accumulator ? 64 : 32;
+    bits = entry->engine == ENGINE_FMA || entry->abilities.takes_accumulator ? 64 : 32;
   if (problem->accumulator.bits == 64 && bits < 64)
     return CUTE_REFUSE("it accumulates in %d bits, not in %s", bits,
                        cute_dtype_name(problem->accumulator));
@@ -220,10 +220,9 @@ bool cute_entry_is_doubtful(const Entry *entry, const Problem *problem) {
 }
 
 DLDataType cute_entry_accumulator(const Entry *entry, const Problem *problem) {
-  Abilities abilities = cute_entry_abilities(entry);
-  if (abilities.accumulator.bits)
-    return abilities.accumulator;
-  return abilities.takes_accumulator ? problem->sums : problem->accumulator;
+  if (entry->abilities.accumulator.bits)
+    return entry->abilities.accumulator;
+  return entry->abilities.takes_accumulator ? problem->sums : problem->accumulator;
 }
 
 Form cute_entry_input_form(const Entry *entry, Role role, Form given) {

@@ -9,11 +9,18 @@
 // What multiplies.
 typedef enum Engine { ENGINE_WGMMA, ENGINE_MMA_SYNC, ENGINE_FMA } Engine;
 
+// The parameters of `gemm` that are left for the catalogue to give.
+typedef struct Abilities {
+  bool takes_workspace, takes_accumulator, takes_epilogue_type;
+  DLDataType accumulator; // if the variant's parameters fix it; else zero
+} Abilities;
+
 typedef struct Entry {
   CuteVariant variant;
   Engine engine;
   bool is_own; // of the library: it packs what it cannot read
   const Target *target;
+  Abilities abilities;
 } Entry;
 
 // Appends to an array that CUTE_PUSH grows. Needs the arena's guard.

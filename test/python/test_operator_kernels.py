@@ -206,17 +206,11 @@ def test_other_types_keep_their_precision(rng, dtype, output, high):
     assert_exact(multiply("", a, b, poisoned((70, 66), output)), product(a, b))
 
 
-@pytest.mark.gpu
 def test_split_k_gives_the_same_bits_each_time(rng):
     a, b = (rng.standard_normal((64, 4096)).astype(np.float16) for _ in range(2))
     first, second = (multiply(SPLIT, a, b.T, poisoned((64, 64), np.float32)) for _ in range(2))
     np.testing.assert_array_equal(first, second)
-
-
-def test_split_k_is_close_on_real_numbers(rng):
-    a, b = (rng.standard_normal((64, 4096)).astype(np.float16) for _ in range(2))
-    d = multiply(SPLIT, a, b.T, poisoned((64, 64), np.float32))
-    np.testing.assert_allclose(d, product(a, b.T), atol=1e-3)
+    np.testing.assert_allclose(first, product(a, b.T), atol=1e-3)
 
 
 def all_variants(args, target):

@@ -1,8 +1,8 @@
 // The compiler behind the public API: its artifacts, its diagnostics, and what it leaves behind.
 #include "capi/compile.h"
 #include "test/unit/check.h"
+#include "test/unit/folders.h"
 
-#include <dirent.h>
 #include <malloc.h>
 #include <pthread.h>
 
@@ -175,16 +175,6 @@ static void test_missing_symbol(void) {
   CHECK(result->compiled && !cute_code_link(&result->artifact, &code, error, sizeof error));
   CHECK_CONTAINS(error, "no_such_function");
   release(result);
-}
-
-static int count_entries(const char *path) {
-  DIR *folder = opendir(path);
-  int count = 0;
-  while (folder && readdir(folder))
-    count++;
-  if (folder)
-    closedir(folder);
-  return count;
 }
 
 static void compile_and_link(int times) {

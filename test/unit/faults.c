@@ -5,6 +5,7 @@
 // results must be right, and nothing may stay open; under ASan, no memory may either.
 #include "test/driver/stand_in.h"
 #include "test/unit/entry.h"
+#include "test/unit/folders.h"
 
 #include <cute/cute.h>
 #include <cute/operators.h>
@@ -187,20 +188,10 @@ static bool names_the_fault(const Scenario *scenario) {
          cute_error_status() != CUTE_ERROR_ARGUMENT;
 }
 
-static int count_files(const char *path) {
-  DIR *folder = opendir(path);
-  int count = 0;
-  while (folder && readdir(folder))
-    count++;
-  if (folder)
-    closedir(folder);
-  return count;
-}
-
 // Returns whether it got as far as that fault. Fault 0 is none.
 static bool play(const Scenario *scenario, int fault) {
   int *countdown = scenario->fails_driver ? &driver->fail_in : &allocation_in;
-  int files = count_files("/proc/self/fd");
+  int files = count_entries("/proc/self/fd");
   memset(&now, 0, sizeof now);
   now.device = scenario->on_gpu ? (DLDevice){kDLCUDA, 1} : CPU;
   now.cached = scenario->cached;
@@ -224,7 +215,7 @@ static bool play(const Scenario *scenario, int fault) {
   cute_program_destroy(now.program);
   cute_input_destroy(now.input);
   cute_compiler_destroy(now.compiler);
-  CHECK_THAT(!driver->handles && (!fault || count_files("/proc/self/fd") == files),
+  CHECK_THAT(!driver->handles && (!fault || count_entries("/proc/self/fd") == files),
              "%s, fault %d leaves a handle or a file open", scenario->name, fault);
   driver->handles = 0;
   return reached;
