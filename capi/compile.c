@@ -1,148 +1,225 @@
-// Takes a source through the stages.
-#include "capi/compile_module.h"
-#include "capi/diagnostics.h"
-#include "capi/library.h"
-#include "capi/source.h"
-#include "dialect/dialect.h"
-#include "dialect/glue.h"
-#include "passes/pipeline.h"
-#include "passes/walk.h"
+// One compile through the public API: from arguments to a request, through the cache, to a program.
+#include "cache/entry.h"
+#include "capi/options.h"
+#include "capi/program.h"
+#include "runtime/describe.h"
+#include "runtime/error.h"
+#include "runtime/file.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-typedef struct Compile {
-  const CompileRequest *request;
-  MlirOperation module;
-  Artifact *artifact;
-  Algebra g;
-  const Target *target;
-  PipelineOptions options;
-  const char **imports;
-  const char *import; // on its way into `imports`
-} Compile;
+typedef struct Compilation {
+  const CuteCompiler *compiler;
+  const CuteArgument *arguments;
+  Arena scratch;
+  Description *descriptions;
+  CompileRequest request;
+  CuteProgram *program;
 
-static const Target *find_target(Algebra *g, const char *name) {
-  const Target *target = cute_target_find(name);
-  if (target)
-    return target;
-  const char *known = cute_targets[0].name;
-  for (int i = 1; i < cute_target_count; i++)
-    known = cute_arena_format(g->arena, "%s, %s", known, cute_targets[i].name);
-  cute_fail(g, "unknown target '%s'; the targets are %s", name, known);
+  bool caching;
+  CacheSlot slot;
+  FILE *warning_stream;
+  char *warnings; // each followed by a NUL
+  size_t warnings_size;
+  bool has_error;
+  char first_error[ERROR_MESSAGE_SIZE];
+} Compilation;
+
+static void on_diagnostic(void *data, bool is_error, const char *text) {
+  Compilation *c = data;
+  if (is_error && !c->has_error) {
+    c->has_error = true;
+    snprintf(c->first_error, sizeof c->first_error, "%s", text);
+    size_t length = strlen(c->first_error);
+    if (length && c->first_error[length - 1] == '\n')
+      c->first_error[length - 1] = '\0';
+  } else if (!is_error && c->warning_stream) {
+    fwrite(text, 1, strlen(text) + 1, c->warning_stream);
+  }
+  if (c->compiler->on_diagnostic)
+    c->compiler->on_diagnostic(c->compiler->diagnostic_data, is_error, text);
+}
+
+static void on_stage(void *data, const char *stage, Bytes text) {
+  const CuteCompiler *compiler = ((Compilation *)data)->compiler;
+  compiler->on_stage(compiler->stage_data, stage, text.data, text.size);
+}
+
+// ---- The request
+
+static bool describe_arguments(Compilation *c) {
+  int count = c->request.argument_count;
+  if (count < 0)
+    return CUTE_REFUSE("a compile cannot have %d arguments", count);
+  CompileArgument *described = CUTE_NEW(&c->scratch, CompileArgument, (size_t)count);
+  c->descriptions = CUTE_NEW(&c->scratch, Description, (size_t)count);
+  c->request.arguments = described;
+  for (int i = 0; i < count; i++) {
+    const char *name = c->arguments[i].name;
+    if (!cute_argument_describe(&c->scratch, &c->arguments[i], &c->descriptions[i])) {
+      if (name)
+        cute_error_prefix("argument '%s'", name);
+      else
+        cute_error_prefix("argument %d", i);
+      return false;
+    }
+    described[i] = (CompileArgument){name, c->descriptions[i].text};
+  }
+  return true;
+}
+
+static DLDevice choose_device(const Compilation *c) {
+  if (c->compiler->has_device)
+    return c->compiler->device;
+  bool generic = false, gmem = false;
+  for (int i = 0; i < c->request.argument_count; i++) {
+    const Description *description = &c->descriptions[i];
+    if (description->gpu != CUTE_DEVICE_AUTO)
+      return (DLDevice){kDLCUDA, description->gpu};
+    generic |= description->uses_space[SPACE_GENERIC];
+    gmem |= description->uses_space[SPACE_GMEM];
+  }
+  bool on_gpu = c->compiler->product == CUTE_PRODUCT_PTX ||
+                c->compiler->product == CUTE_PRODUCT_CUBIN ||
+                ((gmem || !generic) && cute_device_count() > 0);
+  return on_gpu ? (DLDevice){kDLCUDA, CUTE_DEVICE_AUTO} : (DLDevice){kDLCPU, 0};
+}
+
+// One library links the host code of several targets, so each needs a name of its own.
+static const char *code_symbol(Arena *arena, const char *target) {
+  char *symbol = cute_arena_format(arena, "cute_code_%s", target ? target : "default");
+  symbol[strspn(symbol, "abcdefghijklmnopqrstuvwxyz0123456789_")] = '\0';
+  return symbol;
+}
+
+static bool prepare_request(void *data) {
+  static const Product products[] = {[CUTE_PRODUCT_CALLABLE] = PRODUCT_CALLABLE,
+                                     [CUTE_PRODUCT_PTX] = PRODUCT_PTX,
+                                     [CUTE_PRODUCT_CUBIN] = PRODUCT_CUBIN,
+                                     [CUTE_PRODUCT_LIBRARY] = PRODUCT_CALLABLE};
+  Compilation *c = data;
+  const CuteCompiler *compiler = c->compiler;
+  CompileRequest *request = &c->request;
+  if (!describe_arguments(c))
+    return false;
+  DLDevice device = choose_device(c);
+  request->simulate = device.device_type == kDLCPU;
+  request->product = products[compiler->product];
+  if (request->simulate && request->product != PRODUCT_CALLABLE)
+    return CUTE_REFUSE("PTX and cubins are for a GPU, and the device is the simulator");
+  request->target = compiler->target;
+  if (!request->simulate && !request->target)
+    request->default_target = cute_device_target(device.device_id);
+  request->portable = compiler->product == CUTE_PRODUCT_LIBRARY;
+  request->code_symbol = request->portable ? code_symbol(&c->scratch, compiler->target) : NULL;
+  request->directory_count = compiler->directory_count;
+  request->directories = (const char *const *)compiler->directories;
+  request->check = compiler->flags[CUTE_FLAG_CHECK];
+  request->line_info = compiler->flags[CUTE_FLAG_LINE_INFO];
+  request->on_diagnostic = on_diagnostic;
+  request->on_stage = compiler->on_stage ? on_stage : NULL;
+  request->data = c;
+  c->caching = compiler->flags[CUTE_FLAG_CACHE] &&
+               cute_cache_open(&c->scratch, compiler->cache_directory, request, &c->slot);
+  return true;
+}
+
+// ---- The artifact
+
+static bool read_cache(void *data) {
+  Compilation *c = data;
+  Bytes warnings;
+  if (!cute_cache_read(&c->slot, &c->program->artifact, &warnings))
+    return false;
+  for (size_t at = 0; at < warnings.size; at += strlen(warnings.data + at) + 1)
+    on_diagnostic(c, false, warnings.data + at);
+  return true;
+}
+
+static bool write_cache(void *data) {
+  Compilation *c = data;
+  cute_cache_write(&c->scratch, &c->slot, &c->program->artifact,
+                   (Bytes){c->warnings, c->warnings_size});
+  return true;
+}
+
+static bool obtain_artifact(Compilation *c) {
+  Artifact *artifact = &c->program->artifact;
+  if (c->caching && !c->request.on_stage) {
+    c->program->cached = cute_guard(&artifact->arena, read_cache, c);
+    if (c->program->cached)
+      return true;
+    cute_arena_release(&artifact->arena);
+    *artifact = (Artifact){0};
+  }
+  c->warning_stream = c->caching ? open_memstream(&c->warnings, &c->warnings_size) : NULL;
+  bool ok = cute_compile_artifact(&c->request, artifact);
+  if (c->warning_stream && fclose(c->warning_stream) == 0 && ok)
+    cute_guard(&c->scratch, write_cache, c);
+  free(c->warnings);
+  return ok ||
+         CUTE_FAIL(CUTE_ERROR_COMPILE, "%s", c->has_error ? c->first_error : "the compile failed");
+}
+
+// Symbols change no code, only what a call checks, so they join the artifact after the cache.
+static bool add_symbols(void *data) {
+  Compilation *c = data;
+  Artifact *artifact = &c->program->artifact;
+  Arena *arena = &artifact->arena;
+  if (c->request.code_symbol)
+    c->program->code_symbol = cute_arena_format(arena, "%s", c->request.code_symbol);
+  int *indices = CUTE_NEW(arena, int, (size_t)c->request.argument_count);
+  if (cute_program_match(c->program, c->arguments, c->request.argument_count, indices) != CUTE_OK)
+    return false;
+
+  SymbolUse *uses = NULL;
+  int64_t *known = NULL;
+  int known_count = 0;
+  for (int i = 0; i < c->request.argument_count; i++) {
+    for (int j = 0; j < c->descriptions[i].symbol_count; j++) {
+      SymbolLeaf leaf = c->descriptions[i].symbols[j];
+      SymbolUse use = {
+          cute_arena_format(arena, "%s%s", artifact->parameters[indices[i]].name, leaf.path), 0};
+      while (use.symbol < known_count && known[use.symbol] != leaf.symbol)
+        use.symbol++;
+      if (use.symbol == known_count)
+        CUTE_PUSH(arena, known, known_count, leaf.symbol);
+      CUTE_PUSH(arena, uses, artifact->symbol_use_count, use);
+    }
+  }
+  artifact->symbol_uses = uses;
+  return true;
+}
+
+CuteProgram *cute_compile(CuteCompiler *compiler, const char *path, const void *source, size_t size,
+                          const char *entry, const CuteArgument *arguments, int count) {
+  CuteProgram *program = cute_program_create();
+  if (!program)
+    return NULL;
+  program->product = compiler->product;
+  Compilation c = {
+      .compiler = compiler,
+      .arguments = arguments,
+      .request = {.path = path, .source = {source, size}, .entry = entry, .argument_count = count},
+      .program = program};
+  bool ok = cute_guard(&c.scratch, prepare_request, &c) && obtain_artifact(&c) &&
+            cute_guard(&program->artifact.arena, add_symbols, &c) && cute_program_publish(program);
+  cute_arena_release(&c.scratch);
+  if (ok)
+    return program;
+  cute_program_destroy(program);
   return NULL;
 }
 
-const Target *cute_choose_target(Algebra *g, MlirOperation module, const char *asked,
-                                 const char *default_name) {
-  const char *own = NULL;
-  EACH_OP (op, cute_op_body(module, 0))
-    own = own ? own : cute_op_string(g->arena, op, "cute_target");
-  const char *name = asked ? asked : own;
-  if (!name)
-    name = default_name ? default_name : CUTE_DEFAULT_TARGET;
-  const Target *target = find_target(g, name), *needed = own ? find_target(g, own) : target;
-  if (!g->error && !cute_target_includes(target, needed))
-    cute_fail(g, "this code is already specialized for %s, and cannot be compiled for %s",
-              needed->name, target->name);
-  return g->error ? NULL : target;
-}
-
-const char *const *cute_import_path(Arena *arena, int *count, const char *const *directories) {
-  const char **path = CUTE_NEW(arena, const char *, *count + 1);
-  for (int i = 0; i < *count; i++)
-    path[i] = directories[i];
-  if (cute_library_directory())
-    path[(*count)++] = cute_library_directory();
-  return path;
-}
-
-static void keep_import(void *data) {
-  Compile *c = data;
-  const char *path = cute_arena_string(c->g.arena, c->import, strlen(c->import));
-  CUTE_PUSH(c->g.arena, c->imports, c->artifact->import_count, path);
-  c->artifact->imports = c->imports;
-}
-
-static void on_import(void *data, const char *path) {
-  Compile *c = data;
-  c->import = path;
-  if (!cute_arena_guard(c->g.arena, keep_import, c))
-    c->g.error = "out of memory";
-}
-
-static void prepare(void *data) {
-  Compile *c = data;
-  const CompileRequest *request = c->request;
-  c->target = cute_choose_target(&c->g, c->module, request->target, request->default_target);
-  if (!c->target)
-    return;
-  if (!request->simulate && cute_pipeline_resume(c->module) > STEP_TO_SIM)
-    cute_fail(&c->g, "this code has passed cute-to-sim, and runs only on the simulator");
-  cute_source_name_arguments(c->g.arena, request, c->module);
-  Binding *bindings = CUTE_NEW(c->g.arena, Binding, request->argument_count);
-  for (int i = 0; i < request->argument_count; i++)
-    bindings[i] = (Binding){request->arguments[i].name, request->arguments[i].type};
-  int count = request->directory_count;
-  const char *const *path = cute_import_path(c->g.arena, &count, request->directories);
-  c->options = (PipelineOptions){
-      .import = {count, path, on_import, c},
-      .specialize = {request->entry, c->target->name, request->argument_count, bindings, false},
-      .kernel_checks = request->simulate || request->check,
-      .check_accesses = request->check};
-}
-
-static void write_part(MlirStringRef part, void *text) { fwrite(part.data, 1, part.length, text); }
-
-static void show_stage(Compile *c, const char *stage) {
-  char *text = NULL;
-  size_t size = 0;
-  FILE *stream = open_memstream(&text, &size);
-  if (stream)
-    mlirOperationPrint(c->module, write_part, stream);
-  if (stream && fclose(stream) == 0)
-    c->request->on_stage(c->request->data, stage, (Bytes){text, size});
-  else
-    c->g.error = "out of memory";
-  free(text);
-}
-
-static bool compile_module(const CompileRequest *request, MlirOperation module,
-                           Artifact *artifact) {
-  Compile c = {request, module, artifact, .g = {.arena = &artifact->arena}};
-  if (!cute_arena_guard(c.g.arena, prepare, &c))
-    c.g.error = "out of memory";
-  PipelineStep last = request->simulate ? STEP_TO_SIM : STEP_TO_NVVM;
-  for (PipelineStep step = cute_pipeline_resume(module); step <= last && !c.g.error; step++) {
-    if (!cute_pipeline_run(step, module, &c.options))
-      return false;
-    if (request->on_stage)
-      show_stage(&c, cute_pipeline[step].name);
-  }
-  if (c.g.error)
-    cute_diagnose(mlirLocationUnknownGet(mlirOperationGetContext(module)), SEVERITY_ERROR,
-                  c.g.error, NULL);
-  return !c.g.error && cute_generate_artifact(request, module, c.target, artifact);
-}
-
-bool cute_compile_artifact(const CompileRequest *request, Artifact *artifact) {
-  // A context never frees a type or an attribute, so one that served many compiles would grow.
-  MlirDialectRegistry registry = mlirDialectRegistryCreate();
-  cute_register_dialects(registry);
-  MlirContext context = mlirContextCreateWithRegistry(registry, false);
-  mlirDialectRegistryDestroy(registry);
-  cute_diagnostics_attach(context, request);
-
-  MlirStringRef source = mlirStringRefCreate(request->source.data, request->source.size);
-  MlirStringRef name = mlirStringRefCreateFromCString(cute_source_name(request));
-  MlirModule module = cute_module_parse(context, source, name);
-  bool compiled = false;
-  if (!mlirModuleIsNull(module)) {
-    mlirContextLoadAllAvailableDialects(context);
-    compiled = compile_module(request, mlirModuleGetOperation(module), artifact);
-    mlirModuleDestroy(module);
-  }
-  mlirContextDestroy(context);
-  return compiled;
+CuteProgram *cute_compile_file(CuteCompiler *compiler, const char *path, const char *entry,
+                               const CuteArgument *arguments, int count) {
+  Bytes source;
+  if (!cute_file_read(path, &source))
+    return NULL;
+  CuteProgram *program = cute_compile(compiler, strcmp(path, "-") == 0 ? NULL : path, source.data,
+                                      source.size, entry, arguments, count);
+  free((void *)source.data);
+  return program;
 }

@@ -1,6 +1,6 @@
 // Loads programs and libraries into this process, and calls them.
-#include "capi/compile.h"
 #include "capi/program.h"
+#include "compiler/request.h"
 #include "runtime/embedded.h"
 #include "runtime/error.h"
 #include "runtime/tvm_ffi.h"

@@ -3,9 +3,10 @@
 
 add_library(cute_hosted STATIC)
 get_property(components GLOBAL PROPERTY CUTE_COMPONENTS)
+# The language server links only with cute_wrap_language_server.
+list(REMOVE_ITEM components cute_lsp)
 foreach(component IN LISTS components)
-  # The language server links only with cute_wrap_language_server.
-  target_sources(cute_hosted PRIVATE "$<FILTER:$<TARGET_OBJECTS:${component}>,EXCLUDE,glue/lsp>")
+  target_sources(cute_hosted PRIVATE $<TARGET_OBJECTS:${component}>)
 endforeach()
 set_target_properties(cute_hosted PROPERTIES LINKER_LANGUAGE CXX)
 

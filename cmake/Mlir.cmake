@@ -40,13 +40,13 @@ target_link_libraries(cute_mlir_static INTERFACE -Wl,--start-group ${archives} -
                       $<TARGET_NAME_IF_EXISTS:ZLIB::ZLIB> $<TARGET_NAME_IF_EXISTS:zstd::libzstd_shared>)
 
 # Sends the language server's calls of parseAsmSourceFile and writeBytecodeToFile to
-# dialect/glue/lsp.cpp. Only calls from an archive can be wrapped, so the server is always one.
+# lsp/glue.cpp. Only calls from an archive can be wrapped, so the server is always one.
 function(cute_wrap_language_server library)
   set(parse _ZN4mlir18parseAsmSourceFileERKN4llvm9SourceMgrEPNS_5BlockERKNS_12ParserConfigE)
   string(APPEND parse PNS_14AsmParserStateEPNS_28AsmParserCodeCompleteContextE)
   set(write _ZN4mlir19writeBytecodeToFileEPNS_9OperationERN4llvm11raw_ostreamE)
   string(APPEND write RKNS_20BytecodeWriterConfigE)
-  set_property(SOURCE "${PROJECT_SOURCE_DIR}/dialect/glue/lsp.cpp" APPEND PROPERTY
+  set_property(SOURCE "${PROJECT_SOURCE_DIR}/lsp/glue.cpp" APPEND PROPERTY
                COMPILE_DEFINITIONS CUTE_PARSE_SYMBOL="${parse}" CUTE_WRITE_SYMBOL="${write}")
   target_link_libraries(${library} PRIVATE "$<TARGET_FILE:MLIRLspServerLib>")
   target_link_options(${library} PRIVATE LINKER:--wrap=${parse},--wrap=${write})

@@ -48,25 +48,4 @@ int cute_opt_main(int argc, char **argv, MlirDialectRegistry more_dialects /* ma
 // Each -I DIR of cute_opt_main's command line, in order; none in any other program.
 const char *const *cute_opt_directories(int *count);
 
-// A text that the language server is about to parse: a file, or a part between `// -----` lines.
-typedef struct Document {
-  MlirContext context;
-  MlirStringRef path;
-  char *text; // ends with a NUL, and may be changed before it is parsed
-  size_t size;
-  MlirBlock block;             // the server answers from the ops in here
-  bool (*parse)(void *parser); // parses and verifies the text into the block
-  void *parser;
-} Document;
-
-typedef struct ServerHooks {
-  // Must call `parse`, and return its result. The server shows the diagnostics of the meantime.
-  bool (*read)(const Document *document);
-  // May change the copy of a document that the server is about to write as bytecode.
-  void (*before_writing)(MlirOperation copy);
-} ServerHooks;
-
-// mlir-lsp-server's main. Returns the exit status.
-int cute_lsp_main(int argc, char **argv, const ServerHooks *hooks);
-
 #endif

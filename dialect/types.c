@@ -56,13 +56,13 @@ static const Value *scalar_value(MlirType type) {
 }
 
 // Keeps what fits, and counts all.
-typedef struct Sink {
+typedef struct BoundedText {
   char *text;
   size_t length, capacity;
-} Sink;
+} BoundedText;
 
 static void append(MlirStringRef part, void *data) {
-  Sink *sink = data;
+  BoundedText *sink = data;
   if (sink->length + part.length <= sink->capacity && part.length)
     memcpy(sink->text + sink->length, part.data, part.length);
   sink->length += part.length;
@@ -70,9 +70,10 @@ static void append(MlirStringRef part, void *data) {
 
 // Measures first: an arena must not run out while MLIR's frames are on the stack.
 static const char *foreign_text(Algebra *g, MlirType type) {
-  Sink measure = {0};
+  BoundedText measure = {0};
   mlirTypePrint(type, append, &measure);
-  Sink sink = {.text = CUTE_NEW(g->arena, char, measure.length + 1), .capacity = measure.length};
+  BoundedText sink = {.text = CUTE_NEW(g->arena, char, measure.length + 1),
+                      .capacity = measure.length};
   mlirTypePrint(type, append, &sink);
   return sink.text;
 }

@@ -92,19 +92,19 @@ static Radix *radix_of(Composer *c, Axis axis) {
 }
 
 // What is left of a leaf of B: `count` steps of `step` >= 0 through the next mode of A.
-typedef struct Walk {
+typedef struct CompositionStep {
   Int count, step;
-} Walk;
+} CompositionStep;
 
 // Whether the divisor of a dynamic extent proves that the walk ends within it.
-static bool surely_ends_in(Walk walk, Int extent) {
+static bool surely_ends_in(CompositionStep walk, Int extent) {
   return !cute_int_is_static(extent) && cute_int_is_static(walk.count) &&
          cute_int_is_static(walk.step) && walk.count.value > 1 &&
          walk.count.value - 1 <= (extent.value - 1) / walk.step.value;
 }
 
 // Walks through mode `i`, which is not the last. Returns the number of steps taken there.
-static Int walk_through(Composer *c, Radix *radix, int i, Walk *walk) {
+static Int walk_through(Composer *c, Radix *radix, int i, CompositionStep *walk) {
   Algebra *g = c->g;
   Int count = walk->count, step = walk->step, one = cute_int(1), mode = cute_int(i);
   Int extent = cute_extent_positive(g, radix->modes.items[i].extent);
@@ -161,7 +161,7 @@ static Layout split_leaf(Composer *c, Radix *radix, Int count, Int stride) {
   radix->descends = cute_bool_or(g, radix->descends, cute_bool_and(g, moves, is_negative));
   Int sign = cute_int_select(g, is_negative, cute_int(-1), one);
 
-  Walk walk = {count, cute_int_magnitude(g, stride)};
+  CompositionStep walk = {count, cute_int_magnitude(g, stride)};
   Modes pieces = {0};
   int last = radix->modes.count - 1;
   for (int i = 0; i < last && !g->error; i++) {

@@ -9,14 +9,14 @@
 #include <stdlib.h>
 #include <string.h>
 
-typedef struct Printer {
+typedef struct TextPrinter {
   Algebra *g;
   bool format; // dynamic leaves become printf conversions
   char *text;
   size_t length, capacity;
-} Printer;
+} TextPrinter;
 
-static void put_bytes(Printer *p, const char *bytes, size_t count) {
+static void put_bytes(TextPrinter *p, const char *bytes, size_t count) {
   if (p->length + count >= p->capacity) {
     p->capacity = 2 * (p->length + count) + 64;
     char *larger = cute_arena_alloc(p->g->arena, p->capacity, 1);
@@ -26,9 +26,9 @@ static void put_bytes(Printer *p, const char *bytes, size_t count) {
   p->length += count;
 }
 
-static void put(Printer *p, const char *text) { put_bytes(p, text, strlen(text)); }
+static void put(TextPrinter *p, const char *text) { put_bytes(p, text, strlen(text)); }
 
-static void put_integer(Printer *p, int64_t value) {
+static void put_integer(TextPrinter *p, int64_t value) {
   char digits[24];
   char *first = digits + sizeof(digits);
   uint64_t rest = value < 0 ? -(uint64_t)value : (uint64_t)value;
@@ -42,7 +42,7 @@ static void put_integer(Printer *p, int64_t value) {
 
 // ---- Literals
 
-static void put_leaf(Printer *p, Int leaf) {
+static void put_leaf(TextPrinter *p, Int leaf) {
   bool wide = leaf.width == 64;
   if (cute_int_is_static(leaf)) {
     put_integer(p, leaf.value);
@@ -57,7 +57,7 @@ static void put_leaf(Printer *p, Int leaf) {
   }
 }
 
-static void put_tuple(Printer *p, const Tuple *t) {
+static void put_tuple(TextPrinter *p, const Tuple *t) {
   switch (t->kind) {
   case TUPLE_UNDERSCORE: put(p, "_"); break;
   case TUPLE_INT:
@@ -77,13 +77,13 @@ static void put_tuple(Printer *p, const Tuple *t) {
   }
 }
 
-static void put_layout(Printer *p, Layout a) {
+static void put_layout(TextPrinter *p, Layout a) {
   put_tuple(p, a.shape);
   put(p, ":");
   put_tuple(p, a.stride);
 }
 
-static void put_tile(Printer *p, Tile tile) {
+static void put_tile(TextPrinter *p, Tile tile) {
   switch (tile.kind) {
   case TILE_UNDERSCORE: put(p, "_"); break;
   case TILE_LAYOUT: put_layout(p, tile.layout); break;
@@ -97,11 +97,11 @@ static void put_tile(Printer *p, Tile tile) {
   }
 }
 
-static void put_swizzle(Printer *p, Swizzle s) {
+static void put_swizzle(TextPrinter *p, Swizzle s) {
   put(p, cute_arena_format(p->g->arena, "S<%d,%d,%d>", s.bits, s.base, s.shift));
 }
 
-static void put_literal(Printer *p, const Value *value) {
+static void put_literal(TextPrinter *p, const Value *value) {
   switch (value->kind) {
   case KIND_TILE: put_tile(p, value->tile); break;
   case KIND_TENSOR:
@@ -151,7 +151,7 @@ const char *cute_float_text(Algebra *g, double number) {
                            plain ? "" : mark);
 }
 
-static void put_string(Printer *p, const char *text) {
+static void put_string(TextPrinter *p, const char *text) {
   put(p, "\"");
   for (; *text; text++) {
     unsigned char c = (unsigned char)*text;
@@ -166,7 +166,7 @@ static void put_string(Printer *p, const char *text) {
 }
 
 // In quotes, unless it is a word.
-static void put_name(Printer *p, const char *name) {
+static void put_name(TextPrinter *p, const char *name) {
   const char *end = name;
   while (cute_is_word_character(*end))
     end++;
@@ -176,7 +176,7 @@ static void put_name(Printer *p, const char *name) {
     put(p, name);
 }
 
-static void put_constant(Printer *p, const Value *value) {
+static void put_constant(TextPrinter *p, const Value *value) {
   switch (value->kind) {
   case KIND_BOOL: put(p, value->truth ? "true" : "false"); break;
   case KIND_FLOAT: put(p, cute_float_text(p->g, value->number)); break;
@@ -190,13 +190,13 @@ static void put_constant(Printer *p, const Value *value) {
   }
 }
 
-static void put_quoted_literal(Printer *p, const Value *value) {
+static void put_quoted_literal(TextPrinter *p, const Value *value) {
   put(p, "\"");
   put_literal(p, value);
   put(p, "\"");
 }
 
-static void put_iterator(Printer *p, const Value *iterator) {
+static void put_iterator(TextPrinter *p, const Value *iterator) {
   if (iterator->kind != KIND_POINTER) {
     put(p, "coord<");
     put_quoted_literal(p, iterator);
@@ -212,7 +212,7 @@ static void put_iterator(Printer *p, const Value *iterator) {
   }
 }
 
-static void put_type(Printer *p, const Value *type) {
+static void put_type(TextPrinter *p, const Value *type) {
   Kind kind = type->kind;
   if (kind == KIND_SCALAR || kind == KIND_FOREIGN) {
     const char *name = kind == KIND_SCALAR ? cute_elements[type->element].name : type->text;
@@ -248,19 +248,19 @@ static void put_type(Printer *p, const Value *type) {
 // ---- Entry points
 
 const char *cute_type_text(Algebra *g, const Value *type) {
-  Printer p = {.g = g};
+  TextPrinter p = {.g = g};
   put_type(&p, type);
   return p.text;
 }
 
 const char *cute_literal_text(Algebra *g, const Value *value) {
-  Printer p = {.g = g};
+  TextPrinter p = {.g = g};
   put_literal(&p, value);
   return p.text;
 }
 
 const char *cute_literal_format(Algebra *g, const Value *value) {
-  Printer p = {.g = g, .format = true};
+  TextPrinter p = {.g = g, .format = true};
   put_literal(&p, value);
   return p.text;
 }

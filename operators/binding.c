@@ -6,13 +6,13 @@
 #include "runtime/tensor.h"
 #include "runtime/tvm_ffi.h"
 
-typedef struct Reader {
+typedef struct ArgumentReader {
   const CuteArgument *next, *end;
   bool failed;
-} Reader;
+} ArgumentReader;
 
 // NULL for none, and after a failure.
-static const CuteArgument *take(Reader *r, const char *name, CuteArgumentKind kind,
+static const CuteArgument *take(ArgumentReader *r, const char *name, CuteArgumentKind kind,
                                 const char *what) {
   const CuteArgument *argument = r->next < r->end && !r->failed ? r->next++ : NULL;
   if (!argument || argument->kind == CUTE_ARGUMENT_NONE)
@@ -24,7 +24,7 @@ static const CuteArgument *take(Reader *r, const char *name, CuteArgumentKind ki
   return NULL;
 }
 
-static const DLTensor *take_tensor(Reader *r, const char *name, bool is_written) {
+static const DLTensor *take_tensor(ArgumentReader *r, const char *name, bool is_written) {
   const CuteArgument *argument = take(r, name, CUTE_ARGUMENT_TENSOR, "a tensor");
   if (!argument)
     return NULL;
@@ -36,14 +36,14 @@ static const DLTensor *take_tensor(Reader *r, const char *name, bool is_written)
   return NULL;
 }
 
-static double take_number(Reader *r, const char *name, double otherwise) {
+static double take_number(ArgumentReader *r, const char *name, double otherwise) {
   const CuteArgument *argument = take(r, name, CUTE_ARGUMENT_FLOAT, "a number");
   if (!argument)
     return otherwise;
   return argument->kind == CUTE_ARGUMENT_INT ? (double)argument->as.integer : argument->as.number;
 }
 
-static const char *take_text(Reader *r, const char *name) {
+static const char *take_text(ArgumentReader *r, const char *name) {
   const CuteArgument *argument = take(r, name, CUTE_ARGUMENT_TEXT, "a string");
   return argument ? argument->as.text : NULL;
 }
@@ -70,7 +70,7 @@ static bool read_workspace(const DLTensor *tensor, const DLTensor *d, void **wor
 
 CuteStatus cute_gemm_from_arguments(const CuteArgument *arguments, int count, CuteGemm *gemm,
                                     void **workspace, size_t *workspace_size) {
-  Reader r = {arguments, arguments + count, false};
+  ArgumentReader r = {arguments, arguments + count, false};
   *gemm = (CuteGemm){.size = sizeof *gemm};
   gemm->a = take_tensor(&r, "a", false);
   gemm->b = take_tensor(&r, "b", false);

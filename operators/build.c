@@ -11,14 +11,14 @@
 enum { MOST_PARAMETERS = 64 };
 
 // What a compile fixes, beyond what the operator does. It has no padding.
-typedef struct Key {
+typedef struct BuildKey {
   Form forms[ROLES - C];
   bool simulated, has_alpha;
   uint16_t flags; // a bit for each CuteFlag
-} Key;
+} BuildKey;
 
 typedef struct Build {
-  Key key;
+  BuildKey key;
   char *activation, *source;
   CuteFunction *function;
   struct Build *next;
@@ -54,15 +54,15 @@ static bool has_any(const CuteArgument *fields, int count) {
   return false;
 }
 
-static void add_struct(Arguments *arguments, const char *name, const CuteArgument *fields,
+static void add_struct(GemmArguments *arguments, const char *name, const CuteArgument *fields,
                        int count) {
   if (has_any(fields, count))
     arguments->items[arguments->count++] =
         cute_argument_named(name, cute_argument_struct(fields, count));
 }
 
-void cute_arguments_arrange(Arguments *arguments, const CuteOperator *op, const Problem *problem,
-                            const CuteArgument *tensors) {
+void cute_arguments_arrange(GemmArguments *arguments, const CuteOperator *op,
+                            const Problem *problem, const CuteArgument *tensors) {
   static const char *const room_names[ROOMS] = {"a", "b", "partials", "counter"};
   arguments->count = 0;
   for (Role role = A; role <= D; role++)
@@ -82,21 +82,21 @@ void cute_arguments_arrange(Arguments *arguments, const CuteOperator *op, const 
 
 // ---- One compile
 
-typedef struct Compile {
+typedef struct OperatorCompile {
   const CuteOperator *op;
   const Problem *problem;
-  const Key *key;
+  const BuildKey *key;
   Arena arena;
   CuteCompiler *compiler;
   CuteTensor *fakes[ROLES + ROOMS];
   CuteInput *inputs[MOST_PARAMETERS];
-  Arguments run_time;
+  GemmArguments run_time;
   CuteArgument arguments[MOST_PARAMETERS];
   int count, run_time_count;
   CuteProgram *program;
-} Compile;
+} OperatorCompile;
 
-static bool add_tensors(Compile *c) {
+static bool add_tensors(OperatorCompile *c) {
   CuteArgument tensors[ROLES + ROOMS] = {0};
   for (int i = 0; i < ROLES + ROOMS; i++) {
     Form form =
@@ -114,8 +114,8 @@ static bool add_tensors(Compile *c) {
   return true;
 }
 
-static bool add_constants(Compile *c) {
-  const Entry *entry = c->op->entry;
+static bool add_constants(OperatorCompile *c) {
+  const VariantEntry *entry = c->op->entry;
   char *list = cute_arena_format(&c->arena, "%s",
                                  entry->variant.parameters ? entry->variant.parameters : "");
   if (c->problem->activation)
@@ -141,7 +141,7 @@ static bool add_constants(Compile *c) {
 }
 
 // The user's text, which keeps its line numbers, and then an entry that hands all to the kernel.
-static const char *with_entry(Compile *c) {
+static const char *with_entry(OperatorCompile *c) {
   Arena *arena = &c->arena;
   const char *parameters = "", *passed = "", *path = "";
   for (int i = 0; i < c->count; i++) {
@@ -157,7 +157,7 @@ static const char *with_entry(Compile *c) {
       c->problem->source, path, parameters, passed);
 }
 
-static bool configure(Compile *c) {
+static bool configure(OperatorCompile *c) {
   DLDevice device =
       c->key->simulated ? (DLDevice){kDLCPU, 0} : (DLDevice){kDLCUDA, CUTE_DEVICE_AUTO};
   c->compiler = cute_compiler_create();
@@ -171,7 +171,7 @@ static bool configure(Compile *c) {
 }
 
 static bool compile(void *data) {
-  Compile *c = data;
+  OperatorCompile *c = data;
   if (!configure(c) || !add_tensors(c) || !add_constants(c))
     return false;
   const char *source = c->problem->source ? with_entry(c) : NULL;
@@ -182,8 +182,9 @@ static bool compile(void *data) {
   return c->program;
 }
 
-static CuteFunction *make_function(const CuteOperator *op, const Problem *problem, const Key *key) {
-  Compile c = {.op = op, .problem = problem, .key = key};
+static CuteFunction *make_function(const CuteOperator *op, const Problem *problem,
+                                   const BuildKey *key) {
+  OperatorCompile c = {.op = op, .problem = problem, .key = key};
   CuteFunction *function = cute_guard(&c.arena, compile, &c) ? cute_function_load(c.program) : NULL;
   cute_program_destroy(c.program);
   for (int i = 0; i < MOST_PARAMETERS; i++)
@@ -209,7 +210,7 @@ void cute_builds_destroy(Build *builds) {
 
 static bool same_text(const char *x, const char *y) { return x && y ? strcmp(x, y) == 0 : x == y; }
 
-static Build *search(const CuteOperator *op, const Problem *problem, const Key *key) {
+static Build *search(const CuteOperator *op, const Problem *problem, const BuildKey *key) {
   for (Build *build = op->builds; build; build = build->next)
     if (memcmp(&build->key, key, sizeof *key) == 0 &&
         same_text(build->activation, problem->activation) &&
@@ -223,7 +224,7 @@ static bool copy_text(char **copy, const char *text) {
   return *copy || !text;
 }
 
-static Build *add_build(CuteOperator *op, const Problem *problem, const Key *key) {
+static Build *add_build(CuteOperator *op, const Problem *problem, const BuildKey *key) {
   Build *build = cute_allocate(1, sizeof *build);
   if (build && copy_text(&build->activation, problem->activation) &&
       copy_text(&build->source, problem->source))
@@ -239,7 +240,7 @@ static Build *add_build(CuteOperator *op, const Problem *problem, const Key *key
 }
 
 CuteFunction *cute_build_find(CuteOperator *op, const Problem *problem, bool simulated) {
-  Key key = {.simulated = simulated, .has_alpha = problem->alpha != 1};
+  BuildKey key = {.simulated = simulated, .has_alpha = problem->alpha != 1};
   for (Role role = C; role < ROLES; role++)
     key.forms[role - C] = cute_problem_form(problem, role);
   for (int flag = 0; flag < FLAG_COUNT; flag++)

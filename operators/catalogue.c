@@ -1,7 +1,7 @@
 // The catalogue: its variants, and the choice among them.
 #include "operators/catalogue.h"
 
-#include "capi/library.h"
+#include "compiler/kernel_library.h"
 #include "operators/choices.h"
 #include "operators/cost.h"
 #include "operators/targets.h"
@@ -13,9 +13,9 @@
 #include <string.h>
 
 // Counts what may have changed an answer. Catalogues share it, since they share stored choices.
-static _Atomic uint64_t era;
+static _Atomic uint64_t generation;
 
-void cute_catalogues_forget(void) { era++; }
+void cute_catalogues_forget(void) { generation++; }
 
 static bool list_own(void *data) {
   CuteCatalogue *catalogue = data;
@@ -70,7 +70,8 @@ const CuteVariant *cute_catalogue_variant(CuteCatalogue *catalogue, int index) {
   if (!catalogue)
     return NULL;
   pthread_mutex_lock(&catalogue->lock);
-  const Entry *entry = index >= 0 && index < catalogue->count ? catalogue->entries[index] : NULL;
+  const VariantEntry *entry =
+      index >= 0 && index < catalogue->count ? catalogue->entries[index] : NULL;
   pthread_mutex_unlock(&catalogue->lock);
   return entry ? &entry->variant : NULL;
 }
@@ -84,7 +85,7 @@ typedef struct Addition {
 
 static bool add_variant(void *data) {
   CuteCatalogue *catalogue = ((Addition *)data)->catalogue;
-  Entry *entry = cute_user_entry_create(&catalogue->arena, ((Addition *)data)->variant);
+  VariantEntry *entry = cute_user_entry_create(&catalogue->arena, ((Addition *)data)->variant);
   if (!entry)
     return false;
   for (int i = 0; i < catalogue->count; i++)
@@ -158,7 +159,7 @@ static bool start_choice(Choice *c, CuteCatalogue *catalogue, const CuteGemm *ge
   return target;
 }
 
-static CuteOperator *intern(const Choice *c, const Entry *entry) {
+static CuteOperator *intern(const Choice *c, const VariantEntry *entry) {
   const Question *q = &c->question;
   DLDataType accumulator = cute_entry_accumulator(entry, &c->problem);
   for (CuteOperator *op = c->catalogue->operators; op; op = op->next)
@@ -191,7 +192,7 @@ static bool rank_variants(void *data) {
   CuteSelection *s = c->selection;
   s->candidates = CUTE_NEW(&s->arena, CuteCandidate, c->catalogue->count);
   for (; s->count < c->catalogue->count; s->count++) {
-    const Entry *entry = c->catalogue->entries[s->count];
+    const VariantEntry *entry = c->catalogue->entries[s->count];
     CuteCandidate candidate = {.variant = &entry->variant};
     if (cute_entry_serves_target(entry, c->question.target) &&
         cute_entry_serves_types(entry, &c->problem) && cute_entry_serves_run(entry, &c->problem)) {
@@ -248,9 +249,9 @@ CuteOperator *cute_catalogue_best(CuteCatalogue *catalogue, const CuteGemm *gemm
   if (!start_choice(&c, catalogue, gemm, target))
     return NULL;
   size_t slot = (cute_operators_hash(&c.question, sizeof c.question) >> 32) % MEMO_SIZE;
-  uint64_t now = era;
+  uint64_t now = generation;
   pthread_mutex_lock(&catalogue->lock);
-  bool is_known = catalogue->memo[slot].era == now &&
+  bool is_known = catalogue->memo[slot].generation == now &&
                   memcmp(&catalogue->memo[slot].question, &c.question, sizeof c.question) == 0;
   CuteOperator *best = is_known ? catalogue->memo[slot].answer : NULL;
   pthread_mutex_unlock(&catalogue->lock);
@@ -263,7 +264,7 @@ CuteOperator *cute_catalogue_best(CuteCatalogue *catalogue, const CuteGemm *gemm
   pthread_mutex_lock(&catalogue->lock);
   catalogue->memo[slot].question = c.question;
   catalogue->memo[slot].answer = best;
-  catalogue->memo[slot].era = now;
+  catalogue->memo[slot].generation = now;
   pthread_mutex_unlock(&catalogue->lock);
   return best;
 }

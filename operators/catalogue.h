@@ -21,14 +21,14 @@ struct CuteCatalogue {
   Settings settings;
   pthread_mutex_t lock; // for all that follows
   Arena arena;
-  Entry **entries;
+  VariantEntry **entries;
   int count;
   CuteOperator *operators;
   struct KeptChoice *choices; // the autotuner's, where they have no file
   struct {
     Question question;
     CuteOperator *answer;
-    uint64_t era;
+    uint64_t generation;
   } memo[MEMO_SIZE];
 };
 

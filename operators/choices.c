@@ -5,10 +5,10 @@
 // with how far the lines of `a` and `b` are off the cache's; one without that holds for any.
 #include "operators/choices.h"
 
-#include "capi/cache_folder.h"
-#include "capi/file.h"
+#include "cache/folder.h"
 #include "runtime/driver.h"
 #include "runtime/error.h"
+#include "runtime/file.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -16,7 +16,7 @@
 
 #define FORMAT_LINE "cute-mlir tuning 1"
 
-typedef struct Record {
+typedef struct TuningRecord {
   Arena arena;
   CuteCatalogue *catalogue;
   const Question *question;
@@ -24,7 +24,7 @@ typedef struct Record {
   bool is_written;
   char *found;
   const char *path, *head; // the file, and its first two lines
-} Record;
+} TuningRecord;
 
 // ---- In files
 
@@ -36,7 +36,7 @@ static const char *device_text(Arena *arena, int number) {
   return cute_arena_format(arena, "%s with %d SMs", name, gpu->sm_count);
 }
 
-static void locate(Record *r, const char *folder, bool with_lines) {
+static void locate(TuningRecord *r, const char *folder, bool with_lines) {
   const Question *q = r->question;
   const char *text = cute_arena_format(
       &r->arena, "%s, %s, %" PRId64 "x%" PRId64 "x%" PRId64 "x%" PRId64 " in %s%s%s",
@@ -57,7 +57,7 @@ static void locate(Record *r, const char *folder, bool with_lines) {
                               cute_operators_hash(r->head, strlen(r->head)));
 }
 
-static bool read_file(Record *r, const char *folder, bool with_lines) {
+static bool read_file(TuningRecord *r, const char *folder, bool with_lines) {
   Bytes contents = {0};
   locate(r, folder, with_lines);
   if (!cute_file_read(r->path, &contents))
@@ -71,14 +71,14 @@ static bool read_file(Record *r, const char *folder, bool with_lines) {
 }
 
 static bool read_record(void *data) {
-  Record *r = data;
+  TuningRecord *r = data;
   const char *folder = cute_cache_folder_open(&r->arena, NULL);
   return folder && (read_file(r, folder, true) || read_file(r, folder, false));
 }
 
 static bool write_record(void *data) {
   enum { OWNER_ONLY = 0600 };
-  Record *r = data;
+  TuningRecord *r = data;
   bool caches = r->catalogue->settings.flags[CUTE_FLAG_CACHE];
   const char *folder = caches ? cute_cache_folder_open(&r->arena, NULL) : NULL;
   if (!folder)
@@ -107,7 +107,7 @@ static KeptChoice **find_link(CuteCatalogue *catalogue, const Question *question
 
 // An older choice goes in any case, since it would hide the file.
 static bool replace_kept(void *data) {
-  const Record *r = data;
+  const TuningRecord *r = data;
   KeptChoice **link = find_link(r->catalogue, r->question), *rest = *link ? (*link)->next : NULL;
   if (!r->is_written) {
     Arena *arena = &r->catalogue->arena;
@@ -127,14 +127,14 @@ char *cute_choice_find(CuteCatalogue *catalogue, const Question *question) {
   pthread_mutex_unlock(&catalogue->lock);
   if (kept)
     return cute_duplicate(kept->variant);
-  Record record = {.question = question};
+  TuningRecord record = {.question = question};
   cute_guard(&record.arena, read_record, &record);
   cute_arena_release(&record.arena);
   return record.found;
 }
 
 bool cute_choice_keep(CuteCatalogue *catalogue, const Question *question, const char *variant) {
-  Record record = {.catalogue = catalogue, .question = question, .choice = variant};
+  TuningRecord record = {.catalogue = catalogue, .question = question, .choice = variant};
   bool ok = cute_guard(&record.arena, write_record, &record);
   cute_arena_release(&record.arena);
   pthread_mutex_lock(&catalogue->lock);

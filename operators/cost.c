@@ -56,8 +56,8 @@ typedef struct Side {
 
 // The problem as the MMAs see it, which may be its transpose.
 typedef struct Model {
-  const Entry *entry;
-  Machine machine; // of the multiprocessors that its clusters can fill
+  const VariantEntry *entry;
+  GpuModel machine; // of the multiprocessors that its clusters can fill
   Side m, n;
   double k, batch, steps;
   double input_bytes, output_bytes; // of an element
@@ -141,8 +141,8 @@ int cute_cost_off_line(const Problem *problem, Role role, Form form) {
 static int power_in(int n, int most) { return (n | most) & -(n | most); }
 
 // A last tile moves back over the edge by whole `unit`s, as do those that only fill a cluster.
-static Side make_side(const Entry *entry, const Problem *p, const Form *forms, Role role, int axis,
-                      int unit) {
+static Side make_side(const VariantEntry *entry, const Problem *p, const Form *forms, Role role,
+                      int axis, int unit) {
   const CuteVariant *v = &entry->variant;
   Side side = {.extent = (double)(role == A ? p->m : p->n),
                .tile = v->tile[axis],
@@ -159,7 +159,8 @@ static Side make_side(const Entry *entry, const Problem *p, const Form *forms, R
 }
 
 // This follows the choices of operator_sm90.mlir and lib/fused_store.mlir.
-static Model make_model(const Entry *entry, const Problem *p, const Form *forms, Machine machine) {
+static Model make_model(const VariantEntry *entry, const Problem *p, const Form *forms,
+                        GpuModel machine) {
   const CuteVariant *v = &entry->variant;
   bool turns = entry->engine == ENGINE_WGMMA && v->tile[0] % MMA_ROWS;
   bool is_aligned = forms[D].aligned || v->split_k;
@@ -201,12 +202,12 @@ static double choose_splits(const Model *x) {
   return best;
 }
 
-int cute_cost_splits(const Entry *entry, const Problem *problem, const Form *forms) {
+int cute_cost_splits(const VariantEntry *entry, const Problem *problem, const Form *forms) {
   Model x = make_model(entry, problem, forms, cute_operators_machine(problem->device));
   return (int)choose_splits(&x);
 }
 
-double cute_cost_seconds(const Entry *entry, const Problem *problem, const Form *forms) {
+double cute_cost_seconds(const VariantEntry *entry, const Problem *problem, const Form *forms) {
   const CuteVariant *v = &entry->variant;
   Model x = make_model(entry, problem, forms, cute_operators_machine(problem->device));
   double time = total_time(&x, v->split_k ? choose_splits(&x) : 1);

@@ -5,9 +5,9 @@
 #include "operators/variants.h"
 
 // `forms` are those of a, b and d.
-double cute_cost_seconds(const Entry *entry, const Problem *problem, const Form *forms);
+double cute_cost_seconds(const VariantEntry *entry, const Problem *problem, const Form *forms);
 // For a variant that splits K. It depends on no address, so the order of a sum never does.
-int cute_cost_splits(const Entry *entry, const Problem *problem, const Form *forms);
+int cute_cost_splits(const VariantEntry *entry, const Problem *problem, const Form *forms);
 
 // How badly the lines of `a` or `b` miss those of the cache, from 0 to 2.
 int cute_cost_off_line(const Problem *problem, Role role, Form form);

@@ -60,20 +60,20 @@ void cute_matrix_span(const Matrix *m, int64_t *begin, int64_t *end) {
 // ---- Overlap
 
 // The multiples of `step` from 0 to `last` times it.
-typedef struct Term {
+typedef struct Progression {
   int64_t step, last;
-} Term;
+} Progression;
 
 // A sum of terms, the greatest step first.
-typedef struct Sum {
-  Term terms[2 * MODES];
+typedef struct Progressions {
+  Progression terms[2 * MODES];
   int count;
   int tries_left;
-} Sum;
+} Progressions;
 
-static void add_terms(Sum *sum, const Matrix *m) {
+static void add_terms(Progressions *sum, const Matrix *m) {
   for (int mode = 0; mode < MODES; mode++) {
-    Term term = {llabs(m->stride[mode]) * element_bytes(m->dtype), m->shape[mode] - 1};
+    Progression term = {llabs(m->stride[mode]) * element_bytes(m->dtype), m->shape[mode] - 1};
     if (!term.step)
       continue;
     int i = sum->count++;
@@ -83,7 +83,7 @@ static void add_terms(Sum *sum, const Matrix *m) {
   }
 }
 
-static void merge_equal_steps(Sum *sum) {
+static void merge_equal_steps(Progressions *sum) {
   int kept = 0;
   for (int i = 0; i < sum->count; i++) {
     if (kept && sum->terms[kept - 1].step == sum->terms[i].step)
@@ -94,7 +94,7 @@ static void merge_equal_steps(Sum *sum) {
   sum->count = kept;
 }
 
-static int64_t reach(const Sum *sum, int first) {
+static int64_t reach(const Progressions *sum, int first) {
   int64_t total = 0;
   for (int i = first; i < sum->count; i++)
     total += sum->terms[i].step * sum->terms[i].last;
@@ -102,10 +102,10 @@ static int64_t reach(const Sum *sum, int first) {
 }
 
 // Whether the terms from `first` on can add up to a number from `low` to `high`.
-static bool may_reach(Sum *sum, int first, int64_t low, int64_t high) {
+static bool may_reach(Progressions *sum, int first, int64_t low, int64_t high) {
   if (first == sum->count || high < 0)
     return low <= 0 && high >= 0;
-  Term term = sum->terms[first];
+  Progression term = sum->terms[first];
   int64_t needed = low - reach(sum, first + 1);
   for (int64_t i = needed > 0 ? (needed + term.step - 1) / term.step : 0;
        i <= term.last && i * term.step <= high; i++)
@@ -121,7 +121,7 @@ bool cute_matrix_overlaps_itself(const Matrix *m) {
   for (int mode = 0; mode < MODES; mode++)
     if (m->shape[mode] > 1 && !m->stride[mode])
       return true;
-  Sum sum = {0};
+  Progressions sum = {0};
   add_terms(&sum, m);
   for (int i = 0; i < sum.count; i++)
     if (sum.terms[i].step <= reach(&sum, i + 1))
@@ -139,7 +139,7 @@ bool cute_matrices_overlap(const Matrix *x, const Matrix *y) {
   cute_matrix_span(y, &y_begin, &y_end);
   if (!x_end || !y_end || apart + y_begin >= x_end || apart + y_end <= x_begin)
     return false;
-  Sum sum = {.tries_left = MOST_TRIES};
+  Progressions sum = {.tries_left = MOST_TRIES};
   add_terms(&sum, x);
   add_terms(&sum, y);
   merge_equal_steps(&sum);

@@ -56,8 +56,8 @@ static bool name_operator(CuteOperator *op) {
   return true;
 }
 
-CuteOperator *cute_operator_create(const Entry *entry, const Target *target, const Problem *problem,
-                                   const Settings *settings) {
+CuteOperator *cute_operator_create(const VariantEntry *entry, const Target *target,
+                                   const Problem *problem, const Settings *settings) {
   CuteOperator *op = cute_allocate(1, sizeof *op);
   if (!op)
     return NULL;
@@ -120,13 +120,13 @@ static bool check_fit(const CuteOperator *op, const Problem *problem) {
          check_accumulator(op, problem);
 }
 
-static void reserve(Run *run, const CuteOperator *op, Room room, const int64_t shape[MODES]) {
+static void reserve(GemmRun *run, const CuteOperator *op, Room room, const int64_t shape[MODES]) {
   size_t bytes = (size_t)cute_matrix_lay_out(&run->rooms[room], op->rooms[room], shape);
   run->rooms[room].data = (char *)run->workspace_size;
   run->workspace_size += (bytes + ROOM_ALIGNMENT - 1) / ROOM_ALIGNMENT * ROOM_ALIGNMENT;
 }
 
-static void lay_out_workspace(Run *run, const CuteOperator *op) {
+static void lay_out_workspace(GemmRun *run, const CuteOperator *op) {
   const Problem *p = &run->problem;
   run->workspace_size = 0;
   for (Role role = A; role <= B; role++) {
@@ -153,7 +153,7 @@ static bool blame(const CuteOperator *op) {
   return false;
 }
 
-bool cute_run_plan(Run *run, const CuteOperator *op, const CuteGemm *gemm) {
+bool cute_run_plan(GemmRun *run, const CuteOperator *op, const CuteGemm *gemm) {
   if (!cute_operators_require(op, "operator") || !cute_problem_read(&run->problem, gemm))
     return false;
   if (!check_fit(op, &run->problem))
@@ -164,7 +164,7 @@ bool cute_run_plan(Run *run, const CuteOperator *op, const CuteGemm *gemm) {
 
 CuteStatus cute_operator_workspace_size(const CuteOperator *op, const CuteGemm *gemm,
                                         size_t *size) {
-  Run run;
+  GemmRun run;
   bool ok = cute_run_plan(&run, op, gemm);
   *size = ok ? run.workspace_size : 0;
   return cute_status(ok);
@@ -172,7 +172,7 @@ CuteStatus cute_operator_workspace_size(const CuteOperator *op, const CuteGemm *
 
 const CuteProgram *cute_operator_compile(CuteOperator *op, const CuteGemm *gemm,
                                          DLDeviceType device) {
-  Run run;
+  GemmRun run;
   CuteFunction *function =
       cute_run_plan(&run, op, gemm) ? cute_build_find(op, &run.problem, device == kDLCPU) : NULL;
   return function ? cute_function_program(function) : NULL;
@@ -180,7 +180,7 @@ const CuteProgram *cute_operator_compile(CuteOperator *op, const CuteGemm *gemm,
 
 // ---- Running
 
-bool cute_run_start(const Run *run, CuteOperator *op, char *workspace, void *stream) {
+bool cute_run_start(const GemmRun *run, CuteOperator *op, char *workspace, void *stream) {
   const Problem *problem = &run->problem;
   CuteFunction *function = cute_build_find(op, problem, !cute_device_is_gpu(problem->device));
   if (!function)
@@ -200,7 +200,7 @@ bool cute_run_start(const Run *run, CuteOperator *op, char *workspace, void *str
       tensors[i].data = (void *)((uintptr_t)workspace + (uintptr_t)m->data);
     given[i] = cute_argument_dltensor(&tensors[i]);
   }
-  Arguments arguments;
+  GemmArguments arguments;
   cute_arguments_arrange(&arguments, op, problem, given);
   return cute_function_call(function, arguments.items, arguments.count, CUTE_DEVICE_AUTO, stream) ==
          CUTE_OK;
@@ -213,7 +213,7 @@ static bool check_data(const Problem *problem) {
   return true;
 }
 
-static bool check_workspace(const Run *run, char *workspace, size_t size) {
+static bool check_workspace(const GemmRun *run, char *workspace, size_t size) {
   if (size < run->workspace_size)
     return CUTE_REFUSE("the workspace has %zu bytes, but this GEMM needs %zu", size,
                        run->workspace_size);
@@ -227,7 +227,7 @@ static bool check_workspace(const Run *run, char *workspace, size_t size) {
   return true;
 }
 
-static bool start_in_own_workspace(const Run *run, CuteOperator *op, void *stream) {
+static bool start_in_own_workspace(const GemmRun *run, CuteOperator *op, void *stream) {
   DLDevice device = run->problem.device;
   if (!cute_device_is_gpu(device)) {
     char *workspace = cute_device_allocate(device, run->workspace_size);
@@ -249,7 +249,7 @@ static bool start_in_own_workspace(const Run *run, CuteOperator *op, void *strea
 
 CuteStatus cute_operator_run(CuteOperator *op, const CuteGemm *gemm, void *workspace,
                              size_t workspace_size, void *stream) {
-  Run run;
+  GemmRun run;
   if (!cute_run_plan(&run, op, gemm) || !check_data(&run.problem))
     return cute_error_status();
   if (!cute_operators_device_runs(run.problem.device, op->target))

@@ -20,7 +20,7 @@ typedef enum Room { PACKED_A, PACKED_B, PARTIALS, COUNTER, ROOMS } Room;
 
 struct CuteOperator {
   CuteMetadata metadata;
-  const Entry *entry;
+  const VariantEntry *entry;
   const Target *target;
   Form forms[D + 1];
   Form rooms[ROOMS];        // zeroed where unused
@@ -31,33 +31,33 @@ struct CuteOperator {
 };
 
 // The entry serves the problem's types and the target. NULL without memory.
-CuteOperator *cute_operator_create(const Entry *entry, const Target *target, const Problem *problem,
-                                   const Settings *settings);
+CuteOperator *cute_operator_create(const VariantEntry *entry, const Target *target,
+                                   const Problem *problem, const Settings *settings);
 void cute_operator_destroy(CuteOperator *op);
 
 // A problem that fits an operator, with its workspace laid out from address 0.
-typedef struct Run {
+typedef struct GemmRun {
   Problem problem;
   Matrix rooms[ROOMS];
   size_t workspace_size;
-} Run;
+} GemmRun;
 
 // Each records a failure if it returns false or NULL.
-bool cute_run_plan(Run *run, const CuteOperator *op, const CuteGemm *gemm);
-bool cute_run_start(const Run *run, CuteOperator *op, char *workspace, void *stream);
+bool cute_run_plan(GemmRun *run, const CuteOperator *op, const CuteGemm *gemm);
+bool cute_run_start(const GemmRun *run, CuteOperator *op, char *workspace, void *stream);
 
 // The code for the problem's epilogue, which is compiled when it is first asked for.
 CuteFunction *cute_build_find(CuteOperator *op, const Problem *problem, bool simulated);
 void cute_builds_destroy(struct Build *builds);
 
 // The arguments of a kernel file's `gemm` that are known only at run time. It points into itself.
-typedef struct Arguments {
+typedef struct GemmArguments {
   CuteArgument items[D + 3], epilogue[ROLES - C + 2], workspace[ROOMS];
   int count;
-} Arguments;
+} GemmArguments;
 
 // `tensors` holds an argument, or none, for each role and then for each room.
-void cute_arguments_arrange(Arguments *arguments, const CuteOperator *op, const Problem *problem,
-                            const CuteArgument *tensors);
+void cute_arguments_arrange(GemmArguments *arguments, const CuteOperator *op,
+                            const Problem *problem, const CuteArgument *tensors);
 
 #endif

@@ -26,12 +26,12 @@ static const struct {
 // Keeps every offset and size that is derived from an operand far from overflow.
 static const double MOST_ELEMENTS = 0x1p50;
 
-typedef struct Words {
+typedef struct OperandName {
   char text[96];
-} Words;
+} OperandName;
 
-static Words shape_text(const DLTensor *tensor) {
-  Words words = {"("};
+static OperandName shape_text(const DLTensor *tensor) {
+  OperandName words = {"("};
   for (int i = 0; i < tensor->ndim; i++) {
     size_t used = strlen(words.text);
     snprintf(words.text + used, sizeof words.text - used, "%s%" PRId64, i ? "," : "",
@@ -41,8 +41,8 @@ static Words shape_text(const DLTensor *tensor) {
   return words;
 }
 
-static Words device_text(DLDevice device) {
-  Words words = {"the CPU"};
+static OperandName device_text(DLDevice device) {
+  OperandName words = {"the CPU"};
   if (cute_device_is_gpu(device))
     snprintf(words.text, sizeof words.text, "cuda:%d", device.device_id);
   return words;

@@ -9,7 +9,7 @@
 
 #include <stdlib.h>
 
-static const Machine h100 = {132, 3352};
+static const GpuModel h100 = {132, 3352};
 
 static const Target *find_target(const char *name, const char *origin) {
   const Target *target = cute_target_find(name);
@@ -53,9 +53,9 @@ static double find_bandwidth(const Gpu *gpu) {
   return known[gpu->ordinal];
 }
 
-Machine cute_operators_machine(DLDevice device) {
+GpuModel cute_operators_machine(DLDevice device) {
   const Gpu *gpu = cute_device_is_gpu(device) ? cute_gpu_find(device.device_id) : NULL;
-  return gpu ? (Machine){gpu->sm_count, find_bandwidth(gpu)} : h100;
+  return gpu ? (GpuModel){gpu->sm_count, find_bandwidth(gpu)} : h100;
 }
 
 const char *cute_device_or_env_target(void) {

@@ -13,12 +13,12 @@ const Target *cute_operators_target(const char *name, DLDevice device);
 // The simulator runs any target.
 bool cute_operators_device_runs(DLDevice device, const Target *target);
 
-typedef struct Machine {
+typedef struct GpuModel {
   double sms;
   double bandwidth; // of its memory at best, in bytes a nanosecond
-} Machine;
+} GpuModel;
 
 // Without a GPU, an H100, so that the simulator runs what that would.
-Machine cute_operators_machine(DLDevice device);
+GpuModel cute_operators_machine(DLDevice device);
 
 #endif

@@ -34,7 +34,7 @@ static bool skip(const Trial *t) {
 
 // The time is infinite if the operator does not compile. The first run is not timed.
 static bool measure(Trial *t, DLDevice device, double *seconds) {
-  Run run;
+  GemmRun run;
   *seconds = INFINITY;
   if (!cute_run_plan(&run, t->op, &t->gemm))
     return false;

@@ -1,7 +1,7 @@
 // Makes an entry of a user's variant, from its description and the parameters of its `gemm`.
 #include "operators/user.h"
 
-#include "capi/declaration.h"
+#include "compiler/declaration.h"
 #include "operators/targets.h"
 #include "runtime/error.h"
 
@@ -74,7 +74,7 @@ static bool find_abilities(Arena *arena, const CuteVariant *v, Abilities *abilit
   return true;
 }
 
-Entry *cute_user_entry_create(Arena *arena, const CuteVariant *variant) {
+VariantEntry *cute_user_entry_create(Arena *arena, const CuteVariant *variant) {
   char path[PATH_MAX];
   if (!check_description(variant) || !find_file(variant->path, path))
     return NULL;
@@ -82,8 +82,8 @@ Entry *cute_user_entry_create(Arena *arena, const CuteVariant *variant) {
       variant->target ? variant->target : cute_targets[0].name, (DLDevice){0});
   if (!target)
     return NULL;
-  Entry *entry = CUTE_NEW(arena, Entry, 1);
-  *entry = (Entry){.variant = *variant, .engine = ENGINE_FMA, .target = target};
+  VariantEntry *entry = CUTE_NEW(arena, VariantEntry, 1);
+  *entry = (VariantEntry){.variant = *variant, .engine = ENGINE_FMA, .target = target};
   if (variant->aligned)
     entry->engine = target == cute_target_find("sm_90a") ? ENGINE_WGMMA : ENGINE_MMA_SYNC;
   CuteVariant *v = &entry->variant;

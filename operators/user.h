@@ -5,6 +5,6 @@
 #include "operators/variants.h"
 
 // Checks and copies the variant. Needs the arena's guard, and records a failure if it gives NULL.
-Entry *cute_user_entry_create(Arena *arena, const CuteVariant *variant);
+VariantEntry *cute_user_entry_create(Arena *arena, const CuteVariant *variant);
 
 #endif

@@ -121,7 +121,8 @@ static const char *parameters_of(Arena *arena, Engine engine, const CuteVariant 
   return text;
 }
 
-static Entry *make_entry(Arena *arena, const char *folder, const struct Tiling *t, unsigned kind) {
+static VariantEntry *make_entry(Arena *arena, const char *folder, const struct Tiling *t,
+                                unsigned kind) {
   bool is_fp8 = kind & (FP8 | FP8_SPLIT), promotes = is_fp8 && kind != FP8_FAST;
   const char *family = engines[t->engine].name;
   CuteVariant v = {
@@ -143,25 +144,25 @@ static Entry *make_entry(Arena *arena, const char *folder, const struct Tiling *
                              v.tile[2], v.cluster[0], v.cluster[1], v.tile_scheduler,
                              v.split_k ? "_split" : "", is_fp8 ? "_fp8" : "",
                              v.fast_accumulation ? "_fast" : "");
-  Entry *entry = CUTE_NEW(arena, Entry, 1);
+  VariantEntry *entry = CUTE_NEW(arena, VariantEntry, 1);
   bool takes_types = t->engine == ENGINE_FMA;
-  *entry = (Entry){
+  *entry = (VariantEntry){
       v, t->engine, true, cute_target_find(v.target), {true, takes_types, takes_types, {0}}};
   return entry;
 }
 
-void cute_variants_list(Arena *arena, const char *folder, Entry ***entries, int *count) {
+void cute_variants_list(Arena *arena, const char *folder, VariantEntry ***entries, int *count) {
   for (size_t i = 0; i < sizeof tilings / sizeof *tilings; i++)
     for (unsigned kind = 1; kind <= tilings[i].kinds; kind *= 2)
       if (tilings[i].kinds & kind) {
-        Entry *entry = make_entry(arena, folder, &tilings[i], kind);
+        VariantEntry *entry = make_entry(arena, folder, &tilings[i], kind);
         CUTE_PUSH(arena, *entries, *count, entry);
       }
 }
 
 // ---- Rejections
 
-bool cute_entry_serves_target(const Entry *entry, const Target *target) {
+bool cute_entry_serves_target(const VariantEntry *entry, const Target *target) {
   return cute_target_includes(target, entry->target) ||
          CUTE_REFUSE("it needs %s%s, but the target is %s", entry->target->name,
                      entry->target->suffix ? "" : " or later", target->name);
@@ -179,7 +180,7 @@ static bool takes_type(const char *types, const Problem *problem, Role role) {
                                *types ? types : "no type");
 }
 
-bool cute_entry_serves_types(const Entry *entry, const Problem *problem) {
+bool cute_entry_serves_types(const VariantEntry *entry, const Problem *problem) {
   const CuteVariant *v = &entry->variant;
   if (!takes_type(v->input_types, problem, A) || !takes_type(v->input_types, problem, B) ||
       !takes_type(v->output_types, problem, D))
@@ -197,7 +198,7 @@ bool cute_entry_serves_types(const Entry *entry, const Problem *problem) {
   return true;
 }
 
-bool cute_entry_serves_run(const Entry *entry, const Problem *problem) {
+bool cute_entry_serves_run(const VariantEntry *entry, const Problem *problem) {
   // With room for a tile that reaches past the end.
   static const int64_t most_for_tma = INT32_MAX - (1 << 16);
   if (entry->variant.fast_accumulation && !problem->fast_accumulation)
@@ -213,19 +214,19 @@ bool cute_entry_serves_run(const Entry *entry, const Problem *problem) {
   return true;
 }
 
-bool cute_entry_is_doubtful(const Entry *entry, const Problem *problem) {
+bool cute_entry_is_doubtful(const VariantEntry *entry, const Problem *problem) {
   DLDataType inputs = problem->operands[A].dtype;
   return !entry->is_own && !entry->variant.input_types &&
          (inputs.bits != 16 || cute_dtype_is_integer(inputs));
 }
 
-DLDataType cute_entry_accumulator(const Entry *entry, const Problem *problem) {
+DLDataType cute_entry_accumulator(const VariantEntry *entry, const Problem *problem) {
   if (entry->abilities.accumulator.bits)
     return entry->abilities.accumulator;
   return entry->abilities.takes_accumulator ? problem->sums : problem->accumulator;
 }
 
-Form cute_entry_input_form(const Entry *entry, Role role, Form given) {
+Form cute_entry_input_form(const VariantEntry *entry, Role role, Form given) {
   if (!entry->is_own || entry->engine == ENGINE_FMA)
     return given;
   Form form = {.dtype = given.dtype, .major = given.major, .aligned = true};

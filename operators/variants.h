@@ -15,30 +15,30 @@ typedef struct Abilities {
   DLDataType accumulator; // if the variant's parameters fix it; else zero
 } Abilities;
 
-typedef struct Entry {
+typedef struct VariantEntry {
   CuteVariant variant;
   Engine engine;
   bool is_own; // of the library: it packs what it cannot read
   const Target *target;
   Abilities abilities;
-} Entry;
+} VariantEntry;
 
 // Appends to an array that CUTE_PUSH grows. Needs the arena's guard.
-void cute_variants_list(Arena *arena, const char *folder, Entry ***entries, int *count);
+void cute_variants_list(Arena *arena, const char *folder, VariantEntry ***entries, int *count);
 
 // Each records why not if it returns false.
-bool cute_entry_serves_target(const Entry *entry, const Target *target);
-bool cute_entry_serves_types(const Entry *entry, const Problem *problem);
+bool cute_entry_serves_target(const VariantEntry *entry, const Target *target);
+bool cute_entry_serves_types(const VariantEntry *entry, const Problem *problem);
 // What may change between the runs of one operator: extents and the epilogue.
-bool cute_entry_serves_run(const Entry *entry, const Problem *problem);
+bool cute_entry_serves_run(const VariantEntry *entry, const Problem *problem);
 
 // Whether it names no input types, and these are not the f16 or bf16 that any kernel on tensor
 // cores takes. It may then fail to compile.
-bool cute_entry_is_doubtful(const Entry *entry, const Problem *problem);
+bool cute_entry_is_doubtful(const VariantEntry *entry, const Problem *problem);
 // The type of its sums.
-DLDataType cute_entry_accumulator(const Entry *entry, const Problem *problem);
+DLDataType cute_entry_accumulator(const VariantEntry *entry, const Problem *problem);
 
 // The form in which the kernel reads `a` or `b`. If it is another, the operand must be packed.
-Form cute_entry_input_form(const Entry *entry, Role role, Form given);
+Form cute_entry_input_form(const VariantEntry *entry, Role role, Form given);
 
 #endif

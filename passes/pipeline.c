@@ -1,7 +1,7 @@
 // The table of stages.
 #include "passes/pipeline.h"
 
-#include "passes/lower/lower.h"
+#include "passes/lower.h"
 #include "passes/walk.h"
 
 #include <mlir-c/BuiltinAttributes.h>

@@ -3,22 +3,22 @@
 
 #include "dialect/dialect.h"
 
-typedef struct Run {
+typedef struct PassRun {
   Builder builder;
   MlirOperation module;
   PassBody *body;
   const void *options;
-} Run;
+} PassRun;
 
 static void guarded(void *data) {
-  Run *run = data;
+  PassRun *run = data;
   run->body(&run->builder, run->module, run->options);
 }
 
 bool cute_pass_run(MlirOperation module, PassBody *body, const void *options) {
   Arena arena = {0};
   Algebra g = {.arena = &arena};
-  Run run = {.module = module, .body = body, .options = options};
+  PassRun run = {.module = module, .body = body, .options = options};
   cute_builder_init(&run.builder, &g, mlirOperationGetContext(module));
   run.builder.location = mlirOperationGetLocation(module);
   const char *error = cute_arena_guard(&arena, guarded, &run) ? g.error : "out of memory";

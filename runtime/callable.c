@@ -50,7 +50,7 @@ void cute_callable_destroy(Callable *callable) {
 
 // ---- One call
 
-typedef struct Call {
+typedef struct ActiveCall {
   Callable *callable;
   const Memory *memories;
   void *stream;
@@ -58,9 +58,9 @@ typedef struct Call {
   bool entered;
   Module *module;
   jmp_buf escape;
-} Call;
+} ActiveCall;
 
-static _Thread_local Call *running;
+static _Thread_local ActiveCall *running;
 
 static Module *load_once(Callable *callable, int device) {
   pthread_mutex_lock(&callable->loading);
@@ -73,7 +73,7 @@ static Module *load_once(Callable *callable, int device) {
 }
 
 // Goes to the call's device when it is first needed, so that an entry without kernels needs none.
-static bool attach(Call *call) {
+static bool attach(ActiveCall *call) {
   if (call->module)
     return true;
   Callable *callable = call->callable;
@@ -86,7 +86,7 @@ static bool attach(Call *call) {
   return call->module;
 }
 
-static bool run_entry(Call *call, HostEntry *entry, const uint64_t *slots) {
+static bool run_entry(ActiveCall *call, HostEntry *entry, const uint64_t *slots) {
   if (_setjmp(call->escape))
     return false;
   entry(slots);
@@ -94,12 +94,12 @@ static bool run_entry(Call *call, HostEntry *entry, const uint64_t *slots) {
 }
 
 // Only the device can tell which of several variants to run.
-static bool run(Call *call, const uint64_t *slots) {
+static bool run(ActiveCall *call, const uint64_t *slots) {
   const Callable *callable = call->callable;
   if (callable->variant_count > 1 && !attach(call))
     return false;
   const Variant *variant = call->module ? call->module->variant : callable->variants;
-  Call *outer = running;
+  ActiveCall *outer = running;
   running = call;
   bool ok = run_entry(call, variant->code->entry, slots);
   running = outer;
@@ -120,7 +120,8 @@ static CuteStatus call_with(Callable *callable, const CuteArgument *arguments, i
                : cute_signature_pack(signature, arguments, count, &packing)))
     return cute_error_status();
 
-  Call call; // an initializer would clear the jmp_buf too, which takes as long as a tensor's checks
+  ActiveCall
+      call; // an initializer would clear the jmp_buf too, which takes as long as a tensor's checks
   call.callable = callable;
   call.memories = memories;
   call.stream = stream;
@@ -211,7 +212,7 @@ void cute_host_launch(const char *location, int32_t kernel, const LaunchSize *si
                       void *const *parameters) {
   if (is_empty(size->grid))
     return;
-  Call *call = running;
+  ActiveCall *call = running;
   Launch launch = {.location = location,
                    .kernel = kernel,
                    .size = size,

@@ -12,12 +12,12 @@
 
 enum { DEFAULT_SHARED_LIMIT = 48 << 10, PORTABLE_CLUSTER = 8, FIRST_WITH_CLUSTERS = 90 };
 
-typedef struct Kernel {
+typedef struct LoadedKernel {
   void *function;
   int max_threads, static_shared;
   bool starts_early;
   _Atomic bool has_all_shared, has_large_clusters;
-} Kernel;
+} LoadedKernel;
 
 typedef struct CudaModule {
   Module base;
@@ -25,7 +25,7 @@ typedef struct CudaModule {
   void *handle;
   CuAddress failure;       // the KernelFailure of kernels that check themselves, or 0
   pthread_mutex_t failing; // held from such a launch until its failure has been read
-  Kernel kernels[];
+  LoadedKernel kernels[];
 } CudaModule;
 
 // ---- Loading
@@ -84,7 +84,7 @@ static bool load_kernels(CudaModule *module, const Artifact *artifact) {
   if (!load_image(module, artifact))
     return false;
   for (int i = 0; i < artifact->kernel_count; i++) {
-    Kernel *kernel = &module->kernels[i];
+    LoadedKernel *kernel = &module->kernels[i];
     if (!CUTE_DRIVER(cuModuleGetFunction, &kernel->function, module->handle,
                      artifact->kernels[i].symbol) ||
         !CUTE_DRIVER(cuFuncGetAttribute, &kernel->max_threads, CU_FUNCTION_MAX_THREADS,
@@ -121,7 +121,7 @@ static Module *load(int device, const Variant *variants, int count) {
     return NULL;
   const Artifact *artifact = variant->artifact;
   CudaModule *module =
-      cute_allocate(1, sizeof *module + (size_t)artifact->kernel_count * sizeof(Kernel));
+      cute_allocate(1, sizeof *module + (size_t)artifact->kernel_count * sizeof(LoadedKernel));
   if (!module)
     return NULL;
   module->base = (Module){variant, gpu->sm_count};
@@ -141,7 +141,7 @@ static Module *load(int device, const Variant *variants, int count) {
 
 // ---- Launching
 
-static bool allow_shared(const CudaModule *module, Kernel *kernel, int64_t bytes) {
+static bool allow_shared(const CudaModule *module, LoadedKernel *kernel, int64_t bytes) {
   if (bytes + kernel->static_shared <= DEFAULT_SHARED_LIMIT || kernel->has_all_shared)
     return true;
   if (!CUTE_DRIVER(cuFuncSetAttribute, kernel->function, CU_FUNCTION_MAX_DYNAMIC_SHARED,
@@ -151,7 +151,7 @@ static bool allow_shared(const CudaModule *module, Kernel *kernel, int64_t bytes
   return true;
 }
 
-static bool allow_cluster(const CudaModule *module, Kernel *kernel, int64_t blocks) {
+static bool allow_cluster(const CudaModule *module, LoadedKernel *kernel, int64_t blocks) {
   if (module->gpu->capability < FIRST_WITH_CLUSTERS)
     return CUTE_FAIL(CUTE_ERROR_RUN, "clusters need sm_90, and the GPU is %s", module->gpu->target);
   if (blocks <= PORTABLE_CLUSTER || kernel->has_large_clusters)
@@ -162,7 +162,7 @@ static bool allow_cluster(const CudaModule *module, Kernel *kernel, int64_t bloc
   return true;
 }
 
-static bool enqueue(const CudaModule *module, Kernel *kernel, const Launch *launch) {
+static bool enqueue(const CudaModule *module, LoadedKernel *kernel, const Launch *launch) {
   const LaunchSize *size = launch->size;
   if (!allow_shared(module, kernel, size->shared_bytes))
     return false;
@@ -204,7 +204,7 @@ static bool report_failure(const CudaModule *module, const KernelFailure *failur
   return CUTE_FAIL_AT(texts, "%s", message);
 }
 
-static bool launch_checked(const CudaModule *module, Kernel *kernel, const Launch *launch) {
+static bool launch_checked(const CudaModule *module, LoadedKernel *kernel, const Launch *launch) {
   int capturing = 0;
   if (!CUTE_DRIVER(cuStreamIsCapturing, launch->stream, &capturing))
     return locate(launch);
@@ -249,7 +249,7 @@ static bool check_not_on_cpu(const ArtifactKernel *kernel, const Launch *launch,
 
 static bool launch_kernel(Module *base, const Launch *launch) {
   CudaModule *module = (CudaModule *)base;
-  Kernel *kernel = &module->kernels[launch->kernel];
+  LoadedKernel *kernel = &module->kernels[launch->kernel];
   int64_t threads = launch->size->block[0] * launch->size->block[1] * launch->size->block[2];
   if (threads > kernel->max_threads)
     return CUTE_FAIL_AT(launch->location,
@@ -273,7 +273,7 @@ static bool launch_kernel(Module *base, const Launch *launch) {
 
 static bool occupancy(Module *base, int index, int threads, int64_t shared_bytes, int *blocks) {
   CudaModule *module = (CudaModule *)base;
-  Kernel *kernel = &module->kernels[index];
+  LoadedKernel *kernel = &module->kernels[index];
   *blocks = 0;
   if (threads > kernel->max_threads ||
       shared_bytes > module->gpu->shared_limit - kernel->static_shared)

@@ -200,15 +200,15 @@ bool cute_argument_describe(Arena *arena, const CuteArgument *argument, Descript
   return !d.g.error || CUTE_REFUSE("%s", d.g.error);
 }
 
-typedef struct Spelling {
+typedef struct ArgumentSpelling {
   Arena arena;
   CuteArgument argument;
   bool layout_only;
   char *text;
-} Spelling;
+} ArgumentSpelling;
 
 static bool write_spelling(void *data) {
-  Spelling *spelling = data;
+  ArgumentSpelling *spelling = data;
   Algebra g = {.arena = &spelling->arena};
   Description description;
   if (!cute_argument_describe(g.arena, &spelling->argument, &description))
@@ -220,18 +220,18 @@ static bool write_spelling(void *data) {
   return spelling->text;
 }
 
-static char *spell(Spelling spelling) {
+static char *spell(ArgumentSpelling spelling) {
   cute_guard(&spelling.arena, write_spelling, &spelling);
   cute_arena_release(&spelling.arena);
   return spelling.text;
 }
 
 char *cute_argument_type(const CuteArgument *argument) {
-  return spell((Spelling){.argument = *argument});
+  return spell((ArgumentSpelling){.argument = *argument});
 }
 
 char *cute_tensor_layout(const CuteTensor *tensor) {
-  return spell((Spelling){.argument = cute_argument_tensor(tensor), .layout_only = true});
+  return spell((ArgumentSpelling){.argument = cute_argument_tensor(tensor), .layout_only = true});
 }
 
 void cute_string_destroy(char *string) { free(string); }

@@ -8,31 +8,31 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 
-typedef struct Instance {
+typedef struct LoadedLibrary {
   int count;
   Artifact *artifacts;
   Variant *variants;
   Callable *callable;
-} Instance;
+} LoadedLibrary;
 
-typedef struct Reading {
+typedef struct ArchiveReading {
   Bytes archive;
   Artifact *artifact;
-} Reading;
+} ArchiveReading;
 
 static bool read_archive(void *data) {
-  const Reading *reading = data;
+  const ArchiveReading *reading = data;
   return cute_archive_read(reading->archive, reading->artifact) ||
          CUTE_FAIL(CUTE_ERROR_FILE, "the library is damaged");
 }
 
 bool cute_embedded_read(const LibraryVariant *variant, Artifact *artifact) {
-  Reading reading = {{variant->archive, (size_t)(variant->archive_end - variant->archive)},
-                     artifact};
+  ArchiveReading reading = {{variant->archive, (size_t)(variant->archive_end - variant->archive)},
+                            artifact};
   return cute_guard(&artifact->arena, read_archive, &reading);
 }
 
-static bool fill_instance(Instance *instance, const Library *library) {
+static bool fill_instance(LoadedLibrary *instance, const Library *library) {
   instance->artifacts = cute_allocate((size_t)library->variant_count, sizeof(Artifact));
   instance->variants = cute_allocate((size_t)library->variant_count, sizeof(Variant));
   if (!instance->artifacts || !instance->variants)
@@ -48,7 +48,7 @@ static bool fill_instance(Instance *instance, const Library *library) {
 }
 
 static void close_instance(void *data) {
-  Instance *instance = data;
+  LoadedLibrary *instance = data;
   cute_callable_destroy(instance->callable);
   for (int i = 0; i < instance->count; i++)
     cute_arena_release(&instance->artifacts[i].arena);
@@ -58,7 +58,7 @@ static void close_instance(void *data) {
 }
 
 static void *open_instance(const Library *library) {
-  Instance *instance = cute_allocate(1, sizeof *instance);
+  LoadedLibrary *instance = cute_allocate(1, sizeof *instance);
   if (!instance || fill_instance(instance, library))
     return instance;
   close_instance(instance);
@@ -67,13 +67,14 @@ static void *open_instance(const Library *library) {
 
 static CuteStatus call_instance(void *instance, const CuteArgument *arguments, int count,
                                 int device, void *stream) {
-  return cute_callable_call(((Instance *)instance)->callable, arguments, count, device, stream);
+  return cute_callable_call(((LoadedLibrary *)instance)->callable, arguments, count, device,
+                            stream);
 }
 
 const LibraryFunctions cute_embedded_functions = {open_instance, close_instance, call_instance,
                                                   cute_error_status, cute_error_message};
 
-static Instance *own_instance(Library *library) {
+static LoadedLibrary *own_instance(Library *library) {
   void *instance = library->instance;
   if (instance)
     return instance;
@@ -85,14 +86,14 @@ static Instance *own_instance(Library *library) {
 }
 
 int cute_embedded_call(Library *library, const FlatValue *values, void *stream) {
-  const Instance *instance = own_instance(library);
+  const LoadedLibrary *instance = own_instance(library);
   return (int)(instance ? cute_callable_call_flat(instance->callable, values, stream)
                         : cute_error_status());
 }
 
 int cute_embedded_call_tvm_ffi(Library *library, const void *arguments, int32_t count,
                                void *result) {
-  Instance *instance = own_instance(library);
+  LoadedLibrary *instance = own_instance(library);
   if (!instance)
     return cute_tvm_ffi_raise();
   bool on_gpu = !instance->artifacts->simulated && instance->artifacts->kernel_count;

@@ -5,13 +5,13 @@
 #include <stdbool.h>
 #include <string.h>
 
-typedef struct Row {
+typedef struct FormatArguments {
   const char *bytes;
   size_t offset;
   int taken;
-} Row;
+} FormatArguments;
 
-static void take(Row *row, void *value, size_t size) {
+static void take(FormatArguments *row, void *value, size_t size) {
   row->offset = (row->offset + size - 1) / size * size;
   memcpy(value, row->bytes + row->offset, size);
   row->offset += size;
@@ -37,7 +37,7 @@ static Conversion scan_conversion(const char *options) {
 enum { LONGEST_CONVERSION = 32, SPEC_SIZE = 2 * LONGEST_CONVERSION };
 
 // Writes '%' and the options for the C library, each '*' replaced by its argument.
-static char *write_options(char *spec, Conversion conversion, Row *row) {
+static char *write_options(char *spec, Conversion conversion, FormatArguments *row) {
   *spec++ = '%';
   for (const char *at = conversion.options; at < conversion.length; at++) {
     if (*at != '*') {
@@ -54,7 +54,7 @@ static char *write_options(char *spec, Conversion conversion, Row *row) {
   return spec;
 }
 
-static void print_conversion(FILE *stream, Conversion conversion, Row *row) {
+static void print_conversion(FILE *stream, Conversion conversion, FormatArguments *row) {
   char spec[SPEC_SIZE] = "";
   char *end = write_options(spec, conversion, row);
   char character = *conversion.character;
@@ -85,7 +85,7 @@ static void print_conversion(FILE *stream, Conversion conversion, Row *row) {
 }
 
 int cute_format_print(FILE *stream, const char *format, const void *arguments) {
-  Row row = {.bytes = arguments};
+  FormatArguments row = {.bytes = arguments};
   flockfile(stream);
   for (const char *at = format; *at;) {
     size_t plain = strcspn(at, "%");

@@ -84,21 +84,22 @@ bool cute_tvm_ffi_stream(int *device, void **stream) {
 
 enum { MAX_VALUES = 512 };
 
-typedef struct Converter {
+typedef struct ArgumentWriter {
   CuteArgument *next, *end; // room for the arguments and their items
   int device, depth;
-} Converter;
+} ArgumentWriter;
 
-static const CuteArgument *convert_all(Converter *c, const void *values, int64_t count, int type);
+static const CuteArgument *convert_all(ArgumentWriter *c, const void *values, int64_t count,
+                                       int type);
 
-static bool convert_tensor(Converter *c, const DLTensor *tensor, CuteArgument *result) {
+static bool convert_tensor(ArgumentWriter *c, const DLTensor *tensor, CuteArgument *result) {
   if (tensor && c->device == CUTE_DEVICE_AUTO && cute_device_is_gpu(tensor->device))
     c->device = tensor->device.device_id;
   *result = cute_argument_dltensor(tensor);
   return true;
 }
 
-static bool convert(Converter *c, const TvmAny *value, CuteArgument *result) {
+static bool convert(ArgumentWriter *c, const TvmAny *value, CuteArgument *result) {
   switch (value->type) {
   case TVM_DLTENSOR: return convert_tensor(c, value->pointer, result);
   case TVM_TENSOR: return convert_tensor(c, &value->object->tensor, result);
@@ -125,7 +126,8 @@ static bool convert(Converter *c, const TvmAny *value, CuteArgument *result) {
   }
 }
 
-static const CuteArgument *convert_all(Converter *c, const void *values, int64_t count, int type) {
+static const CuteArgument *convert_all(ArgumentWriter *c, const void *values, int64_t count,
+                                       int type) {
   if (count < 0 || count > c->end - c->next || ++c->depth > MAX_ARGUMENT_DEPTH) {
     cute_error_set(CUTE_ERROR_ARGUMENT, "a call takes at most %d values, nested %d deep",
                    MAX_VALUES, MAX_ARGUMENT_DEPTH);
@@ -145,7 +147,7 @@ static const CuteArgument *convert_all(Converter *c, const void *values, int64_t
 
 int cute_tvm_ffi_call(Callee callee, const void *arguments, int32_t count, void *result) {
   CuteArgument room[MAX_VALUES];
-  Converter converter = {room, room + MAX_VALUES, CUTE_DEVICE_AUTO, 0};
+  ArgumentWriter converter = {room, room + MAX_VALUES, CUTE_DEVICE_AUTO, 0};
   void *stream = NULL;
   if (!convert_all(&converter, arguments, count, TVM_ARRAY) ||
       (callee.launches_on_gpu && !cute_tvm_ffi_stream(&converter.device, &stream)) ||

@@ -22,7 +22,7 @@ static void interpret(Thread *thread, const DecodedSite *decoded, uint64_t *oper
   thread->locals = locals;
   for (thread->next_instruction = 0; thread->next_instruction < decoded->instruction_count;) {
     const PtxInstruction *instruction = &decoded->instructions[thread->next_instruction++];
-    if (instruction->guard.kind != TERM_NONE && !(read_term(thread, &instruction->guard) & 1))
+    if (instruction->guard.kind != VALUE_NONE && !(read_term(thread, &instruction->guard) & 1))
       continue;
     thread->instruction = instruction;
     if (thread->order && thread->order->has_unwritten)
@@ -51,9 +51,9 @@ void cute_sim_access(int32_t site, const void *address, int32_t bytes, int32_t a
   Thread *thread = running_at(site);
   if (!thread->order || bytes <= 0)
     return;
-  cute_bounds_follow(thread, &(Term){.kind = TERM_OPERAND});
-  Place place = cute_place_find(thread, WINDOW_GENERIC, (uintptr_t)address, (uint32_t)bytes,
-                                alignment > 0 ? (uint32_t)alignment : 1);
+  cute_bounds_follow(thread, &(PtxValue){.kind = VALUE_OPERAND});
+  HostByte place = cute_place_find(thread, WINDOW_GENERIC, (uintptr_t)address, (uint32_t)bytes,
+                                   alignment > 0 ? (uint32_t)alignment : 1);
   cute_check_access(thread, place, (uint32_t)bytes, (AccessKind)(kind & 0xff),
                     (AccessOrder)(kind >> 8 & 0xff), (AccessScope)(kind >> 16));
   cute_check_forget_operands(thread);

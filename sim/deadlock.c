@@ -86,7 +86,8 @@ static void describe_block(const Block *block, int *groups) {
 // Other clusters mostly repeat the first one's story.
 static void report(Machine *machine) {
   int groups = 0, other_clusters = 0;
-  for (const Slot *slot = machine->slots; slot < machine->slots + machine->slot_count; slot++) {
+  for (const ClusterSeat *slot = machine->slots; slot < machine->slots + machine->slot_count;
+       slot++) {
     other_clusters += slot->cluster && groups;
     if (slot->cluster && !groups)
       for (uint32_t rank = 0; rank < machine->cluster_blocks; rank++)
@@ -106,7 +107,8 @@ static void report(Machine *machine) {
 
 static uint64_t hash_threads(const Machine *machine) {
   uint64_t hash = 0;
-  for (const Slot *slot = machine->slots; slot < machine->slots + machine->slot_count; slot++)
+  for (const ClusterSeat *slot = machine->slots; slot < machine->slots + machine->slot_count;
+       slot++)
     for (uint32_t rank = 0; slot->cluster && rank < machine->cluster_blocks; rank++)
       for (uint32_t index = 0; index < machine->block_threads; index++) {
         const Fiber *fiber = slot->cluster->blocks[rank].threads[index].fiber;
@@ -140,7 +142,8 @@ void cute_deadlock_watch(Machine *machine, Stall *stall) {
         repeats_itself(machine, stall))
       report(machine);
     bool anyone_runs = false;
-    for (const Slot *slot = machine->slots; slot < machine->slots + machine->slot_count; slot++)
+    for (const ClusterSeat *slot = machine->slots; slot < machine->slots + machine->slot_count;
+         slot++)
       if (slot->cluster) {
         cute_mbarrier_time_out(slot->cluster);
         anyone_runs |= slot->cluster->polling.first != NULL;

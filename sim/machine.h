@@ -151,18 +151,18 @@ struct Cluster {
 };
 
 // Room for one cluster on the device. Its state is set up when it first runs.
-typedef struct Slot {
+typedef struct ClusterSeat {
   bool taken;
   uint64_t serial;
   Cluster *cluster;
-} Slot;
+} ClusterSeat;
 
 struct Machine {
   const SimLaunch *launch;
   uint32_t block_threads, block_warps, cluster_blocks;
   uint32_t block_shape[3], cluster_shape[3], cluster_grid[3];
   uint64_t cluster_count, next_cluster; // clusters before that were launched or cancelled
-  Slot *slots;
+  ClusterSeat *slots;
   uint32_t slot_count;
   Cluster *unused_clusters, *clusters;
 

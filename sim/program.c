@@ -27,13 +27,13 @@ static void number_places(SimProgram *program) {
   }
 }
 
-static const Term *only_special(const DecodedSite *site) {
+static const PtxValue *only_special(const DecodedSite *site) {
   const PtxInstruction *move = site->instructions;
   if (site->error || site->instruction_count != 1 || strcmp(move->name, "mov.u32") != 0 ||
-      move->guard.kind != TERM_NONE || move->operands[0].is_vector || move->operands[1].is_vector)
+      move->guard.kind != VALUE_NONE || move->operands[0].is_vector || move->operands[1].is_vector)
     return NULL;
-  const Term *to = move->operands[0].terms, *from = move->operands[1].terms;
-  return to->kind == TERM_OPERAND && to->value == 0 && from->kind == TERM_SPECIAL ? from : NULL;
+  const PtxValue *to = move->operands[0].terms, *from = move->operands[1].terms;
+  return to->kind == VALUE_OPERAND && to->value == 0 && from->kind == VALUE_SPECIAL ? from : NULL;
 }
 
 static void load(void *data) {

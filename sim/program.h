@@ -10,24 +10,24 @@ typedef struct PtxInstruction PtxInstruction;
 
 enum { MAX_LOCALS = 128, MAX_OPERANDS = 9, MAX_TYPES = 4 };
 
-typedef enum TermKind {
-  TERM_NONE,     // absent, or the sink _
-  TERM_OPERAND,  // $N
-  TERM_LOCAL,    // a register that the site declares
-  TERM_CONSTANT, // for a label, the index of the instruction after it
-  TERM_SPECIAL,  // a row of cute_ptx_specials
-} TermKind;
+typedef enum PtxValueKind {
+  VALUE_NONE,     // absent, or the sink _
+  VALUE_OPERAND,  // $N
+  VALUE_LOCAL,    // a register that the site declares
+  VALUE_CONSTANT, // for a label, the index of the instruction after it
+  VALUE_SPECIAL,  // a row of cute_ptx_specials
+} PtxValueKind;
 
-typedef struct Term {
-  TermKind kind;
+typedef struct PtxValue {
+  PtxValueKind kind;
   bool negated;      // !p
   bool is_predicate; // known only of a register that the site declares
   uint64_t value;
-} Term;
+} PtxValue;
 
 // One term; or those of {a, b} or a|p; or those of [a + offset] or [map, {x, y}].
 typedef struct PtxOperand {
-  const Term *terms; // two can always be read
+  const PtxValue *terms; // two can always be read
   int count;
   bool is_address, is_vector;
   int64_t offset;
@@ -91,7 +91,7 @@ typedef struct Opcode {
 struct PtxInstruction {
   const Opcode *opcode;
   const char *name; // with all its dotted words
-  Term guard;
+  PtxValue guard;
   const PtxType *types[MAX_TYPES];
   Window windows[2];
   uint8_t modifiers[MODIFIER_COUNT];
@@ -106,7 +106,7 @@ typedef struct DecodedSite {
   const char *error; // why the text cannot be run, or NULL
   int local_count, instruction_count;
   PtxInstruction *instructions;
-  const Term *special; // if the site only moves this special register to $0
+  const PtxValue *special; // if the site only moves this special register to $0
 } DecodedSite;
 
 struct SimProgram {

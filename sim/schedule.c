@@ -114,15 +114,16 @@ static void take_turn(Machine *machine, Cluster *cluster) {
          (cute_warp_resolve_activemask(cluster) || cute_mbarrier_deliver(cluster)));
 }
 
-static void fill(Machine *machine, Slot *slot) {
-  *slot = (Slot){machine->next_cluster < machine->cluster_count, machine->next_cluster, NULL};
+static void fill(Machine *machine, ClusterSeat *slot) {
+  *slot =
+      (ClusterSeat){machine->next_cluster < machine->cluster_count, machine->next_cluster, NULL};
   machine->next_cluster += slot->taken;
 }
 
 // Gives each resident cluster a turn. False when none is left.
 static bool run_round(Machine *machine) {
   bool busy = false;
-  for (Slot *slot = machine->slots; slot < machine->slots + machine->slot_count; slot++) {
+  for (ClusterSeat *slot = machine->slots; slot < machine->slots + machine->slot_count; slot++) {
     if (!slot->taken)
       continue;
     if (!slot->cluster)
@@ -141,7 +142,7 @@ void cute_machine_schedule(void) {
   Machine *machine = cute_sim_machine;
   if (machine->launch->check)
     cute_check_start(machine);
-  machine->slots = TAKE(machine, Slot, machine->slot_count);
+  machine->slots = TAKE(machine, ClusterSeat, machine->slot_count);
   for (uint32_t i = 0; i < machine->slot_count; i++)
     fill(machine, &machine->slots[i]);
   Stall stall = {0};

@@ -1,7 +1,7 @@
 // cute-c/Compile.h. A module goes to the compiler as bytecode, which keeps its locations and gives
 // the disk cache its key.
 #include "dialect/glue.h"
-#include "passes/lower/rewrite.h"
+#include "passes/rewrite.h"
 #include "runtime/error.h"
 
 #include <cute-c/Compile.h>

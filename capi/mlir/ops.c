@@ -7,12 +7,12 @@
 
 enum { INFERRED = -1 };
 
-typedef struct Draft Draft;
-struct Draft {
+typedef struct OpDraft OpDraft;
+struct OpDraft {
   const char *op; // its name, unless `state` has that
   CuteOpState state;
   intptr_t result_count;
-  void (*describe)(Draft *d); // adds the items and whatever else the op has
+  void (*describe)(OpDraft *d); // adds the items and whatever else the op has
   const void *details;
 
   Algebra g;
@@ -27,22 +27,22 @@ struct Draft {
   MlirOperation result;
 };
 
-static const char *copy(Draft *d, MlirStringRef text) {
+static const char *copy(OpDraft *d, MlirStringRef text) {
   return cute_arena_string(d->g.arena, text.length ? text.data : "", text.length);
 }
 
-static void add_item(Draft *d, Expr item) {
+static void add_item(OpDraft *d, Expr item) {
   CUTE_PUSH(d->g.arena, d->items, d->expr.count, item);
   d->expr.items = d->items;
 }
 
-static Expr use(Draft *d, MlirValue value) {
+static Expr use(OpDraft *d, MlirValue value) {
   d->lacks_operand |= mlirValueIsNull(value);
   CUTE_PUSH(d->g.arena, d->operands, d->operand_count, value);
   return (Expr){.kind = EXPR_OPERAND, .operand = d->operand_count - 1};
 }
 
-static void add_operands(Draft *d) {
+static void add_operands(OpDraft *d) {
   for (intptr_t i = 0; i < d->state.nOperands; i++) {
     Expr item = use(d, d->state.operands[i]);
     if (d->state.operandNames && d->state.operandNames[i].length)
@@ -51,7 +51,7 @@ static void add_operands(Draft *d) {
   }
 }
 
-static const OpRow *find_row(Draft *d) {
+static const OpRow *find_row(OpDraft *d) {
   const char *name = d->op ? d->op : copy(d, d->state.name);
   if (strncmp(name, "cute.", strlen("cute.")) == 0)
     name += strlen("cute.");
@@ -63,14 +63,14 @@ static const OpRow *find_row(Draft *d) {
   return row;
 }
 
-static const MlirType *placeholders(Draft *d, intptr_t count) {
+static const MlirType *placeholders(OpDraft *d, intptr_t count) {
   MlirType *types = CUTE_NEW(d->g.arena, MlirType, count);
   for (intptr_t i = 0; i < count; i++)
     types[i] = cute_type_any(mlirLocationGetContext(d->state.location));
   return types;
 }
 
-static const MlirType *infer_results(Draft *d) {
+static const MlirType *infer_results(OpDraft *d) {
   Algebra *g = &d->g;
   MlirContext context = mlirLocationGetContext(d->state.location);
   d->result_count = 0;
@@ -96,7 +96,7 @@ static const MlirType *infer_results(Draft *d) {
   return types;
 }
 
-static void add_regions(Draft *d, const MlirType *arguments) {
+static void add_regions(OpDraft *d, const MlirType *arguments) {
   for (int i = 0; i < d->region_count; i++) {
     MlirBlock block = mlirBlockCreate(0, NULL, NULL);
     for (int k = 0; k < d->argument_count; k++)
@@ -108,7 +108,7 @@ static void add_regions(Draft *d, const MlirType *arguments) {
 }
 
 static void finish_draft(void *data) {
-  Draft *d = data;
+  OpDraft *d = data;
   d->expr = (Expr){.kind = EXPR_OP,
                    .row = find_row(d),
                    .has_parameters = d->state.nParameters > 0,
@@ -140,7 +140,7 @@ static void finish_draft(void *data) {
   d->result = mlirOperationCreate(&d->under_way);
 }
 
-static MlirOperation create(Draft d) {
+static MlirOperation create(OpDraft d) {
   Arena arena = {0};
   d.g.arena = &arena;
   mlirDialectHandleLoadDialect(mlirGetDialectHandle__cute__(),
@@ -160,39 +160,39 @@ static MlirOperation create(Draft d) {
 static intptr_t at_least_zero(intptr_t count) { return count < 0 ? 0 : count; }
 
 MlirOperation cuteOpCreate(const CuteOpState *state) {
-  return create((Draft){.state = *state, .result_count = INFERRED, .describe = add_operands});
+  return create((OpDraft){.state = *state, .result_count = INFERRED, .describe = add_operands});
 }
 
 MlirOperation cuteOpCreateGeneric(const CuteOpState *state, intptr_t nResults) {
-  return create(
-      (Draft){.state = *state, .result_count = at_least_zero(nResults), .describe = add_operands});
+  return create((OpDraft){
+      .state = *state, .result_count = at_least_zero(nResults), .describe = add_operands});
 }
 
 MlirOperation cuteStaticOpCreate(MlirLocation location, MlirType type) {
   if (mlirTypeIsNull(type))
     return (MlirOperation){0};
-  return create((Draft){
+  return create((OpDraft){
       "static", {.location = location, .resultType = type}, INFERRED, .describe = add_operands});
 }
 
-static Expr constant(Draft *d, ExprKind kind, Kind value_kind) {
+static Expr constant(OpDraft *d, ExprKind kind, Kind value_kind) {
   Value value = {.kind = value_kind, .text = copy(d, d->state.name)};
   return (Expr){.kind = kind, .value = cute_value(&d->g, value)};
 }
 
-static void describe_import(Draft *d) { add_item(d, constant(d, EXPR_QUOTED, KIND_STRING)); }
+static void describe_import(OpDraft *d) { add_item(d, constant(d, EXPR_QUOTED, KIND_STRING)); }
 
 MlirOperation cuteImportOpCreate(MlirLocation location, MlirStringRef path) {
   return create(
-      (Draft){"import", {.location = location, .name = path}, .describe = describe_import});
+      (OpDraft){"import", {.location = location, .name = path}, .describe = describe_import});
 }
 
-static void add_string(Draft *d, const char *name, MlirStringRef text) {
+static void add_string(OpDraft *d, const char *name, MlirStringRef text) {
   MlirContext context = mlirLocationGetContext(d->state.location);
   cute_state_add_attribute(&d->under_way, name, mlirStringAttrGet(context, text));
 }
 
-static void describe_function(Draft *d) {
+static void describe_function(OpDraft *d) {
   Parameter *parameters = CUTE_NEW(d->g.arena, Parameter, d->argument_count);
   for (int i = 0; i < d->argument_count; i++)
     parameters[i].name = copy(d, d->state.operandNames[i]);
@@ -208,31 +208,31 @@ MlirOperation cuteFunctionOpCreate(MlirLocation location, CuteFunctionKind kind,
   for (intptr_t i = 0; types && i < nParameters; i++)
     if (mlirTypeIsNull(types[i]))
       return (MlirOperation){0};
-  return create((Draft){.op = kind == CuteFunctionKindKernel ? "kernel" : "func",
-                        .state = {.location = location, .name = name, .operandNames = names},
-                        .describe = describe_function,
-                        .details = &kind,
-                        .region_count = 1,
-                        .argument_count = (int)nParameters,
-                        .arguments = types});
+  return create((OpDraft){.op = kind == CuteFunctionKindKernel ? "kernel" : "func",
+                          .state = {.location = location, .name = name, .operandNames = names},
+                          .describe = describe_function,
+                          .details = &kind,
+                          .region_count = 1,
+                          .argument_count = (int)nParameters,
+                          .arguments = types});
 }
 
-static void describe_call(Draft *d) {
+static void describe_call(OpDraft *d) {
   add_item(d, constant(d, EXPR_CONSTANT, KIND_FUNCTION));
   add_operands(d);
 }
 
 MlirOperation cuteCallOpCreate(const CuteOpState *state, intptr_t nResults) {
-  return create((Draft){"call", *state, at_least_zero(nResults), .describe = describe_call});
+  return create((OpDraft){"call", *state, at_least_zero(nResults), .describe = describe_call});
 }
 
-static void add_clause(Draft *d, const char *name, MlirValue value) {
+static void add_clause(OpDraft *d, const char *name, MlirValue value) {
   Expr *item = CUTE_NEW(d->g.arena, Expr, 1);
   *item = use(d, value);
   add_item(d, (Expr){.kind = EXPR_CLAUSE, .name = name, .count = 1, .items = item});
 }
 
-static void describe_launch(Draft *d) {
+static void describe_launch(OpDraft *d) {
   const CuteLaunchSize *size = d->details;
   describe_call(d);
   add_clause(d, "grid", size->grid);
@@ -244,16 +244,16 @@ static void describe_launch(Draft *d) {
 }
 
 MlirOperation cuteLaunchOpCreate(const CuteOpState *state, CuteLaunchSize size) {
-  return create((Draft){"launch", *state, .describe = describe_launch, .details = &size});
+  return create((OpDraft){"launch", *state, .describe = describe_launch, .details = &size});
 }
 
 MlirOperation cuteIfOpCreate(MlirLocation location, MlirValue condition, intptr_t nResults) {
   CuteOpState state = {.location = location, .nOperands = 1, .operands = &condition};
   return create(
-      (Draft){"if", state, at_least_zero(nResults), .describe = add_operands, .region_count = 2});
+      (OpDraft){"if", state, at_least_zero(nResults), .describe = add_operands, .region_count = 2});
 }
 
-static void describe_for(Draft *d) {
+static void describe_for(OpDraft *d) {
   const MlirValue *bounds = d->details;
   for (int i = 0; i < 3; i++)
     add_item(d, use(d, bounds[i]));
@@ -262,18 +262,19 @@ static void describe_for(Draft *d) {
 
 MlirOperation cuteForOpCreate(MlirLocation location, bool unrolled, MlirValue from, MlirValue to,
                               MlirValue step, intptr_t nCarried, const MlirValue *initial) {
-  return create((Draft){.op = unrolled ? "static_for" : "for",
-                        .state = {.location = location, .nOperands = nCarried, .operands = initial},
-                        .result_count = at_least_zero(nCarried),
-                        .describe = describe_for,
-                        .details = (MlirValue[]){from, to, step},
-                        .region_count = 1,
-                        .argument_count = 1 + (int)at_least_zero(nCarried)});
+  return create(
+      (OpDraft){.op = unrolled ? "static_for" : "for",
+                .state = {.location = location, .nOperands = nCarried, .operands = initial},
+                .result_count = at_least_zero(nCarried),
+                .describe = describe_for,
+                .details = (MlirValue[]){from, to, step},
+                .region_count = 1,
+                .argument_count = 1 + (int)at_least_zero(nCarried)});
 }
 
 MlirOperation cuteWhileOpCreate(MlirLocation location, intptr_t nCarried,
                                 const MlirValue *initial) {
   CuteOpState state = {.location = location, .nOperands = nCarried, .operands = initial};
-  return create((Draft){"while", state, at_least_zero(nCarried), .describe = add_operands,
-                        .region_count = 2, .argument_count = (int)at_least_zero(nCarried)});
+  return create((OpDraft){"while", state, at_least_zero(nCarried), .describe = add_operands,
+                          .region_count = 2, .argument_count = (int)at_least_zero(nCarried)});
 }

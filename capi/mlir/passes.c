@@ -1,5 +1,5 @@
 // The registrations of cute-c/Dialect.h and cute-c/Passes.h.
-#include "capi/named_passes.h"
+#include "compiler/named_passes.h"
 #include "dialect/glue.h"
 
 #include <cute-c/Dialect.h>

@@ -19,12 +19,12 @@ int cute_hardware_swizzle(Algebra *g, Swizzle swizzle, const char *name) {
   return g->error ? 0 : swizzle.bits;
 }
 
-typedef struct Matrix {
+typedef struct OperandLayout {
   const Tuple *extents, *strides;
   int rows, bytes; // of an element
-} Matrix;
+} OperandLayout;
 
-static int64_t byte_at(Matrix matrix, int row, int k) {
+static int64_t byte_at(OperandLayout matrix, int row, int k) {
   int64_t index = row + (int64_t)matrix.rows * k;
   uint64_t offset = 0;
   for (int i = 0; i < matrix.extents->count; i++) {
@@ -51,8 +51,8 @@ MatrixFormat cute_matrix_format(Algebra *g, const Value *tensor, int rows, int k
               name, cute_type_text(g, tensor));
   if (g->error)
     return format;
-  Matrix matrix = {cute_tuple_leaves(g, layout.shape), cute_tuple_leaves(g, layout.stride), rows,
-                   cute_elements[pointer->element].bits / 8};
+  OperandLayout matrix = {cute_tuple_leaves(g, layout.shape), cute_tuple_leaves(g, layout.stride),
+                          rows, cute_elements[pointer->element].bits / 8};
   format.transposed = byte_at(matrix, 0, 1) != matrix.bytes;
   if (format.transposed && matrix.bytes != 2)
     cute_fail(g, "wgmma needs %s contiguous along K, but '%s' has the layout %s",

@@ -11,21 +11,21 @@
 #include <inttypes.h>
 
 // A leaf of the shared-memory layout: `extent` steps of `step` along a mode of the tile.
-typedef struct Piece {
+typedef struct BoxLeaf {
   int mode;
   int64_t extent, step, stride;
-} Piece;
+} BoxLeaf;
 
 // The leaves by their strides, which must leave no gap.
-static int sorted_pieces(Algebra *g, Layout layout, Piece **sorted) {
-  Piece *pieces = NULL;
+static int sorted_pieces(Algebra *g, Layout layout, BoxLeaf **sorted) {
+  BoxLeaf *pieces = NULL;
   int count = 0;
   for (int mode = 0; mode < cute_layout_rank(layout); mode++) {
     Layout flat = cute_layout_coalesce(g, cute_layout_mode(g, layout, mode));
     int64_t step = 1;
     for (int i = 0; i < cute_layout_rank(flat) && !g->error; i++) {
       Layout leaf = cute_layout_mode(g, flat, i);
-      Piece piece = {mode, leaf.shape->leaf.value, step, leaf.stride->leaf.value};
+      BoxLeaf piece = {mode, leaf.shape->leaf.value, step, leaf.stride->leaf.value};
       step *= piece.extent;
       if (piece.extent == 1)
         continue;
@@ -61,7 +61,7 @@ Box cute_tma_box(Algebra *g, const Value *tile, int rank) {
   if (!cute_layout_is_static(tile->layout) || cute_layout_size(g, tile->layout).value > MOST_BYTES)
     cute_fail(g, "TMA needs a static tile that fits shared memory, but got %s",
               cute_layout_text(g, tile->layout));
-  Piece *pieces = NULL;
+  BoxLeaf *pieces = NULL;
   int count = g->error ? 0 : sorted_pieces(g, tile->layout, &pieces);
   int line = box.swizzle_bits ? 16 << box.swizzle_bits : 0;
   int used = 0;

@@ -9,11 +9,11 @@
 #include <inttypes.h>
 #include <string.h>
 
-typedef struct Transfer {
+typedef struct TmaCopy {
   const Value *map, *tile;
   const Tuple *origin;
   Box box;
-} Transfer;
+} TmaCopy;
 
 static bool same_function(Algebra *g, Layout a, Layout b) {
   bool same = cute_layout_rank(a) == cute_layout_rank(b);
@@ -30,10 +30,10 @@ static const Value *map_of(Algebra *g, const Value *atom) {
   return cute_record_field(g, atom, "map", KIND_TENSOR_MAP);
 }
 
-static Transfer check_transfer(Call *call, const Value *origin, const Value *tile) {
+static TmaCopy check_transfer(Call *call, const Value *origin, const Value *tile) {
   Algebra *g = call->g;
   const Value *atom = call->operands[0];
-  Transfer transfer = {map_of(g, atom), tile, origin->tuple, {0}};
+  TmaCopy transfer = {map_of(g, atom), tile, origin->tuple, {0}};
   const Value *pointer = cute_value_pointer(g, tile);
   Element element = cute_record_field(g, atom, "element", KIND_TYPE)->element;
   Layout layout = cute_record_field(g, atom, "layout", KIND_LAYOUT)->layout;
@@ -65,7 +65,7 @@ static Transfer check_transfer(Call *call, const Value *origin, const Value *til
 
 // One instruction for each box. Its operands are the box in shared memory, the map, `extras`, and
 // the coordinates.
-static void write_boxes(Call *call, Transfer transfer, const char *name, const char *variant,
+static void write_boxes(Call *call, TmaCopy transfer, const char *name, const char *variant,
                         int extra_count, const MlirValue *extras) {
   Algebra *g = call->g;
   Builder *b = call->ir;
@@ -101,7 +101,7 @@ static void write_boxes(Call *call, Transfer transfer, const char *name, const c
 }
 
 void cute_rule_tma_load(Call *call) {
-  Transfer transfer = check_transfer(call, call->operands[1], call->operands[2]);
+  TmaCopy transfer = check_transfer(call, call->operands[1], call->operands[2]);
   MlirValue extras[2] = {cute_mbarrier_address(call, call->operands[3])};
   const Value *blocks = cute_call_optional(call, 4);
   if (blocks)
@@ -122,7 +122,7 @@ static bool can_reduce(const char *name, Element element) {
 }
 
 // At the end of a line, the hardware writes up to the next multiple of 16 bytes.
-static void require_whole_units(Call *call, Transfer transfer) {
+static void require_whole_units(Call *call, TmaCopy transfer) {
   Algebra *g = call->g;
   const Value *field = cute_value_field(call->operands[0], "line");
   if (!field)
@@ -144,7 +144,7 @@ static void require_whole_units(Call *call, Transfer transfer) {
 }
 
 void cute_rule_tma_store(Call *call) {
-  Transfer transfer = check_transfer(call, call->operands[2], call->operands[1]);
+  TmaCopy transfer = check_transfer(call, call->operands[2], call->operands[1]);
   require_whole_units(call, transfer);
   for (int mode = 0; mode < transfer.box.rank && !call->g->error; mode++) {
     Int start = cute_tuple_mode(call->g, transfer.origin, mode)->leaf;

@@ -9,32 +9,32 @@
 #include <stdlib.h>
 
 // An element's offset is that of its group, which is dynamic, plus a static one.
-typedef struct Spot {
+typedef struct ElementOffset {
   int index, group;
   int64_t offset;
-} Spot;
+} ElementOffset;
 
-typedef struct Plan {
+typedef struct AccessPlan {
   Call *call;
   Builder *b;
   const Value *pointer;
   const Int *mask;
   int most_bytes;
   int size, count;
-  Spot *spots;  // sorted by address
-  Int *groups;  // by the index of a group's first element
-  int *sources; // for each element, the one that it repeats: stride 0 needs no second read
-} Plan;
+  ElementOffset *spots; // sorted by address
+  Int *groups;          // by the index of a group's first element
+  int *sources;         // for each element, the one that it repeats: stride 0 needs no second read
+} AccessPlan;
 
 // Consecutive elements that one access covers.
-typedef struct Run {
-  const Spot *spots;
+typedef struct Chunk {
+  const ElementOffset *spots;
   int width;
-} Run;
+} Chunk;
 
 static int compare_spots(const void *left, const void *right) {
-  const Spot *a = left;
-  const Spot *b = right;
+  const ElementOffset *a = left;
+  const ElementOffset *b = right;
   if (a->group != b->group)
     return a->group - b->group;
   if (a->offset != b->offset)
@@ -42,20 +42,20 @@ static int compare_spots(const void *left, const void *right) {
   return a->index - b->index;
 }
 
-static Plan make_plan(Call *call, Access access, bool skip_repeats) {
+static AccessPlan make_plan(Call *call, Access access, bool skip_repeats) {
   Algebra *g = call->g;
-  Plan plan = {call, call->ir, cute_value_pointer(g, access.tensor), access.mask,
-               .most_bytes = access.most_bytes ? access.most_bytes : WIDEST_ACCESS};
+  AccessPlan plan = {call, call->ir, cute_value_pointer(g, access.tensor), access.mask,
+                     .most_bytes = access.most_bytes ? access.most_bytes : WIDEST_ACCESS};
   cute_require_reachable(call, plan.pointer);
   plan.size = cute_tensor_static_size(g, access.tensor, "the tensor");
-  plan.spots = CUTE_NEW(g->arena, Spot, plan.size);
+  plan.spots = CUTE_NEW(g->arena, ElementOffset, plan.size);
   plan.groups = CUTE_NEW(g->arena, Int, plan.size);
   plan.sources = CUTE_NEW(g->arena, int, plan.size);
   Layout layout = cute_tensor_wide_layout(call, access.tensor);
   const Tuple *extents = cute_tuple_leaves(g, layout.shape);
   const Tuple *strides = cute_tuple_leaves(g, layout.stride);
   for (int index = 0; index < plan.size && !g->error; index++) {
-    Spot spot = {.index = index};
+    ElementOffset spot = {.index = index};
     Int dynamic = access.shift;
     for (int i = 0, step = 1; i < extents->count; step *= (int)extents->modes[i++]->leaf.value) {
       Int stride = strides->modes[i]->leaf;
@@ -80,17 +80,19 @@ static Plan make_plan(Call *call, Access access, bool skip_repeats) {
   return plan;
 }
 
-static int element_bits(const Plan *plan) { return cute_elements[plan->pointer->element].bits; }
+static int element_bits(const AccessPlan *plan) {
+  return cute_elements[plan->pointer->element].bits;
+}
 
 // A divisor of the spot's offset.
-static int64_t offset_divisor(const Plan *plan, const Spot *spot) {
+static int64_t offset_divisor(const AccessPlan *plan, const ElementOffset *spot) {
   return cute_gcd(cute_int_divisor(plan->groups[spot->group]), spot->offset);
 }
 
 // A fragment is accessed a register at a time, which is what lets LLVM keep it out of memory.
-static Run widest_run(const Plan *plan, int first) {
+static Chunk widest_run(const AccessPlan *plan, int first) {
   const Value *pointer = plan->pointer;
-  const Spot *spots = plan->spots + first;
+  const ElementOffset *spots = plan->spots + first;
   int64_t bytes = cute_pointer_alignment_after(pointer, offset_divisor(plan, spots));
   int register_bytes = pointer->element == ELEMENT_BOOL ? 1 : 4;
   bytes = cute_gcd(bytes, pointer->space == SPACE_RMEM ? register_bytes : plan->most_bytes);
@@ -103,26 +105,28 @@ static Run widest_run(const Plan *plan, int first) {
   while (count < most && first + count < plan->count && spots[count].group == spots->group &&
          spots[count].offset == spots->offset + count)
     count++;
-  return (Run){spots, 1 << (31 - __builtin_clz((unsigned)count))};
+  return (Chunk){spots, 1 << (31 - __builtin_clz((unsigned)count))};
 }
 
 // ---- One access
 
-static bool is_half_byte(const Plan *plan, Run run) { return element_bits(plan) * run.width < 8; }
+static bool is_half_byte(const AccessPlan *plan, Chunk run) {
+  return element_bits(plan) * run.width < 8;
+}
 
-static int unit_count(const Plan *plan, Run run) {
+static int unit_count(const AccessPlan *plan, Chunk run) {
   return element_bits(plan) < 8 ? (run.width + 1) / 2 : run.width;
 }
 
-static MlirType run_type(const Plan *plan, Run run) {
+static MlirType run_type(const AccessPlan *plan, Chunk run) {
   return cute_vector_type(cute_memory_type(plan->b, plan->pointer->element), unit_count(plan, run));
 }
 
-static Int offset_of(const Plan *plan, const Spot *spot) {
+static Int offset_of(const AccessPlan *plan, const ElementOffset *spot) {
   return cute_int_add(plan->call->g, plan->groups[spot->group], cute_int(spot->offset));
 }
 
-static const Value *locate(const Plan *plan, Run run) {
+static const Value *locate(const AccessPlan *plan, Chunk run) {
   Call *call = plan->call;
   if (is_half_byte(plan, run)) {
     Int even = cute_int_bitwise(call->g, INT_AND, offset_of(plan, run.spots), cute_int(-2));
@@ -132,12 +136,12 @@ static const Value *locate(const Plan *plan, Run run) {
   return cute_pointer_locate(call, group, cute_int(run.spots->offset));
 }
 
-static int64_t run_bytes(const Plan *plan, Run run) {
+static int64_t run_bytes(const AccessPlan *plan, Chunk run) {
   return (run.width * element_bits(plan) + 7) / 8;
 }
 
 // Where the run's element `lane` starts in its byte: the first of two is the low half.
-static MlirValue nibble_shift(const Plan *plan, Run run, int lane) {
+static MlirValue nibble_shift(const AccessPlan *plan, Chunk run, int lane) {
   Algebra *g = plan->call->g;
   Int half = cute_int(lane % 2);
   if (is_half_byte(plan, run))
@@ -145,7 +149,7 @@ static MlirValue nibble_shift(const Plan *plan, Run run, int lane) {
   return cute_build_leaf(plan->b, cute_int_mul(g, half, cute_int(4)), 8);
 }
 
-static MlirValue encode(const Plan *plan, Run run, const Handle *elements) {
+static MlirValue encode(const AccessPlan *plan, Chunk run, const Handle *elements) {
   Builder *b = plan->b;
   MlirValue units[WIDEST_ACCESS] = {{0}};
   for (int lane = 0; lane < run.width; lane++) {
@@ -162,7 +166,7 @@ static MlirValue encode(const Plan *plan, Run run, const Handle *elements) {
   return cute_build_pack(b, unit_count(plan, run), units);
 }
 
-static void decode(const Plan *plan, Run run, MlirValue raw, Handle *elements) {
+static void decode(const AccessPlan *plan, Chunk run, MlirValue raw, Handle *elements) {
   Builder *b = plan->b;
   MlirValue units[WIDEST_ACCESS];
   cute_build_unpack(b, raw, unit_count(plan, run), units);
@@ -179,13 +183,13 @@ static void decode(const Plan *plan, Run run, MlirValue raw, Handle *elements) {
   }
 }
 
-static MlirValue load(const Plan *plan, Run run) {
+static MlirValue load(const AccessPlan *plan, Chunk run) {
   MlirValue address = cute_ssa(locate(plan, run)->handle);
   return cute_build_load(plan->b, address, run_type(plan, run), run_bytes(plan, run));
 }
 
 // Another thread may own the other half of the byte.
-static void store_half_byte(const Plan *plan, Run run, MlirValue address, MlirValue raw) {
+static void store_half_byte(const AccessPlan *plan, Chunk run, MlirValue address, MlirValue raw) {
   enum { ATOMIC_AND = 3, ATOMIC_OR = 5, MONOTONIC = 2 };
   Builder *b = plan->b;
   MlirType byte = cute_int_type(b, 8);
@@ -206,7 +210,7 @@ static void store_half_byte(const Plan *plan, Run run, MlirValue address, MlirVa
                                       cute_named_string(b, "syncscope", "device"))});
 }
 
-static void store(const Plan *plan, Run run, const Handle *elements) {
+static void store(const AccessPlan *plan, Chunk run, const Handle *elements) {
   MlirValue raw = encode(plan, run, elements);
   MlirValue address = cute_ssa(locate(plan, run)->handle);
   if (is_half_byte(plan, run))
@@ -218,7 +222,7 @@ static void store(const Plan *plan, Run run, const Handle *elements) {
 // ---- Masks
 
 // Whether all elements of the run are on. `*uniform` says that they are on and off together.
-static Int all_on(const Plan *plan, Run run, bool *uniform) {
+static Int all_on(const AccessPlan *plan, Chunk run, bool *uniform) {
   *uniform = true;
   if (!plan->mask)
     return cute_int(true);
@@ -235,7 +239,7 @@ static Int all_on(const Plan *plan, Run run, bool *uniform) {
 }
 
 // A run that is partly on goes element by element.
-static void read_run(const Plan *plan, Run run, Handle *elements) {
+static void read_run(const AccessPlan *plan, Chunk run, Handle *elements) {
   Builder *b = plan->b;
   bool uniform;
   Int on = all_on(plan, run, &uniform);
@@ -246,11 +250,11 @@ static void read_run(const Plan *plan, Run run, Handle *elements) {
   Branch branch = cute_build_if(b, cute_build_leaf(b, on, 1), run_type(plan, run));
   cute_build_else(b, branch, load(plan, run));
   for (int lane = 0; !uniform && lane < run.width; lane++)
-    read_run(plan, (Run){run.spots + lane, 1}, elements);
+    read_run(plan, (Chunk){run.spots + lane, 1}, elements);
   decode(plan, run, cute_build_end(b, branch, encode(plan, run, elements)), elements);
 }
 
-static void write_run(const Plan *plan, Run run, const Handle *elements) {
+static void write_run(const AccessPlan *plan, Chunk run, const Handle *elements) {
   Builder *b = plan->b;
   bool uniform;
   Int on = all_on(plan, run, &uniform);
@@ -263,18 +267,18 @@ static void write_run(const Plan *plan, Run run, const Handle *elements) {
   if (!uniform)
     cute_build_else(b, branch, (MlirValue){0});
   for (int lane = 0; !uniform && lane < run.width; lane++)
-    write_run(plan, (Run){run.spots + lane, 1}, elements);
+    write_run(plan, (Chunk){run.spots + lane, 1}, elements);
   cute_build_end(b, branch, (MlirValue){0});
 }
 
 Handle *cute_tensor_read(Call *call, Access access, const Handle *fallback) {
-  Plan plan = make_plan(call, access, !access.mask);
+  AccessPlan plan = make_plan(call, access, !access.mask);
   Handle *elements = CUTE_NEW(call->g->arena, Handle, plan.size);
   MlirType type = cute_register_type(plan.b, plan.pointer->element);
   for (int i = 0; access.mask && i < plan.size; i++)
     elements[i] = fallback ? fallback[i] : cute_build_undef(plan.b, type).ptr;
   for (int first = 0; first < plan.count && !call->g->error;) {
-    Run run = widest_run(&plan, first);
+    Chunk run = widest_run(&plan, first);
     read_run(&plan, run, elements);
     first += run.width;
   }
@@ -284,9 +288,9 @@ Handle *cute_tensor_read(Call *call, Access access, const Handle *fallback) {
 }
 
 void cute_tensor_write(Call *call, Access access, const Handle *elements) {
-  Plan plan = make_plan(call, access, false);
+  AccessPlan plan = make_plan(call, access, false);
   for (int first = 0; first < plan.count && !call->g->error;) {
-    Run run = widest_run(&plan, first);
+    Chunk run = widest_run(&plan, first);
     write_run(&plan, run, elements);
     first += run.width;
   }

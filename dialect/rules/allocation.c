@@ -45,13 +45,13 @@ static int64_t allocation_size(MlirValue pointer) {
   return own.ptr && mlirAttributeIsAInteger(own) ? mlirIntegerAttrGetValueInt(own) : -1;
 }
 
-typedef struct Origin {
+typedef struct AllocationOffset {
   int64_t size;   // of the allocation, in bytes
   Int offset;     // of the pointer in it
   bool is_placed; // the offset is known
-} Origin;
+} AllocationOffset;
 
-static void add_step(Algebra *g, Origin *origin, MlirOperation step) {
+static void add_step(Algebra *g, AllocationOffset *origin, MlirOperation step) {
   int64_t item = bytes_of(mlirTypeAttrGetValue(attribute(step, "elem_type")));
   MlirAttribute index = {0};
   if (item && mlirOperationGetNumOperands(step) == 2)
@@ -75,8 +75,8 @@ static MlirValue packed_leaf(MlirValue leaf) {
   return mlirOperationGetOperand(pack, mlirOpResultGetResultNumber(leaf));
 }
 
-static bool find_origin(Algebra *g, MlirValue pointer, Origin *origin) {
-  *origin = (Origin){.is_placed = true};
+static bool find_origin(Algebra *g, MlirValue pointer, AllocationOffset *origin) {
+  *origin = (AllocationOffset){.is_placed = true};
   while (pointer.ptr) {
     origin->size = allocation_size(pointer);
     if (origin->size >= 0)
@@ -95,7 +95,7 @@ void cute_require_allocated(Call *call, const Value *tensor) {
       (tensor->inner->space != SPACE_SMEM && tensor->inner->space != SPACE_RMEM))
     return;
   g->preconditions++; // so that even an unused view stays until it is checked
-  Origin origin;
+  AllocationOffset origin;
   if (!call->ir || !find_origin(g, cute_ssa(tensor->inner->handle), &origin))
     return;
   const Tuple *extents = cute_tuple_leaves(g, tensor->layout.shape);

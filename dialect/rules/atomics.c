@@ -36,17 +36,17 @@ void cute_rule_fence(Call *call) {
 }
 
 // The element that an atomic op works on.
-typedef struct Cell {
+typedef struct AtomicOperand {
   Element element;
   int bits;
   MlirValue address;
   const char *qualifiers; // order, scope and space
-} Cell;
+} AtomicOperand;
 
 // Operands 0 and 1 are the memory and the coordinate; the order and the scope are the last two.
 // `strongest` is the order that the instruction has at most. For seq_cst, this writes the fence
 // that goes before it.
-static Cell open_cell(Call *call, Order fallback, Order strongest) {
+static AtomicOperand open_cell(Call *call, Order fallback, Order strongest) {
   static const char *const spaces[SPACE_COUNT] = {"", ".global", ".shared", ""};
   Algebra *g = call->g;
   const Value *coord = cute_call_optional(call, 1);
@@ -55,7 +55,7 @@ static Cell open_cell(Call *call, Order fallback, Order strongest) {
     cute_fail(g, "needs memory that threads share, but got registers");
   Access access = cute_element_access(call, call->operands[0],
                                       coord ? coord->tuple : cute_tuple_leaf(g, cute_int(0)));
-  Cell cell = {pointer->element, .bits = cute_elements[pointer->element].bits};
+  AtomicOperand cell = {pointer->element, .bits = cute_elements[pointer->element].bits};
   if (cell.bits < 16)
     cute_fail(g, "needs elements of at least 16 bits, but got %s",
               cute_elements[cell.element].name);
@@ -77,12 +77,12 @@ static Cell open_cell(Call *call, Order fallback, Order strongest) {
   return cell;
 }
 
-static const char *bits_suffix(Call *call, Cell cell) {
+static const char *bits_suffix(Call *call, AtomicOperand cell) {
   return cute_arena_format(call->g->arena, "b%d", cell.bits);
 }
 
 // Writes an instruction that gives the cell's old value, from `count` operands after the address.
-static Handle fetch(Call *call, const char *name, Cell cell, const char *suffix, int count,
+static Handle fetch(Call *call, const char *name, AtomicOperand cell, const char *suffix, int count,
                     const Handle *values) {
   Builder *b = call->ir;
   const InstructionRow *row = cute_instruction_find(call, name);
@@ -99,17 +99,17 @@ static Handle fetch(Call *call, const char *name, Cell cell, const char *suffix,
       ->ptr;
 }
 
-static void return_old(Call *call, Cell cell, Handle old) {
+static void return_old(Call *call, AtomicOperand cell, Handle old) {
   cute_call_return(call, cute_value_of_scalar(call->g, cell.element, old));
 }
 
 void cute_rule_atomic_load(Call *call) {
-  Cell cell = open_cell(call, ACQUIRE, ACQUIRE);
+  AtomicOperand cell = open_cell(call, ACQUIRE, ACQUIRE);
   return_old(call, cell, fetch(call, "ld", cell, bits_suffix(call, cell), 0, NULL));
 }
 
 void cute_rule_atomic_store(Call *call) {
-  Cell cell = open_cell(call, RELEASE, RELEASE);
+  AtomicOperand cell = open_cell(call, RELEASE, RELEASE);
   Handle value = cute_value_scalar(call, call->operands[2], cell.element);
   if (call->ir)
     cute_build_instruction(
@@ -118,7 +118,7 @@ void cute_rule_atomic_store(Call *call) {
 }
 
 void cute_rule_atomic_cas(Call *call) {
-  Cell cell = open_cell(call, RELAXED, ACQ_REL);
+  AtomicOperand cell = open_cell(call, RELAXED, ACQ_REL);
   Handle values[2];
   for (int i = 0; i < 2; i++)
     values[i] = cute_value_scalar(call, call->operands[2 + i], cell.element);
@@ -142,7 +142,7 @@ static const char *const update_suffixes[ELEMENT_COUNT][UPDATE_COUNT] = {
 
 // PTX has no such instruction for floats. Their bits are in order as signed integers from +0 up,
 // and in reverse order as unsigned ones from -0 down.
-static Handle float_extreme(Call *call, Cell cell, Update update, MlirValue value) {
+static Handle float_extreme(Call *call, AtomicOperand cell, Update update, MlirValue value) {
   enum { CMPF_ORD = 7 };
   Builder *b = call->ir;
   if (!b)
@@ -164,7 +164,7 @@ static Handle float_extreme(Call *call, Cell cell, Update update, MlirValue valu
 }
 
 void cute_rule_atomic(Call *call) {
-  Cell cell = open_cell(call, RELAXED, ACQ_REL);
+  AtomicOperand cell = open_cell(call, RELAXED, ACQ_REL);
   Handle value = cute_value_scalar(call, call->operands[2], cell.element);
   Update update = (Update)cute_option_choice(call, 3, update_names, ADD);
   const char *suffix = update_suffixes[cell.element][update];

@@ -9,13 +9,13 @@
 
 enum { F32_FRACTION = 23, F32_BIAS = 127 };
 
-typedef struct Format {
+typedef struct FloatFormat {
   int fraction_bits, bias;
   double largest;
   const char *encode, *decode; // rows of the instruction table, for pairs
-} Format;
+} FloatFormat;
 
-static const Format formats[ELEMENT_COUNT] = {
+static const FloatFormat formats[ELEMENT_COUNT] = {
     [ELEMENT_F4E2M1] = {1, 1, 6, "cvt.e2m1x2.f32", "cvt.f16x2.e2m1x2"},
     [ELEMENT_F8E4M3] = {3, 7, 448, "cvt.e4m3x2.f32", "cvt.f16x2.e4m3x2"},
     [ELEMENT_F8E5M2] = {2, 15, 57344, "cvt.e5m2x2.f32", "cvt.f16x2.e5m2x2"},
@@ -49,7 +49,7 @@ static int32_t bits_of(double number) {
 }
 
 static MlirValue encode(Builder *b, Element to, MlirValue x) {
-  const Format *format = &formats[to];
+  const FloatFormat *format = &formats[to];
   MlirType i32 = cute_int_type(b, 32), f32 = cute_register_type(b, ELEMENT_F32);
   int width = cute_elements[to].bits, dropped = F32_FRACTION - format->fraction_bits;
   MlirValue bits = cute_build_unary(b, "arith.bitcast", x, i32);
@@ -79,7 +79,7 @@ static MlirValue encode(Builder *b, Element to, MlirValue x) {
 
 // In the low end of an f32's exponent, the bits differ from their value by a power of two.
 static MlirValue decode(Builder *b, Element from, MlirValue x) {
-  const Format *format = &formats[from];
+  const FloatFormat *format = &formats[from];
   MlirType i32 = cute_int_type(b, 32), f32 = cute_register_type(b, ELEMENT_F32);
   int width = cute_elements[from].bits, ones = (1 << (width - 1)) - 1;
   MlirValue bits = cute_build_unary(b, "arith.extui", x, i32);

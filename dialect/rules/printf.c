@@ -18,13 +18,13 @@ typedef struct Formatter {
   int taken; // may pass the number of values, which is reported at the end
 } Formatter;
 
-typedef struct Conversion {
+typedef struct PrintfConversion {
   const char *text; // as written
   const char *flags;
   int64_t width;     // 0 for none; negative to pad on the right
   int64_t precision; // negative for none
   char letter;
-} Conversion;
+} PrintfConversion;
 
 // NULL if the values have run out.
 static const Value *take_value(Formatter *f) {
@@ -50,10 +50,10 @@ static int64_t read_number(Formatter *f) {
   return g->error ? 0 : number;
 }
 
-static Conversion read_conversion(Formatter *f) {
+static PrintfConversion read_conversion(Formatter *f) {
   Arena *arena = f->call->g->arena;
   const char *start = f->at++;
-  Conversion c = {.flags = "", .precision = -1};
+  PrintfConversion c = {.flags = "", .precision = -1};
   for (; *f->at && strchr("-+ #0", *f->at); f->at++)
     if (!strchr(c.flags, *f->at))
       c.flags = cute_arena_format(arena, "%s%c", c.flags, *f->at);
@@ -69,7 +69,7 @@ static Conversion read_conversion(Formatter *f) {
   return c;
 }
 
-static const char *options_text(Arena *arena, Conversion c) {
+static const char *options_text(Arena *arena, PrintfConversion c) {
   const char *width = c.width ? cute_arena_format(arena, "%" PRId64, c.width) : "";
   const char *precision = c.precision < 0 ? "" : cute_arena_format(arena, ".%" PRId64, c.precision);
   return cute_arena_format(arena, "%s%s%s", c.flags, width, precision);
@@ -77,7 +77,7 @@ static const char *options_text(Arena *arena, Conversion c) {
 
 // ---- Applying it. Each returns whether the value is of its kind.
 
-static bool put_number(Formatter *f, Conversion c, const Value *value, bool wants_float) {
+static bool put_number(Formatter *f, PrintfConversion c, const Value *value, bool wants_float) {
   Algebra *g = f->call->g;
   if (value->kind != KIND_SCALAR && value->kind != KIND_FLOAT && value->kind != KIND_BOOL &&
       !cute_value_is_leaf(value))
@@ -91,15 +91,15 @@ static bool put_number(Formatter *f, Conversion c, const Value *value, bool want
   return true;
 }
 
-static bool put_integer(Formatter *f, Conversion c, const Value *value) {
+static bool put_integer(Formatter *f, PrintfConversion c, const Value *value) {
   return put_number(f, c, value, false);
 }
 
-static bool put_float(Formatter *f, Conversion c, const Value *value) {
+static bool put_float(Formatter *f, PrintfConversion c, const Value *value) {
   return put_number(f, c, value, true);
 }
 
-static bool put_string(Formatter *f, Conversion c, const Value *value) {
+static bool put_string(Formatter *f, PrintfConversion c, const Value *value) {
   if (value->kind != KIND_STRING && value->kind != KIND_TYPE)
     return false;
   const char *text = value->kind == KIND_STRING ? value->text : cute_elements[value->element].name;
@@ -110,7 +110,7 @@ static bool put_string(Formatter *f, Conversion c, const Value *value) {
 }
 
 // C leaves the text of %p open, so it is printed as %#x.
-static bool put_address(Formatter *f, Conversion c, const Value *value) {
+static bool put_address(Formatter *f, PrintfConversion c, const Value *value) {
   if (value->kind != KIND_POINTER)
     return false;
   Int address = cute_pointer_address(f->call, cute_pointer_resolve(f->call, value));
@@ -121,7 +121,7 @@ static bool put_address(Formatter *f, Conversion c, const Value *value) {
 
 static const struct {
   const char *letters, *takes;
-  bool (*put)(Formatter *f, Conversion c, const Value *value);
+  bool (*put)(Formatter *f, PrintfConversion c, const Value *value);
 } conversions[] = {
     {"diuoxXc", "an integer", put_integer},
     {"feEgGaA", "a float", put_float},
@@ -131,7 +131,7 @@ static const struct {
 
 static void put_conversion(Formatter *f) {
   Algebra *g = f->call->g;
-  Conversion c = read_conversion(f);
+  PrintfConversion c = read_conversion(f);
   for (size_t i = 0; c.letter && i < sizeof conversions / sizeof *conversions; i++) {
     if (!strchr(conversions[i].letters, c.letter))
       continue;

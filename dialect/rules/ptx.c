@@ -37,13 +37,13 @@ static Handle register_of(Call *call, const Value *value) {
   }
 }
 
-typedef struct Text {
+typedef struct PtxText {
   char *characters;
   int count;
-} Text;
+} PtxText;
 
 // To LLVM, a $ that names no operand is written twice.
-static void append(Arena *arena, Text *text, const char *more, bool is_literal) {
+static void append(Arena *arena, PtxText *text, const char *more, bool is_literal) {
   for (; *more; more++)
     for (int copies = 1 + (is_literal && *more == '$'); copies > 0; copies--)
       CUTE_PUSH(arena, text->characters, text->count, *more);
@@ -52,7 +52,7 @@ static void append(Arena *arena, Text *text, const char *more, bool is_literal) 
 // Operand i is register `numbers[i]`, unless it has a spelling.
 static const char *fill_in(Algebra *g, const char *source, int count, const int *numbers,
                            const char *const *spellings) {
-  Text text = {0};
+  PtxText text = {0};
   while (*source && !g->error) {
     if (*source != '$' || !isdigit((unsigned char)source[1])) {
       append(g->arena, &text, (char[]){*source++, '\0'}, true);

@@ -40,10 +40,10 @@ static int lane_count(Call *call, int index, const char *what, int most, int fal
 
 // ---- Shuffles
 
-typedef enum Mode { MODE_INDEX, MODE_UP, MODE_DOWN, MODE_XOR } Mode;
+typedef enum ShuffleMode { MODE_INDEX, MODE_UP, MODE_DOWN, MODE_XOR } ShuffleMode;
 
 typedef struct Shuffle {
-  Mode mode;
+  ShuffleMode mode;
   Int lane;
   int width;
   MlirValue mask;
@@ -140,7 +140,7 @@ void cute_rule_shuffle(Call *call) {
   static const char *const modes[] = {"idx", "up", "down", "xor", NULL};
   Algebra *g = call->g;
   Shuffle how = {.lane = cute_value_int(g, call->operands[1], "the lane")};
-  how.mode = (Mode)cute_option_choice(call, 2, modes, MODE_INDEX);
+  how.mode = (ShuffleMode)cute_option_choice(call, 2, modes, MODE_INDEX);
   how.width = lane_count(call, 3, "the width", WARP, WARP);
   how.mask = member_mask(call, 4);
   Int above = cute_int_compare(g, INT_LE, cute_int(0), how.lane);

@@ -12,19 +12,19 @@ static _Thread_local int open_functions, open_regions;
 
 bool cute_parsing_generic_code(void) { return open_functions > 0; }
 
-typedef struct Arguments {
+typedef struct RegionArguments {
   int count;
   ValueName *names;
   MlirType *types;
-} Arguments;
+} RegionArguments;
 
-static void add_argument(Parser *p, Arguments *list, ValueName name, MlirType type) {
+static void add_argument(Parser *p, RegionArguments *list, ValueName name, MlirType type) {
   int count = list->count;
   CUTE_PUSH(p->g->arena, list->names, count, name);
   CUTE_PUSH(p->g->arena, list->types, list->count, type);
 }
 
-static void parse_argument_name(Parser *p, Arguments *list) {
+static void parse_argument_name(Parser *p, RegionArguments *list) {
   add_argument(p, list, cute_parser_value_name(p, false), cute_type_any(p->context));
 }
 
@@ -55,7 +55,7 @@ static bool may_nest(Parser *p) {
   return !p->failed;
 }
 
-static void parse_region(Parser *p, Arguments arguments) {
+static void parse_region(Parser *p, RegionArguments arguments) {
   MlirRegion region = add_region(p);
   if (*cute_parser_peek(p) != '{')
     cute_parser_expected(p, "'{'");
@@ -76,7 +76,7 @@ static void parse_region(Parser *p, Arguments arguments) {
 
 // ---- Functions
 
-static Parameter parse_parameter(Parser *p, Arguments *arguments) {
+static Parameter parse_parameter(Parser *p, RegionArguments *arguments) {
   Parameter parameter = {.unaliased = cute_parser_accept_word(p, "restrict")};
   ValueName name = cute_parser_value_name(p, false);
   MlirType type = cute_parser_accept(p, ':') ? cute_parser_type(p) : cute_type_any(p->context);
@@ -106,7 +106,7 @@ static void parse_function(Parser *p) {
     add_string(p, "sym_visibility", "private");
   add_string(p, "sym_name", cute_parser_symbol(p));
 
-  Arguments arguments = {0};
+  RegionArguments arguments = {0};
   Parameter *parameters = NULL;
   int count = 0;
   cute_parser_expect(p, '(', "before the parameters");
@@ -202,7 +202,7 @@ static void parse_if(Parser *p) {
   Expr condition = cute_parse_expression(p, false);
   cute_parser_add_items(p, (Items){1, &condition});
   cute_parser_add_placeholders(p, cute_reader_result_count(p->reader));
-  parse_region(p, (Arguments){0});
+  parse_region(p, (RegionArguments){0});
   bool has_else = cute_parser_accept_word(p, "else");
   const char *at = cute_parser_peek(p);
   if (!has_else)
@@ -210,12 +210,12 @@ static void parse_if(Parser *p) {
   else if (cute_parser_accept_word(p, "if"))
     parse_else_if(p, add_region(p), at);
   else
-    parse_region(p, (Arguments){0});
+    parse_region(p, (RegionArguments){0});
   cute_parser_attributes(p);
 }
 
 // Reads `carry(%a = EXPR, ...)` if it is there, and completes the loop's items and results.
-static void parse_carry(Parser *p, Items list, Arguments *arguments) {
+static void parse_carry(Parser *p, Items list, RegionArguments *arguments) {
   int leading = list.count;
   if (cute_parser_accept_word(p, "carry")) {
     cute_parser_expect(p, '(', "after 'carry'");
@@ -236,7 +236,7 @@ static void parse_carry(Parser *p, Items list, Arguments *arguments) {
 }
 
 static void parse_for(Parser *p) {
-  Arguments arguments = {0};
+  RegionArguments arguments = {0};
   Items list = {0};
   parse_argument_name(p, &arguments);
   cute_parser_expect(p, '=', "and the lower bound");
@@ -252,12 +252,12 @@ static void parse_for(Parser *p) {
 }
 
 static void parse_while(Parser *p) {
-  Arguments arguments = {0};
+  RegionArguments arguments = {0};
   parse_carry(p, (Items){0}, &arguments);
   parse_region(p, arguments);
   cute_parser_expect_word(p, "do");
   if (cute_parser_accept(p, '(')) {
-    arguments = (Arguments){0};
+    arguments = (RegionArguments){0};
     do
       parse_argument_name(p, &arguments);
     while (cute_parser_accept(p, ','));

@@ -10,11 +10,11 @@
 
 enum { LIMIT_RESULTS = 1 << 16 };
 
-typedef struct Types {
+typedef struct WrittenTypes {
   bool written;
   int count;
   MlirType *types;
-} Types;
+} WrittenTypes;
 
 // Also a literal's type without its name: <"4:1">.
 static MlirType parse_type(Parser *p) {
@@ -30,8 +30,8 @@ static MlirType parse_type(Parser *p) {
 }
 
 // One or more types, or any number in parentheses.
-static Types parse_types(Parser *p, bool several) {
-  Types list = {.written = true};
+static WrittenTypes parse_types(Parser *p, bool several) {
+  WrittenTypes list = {.written = true};
   bool enclosed = cute_parser_accept(p, '(');
   if (enclosed && cute_parser_accept(p, ')'))
     return list;
@@ -55,7 +55,7 @@ static MlirValue look_up(Parser *p, ValueName name) {
   return value;
 }
 
-static void add_operands(Parser *p, Types types, const char *types_at) {
+static void add_operands(Parser *p, WrittenTypes types, const char *types_at) {
   if (types.written && types.count != p->operand_count)
     cute_parser_fail(p, types_at, "expected %d operand type%s, but found %d", p->operand_count,
                      p->operand_count == 1 ? "" : "s", types.count);
@@ -79,7 +79,7 @@ static void add_expressions(Parser *p, const Expr *op) {
 }
 
 void cute_parser_add_items(Parser *p, Items list) {
-  add_operands(p, (Types){0}, NULL);
+  add_operands(p, (WrittenTypes){0}, NULL);
   add_expressions(p, &(Expr){.row = p->row, .count = list.count, .items = list.items});
 }
 
@@ -127,10 +127,10 @@ static void add_unwritten_results(Parser *p, const Expr *op, bool operands_typed
 
 void cute_parse_signature(Parser *p, Expr op) {
   cute_parser_attributes(p);
-  Types operands = {0}, results = {0};
+  WrittenTypes operands = {0}, results = {0};
   const char *types_at = cute_parser_peek(p);
   if (cute_parser_accept(p, ':')) {
-    Types first = parse_types(p, true);
+    WrittenTypes first = parse_types(p, true);
     if (!p->failed && cute_reader_arrow(p->reader)) {
       operands = first;
       results = parse_types(p, false);

@@ -35,12 +35,12 @@ static void check_expression(Specializer *s, const Expr *e) {
     cute_expression_check_operands(&s->g, e);
 }
 
-typedef struct Job {
+typedef struct NameCheck {
   Ops definitions;
   bool resolved;
-} Job;
+} NameCheck;
 
-static void check_op(Specializer *s, Job *job, MlirOperation op) {
+static void check_op(Specializer *s, NameCheck *job, MlirOperation op) {
   const OpRow *row = cute_op_row_of(op);
   if (!row)
     return;
@@ -59,7 +59,7 @@ static void check_op(Specializer *s, Job *job, MlirOperation op) {
 }
 
 static void check_names(Specializer *s, void *data) {
-  Job *job = data;
+  NameCheck *job = data;
   for (int i = 0; i < job->definitions.count; i++) {
     MlirOperation definition = job->definitions.items[i];
     if (cute_op_is(definition, "builtin.module")) // it has names of its own
@@ -73,6 +73,6 @@ static void check_names(Specializer *s, void *data) {
 }
 
 bool cute_check_names(MlirOperation module, Ops definitions) {
-  Job job = {definitions, true};
+  NameCheck job = {definitions, true};
   return cute_specializer_run(module, check_names, &job) && job.resolved;
 }

@@ -3,14 +3,14 @@
 
 #include "dialect/dialect.h"
 
-typedef struct Run {
+typedef struct SpecializerRun {
   Specializer s;
   void (*work)(Specializer *s, void *data);
   void *data;
-} Run;
+} SpecializerRun;
 
 static void guarded(void *data) {
-  Run *run = data;
+  SpecializerRun *run = data;
   Specializer *s = &run->s;
   EACH_OP (op, cute_op_body(s->module, 0)) {
     MlirAttribute name = cute_op_attribute(op, "sym_name");
@@ -24,7 +24,8 @@ bool cute_specializer_run(MlirOperation module, void (*work)(Specializer *s, voi
                           void *data) {
   Arena arena = {0};
   Frame outermost = {0};
-  Run run = {{.g = {.arena = &arena}, .frame = &outermost, .module = module}, work, data};
+  SpecializerRun run = {
+      {.g = {.arena = &arena}, .frame = &outermost, .module = module}, work, data};
   Specializer *s = &run.s;
   s->e = (Evaluator){.g = &s->g, .ir = &s->builder, .call = cute_specialize_call};
   cute_builder_init(&s->builder, &s->g, mlirOperationGetContext(module));

@@ -2,12 +2,12 @@
 #include "python/native/native.h"
 
 // A GEMM that was read from Python's objects, and lives until its converter is released.
-typedef struct Call {
+typedef struct GemmCall {
   Converter converter;
   CuteGemm gemm;
   void *workspace;
   size_t workspace_size;
-} Call;
+} GemmCall;
 
 // After the values could not be converted: finds the one at fault, and names it in the ValueError.
 static void name_culprit(Converter *converter, PyObject *values) {
@@ -36,7 +36,7 @@ static void name_culprit(Converter *converter, PyObject *values) {
   Py_XDECREF(traceback);
 }
 
-static bool open_call(Call *call, PyObject *values, PyObject *stream) {
+static bool open_call(GemmCall *call, PyObject *values, PyObject *stream) {
   int count = 0;
   cute_converter_init(&call->converter, stream);
   const CuteArgument *items = cute_convert_list(&call->converter, values, NULL, &count);
@@ -47,7 +47,7 @@ static bool open_call(Call *call, PyObject *values, PyObject *stream) {
                    cute_python_raise());
 }
 
-static PyObject *close_call(Call *call, PyObject *result) {
+static PyObject *close_call(GemmCall *call, PyObject *result) {
   cute_converter_release(&call->converter);
   if (PyErr_Occurred())
     Py_CLEAR(result);
@@ -76,7 +76,7 @@ static void ignore_error(void *context, const char *kind, const char *message) {
 
 // A framework's allocator is faster than CUDA's, and knows about its graphs. It orders memory on
 // its current stream only. Without it, the run allocates for itself.
-static Managed borrow_workspace(Call *call, const CuteOperator *op) {
+static Managed borrow_workspace(GemmCall *call, const CuteOperator *op) {
   const DLPackExchangeAPI *api = call->converter.api;
   Managed managed = {0};
   size_t size = 0;
@@ -100,7 +100,7 @@ static PyObject *run(PyObject *module, PyObject *arguments) {
   PyObject *values = NULL, *given = NULL;
   if (!PyArg_ParseTuple(arguments, "O&O!O", read_operator, &op, &PyTuple_Type, &values, &given))
     return NULL;
-  Call call;
+  GemmCall call;
   void *stream = NULL;
   if (!open_call(&call, values, given) ||
       (call.converter.has_gpu_memory &&
@@ -121,7 +121,7 @@ static PyObject *workspace_size(PyObject *module, PyObject *arguments) {
   PyObject *values = NULL;
   if (!PyArg_ParseTuple(arguments, "O&O!", read_operator, &op, &PyTuple_Type, &values))
     return NULL;
-  Call call;
+  GemmCall call;
   size_t size = 0;
   bool ok = open_call(&call, values, Py_None) &&
             (cute_operator_workspace_size(op, &call.gemm, &size) == CUTE_OK || cute_python_raise());
@@ -135,7 +135,7 @@ static PyObject *compile(PyObject *module, PyObject *arguments) {
   int device = 0;
   if (!PyArg_ParseTuple(arguments, "O&O!i", read_operator, &op, &PyTuple_Type, &values, &device))
     return NULL;
-  Call call;
+  GemmCall call;
   if (!open_call(&call, values, Py_None))
     return close_call(&call, NULL);
   if (!device)
@@ -180,7 +180,7 @@ static PyObject *check_gemm(PyObject *module, PyObject *arguments) {
   PyObject *values = NULL;
   if (!PyArg_ParseTuple(arguments, "O!", &PyTuple_Type, &values))
     return NULL;
-  Call call;
+  GemmCall call;
   return close_call(&call, open_call(&call, values, Py_None) ? none_if(cute_gemm_check(&call.gemm))
                                                              : NULL);
 }
@@ -309,7 +309,7 @@ static PyObject *choose(PyObject *self, PyObject *arguments, bool only_best) {
   const char *target = NULL;
   if (!PyArg_ParseTuple(arguments, "O!z", &PyTuple_Type, &values, &target))
     return NULL;
-  Call call;
+  GemmCall call;
   if (!open_call(&call, values, Py_None))
     return close_call(&call, NULL);
   CuteCatalogue *catalogue = catalogue_of(self);
@@ -345,7 +345,7 @@ static PyObject *tune(PyObject *self, PyObject *arguments) {
   CuteOperator **operators = (CuteOperator **)PyMem_Calloc((size_t)count, sizeof *operators);
   if (!operators)
     return PyErr_NoMemory();
-  Call call;
+  GemmCall call;
   bool ok = open_call(&call, values, Py_None);
   for (int i = 0; ok && i < count; i++)
     ok = read_operator(PyTuple_GetItem(addresses, i), (void *)&operators[i]);

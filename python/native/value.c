@@ -39,11 +39,11 @@ static int read_dtype(PyObject *name, void *dtype) {
   return text && (cute_dtype_parse(text, dtype) == CUTE_OK || cute_python_raise());
 }
 
-typedef struct Modes {
+typedef struct PythonModes {
   int count; // -1 for None
   CuteInt items[CUTE_MAX_RANK];
   int numbers[CUTE_MAX_RANK];
-} Modes;
+} PythonModes;
 
 static bool read_mode(PyObject *item, CuteInt *mode) {
   const CuteArgument *argument = &((ValueObject *)item)->argument;
@@ -59,7 +59,7 @@ static bool read_mode(PyObject *item, CuteInt *mode) {
 }
 
 static int read_modes(PyObject *tuple, void *result) {
-  Modes *modes = result;
+  PythonModes *modes = result;
   Py_ssize_t count = tuple == Py_None ? -1 : PyTuple_Size(tuple);
   if (count > CUTE_MAX_RANK)
     PyErr_Format(PyExc_ValueError, "a tensor has rank 0 to %d, not %zd", CUTE_MAX_RANK, count);
@@ -73,7 +73,7 @@ static int read_modes(PyObject *tuple, void *result) {
   return !PyErr_Occurred();
 }
 
-static bool has_rank(const Modes *modes, int rank, const char *what) {
+static bool has_rank(const PythonModes *modes, int rank, const char *what) {
   return modes->count < 0 || modes->count == rank ||
          PyErr_Format(PyExc_ValueError, "the %s has %d entries, but the tensor has rank %d", what,
                       modes->count, rank);
@@ -102,7 +102,7 @@ static PyObject *from_capsule(PyObject *class, PyObject *arguments) {
 
 static PyObject *fake(PyObject *class, PyObject *arguments) {
   DLDataType dtype;
-  Modes shape, stride, order;
+  PythonModes shape, stride, order;
   int space = 0;
   long long alignment = 0;
   if (!PyArg_ParseTuple(arguments, "O&O&O&O&iL", read_dtype, &dtype, read_modes, &shape, read_modes,
@@ -180,7 +180,7 @@ static PyObject *mark_layout(PyObject *self, PyObject *arguments) {
 static PyObject *mark_compact(PyObject *self, PyObject *arguments) {
   CuteTensor *tensor = tensor_of(self);
   int mode = 0;
-  Modes order;
+  PythonModes order;
   long long divisor = 0;
   if (!tensor || !PyArg_ParseTuple(arguments, "iO&L", &mode, read_modes, &order, &divisor) ||
       !has_rank(&order, cute_tensor_rank(tensor), "stride order"))

@@ -5,17 +5,17 @@
 
 enum { MAX_MODES = 32, MAX_STATIC_SHARED = 48 * 1024 };
 
-typedef struct Mode {
+typedef struct TensorMode {
   int index;
   int64_t extent, step; // the stride's magnitude
   bool reversed;
-} Mode;
+} TensorMode;
 
 typedef struct Region {
   const SimTensor *tensor;
   uintptr_t begin, end;
-  int64_t first_bit;     // of the lowest element, within the byte at `begin`
-  Mode modes[MAX_MODES]; // those that move, by falling stride
+  int64_t first_bit;           // of the lowest element, within the byte at `begin`
+  TensorMode modes[MAX_MODES]; // those that move, by falling stride
   int mode_count;
   bool nested;   // each stride passes all smaller modes, so an offset has one coordinate
   bool dense;    // no gaps
@@ -23,7 +23,7 @@ typedef struct Region {
 } Region;
 
 static int compare_modes(const void *left, const void *right) {
-  const Mode *a = left, *b = right;
+  const TensorMode *a = left, *b = right;
   return (a->step < b->step) - (a->step > b->step);
 }
 
@@ -39,11 +39,11 @@ static Region measure(const SimTensor *tensor) {
     if (extent > 1 && stride && region.mode_count == MAX_MODES)
       region.nested = false;
     else if (extent > 1 && stride)
-      region.modes[region.mode_count++] = (Mode){i, extent, llabs(stride), stride < 0};
+      region.modes[region.mode_count++] = (TensorMode){i, extent, llabs(stride), stride < 0};
   }
-  qsort(region.modes, (size_t)region.mode_count, sizeof(Mode), compare_modes);
+  qsort(region.modes, (size_t)region.mode_count, sizeof(TensorMode), compare_modes);
   int64_t reach = 1;
-  for (const Mode *mode = region.modes + region.mode_count; mode-- > region.modes;) {
+  for (const TensorMode *mode = region.modes + region.mode_count; mode-- > region.modes;) {
     region.nested &= mode->step >= reach;
     region.dense &= mode->step <= reach;
     reach += (mode->extent - 1) * mode->step;
@@ -71,7 +71,7 @@ static bool spans(const Region *region, uintptr_t address) {
   return address >= region->begin && address < region->end;
 }
 
-bool cute_bounds_is_constant(const Machine *machine, Place place) {
+bool cute_bounds_is_constant(const Machine *machine, HostByte place) {
   const Checker *checker = machine->checker;
   for (int i = 0; i < checker->region_count; i++)
     if (spans(&checker->regions[i], (uintptr_t)place.host))
@@ -88,7 +88,7 @@ static int64_t element_at(const Region *region, uintptr_t address) {
 // How many elements lie in a row from this one on; 0 in a gap.
 static int64_t run_at(const Region *region, int64_t element, int64_t *coordinates) {
   int64_t run = 1;
-  for (const Mode *mode = region->modes; mode < region->modes + region->mode_count; mode++) {
+  for (const TensorMode *mode = region->modes; mode < region->modes + region->mode_count; mode++) {
     int64_t step = element / mode->step;
     if (step >= mode->extent)
       return 0;
@@ -155,11 +155,11 @@ static const Region *find_region(const Checker *checker, uintptr_t origin, uintp
   return found;
 }
 
-void cute_bounds_follow(Thread *thread, const Term *term) {
+void cute_bounds_follow(Thread *thread, const PtxValue *term) {
   ThreadOrder *order = thread->order;
   order->global_origin = order->shared_origin = NULL;
   for (const Origin *origin = order->given; origin < order->given + order->origin_count; origin++)
-    if (term->kind == TERM_OPERAND && term->value == (uint64_t)origin->slot)
+    if (term->kind == VALUE_OPERAND && term->value == (uint64_t)origin->slot)
       *(origin->bytes ? &order->shared_origin : &order->global_origin) = origin;
 }
 
@@ -168,7 +168,7 @@ static uintptr_t global_origin(const Thread *thread) {
 }
 
 // An origin is an address in the thread's own block, and holds for the same one in any other.
-static const Origin *shared_origin(const Thread *thread, Place place, int64_t *offset) {
+static const Origin *shared_origin(const Thread *thread, HostByte place, int64_t *offset) {
   const Origin *origin = thread->order ? thread->order->shared_origin : NULL;
   if (!origin)
     return NULL;
@@ -176,7 +176,7 @@ static const Origin *shared_origin(const Thread *thread, Place place, int64_t *o
   return origin;
 }
 
-Phrase cute_bounds_name(const Thread *thread, Place place) {
+Phrase cute_bounds_name(const Thread *thread, HostByte place) {
   if (place.block) {
     int64_t offset = 0;
     const Origin *origin = shared_origin(thread, place, &offset);
@@ -197,18 +197,18 @@ Phrase cute_bounds_name(const Thread *thread, Place place) {
   return region ? name_element(region, address) : cute_phrase("address %p", (void *)place.host);
 }
 
-void cute_bounds_note(const Thread *thread, Place place) {
+void cute_bounds_note(const Thread *thread, HostByte place) {
   int64_t offset = 0;
   const Origin *origin = place.block ? shared_origin(thread, place, &offset) : NULL;
   if (origin)
     cute_report_note(thread->machine, origin->site, "the allocation, of %u bytes", origin->bytes);
 }
 
-static void check_shared(Thread *thread, Place place, uint32_t bytes) {
+static void check_shared(Thread *thread, HostByte place, uint32_t bytes) {
   int64_t offset = 0, dynamic = thread->machine->launch->size.shared_bytes;
   const Origin *origin = shared_origin(thread, place, &offset);
   if (origin && (offset < 0 || offset + bytes > origin->bytes)) {
-    Place outside = place_after(
+    HostByte outside = place_after(
         place, offset < 0 || offset > origin->bytes ? 0 : (size_t)(origin->bytes - offset));
     cute_report_error(thread->machine, thread->site, "out-of-bounds: %s accesses %s",
                       cute_name_thread(thread).text, cute_bounds_name(thread, outside).text);
@@ -229,7 +229,7 @@ static void check_shared(Thread *thread, Place place, uint32_t bytes) {
 }
 
 // Memory that no tensor argument describes cannot be checked.
-static void check_global(Thread *thread, uintptr_t origin, Place place, uint32_t bytes) {
+static void check_global(Thread *thread, uintptr_t origin, HostByte place, uint32_t bytes) {
   uintptr_t address = (uintptr_t)place.host;
   const Region *region = find_region(thread->machine->checker, origin, address, bytes);
   uintptr_t outside = region ? first_outside(region, address, bytes) : 0;
@@ -244,13 +244,13 @@ static void check_global(Thread *thread, uintptr_t origin, Place place, uint32_t
   cute_machine_stop(thread->machine);
 }
 
-void cute_bounds_check(Thread *thread, Place place, uint32_t bytes) {
+void cute_bounds_check(Thread *thread, HostByte place, uint32_t bytes) {
   if (place.block)
     check_shared(thread, place, bytes);
   else
     check_global(thread, global_origin(thread), place, bytes);
 }
 
-void cute_bounds_check_box(Thread *thread, const char *tensor, Place place, uint32_t bytes) {
+void cute_bounds_check_box(Thread *thread, const char *tensor, HostByte place, uint32_t bytes) {
   check_global(thread, (uintptr_t)tensor, place, bytes);
 }

@@ -38,11 +38,11 @@ void cute_check_block_end(Block *block) {
 }
 
 static Actor itself(Thread *thread) {
-  return (Actor){thread, agent_of(thread, ROLE_THREAD), thread->order->epoch};
+  return (Actor){thread, agent_of(thread, AGENT_THREAD), thread->order->epoch};
 }
 
 // Only the cluster's barrier tells a thread that the other blocks have started.
-static void check_started(Thread *thread, Place place) {
+static void check_started(Thread *thread, HostByte place) {
   if (place.block && place.block != thread->block && !thread->cluster_waits &&
       !thread->block->cluster->barrier_phase &&
       cute_report_is_new(thread->machine, "async-hazard", thread->site, NO_SITE))
@@ -53,11 +53,11 @@ static void check_started(Thread *thread, Place place) {
 }
 
 // The thread's own stack: a fragment that stayed in memory, or a parameter.
-static bool is_local(const Thread *thread, Place place) {
+static bool is_local(const Thread *thread, HostByte place) {
   return (uintptr_t)place.host - (uintptr_t)thread->fiber->bottom < thread->fiber->size;
 }
 
-void cute_check_access(Thread *thread, Place place, uint32_t bytes, AccessKind kind,
+void cute_check_access(Thread *thread, HostByte place, uint32_t bytes, AccessKind kind,
                        AccessOrder order, AccessScope scope) {
   if (is_local(thread, place))
     return;
@@ -67,29 +67,30 @@ void cute_check_access(Thread *thread, Place place, uint32_t bytes, AccessKind k
   cute_traffic_count(thread, place, bytes, kind);
   if (strong && kind != ACCESS_STORE)
     cute_order_read(thread, place, order, scope);
-  cute_shadow_access(&(Access){itself(thread), kind, scope, false, true}, place, bytes);
+  cute_shadow_access(&(MemoryAccess){itself(thread), kind, scope, false, true}, place, bytes);
   if (strong && kind != ACCESS_LOAD)
     cute_order_write(thread, place, kind, order, scope);
 }
 
-static void check_issued(const Actor *actor, Place place, uint32_t bytes, AccessKind kind,
+static void check_issued(const Actor *actor, HostByte place, uint32_t bytes, AccessKind kind,
                          bool async_proxy) {
   AccessScope scope = kind == ACCESS_ATOMIC ? SCOPE_DEVICE : SCOPE_UNSTATED;
-  cute_shadow_access(&(Access){*actor, kind, scope, async_proxy, true}, place, bytes);
+  cute_shadow_access(&(MemoryAccess){*actor, kind, scope, async_proxy, true}, place, bytes);
 }
 
-void cute_check_async(const Actor *actor, Place place, uint32_t bytes, AccessKind kind) {
-  check_issued(actor, place, bytes, kind, agent_role(actor->agent) != ROLE_COPY);
+void cute_check_async(const Actor *actor, HostByte place, uint32_t bytes, AccessKind kind) {
+  check_issued(actor, place, bytes, kind, agent_kind(actor->agent) != AGENT_COPY);
 }
 
-void cute_check_small_store(const Actor *actor, Place place, uint32_t bytes, AccessKind kind) {
+void cute_check_small_store(const Actor *actor, HostByte place, uint32_t bytes, AccessKind kind) {
   check_issued(actor, place, bytes, kind, false);
 }
 
 // Only an arrival from another block is kept, for the check at the owner's exit.
-void cute_check_mbarrier(Thread *thread, Place place) {
+void cute_check_mbarrier(Thread *thread, HostByte place) {
   bool kept =
       place.block != thread->block && strncmp(thread->instruction->name, "mbarrier", 8) == 0;
   check_started(thread, place);
-  cute_shadow_access(&(Access){itself(thread), ACCESS_ATOMIC, SCOPE_DEVICE, false, kept}, place, 8);
+  cute_shadow_access(&(MemoryAccess){itself(thread), ACCESS_ATOMIC, SCOPE_DEVICE, false, kept},
+                     place, 8);
 }

@@ -51,8 +51,8 @@ typedef struct Actor {
   uint32_t epoch;
 } Actor;
 
-static inline Agent agent_of(const Thread *thread, Role role) {
-  return make_agent(thread->block->serial, role, thread->index);
+static inline Agent agent_of(const Thread *thread, AgentKind kind) {
+  return make_agent(thread->block->serial, kind, thread->index);
 }
 
 static inline void cute_check_forget_operands(Thread *thread) {
@@ -68,12 +68,12 @@ static inline void cute_check_forget_operands(Thread *thread) {
 void cute_check_start(Machine *machine);
 void cute_check_block_start(Block *block);
 void cute_check_block_end(Block *block);
-void cute_check_access(Thread *thread, Place place, uint32_t bytes, AccessKind kind,
+void cute_check_access(Thread *thread, HostByte place, uint32_t bytes, AccessKind kind,
                        AccessOrder order, AccessScope scope);
-void cute_check_async(const Actor *actor, Place place, uint32_t bytes, AccessKind kind);
+void cute_check_async(const Actor *actor, HostByte place, uint32_t bytes, AccessKind kind);
 // st.async and the like, which need no proxy fence.
-void cute_check_small_store(const Actor *actor, Place place, uint32_t bytes, AccessKind kind);
-void cute_check_mbarrier(Thread *thread, Place place);
+void cute_check_small_store(const Actor *actor, HostByte place, uint32_t bytes, AccessKind kind);
+void cute_check_mbarrier(Thread *thread, HostByte place);
 
 // order.c
 void cute_order_acquire(Thread *thread, const Knowledge *from);
@@ -91,36 +91,36 @@ void cute_order_learn(Thread *thread, Agent agent, uint32_t epoch);
 void cute_order_fence(Thread *thread, AccessOrder order, AccessScope scope);
 void cute_order_proxy_fence(Thread *thread);
 // The halves of a strong access.
-void cute_order_read(Thread *thread, Place place, AccessOrder order, AccessScope scope);
-void cute_order_write(Thread *thread, Place place, AccessKind kind, AccessOrder order,
+void cute_order_read(Thread *thread, HostByte place, AccessOrder order, AccessScope scope);
+void cute_order_write(Thread *thread, HostByte place, AccessKind kind, AccessOrder order,
                       AccessScope scope);
 
 // shadow.c
-typedef struct Access {
+typedef struct MemoryAccess {
   Actor actor;
   AccessKind kind;
   AccessScope scope;  // unstated for a weak access
   bool async_proxy;   // needs a proxy fence after ordinary writes
   bool leaves_record; // for later accesses to be checked against
-} Access;
+} MemoryAccess;
 
-void cute_shadow_access(const Access *access, Place place, uint32_t bytes);
+void cute_shadow_access(const MemoryAccess *access, HostByte place, uint32_t bytes);
 // Checks that nothing can still reach the block's shared memory, and frees its shadow.
 void cute_shadow_block_end(Block *block);
 
 // bounds.c
 void cute_bounds_start(Machine *machine);
 // The pointer that the thread follows next is this term.
-void cute_bounds_follow(Thread *thread, const Term *term);
+void cute_bounds_follow(Thread *thread, const PtxValue *term);
 // Each fails the launch if the bytes lie outside what the pointer came from.
-void cute_bounds_check(Thread *thread, Place place, uint32_t bytes);
-void cute_bounds_check_box(Thread *thread, const char *tensor, Place place, uint32_t bytes);
+void cute_bounds_check(Thread *thread, HostByte place, uint32_t bytes);
+void cute_bounds_check_box(Thread *thread, const char *tensor, HostByte place, uint32_t bytes);
 // Whether the byte lies in a tensor that the launch only reads.
-bool cute_bounds_is_constant(const Machine *machine, Place place);
+bool cute_bounds_is_constant(const Machine *machine, HostByte place);
 // "element (3,5) of 'a'". This one also works without --check.
-Phrase cute_bounds_name(const Thread *thread, Place place);
+Phrase cute_bounds_name(const Thread *thread, HostByte place);
 // Adds a note that points at the shared allocation, if it is known.
-void cute_bounds_note(const Thread *thread, Place place);
+void cute_bounds_note(const Thread *thread, HostByte place);
 
 // registers.c
 void cute_registers_unwritten(Thread *thread, int read_site, int use);
@@ -129,7 +129,7 @@ void cute_registers_check_operands(Thread *thread);
 void cute_registers_accumulator(Thread *thread, int number, AccessKind kind);
 
 // traffic.c
-void cute_traffic_count(Thread *thread, Place place, uint32_t bytes, AccessKind kind);
+void cute_traffic_count(Thread *thread, HostByte place, uint32_t bytes, AccessKind kind);
 // Ends the warp's open requests, where its lanes are known to be together again.
 void cute_traffic_flush(Warp *warp);
 // Hands the report to the launch's caller. False if memory runs out.

@@ -11,26 +11,28 @@
 
 #include <stdbool.h>
 
-typedef enum Role {
-  ROLE_THREAD,
-  ROLE_COPY,      // a thread's cp.async
-  ROLE_BULK_READ, // the two halves of a thread's bulk stores
-  ROLE_BULK_WRITE,
-  ROLE_DELIVERY, // what completes on one mbarrier
-  ROLE_WGMMA,    // of one warpgroup
-} Role;
+typedef enum AgentKind {
+  AGENT_THREAD,
+  AGENT_COPY,      // a thread's cp.async
+  AGENT_BULK_READ, // the two halves of a thread's bulk stores
+  AGENT_BULK_WRITE,
+  AGENT_DELIVERY, // what completes on one mbarrier
+  AGENT_WGMMA,    // of one warpgroup
+} AgentKind;
 
 enum { AGENT_INDEX_BITS = 10, AGENT_BLOCK_SHIFT = 13 };
 
 typedef uint64_t Agent;
 
-static inline Agent make_agent(uint64_t block_serial, Role role, uint32_t index) {
-  return block_serial << AGENT_BLOCK_SHIFT | (uint64_t)role << AGENT_INDEX_BITS |
+static inline Agent make_agent(uint64_t block_serial, AgentKind kind, uint32_t index) {
+  return block_serial << AGENT_BLOCK_SHIFT | (uint64_t)kind << AGENT_INDEX_BITS |
          index % (1U << AGENT_INDEX_BITS);
 }
 
 static inline uint64_t agent_block(Agent agent) { return agent >> AGENT_BLOCK_SHIFT; }
-static inline Role agent_role(Agent agent) { return (Role)(agent >> AGENT_INDEX_BITS & 7); }
+static inline AgentKind agent_kind(Agent agent) {
+  return (AgentKind)(agent >> AGENT_INDEX_BITS & 7);
+}
 
 typedef struct Clock Clock;
 

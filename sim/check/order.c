@@ -25,7 +25,7 @@ void cute_order_acquire(Thread *thread, const Knowledge *from) {
 
 // What the thread does from here on belongs to a new epoch.
 static void close_epoch(Thread *thread, Clock **into) {
-  cute_clock_raise(clocks_of(thread), into, agent_of(thread, ROLE_THREAD), thread->order->epoch++);
+  cute_clock_raise(clocks_of(thread), into, agent_of(thread, AGENT_THREAD), thread->order->epoch++);
 }
 
 static void release(Thread *thread, Knowledge *into) {
@@ -108,7 +108,7 @@ typedef struct Released {
 } Released;
 
 // Shared windows are reused, so their addresses are told apart by their blocks.
-static Released *find_released(Thread *thread, Place place, int level, bool create) {
+static Released *find_released(Thread *thread, HostByte place, int level, bool create) {
   uint64_t key = place.block ? ~(place.block->serial * SIM_SHARED_END + shared_address(place))
                              : (uintptr_t)place.host;
   uint64_t group = level == SCOPE_BLOCK     ? thread->block->serial
@@ -119,7 +119,7 @@ static Released *find_released(Thread *thread, Place place, int level, bool crea
                         group * SCOPE_COUNT + (uint64_t)level, create ? sizeof(Released) : 0);
 }
 
-void cute_order_read(Thread *thread, Place place, AccessOrder order, AccessScope scope) {
+void cute_order_read(Thread *thread, HostByte place, AccessOrder order, AccessScope scope) {
   const Released *device = find_released(thread, place, SCOPE_DEVICE, false);
   for (int level = SCOPE_BLOCK; device && level <= (int)scope; level++) {
     const Released *released = find_released(thread, place, level, false);
@@ -132,7 +132,7 @@ void cute_order_read(Thread *thread, Place place, AccessOrder order, AccessScope
   }
 }
 
-void cute_order_write(Thread *thread, Place place, AccessKind kind, AccessOrder order,
+void cute_order_write(Thread *thread, HostByte place, AccessKind kind, AccessOrder order,
                       AccessScope scope) {
   Knowledge now = {0};
   if ((order & ORDER_RELEASE) == ORDER_RELEASE)

@@ -27,8 +27,8 @@ void cute_registers_unwritten(Thread *thread, int read_site, int use) {
 }
 
 static bool is_unwritten(const ThreadOrder *order, const PtxOperand *operand) {
-  for (const Term *term = operand->terms; term < operand->terms + operand->count; term++)
-    if (term->kind == TERM_OPERAND && term->value < MAX_SLOTS &&
+  for (const PtxValue *term = operand->terms; term < operand->terms + operand->count; term++)
+    if (term->kind == VALUE_OPERAND && term->value < MAX_SLOTS &&
         order->unwritten[term->value / 64] >> term->value % 64 & 1)
       return true;
   return false;

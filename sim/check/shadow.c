@@ -13,20 +13,20 @@ enum {
   SORTED_FROM = 32, // records
 };
 
-typedef struct Record {
+typedef struct AccessRecord {
   Agent agent;
   uint32_t epoch;
   int32_t site;
   uint16_t bytes;  // a mask
   uint16_t issuer; // rank * MAX_BLOCK_THREADS + thread
   uint8_t kind, scope;
-} Record;
+} AccessRecord;
 
 // What a granule holds besides plain writes.
 enum { HAS_PLAIN_READ = 1, HAS_STRONG_READ = 2, HAS_STRONG_WRITE = 4, HAS_NARROW_SCOPE = 8 };
 
 typedef struct Granule {
-  Record *records; // the plain writes come first
+  AccessRecord *records; // the plain writes come first
   uint32_t count, capacity;
   uint16_t written; // a mask
   uint8_t plain_writes, holds;
@@ -37,15 +37,15 @@ typedef struct SharedShadow {
 } SharedShadow;
 
 // One access to one granule.
-typedef struct Visit {
-  const Access *access;
+typedef struct GranuleAccess {
+  const MemoryAccess *access;
   Thread *thread;
-  Place start; // of the granule
+  HostByte start; // of the granule
   Granule *granule;
-  Record record;
-} Visit;
+  AccessRecord record;
+} GranuleAccess;
 
-static Granule *find_granule(Machine *machine, Place place) {
+static Granule *find_granule(Machine *machine, HostByte place) {
   size_t page_size = PAGE_GRANULES * sizeof(Granule);
   if (place.block) {
     if (!place.block->shadow)
@@ -64,18 +64,19 @@ static Granule *find_granule(Machine *machine, Place place) {
   return &checker->last_granules[(uintptr_t)place.host / GRANULE_BYTES % PAGE_GRANULES];
 }
 
-static bool is_plain_write(const Record *record) {
+static bool is_plain_write(const AccessRecord *record) {
   return record->kind == ACCESS_STORE && !record->scope;
 }
 
-static bool happened_before(const Record *record, const Thread *thread) {
-  return record->agent == agent_of(thread, ROLE_THREAD) ||
+static bool happened_before(const AccessRecord *record, const Thread *thread) {
+  return record->agent == agent_of(thread, AGENT_THREAD) ||
          cute_clock_get(&thread->machine->checker->clocks, thread->order->known.seen,
                         record->agent) >= record->epoch;
 }
 
 // Two strong accesses do not race if the scope of each includes the other's thread.
-static bool are_morally_strong(const Machine *machine, const Record *a, const Record *b) {
+static bool are_morally_strong(const Machine *machine, const AccessRecord *a,
+                               const AccessRecord *b) {
   uint64_t x = agent_block(a->agent), y = agent_block(b->agent);
   int needed = x == y                                                       ? SCOPE_BLOCK
                : x / machine->cluster_blocks == y / machine->cluster_blocks ? SCOPE_CLUSTER
@@ -83,29 +84,29 @@ static bool are_morally_strong(const Machine *machine, const Record *a, const Re
   return a->scope >= needed && b->scope >= needed;
 }
 
-static Phrase describe(const Machine *machine, const Record *record) {
+static Phrase describe(const Machine *machine, const AccessRecord *record) {
   static const char *const verbs[] = {"reads", "writes", "atomically updates"};
   static const char *const works[] = {
-      [ROLE_THREAD] = "",
-      [ROLE_COPY] = "a cp.async of ",
-      [ROLE_BULK_READ] = "a TMA store of ",
-      [ROLE_BULK_WRITE] = "a TMA store of ",
-      [ROLE_DELIVERY] = "an asynchronous copy of ",
-      [ROLE_WGMMA] = "a wgmma of ",
+      [AGENT_THREAD] = "",
+      [AGENT_COPY] = "a cp.async of ",
+      [AGENT_BULK_READ] = "a TMA store of ",
+      [AGENT_BULK_WRITE] = "a TMA store of ",
+      [AGENT_DELIVERY] = "an asynchronous copy of ",
+      [AGENT_WGMMA] = "a wgmma of ",
   };
   uint64_t block = agent_block(record->agent);
   block += (uint64_t)record->issuer / MAX_BLOCK_THREADS - block % machine->cluster_blocks;
-  return cute_phrase("%s%s %s", works[agent_role(record->agent)],
+  return cute_phrase("%s%s %s", works[agent_kind(record->agent)],
                      cute_name_thread_of(machine, block, record->issuer % MAX_BLOCK_THREADS).text,
                      verbs[record->kind]);
 }
 
-static void report(const Visit *visit, const Record *other, const char *kind, const char *problem,
-                   uint32_t bytes) {
+static void report(const GranuleAccess *visit, const AccessRecord *other, const char *kind,
+                   const char *problem, uint32_t bytes) {
   Machine *machine = visit->thread->machine;
   if (!cute_report_is_new(machine, kind, visit->record.site, other ? other->site : NO_SITE))
     return;
-  Place place = place_after(visit->start, (size_t)__builtin_ctz(bytes));
+  HostByte place = place_after(visit->start, (size_t)__builtin_ctz(bytes));
   cute_report_error(machine, visit->record.site, "%s: %s %s, %s", kind,
                     describe(machine, &visit->record).text,
                     cute_bounds_name(visit->thread, place).text, problem);
@@ -114,8 +115,8 @@ static void report(const Visit *visit, const Record *other, const char *kind, co
   cute_bounds_note(visit->thread, place);
 }
 
-static void check_against(const Visit *visit, const Record *other) {
-  const Record *record = &visit->record;
+static void check_against(const GranuleAccess *visit, const AccessRecord *other) {
+  const AccessRecord *record = &visit->record;
   const Thread *thread = visit->thread;
   uint32_t bytes = record->bytes & other->bytes;
   if (!bytes || (record->kind == ACCESS_LOAD && other->kind == ACCESS_LOAD))
@@ -123,9 +124,9 @@ static void check_against(const Visit *visit, const Record *other) {
   bool strong = record->scope && other->scope;
   if (strong && are_morally_strong(thread->machine, record, other))
     return;
-  Role role = agent_role(other->agent);
+  AgentKind other_kind = agent_kind(other->agent);
   if (!happened_before(other, thread)) {
-    if (role != ROLE_THREAD)
+    if (other_kind != AGENT_THREAD)
       report(visit, other, "async-hazard",
              "in a race with asynchronous work: no wait for that work comes before", bytes);
     else
@@ -133,7 +134,7 @@ static void check_against(const Visit *visit, const Record *other) {
              strong ? "in a race with another access: their scopes are too narrow"
                     : "in a race with another access: nothing orders the two",
              bytes);
-  } else if (visit->access->async_proxy && other->kind != ACCESS_LOAD && role <= ROLE_COPY &&
+  } else if (visit->access->async_proxy && other->kind != ACCESS_LOAD && other_kind <= AGENT_COPY &&
              cute_clock_get(&thread->machine->checker->clocks, thread->order->known.fenced,
                             other->agent) < other->epoch) {
     report(visit, other, "async-hazard",
@@ -141,7 +142,7 @@ static void check_against(const Visit *visit, const Record *other) {
   }
 }
 
-static int holding_of(const Record *record) {
+static int holding_of(const AccessRecord *record) {
   if (!record->scope)
     return record->kind == ACCESS_LOAD ? HAS_PLAIN_READ : 0;
   return (record->kind == ACCESS_LOAD ? HAS_STRONG_READ : HAS_STRONG_WRITE) |
@@ -150,7 +151,7 @@ static int holding_of(const Record *record) {
 
 // Whether a record other than a plain write can conflict. If none can, any number of reads, or of
 // atomics, cost nothing to pass.
-static bool may_conflict(const Granule *granule, const Record *record) {
+static bool may_conflict(const Granule *granule, const AccessRecord *record) {
   bool writes = record->kind != ACCESS_LOAD;
   int holds = granule->holds;
   if (!record->scope || (holds | holding_of(record)) & HAS_NARROW_SCOPE)
@@ -162,7 +163,7 @@ static void drop_empty(Granule *granule) {
   uint32_t kept = 0;
   granule->plain_writes = granule->holds = 0;
   for (uint32_t i = 0; i < granule->count; i++) {
-    const Record *record = &granule->records[i];
+    const AccessRecord *record = &granule->records[i];
     if (!record->bytes)
       continue;
     granule->plain_writes += is_plain_write(record);
@@ -172,12 +173,12 @@ static void drop_empty(Granule *granule) {
   granule->count = kept;
 }
 
-static bool are_alike(const Record *a, const Record *b) {
+static bool are_alike(const AccessRecord *a, const AccessRecord *b) {
   return a->kind == b->kind && a->scope == b->scope;
 }
 
 static int compare_records(const void *left, const void *right) {
-  const Record *a = left, *b = right;
+  const AccessRecord *a = left, *b = right;
   uint64_t x[] = {a->agent, a->kind, a->scope, a->bytes, a->epoch, (uint32_t)a->site};
   uint64_t y[] = {b->agent, b->kind, b->scope, b->bytes, b->epoch, (uint32_t)b->site};
   for (size_t i = 0; i < sizeof x / sizeof *x; i++)
@@ -187,9 +188,9 @@ static int compare_records(const void *left, const void *right) {
 }
 
 // Whatever races with a read also races with a like one that comes after it.
-static void prune(const Visit *visit) {
+static void prune(const GranuleAccess *visit) {
   Granule *granule = visit->granule;
-  Record *records = granule->records + granule->plain_writes;
+  AccessRecord *records = granule->records + granule->plain_writes;
   uint32_t count = granule->count - granule->plain_writes;
   for (uint32_t i = 0; i < count; i++)
     if (are_alike(&records[i], &visit->record) && records[i].bytes & visit->record.bytes &&
@@ -204,7 +205,7 @@ static void prune(const Visit *visit) {
   drop_empty(granule);
 }
 
-static void make_room(const Visit *visit) {
+static void make_room(const GranuleAccess *visit) {
   Granule *granule = visit->granule;
   if (granule->count < granule->capacity)
     return;
@@ -215,12 +216,12 @@ static void make_room(const Visit *visit) {
   uint32_t capacity = granule->capacity ? 2 * granule->capacity : 1;
   granule->records =
       cute_pool_resize(&visit->thread->machine->pool, granule->records,
-                       granule->capacity * sizeof(Record), capacity * sizeof(Record));
+                       granule->capacity * sizeof(AccessRecord), capacity * sizeof(AccessRecord));
   granule->capacity = capacity;
 }
 
 // One record can stand for a run of accesses that an agent makes from one place.
-static bool merges(const Machine *machine, Record *last, const Record *record) {
+static bool merges(const Machine *machine, AccessRecord *last, const AccessRecord *record) {
   if (last->agent != record->agent || !are_alike(last, record))
     return false;
   const DecodedSite *sites = machine->launch->program->sites;
@@ -233,9 +234,9 @@ static bool merges(const Machine *machine, Record *last, const Record *record) {
   return true;
 }
 
-static void remember(const Visit *visit) {
+static void remember(const GranuleAccess *visit) {
   Granule *granule = visit->granule;
-  const Record *record = &visit->record;
+  const AccessRecord *record = &visit->record;
   bool first_part = is_plain_write(record);
   if (first_part) {
     for (uint32_t i = 0; i < granule->count; i++)
@@ -254,9 +255,9 @@ static void remember(const Visit *visit) {
   granule->holds |= (uint8_t)holding_of(record);
 }
 
-static void visit_granule(const Visit *visit) {
+static void visit_granule(const GranuleAccess *visit) {
   Granule *granule = visit->granule;
-  const Record *record = &visit->record;
+  const AccessRecord *record = &visit->record;
   uint32_t unwritten = record->bytes & ~(uint32_t)granule->written;
   // PTX has no atomics on one byte: they are how the compiler stores a 4-bit element.
   bool reads = record->kind == ACCESS_LOAD ||
@@ -273,29 +274,29 @@ static void visit_granule(const Visit *visit) {
 }
 
 // Only a cluster reaches a block's shared memory, so no scope is wider than that there.
-static uint8_t effective_scope(const Access *access, Place place) {
+static uint8_t effective_scope(const MemoryAccess *access, HostByte place) {
   bool covers_all =
       place.block && (access->scope >= SCOPE_CLUSTER || place.block == access->actor.thread->block);
   return (uint8_t)(access->scope && covers_all ? SCOPE_DEVICE : access->scope);
 }
 
-void cute_shadow_access(const Access *access, Place place, uint32_t bytes) {
+void cute_shadow_access(const MemoryAccess *access, HostByte place, uint32_t bytes) {
   Thread *thread = access->actor.thread;
   if (!place.block && access->kind == ACCESS_LOAD &&
       cute_bounds_is_constant(thread->machine, place))
     return;
-  Visit visit = {.access = access, .thread = thread};
+  GranuleAccess visit = {.access = access, .thread = thread};
   visit.record =
-      (Record){.agent = access->actor.agent,
-               .epoch = access->actor.epoch,
-               .site = thread->site,
-               .issuer = (uint16_t)(thread->block->rank * MAX_BLOCK_THREADS + thread->index),
-               .kind = (uint8_t)access->kind,
-               .scope = effective_scope(access, place)};
+      (AccessRecord){.agent = access->actor.agent,
+                     .epoch = access->actor.epoch,
+                     .site = thread->site,
+                     .issuer = (uint16_t)(thread->block->rank * MAX_BLOCK_THREADS + thread->index),
+                     .kind = (uint8_t)access->kind,
+                     .scope = effective_scope(access, place)};
   while (bytes) {
     uint32_t skipped = (uint32_t)((uintptr_t)place.host % GRANULE_BYTES);
     uint32_t taken = bytes < GRANULE_BYTES - skipped ? bytes : GRANULE_BYTES - skipped;
-    visit.start = (Place){place.host - skipped, place.block};
+    visit.start = (HostByte){place.host - skipped, place.block};
     visit.granule = find_granule(thread->machine, visit.start);
     visit.record.bytes = (uint16_t)(((1U << taken) - 1) << skipped);
     visit_granule(&visit);
@@ -305,10 +306,10 @@ void cute_shadow_access(const Access *access, Place place, uint32_t bytes) {
 }
 
 // A block may leave its own threads' accesses and their cp.async behind.
-static void check_exit(Block *block, const Record *record, uint32_t address, Clock **known) {
+static void check_exit(Block *block, const AccessRecord *record, uint32_t address, Clock **known) {
   Machine *machine = block->machine;
   Clocks *clocks = &machine->checker->clocks;
-  if (agent_block(record->agent) == block->serial && agent_role(record->agent) <= ROLE_COPY)
+  if (agent_block(record->agent) == block->serial && agent_kind(record->agent) <= AGENT_COPY)
     return;
   for (uint32_t index = *known ? UINT32_MAX : 0; index < machine->block_threads; index++)
     cute_clock_join_alike(clocks, known, block->threads[index].order->known.seen);
@@ -332,7 +333,7 @@ void cute_shadow_block_end(Block *block) {
                    page * PAGE_BYTES + i * GRANULE_BYTES +
                        (uint32_t)__builtin_ctz(granules[i].records[r].bytes),
                    &known);
-      cute_pool_give(pool, granules[i].records, granules[i].capacity * sizeof(Record));
+      cute_pool_give(pool, granules[i].records, granules[i].capacity * sizeof(AccessRecord));
     }
     cute_pool_give(pool, granules, PAGE_GRANULES * sizeof(Granule));
   }

@@ -33,7 +33,7 @@ typedef struct WarpTraffic {
   Stream *open;
 } WarpTraffic;
 
-void cute_traffic_count(Thread *thread, Place place, uint32_t bytes, AccessKind kind) {
+void cute_traffic_count(Thread *thread, HostByte place, uint32_t bytes, AccessKind kind) {
   Machine *machine = thread->machine;
   const SimProgram *program = machine->launch->program;
   if (!machine->launch->on_memory_report)

@@ -11,8 +11,8 @@ struct Transfer {
   uint32_t ordinal; // counts its thread's transfers of this kind, from 1
 
   // One side is shared memory. The other is plain memory, a box of a tensor, or `data`.
-  Place shared, other;
-  struct Box *box;
+  HostByte shared, other;
+  struct PlacedBox *box;
   uint64_t data[2];
   uint32_t bytes;
   uint32_t source_bytes; // of cp.async, which fills the rest with zeros
@@ -52,7 +52,7 @@ void cute_copy_finish(Thread *thread, uint32_t ordinal);
 void cute_bulk_finish(Thread *thread);
 
 // Fails the launch unless an mbarrier was initialised there.
-Mbarrier *cute_mbarrier_at(Thread *thread, Place place);
+Mbarrier *cute_mbarrier_at(Thread *thread, HostByte place);
 // Takes the transfer, and returns the agent that stands for it in the checker.
 Agent cute_mbarrier_enqueue(Mbarrier *mbarrier, Transfer *transfer);
 void cute_mbarrier_expect_arrival(Mbarrier *mbarrier);
@@ -73,21 +73,21 @@ typedef struct TensorMap {
   uint8_t span;       // of the swizzle in bytes; 16 for none
 } TensorMap;
 
-typedef struct Box {
+typedef struct PlacedBox {
   TensorMap map;
   int32_t start[5];
-} Box;
+} PlacedBox;
 
 // Sixteen bytes of a bulk transfer.
 enum { PIECE_BYTES = 16 };
 
 typedef struct Piece {
-  Place shared, other;
+  HostByte shared, other;
   uint32_t inside; // how many of them lie within the tensor
 } Piece;
 
 // Reads operand `index`, [map, {coordinates}], into the transfer, and sets its size and type.
 void cute_box_read(Thread *thread, int index, bool is_store, Transfer *transfer);
-Piece cute_box_piece(const Box *box, Place shared, uint32_t index);
+Piece cute_box_piece(const PlacedBox *box, HostByte shared, uint32_t index);
 
 #endif

@@ -3,7 +3,7 @@
 #include "sim/ptx/operand.h"
 #include "sim/ptx/sync.h"
 
-typedef enum Variant { SYNC, ARRIVE, COUNT_VOTES, ALL_VOTE, ANY_VOTES } Variant;
+typedef enum BarrierVariant { SYNC, ARRIVE, COUNT_VOTES, ALL_VOTE, ANY_VOTES } BarrierVariant;
 
 static bool is_vote(const PtxInstruction *instruction) {
   return instruction->opcode->variant >= COUNT_VOTES;
@@ -31,7 +31,7 @@ static void check_nobody_exited(const Block *block, const NamedBarrier *barrier)
 }
 
 static void let_go(Thread *thread, const NamedBarrier *barrier) {
-  Variant variant = (Variant)thread->instruction->opcode->variant;
+  BarrierVariant variant = (BarrierVariant)thread->instruction->opcode->variant;
   if (variant >= COUNT_VOTES)
     set(thread, 0,
         variant == COUNT_VOTES ? barrier->votes

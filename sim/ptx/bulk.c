@@ -86,12 +86,12 @@ static void land_load(Transfer *transfer, Knowledge *released) {
 }
 
 // Queues a copy of the transfer for the same addresses in block `rank`.
-static Transfer *send(const Transfer *model, Place barrier, uint32_t rank, Actor *actor) {
+static Transfer *send(const Transfer *model, HostByte barrier, uint32_t rank, Actor *actor) {
   Thread *thread = model->thread;
   Transfer *transfer = cute_transfer_create(thread);
   *transfer = *model;
   if (model->box)
-    *(transfer->box = TAKE(thread->machine, Box, 1)) = *model->box;
+    *(transfer->box = TAKE(thread->machine, PlacedBox, 1)) = *model->box;
   transfer->shared = cute_place_in_block(thread, model->shared, rank);
   barrier = cute_place_in_block(thread, barrier, rank);
   barrier = cute_place_find(thread, WINDOW_GENERIC, (uintptr_t)barrier.host, 0, 8);
@@ -100,9 +100,9 @@ static Transfer *send(const Transfer *model, Place barrier, uint32_t rank, Actor
   return transfer;
 }
 
-static Place barrier_beside(const Transfer *transfer, int index) {
+static HostByte barrier_beside(const Transfer *transfer, int index) {
   Thread *thread = transfer->thread;
-  Place barrier = cute_operand_shared(thread, index, WINDOW_CLUSTER, 0, 8);
+  HostByte barrier = cute_operand_shared(thread, index, WINDOW_CLUSTER, 0, 8);
   if (barrier.block != transfer->shared.block)
     cute_thread_fail(thread, "the mbarrier of '%s' must lie in the block that it writes to",
                      thread->instruction->name);
@@ -115,7 +115,7 @@ static void run_load(Thread *thread, const PtxInstruction *instruction) {
   Transfer *model = cute_transfer_create(thread);
   model->land = land_load;
   int next = read_operands(thread, 0, model);
-  Place barrier = barrier_beside(model, next);
+  HostByte barrier = barrier_beside(model, next);
   uint32_t targets = instruction->modifiers[MODIFIER_MULTICAST] ? (uint16_t)get(thread, next + 1)
                                                                 : 1U << barrier.block->rank;
   FOR_EACH_BIT (rank, model->bytes ? targets : 0) {
@@ -136,8 +136,8 @@ static void run_store(Thread *thread, const PtxInstruction *instruction) {
   transfer->ordinal = ++state->bulks_issued;
   push_transfer(&state->bulk_reads, transfer);
   if (thread->order)
-    check_pieces(transfer, &(Actor){thread, agent_of(thread, ROLE_BULK_READ), transfer->ordinal},
-                 &(Actor){thread, agent_of(thread, ROLE_BULK_WRITE), transfer->ordinal}, false);
+    check_pieces(transfer, &(Actor){thread, agent_of(thread, AGENT_BULK_READ), transfer->ordinal},
+                 &(Actor){thread, agent_of(thread, AGENT_BULK_WRITE), transfer->ordinal}, false);
 }
 
 static void read_source(AsyncState *state) {
@@ -185,8 +185,8 @@ static void run_wait(Thread *thread, const PtxInstruction *instruction) {
     write_destination(state);
   }
   if (thread->order) {
-    cute_order_learn(thread, agent_of(thread, ROLE_BULK_READ), read);
-    cute_order_learn(thread, agent_of(thread, ROLE_BULK_WRITE), written);
+    cute_order_learn(thread, agent_of(thread, AGENT_BULK_READ), read);
+    cute_order_learn(thread, agent_of(thread, AGENT_BULK_WRITE), written);
   }
 }
 
@@ -195,7 +195,7 @@ static void land_data(Transfer *transfer, Knowledge *released) {
   write_bytes(transfer, transfer->shared.host, (const char *)transfer->data, transfer->bytes);
 }
 
-static void send_data(const Transfer *model, Place barrier, uint32_t targets) {
+static void send_data(const Transfer *model, HostByte barrier, uint32_t targets) {
   FOR_EACH_BIT (rank, targets) {
     Actor actor;
     const Transfer *transfer = send(model, barrier, rank, &actor);

@@ -44,7 +44,7 @@ static void run_copy(Thread *thread, const PtxInstruction *instruction) {
   push_transfer(&state->copies, copy);
   if (!thread->order)
     return;
-  Actor actor = {thread, agent_of(thread, ROLE_COPY), copy->ordinal};
+  Actor actor = {thread, agent_of(thread, AGENT_COPY), copy->ordinal};
   cute_bounds_follow(thread, instruction->operands[0].terms);
   cute_check_async(&actor, copy->shared, bytes, ACCESS_STORE);
   cute_traffic_count(thread, copy->shared, bytes, ACCESS_STORE);
@@ -80,7 +80,7 @@ static void run_wait(Thread *thread, const PtxInstruction *instruction) {
   uint32_t ordinal = later ? later->ordinal - 1 : state->copies_issued;
   cute_copy_finish(thread, ordinal);
   if (thread->order)
-    cute_order_learn(thread, agent_of(thread, ROLE_COPY), ordinal);
+    cute_order_learn(thread, agent_of(thread, AGENT_COPY), ordinal);
 }
 
 static void land_arrival(Transfer *arrival, Knowledge *released) {
@@ -88,7 +88,7 @@ static void land_arrival(Transfer *arrival, Knowledge *released) {
   cute_copy_finish(thread, arrival->ordinal);
   if (thread->order)
     cute_clock_raise(&thread->machine->checker->clocks, &released->seen,
-                     agent_of(thread, ROLE_COPY), arrival->ordinal);
+                     agent_of(thread, AGENT_COPY), arrival->ordinal);
 }
 
 // The variant says whether the arrival is one of those that the mbarrier expects anyway.

@@ -5,10 +5,10 @@
 #include <math.h>
 
 // clang-format off
-typedef enum Operation {
+typedef enum FloatOperation {
   ADD, SUB, MUL, FMA, DIV, DIV_APPROX, RCP, SQRT, RSQRT, ABS, NEG, MIN, MAX, COPYSIGN, EX2, LG2,
   SIN, COS, TANH,
-} Operation;
+} FloatOperation;
 // clang-format on
 
 static bool is_subnormal(const PtxType *type, uint64_t bits) {
@@ -63,7 +63,7 @@ static double extreme(double a, double b, bool greatest, bool keeps_nan) {
 
 static Inexact evaluate(const PtxInstruction *instruction, double a, double b, double c) {
   PtxRounding rounding = (PtxRounding)instruction->modifiers[MODIFIER_ROUNDING];
-  Operation operation = (Operation)instruction->opcode->variant;
+  FloatOperation operation = (FloatOperation)instruction->opcode->variant;
   bool keeps_nan = instruction->modifiers[MODIFIER_NAN];
   switch (operation) {
   case ADD: return sum(a, b, rounding);

@@ -5,11 +5,11 @@ __extension__ typedef __int128 Wide;
 __extension__ typedef unsigned __int128 UnsignedWide;
 
 // clang-format off
-typedef enum Operation {
+typedef enum IntegerOperation {
   ADD, SUB, MUL_LO, MUL_HI, MUL_WIDE, DIV, REM, ABS, NEG, MIN, MAX, AND, OR, XOR, NOT, CNOT, SHL,
   SHR, POPC, CLZ, BREV, BFIND, BFE, BFI, LOP3, PRMT, SHF_L_WRAP, SHF_L_CLAMP, SHF_R_WRAP,
   SHF_R_CLAMP,
-} Operation;
+} IntegerOperation;
 // clang-format on
 
 static Wide widen(const PtxType *type, uint64_t bits) {
@@ -60,7 +60,7 @@ static uint64_t reverse(uint64_t a, int bits) {
 
 static int significant_bits(uint64_t a) { return a ? 64 - __builtin_clzll(a) : 0; }
 
-static Wide evaluate(const Thread *thread, Operation operation, const PtxType *type) {
+static Wide evaluate(const Thread *thread, IntegerOperation operation, const PtxType *type) {
   uint64_t a = low_bits(get(thread, 1), type->bits), b = get(thread, 2), c = get(thread, 3);
   Wide x = widen(type, a), y = widen(type, b);
   UnsignedWide product = (UnsignedWide)x * (UnsignedWide)y;
@@ -104,7 +104,7 @@ static Wide evaluate(const Thread *thread, Operation operation, const PtxType *t
 
 static void run(Thread *thread, const PtxInstruction *instruction) {
   const PtxType *type = instruction->types[0];
-  Operation operation = (Operation)instruction->opcode->variant;
+  IntegerOperation operation = (IntegerOperation)instruction->opcode->variant;
   Wide result = evaluate(thread, operation, type);
   if (instruction->modifiers[MODIFIER_SAT])
     result = result < INT32_MIN ? INT32_MIN : result > INT32_MAX ? INT32_MAX : result;

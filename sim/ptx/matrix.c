@@ -21,7 +21,7 @@ static int rows_of(const PtxInstruction *instruction) { return instruction->m ==
 // All lanes stand at the same instruction, so they share its terms.
 void cute_matrix_read_register(Thread *lanes, int index, int item, const PtxType *type, float *to,
                                Steps steps) {
-  Term term = lanes->instruction->operands[index].terms[item];
+  PtxValue term = lanes->instruction->operands[index].terms[item];
   for (size_t lane = 0; lane < WARP_SIZE; lane++)
     unpack_register(type, (uint32_t)read_term(&lanes[lane], &term),
                     &to[lane / 4 * steps.group + lane % 4 * steps.place], steps.element);
@@ -72,7 +72,7 @@ void cute_matrix_write_d(Thread *lanes, int addend, const PtxType *type,
   int registers = accumulator_registers(lanes, 0, type);
   bool is_f32 = type == &cute_ptx_types[PTX_F32];
   for (int r = 0; r < registers; r++) {
-    Term term = lanes->instruction->operands[0].terms[r];
+    PtxValue term = lanes->instruction->operands[0].terms[r];
     const float *corner = &scratch->d[accumulator_corner(n, r * packed)];
     for (size_t lane = 0; lane < WARP_SIZE; lane++) {
       const float *d = &corner[lane / 4 * (size_t)n + lane % 4 * 2];

@@ -37,7 +37,7 @@ typedef struct Steps {
   size_t group, place, element;
 } Steps;
 
-// Term `item` of operand `index`, from all lanes.
+// Value `item` of operand `index`, from all lanes.
 void cute_matrix_read_register(Thread *lanes, int index, int item, const PtxType *type, float *to,
                                Steps steps);
 

@@ -19,7 +19,7 @@ struct Mbarrier {
 
 static uint64_t tag(uint32_t index) { return UINT64_C(0x6d626172) << 32 | index; }
 
-Mbarrier *cute_mbarrier_at(Thread *thread, Place place) {
+Mbarrier *cute_mbarrier_at(Thread *thread, HostByte place) {
   Block *block = place.block;
   uint64_t word;
   memcpy(&word, place.host, sizeof word);
@@ -35,7 +35,7 @@ Mbarrier *cute_mbarrier_at(Thread *thread, Place place) {
   return block->mbarriers[index];
 }
 
-static Place operand_place(Thread *thread, int index) {
+static HostByte operand_place(Thread *thread, int index) {
   return cute_operand_shared(thread, index, thread->instruction->windows[0], 8, 8);
 }
 
@@ -60,7 +60,7 @@ static Mbarrier *find_or_add(Block *block, uint32_t address) {
   return block->mbarriers[block->mbarrier_count++] = mbarrier;
 }
 
-static void write_word(Thread *thread, Place place, uint64_t word) {
+static void write_word(Thread *thread, HostByte place, uint64_t word) {
   if (thread->order)
     cute_check_access(thread, place, sizeof word, ACCESS_STORE, ORDER_WEAK, SCOPE_UNSTATED);
   memcpy(place.host, &word, sizeof word);
@@ -68,7 +68,7 @@ static void write_word(Thread *thread, Place place, uint64_t word) {
 
 static void run_init(Thread *thread, const PtxInstruction *instruction) {
   (void)instruction;
-  Place place = operand_place(thread, 0);
+  HostByte place = operand_place(thread, 0);
   Mbarrier *mbarrier = find_or_add(place.block, shared_address(place));
   mbarrier->expected = mbarrier->pending = checked_count(thread, 1, 1);
   mbarrier->phase = 0;
@@ -167,7 +167,7 @@ static void run_wait(Thread *thread, const PtxInstruction *instruction) {
 Agent cute_mbarrier_enqueue(Mbarrier *mbarrier, Transfer *transfer) {
   transfer->sequence = ++mbarrier->sequence;
   push_transfer(&mbarrier->transfers, transfer);
-  return make_agent(mbarrier->block->serial, ROLE_DELIVERY, mbarrier->index);
+  return make_agent(mbarrier->block->serial, AGENT_DELIVERY, mbarrier->index);
 }
 
 void cute_mbarrier_expect_arrival(Mbarrier *mbarrier) { mbarrier->pending++; }
@@ -182,7 +182,7 @@ static void land_next(Mbarrier *mbarrier) {
   transfer->land(transfer, &mbarrier->released);
   if (machine->checker)
     cute_clock_raise(&machine->checker->clocks, &mbarrier->released.seen,
-                     make_agent(mbarrier->block->serial, ROLE_DELIVERY, mbarrier->index),
+                     make_agent(mbarrier->block->serial, AGENT_DELIVERY, mbarrier->index),
                      transfer->sequence);
   mbarrier->pending_bytes -= (int32_t)transfer->bytes;
   count_arrivals(transfer->thread, mbarrier, !transfer->bytes);

@@ -3,7 +3,7 @@
 #include "sim/check/check.h"
 #include "sim/ptx/operand.h"
 
-typedef enum Variant { PLAIN, COMPARE_AND_SWAP, REDUCTION } Variant;
+typedef enum AtomicVariant { PLAIN, COMPARE_AND_SWAP, REDUCTION } AtomicVariant;
 
 static int vector_length(const PtxInstruction *instruction) {
   int length = instruction->modifiers[MODIFIER_COUNT_OF];
@@ -21,7 +21,7 @@ static char *begin_access(Thread *thread, int operand, AccessKind kind) {
   uint32_t bytes = (uint32_t)(type_bytes(instruction->types[0]) * vector_length(instruction));
   if (!bytes)
     cute_thread_fail(thread, "'%s' moves less than a byte", instruction->name);
-  Place place = cute_operand_place(thread, operand, instruction->windows[0], bytes, bytes);
+  HostByte place = cute_operand_place(thread, operand, instruction->windows[0], bytes, bytes);
   if (thread->order)
     cute_check_access(thread, place, bytes, kind, order,
                       (AccessScope)instruction->modifiers[MODIFIER_SCOPE]);
@@ -56,7 +56,7 @@ static void run_st(Thread *thread, const PtxInstruction *instruction) {
 
 static void run_atom(Thread *thread, const PtxInstruction *instruction) {
   const PtxType *type = instruction->types[0];
-  Variant variant = (Variant)instruction->opcode->variant;
+  AtomicVariant variant = (AtomicVariant)instruction->opcode->variant;
   size_t size = (size_t)type_bytes(type);
   int address = variant == REDUCTION ? 0 : 1;
   if (size > 8 || (variant != COMPARE_AND_SWAP && !instruction->modifiers[MODIFIER_COMBINE]))
@@ -92,7 +92,7 @@ static void run_proxy_fence(Thread *thread, const PtxInstruction *instruction) {
     cute_order_proxy_fence(thread);
 }
 
-static uint64_t cluster_address(const Thread *thread, Place place) {
+static uint64_t cluster_address(const Thread *thread, HostByte place) {
   uint32_t selector = place.block == thread->block ? 0 : place.block->rank + 1;
   return (uint64_t)selector * WINDOW_STRIDE + shared_address(place);
 }
@@ -101,7 +101,7 @@ static uint64_t cluster_address(const Thread *thread, Place place) {
 static void run_cvta(Thread *thread, const PtxInstruction *instruction) {
   uint64_t address = get(thread, 1);
   if (instruction->windows[0] >= WINDOW_SHARED) {
-    Place place = cute_place_of(thread, instruction->windows[0], address);
+    HostByte place = cute_place_of(thread, instruction->windows[0], address);
     address = instruction->opcode->variant ? cluster_address(thread, place) : (uintptr_t)place.host;
   }
   set(thread, 0, address);
@@ -114,15 +114,16 @@ static void run_isspacep(Thread *thread, const PtxInstruction *instruction) {
       window == WINDOW_SHARED ? owner == thread->block : !owner == (window == WINDOW_GLOBAL));
 }
 
-static Place shared_source(Thread *thread, const PtxInstruction *instruction) {
-  Place place = cute_place_of(thread, instruction->windows[0], get(thread, 1));
+static HostByte shared_source(Thread *thread, const PtxInstruction *instruction) {
+  HostByte place = cute_place_of(thread, instruction->windows[0], get(thread, 1));
   if (!place.block)
     cute_thread_fail(thread, "'%s' needs an address in shared memory", instruction->name);
   return place;
 }
 
 static void run_mapa(Thread *thread, const PtxInstruction *instruction) {
-  Place place = cute_place_in_block(thread, shared_source(thread, instruction), get32(thread, 2));
+  HostByte place =
+      cute_place_in_block(thread, shared_source(thread, instruction), get32(thread, 2));
   uint64_t address = (uint64_t)(place.block->rank + 1) * WINDOW_STRIDE + shared_address(place);
   set(thread, 0, instruction->windows[0] == WINDOW_GENERIC ? (uintptr_t)place.host : address);
 }

@@ -35,7 +35,7 @@ static void multiply(Thread *lanes, uint32_t mask, const PtxInstruction *instruc
   cute_matrix_write_d(lanes, 3, instruction->types[0], scratch);
 }
 
-typedef enum Variant { MULTIPLY, LOAD, STORE, TRANSPOSE } Variant;
+typedef enum MatrixVariant { MULTIPLY, LOAD, STORE, TRANSPOSE } MatrixVariant;
 
 enum { ROW_BYTES = 16 };
 
@@ -72,7 +72,7 @@ static void move(Thread *lanes, uint32_t mask, const PtxInstruction *instruction
     char *rows[8];
     for (int row = 0; row < 8; row++) {
       Thread *thread = &lanes[8 * matrix + row];
-      Place place = cute_operand_shared(thread, is_load, WINDOW_SHARED, ROW_BYTES, ROW_BYTES);
+      HostByte place = cute_operand_shared(thread, is_load, WINDOW_SHARED, ROW_BYTES, ROW_BYTES);
       if (thread->order)
         cute_check_access(thread, place, ROW_BYTES, is_load ? ACCESS_LOAD : ACCESS_STORE,
                           ORDER_WEAK, SCOPE_UNSTATED);

@@ -14,8 +14,8 @@ void cute_operand_need(Thread *thread, int index, int count) {
 }
 
 uint64_t *cute_operand_wide(Thread *thread, int index) {
-  const Term *term = thread->instruction->operands[index].terms;
-  if (term->kind != TERM_LOCAL)
+  const PtxValue *term = thread->instruction->operands[index].terms;
+  if (term->kind != VALUE_LOCAL)
     cute_thread_fail(thread, "the simulator needs a 128-bit operand to be declared with '.reg "
                              ".b128' in the same PTX; mov.b128 packs and unpacks it");
   return &thread->locals[term->value];
@@ -32,16 +32,16 @@ uint64_t cute_operand_address(const Thread *thread, int index) {
   return narrow && offset ? (uint32_t)address : address;
 }
 
-static Place place_in_cluster(Thread *thread, uint64_t address) {
+static HostByte place_in_cluster(Thread *thread, uint64_t address) {
   uint64_t selector = address / WINDOW_STRIDE;
   if (selector > thread->machine->cluster_blocks)
     cute_thread_fail(thread, "out-of-bounds: 0x%llx is no shared address in a cluster of %u",
                      (unsigned long long)address, thread->machine->cluster_blocks);
   Block *block = selector ? &thread->block->cluster->blocks[selector - 1] : thread->block;
-  return (Place){cute_block_window(block) + address % WINDOW_STRIDE, block};
+  return (HostByte){cute_block_window(block) + address % WINDOW_STRIDE, block};
 }
 
-Place cute_place_of(Thread *thread, Window window, uint64_t address) {
+HostByte cute_place_of(Thread *thread, Window window, uint64_t address) {
   const char *windows = thread->block->cluster->windows;
   uint64_t offset = address - (uintptr_t)windows;
   uint64_t mapped = (uint64_t)(thread->machine->cluster_blocks + 1) * WINDOW_STRIDE;
@@ -49,7 +49,7 @@ Place cute_place_of(Thread *thread, Window window, uint64_t address) {
     return place_in_cluster(thread, offset);
   if (window >= WINDOW_SHARED)
     return place_in_cluster(thread, address);
-  return (Place){(char *)(uintptr_t)address, NULL};
+  return (HostByte){(char *)(uintptr_t)address, NULL};
 }
 
 static void need_running(Thread *thread, const Block *block) {
@@ -60,9 +60,9 @@ static void need_running(Thread *thread, const Block *block) {
                      block->id[0], block->id[1], block->id[2]);
 }
 
-Place cute_place_find(Thread *thread, Window window, uint64_t address, uint32_t bytes,
-                      uint32_t alignment) {
-  Place place = cute_place_of(thread, window, address);
+HostByte cute_place_find(Thread *thread, Window window, uint64_t address, uint32_t bytes,
+                         uint32_t alignment) {
+  HostByte place = cute_place_of(thread, window, address);
   if (place.block) {
     if ((uint64_t)shared_address(place) + bytes > SIM_SHARED_END && !thread->order)
       cute_thread_fail(thread, "out-of-bounds: shared address %u lies beyond the block's memory",
@@ -83,26 +83,26 @@ Place cute_place_find(Thread *thread, Window window, uint64_t address, uint32_t 
   return place;
 }
 
-Place cute_operand_place(Thread *thread, int index, Window window, uint32_t bytes,
-                         uint32_t alignment) {
+HostByte cute_operand_place(Thread *thread, int index, Window window, uint32_t bytes,
+                            uint32_t alignment) {
   if (thread->order)
     cute_bounds_follow(thread, thread->instruction->operands[index].terms);
   return cute_place_find(thread, window, cute_operand_address(thread, index), bytes, alignment);
 }
 
-Place cute_operand_shared(Thread *thread, int index, Window window, uint32_t bytes,
-                          uint32_t alignment) {
-  Place place = cute_operand_place(thread, index, window, bytes, alignment);
+HostByte cute_operand_shared(Thread *thread, int index, Window window, uint32_t bytes,
+                             uint32_t alignment) {
+  HostByte place = cute_operand_place(thread, index, window, bytes, alignment);
   if (!place.block)
     cute_thread_fail(thread, "operand %d of '%s' must point to shared memory", index + 1,
                      thread->instruction->name);
   return place;
 }
 
-Place cute_place_in_block(Thread *thread, Place place, uint32_t rank) {
+HostByte cute_place_in_block(Thread *thread, HostByte place, uint32_t rank) {
   if (rank >= thread->machine->cluster_blocks)
     cute_thread_fail(thread, "'%s' names block %u of a cluster of %u", thread->instruction->name,
                      rank, thread->machine->cluster_blocks);
   Block *block = &thread->block->cluster->blocks[rank];
-  return (Place){cute_block_window(block) + shared_address(place), block};
+  return (HostByte){cute_block_window(block) + shared_address(place), block};
 }

@@ -4,25 +4,25 @@
 
 #include "sim/report.h"
 
-static inline uint64_t read_term(const Thread *thread, const Term *term) {
+static inline uint64_t read_term(const Thread *thread, const PtxValue *term) {
   uint64_t value = term->value;
-  if (term->kind == TERM_OPERAND)
+  if (term->kind == VALUE_OPERAND)
     value = thread->operands[value];
-  else if (term->kind == TERM_LOCAL)
+  else if (term->kind == VALUE_LOCAL)
     value = thread->locals[value];
-  else if (term->kind == TERM_SPECIAL)
+  else if (term->kind == VALUE_SPECIAL)
     value = cute_ptx_specials[value / 3].read(thread, (int)(value % 3));
   return term->negated ? ~value & 1 : value;
 }
 
-static inline void write_term(Thread *thread, const Term *term, uint64_t value) {
-  if (term->kind == TERM_OPERAND)
+static inline void write_term(Thread *thread, const PtxValue *term, uint64_t value) {
+  if (term->kind == VALUE_OPERAND)
     thread->operands[term->value] = value;
-  else if (term->kind == TERM_LOCAL)
+  else if (term->kind == VALUE_LOCAL)
     thread->locals[term->value] = value;
 }
 
-// Term `item` of operand `index` of the instruction that the thread stands at. An absent operand
+// Value `item` of operand `index` of the instruction that the thread stands at. An absent operand
 // reads as 0, and takes what is written to it.
 static inline uint64_t get_item(const Thread *thread, int index, int item) {
   return read_term(thread, &thread->instruction->operands[index].terms[item]);
@@ -47,31 +47,31 @@ uint64_t *cute_operand_wide(Thread *thread, int index);
 uint64_t cute_operand_address(const Thread *thread, int index);
 
 // A byte of memory.
-typedef struct Place {
+typedef struct HostByte {
   char *host;
   Block *block; // the owner of shared memory; NULL for global memory
-} Place;
+} HostByte;
 
-static inline uint32_t shared_address(Place place) {
+static inline uint32_t shared_address(HostByte place) {
   return (uint32_t)(place.host - place.block->window);
 }
 
-static inline Place place_after(Place place, size_t bytes) {
-  return (Place){place.host + bytes, place.block};
+static inline HostByte place_after(HostByte place, size_t bytes) {
+  return (HostByte){place.host + bytes, place.block};
 }
 
 // Where an address points, with no check but that its block exists.
-Place cute_place_of(Thread *thread, Window window, uint64_t address);
+HostByte cute_place_of(Thread *thread, Window window, uint64_t address);
 // The same for an access, which fails the launch where a GPU would.
-Place cute_place_find(Thread *thread, Window window, uint64_t address, uint32_t bytes,
-                      uint32_t alignment);
-Place cute_operand_place(Thread *thread, int index, Window window, uint32_t bytes,
+HostByte cute_place_find(Thread *thread, Window window, uint64_t address, uint32_t bytes,
                          uint32_t alignment);
+HostByte cute_operand_place(Thread *thread, int index, Window window, uint32_t bytes,
+                            uint32_t alignment);
 // The same where the instruction needs shared memory.
-Place cute_operand_shared(Thread *thread, int index, Window window, uint32_t bytes,
-                          uint32_t alignment);
+HostByte cute_operand_shared(Thread *thread, int index, Window window, uint32_t bytes,
+                             uint32_t alignment);
 // The same address in another block of the cluster.
-Place cute_place_in_block(Thread *thread, Place place, uint32_t rank);
+HostByte cute_place_in_block(Thread *thread, HostByte place, uint32_t rank);
 
 // One lane of a float; `flush` takes a subnormal number for zero.
 double cute_ptx_read_float(const PtxType *type, uint64_t bits, bool flush);

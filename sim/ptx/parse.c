@@ -14,10 +14,10 @@ typedef struct Name {
 // A branch, whose label may come later.
 typedef struct Jump {
   const char *label;
-  Term *target;
+  PtxValue *target;
 } Jump;
 
-typedef struct Parser {
+typedef struct PtxParser {
   Arena *arena;
   const char *at;
   DecodedSite *site;
@@ -25,9 +25,9 @@ typedef struct Parser {
   Name *registers, *labels;
   Jump *jumps;
   size_t register_count, label_count, jump_count;
-} Parser;
+} PtxParser;
 
-CUTE_PRINTF(2, 3) static void fail(Parser *p, const char *format, ...) {
+CUTE_PRINTF(2, 3) static void fail(PtxParser *p, const char *format, ...) {
   va_list arguments;
   va_start(arguments, format);
   if (!p->site->error)
@@ -36,7 +36,7 @@ CUTE_PRINTF(2, 3) static void fail(Parser *p, const char *format, ...) {
   p->at = "";
 }
 
-static void skip_blanks(Parser *p) {
+static void skip_blanks(PtxParser *p) {
   for (;;) {
     if (isspace((unsigned char)*p->at)) {
       p->at++;
@@ -51,7 +51,7 @@ static void skip_blanks(Parser *p) {
   }
 }
 
-static bool accept(Parser *p, char c) {
+static bool accept(PtxParser *p, char c) {
   skip_blanks(p);
   if (*p->at != c)
     return false;
@@ -59,13 +59,13 @@ static bool accept(Parser *p, char c) {
   return true;
 }
 
-static void expect(Parser *p, char c) {
+static void expect(PtxParser *p, char c) {
   if (!accept(p, c))
     fail(p, "the simulator expected '%c' before '%.20s' in this PTX", c, p->at);
 }
 
 // A name, a number or a dotted opcode. LLVM's ${:uid} and ${0:x} count as part of it.
-static const char *parse_word(Parser *p) {
+static const char *parse_word(PtxParser *p) {
   skip_blanks(p);
   const char *start = p->at;
   for (;;) {
@@ -93,7 +93,7 @@ static const PtxType *literal_float_type(const PtxInstruction *instruction) {
 }
 
 // Without strtod, whose decimal point depends on the locale.
-static double parse_decimal(Parser *p, const char *word, char **end) {
+static double parse_decimal(PtxParser *p, const char *word, char **end) {
   long double value = 0;
   long exponent = 0;
   bool fraction = false;
@@ -117,7 +117,7 @@ static double parse_decimal(Parser *p, const char *word, char **end) {
   return (double)(exponent < 0 ? value / scale : value * scale);
 }
 
-static uint64_t parse_number(Parser *p, const char *word, bool negative, const PtxType *type) {
+static uint64_t parse_number(PtxParser *p, const char *word, bool negative, const PtxType *type) {
   char *end = NULL;
   uint64_t value = 0;
   int base = word[0] == '0' ? tolower((unsigned char)word[1]) : 0;
@@ -154,8 +154,8 @@ static bool find_special(const char *name, uint64_t *value) {
   return false;
 }
 
-static Term parse_term(Parser *p, const PtxInstruction *instruction) {
-  Term term = {.kind = TERM_CONSTANT, .negated = accept(p, '!')};
+static PtxValue parse_term(PtxParser *p, const PtxInstruction *instruction) {
+  PtxValue term = {.kind = VALUE_CONSTANT, .negated = accept(p, '!')};
   bool negative = accept(p, '-');
   const char *word = parse_word(p);
   if (isdigit((unsigned char)*word)) {
@@ -166,31 +166,31 @@ static Term parse_term(Parser *p, const PtxInstruction *instruction) {
     fail(p, "the simulator cannot negate '%s'", word);
   const char *digits = word + strspn(word, "${");
   if (word[0] == '$' && word[1] != '$' && isdigit((unsigned char)*digits))
-    return (Term){TERM_OPERAND, term.negated, false, strtoull(digits, NULL, 10)};
+    return (PtxValue){VALUE_OPERAND, term.negated, false, strtoull(digits, NULL, 10)};
   if (strcmp(word, "_") == 0)
-    return (Term){0};
+    return (PtxValue){0};
   if (strcmp(word, "WARP_SZ") == 0)
-    return (Term){.kind = TERM_CONSTANT, .value = 32};
+    return (PtxValue){.kind = VALUE_CONSTANT, .value = 32};
   for (size_t i = p->register_count; i-- > 0;)
     if (p->registers[i].depth >= 0 && strcmp(p->registers[i].text, word) == 0)
-      return (Term){TERM_LOCAL, term.negated, p->registers[i].is_predicate,
-                    (uint64_t)p->registers[i].value};
-  term.kind = TERM_SPECIAL;
+      return (PtxValue){VALUE_LOCAL, term.negated, p->registers[i].is_predicate,
+                        (uint64_t)p->registers[i].value};
+  term.kind = VALUE_SPECIAL;
   if (*word != '%' || !find_special(word + strspn(word, "%"), &term.value))
     fail(p, "the simulator knows no register '%s'", word);
   return term;
 }
 
-static PtxOperand parse_operand(Parser *p, const PtxInstruction *instruction) {
+static PtxOperand parse_operand(PtxParser *p, const PtxInstruction *instruction) {
   PtxOperand operand = {.is_address = accept(p, '[')};
-  Term *terms = NULL;
+  PtxValue *terms = NULL;
   size_t count = 0;
   if (operand.is_address) {
     CUTE_PUSH(p->arena, terms, count, parse_term(p, instruction));
     if (accept(p, '+') || *p->at == '-') {
-      Term offset = parse_term(p, instruction);
+      PtxValue offset = parse_term(p, instruction);
       operand.offset = (int64_t)offset.value;
-      if (offset.kind != TERM_CONSTANT) // an operand with the constraint "n"
+      if (offset.kind != VALUE_CONSTANT) // an operand with the constraint "n"
         operand.offset = 0, CUTE_PUSH(p->arena, terms, count, offset);
     }
   }
@@ -205,7 +205,7 @@ static PtxOperand parse_operand(Parser *p, const PtxInstruction *instruction) {
   if (operand.is_address)
     expect(p, ']');
   operand.count = (int)count;
-  CUTE_PUSH(p->arena, terms, count, (Term){0});
+  CUTE_PUSH(p->arena, terms, count, (PtxValue){0});
   operand.terms = terms;
   return operand;
 }
@@ -216,12 +216,12 @@ static bool operand_fits(const PtxOperand *operand, char letter) {
   if (operand->is_vector && (letter == 'd' || letter == 's'))
     return false;
   for (int i = 0; i < operand->count && (letter == 'd' || letter == 'D'); i++)
-    if (operand->terms[i].kind > TERM_LOCAL)
+    if (operand->terms[i].kind > VALUE_LOCAL)
       return false;
   return true;
 }
 
-static void check_operands(Parser *p, const PtxInstruction *instruction) {
+static void check_operands(PtxParser *p, const PtxInstruction *instruction) {
   const char *letter = instruction->opcode->operands;
   bool optional = false;
   for (int i = 0; i < instruction->operand_count; i++, letter++) {
@@ -236,13 +236,13 @@ static void check_operands(Parser *p, const PtxInstruction *instruction) {
     fail(p, "'%s' needs more than %d operands", instruction->name, instruction->operand_count);
 }
 
-static bool at_statement_end(Parser *p) {
+static bool at_statement_end(PtxParser *p) {
   skip_blanks(p);
   return !*p->at || *p->at == ';' || *p->at == '}';
 }
 
-static void parse_instruction(Parser *p, PtxInstruction instruction) {
-  static const Term absent[2];
+static void parse_instruction(PtxParser *p, PtxInstruction instruction) {
+  static const PtxValue absent[2];
   const char *error = cute_ptx_decode(p->arena, &instruction);
   if (error) {
     fail(p, "%s", error);
@@ -251,7 +251,7 @@ static void parse_instruction(Parser *p, PtxInstruction instruction) {
   for (int i = 0; i < MAX_OPERANDS; i++)
     instruction.operands[i].terms = absent;
   if (strcmp(instruction.opcode->pattern, "bra") == 0) {
-    Jump jump = {parse_word(p), CUTE_NEW(p->arena, Term, 2)};
+    Jump jump = {parse_word(p), CUTE_NEW(p->arena, PtxValue, 2)};
     CUTE_PUSH(p->arena, p->jumps, p->jump_count, jump);
     instruction.operands[instruction.operand_count++].terms = jump.target;
   } else if (!at_statement_end(p)) {
@@ -266,7 +266,7 @@ static void parse_instruction(Parser *p, PtxInstruction instruction) {
 }
 
 // Each register has room for 128 bits.
-static void declare(Parser *p, const char *name, bool is_predicate) {
+static void declare(PtxParser *p, const char *name, bool is_predicate) {
   if (p->site->local_count + 2 > MAX_LOCALS) {
     fail(p, "the simulator takes at most %d registers in one piece of PTX", MAX_LOCALS / 2);
     return;
@@ -277,7 +277,7 @@ static void declare(Parser *p, const char *name, bool is_predicate) {
 }
 
 // What follows .reg: a type, then names such as "p, t<4>".
-static void parse_registers(Parser *p, const char *directive) {
+static void parse_registers(PtxParser *p, const char *directive) {
   const char *type = strcmp(directive, ".reg") == 0 ? parse_word(p) : directive;
   bool is_predicate = strstr(type, ".pred") != NULL;
   do {
@@ -293,7 +293,7 @@ static void parse_registers(Parser *p, const char *directive) {
   } while (accept(p, ','));
 }
 
-static void close_scope(Parser *p) {
+static void close_scope(PtxParser *p) {
   for (size_t i = 0; i < p->register_count; i++)
     if (p->registers[i].depth == p->depth)
       p->registers[i].depth = -1;
@@ -301,7 +301,7 @@ static void close_scope(Parser *p) {
     fail(p, "this PTX closes a scope that it did not open");
 }
 
-static void parse_statement(Parser *p) {
+static void parse_statement(PtxParser *p) {
   PtxInstruction instruction = {0};
   if (accept(p, '@'))
     instruction.guard = parse_term(p, &instruction);
@@ -318,11 +318,11 @@ static void parse_statement(Parser *p) {
     parse_instruction(p, instruction);
 }
 
-static void resolve(Parser *p, const Jump *jump) {
+static void resolve(PtxParser *p, const Jump *jump) {
   int found = 0;
   for (size_t i = 0; i < p->label_count; i++)
     if (strcmp(p->labels[i].text, jump->label) == 0) {
-      *jump->target = (Term){.kind = TERM_CONSTANT, .value = (uint64_t)p->labels[i].value};
+      *jump->target = (PtxValue){.kind = VALUE_CONSTANT, .value = (uint64_t)p->labels[i].value};
       found++;
     }
   if (found != 1)
@@ -330,8 +330,8 @@ static void resolve(Parser *p, const Jump *jump) {
 }
 
 void cute_ptx_parse(Arena *arena, const char *text, DecodedSite *site) {
-  Parser parser = {.arena = arena, .at = text, .site = site};
-  Parser *p = &parser;
+  PtxParser parser = {.arena = arena, .at = text, .site = site};
+  PtxParser *p = &parser;
   for (skip_blanks(p); *p->at; skip_blanks(p)) {
     if (accept(p, '{'))
       p->depth++;

@@ -81,7 +81,7 @@ bool cute_sim_encode_tensor_map(const TensorMapSpec *spec, void *map, char *erro
 
 void cute_box_read(Thread *thread, int index, bool is_store, Transfer *transfer) {
   const PtxInstruction *instruction = thread->instruction;
-  Box *box = transfer->box = TAKE(thread->machine, Box, 1);
+  PlacedBox *box = transfer->box = TAKE(thread->machine, PlacedBox, 1);
   const TensorMap *map = &box->map;
   uintptr_t address = get(thread, index) + (uint64_t)instruction->operands[index].offset;
   if (address % MAP_ALIGNMENT)
@@ -114,7 +114,7 @@ void cute_box_read(Thread *thread, int index, bool is_store, Transfer *transfer)
 }
 
 // A box lies densely in shared memory, dimension 0 first, and is then swizzled by address.
-Piece cute_box_piece(const Box *box, Place shared, uint32_t index) {
+Piece cute_box_piece(const PlacedBox *box, HostByte shared, uint32_t index) {
   const TensorMap *map = &box->map;
   uint32_t address = swizzle_address(shared_address(shared) + index * PIECE_BYTES, map->span);
   Piece piece = {.shared = {shared.block->window + address, shared.block}};

@@ -76,14 +76,14 @@ static void run_activemask(Thread *thread, const PtxInstruction *instruction) {
 }
 
 // clang-format off
-typedef enum Variant {
+typedef enum WarpVariant {
   SYNC, SHUFFLE_UP, SHUFFLE_DOWN, SHUFFLE_BUTTERFLY, SHUFFLE_INDEX, VOTE_ALL, VOTE_ANY, VOTE_UNIFORM,
   VOTE_BALLOT, MATCH_ANY, MATCH_ALL, REDUCE, ELECT,
-} Variant;
+} WarpVariant;
 // clang-format on
 
 // The lane that a shuffle reads; -1 if that lies outside the reader's segment.
-static int shuffle_source(const Thread *thread, Variant variant) {
+static int shuffle_source(const Thread *thread, WarpVariant variant) {
   int lane = (int)lane_of(thread), b = (int)(get(thread, 2) & 31);
   int clamp = (int)(get(thread, 3) & 31), segment = (int)(get(thread, 3) >> 8 & 31);
   int bound = (lane & segment) | (clamp & ~segment);
@@ -112,7 +112,7 @@ static uint64_t reduce(const PtxInstruction *instruction, const uint64_t *values
 
 static uint64_t common_result(const PtxInstruction *instruction, const uint64_t *values,
                               uint32_t mask) {
-  switch ((Variant)instruction->opcode->variant) {
+  switch ((WarpVariant)instruction->opcode->variant) {
   case VOTE_ALL: return !lanes_with(values, mask, 0);
   case VOTE_ANY: return lanes_with(values, mask, 0) != mask;
   case VOTE_UNIFORM: return lanes_with(values, mask, values[__builtin_ctz(mask)]) == mask;
@@ -125,7 +125,7 @@ static uint64_t common_result(const PtxInstruction *instruction, const uint64_t 
 }
 
 static void exchange(Thread *lanes, uint32_t mask, const PtxInstruction *instruction) {
-  Variant variant = (Variant)instruction->opcode->variant;
+  WarpVariant variant = (WarpVariant)instruction->opcode->variant;
   int bits = instruction->types[0] ? instruction->types[0]->bits : 0;
   // What a lane reads from one that takes no part is undefined.
   uint64_t values[WARP_SIZE];

@@ -41,20 +41,20 @@ static uint32_t chunk_address(const SharedMatrix *matrix, uint32_t line, uint32_
 }
 
 // Where rows `first` to `first + count` of M or N go, and who reads them.
-typedef struct Reading {
+typedef struct OperandRead {
   uint32_t first, count;
   float *to;
   size_t row_stride, k_stride;
   Thread *warps; // lane 0 of the first
   int warp_count;
   int operand;
-} Reading;
+} OperandRead;
 
 static Agent warpgroup_agent(const Thread *thread) {
-  return make_agent(thread->block->serial, ROLE_WGMMA, thread->index / WARPGROUP_SIZE);
+  return make_agent(thread->block->serial, AGENT_WGMMA, thread->index / WARPGROUP_SIZE);
 }
 
-static void check_chunk(const Reading *reading, Place place) {
+static void check_chunk(const OperandRead *reading, HostByte place) {
   const Thread *before = NULL;
   for (int warp = 0; warp < reading->warp_count; warp++) {
     Thread *thread = reading->warps + (ptrdiff_t)warp * WARP_SIZE;
@@ -69,7 +69,7 @@ static void check_chunk(const Reading *reading, Place place) {
   }
 }
 
-static void read_shared(const SharedMatrix *matrix, const Reading *reading) {
+static void read_shared(const SharedMatrix *matrix, const OperandRead *reading) {
   Block *block = reading->warps->block;
   char *window = cute_block_window(block);
   uint32_t size = (uint32_t)type_bytes(matrix->type);
@@ -84,7 +84,7 @@ static void read_shared(const SharedMatrix *matrix, const Reading *reading) {
           window + (transposed ? chunk_address(matrix, line, reading->first * size + along)
                                : chunk_address(matrix, reading->first + line, along));
       if (reading->warps->order)
-        check_chunk(reading, (Place){chunk, block});
+        check_chunk(reading, (HostByte){chunk, block});
       uint32_t words[CHUNK_BYTES / 4];
       memcpy(words, chunk, sizeof words);
       for (uint32_t i = 0; i < CHUNK_BYTES / 4; i++)
@@ -128,7 +128,7 @@ static void multiply_warp(Thread *lanes, MmaScratch *scratch) {
   } else {
     SharedMatrix a = describe(get(lanes, A), get(lanes, TRANSPOSE_A), instruction->types[1]);
     uint32_t first = lanes->index / WARP_SIZE % WARPS * MMA_ROWS;
-    read_shared(&a, &(Reading){first, MMA_ROWS, scratch->a, (size_t)k, 1, lanes, 1, A});
+    read_shared(&a, &(OperandRead){first, MMA_ROWS, scratch->a, (size_t)k, 1, lanes, 1, A});
   }
   if (((int32_t)get(lanes, SCALE_A) < 0) != ((int32_t)get(lanes, SCALE_B) < 0))
     for (int i = 0; i < MMA_ROWS * k; i++)
@@ -175,8 +175,8 @@ static void multiply(Thread *group) {
   MmaScratch *scratch = cute_matrix_scratch(group->machine);
   bool transposed = instruction->types[2]->bits == 16 && get(group, instruction->operand_count - 1);
   SharedMatrix b = describe(get(group, B), transposed, instruction->types[2]);
-  read_shared(&b, &(Reading){0, (uint32_t)instruction->n, scratch->b, 1, (size_t)instruction->n,
-                             group, WARPS, B});
+  read_shared(&b, &(OperandRead){0, (uint32_t)instruction->n, scratch->b, 1, (size_t)instruction->n,
+                                 group, WARPS, B});
   for (Thread *lanes = group; lanes < group + WARPGROUP_SIZE; lanes += WARP_SIZE)
     multiply_warp(lanes, scratch);
   if (group->order)

@@ -1,8 +1,8 @@
 // Cache entries, and the archives in them and in libraries. The input damages a good one: each
 // three bytes are an offset and a mask, and two left over are the length to keep.
-#include "capi/cache.h"
-#include "capi/file.h"
+#include "cache/entry.h"
 #include "runtime/archive.h"
+#include "runtime/file.h"
 #include "test/fuzz/fuzz.h"
 
 static const Artifact sample = {

@@ -1,5 +1,5 @@
 // The public API from source to results, on the simulator.
-#include "capi/library.h"
+#include "compiler/kernel_library.h"
 #include "test/unit/entry.h"
 
 #include <cute/cute.h>

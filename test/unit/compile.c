@@ -1,5 +1,5 @@
 // The compiler behind the public API: its artifacts, its diagnostics, and what it leaves behind.
-#include "capi/compile.h"
+#include "compiler/request.h"
 #include "test/unit/check.h"
 #include "test/unit/folders.h"
 

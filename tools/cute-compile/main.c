@@ -1,5 +1,5 @@
 // cute-compile: compiles an entry to PTX, a cubin or a shared library, with no GPU and no data.
-#include "capi/file.h"
+#include "runtime/file.h"
 #include "tools/arguments.h"
 
 #include <inttypes.h>
@@ -30,7 +30,7 @@ static Option table[OPTION_COUNT] = {
 
 enum { MAX_TARGETS = 32, TARGET_SIZE = 32 };
 
-typedef struct Job {
+typedef struct CompileJob {
   const Option *options;
   DLDevice device;
   CuteProduct product;
@@ -39,9 +39,9 @@ typedef struct Job {
   char targets[MAX_TARGETS][TARGET_SIZE];
   int program_count;
   CuteProgram *programs[MAX_TARGETS];
-} Job;
+} CompileJob;
 
-static bool read_product(Job *job) {
+static bool read_product(CompileJob *job) {
   const char *kind = cute_option_value(&job->options[OPTION_EMIT]);
   if (!kind || strcmp(kind, "ptx") == 0)
     job->product = CUTE_PRODUCT_PTX;
@@ -55,7 +55,7 @@ static bool read_product(Job *job) {
 }
 
 // Each --target may list several, with commas between.
-static bool read_targets(Job *job) {
+static bool read_targets(CompileJob *job) {
   const Option *option = &job->options[OPTION_TARGET];
   for (int i = 0; i < option->count; i++) {
     for (const char *at = option->values[i];; at++) {
@@ -71,7 +71,7 @@ static bool read_targets(Job *job) {
   return true;
 }
 
-static bool read_options(Job *job) {
+static bool read_options(CompileJob *job) {
   const Option *options = job->options;
   if (!cute_option_device(options, &job->device) || !read_product(job) || !read_targets(job))
     return false;
@@ -92,7 +92,7 @@ static bool read_options(Job *job) {
   return true;
 }
 
-static bool compile_targets(Job *job, const char *file, const Arguments *arguments) {
+static bool compile_targets(CompileJob *job, const char *file, const Arguments *arguments) {
   CuteCompiler *compiler = cute_tool_compiler(job->options, job->device);
   if (!compiler)
     return cute_tool_report();
@@ -130,7 +130,7 @@ static void report(const CuteProgram *program) {
   }
 }
 
-static bool emit(const Job *job) {
+static bool emit(const CompileJob *job) {
   const Option *options = job->options;
   if (job->product == CUTE_PRODUCT_LIBRARY)
     return cute_library_write(job->output, job->programs, job->program_count,
@@ -149,7 +149,7 @@ static bool emit(const Job *job) {
 }
 
 static int compile_file(const char *file, const Option *options) {
-  Job job = {.options = options};
+  CompileJob job = {.options = options};
   if (!read_options(&job))
     return EXIT_USAGE;
   Arguments arguments;

@@ -46,7 +46,7 @@ static void expect(Reader *r, const char *word) {
   blame(r, r->next);
 }
 
-static void read_list(Reader *r, Arguments *list, const char *closer) {
+static void read_list(Reader *r, FunctionCall *list, const char *closer) {
   while (!r->g->error && !accept(r, closer)) {
     const Value *value = read_expression(r);
     CUTE_PUSH(r->g->arena, list->values, list->count, value);
@@ -74,7 +74,7 @@ static const Function *read_name(Reader *r) {
 
 static const Value *read_call(Reader *r) {
   const char *start = r->next;
-  Arguments arguments = {.function = read_name(r)}, parameters = {0};
+  FunctionCall arguments = {.function = read_name(r)}, parameters = {0};
   if (accept(r, "<[")) {
     read_list(r, &parameters, "]");
     expect(r, ">");

@@ -15,12 +15,12 @@ static const Value *integers(Algebra *g, const Tuple *t) {
 
 static const Value *integer(Algebra *g, Int a) { return integers(g, cute_tuple_leaf(g, a)); }
 
-static Layout first(Arguments x) { return x.values[0]->layout; }
-static const Tuple *tuple(Arguments x, int i) { return i < x.count ? x.values[i]->tuple : NULL; }
-static int number(Arguments x, int i) { return (int)x.values[i]->tuple->leaf.value; }
+static Layout first(FunctionCall x) { return x.values[0]->layout; }
+static const Tuple *tuple(FunctionCall x, int i) { return i < x.count ? x.values[i]->tuple : NULL; }
+static int number(FunctionCall x, int i) { return (int)x.values[i]->tuple->leaf.value; }
 
 // The first argument, with another layout in place of its B.
-static const Value *with(Algebra *g, Arguments x, Layout b) {
+static const Value *with(Algebra *g, FunctionCall x, Layout b) {
   return cute_composed_with(g, x.values[0], b);
 }
 
@@ -33,7 +33,7 @@ static Tile tiler(Algebra *g, const Value *value) {
       ->tile;
 }
 
-static const Value *make_layout(Algebra *g, Arguments x) {
+static const Value *make_layout(Algebra *g, FunctionCall x) {
   if (!cute_kind_is_tuple(x.values[0]->kind) ||
       (x.count == 2 && !cute_kind_is_tuple(x.values[1]->kind)))
     cute_fail(g, "make_layout takes a shape and a stride; concatenate joins layouts");
@@ -43,75 +43,75 @@ static const Value *make_layout(Algebra *g, Arguments x) {
                                 : cute_layout_compact(g, tuple(x, 0)));
 }
 
-static const Value *concatenate(Algebra *g, Arguments x) {
+static const Value *concatenate(Algebra *g, FunctionCall x) {
   Layout *modes = CUTE_NEW(g->arena, Layout, x.count);
   for (int i = 0; i < x.count; i++)
     modes[i] = x.values[i]->layout;
   return layout(g, cute_layout_list(g, x.count, modes));
 }
 
-static const Value *identity(Algebra *g, Arguments x) {
+static const Value *identity(Algebra *g, FunctionCall x) {
   return layout(g, cute_layout_identity(g, tuple(x, 0)));
 }
 
-static const Value *ordered(Algebra *g, Arguments x) {
+static const Value *ordered(Algebra *g, FunctionCall x) {
   return layout(g, cute_layout_ordered(g, tuple(x, 0), tuple(x, 1)));
 }
 
-static const Value *get(Algebra *g, Arguments x) {
+static const Value *get(Algebra *g, FunctionCall x) {
   Layout part = first(x);
   for (int i = 1; i < x.count; i++)
     part = cute_layout_mode(g, part, number(x, i));
   return with(g, x, part);
 }
 
-static const Value *shape(Algebra *g, Arguments x) { return integers(g, first(x).shape); }
-static const Value *size(Algebra *g, Arguments x) {
+static const Value *shape(Algebra *g, FunctionCall x) { return integers(g, first(x).shape); }
+static const Value *size(Algebra *g, FunctionCall x) {
   bool is_shape = x.values[0]->kind == KIND_INT_TUPLE;
   return integer(g, cute_tuple_product(g, is_shape ? tuple(x, 0) : first(x).shape));
 }
 
-static const Value *cosize(Algebra *g, Arguments x) {
+static const Value *cosize(Algebra *g, FunctionCall x) {
   if (x.values[0]->inner && x.values[0]->inner->kind != KIND_SWIZZLE)
     cute_fail(g, "the first part of %s must be a swizzle", cute_literal_text(g, x.values[0]));
   return integer(g, cute_layout_cosize(g, first(x)));
 }
 
-static const Value *eval(Algebra *g, Arguments x) {
+static const Value *eval(Algebra *g, FunctionCall x) {
   return integers(g, cute_composed_eval(g, x.values[1], tuple(x, 0)));
 }
 
-static const Value *idx2crd(Algebra *g, Arguments x) {
+static const Value *idx2crd(Algebra *g, FunctionCall x) {
   return integers(g, cute_idx2crd(g, tuple(x, 0), tuple(x, 1)));
 }
 
-static const Value *crd2idx(Algebra *g, Arguments x) {
+static const Value *crd2idx(Algebra *g, FunctionCall x) {
   return integers(g, cute_layout_eval(g, cute_layout_compact(g, tuple(x, 1)), tuple(x, 0)));
 }
 
-static const Value *flatten(Algebra *g, Arguments x) {
+static const Value *flatten(Algebra *g, FunctionCall x) {
   return with(g, x, cute_layout_flatten(g, first(x)));
 }
 
-static const Value *group_modes(Algebra *g, Arguments x) {
+static const Value *group_modes(Algebra *g, FunctionCall x) {
   return with(g, x, cute_layout_group(g, first(x), number(x, 1), number(x, 2)));
 }
 
-static const Value *slice(Algebra *g, Arguments x) {
+static const Value *slice(Algebra *g, FunctionCall x) {
   return cute_composed_slice(g, x.values[0], tuple(x, 1));
 }
 
-static const Value *dice(Algebra *g, Arguments x) {
+static const Value *dice(Algebra *g, FunctionCall x) {
   return with(g, x, cute_layout_dice(g, first(x), tuple(x, 1)));
 }
 
-static const Value *coalesce(Algebra *g, Arguments x) {
+static const Value *coalesce(Algebra *g, FunctionCall x) {
   return with(g, x,
               x.count == 2 ? cute_layout_coalesce_modes(g, first(x), tuple(x, 1))
                            : cute_layout_coalesce(g, first(x)));
 }
 
-static const Value *composition(Algebra *g, Arguments x) {
+static const Value *composition(Algebra *g, FunctionCall x) {
   Kind kind = x.values[0]->kind;
   Tile b = tiler(g, x.values[1]);
   if (kind == KIND_LAYOUT || kind == KIND_COMPOSED_LAYOUT)
@@ -122,45 +122,45 @@ static const Value *composition(Algebra *g, Arguments x) {
   return NULL;
 }
 
-static const Value *complement(Algebra *g, Arguments x) {
+static const Value *complement(Algebra *g, FunctionCall x) {
   return layout(g, cute_layout_complement(g, first(x), tuple(x, 1)));
 }
 
-static const Value *like(Algebra *g, Arguments x) {
+static const Value *like(Algebra *g, FunctionCall x) {
   return layout(g, cute_layout_like(g, first(x)));
 }
 
-static const Value *left_inverse(Algebra *g, Arguments x) {
+static const Value *left_inverse(Algebra *g, FunctionCall x) {
   return layout(g, cute_layout_left_inverse(g, first(x)));
 }
 
-static const Value *right_inverse(Algebra *g, Arguments x) {
+static const Value *right_inverse(Algebra *g, FunctionCall x) {
   return layout(g, cute_layout_right_inverse(g, first(x)));
 }
 
-static const Value *recast(Algebra *g, Arguments x) {
+static const Value *recast(Algebra *g, FunctionCall x) {
   return cute_composed_recast(g, x.values[0], number(x, 1), number(x, 2));
 }
 
-static const Value *divide(Algebra *g, Arguments x) {
+static const Value *divide(Algebra *g, FunctionCall x) {
   Grouping grouping = (Grouping)x.function->variant;
   return with(g, x, cute_layout_divide(g, first(x), tiler(g, x.values[1]), grouping));
 }
 
-static const Value *product(Algebra *g, Arguments x) {
+static const Value *product(Algebra *g, FunctionCall x) {
   Grouping grouping = (Grouping)x.function->variant;
   return with(g, x, cute_layout_product(g, first(x), tiler(g, x.values[1]), grouping));
 }
 
-static const Value *blocked_product(Algebra *g, Arguments x) {
+static const Value *blocked_product(Algebra *g, FunctionCall x) {
   return with(g, x, cute_layout_blocked_product(g, first(x), x.values[1]->layout));
 }
 
-static const Value *raked_product(Algebra *g, Arguments x) {
+static const Value *raked_product(Algebra *g, FunctionCall x) {
   return with(g, x, cute_layout_raked_product(g, first(x), x.values[1]->layout));
 }
 
-static const Value *tile_to_shape(Algebra *g, Arguments x) {
+static const Value *tile_to_shape(Algebra *g, FunctionCall x) {
   return with(g, x, cute_layout_tile_to_shape(g, first(x), tuple(x, 1), tuple(x, 2)));
 }
 
@@ -222,7 +222,7 @@ static const char *mismatch(char letter, const Value *value) {
   }
 }
 
-const Value *cute_function_apply(Algebra *g, Arguments arguments) {
+const Value *cute_function_apply(Algebra *g, FunctionCall arguments) {
   const Function *function = arguments.function;
   const char *letter = function->signature;
   int taken = 0;

@@ -6,11 +6,11 @@
 
 typedef struct Function Function;
 
-typedef struct Arguments {
+typedef struct FunctionCall {
   const Function *function;
   int count;
   const Value **values;
-} Arguments;
+} FunctionCall;
 
 struct Function {
   const char *name;
@@ -19,7 +19,7 @@ struct Function {
   // E either A or S, C a coordinate, I a static integer, X anything. Those after | are optional,
   // and + repeats.
   const char *signature;
-  const Value *(*apply)(Algebra *g, Arguments arguments);
+  const Value *(*apply)(Algebra *g, FunctionCall arguments);
   int variant;
 };
 
@@ -27,6 +27,6 @@ extern const Function cute_functions[];
 extern const int cute_function_count;
 
 // Checks the arguments against the signature, then applies the function.
-const Value *cute_function_apply(Algebra *g, Arguments arguments);
+const Value *cute_function_apply(Algebra *g, FunctionCall arguments);
 
 #endif

@@ -11,16 +11,16 @@
 enum { STATUS_FAILED = 1, STATUS_USAGE = 2 };
 enum { LONGEST_INPUT = 1 << 20 };
 
-typedef enum Format { FORMAT_LITERAL, FORMAT_TABLE, FORMAT_SVG } Format;
+typedef enum OutputFormat { FORMAT_LITERAL, FORMAT_TABLE, FORMAT_SVG } OutputFormat;
 
-typedef struct Job {
+typedef struct LayoutJob {
   Algebra *g;
-  Format format;
+  OutputFormat format;
   const char *tile; // of a thread-value layout, or NULL
   const char *atom; // to draw after the expressions, or NULL
   int count;
   char **expressions;
-} Job;
+} LayoutJob;
 
 static const char usage[] =
     "usage: cute-layout [--table | --svg] [--tv SHAPE] [--atom ATOM] EXPRESSION...\n";
@@ -74,7 +74,7 @@ static const Value *evaluate_input(Algebra *g) {
   return g->error ? NULL : evaluate(g, "<stdin>", text + mark, length - mark);
 }
 
-static const Value *evaluate_argument(const Job *job, int index) {
+static const Value *evaluate_argument(const LayoutJob *job, int index) {
   const char *text = job->expressions[index];
   if (strcmp(text, "-") == 0)
     return evaluate_input(job->g);
@@ -85,7 +85,7 @@ static const Value *evaluate_argument(const Job *job, int index) {
 
 // Prints nothing unless every expression has a value.
 static void run(void *data) {
-  const Job *job = data;
+  const LayoutJob *job = data;
   Algebra *g = job->g;
   const Value *tile = job->tile ? evaluate(g, "--tv", job->tile, strlen(job->tile)) : NULL;
   if (tile && tile->kind != KIND_INT_TUPLE)
@@ -133,14 +133,14 @@ int main(int argc, char **argv) {
   };
   Arena arena = {0};
   Algebra g = {.arena = &arena};
-  Job job = {.g = &g};
+  LayoutJob job = {.g = &g};
   for (int option; (option = getopt_long(argc, argv, "h", options, NULL)) != -1;) {
     switch (option) {
     case FORMAT_TABLE:
     case FORMAT_SVG:
-      if (job.format != FORMAT_LITERAL && job.format != (Format)option)
+      if (job.format != FORMAT_LITERAL && job.format != (OutputFormat)option)
         return usage_error("choose one of --table and --svg");
-      job.format = (Format)option;
+      job.format = (OutputFormat)option;
       break;
     case 't': job.tile = optarg; break;
     case 'a': job.atom = optarg; break;

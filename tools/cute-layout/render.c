@@ -88,22 +88,22 @@ static void write_cell(FILE *file, Cell cell, long x, long y, int width) {
   fputc('\n', file);
 }
 
-typedef struct Frame {
+typedef struct Canvas {
   int margin, cell_width; // the row numbers, and one column
   long width, height;
-} Frame;
+} Canvas;
 
-static Frame frame_of(Picture picture) {
-  Frame frame = {.margin = (digits(picture.rows - 1) + 1) * LETTER,
-                 .cell_width = greater(CELL_HEIGHT, (longest_run(picture, " ") + 1) * LETTER),
-                 .height = HEADING + (long)picture.rows * CELL_HEIGHT};
+static Canvas frame_of(Picture picture) {
+  Canvas frame = {.margin = (digits(picture.rows - 1) + 1) * LETTER,
+                  .cell_width = greater(CELL_HEIGHT, (longest_run(picture, " ") + 1) * LETTER),
+                  .height = HEADING + (long)picture.rows * CELL_HEIGHT};
   long grid = (long)picture.columns * frame.cell_width,
        title = (long)strlen(picture.title) * LETTER;
   frame.width = frame.margin + (grid > title ? grid : title);
   return frame;
 }
 
-static void write_picture(FILE *file, Picture picture, Frame frame, long left) {
+static void write_picture(FILE *file, Picture picture, Canvas frame, long left) {
   long top = BORDER + HEADING;
   left += frame.margin;
   fprintf(file, "<text x=\"%ld\" y=\"%d\" text-anchor=\"start\">", left, BORDER + LINE);
@@ -125,7 +125,7 @@ static void write_picture(FILE *file, Picture picture, Frame frame, long left) {
 void cute_picture_write_svg(FILE *file, int count, const Picture *pictures) {
   long width = BORDER, height = 0;
   for (int i = 0; i < count; i++) {
-    Frame frame = frame_of(pictures[i]);
+    Canvas frame = frame_of(pictures[i]);
     width += frame.width + BORDER;
     height = frame.height > height ? frame.height : height;
   }
@@ -137,7 +137,7 @@ void cute_picture_write_svg(FILE *file, int count, const Picture *pictures) {
           width, height, width, height);
   long left = BORDER;
   for (int i = 0; i < count; i++) {
-    Frame frame = frame_of(pictures[i]);
+    Canvas frame = frame_of(pictures[i]);
     write_picture(file, pictures[i], frame, left);
     left += frame.width + BORDER;
   }

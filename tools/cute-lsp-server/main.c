@@ -1,7 +1,7 @@
 // cute-lsp-server: MLIR's language server, which also knows the errors and types of generic code.
-#include "capi/editor.h"
-#include "capi/editor_types.h"
-#include "dialect/glue.h"
+#include "lsp/document.h"
+#include "lsp/glue.h"
+#include "lsp/hover.h"
 
 #include <stdio.h>
 #include <string.h>

@@ -1,4 +1,4 @@
 // cute-opt: mlir-opt with the cute dialect and its passes.
-#include "capi/named_passes.h"
+#include "compiler/named_passes.h"
 
 int main(int argc, char **argv) { return cute_opt_run(argc, argv, (MlirDialectRegistry){0}); }

@@ -1,5 +1,5 @@
 // cute-run: compiles or loads an entry, calls it, and checks, saves and times the result.
-#include "capi/file.h"
+#include "runtime/file.h"
 #include "tools/arguments.h"
 
 #include <math.h>

@@ -1,0 +1,26 @@
+// The C text of a library compiled ahead of time: its header, and the source that joins its parts.
+#ifndef CUTE_CAPI_AOT_C_TEXT_H
+#define CUTE_CAPI_AOT_C_TEXT_H
+
+#include "capi/program.h"
+#include "runtime/signature.h"
+
+// The source includes the archive of program i from the file "archive<i>".
+typedef struct LibraryPlan {
+  const char *name, *tvm_ffi_name;
+  bool tvm_ffi;
+  int count;
+  CuteProgram *const *programs;
+  Signature signature;
+} LibraryPlan;
+
+// Whether C and C++ let a function or parameter have the name.
+bool cute_aot_name_is_free(const char *name);
+
+// The caller guards the arena.
+const char *cute_aot_header(Arena *arena, const LibraryPlan *plan);
+const char *cute_aot_source(Arena *arena, const LibraryPlan *plan);
+// A version script for the linker.
+const char *cute_aot_exports(Arena *arena, const LibraryPlan *plan);
+
+#endif

@@ -1,0 +1,27 @@
+// The steps of cute-to-nvvm, in their order.
+#ifndef CUTE_PASSES_TO_NVVM_STEPS_H
+#define CUTE_PASSES_TO_NVVM_STEPS_H
+
+#include "passes/rewrite.h"
+
+// Replaces a gpu.printf with calls of vprintf or cute_host_print.
+void cute_lower_printf(Rewrite *r, MlirOperation op);
+
+// Cuts up the blocks of function bodies that hold many scf ops.
+void cute_split_long_blocks(Rewrite *r);
+
+// Converts a gpu.module to the LLVM and NVVM dialects.
+void cute_lower_kernels(Rewrite *r, MlirOperation gpu_module);
+
+// The functions below see nothing but LLVM and NVVM ops, launches, and casts for their operands.
+
+// The kernel that a launch, or a question about occupancy, names; null if there is none.
+MlirOperation cute_kernel_of(Rewrite *r, MlirOperation op);
+
+// Says in the entry's cute_entry which parameters it may write through.
+void cute_mark_written(Rewrite *r);
+
+// Replaces launches with calls of the runtime, and gathers the kernels in one gpu.module.
+void cute_lower_launches(Rewrite *r);
+
+#endif

@@ -1,0 +1,18 @@
+// Which values of a function may depend on a register that nothing has written.
+#ifndef CUTE_PASSES_TO_SIM_TAINT_H
+#define CUTE_PASSES_TO_SIM_TAINT_H
+
+#include "passes/to_sim/steps.h"
+
+// Maps each such value, and each Variable that one is loaded from, to a load that it may stem from.
+Map cute_find_tainted(Simulation *s, const Body *body);
+
+// False for structs and arrays, which count as written.
+bool cute_can_shadow(MlirValue value);
+// The operand that an instruction hands on unchanged as the op's result, which is that of an inline
+// assembly or a member of it; null if there is none.
+MlirValue cute_passed_through(Arena *arena, MlirOperation op);
+// Whether the op's result is a function of its own thread's operands.
+bool cute_computes_value(Arena *arena, MlirOperation op);
+
+#endif
