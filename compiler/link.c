@@ -20,6 +20,8 @@ static const SimSymbol HOST_SYMBOLS[] = {
     HOST_SYMBOL(cute_host_print),
     HOST_SYMBOL(cute_host_sm_count),
     HOST_SYMBOL(cute_host_occupancy),
+    HOST_SYMBOL(cute_host_overlaps),
+    HOST_SYMBOL(cute_host_repeating_mode),
     HOST_SYMBOL(cute_host_encode_tensor_map),
     {NULL, NULL},
 };

@@ -1,8 +1,6 @@
 // Forms of matrices, and whether two of them share memory.
 #include "operators/matrix.h"
 
-#include <stdlib.h>
-
 enum { LINE_BYTES = 128 };
 
 static int64_t element_bytes(DLDataType dtype) { return dtype.bits / 8; }
@@ -57,95 +55,13 @@ void cute_matrix_span(const Matrix *m, int64_t *begin, int64_t *end) {
         (m->shape[mode] - 1) * m->stride[mode] * element_bytes(m->dtype);
 }
 
-// ---- Overlap
-
-// The multiples of `step` from 0 to `last` times it.
-typedef struct Progression {
-  int64_t step, last;
-} Progression;
-
-// A sum of terms, the greatest step first.
-typedef struct Progressions {
-  Progression terms[2 * MODES];
-  int count;
-  int tries_left;
-} Progressions;
-
-static void add_terms(Progressions *sum, const Matrix *m) {
-  for (int mode = 0; mode < MODES; mode++) {
-    Progression term = {llabs(m->stride[mode]) * element_bytes(m->dtype), m->shape[mode] - 1};
-    if (!term.step)
-      continue;
-    int i = sum->count++;
-    for (; i > 0 && sum->terms[i - 1].step < term.step; i--)
-      sum->terms[i] = sum->terms[i - 1];
-    sum->terms[i] = term;
-  }
+Footprint cute_matrix_footprint(const Matrix *m) {
+  return (Footprint){(uintptr_t)m->data, m->dtype.bits, MODES, m->shape, m->stride};
 }
 
-static void merge_equal_steps(Progressions *sum) {
-  int kept = 0;
-  for (int i = 0; i < sum->count; i++) {
-    if (kept && sum->terms[kept - 1].step == sum->terms[i].step)
-      sum->terms[kept - 1].last += sum->terms[i].last;
-    else
-      sum->terms[kept++] = sum->terms[i];
-  }
-  sum->count = kept;
-}
-
-static int64_t reach(const Progressions *sum, int first) {
-  int64_t total = 0;
-  for (int i = first; i < sum->count; i++)
-    total += sum->terms[i].step * sum->terms[i].last;
-  return total;
-}
-
-// Whether the terms from `first` on can add up to a number from `low` to `high`.
-static bool may_reach(Progressions *sum, int first, int64_t low, int64_t high) {
-  if (first == sum->count || high < 0)
-    return low <= 0 && high >= 0;
-  Progression term = sum->terms[first];
-  int64_t needed = low - reach(sum, first + 1);
-  for (int64_t i = needed > 0 ? (needed + term.step - 1) / term.step : 0;
-       i <= term.last && i * term.step <= high; i++)
-    if (--sum->tries_left < 0 ||
-        may_reach(sum, first + 1, low - i * term.step, high - i * term.step))
-      return true;
-  return false;
-}
-
-bool cute_matrix_overlaps_itself(const Matrix *m) {
-  if (cute_matrix_is_empty(m))
-    return false;
-  for (int mode = 0; mode < MODES; mode++)
-    if (m->shape[mode] > 1 && !m->stride[mode])
-      return true;
-  Progressions sum = {0};
-  add_terms(&sum, m);
-  for (int i = 0; i < sum.count; i++)
-    if (sum.terms[i].step <= reach(&sum, i + 1))
-      return true;
-  return false;
-}
-
-// Counts x's elements up from its lowest and y's down from its highest: they meet if the two
-// counts add up to the distance between those, give or take an element.
 bool cute_matrices_overlap(const Matrix *x, const Matrix *y) {
-  enum { MOST_TRIES = 1 << 20 };
-  int64_t x_begin, x_end, y_begin, y_end,
-      apart = (int64_t)((uintptr_t)y->data - (uintptr_t)x->data);
-  cute_matrix_span(x, &x_begin, &x_end);
-  cute_matrix_span(y, &y_begin, &y_end);
-  if (!x_end || !y_end || apart + y_begin >= x_end || apart + y_end <= x_begin)
-    return false;
-  Progressions sum = {.tries_left = MOST_TRIES};
-  add_terms(&sum, x);
-  add_terms(&sum, y);
-  merge_equal_steps(&sum);
-  int64_t distance = apart + y_end - element_bytes(y->dtype) - x_begin;
-  return may_reach(&sum, 0, distance - element_bytes(x->dtype) + 1,
-                   distance + element_bytes(y->dtype) - 1);
+  Footprint a = cute_matrix_footprint(x), b = cute_matrix_footprint(y);
+  return cute_footprints_overlap(&a, &b);
 }
 
 // ---- As arguments

@@ -2,6 +2,8 @@
 #ifndef CUTE_OPERATORS_MATRIX_H
 #define CUTE_OPERATORS_MATRIX_H
 
+#include "layout/overlap.h"
+
 #include <cute/tensor.h>
 
 enum { BATCH, ROWS, COLUMNS, MODES };
@@ -39,8 +41,7 @@ int64_t cute_matrix_lay_out(Matrix *m, Form form, const int64_t shape[MODES]);
 // The offsets in bytes of its lowest element, and of the end of its highest.
 void cute_matrix_span(const Matrix *m, int64_t *begin, int64_t *end);
 
-// These may err on the side of true, for strides that no slicing or transposing gives.
-bool cute_matrix_overlaps_itself(const Matrix *m);
+Footprint cute_matrix_footprint(const Matrix *m);
 bool cute_matrices_overlap(const Matrix *x, const Matrix *y);
 
 // A tensor to compile for, of any shape.

@@ -142,22 +142,20 @@ static bool match_types(Problem *problem, DLDataType accumulator) {
   return true;
 }
 
-static bool same_elements(const Matrix *x, const Matrix *y) {
-  return x->data == y->data && x->dtype.bits == y->dtype.bits &&
-         memcmp(x->stride, y->stride, sizeof x->stride) == 0;
-}
-
 // Tensors without data, which serve to choose and to compile, overlap nothing.
 static bool check_output(const Problem *problem) {
   const Matrix *d = &problem->operands[D];
-  if (cute_matrix_overlaps_itself(d))
+  Footprint output = cute_matrix_footprint(d);
+  if (cute_footprint_repeating_mode(&output) >= 0)
     return CUTE_REFUSE("the output 'd' overlaps itself: its strides along L, M and N are %" PRId64
                        ", %" PRId64 " and %" PRId64,
                        d->stride[BATCH], d->stride[ROWS], d->stride[COLUMNS]);
   for (Role role = A; d->data && role < ROLES; role++) {
     const Matrix *input = &problem->operands[role];
     bool may_be_d = role == D || role == C || role == AUX;
-    if (input->data && !(may_be_d && same_elements(input, d)) && cute_matrices_overlap(input, d))
+    Footprint other = cute_matrix_footprint(input);
+    if (input->data && !(may_be_d && cute_footprints_equal(&other, &output)) &&
+        cute_footprints_overlap(&other, &output))
       return CUTE_REFUSE("the output 'd' overlaps '%s'", cute_role_names[role]);
   }
   return true;

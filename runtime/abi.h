@@ -40,6 +40,11 @@ int32_t cute_host_sm_count(void);
 // How many blocks of the kernel fit one SM at once.
 int32_t cute_host_occupancy(int32_t kernel, int64_t threads, int64_t shared_bytes);
 
+// As layout/overlap.h. A shape lists the bits of an element, the rank, the extents and the strides.
+int32_t cute_host_overlaps(uint64_t x_address, const int64_t *x_shape, uint64_t y_address,
+                           const int64_t *y_shape, int32_t in_place);
+int32_t cute_host_repeating_mode(const int64_t *shape);
+
 // The arguments of cuTensorMapEncodeTiled, with its enumerations. strides[0] is not used.
 typedef struct TensorMapSpec {
   void *address;

@@ -1,6 +1,7 @@
 // Calls an entry, and serves the compiled code while it runs: the functions of abi.h.
 #include "runtime/callable.h"
 
+#include "layout/overlap.h"
 #include "runtime/error.h"
 #include "runtime/format.h"
 
@@ -250,6 +251,21 @@ int32_t cute_host_occupancy(int32_t kernel, int64_t threads, int64_t shared_byte
                    running->callable->table->occupancy(running->module, kernel, (int)threads,
                                                        shared_bytes, &blocks));
   return blocks;
+}
+
+static Footprint footprint_of(uint64_t address, const int64_t *shape) {
+  return (Footprint){address, shape[0], shape[1], shape + 2, shape + 2 + shape[1]};
+}
+
+int32_t cute_host_overlaps(uint64_t x_address, const int64_t *x_shape, uint64_t y_address,
+                           const int64_t *y_shape, int32_t in_place) {
+  Footprint x = footprint_of(x_address, x_shape), y = footprint_of(y_address, y_shape);
+  return !(in_place && cute_footprints_equal(&x, &y)) && cute_footprints_overlap(&x, &y);
+}
+
+int32_t cute_host_repeating_mode(const int64_t *shape) {
+  Footprint x = footprint_of(0, shape);
+  return cute_footprint_repeating_mode(&x);
 }
 
 void cute_host_encode_tensor_map(const char *location, const TensorMapSpec *spec, void *map) {

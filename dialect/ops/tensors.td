@@ -221,6 +221,39 @@ def : Op<"in_bounds", [Operand<"coords", AnyOf<[Tensor, IntTuple]>>,
   let output = [{ true false }];
 }
 
+def : Op<"overlaps", [Operand<"a", Tensor>, Operand<"b", Tensor>, Optional<"in_place", Bool>]> {
+  let place = Host;
+  let summary = "Whether two tensors share memory.";
+  let description = [{
+    Views that interleave share none. With `in_place = true`, a tensor does not count as overlapping
+    the very same view. Where a million tries do not decide it, the answer is true.
+  }];
+  let precondition = [{ Both are in memory, without a swizzle. }];
+  let result = [{ A run-time truth value. }];
+  let example = [{
+    %pairs = cute.make_fragment((2, 8), f32)
+    %even = cute.let(%pairs[0, _])
+    cute.printf("{} {}\n", overlaps(%even, %pairs[1, _]), overlaps(%even, %pairs[_, 3]))
+  }];
+  let output = [{ false true }];
+}
+
+def : Op<"repeating_mode", [Operand<"tensor", Tensor>]> {
+  let place = Host;
+  let summary = "Whether a tensor overlaps itself, and along which mode.";
+  let precondition = [{ It is in memory, without a swizzle. }];
+  let result = [{
+    A mode of the flattened layout in which two coordinates of one element differ, or -1 if every
+    element has one coordinate. It is static if the layout is.
+  }];
+  let example = [{
+    %data = cute.get_iterator(make_fragment(16, f32))
+    cute.print((repeating_mode(make_tensor(%data, (4, 4):(4, 1))),
+                repeating_mode(make_tensor(%data, (4, 4):(1, 0)))))
+  }];
+  let output = [{ (-1,1) }];
+}
+
 def : Op<"max_vector", [Operand<"tensor", Tensor>]> {
   let summary = "How many elements along the first mode one aligned access can take.";
   let result = [{

@@ -79,7 +79,7 @@ static const char *const PASSING_OPS[] = {
 };
 
 static const char *const READING_FUNCTIONS[] = {"vprintf", "cute_host_print", "cute_host_fail",
-                                                "cute_kernel_fail"};
+                                                "cute_kernel_fail", "cute_host_overlaps"};
 
 static bool is_among(MlirOperation op, const char *const *names, int count) {
   for (int i = 0; i < count; i++)

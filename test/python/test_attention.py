@@ -67,6 +67,13 @@ def test_queries_and_keys_may_differ_in_length(run, rng, queries, keys, causal):
     assert_attends(run, *operands(rng, queries, keys), causal, options=":dynamic")
 
 
+@both_masks
+def test_attention_over_no_keys_is_zero(run, rng, causal):
+    q, k, v = operands(rng, 5, 0, heads=(4, 2))
+    result = run(KERNEL, "--check", q=q, k=k, v=v, o=poisoned(q.shape, q.dtype), causal=causal)
+    np.testing.assert_array_equal(result["o"], 0)
+
+
 @pytest.mark.parametrize(
     "offsets",
     [200, np.linspace(-400, -100, 520), np.linspace(400, 100, 520)],
@@ -207,7 +214,6 @@ def test_many_tiles_for_each_multiprocessor(run, rng, width, causal):
         ("kv", "1x4x8x128xf16", "D is 64 in 'q', but 128 in 'k'"),
         ("kv", "2x4x8x64xf16", "B is 1 in 'q', but 2 in 'k'"),
         ("kv", "1x3x8x64xf16", "the 4 heads of 'q' are no multiple of the 3 heads of 'k'"),
-        ("kv", "1x4x0x64xf16", "'q' has 8 queries, but 'k' has no keys"),
         ("v", "1x4x9x64xf16", "'k' has extent 8 in mode 2, but 'v' has 9"),
         ("v", "1x4x8x64xbf16", "'q' holds f16, but 'v' holds bf16"),
         ("o", "1x4x7x64xf16", "'q' has extent 8 in mode 2, but 'o' has 7"),
