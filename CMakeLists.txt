@@ -26,10 +26,11 @@ cute_add_component(compiler cute_passes cute_sim)
 cute_add_component(cache cute_compiler)
 cute_add_component(capi cute_cache)
 cute_add_component(lsp cute_compiler)
+cute_add_component(calculator cute_dialect)
 cute_add_component(operators cute_capi)
 
 include(Ops)
-cute_add_shared_library()
+include(Library)
 cute_add_tools()
 
 # A wheel holds neither.

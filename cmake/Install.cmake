@@ -18,7 +18,13 @@ install(FILES test/lit/lit.cfg.py DESTINATION share/cute-mlir/lit)
 install(FILES LICENSE DESTINATION share/doc/cute-mlir)
 install(FILES third_party/dlpack/LICENSE DESTINATION share/doc/cute-mlir RENAME LICENSE.dlpack)
 
+set(package "${PROJECT_BINARY_DIR}/lib/cmake/cute-mlir")
 include(CMakePackageConfigHelpers)
-write_basic_package_version_file(cute-mlir-config-version.cmake COMPATIBILITY AnyNewerVersion)
-install(FILES cmake/cute-mlir-config.cmake "${PROJECT_BINARY_DIR}/cute-mlir-config-version.cmake"
+write_basic_package_version_file("${package}/cute-mlir-config-version.cmake"
+                                 COMPATIBILITY AnyNewerVersion)
+configure_file(cmake/cute-mlir-config.cmake.in "${package}/cute-mlir-config.cmake" @ONLY)
+install(FILES "${package}/cute-mlir-config.cmake" "${package}/cute-mlir-config-version.cmake"
         DESTINATION lib/cmake/cute-mlir)
+
+configure_file(cmake/cute-mlir.pc.in lib/pkgconfig/cute-mlir.pc @ONLY)
+install(FILES "${PROJECT_BINARY_DIR}/lib/pkgconfig/cute-mlir.pc" DESTINATION lib/pkgconfig)

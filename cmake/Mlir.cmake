@@ -8,6 +8,12 @@ endif()
 
 add_library(cute_mlir INTERFACE)
 target_include_directories(cute_mlir SYSTEM INTERFACE ${MLIR_INCLUDE_DIRS} ${LLVM_INCLUDE_DIRS})
+# The assertions in these headers name their files, to which GCC would follow links.
+foreach(folder IN LISTS MLIR_INCLUDE_DIRS LLVM_INCLUDE_DIRS)
+  target_compile_options(cute_mlir INTERFACE "$<$<COMPILE_LANGUAGE:CXX>:-ffile-prefix-map=${folder}/=>")
+endforeach()
+target_compile_options(cute_mlir INTERFACE
+                       "$<$<COMPILE_LANG_AND_ID:CXX,GNU>:-fno-canonical-system-headers>")
 if(NOT LLVM_ENABLE_RTTI)
   target_compile_options(cute_mlir INTERFACE "$<$<COMPILE_LANGUAGE:CXX>:-fno-rtti>")
 endif()
@@ -17,10 +23,8 @@ endif()
 set(CUTE_MLIR_C_API Arith ControlFlow Conversion Func GPU Index Interfaces LLVM Math MemRef NVVM
                     SCF Target Transforms UB Vector IR)
 list(TRANSFORM CUTE_MLIR_C_API PREPEND MLIRCAPI)
-foreach(archive IN LISTS CUTE_MLIR_C_API)
-  target_link_libraries(cute_mlir INTERFACE "$<TARGET_FILE:${archive}>")
-endforeach()
-target_link_libraries(cute_mlir INTERFACE "$<TARGET_FILE:MLIR>" LLVM stdc++)
+list(TRANSFORM CUTE_MLIR_C_API REPLACE "(.+)" "$<TARGET_FILE:\\1>" OUTPUT_VARIABLE CUTE_MLIR_C_API_FILES)
+target_link_libraries(cute_mlir INTERFACE ${CUTE_MLIR_C_API_FILES} "$<TARGET_FILE:MLIR>" LLVM stdc++)
 
 # The linker takes from these only what is used. Debian lists some that it ships apart.
 set(archives)
@@ -36,8 +40,7 @@ endforeach()
 list(REMOVE_DUPLICATES archives)
 
 add_library(cute_mlir_static INTERFACE)
-target_link_libraries(cute_mlir_static INTERFACE -Wl,--start-group ${archives} -Wl,--end-group
-                      $<TARGET_NAME_IF_EXISTS:ZLIB::ZLIB> $<TARGET_NAME_IF_EXISTS:zstd::libzstd_shared>)
+target_link_libraries(cute_mlir_static INTERFACE -Wl,--start-group ${archives} -Wl,--end-group)
 
 # Sends the language server's calls of parseAsmSourceFile and writeBytecodeToFile to
 # lsp/glue.cpp. Only calls from an archive can be wrapped, so the server is always one.

@@ -33,6 +33,8 @@ include_directories(runtime/include capi/include operators/include third_party/d
 add_compile_definitions(_GNU_SOURCE "CUTE_VERSION=\"${PROJECT_VERSION}\"")
 add_compile_options(-Wall -Wextra -ffunction-sections -fdata-sections -fno-semantic-interposition
                     "$<$<COMPILE_LANGUAGE:C>:-Werror=implicit-function-declaration>")
+# No binary tells where it was built, also in its assertions and debug information.
+add_compile_options("-ffile-prefix-map=${PROJECT_SOURCE_DIR}=." "-ffile-prefix-map=${PROJECT_BINARY_DIR}=build")
 # The disk cache tells one build of the compiler from another by its build ID.
 add_link_options(LINKER:--gc-sections LINKER:--as-needed LINKER:--build-id)
 if(CUTE_WERROR)

@@ -5,11 +5,13 @@
 #include "compiler/source_lines.h"
 #include "dialect/dialect.h"
 #include "dialect/glue.h"
+#include "dialect/version.h"
 #include "passes/pipeline.h"
 #include "runtime/file.h"
 #include "runtime/spec.h"
 
 #include <cute/status.h>
+#include <cute/tools.h>
 #include <pthread.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -103,6 +105,8 @@ static void read_options(void *data) {
 }
 
 static bool run_pass(const PassRow *row, MlirOperation module, const char *const *values) {
+  if (!cute_module_check_version(module))
+    return false;
   Arena arena = {0};
   NamedPassRun run = {
       .g = {.arena = &arena}, .module = module, .plan = *(const PassPlan *)row->data};
@@ -156,4 +160,8 @@ static const char *save(const char *path, const char *contents, size_t size) {
 int cute_opt_run(int argc, char **argv, MlirDialectRegistry more_dialects) {
   cute_register_passes();
   return cute_opt_main(argc, argv, more_dialects, save);
+}
+
+int cute_main_opt(int argc, char **argv) {
+  return cute_opt_run(argc, argv, (MlirDialectRegistry){0});
 }

@@ -84,8 +84,10 @@ const Value *cute_type_value(Algebra *g, MlirType type) {
   if (cute_type_is_ours(type))
     return cute_glue_type_contents(type)->value;
   const Value *scalar = scalar_value(type);
-  return scalar ? scalar
-                : cute_value(g, (Value){.kind = KIND_FOREIGN, .text = foreign_text(g, type)});
+  if (scalar)
+    return scalar;
+  return cute_value(
+      g, (Value){.kind = KIND_FOREIGN, .text = foreign_text(g, type), .foreign_type = type.ptr});
 }
 
 MlirType cute_type_any(MlirContext context) {

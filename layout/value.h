@@ -65,7 +65,8 @@ struct Value {
   const char *text;   // string, function; a foreign value's type, for messages
   int field_count;    // records
   const Field *fields;
-  int parts, depth; // what the limits count; set by cute_value
+  const void *foreign_type; // a foreign value's MlirType
+  int parts, depth;         // what the limits count; set by cute_value
 };
 
 // A copy of `value` in the arena: cute_value(g, (Value){.kind = KIND_SHAPE, .tuple = t}).

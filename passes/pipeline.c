@@ -1,6 +1,7 @@
 // The table of stages.
 #include "passes/pipeline.h"
 
+#include "dialect/version.h"
 #include "passes/lower.h"
 #include "passes/walk.h"
 
@@ -38,7 +39,7 @@ PipelineStep cute_pipeline_resume(MlirOperation module) {
   return STEP_IMPORT;
 }
 
-bool cute_pipeline_run(PipelineStep step, MlirOperation module, const PipelineOptions *options) {
+static bool run_step(PipelineStep step, MlirOperation module, const PipelineOptions *options) {
   switch (step) {
   case STEP_IMPORT: return cute_pass_import(module, &options->import);
   case STEP_SPECIALIZE: return cute_pass_specialize(module, &options->specialize);
@@ -52,4 +53,13 @@ bool cute_pipeline_run(PipelineStep step, MlirOperation module, const PipelineOp
   case STEP_TO_SIM: return cute_pass_to_sim(module, options->check_accesses);
   default: return false;
   }
+}
+
+bool cute_pipeline_run(PipelineStep step, MlirOperation module, const PipelineOptions *options) {
+  if (!run_step(step, module, options))
+    return false;
+  // Upstream's own IR may join the stages after the first of these.
+  if (step == STEP_SPECIALIZE || step == STEP_LOWER_CHECKS || step == STEP_TO_NVVM)
+    cute_module_stamp_version(module);
+  return true;
 }

@@ -8,9 +8,6 @@
 
 enum { ERROR_MESSAGE_SIZE = 8192 };
 
-// The arguments may include the present message.
-void cute_error_set(CuteStatus status, const char *format, ...) CUTE_PRINTF(2, 3);
-
 // Records a failure and gives false: `return CUTE_FAIL(...)`.
 #define CUTE_FAIL(...) (cute_error_set(__VA_ARGS__), false)
 #define CUTE_REFUSE(...) CUTE_FAIL(CUTE_ERROR_ARGUMENT, __VA_ARGS__)

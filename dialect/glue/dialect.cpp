@@ -1,6 +1,7 @@
 // The dialect, its one type and its one attribute. Both hold a tree that is read from their text.
 #include "dialect/glue/bridge.hpp"
 
+#include <mlir/Bytecode/BytecodeImplementation.h>
 #include <mlir/CAPI/Registration.h>
 #include <mlir/IR/Builders.h>
 #include <mlir/IR/DialectImplementation.h>
@@ -27,6 +28,10 @@ public:
   void printAttribute(Attribute attribute, mlir::DialectAsmPrinter &printer) const override;
   mlir::Operation *materializeConstant(mlir::OpBuilder &builder, Attribute value, Type type,
                                        mlir::Location location) override;
+  mlir::LogicalResult verifyOperationAttribute(mlir::Operation *op,
+                                               mlir::NamedAttribute named) override {
+    return mlir::success(cute_op_verify_attribute(wrap(op), wrap(named.getName().getValue())));
+  }
 
   InternedType intern(llvm::StringRef text) {
     std::lock_guard<std::mutex> lock(mutex);
@@ -89,11 +94,30 @@ struct Inliner : mlir::DialectInlinerInterface {
   }
 };
 
+// Types and attributes are stored as their text, so bytecode needs only the version from here.
+struct Versioning : mlir::BytecodeDialectInterface {
+  explicit Versioning(mlir::Dialect *dialect) : BytecodeDialectInterface(dialect) {}
+  void writeVersion(mlir::DialectBytecodeWriter &writer) const final {
+    writer.writeVarInt(cute_ir_version);
+  }
+  std::unique_ptr<mlir::DialectVersion>
+  readVersion(mlir::DialectBytecodeReader &reader) const final {
+    uint64_t version = 0;
+    if (mlir::failed(reader.readVarInt(version)))
+      return nullptr;
+    VersionRefusal refusal = cute_version_refusal(version);
+    if (!*refusal.text)
+      return std::make_unique<mlir::DialectVersion>();
+    reader.emitError(refusal.text);
+    return nullptr;
+  }
+};
+
 CuteDialect::CuteDialect(mlir::MLIRContext *context)
     : Dialect(getDialectNamespace(), context, mlir::TypeID::get<CuteDialect>()) {
   addTypes<CuteType>();
   addAttributes<CuteAttribute>();
-  addInterfaces<Inliner>();
+  addInterfaces<Inliner, Versioning>();
   registerOps(*this);
 }
 

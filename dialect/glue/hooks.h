@@ -104,6 +104,17 @@ bool cute_op_shows_attribute(MlirOperation op, MlirStringRef name);
 MlirStringRef cute_function_parameter_name(MlirOperation function, int index);
 
 bool cute_op_verify(MlirOperation op);
+// For an attribute named cute.NAME, on an op of any dialect.
+bool cute_op_verify_attribute(MlirOperation op, MlirStringRef name);
+
+// See dialect/version.h.
+extern const uint64_t cute_ir_version;
+
+typedef struct VersionRefusal {
+  char text[200]; // empty if this release reads that version
+} VersionRefusal;
+
+VersionRefusal cute_version_refusal(uint64_t version);
 
 typedef struct OpEffects {
   bool reads, writes;

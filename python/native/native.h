@@ -2,8 +2,7 @@
 #ifndef CUTE_PYTHON_NATIVE_NATIVE_H
 #define CUTE_PYTHON_NATIVE_NATIVE_H
 
-#define PY_SSIZE_T_CLEAN
-#include <Python.h>
+#include "python/native/stable_abi.h"
 
 #include <cute/cute.h>
 #include <cute/operators.h>

@@ -1,7 +1,7 @@
 // Literals, types and cute-layout's expressions. Whatever is read must print as text that reads
 // back as the same type.
+#include "calculator/calculator.h"
 #include "test/fuzz/fuzz.h"
-#include "tools/cute-layout/calculator.h"
 
 static void round_trip(Algebra *g, const Value *value) {
   REQUIRE(!value == !!g->error, "a result and an error must exclude each other");

@@ -1,4 +1,4 @@
 // cute-opt: mlir-opt with the cute dialect and its passes.
-#include "compiler/named_passes.h"
+#include <cute/tools.h>
 
-int main(int argc, char **argv) { return cute_opt_run(argc, argv, (MlirDialectRegistry){0}); }
+int main(int argc, char **argv) { return cute_main_opt(argc, argv); }

@@ -1,6 +1,6 @@
 // Evaluates expressions such as logical_divide((8,8):(1,8), 4:2).
-#ifndef CUTE_TOOLS_CUTE_LAYOUT_CALCULATOR_H
-#define CUTE_TOOLS_CUTE_LAYOUT_CALCULATOR_H
+#ifndef CUTE_CALCULATOR_CALCULATOR_H
+#define CUTE_CALCULATOR_CALCULATOR_H
 
 #include "layout/value.h"
 

@@ -1,6 +1,6 @@
 // Pictures of layouts: grids of labelled cells, written as a text table or as SVG.
-#ifndef CUTE_TOOLS_CUTE_LAYOUT_PICTURE_H
-#define CUTE_TOOLS_CUTE_LAYOUT_PICTURE_H
+#ifndef CUTE_CALCULATOR_PICTURE_H
+#define CUTE_CALCULATOR_PICTURE_H
 
 #include "layout/value.h"
 

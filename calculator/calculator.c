@@ -3,9 +3,9 @@
 //   expression = literal | '"' literal '"' | name ['<' list '>'] '(' list ')'
 //
 // What stands in angle brackets, as in group_modes<0, 2>(a), follows the other arguments.
-#include "tools/cute-layout/calculator.h"
+#include "calculator/calculator.h"
 
-#include "tools/cute-layout/functions.h"
+#include "calculator/functions.h"
 
 #include <ctype.h>
 #include <string.h>

@@ -1,5 +1,5 @@
 // The table of the calculator's functions.
-#include "tools/cute-layout/functions.h"
+#include "calculator/functions.h"
 
 #include "layout/composed.h"
 

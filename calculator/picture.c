@@ -1,5 +1,5 @@
 // Filling pictures from layouts.
-#include "tools/cute-layout/picture.h"
+#include "calculator/picture.h"
 
 #include "layout/composed.h"
 

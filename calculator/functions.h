@@ -1,6 +1,6 @@
 // The functions of the calculator. One that has the name of an op has its meaning too.
-#ifndef CUTE_TOOLS_CUTE_LAYOUT_FUNCTIONS_H
-#define CUTE_TOOLS_CUTE_LAYOUT_FUNCTIONS_H
+#ifndef CUTE_CALCULATOR_FUNCTIONS_H
+#define CUTE_CALCULATOR_FUNCTIONS_H
 
 #include "layout/value.h"
 

@@ -1,5 +1,5 @@
 // Writing pictures as text tables and as SVG.
-#include "tools/cute-layout/picture.h"
+#include "calculator/picture.h"
 
 #include <string.h>
 

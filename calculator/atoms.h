@@ -1,8 +1,8 @@
 // Pictures of the compiler's copy and MMA atoms.
-#ifndef CUTE_TOOLS_CUTE_LAYOUT_ATOMS_H
-#define CUTE_TOOLS_CUTE_LAYOUT_ATOMS_H
+#ifndef CUTE_CALCULATOR_ATOMS_H
+#define CUTE_CALCULATOR_ATOMS_H
 
-#include "tools/cute-layout/picture.h"
+#include "calculator/picture.h"
 
 enum { ATOM_MOST_PICTURES = 3 };
 

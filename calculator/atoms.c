@@ -1,5 +1,5 @@
 // Runs the rule that makes an atom, and draws the layouts of its record.
-#include "tools/cute-layout/atoms.h"
+#include "calculator/atoms.h"
 
 #include "dialect/op.h"
 
