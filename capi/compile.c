@@ -2,13 +2,16 @@
 #include "cache/entry.h"
 #include "capi/options.h"
 #include "capi/program.h"
+#include "compiler/kernel_library.h"
 #include "runtime/describe.h"
 #include "runtime/error.h"
 #include "runtime/file.h"
 
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 typedef struct Compilation {
   const CuteCompiler *compiler;
@@ -215,6 +218,12 @@ CuteProgram *cute_compile(CuteCompiler *compiler, const char *path, const void *
 
 CuteProgram *cute_compile_file(CuteCompiler *compiler, const char *path, const char *entry,
                                const CuteArgument *arguments, int count) {
+  char in_library[PATH_MAX];
+  const char *library = cute_library_directory();
+  if (library && access(path, F_OK) != 0 &&
+      snprintf(in_library, sizeof in_library, "%s/%s", library, path) < PATH_MAX &&
+      access(in_library, F_OK) == 0)
+    path = in_library;
   Bytes source;
   if (!cute_file_read(path, &source))
     return NULL;

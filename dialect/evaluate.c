@@ -3,6 +3,7 @@
 
 #include "dialect/dialect.h"
 #include "dialect/rules/cast.h"
+#include "dialect/rules/print.h"
 
 #include <mlir-c/BuiltinAttributes.h>
 #include <string.h>
@@ -161,10 +162,25 @@ Term cute_term_apply(Evaluator *e, const char *name, int count, const Term *oper
 
 // ---- Expressions
 
+// Whether the text is meant as a literal, perhaps a faulty one: it starts like one, and has no word
+// that none has.
 static bool looks_like_literal(const char *text) {
+  static const char *const WORDS[] = {"S", "Sw", "SW", "Swizzle", "o", "i", "div", "None"};
+  static const char LETTERS[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ";
   text += strspn(text, " ");
-  return (*text && strchr("0123456789-_?([", *text)) || strncmp(text, "S<", 2) == 0 ||
-         strncmp(text, "Sw<", 3) == 0;
+  if (!*text || !(strchr("0123456789-_?([", *text) || strncmp(text, "S<", 2) == 0 ||
+                  strncmp(text, "Sw<", 3) == 0))
+    return false;
+  while (*(text += strcspn(text, LETTERS))) {
+    size_t length = strspn(text, LETTERS), i = 0;
+    while (i < sizeof WORDS / sizeof *WORDS &&
+           (strlen(WORDS[i]) != length || memcmp(text, WORDS[i], length) != 0))
+      i++;
+    if (i == sizeof WORDS / sizeof *WORDS)
+      return false;
+    text += length;
+  }
+  return true;
 }
 
 static Term quoted(Evaluator *e, const Value *string) {
@@ -208,6 +224,21 @@ static bool takes_fields(const OpRow *row) {
   return row->operand_count && strcmp(row->operands[row->operand_count - 1].name, "fields") == 0;
 }
 
+// Whether operand `index`, written in quotes, is a string although it may look like a literal.
+static bool stays_text(Evaluator *e, const OpRow *row, const Term *earlier, int index,
+                       const char *text) {
+  const OperandRow *operand = cute_op_operand_row(row, index);
+  if (operand && operand->kinds == KINDS(KIND_STRING))
+    return true;
+  bool prints = strcmp(row->name, "printf") == 0;
+  if (!prints && strcmp(row->name, "assert") != 0)
+    return false;
+  const Value *format = earlier[0].type;
+  return !cute_literal_parse(&(Algebra){.arena = e->g->arena}, text, strlen(text)) ||
+         (prints && format && format->kind == KIND_STRING &&
+          cute_format_takes_string(format->text, index));
+}
+
 static Terms arrange_operands(Evaluator *e, const Expr *op, const Term *operands) {
   const OpRow *row = op->row;
   Term *terms = CUTE_NEW(e->g->arena, Term, 2 * op->count + row->operand_count + 1);
@@ -220,7 +251,7 @@ static Terms arrange_operands(Evaluator *e, const Expr *op, const Term *operands
     const OperandRow *operand = cute_op_operand_row(row, index);
     if (operand && terms[index].type)
       cute_fail(e->g, "'cute.%s' op got operand '%s' twice", row->name, operand->name);
-    bool is_text = item->kind == EXPR_QUOTED && operand && operand->kinds == KINDS(KIND_STRING);
+    bool is_text = item->kind == EXPR_QUOTED && stays_text(e, row, terms, index, item->value->text);
     terms[index] = is_text ? (Term){.type = item->value} : cute_evaluate(e, item, operands);
     count = index < count ? count : index + 1;
   }

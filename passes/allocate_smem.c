@@ -28,6 +28,35 @@ static int64_t allocated_bytes(MlirOperation kernel) {
 
 // ---- Kernels
 
+static bool must_be_open(MlirOperation allocation) {
+  MlirAttribute mark = cute_op_attribute(allocation, ATTRIBUTE_OPEN_ENDED);
+  return mark.ptr && mlirAttributeIsABool(mark) && mlirBoolAttrGetValue(mark);
+}
+
+// The last allocation, if it can take the rest of a launch's bytes; else null.
+static MlirOperation open_ended_array(Builder *b, MlirOperation kernel) {
+  MlirOperation last = {0};
+  Ops ops = cute_ops_inside(b->g->arena, kernel);
+  for (int i = 0; i < ops.count; i++) {
+    if (!cute_op_attribute(ops.items[i], "cute_allocation").ptr)
+      continue;
+    if (last.ptr && must_be_open(last) && !b->g->error) {
+      b->location = mlirOperationGetLocation(last);
+      cute_fail(b->g, "an array whose size is not static must be the kernel's last allocation");
+    }
+    last = ops.items[i];
+  }
+  return last.ptr && cute_op_attribute(last, ATTRIBUTE_OPEN_ENDED).ptr ? last : (MlirOperation){0};
+}
+
+// INT32_MAX bytes stand for all that the launch has left.
+static void open_array(Builder *b, MlirOperation array) {
+  MlirAttribute old = cute_op_attribute(array, "cute_allocation");
+  int32_t size[] = {INT32_MAX, mlirDenseI32ArrayGetElement(old, 1)};
+  mlirOperationSetAttributeByName(array, cute_ref("cute_allocation"),
+                                  mlirDenseI32ArrayGet(b->context, 2, size));
+}
+
 static void place_allocations(Builder *b, MlirOperation function) {
   MlirOperation last = {0};
   MlirOperation whole = {0};
@@ -121,11 +150,17 @@ static void size_launch(Builder *b, MlirOperation launch, MlirOperation kernel) 
     segments[i] = mlirDenseI32ArrayGetElement(old, i);
     place += i < SEGMENT_SMEM ? segments[i] : 0;
   }
+  MlirOperation array = open_ended_array(b, kernel);
+  if (array.ptr && segments[SEGMENT_SMEM])
+    open_array(b, array);
+  else if (array.ptr && must_be_open(array))
+    cute_fail(b->g, "the kernel has a shared array whose size is not static, so the launch needs "
+                    "smem(BYTES)");
   if (segments[SEGMENT_SMEM]) {
     check_given_size(b, kernel, mlirOperationGetOperand(launch, place));
     return;
   }
-  if (!allocated_bytes(kernel))
+  if (!allocated_bytes(kernel) || b->g->error)
     return;
   int count = (int)mlirOperationGetNumOperands(launch);
   MlirValue *operands = CUTE_NEW(b->g->arena, MlirValue, count + 1);

@@ -62,6 +62,9 @@ void cute_sim_access(int32_t site, const void *address, int32_t bytes, int32_t a
 void cute_sim_origin(int32_t site, int32_t slot, uint64_t base, int32_t bytes,
                      int32_t element_bits) {
   ThreadOrder *order = cute_sim_machine->thread->order;
+  int64_t rest = SIM_DYNAMIC_SHARED + cute_sim_machine->launch->size.shared_bytes - (int64_t)base;
+  if (bytes == INT32_MAX && rest > 0)
+    bytes = (int32_t)rest;
   if (order && order->origin_count < MAX_ORIGINS)
     order->given[order->origin_count++] = (Origin){base, slot, site, (uint32_t)bytes, element_bits};
 }

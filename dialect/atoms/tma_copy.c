@@ -15,12 +15,18 @@ typedef struct TmaCopy {
   Box box;
 } TmaCopy;
 
+// The stride of an extent of 1 is never used.
+static const Value *simplest_mode(Algebra *g, Layout a, int mode) {
+  Layout simplest = cute_layout_coalesce(g, cute_layout_mode(g, a, mode));
+  if (cute_int_is(cute_layout_size(g, simplest), 1))
+    simplest = cute_layout_leaf(g, cute_int(1), cute_int(0));
+  return cute_value_of_layout(g, simplest);
+}
+
 static bool same_function(Algebra *g, Layout a, Layout b) {
   bool same = cute_layout_rank(a) == cute_layout_rank(b);
   for (int i = 0; same && i < cute_layout_rank(a); i++)
-    same = cute_type_equal(
-        cute_value_of_layout(g, cute_layout_coalesce(g, cute_layout_mode(g, a, i))),
-        cute_value_of_layout(g, cute_layout_coalesce(g, cute_layout_mode(g, b, i))));
+    same = cute_type_equal(simplest_mode(g, a, i), simplest_mode(g, b, i));
   return same;
 }
 

@@ -14,7 +14,7 @@ def : Op<"alloc_smem", [Operand<"bytes", IntTuple>, Optional<"align", IntTuple>]
   let stage = AllocateSmem;
   let place = Kernel;
   let summary = "Allocates raw bytes of shared memory.";
-  let precondition = [{ The size is static. }];
+  let precondition = [{ A size that is not static is as in `alloc_smem_array`. }];
   let result = [{ A pointer to i8, by default aligned to 16. }];
   let example = [{
     cute.kernel @kernel() {
@@ -36,7 +36,11 @@ def : Op<"alloc_smem_array", [Operand<"type", Type>,
   let stage = AllocateSmem;
   let place = Kernel;
   let summary = "Allocates an array in shared memory.";
-  let precondition = [{ The count is static. }];
+  let description = [{
+    If a kernel's last allocation is an array of at most one element, or of a count that is not
+    static, it takes the rest of the bytes that `smem(...)` gives the launch.
+  }];
+  let precondition = [{ Any other array has a static count. }];
   let result = [{ A pointer, by default aligned to the element's size. }];
   let example = [{
     cute.kernel @kernel() {

@@ -8,6 +8,8 @@
 #define ATTRIBUTE_SMEM_BYTES "cute_smem_bytes"
 // On a call of cute_host_occupancy: it is to be given those bytes.
 #define ATTRIBUTE_INFER_SMEM "cute_infer_smem"
+// On a shared array that can take the rest of a launch's bytes: whether it must.
+#define ATTRIBUTE_OPEN_ENDED "cute_open_ended"
 
 // Records the size of a new fragment. cute_build_allocation does so for shared memory.
 void cute_fragment_note_size(Call *call, Handle pointer, int64_t bytes);

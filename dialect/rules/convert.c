@@ -240,27 +240,3 @@ void cute_rule_bitcast(Call *call) {
   Elementwise operation = {1, {call->operands[0]}, {from}, to, .one = bitcast_one};
   cute_call_return(call, cute_elementwise(call, &operation));
 }
-
-void cute_rule_recast(Call *call) {
-  Algebra *g = call->g;
-  const Value *input = call->operands[0];
-  Value pointer = *cute_value_pointer(g, input);
-  int old_bits = cute_elements[pointer.element].bits;
-  pointer.element = call->operands[1]->element;
-  const ElementRow *element = &cute_elements[pointer.element];
-  int bytes = cute_element_alignment(pointer.element);
-  if (pointer.alignment < bytes)
-    cute_fail(g,
-              "%s needs an alignment of %d bytes, but the operand has %" PRId64
-              "; cute.assume_aligned states more",
-              element->name, bytes, pointer.alignment);
-  if (pointer.swizzle.bits && 1 << pointer.swizzle.base < bytes)
-    cute_fail(g, "the swizzle moves pieces of %d bytes, and so would part the %d of one %s",
-              1 << pointer.swizzle.base, bytes, element->name);
-  const Value *result = cute_value(g, pointer);
-  if (input->kind == KIND_TENSOR && !g->error) {
-    Layout layout = cute_tensor_wide_layout(call, input);
-    result = cute_tensor_make(g, result, cute_layout_recast(g, layout, element->bits, old_bits));
-  }
-  cute_call_return(call, result);
-}

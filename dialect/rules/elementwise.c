@@ -32,6 +32,10 @@ Element cute_common_element(Algebra *g, int count, const Value *const *operands)
                 cute_elements[common].name, cute_elements[element].name);
     strongest = strength > strongest ? strength : strongest;
   }
+  for (int i = 0; i < count && strongest == CONSTANT && common == ELEMENT_F64; i++)
+    if (cute_value_is_leaf(operands[i]) && !cute_int_is_static(operands[i]->tuple->leaf))
+      cute_fail(g, "a run-time integer meets a float constant, and neither says which float type "
+                   "is meant; choose one, as in convert(%%i, f32)");
   return common;
 }
 

@@ -24,4 +24,7 @@ void cute_printout_number(Call *call, Printout *out, const Value *scalar, const 
 // Writes the code that prints it, if the call wants code, and empties it.
 void cute_printout_emit(Call *call, Printout *out);
 
+// Whether value `index` of cute.printf, counted from 1, is printed by a %s.
+bool cute_format_takes_string(const char *format, int index);
+
 #endif

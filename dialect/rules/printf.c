@@ -144,20 +144,37 @@ static void put_conversion(Formatter *f) {
   cute_fail(g, "'%s' is no conversion; '%%%%' prints a percent sign", c.text);
 }
 
+static bool is_doubled(const char *at) { return strchr("{}%", *at) && at[1] == *at; }
+
+bool cute_format_takes_string(const char *format, int index) {
+  for (const char *at = format; *at; at++) {
+    if (is_doubled(at)) {
+      at++;
+    } else if (*at == '{' && at[1] == '}') {
+      index--;
+    } else if (*at == '%') {
+      while (at[1] && strchr("-+ #.*0123456789hlzjt", at[1]))
+        index -= *++at == '*';
+      if (--index == 0)
+        return at[1] == 's';
+    }
+  }
+  return false;
+}
+
 void cute_rule_printf(Call *call) {
   Formatter f = {.call = call, .at = call->operands[0]->text};
   while (*f.at && !call->g->error) {
-    bool is_doubled = strchr("{}%", *f.at) && f.at[1] == *f.at;
     if (strncmp(f.at, "{}", 2) == 0) {
       const Value *value = take_value(&f);
       if (value)
         cute_printout_value(call, &f.out, value);
       f.at += 2;
-    } else if (*f.at == '%' && !is_doubled) {
+    } else if (*f.at == '%' && !is_doubled(f.at)) {
       put_conversion(&f);
     } else {
       cute_printout_text(call, &f.out, (char[]){*f.at, '\0'});
-      f.at += 1 + is_doubled;
+      f.at += 1 + is_doubled(f.at);
     }
   }
   if (f.taken != call->count - 1)

@@ -2,11 +2,14 @@
 #include "dialect/builder.h"
 #include "dialect/rules.h"
 #include "dialect/rules/access.h"
+#include "dialect/rules/allocation.h"
 #include "dialect/rules/cast.h"
 #include "dialect/rules/record.h"
 #include "dialect/rules/storage.h"
 #include "dialect/rules/tensor.h"
 #include "dialect/rules/threads.h"
+
+#include <mlir-c/BuiltinAttributes.h>
 
 // The most that the start of dynamic shared memory can be aligned to.
 enum { BASE_ALIGNMENT = 1024 };
@@ -71,16 +74,31 @@ static void allocate(Call *call, const Value *description) {
   cute_call_return(call, view(call, &storage, start, storage.alignment, 0));
 }
 
+// An array of one element, or of a number that only the run knows, can take the rest of a launch's
+// bytes. cute-allocate-smem decides whether it does.
+static void allocate_array(Call *call, Element element, const Value *count,
+                           const Value *alignment) {
+  Algebra *g = call->g;
+  Int length = cute_value_int(g, count, "the count");
+  bool is_dynamic = !cute_int_is_static(length);
+  if (is_dynamic)
+    count = cute_value_of_int(g, cute_int(0));
+  allocate(call, cute_storage_array(g, element, count, alignment));
+  if (call->ir && !g->error && (is_dynamic || length.value <= 1))
+    mlirOperationSetAttributeByName(mlirOpResultGetOwner(cute_ssa(call->results[0]->handle)),
+                                    cute_ref(ATTRIBUTE_OPEN_ENDED),
+                                    mlirBoolAttrGet(call->ir->context, is_dynamic));
+}
+
 void cute_rule_alloc_smem(Call *call) {
   const Value *alignment = cute_call_optional(call, 1);
   if (!alignment)
     alignment = cute_value_of_int(call->g, cute_int(WIDEST_ACCESS));
-  allocate(call, cute_storage_array(call->g, ELEMENT_I8, call->operands[0], alignment));
+  allocate_array(call, ELEMENT_I8, call->operands[0], alignment);
 }
 
 void cute_rule_alloc_smem_array(Call *call) {
-  allocate(call, cute_storage_array(call->g, call->operands[0]->element, call->operands[1],
-                                    cute_call_optional(call, 2)));
+  allocate_array(call, call->operands[0]->element, call->operands[1], cute_call_optional(call, 2));
 }
 
 void cute_rule_alloc_smem_tensor(Call *call) {

@@ -2,7 +2,7 @@
 //
 //   sum     = product {("+" | "-") product}
 //   product = layout {("*" | "/") layout}
-//   layout  = unary [":" unary]                       only in parentheses or brackets
+//   layout  = unary [":" unary]                       only in parentheses
 //   unary   = "-" unary | primary {"[" list "]"}
 //   primary = number | "text" | word | word [<...>] "(" list ")" | "(" list ")"
 //           | (%value | @function) ["(" list ")"]
@@ -140,11 +140,11 @@ static bool parse_list(Parser *p, char close, Items *list) {
   while (!p->failed && !cute_parser_accept(p, close)) {
     const char *at = cute_parser_peek(p), *name = NULL;
     size_t length = cute_identifier_length(at);
-    if (length && cute_next_character(at + length) == '=') {
+    if (length && *cute_next_token(at + length) == '=') {
       name = cute_parser_word(p);
       cute_parser_accept(p, '=');
     }
-    Expr item = cute_parse_expression(p, true);
+    Expr item = cute_parse_expression(p, close == ')');
     item.name = name;
     cute_items_add(p, list, item);
     if (cute_parser_accept(p, ','))

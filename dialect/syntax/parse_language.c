@@ -64,8 +64,10 @@ static void parse_region(Parser *p, RegionArguments arguments) {
   bool is_function = p->row->syntax == SYNTAX_FUNCTION;
   open_regions++;
   open_functions += is_function;
-  p->failed =
-      !cute_reader_region(p->reader, region, arguments.count, arguments.names, arguments.types);
+  p->failed = !(is_function ? cute_parse_function_body(p, region, arguments.count, arguments.names,
+                                                       arguments.types)
+                            : cute_reader_region(p->reader, region, arguments.count,
+                                                 arguments.names, arguments.types));
   open_functions -= is_function;
   open_regions--;
   if (p->failed || mlirBlockGetTerminator(first_block(region)).ptr)
@@ -140,7 +142,7 @@ static bool at_location(Parser *p) { return strncmp(cute_parser_peek(p), "loc(",
 static bool at_clause(Parser *p) {
   const char *at = cute_parser_peek(p);
   size_t length = cute_identifier_length(at);
-  return length && !memchr(at, '.', length) && cute_next_character(at + length) == '(' &&
+  return length && !memchr(at, '.', length) && *cute_next_token(at + length) == '(' &&
          !at_location(p);
 }
 

@@ -47,11 +47,14 @@ static MlirValue look_up(Parser *p, ValueName name) {
   MlirValue value = cute_reader_look_up(p->reader, name, cute_type_any(p->context));
   if (value.ptr)
     return value;
-  bool has_minus = memchr(name.name.data, '-', name.name.length) != NULL;
+  const char *advice = "";
+  if (memchr(name.name.data, '-', name.name.length))
+    advice = "; a subtraction needs a space before its '-'";
+  else if (memchr(name.name.data, '.', name.name.length))
+    advice = "; a '.' selects nothing: write get_shape(%x) for a shape, or %s[name] for a field";
   cute_parser_fail(p, name.at, "'%.*s%s' is not defined before this use%s", (int)name.name.length,
                    name.name.data,
-                   name.number ? cute_arena_format(p->g->arena, "#%u", name.number) : "",
-                   has_minus ? "; a subtraction needs a space before its '-'" : "");
+                   name.number ? cute_arena_format(p->g->arena, "#%u", name.number) : "", advice);
   return value;
 }
 
@@ -150,6 +153,16 @@ void cute_parse_signature(Parser *p, Expr op) {
     mlirOperationStateAddResults(p->state, results.count, results.types);
 }
 
+// Whether the text starts a region, rather than attributes.
+static bool opens_body(const char *text) {
+  if (*text != '{')
+    return false;
+  const char *first = cute_next_token(text + 1);
+  size_t length = cute_identifier_length(first), prefix = strlen("cute.");
+  return *first == '%' ||
+         (strncmp(first, "cute.", prefix) == 0 && cute_op_row(first + prefix, length - prefix));
+}
+
 static void parse_table_op(Parser *p) {
   Expr op = {.kind = EXPR_OP, .row = p->row};
   Items list = {0};
@@ -158,8 +171,11 @@ static void parse_table_op(Parser *p) {
     cute_items_add(p, &list, cute_parse_expression(p, false));
   else if (*cute_parser_peek(p) == '(')
     cute_parse_arguments(p, &list);
+  const char *predicate = cute_parser_peek(p);
   if (cute_parser_accept_word(p, "if")) {
     Expr condition = cute_parse_expression(p, false);
+    if (opens_body(cute_parser_peek(p)))
+      cute_parser_fail(p, predicate, "this 'if' predicates the op before it, and takes no body");
     condition.name = "if";
     cute_items_add(p, &list, condition);
   }

@@ -40,8 +40,8 @@ void cute_parser_check(Parser *p, const char *at);
 const char *cute_parser_peek(Parser *p);
 // The length of the identifier that `text` starts with, or 0.
 size_t cute_identifier_length(const char *text);
-// The first character after `text`'s leading white space and comments.
-char cute_next_character(const char *text);
+// What follows `text`'s leading white space and comments.
+const char *cute_next_token(const char *text);
 
 bool cute_parser_accept(Parser *p, char punctuation);
 void cute_parser_expect(Parser *p, char punctuation, const char *where);
@@ -56,7 +56,7 @@ void cute_parser_attributes(Parser *p);
 
 // ---- Expressions: parse_expression.c
 
-// `enclosed` says that it stands in parentheses or brackets, where a colon makes a layout.
+// `enclosed` says that it stands in parentheses, where a colon makes a layout.
 Expr cute_parse_expression(Parser *p, bool enclosed);
 // @name or %value.
 Expr cute_parse_callee(Parser *p);
@@ -80,5 +80,11 @@ void cute_parse_signature(Parser *p, Expr op);
 void cute_parser_add_placeholders(Parser *p, int count);
 
 void cute_parse_language_op(Parser *p);
+
+// ---- advice.c
+
+// cute_reader_region, with a note on the right spelling for common syntax errors.
+bool cute_parse_function_body(Parser *p, MlirRegion region, int count, const ValueName *names,
+                              const MlirType *types);
 
 #endif

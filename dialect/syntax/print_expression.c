@@ -71,30 +71,30 @@ static void print_constant(Printer *p, const Value *value) {
   }
 }
 
-static void print_list(Printer *p, int count, const Expr *items) {
+static void print_list(Printer *p, int count, const Expr *items, bool in_parentheses) {
   for (int i = 0; i < count; i++) {
     cute_print_text(p, i ? ", " : "");
     if (items[i].name) {
       cute_print_text(p, items[i].name);
       cute_print_text(p, " = ");
     }
-    cute_print_expression(p, &items[i], true);
+    cute_print_expression(p, &items[i], in_parentheses);
   }
 }
 
 void cute_print_arguments(Printer *p, int count, const Expr *items) {
   cute_print_text(p, "(");
-  print_list(p, count, items);
+  print_list(p, count, items, true);
   cute_print_text(p, ")");
 }
 
 // What stands between the parentheses or brackets of a tuple, or of a single expression.
-static void print_group(Printer *p, const Expr *e) {
+static void print_group(Printer *p, const Expr *e, bool in_parentheses) {
   if (!is_op(e, "tuple")) {
-    cute_print_expression(p, e, true);
+    cute_print_expression(p, e, in_parentheses);
     return;
   }
-  print_list(p, e->count, e->items);
+  print_list(p, e->count, e->items, in_parentheses);
   cute_print_text(p, e->count == 1 ? "," : "");
 }
 
@@ -127,11 +127,11 @@ static void print_op(Printer *p, const Expr *e, bool enclosed) {
   } else if (is_sugar(e, "at", 2)) {
     print_at_level(p, e->items, LEVEL_PRIMARY, enclosed);
     cute_print_text(p, "[");
-    print_group(p, &e->items[1]);
+    print_group(p, &e->items[1], false);
     cute_print_text(p, "]");
   } else if (is_op(e, "tuple")) {
     cute_print_text(p, "(");
-    print_group(p, e);
+    print_group(p, e, true);
     cute_print_text(p, ")");
   } else {
     cute_print_text(p, e->row->name);

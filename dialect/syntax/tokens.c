@@ -49,11 +49,11 @@ size_t cute_identifier_length(const char *text) {
   return length;
 }
 
-char cute_next_character(const char *text) {
+const char *cute_next_token(const char *text) {
   for (;;) {
     text += strspn(text, " \t\r\n");
     if (text[0] != '/' || text[1] != '/')
-      return *text;
+      return text;
     text += strcspn(text, "\r\n");
   }
 }

@@ -125,11 +125,10 @@ cute.func @main() {
 // -----
 
 cute.kernel @kernel() {
-  // expected-error @+1 {{the count must be known at compile time}}
   %p = cute.alloc_smem_array(f32, thread_idx())
 }
 cute.func @main() {
-  // expected-note @+1 {{called from here}}
+  // expected-error @+1 {{a shared array whose size is not static, so the launch needs smem(BYTES)}}
   cute.launch @kernel() grid(1) block(1)
 }
 
