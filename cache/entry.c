@@ -194,7 +194,8 @@ bool cute_cache_read(const CacheSlot *slot, Artifact *artifact, Bytes *warnings)
     return false;
   Bytes archive = {entry.data + sizeof *header, header->archive_size};
   Bytes paths = {archive.data + archive.size, header->paths_size};
-  if (!same(header->imports, hash_imports(paths)) || !cute_archive_read(archive, artifact)) {
+  if (!same(header->imports, hash_imports(paths)) ||
+      !cute_archive_read(archive, LIBRARY_FORMAT, artifact)) {
     *artifact = (Artifact){.arena = artifact->arena};
     return false;
   }

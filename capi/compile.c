@@ -4,6 +4,7 @@
 #include "capi/program.h"
 #include "compiler/kernel_library.h"
 #include "runtime/describe.h"
+#include "runtime/driver.h"
 #include "runtime/error.h"
 #include "runtime/file.h"
 
@@ -86,7 +87,7 @@ static DLDevice choose_device(const Compilation *c) {
   }
   bool on_gpu = c->compiler->product == CUTE_PRODUCT_PTX ||
                 c->compiler->product == CUTE_PRODUCT_CUBIN ||
-                ((gmem || !generic) && cute_device_count() > 0);
+                ((gmem || !generic) && cute_gpu_is_available(c->compiler->target));
   return on_gpu ? (DLDevice){kDLCUDA, CUTE_DEVICE_AUTO} : (DLDevice){kDLCPU, 0};
 }
 
@@ -113,8 +114,13 @@ static bool prepare_request(void *data) {
   if (request->simulate && request->product != PRODUCT_CALLABLE)
     return CUTE_REFUSE("PTX and cubins are for a GPU, and the device is the simulator");
   request->target = compiler->target;
-  if (!request->simulate && !request->target)
+  if (!request->simulate && !request->target) {
     request->default_target = cute_device_target(device.device_id);
+    // Code for a GPU that is there, but too old, would only fail later.
+    if (!request->default_target && compiler->product == CUTE_PRODUCT_CALLABLE &&
+        device.device_id != CUTE_DEVICE_AUTO && device.device_id < cute_device_count())
+      return false;
+  }
   request->portable = compiler->product == CUTE_PRODUCT_LIBRARY;
   request->code_symbol = request->portable ? code_symbol(&c->scratch, compiler->target) : NULL;
   request->directory_count = compiler->directory_count;

@@ -133,7 +133,7 @@ static bool bind_library(CuteFunction *function) {
                      "it has format version %u, from release %s, and release %s reads up to %d",
                      library->format, library->release, cute_version(), LIBRARY_FORMAT);
   function->program = cute_program_create();
-  if (!function->program || !cute_embedded_read(library->variants, &function->program->artifact) ||
+  if (!function->program || !cute_embedded_read(library, 0, &function->program->artifact) ||
       !cute_program_publish(function->program))
     return false;
   function->program->product = CUTE_PRODUCT_LIBRARY;

@@ -2,6 +2,7 @@
 #include "compiler/module.h"
 #include "dialect/dialect.h"
 #include "passes/codegen/codegen.h"
+#include "passes/codegen/inline_ptx.h"
 #include "passes/codegen/ptxas.h"
 #include "passes/codegen/toolkit.h"
 #include "passes/lower.h"
@@ -174,25 +175,61 @@ static void report_on_kernel(Generator *c, int index, const char *log) {
   KernelResources used = cute_ptxas_read_resources(log, kernel->symbol);
   kernel->resources = used;
   if (used.spill_store_bytes || used.spill_load_bytes) {
-    const char *message = cute_arena_format(
-        arena, "'%s' spills: it needs more than %d registers, so it stores %d bytes and loads %d",
-        kernel->symbol, used.registers, used.spill_store_bytes, used.spill_load_bytes);
+    // ptxas counts the registers that a thread starts with, which is no role's limit.
+    const char *roles = cute_kernel_role_registers(arena, c->functions.items[index]);
+    const char *cause =
+        roles ? cute_arena_format(arena,
+                                  "a role needs more registers than it has (setmaxnreg sets %s; "
+                                  "threads start with %d)",
+                                  roles, used.registers)
+              : cute_arena_format(arena, "it needs more than %d registers", used.registers);
+    const char *message =
+        cute_arena_format(arena, "'%s' spills: %s, so it stores %d bytes and loads %d",
+                          kernel->symbol, cause, used.spill_store_bytes, used.spill_load_bytes);
     cute_diagnose(location, SEVERITY_WARNING, message, NULL);
   }
   report_notes(c, location, log, kernel->symbol);
 }
 
+// Inline PTX is not checked before ptxas, which knows only the lines of its own input. So the
+// kernels are compiled once more, with each piece numbered.
+static void locate_refusal(Generator *c) {
+  Algebra again = {.arena = c->g.arena};
+  const char *ptxas = c->ptxas.program;
+  Ops pieces = cute_inline_ptx_number(again.arena, c->list.module);
+  if (pieces.count == 0)
+    return;
+  DeviceImage image = {.target = c->target->name,
+                       .ptx = cute_codegen_ptx(&again, &c->device, c->target, &c->list)};
+  cute_unit_close(&c->device);
+  cute_ptxas_close(&c->ptxas);
+  cute_ptxas_start(&again, &c->ptxas, ptxas, &image, false);
+  if (again.error)
+    return;
+  PtxasResult result = cute_ptxas_finish(again.arena, &c->ptxas);
+  int piece = cute_inline_ptx_blame(image.ptx.data, result.line);
+  if (piece >= 0 && piece < pieces.count)
+    c->location = mlirOperationGetLocation(pieces.items[piece]);
+}
+
 static void finish_device_code(Generator *c) {
   if (c->g.error || !c->ptxas.process)
     return;
-  const char *log = NULL;
-  c->artifact->image.cubin = cute_ptxas_finish(&c->g, &c->ptxas, &log, &c->note);
+  PtxasResult result = cute_ptxas_finish(c->g.arena, &c->ptxas);
   c->location = kernel_location(c);
-  if (c->g.error)
+  if (result.is_too_old && c->request->product != PRODUCT_CUBIN)
+    return; // the driver will assemble the PTX
+  if (result.failure) {
+    if (result.line && !result.is_too_old)
+      locate_refusal(c);
+    c->note = result.complaints;
+    cute_fail(&c->g, "%s", result.failure);
     return;
-  report_notes(c, c->location, log, NULL);
+  }
+  c->artifact->image.cubin = result.cubin;
+  report_notes(c, c->location, result.log, NULL);
   for (int i = 0; i < c->list.count; i++)
-    report_on_kernel(c, i, log);
+    report_on_kernel(c, i, result.log);
 }
 
 static void generate(void *data) {

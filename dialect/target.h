@@ -8,7 +8,7 @@ typedef struct Target {
   const char *name; // "sm_90a"
   int sm;           // 90
   char suffix;      // 'a' for this chip alone, 'f' for its family, or 0
-  int ptx;          // the PTX version to emit, times ten
+  int ptx;          // the oldest PTX version to state for it, times ten
   int shared_bytes; // the most that one block can have
 } Target;
 

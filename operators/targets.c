@@ -19,17 +19,18 @@ static const Target *find_target(const char *name, const char *origin) {
   return target;
 }
 
+static const char *environment_target(void) {
+  const char *variable = getenv("CUTE_TARGET");
+  return variable && *variable ? variable : NULL;
+}
+
 const Target *cute_operators_target(const char *name, DLDevice device) {
   if (name)
     return find_target(name, "the target");
-  const char *variable = getenv("CUTE_TARGET");
-  if (variable && *variable)
-    return find_target(variable, "CUTE_TARGET");
-  bool on_gpu = cute_device_is_gpu(device);
-  if (!on_gpu && cute_device_count() == 0)
-    return cute_target_find(CUTE_DEFAULT_TARGET);
-  name = cute_device_target(on_gpu ? device.device_id : CUTE_DEVICE_AUTO);
-  return name ? find_target(name, "the GPU") : NULL;
+  if (environment_target())
+    return find_target(environment_target(), "CUTE_TARGET");
+  name = cute_device_is_gpu(device) ? cute_device_target(device.device_id) : CUTE_DEFAULT_TARGET;
+  return name ? cute_target_find(name) : NULL;
 }
 
 bool cute_operators_device_runs(DLDevice device, const Target *target) {
@@ -38,7 +39,7 @@ bool cute_operators_device_runs(DLDevice device, const Target *target) {
   const Gpu *gpu = cute_gpu_find(device.device_id);
   return gpu && (cute_target_runs_ptx(target->name, gpu->capability) ||
                  CUTE_FAIL(CUTE_ERROR_DEVICE, "it is for %s, which cuda:%d cannot run; that is %s",
-                           target->name, gpu->ordinal, gpu->target));
+                           target->name, gpu->ordinal, gpu->architecture));
 }
 
 // The driver takes long to tell a clock, so it is asked once.
@@ -58,13 +59,19 @@ GpuModel cute_operators_machine(DLDevice device) {
   return gpu ? (GpuModel){gpu->sm_count, find_bandwidth(gpu)} : h100;
 }
 
+// Only a question about the current GPU may initialise CUDA.
+static const Target *device_or_env_target(void) {
+  bool on_gpu = !environment_target() && cute_gpu_is_available(false);
+  return cute_operators_target(NULL, (DLDevice){on_gpu ? kDLCUDA : kDLCPU, CUTE_DEVICE_AUTO});
+}
+
 const char *cute_device_or_env_target(void) {
-  const Target *target = cute_operators_target(NULL, (DLDevice){kDLCPU, 0});
+  const Target *target = device_or_env_target();
   return target ? target->name : NULL;
 }
 
 CuteStatus cute_device_or_env_supports(const char *target, bool *supported) {
-  const Target *own = cute_operators_target(NULL, (DLDevice){kDLCPU, 0});
+  const Target *own = device_or_env_target();
   const Target *asked = own ? find_target(target ? target : "", "the target") : NULL;
   *supported = asked && cute_target_runs_ptx(asked->name, own->sm);
   return cute_status(asked);

@@ -8,7 +8,7 @@
 
 // Each records a failure if it returns NULL or false.
 
-// The named target; for NULL, the environment's, the device's or the default.
+// The named target; for NULL, the environment's, the GPU's or, for the CPU, the default.
 const Target *cute_operators_target(const char *name, DLDevice device);
 // The simulator runs any target.
 bool cute_operators_device_runs(DLDevice device, const Target *target);

@@ -9,6 +9,7 @@ enum { BYTES_ALIGNMENT = 16 };
 
 typedef struct Archive {
   Arena *arena;
+  uint32_t format;
   bool reading, damaged;
   char *bytes; // NULL to measure
   size_t size, at;
@@ -97,6 +98,8 @@ static void pass_kernels(Archive *archive, Artifact *artifact) {
     PASS(archive, k->cluster);
     PASS(archive, k->shared_bytes);
     PASS(archive, k->resources);
+    if (archive->format >= 2)
+      PASS(archive, k->starts_early);
   }
   Site *sites = pass_array(archive, &artifact->site_count, artifact->sites, sizeof *sites);
   artifact->sites = sites;
@@ -122,16 +125,20 @@ static void pass_artifact(Archive *archive, Artifact *artifact) {
 
 Bytes cute_archive_write(Arena *arena, const Artifact *artifact) {
   Artifact copy = *artifact;
-  Archive measured = {.arena = arena};
+  Archive measured = {.arena = arena, .format = LIBRARY_FORMAT};
   pass_artifact(&measured, &copy);
-  Archive written = {.arena = arena, .bytes = CUTE_NEW(arena, char, measured.at)};
+  Archive written = {
+      .arena = arena, .format = LIBRARY_FORMAT, .bytes = CUTE_NEW(arena, char, measured.at)};
   pass_artifact(&written, &copy);
   return (Bytes){written.bytes, written.at};
 }
 
-bool cute_archive_read(Bytes bytes, Artifact *artifact) {
-  Archive archive = {
-      .arena = &artifact->arena, .reading = true, .bytes = (char *)bytes.data, .size = bytes.size};
+bool cute_archive_read(Bytes bytes, uint32_t format, Artifact *artifact) {
+  Archive archive = {.arena = &artifact->arena,
+                     .format = format,
+                     .reading = true,
+                     .bytes = (char *)bytes.data,
+                     .size = bytes.size};
   pass_artifact(&archive, artifact);
   return !archive.damaged && archive.at == bytes.size;
 }

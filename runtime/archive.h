@@ -4,11 +4,15 @@
 
 #include "runtime/artifact.h"
 
+// Covers the archive, the records of runtime/embedded.h and CuteArgument. Version 2 added
+// ArtifactKernel.starts_early.
+enum { LIBRARY_FORMAT = 2 };
+
 // The caller guards the arena, which holds the result.
 Bytes cute_archive_write(Arena *arena, const Artifact *artifact);
 
 // The caller guards the artifact's arena. The artifact points into the bytes, which must be aligned
 // to 16 and outlive it. False if they are no archive.
-bool cute_archive_read(Bytes bytes, Artifact *artifact);
+bool cute_archive_read(Bytes bytes, uint32_t format, Artifact *artifact);
 
 #endif

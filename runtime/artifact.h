@@ -42,6 +42,7 @@ typedef struct ArtifactKernel {
   const KernelParameter *parameters;
   int64_t grid[3], block[3], cluster[3], shared_bytes; // -1 where a launch decides at run time
   KernelResources resources;
+  bool starts_early; // it waits for the kernels ahead of it itself: a programmatic launch
 } ArtifactKernel;
 
 // The kernels' code for one GPU architecture.

@@ -45,7 +45,7 @@ static const Variant *choose_variant(const Gpu *gpu, const Variant *variants, in
   if (!best)
     cute_error_set(CUTE_ERROR_DEVICE,
                    "'%s' was compiled for %s, which cuda:%d cannot run; it is %s",
-                   variants->artifact->entry, targets, gpu->ordinal, gpu->target);
+                   variants->artifact->entry, targets, gpu->ordinal, gpu->architecture);
   return best;
 }
 
@@ -65,21 +65,6 @@ static bool load_image(CudaModule *module, const Artifact *artifact) {
                    cute_error_message(), *log ? "\n" : "", log);
 }
 
-// Whether the kernel itself waits for those ahead of it in the stream: see cute.grid_wait.
-static bool waits_for_grids(const char *ptx, const char *symbol) {
-  static const char opening[] = ".entry ";
-  size_t length = strlen(symbol);
-  for (const char *entry = ptx ? strstr(ptx, opening) : NULL, *next; entry; entry = next) {
-    const char *name = entry + strlen(opening);
-    next = strstr(name, opening);
-    if (strncmp(name, symbol, length) == 0 && name[length] == '(') {
-      const char *wait = strstr(name, "griddepcontrol.wait");
-      return wait && (!next || wait < next);
-    }
-  }
-  return false;
-}
-
 static bool load_kernels(CudaModule *module, const Artifact *artifact) {
   if (!load_image(module, artifact))
     return false;
@@ -92,7 +77,7 @@ static bool load_kernels(CudaModule *module, const Artifact *artifact) {
         !CUTE_DRIVER(cuFuncGetAttribute, &kernel->static_shared, CU_FUNCTION_STATIC_SHARED,
                      kernel->function))
       return false;
-    kernel->starts_early = waits_for_grids(artifact->image.ptx.data, artifact->kernels[i].symbol);
+    kernel->starts_early = artifact->kernels[i].starts_early;
   }
   if (!artifact->checked)
     return true;
@@ -153,7 +138,8 @@ static bool allow_shared(const CudaModule *module, LoadedKernel *kernel, int64_t
 
 static bool allow_cluster(const CudaModule *module, LoadedKernel *kernel, int64_t blocks) {
   if (module->gpu->capability < FIRST_WITH_CLUSTERS)
-    return CUTE_FAIL(CUTE_ERROR_RUN, "clusters need sm_90, and the GPU is %s", module->gpu->target);
+    return CUTE_FAIL(CUTE_ERROR_RUN, "clusters need sm_90, and the GPU is %s",
+                     module->gpu->architecture);
   if (blocks <= PORTABLE_CLUSTER || kernel->has_large_clusters)
     return true;
   if (!CUTE_DRIVER(cuFuncSetAttribute, kernel->function, CU_FUNCTION_LARGE_CLUSTERS, 1))
@@ -257,7 +243,7 @@ static bool launch_kernel(Module *base, const Launch *launch) {
                         "%" PRId64,
                         kernel->max_threads, threads);
   if (!cute_launch_check_shared(launch, kernel->static_shared, module->gpu->shared_limit,
-                                module->gpu->target))
+                                module->gpu->architecture))
     return false;
   for (const Memory *m = launch->memories; m < launch->memories + launch->memory_count; m++)
     if (m->pattern->pointer->space == SPACE_GENERIC && m->rank >= 0 &&

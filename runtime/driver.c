@@ -2,11 +2,13 @@
 #include "runtime/driver.h"
 
 #include "runtime/error.h"
+#include "runtime/target.h"
 
 #include <dlfcn.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 Driver cute_driver;
 
@@ -23,6 +25,16 @@ bool cute_driver_fail(CuResult result, const char *function) {
                    name ? name : "unnamed", result);
 }
 
+static const char *chosen_driver(void) {
+  const char *path = secure_getenv("CUTE_CUDA_DRIVER");
+  return path && *path ? path : NULL;
+}
+
+static void *open_library(int flags) {
+  const char *path = chosen_driver();
+  return dlopen(path ? path : "libcuda.so.1", RTLD_NOW | RTLD_LOCAL | flags);
+}
+
 static bool resolve_symbols(void) {
   static const struct {
     const char *name;
@@ -32,14 +44,14 @@ static bool resolve_symbols(void) {
       CUTE_DRIVER_FUNCTIONS(ROW)
 #undef ROW
   };
-  const char *path = secure_getenv("CUTE_CUDA_DRIVER");
-  void *library = dlopen(path && *path ? path : "libcuda.so.1", RTLD_NOW | RTLD_LOCAL);
+  void *library = open_library(0);
   if (!library)
     return CUTE_FAIL(CUTE_ERROR_DEVICE, "cannot open the CUDA driver: %s", dlerror());
   for (size_t i = 0; i < sizeof symbols / sizeof *symbols; i++) {
     void *address = dlsym(library, symbols[i].name);
     if (!address)
-      return CUTE_FAIL(CUTE_ERROR_DEVICE, "the CUDA driver lacks %s; it must support CUDA 12",
+      return CUTE_FAIL(CUTE_ERROR_DEVICE,
+                       "the CUDA driver lacks %s; it must be release 525 or later, for CUDA 12",
                        symbols[i].name);
     *(void **)symbols[i].slot = address;
   }
@@ -56,7 +68,11 @@ static bool describe_gpu(Gpu *gpu, int ordinal) {
       !CUTE_DRIVER(cuDeviceGetAttribute, &gpu->shared_limit, CU_DEVICE_SHARED_LIMIT, gpu->handle))
     return false;
   gpu->capability = 10 * major + minor;
-  snprintf(gpu->target, sizeof gpu->target, "sm_%d%s", gpu->capability, major >= 9 ? "a" : "");
+  gpu->target = cute_target_choose(gpu->capability, gpu->shared_limit);
+  bool is_specific =
+      gpu->target && cute_target_capability(gpu->target) == gpu->capability && major >= 9;
+  snprintf(gpu->architecture, sizeof gpu->architecture, "sm_%d%s", gpu->capability,
+           is_specific ? "a" : "");
   return true;
 }
 
@@ -109,8 +125,39 @@ Gpu *cute_gpu_find(int device) {
 
 const char *cute_device_target(int device) {
   const Gpu *gpu = cute_gpu_find(device);
+  if (gpu && !gpu->target)
+    cute_error_set(CUTE_ERROR_DEVICE, "cuda:%d is %s, and kernels need sm_80 or later",
+                   gpu->ordinal, gpu->architecture);
   return gpu ? gpu->target : NULL;
 }
+
+// ---- Questions that leave CUDA as it is
+
+// What the driver says to a harmless call; -1 if there is no driver, or `flags` do not open it.
+static CuResult probe_driver(int flags) {
+  void *library = open_library(flags), *context = NULL;
+  CuResult (*get_context)(void **) = library ? dlsym(library, "cuCtxGetCurrent") : NULL;
+  return get_context ? get_context(&context) : -1;
+}
+
+bool cute_device_is_initialized(void) { return probe_driver(RTLD_NOLOAD) == CU_SUCCESS; }
+
+static bool machine_shows_gpu(void) {
+  const char *visible = getenv("CUDA_VISIBLE_DEVICES");
+  if (visible && (!*visible || *visible == '-'))
+    return false;
+  // The kernel driver's files on Linux, under Windows and on Tegra.
+  return chosen_driver() || access("/dev/nvidiactl", F_OK) == 0 || access("/dev/dxg", F_OK) == 0 ||
+         access("/dev/nvgpu", F_OK) == 0;
+}
+
+bool cute_gpu_is_available(bool gently) {
+  if (gently && machine_shows_gpu() && probe_driver(0) == CU_NOT_INITIALIZED)
+    return true;
+  return cute_device_target(CUTE_DEVICE_AUTO);
+}
+
+// ---- Visits
 
 bool cute_gpu_enter(Visit *visit) {
   Gpu *gpu = cute_gpu_find(visit->device);

@@ -13,6 +13,7 @@ typedef uint64_t CuAddress;
 enum {
   CU_SUCCESS = 0,
   CU_OUT_OF_MEMORY = 2,
+  CU_NOT_INITIALIZED = 3,
   CU_NOT_FOUND = 500,
 
   CU_DEVICE_SM_COUNT = 16,
@@ -117,9 +118,14 @@ static inline bool cute_driver_check(CuResult result, const char *function) {
 typedef struct Gpu {
   int ordinal, handle;
   int capability, sm_count, shared_limit;
-  char target[16];
+  char architecture[16]; // "sm_90a", "sm_75", "sm_130": its own, whether it is a target or not
+  const char *target;    // what to compile for; NULL if it is too old
   void *_Atomic context; // the primary one, retained at the first visit and never released
 } Gpu;
+
+// Whether the current GPU can run our kernels. With `gently` this is judged, where that is
+// possible, without initialising CUDA, which the children of a later fork could not use.
+bool cute_gpu_is_available(bool gently);
 
 // Opens the driver if need be. `device` may be CUTE_DEVICE_AUTO.
 Gpu *cute_gpu_find(int device);

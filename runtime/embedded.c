@@ -1,7 +1,6 @@
 // The runtime as it sits inside a library compiled ahead of time.
 #include "runtime/embedded.h"
 
-#include "runtime/archive.h"
 #include "runtime/error.h"
 #include "runtime/tvm_ffi.h"
 
@@ -17,17 +16,20 @@ typedef struct LoadedLibrary {
 
 typedef struct ArchiveReading {
   Bytes archive;
+  uint32_t format;
   Artifact *artifact;
 } ArchiveReading;
 
 static bool read_archive(void *data) {
   const ArchiveReading *reading = data;
-  return cute_archive_read(reading->archive, reading->artifact) ||
+  return cute_archive_read(reading->archive, reading->format, reading->artifact) ||
          CUTE_FAIL(CUTE_ERROR_FILE, "the library is damaged");
 }
 
-bool cute_embedded_read(const LibraryVariant *variant, Artifact *artifact) {
+bool cute_embedded_read(const Library *library, int index, Artifact *artifact) {
+  const LibraryVariant *variant = &library->variants[index];
   ArchiveReading reading = {{variant->archive, (size_t)(variant->archive_end - variant->archive)},
+                            library->format,
                             artifact};
   return cute_guard(&artifact->arena, read_archive, &reading);
 }
@@ -39,7 +41,7 @@ static bool fill_instance(LoadedLibrary *instance, const Library *library) {
     return false;
   instance->count = library->variant_count;
   for (int i = 0; i < instance->count; i++) {
-    if (!cute_embedded_read(&library->variants[i], &instance->artifacts[i]))
+    if (!cute_embedded_read(library, i, &instance->artifacts[i]))
       return false;
     instance->variants[i] = (Variant){&instance->artifacts[i], library->variants[i].code};
   }

@@ -2,10 +2,8 @@
 #ifndef CUTE_RUNTIME_EMBEDDED_H
 #define CUTE_RUNTIME_EMBEDDED_H
 
+#include "runtime/archive.h"
 #include "runtime/callable.h"
-
-// Covers the two records below, LibraryFunctions, CuteArgument and the archive.
-enum { LIBRARY_FORMAT = 1 };
 
 // The generated source of a library declares these two records again, without this header.
 typedef struct LibraryVariant {
@@ -40,7 +38,7 @@ int cute_embedded_call(Library *library, const FlatValue *values, void *stream);
 int cute_embedded_call_tvm_ffi(Library *library, const void *arguments, int32_t count,
                                void *result);
 
-// Fills a zeroed artifact, which points into the library.
-bool cute_embedded_read(const LibraryVariant *variant, Artifact *artifact);
+// Fills a zeroed artifact with that of a variant. It points into the library.
+bool cute_embedded_read(const Library *library, int index, Artifact *artifact);
 
 #endif

@@ -4,6 +4,19 @@
 #include <stdlib.h>
 #include <string.h>
 
+typedef struct KnownTarget {
+  const char *name;
+  int capability, shared_limit;
+  char suffix;
+} KnownTarget;
+
+static const KnownTarget known[] = {
+#define TARGET(name, sm, suffix, ptx, shared_kib) {name, sm, (shared_kib) << 10, suffix},
+#include "runtime/targets.def"
+#undef TARGET
+};
+enum { KNOWN_COUNT = sizeof known / sizeof *known };
+
 int cute_target_capability(const char *target) {
   return (int)strtol(target + strcspn(target, "0123456789"), NULL, 10);
 }
@@ -12,10 +25,20 @@ int cute_target_capability(const char *target) {
 static char suffix(const char *target) { return *target ? target[strlen(target) - 1] : '\0'; }
 
 int64_t cute_target_shared_limit(const char *target) {
-  int capability = cute_target_capability(target);
-  if (capability == 80 || capability == 87)
-    return 166912;
-  return capability >= 90 && capability < 120 ? 232448 : 101376;
+  for (const KnownTarget *row = known; row < known + KNOWN_COUNT; row++)
+    if (strcmp(row->name, target) == 0)
+      return row->shared_limit;
+  return 0;
+}
+
+const char *cute_target_choose(int capability, int shared_limit) {
+  const char *best = NULL;
+  for (const KnownTarget *row = known; row < known + KNOWN_COUNT; row++)
+    if (row->capability == capability
+            ? row->suffix != 'f'
+            : row->capability < capability && !row->suffix && row->shared_limit <= shared_limit)
+      best = row->name;
+  return best;
 }
 
 bool cute_target_runs_cubin(const char *target, int capability) {

@@ -1,5 +1,7 @@
 // Compiles kernels to PTX.
 #include "passes/codegen/codegen.h"
+#include "passes/codegen/inline_ptx.h"
+#include "passes/codegen/ptx_version.h"
 #include "passes/codegen/toolkit.h"
 
 #include <llvm-c/BitReader.h>
@@ -144,7 +146,7 @@ static Bytes mend_file_names(Arena *arena, Bytes ptx) {
 }
 
 Bytes cute_codegen_ptx(Algebra *g, Unit *unit, const Target *target, const KernelList *list) {
-  const char *features = cute_arena_format(g->arena, "+ptx%d", target->ptx);
+  const char *features = cute_arena_format(g->arena, "+ptx%d", cute_ptx_version_allowed(target));
   cute_unit_open(unit, g, "nvptx64-nvidia-cuda", target->name, features, LLVMCodeGenLevelDefault);
   unit->module = cute_unit_translate(unit, list->module);
   if (g->error)
@@ -161,5 +163,8 @@ Bytes cute_codegen_ptx(Algebra *g, Unit *unit, const Target *target, const Kerne
   resolve_calls(unit, list);
   const char *chosen = getenv("CUTE_LLVM_PASSES");
   cute_unit_optimize(unit, chosen && *chosen ? chosen : PIPELINE);
-  return mend_file_names(g->arena, cute_unit_emit(unit, LLVMAssemblyFile));
+  for (ArtifactKernel *k = list->kernels; !g->error && k < list->kernels + list->count; k++)
+    k->starts_early = cute_kernel_waits_for_grids(LLVMGetNamedFunction(unit->module, k->symbol));
+  Bytes ptx = mend_file_names(g->arena, cute_unit_emit(unit, LLVMAssemblyFile));
+  return cute_ptx_state_version(g->arena, ptx, target, list->kernels, list->count);
 }

@@ -92,10 +92,11 @@ static const char *find_in_line(const char *line, const char *word) {
   return memmem(line, strcspn(line, "\n"), word, strlen(word));
 }
 
+static const char PLACE[] = "ptxas /dev/fd/3, line ";
+
 // The log's complaints, each with the line of PTX that it names.
 static const char *explain(Arena *arena, const char *log, const char *ptx) {
   enum { MOST_LINES = 8 };
-  static const char PLACE[] = "ptxas /dev/fd/3, line ";
   const char *text = "it says:";
   for (int shown = 0; *log && shown < MOST_LINES; log = next_line(log)) {
     if (find_in_line(log, "ptxas info") || find_in_line(log, "bytes stack frame") ||
@@ -118,20 +119,34 @@ static const char *explain(Arena *arena, const char *log, const char *ptx) {
   return text;
 }
 
-Bytes cute_ptxas_finish(Algebra *g, PtxasRun *run, const char **log, const char **complaints) {
-  *log = "";
-  if (!run->process)
-    return (Bytes){0};
+static void read_complaints(Arena *arena, const PtxasRun *run, PtxasResult *result) {
+  const char *line = result->log;
+  result->complaints = explain(arena, line, read_file(arena, run->ptx).data);
+  result->is_too_old =
+      strstr(line, "Unsupported .version") || strstr(line, "is not defined for option 'gpu-name'");
+  while (*line && (!find_in_line(line, PLACE) || find_in_line(line, "; warning")))
+    line = next_line(line);
+  result->line = *line ? (int)strtol(find_in_line(line, PLACE) + strlen(PLACE), NULL, 10) : 0;
+}
+
+PtxasResult cute_ptxas_finish(Arena *arena, PtxasRun *run) {
   int status = wait_for(run);
-  *log = read_file(g->arena, run->log).data;
-  Bytes cubin = read_file(g->arena, run->cubin);
+  PtxasResult result = {.log = read_file(arena, run->log).data};
+  Bytes cubin = read_file(arena, run->cubin);
+  if (status == 0 && cubin.size) {
+    result.cubin = cubin;
+    return result;
+  }
+  if (*result.log)
+    read_complaints(arena, run, &result);
   if (WIFSIGNALED(status))
-    cute_fail(g, "'%s' was ended by signal %d", run->program, WTERMSIG(status));
-  else if (status != 0 || cubin.size == 0)
-    cute_fail(g, "'%s' refuses the PTX", run->program);
-  if (g->error && **log)
-    *complaints = explain(g->arena, *log, read_file(g->arena, run->ptx).data);
-  return cubin;
+    result.failure =
+        cute_arena_format(arena, "'%s' was ended by signal %d", run->program, WTERMSIG(status));
+  else
+    result.failure =
+        cute_arena_format(arena, "'%s' %s", run->program,
+                          result.is_too_old ? "is too old for this PTX" : "refuses the PTX");
+  return result;
 }
 
 void cute_ptxas_close(PtxasRun *run) {

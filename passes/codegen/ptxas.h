@@ -17,8 +17,18 @@ typedef struct PtxasRun {
 
 void cute_ptxas_start(Algebra *g, PtxasRun *run, const char *program, const DeviceImage *image,
                       bool line_info);
-// Waits for the cubin. `*log` is all that ptxas printed. On failure `*complaints` may be set.
-Bytes cute_ptxas_finish(Algebra *g, PtxasRun *run, const char **log, const char **complaints);
+
+typedef struct PtxasResult {
+  Bytes cubin;
+  const char *log;        // all that it printed
+  const char *failure;    // NULL if there is a cubin
+  const char *complaints; // the log's, with the PTX that each means; may be NULL
+  int line;               // of the PTX that it complains of first, or 0
+  bool is_too_old;        // for the target or the PTX version
+} PtxasResult;
+
+// Waits for a run that has started.
+PtxasResult cute_ptxas_finish(Arena *arena, PtxasRun *run);
 // Ends a run in any state.
 void cute_ptxas_close(PtxasRun *run);
 

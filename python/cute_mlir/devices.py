@@ -64,7 +64,7 @@ def flush_output() -> None:
 def synchronize(stream: object = None, device: object = None) -> None:
     """Waits for the stream's kernels, raises their failure, and flushes what they printed."""
     kind, number = parse_device(device)
-    if kind == CUDA or (kind == ANY and _native.device_count()):
+    if kind == CUDA or (kind == ANY and _native.cuda_is_initialized() and _native.device_count()):
         flush_output()
         handle = current_stream(number) if stream is None else stream_handle(stream)
         _native.synchronize(number, handle)

@@ -26,6 +26,11 @@ static PyObject *device_count(PyObject *module, PyObject *unused) {
   return PyLong_FromLong(cute_device_count());
 }
 
+static PyObject *cuda_is_initialized(PyObject *module, PyObject *unused) {
+  (void)module, (void)unused;
+  return PyBool_FromLong(cute_device_is_initialized());
+}
+
 static PyObject *synchronize(PyObject *module, PyObject *arguments) {
   (void)module;
   DLDevice device = {kDLCUDA, 0};
@@ -66,6 +71,7 @@ static PyObject *type_of(PyObject *module, PyObject *object) {
 static PyMethodDef functions[] = {
     {"set_helpers", set_helpers, METH_O, NULL},
     {"device_count", device_count, METH_NOARGS, "How many GPUs there are."},
+    {"cuda_is_initialized", cuda_is_initialized, METH_NOARGS, NULL},
     {"synchronize", synchronize, METH_VARARGS, NULL},
     {"retype", retype, METH_VARARGS, NULL},
     {"type_of", type_of, METH_O, "The MLIR type that an argument is compiled as."},

@@ -29,6 +29,7 @@ StandIn stand_in;
 
 static Context contexts[STAND_IN_GPUS] = {{0, 9, 0, 132, 232448}, {1, 8, 6, 84, 101376}};
 static _Thread_local Context *current;
+static bool initialized;
 static void *capturing;
 static int graph_size, elapsed_launches;
 
@@ -61,6 +62,16 @@ static CuResult take(void *handle) {
 
 CuResult cuInit(unsigned flags) {
   MAY_FAIL();
+  initialized = true;
+  if (getenv("STAND_IN_TRACE_INIT"))
+    fputs("cuInit\n", stderr);
+  const char *first = getenv("STAND_IN_GPU");
+  if (first) {
+    char *rest;
+    contexts->major = (int)strtol(first, &rest, 10);
+    contexts->minor = (int)strtol(rest + 1, &rest, 10);
+    contexts->shared_limit = (int)strtol(rest, NULL, 10) << 10;
+  }
   return flags ? INVALID_VALUE : CU_SUCCESS;
 }
 
@@ -112,7 +123,7 @@ CuResult cuDevicePrimaryCtxRetain(void **context, int device) {
 CuResult cuCtxGetCurrent(void **context) {
   MAY_FAIL();
   *context = current;
-  return CU_SUCCESS;
+  return initialized ? CU_SUCCESS : CU_NOT_INITIALIZED;
 }
 
 CuResult cuCtxSetCurrent(void *context) {

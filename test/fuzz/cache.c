@@ -42,7 +42,7 @@ static void read_artifact(void *data) {
   Reading *r = data;
   Bytes warnings;
   r->read = r->slot ? cute_cache_read(r->slot, &r->artifact, &warnings)
-                    : cute_archive_read(r->bytes, &r->artifact);
+                    : cute_archive_read(r->bytes, LIBRARY_FORMAT, &r->artifact);
   if (r->read)
     cute_archive_write(&r->artifact.arena, &r->artifact);
 }

@@ -198,11 +198,11 @@ static void test_archive(void *data) {
   declare("i64", "f32");
   artifact.image.cubin = (Bytes){"a\0b", 3};
   Bytes bytes = cute_archive_write(&copy->arena, &artifact);
-  CHECK(cute_archive_read(bytes, copy));
+  CHECK(cute_archive_read(bytes, LIBRARY_FORMAT, copy));
   CHECK_TEXT(copy->parameters[1].type, "f32");
   CHECK(copy->image.cubin.size == 3 && copy->image.cubin.data[2] == 'b');
   for (size_t size = 0; size < bytes.size; size++)
-    CHECK(!cute_archive_read((Bytes){bytes.data, size}, copy));
+    CHECK(!cute_archive_read((Bytes){bytes.data, size}, LIBRARY_FORMAT, copy));
 }
 
 int main(void) {

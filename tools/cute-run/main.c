@@ -79,7 +79,7 @@ static bool parse_arguments(Run *run) {
 
 static bool compile_source(Run *run, const char *file) {
   if (!run->device.device_type)
-    run->device.device_type = cute_device_count() > 0 ? kDLCUDA : kDLCPU;
+    run->device.device_type = cute_device_target(CUTE_DEVICE_AUTO) ? kDLCUDA : kDLCPU;
   if (!parse_arguments(run))
     return false;
   CuteCompiler *compiler = cute_tool_compiler(run->options, run->device);

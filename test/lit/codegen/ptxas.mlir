@@ -2,6 +2,7 @@
 // RUN: rm -rf %t && split-file --leading-lines %s %t && cd %t
 // RUN: cute-compile report.mlir --emit cubin -o out --report 2>&1 | FileCheck report.mlir
 // RUN: cute-compile spill.mlir --emit cubin -o out 2>&1 | FileCheck spill.mlir
+// RUN: cute-compile roles.mlir --emit cubin -o out 2>&1 | FileCheck roles.mlir
 // RUN: cute-compile note.mlir --emit cubin -o out 2>&1 | FileCheck note.mlir
 // RUN: cute-compile bounded.mlir --emit cubin -o out --report 2>&1 | FileCheck bounded.mlir
 // RUN: not cute-compile refused.mlir --emit cubin -o out 2>&1 | FileCheck refused.mlir
@@ -56,9 +57,28 @@ gpu.module @kernels {
 }
 func.func @main() { return }
 
+//--- roles.mlir
+gpu.module @kernels {
+  // CHECK: warning: 'kernel' spills: a role needs more registers than it has (setmaxnreg sets 24 and 240; threads start with 168)
+  gpu.func @kernel(%p: !llvm.ptr<1>, %is_producer: i1) kernel
+      attributes {known_block_size = array<i32: 384, 1, 1>, nvvm.minctasm = 1 : i32} {
+    scf.if %is_producer {
+      nvvm.setmaxregister decrease 24
+      %v = llvm.load %p : !llvm.ptr<1> -> vector<64xf32>
+      nvvm.barrier0
+      %twice = arith.addf %v, %v : vector<64xf32>
+      llvm.store %twice, %p : vector<64xf32>, !llvm.ptr<1>
+    } else {
+      llvm.inline_asm has_side_effects "setmaxnreg.inc.sync.aligned.u32 240;", "" : () -> ()
+    }
+    gpu.return
+  }
+}
+func.func @main() { return }
+
 //--- refused.mlir
 gpu.module @kernels {
-  // CHECK: refused.mlir:[[@LINE+2]]:3: error: '{{.*}}ptxas' refuses the PTX
+  // CHECK: refused.mlir:[[@LINE+3]]:5: error: '{{.*}}ptxas' refuses the PTX
   // CHECK: in: no.such.instruction;
   gpu.func @kernel() kernel {
     llvm.inline_asm has_side_effects "no.such.instruction;", "" : () -> ()
