@@ -7,6 +7,7 @@
 #include "dialect/glue.h"
 #include "passes/pipeline.h"
 #include "passes/walk.h"
+#include "layout/floats.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -136,6 +137,7 @@ bool cute_compile_artifact(const CompileRequest *request, Artifact *artifact) {
 
   MlirStringRef source = mlirStringRefCreate(request->source.data, request->source.size);
   MlirStringRef name = mlirStringRefCreateFromCString(cute_source_name(request));
+  FloatModes modes = cute_float_modes_reset();
   MlirModule module = cute_module_parse(context, source, name);
   bool compiled = false;
   if (!mlirModuleIsNull(module)) {
@@ -143,6 +145,7 @@ bool cute_compile_artifact(const CompileRequest *request, Artifact *artifact) {
     compiled = compile_module(request, mlirModuleGetOperation(module), artifact);
     mlirModuleDestroy(module);
   }
+  cute_float_modes_restore(modes);
   mlirContextDestroy(context);
   return compiled;
 }

@@ -2,6 +2,7 @@
 #include "layout/arena.h"
 
 #include "layout/sanitizers.h"
+#include "layout/floats.h"
 
 #include <assert.h>
 #include <setjmp.h>
@@ -40,11 +41,14 @@ bool cute_arena_guard(Arena *arena, void (*work)(void *data), void *data) {
   jmp_buf escape;
   void *outer = arena->escape;
   arena->escape = &escape;
+  FloatModes modes = cute_float_modes_reset();
   if (setjmp(escape)) {
+    cute_float_modes_restore(modes);
     arena->escape = outer;
     return false;
   }
   work(data);
+  cute_float_modes_restore(modes);
   arena->escape = outer;
   return true;
 }

@@ -18,6 +18,8 @@ typedef struct Arena {
 // Runs work(data). If the arena runs out of memory, the work is abandoned where it stands and
 // this returns false. All allocation happens under a guard, so it never returns NULL; the work
 // must hold nothing but arena memory across an allocation. Guards nest.
+//
+// The work has the default floating-point modes, so what it folds is the same for every caller.
 bool cute_arena_guard(Arena *arena, void (*work)(void *data), void *data);
 
 // Zeroed memory for `count` items, aligned for any type.

@@ -1,5 +1,6 @@
 // Reading the text of a type.
 #include "layout/scanner.h"
+#include "layout/floats.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -95,23 +96,21 @@ static double parse_float(Scanner *s) {
   if (cute_scan_keyword(s, "nan"))
     return NAN;
   const char *first = s->next;
-  int whole = skip_digits(s);
-  if (whole == 0 || !cute_scan_accept(s, ".")) {
+  if (skip_digits(s) == 0 || !cute_scan_accept(s, ".")) {
     s->next = first;
     cute_scan_fail(s, "none, true, false, a float with a point, a string, a type or @function");
     return 0;
   }
-  const char *second = s->next;
-  int fraction = skip_digits(s);
-  int64_t exponent = 0;
+  (void)skip_digits(s);
   if (cute_scan_accept(s, "e") || cute_scan_accept(s, "E")) {
     (void)cute_scan_accept(s, "+");
-    exponent = cute_scan_integer(s, INT32_MIN, INT32_MAX);
+    (void)cute_scan_integer(s, INT32_MIN, INT32_MAX);
   }
-  // strtod gets no decimal point, since that depends on the locale.
-  const char *text = cute_arena_format(s->g->arena, "%.*s%.*se%lld", whole, first, fraction, second,
-                                       (long long)(exponent - fraction));
-  double number = strtod(text, NULL);
+  char *end = NULL;
+  double number =
+      cute_float_parse(cute_arena_string(s->g->arena, first, (size_t)(s->next - first)), &end);
+  if (*end)
+    cute_fail(s->g, "the number %.*s is malformed", (int)(s->next - first), first);
   if (isinf(number))
     cute_fail(s->g, "%.*s is too large for an f64", (int)(s->next - first), first);
   return sign * number;

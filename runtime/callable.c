@@ -4,6 +4,7 @@
 #include "layout/overlap.h"
 #include "runtime/error.h"
 #include "runtime/format.h"
+#include "layout/floats.h"
 
 #include <inttypes.h>
 #include <setjmp.h>
@@ -137,11 +138,17 @@ static CuteStatus call_with(Callable *callable, const CuteArgument *arguments, i
 
 CuteStatus cute_callable_call(Callable *callable, const CuteArgument *arguments, int count,
                               int device, void *stream) {
-  return call_with(callable, arguments, count, NULL, device, stream);
+  FloatModes modes = cute_float_modes_reset();
+  CuteStatus status = call_with(callable, arguments, count, NULL, device, stream);
+  cute_float_modes_restore(modes);
+  return status;
 }
 
 CuteStatus cute_callable_call_flat(Callable *callable, const FlatValue *values, void *stream) {
-  return call_with(callable, NULL, 0, values, CUTE_DEVICE_AUTO, stream);
+  FloatModes modes = cute_float_modes_reset();
+  CuteStatus status = call_with(callable, NULL, 0, values, CUTE_DEVICE_AUTO, stream);
+  cute_float_modes_restore(modes);
+  return status;
 }
 
 static void abandon_unless(bool ok) {

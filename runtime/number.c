@@ -2,6 +2,7 @@
 #include "runtime/number.h"
 
 #include "runtime/error.h"
+#include "layout/floats.h"
 
 #include <math.h>
 #include <string.h>
@@ -111,6 +112,12 @@ uint64_t cute_float_bits(Element element, double value) {
          (signbit(value) ? sign_bit(element) : 0);
 }
 
+uint64_t cute_float_bits_of_integer(Element element, uint64_t value, bool is_signed) {
+  if (element == ELEMENT_F64)
+    return cute_float_bits(element, is_signed ? (double)(int64_t)value : (double)value);
+  return cute_float_bits(element, cute_float_of_integer_to_odd(value, is_signed));
+}
+
 uint64_t cute_integer_bits(Element element, int64_t value) {
   return (uint64_t)value & (element == ELEMENT_BOOL ? 1 : sign_bit(element) * 2 - 1);
 }
@@ -145,11 +152,13 @@ bool cute_bits_convert(Element from, Element to, uint64_t *bits) {
   if (from == to)
     return true;
   double number = cute_bits_number(from, *bits);
+  bool from_float = cute_elements[from].number == NUMBER_FLOAT;
   if (cute_elements[to].number == NUMBER_FLOAT) {
-    *bits = cute_float_bits(to, number);
+    *bits = from_float ? cute_float_bits(to, number)
+                       : cute_float_bits_of_integer(to, (uint64_t)cute_bits_integer(from, *bits),
+                                                    from != ELEMENT_U64);
     return true;
   }
-  bool from_float = cute_elements[from].number == NUMBER_FLOAT;
   if (from_float && (number != trunc(number) || number < -0x1p63 || number >= 0x1p63))
     return false;
   int64_t integer = from_float ? (int64_t)number : cute_bits_integer(from, *bits);

@@ -17,6 +17,7 @@ static inline bool cute_dtype_equal(DLDataType a, DLDataType b) {
 // An element's bits lie in the low end of a uint64_t, and the rest is zero. Floats round to the
 // nearest, ties to even. Overflow gives infinity, or NaN in f8E4M3FN; f4E2M1FN saturates.
 uint64_t cute_float_bits(Element element, double value);
+uint64_t cute_float_bits_of_integer(Element element, uint64_t value, bool is_signed);
 // Keeps the bits that fit.
 uint64_t cute_integer_bits(Element element, int64_t value);
 bool cute_integer_fits(Element element, int64_t value);

@@ -170,11 +170,11 @@ static bool is_above_i64(const CuteArgument *argument) {
   return argument->as.integer < 0 && argument->dtype.code == kDLUInt && argument->dtype.bits == 64;
 }
 
-static double as_double(const CuteArgument *argument) {
+static uint64_t float_bits(Element element, const CuteArgument *argument) {
   if (argument->kind == CUTE_ARGUMENT_FLOAT)
-    return argument->as.number;
-  return is_above_i64(argument) ? (double)(uint64_t)argument->as.integer
-                                : (double)argument->as.integer;
+    return cute_float_bits(element, argument->as.number);
+  return cute_float_bits_of_integer(element, (uint64_t)argument->as.integer,
+                                    !is_above_i64(argument));
 }
 
 static bool pack_scalar(Cursor *cursor, const Pattern *pattern, const CuteArgument *argument) {
@@ -183,7 +183,7 @@ static bool pack_scalar(Cursor *cursor, const Pattern *pattern, const CuteArgume
   if (!is_integer(argument) && !(is_float && argument->kind == CUTE_ARGUMENT_FLOAT))
     return refuse_kind(argument);
   if (is_float) {
-    *cursor->slots++ = cute_float_bits(element, as_double(argument));
+    *cursor->slots++ = float_bits(element, argument);
     return true;
   }
   int64_t value = argument->as.integer;
@@ -277,7 +277,7 @@ static bool check_constant(const Value *type, const CuteArgument *argument) {
     return argument->as.integer == type->truth ||
            CUTE_REFUSE("it is %" PRId64, argument->as.integer);
   if (type->kind == KIND_FLOAT && (is_integer(argument) || argument->kind == CUTE_ARGUMENT_FLOAT)) {
-    double value = as_double(argument);
+    double value = cute_bits_number(ELEMENT_F64, float_bits(ELEMENT_F64, argument));
     return value == type->number || (isnan(value) && isnan(type->number)) ||
            CUTE_REFUSE("it is %.17g", value);
   }

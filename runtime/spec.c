@@ -4,10 +4,10 @@
 #include "runtime/describe.h"
 #include "runtime/error.h"
 #include "runtime/number.h"
+#include "layout/floats.h"
 
 #include <errno.h>
 #include <inttypes.h>
-#include <locale.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -232,14 +232,9 @@ static bool is_tensor(const char *text) {
 
 // ---- Numbers
 
-// In any locale.
 static bool read_float(const char *text, size_t length, double *value) {
-  locale_t plain = newlocale(LC_ALL_MASK, "C", (locale_t)0);
-  if (!plain)
-    return false;
   char *end;
-  *value = strtod_l(text, &end, plain);
-  freelocale(plain);
+  *value = cute_float_parse(text, &end);
   return length && end == text + length;
 }
 
@@ -287,6 +282,8 @@ static bool parse_number(const char *text, CuteArgument *argument) {
     if (argument->kind == CUTE_ARGUMENT_INT &&
         (element == ELEMENT_U64 ? sign : argument->dtype.bits))
       return CUTE_REFUSE("%.*s does not fit %s", (int)length, text, cute_elements[element].name);
+    if (argument->kind == CUTE_ARGUMENT_FLOAT && element != ELEMENT_F64)
+      argument->as.number = cute_float_parse_to_odd(text);
     argument->dtype = cute_element_dtype(element);
   }
   return true;

@@ -3,6 +3,7 @@
 
 #include "runtime/error.h"
 #include "runtime/number.h"
+#include "layout/floats.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -183,9 +184,11 @@ static bool allocate(CuteInput *input, DLDevice device, uint64_t seed) {
 
   bool on_cpu = device.device_type == kDLCPU;
   char *staging = on_cpu ? NULL : cute_allocate(input->size, 1);
+  FloatModes modes = cute_float_modes_reset();
   bool ok = on_cpu ? fill(input, input->buffer, seed)
                    : staging && fill(input, staging, seed) &&
                          cute_device_copy(device, input->buffer, staging, input->size) == CUTE_OK;
+  cute_float_modes_restore(modes);
   free(staging);
   if (!ok) {
     cute_device_free(device, input->allocation);

@@ -3,6 +3,7 @@
 
 #include "runtime/error.h"
 #include "runtime/number.h"
+#include "layout/floats.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -153,9 +154,11 @@ CuteStatus cute_input_expect(CuteInput *input, const char *npy_path, double rtol
     c.expected = cute_npy_read(&c.file);
   bool ok = c.expected;
   if (ok) {
+    FloatModes modes = cute_float_modes_reset();
     c.rtol = rtol >= 0 ? rtol : default_rtols[c.element];
     c.atol = atol >= 0 ? atol : fmin(c.rtol * typical_magnitude(&c), LARGEST_DEFAULT_ATOL);
     ok = compare(&c);
+    cute_float_modes_restore(modes);
   }
   free(c.actual);
   free(c.expected);

@@ -83,8 +83,9 @@ bool cute_reader_integer(AsmReader *reader, uint64_t *value) {
   return parsed;
 }
 
-bool cute_reader_float(AsmReader *reader, double *value) {
-  return succeeded(parser(reader).parseFloat(*value));
+bool cute_reader_skip_float(AsmReader *reader) {
+  double ignored = 0;
+  return succeeded(parser(reader).parseFloat(ignored));
 }
 
 bool cute_reader_type(AsmReader *reader, MlirType *type) {

@@ -57,7 +57,7 @@ bool cute_reader_symbol(AsmReader *reader, MlirAttribute *string);
 
 // Each of these returns false after a diagnostic.
 bool cute_reader_integer(AsmReader *reader, uint64_t *value); // saturates
-bool cute_reader_float(AsmReader *reader, double *value);
+bool cute_reader_skip_float(AsmReader *reader);
 bool cute_reader_type(AsmReader *reader, MlirType *type);
 bool cute_reader_attributes(AsmReader *reader, MlirOperationState *state); // if there is a '{'
 bool cute_reader_value_name(AsmReader *reader, bool is_use, ValueName *name);

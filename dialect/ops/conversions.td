@@ -36,7 +36,10 @@ def : Op<"convert", [Operand<"value", Number>,
 def : Op<"bitcast", [Operand<"value", Number>, Operand<"type", Type>]> {
   let effect = OnFragments;
   let summary = "The same bits as another element type.";
-  let precondition = [{ Both types have the same width. }];
+  let precondition = [{
+    Both types have the same width. A constant integer or a leaf fits that of `type`, as a signed
+    or an unsigned number.
+  }];
   let result = [{ A scalar or a fragment of `type`. }];
   let example = [{ cute.printf("{}\n", bitcast(convert(1.0, f32), i32)) }];
   let output = [{ 1065353216 }];

@@ -208,6 +208,7 @@ def : Op<"copysign", [Operand<"a", Number>, Operand<"b", Number>]> {
 def : Op<"popcount", [Operand<"x", Number>]> {
   let effect = OnFragments;
   let summary = "How many bits of an integer are set.";
+  let description = [{ A constant or a leaf counts as 64 bits. }];
   let result = [{ A scalar or fragment of the operand's type. }];
   let example = [{ cute.printf("{}\n", popcount(convert(11, ui8))) }];
   let output = [{ 3 }];
@@ -216,6 +217,7 @@ def : Op<"popcount", [Operand<"x", Number>]> {
 def : Op<"leading_zeros", [Operand<"x", Number>]> {
   let effect = OnFragments;
   let summary = "How many bits of an integer lie above its highest set one.";
+  let description = [{ A constant or a leaf counts as 64 bits. }];
   let result = [{ A scalar or fragment of the operand's type. }];
   let example = [{ cute.printf("{}\n", leading_zeros(convert(11, ui8))) }];
   let output = [{ 4 }];

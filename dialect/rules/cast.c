@@ -3,6 +3,7 @@
 
 #include "dialect/builder.h"
 #include "dialect/rules.h"
+#include "layout/floats.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -120,7 +121,11 @@ Handle cute_value_scalar(Call *call, const Value *value, Element element) {
   if (cute_value_is_leaf(value)) {
     Int leaf = value->tuple->leaf;
     if (is_float && cute_int_is_static(leaf))
-      return float_constant(call, (double)leaf.value, element);
+      return float_constant(call,
+                            element == ELEMENT_F64
+                                ? (double)leaf.value
+                                : cute_float_of_integer_to_odd((uint64_t)leaf.value, true),
+                            element);
     if (!is_float) {
       require_in_range(call->g, leaf, type);
       int width = element == ELEMENT_BOOL ? 1 : type->bits;

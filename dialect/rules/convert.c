@@ -230,13 +230,33 @@ static MlirValue bitcast_one(Call *call, const Elementwise *self, const MlirValu
   return cute_build_unary(call->ir, "arith.bitcast", x[0], type);
 }
 
+// A leaf has no width of its own. It gives any bits that it fits, as a signed or unsigned number.
+static const Value *leaf_as_bits(Call *call, Int leaf, Element to) {
+  Algebra *g = call->g;
+  int bits = cute_elements[to].bits;
+  if (bits < cute_int_width(leaf)) {
+    Int above = cute_int_compare(g, INT_LE, cute_int(-(INT64_C(1) << (bits - 1))), leaf);
+    Int below = cute_int_compare(g, INT_LT, leaf, cute_int(INT64_C(1) << bits));
+    cute_require(g, cute_bool_and(g, above, below), "{} does not fit in {} bits", leaf,
+                 cute_int(bits));
+  }
+  Element element = ELEMENT_I4;
+  while (cute_elements[element].bits < bits)
+    element++;
+  return cute_value_of_scalar(g, element,
+                              call->ir ? cute_build_leaf(call->ir, leaf, bits).ptr : NULL);
+}
+
 void cute_rule_bitcast(Call *call) {
-  Element from = cute_common_element(call->g, 1, call->operands);
+  const Value *x = call->operands[0];
   Element to = call->operands[1]->element;
+  if (cute_value_is_leaf(x) && to != ELEMENT_BOOL)
+    x = leaf_as_bits(call, x->tuple->leaf, to);
+  Element from = cute_common_element(call->g, 1, &x);
   if (cute_elements[from].bits != cute_elements[to].bits ||
       (from == ELEMENT_BOOL) != (to == ELEMENT_BOOL))
     cute_fail(call->g, "%s and %s differ in width", cute_elements[from].name,
               cute_elements[to].name);
-  Elementwise operation = {1, {call->operands[0]}, {from}, to, .one = bitcast_one};
+  Elementwise operation = {1, {x}, {from}, to, .one = bitcast_one};
   cute_call_return(call, cute_elementwise(call, &operation));
 }

@@ -175,31 +175,27 @@ void cute_return_fast_division(Call *call) {
 
 // ---- Bits
 
-static MlirValue popcount_one(Call *call, const Elementwise *self, const MlirValue *x) {
+// A leaf's width follows from what the compiler knows of it, so every leaf counts as 64 bits.
+static MlirValue count_bits(Call *call, const Elementwise *self, const MlirValue *x) {
   Builder *b = call->ir;
-  return cute_build_unary(b, "llvm.intr.ctpop", *x, cute_register_type(b, self->output));
-}
-
-static MlirValue leading_zeros_one(Call *call, const Elementwise *self, const MlirValue *x) {
-  Builder *b = call->ir;
+  bool leading = *(const bool *)self->data;
+  MlirType counted = cute_register_type(b, self->inputs[0]);
   MlirValue operands[] = {*x, cute_build_leaf(b, cute_int(false), 1)}; // 0 is no poison
-  return cute_build_intrinsic(b, "llvm.ctlz", 2, operands, cute_register_type(b, self->output));
+  MlirValue count = leading ? cute_build_intrinsic(b, "llvm.ctlz", 2, operands, counted)
+                            : cute_build_unary(b, "llvm.intr.ctpop", *x, counted);
+  return cute_convert_element(call, count, self->inputs[0], self->output);
 }
 
-static void return_bit_count(Call *call, Elementwise operation) {
-  Element element = cute_common_element(call->g, 1, call->operands);
+static void return_bit_count(Call *call, bool leading) {
+  const Value *x = call->operands[0];
+  Element element = cute_common_element(call->g, 1, &x);
   Number number = cute_elements[element].number;
   if (number != NUMBER_SIGNED && number != NUMBER_UNSIGNED)
     cute_fail(call->g, "takes integers, but got %s", cute_elements[element].name);
-  operation.operands[0] = call->operands[0];
-  operation.inputs[0] = operation.output = element;
+  Element counted = cute_value_is_leaf(x) ? ELEMENT_I64 : element;
+  Elementwise operation = {1, {x}, {counted}, element, count_bits, .data = &leading};
   cute_call_return(call, cute_elementwise(call, &operation));
 }
 
-void cute_rule_popcount(Call *call) {
-  return_bit_count(call, (Elementwise){1, .one = popcount_one});
-}
-
-void cute_rule_leading_zeros(Call *call) {
-  return_bit_count(call, (Elementwise){1, .one = leading_zeros_one});
-}
+void cute_rule_popcount(Call *call) { return_bit_count(call, false); }
+void cute_rule_leading_zeros(Call *call) { return_bit_count(call, true); }

@@ -8,7 +8,9 @@
 //           | (%value | @function) ["(" list ")"]
 //   list    = [[word "="] sum {"," [word "="] sum} [","]]
 #include "dialect/syntax/parser.h"
+#include "layout/floats.h"
 
+#include <errno.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -66,7 +68,7 @@ static size_t exponent_length(const char *text) {
 }
 
 // MLIR reads 1e-6, which has no point, as several tokens.
-static double parse_pointless_float(Parser *p, const char *at, size_t length) {
+static void skip_pointless_float(Parser *p, const char *at, size_t length) {
   uint64_t ignored;
   cute_reader_integer(p->reader, &ignored);
   cute_parser_word(p);
@@ -75,19 +77,36 @@ static double parse_pointless_float(Parser *p, const char *at, size_t length) {
     parse_magnitude(p, false);
   if (cute_identifier_length(at + length) || at[length] == '.' || at[length] == '$')
     cute_parser_fail(p, at, "this number is malformed");
-  return strtod(cute_arena_string(p->g->arena, at, length), NULL);
+}
+
+// Leaves are signed, so an integer from 2^63 up is a scalar.
+static Expr parse_unsigned(Parser *p, uint64_t number) {
+  uint64_t ignored;
+  p->failed |= !cute_reader_integer(p->reader, &ignored);
+  Expr bits = cute_integer_expression(p, (int64_t)number);
+  Expr type = constant(p, (Value){.kind = KIND_TYPE, .element = ELEMENT_U64});
+  return sugar(p, "convert", 2, (Expr[]){bits, type});
+}
+
+static Expr parse_whole_number(Parser *p, bool negative) {
+  const char *at = cute_parser_peek(p);
+  errno = 0;
+  uint64_t number = strtoull(at, NULL, at[1] == 'x' ? 16 : 10);
+  if (number > INT64_MAX && !negative && !errno)
+    return parse_unsigned(p, number);
+  return cute_integer_expression(p, parse_magnitude(p, negative));
 }
 
 static Expr parse_number(Parser *p, bool negative) {
   const char *at = cute_parser_peek(p);
   size_t whole = strspn(at, digits), exponent = exponent_length(at + whole);
-  double number = 0;
   if (exponent)
-    number = parse_pointless_float(p, at, whole + exponent);
+    skip_pointless_float(p, at, whole + exponent);
   else if (at[whole] != '.')
-    return cute_integer_expression(p, parse_magnitude(p, negative));
-  else if (!cute_reader_float(p->reader, &number))
+    return parse_whole_number(p, negative);
+  else if (!cute_reader_skip_float(p->reader))
     p->failed = true;
+  double number = cute_float_parse(at, NULL);
   if (isinf(number))
     cute_parser_fail(p, at, "this number does not fit f64; infinity is written inf");
   return constant(p, (Value){.kind = KIND_FLOAT, .number = negative ? -number : number});

@@ -1,5 +1,6 @@
 // Parses inline PTX: statements, scopes with their registers, labels, guards and operands.
 #include "sim/program.h"
+#include "layout/floats.h"
 
 #include <ctype.h>
 #include <stdlib.h>
@@ -92,29 +93,13 @@ static const PtxType *literal_float_type(const PtxInstruction *instruction) {
   return type && is_float(type) ? type : &cute_ptx_types[PTX_F32];
 }
 
-// Without strtod, whose decimal point depends on the locale.
+// A word ends before the sign of an exponent.
 static double parse_decimal(PtxParser *p, const char *word, char **end) {
-  long double value = 0;
-  long exponent = 0;
-  bool fraction = false;
-  for (; isdigit((unsigned char)*word) || (*word == '.' && !fraction); word++) {
-    if (*word != '.')
-      value = value * 10 + (*word - '0');
-    exponent -= fraction;
-    fraction |= *word == '.';
+  if (tolower((unsigned char)word[strlen(word) - 1]) == 'e' && (*p->at == '-' || *p->at == '+')) {
+    char sign = *p->at++;
+    word = cute_arena_format(p->arena, "%s%c%s", word, sign, parse_word(p));
   }
-  *end = (char *)word;
-  if (tolower((unsigned char)*word) == 'e') {
-    bool below = !word[1] && accept(p, '-');
-    const char *digits = word[1] ? word + 1 : (accept(p, '+'), parse_word(p));
-    long power = strtol(digits, end, 10);
-    power = power > 4000 ? 4000 : power;
-    exponent += below ? -power : power;
-  }
-  long double scale = 1;
-  for (long i = labs(exponent); i > 0; i--)
-    scale *= 10;
-  return (double)(exponent < 0 ? value / scale : value * scale);
+  return cute_float_parse(word, end);
 }
 
 static uint64_t parse_number(PtxParser *p, const char *word, bool negative, const PtxType *type) {

@@ -52,7 +52,7 @@ cute.func @bare_swizzle(%a) {
 
 cute.func @huge_integer(%a) {
   // expected-error@+1 {{this integer does not fit 64 bits}}
-  cute.print(9223372036854775808)
+  cute.print(18446744073709551616)
 }
 
 // -----

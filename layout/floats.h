@@ -1,0 +1,28 @@
+// Floats that depend on nothing in the caller's process: not on its modes, nor on its locale.
+#ifndef CUTE_LAYOUT_FLOATS_H
+#define CUTE_LAYOUT_FLOATS_H
+
+#include <fenv.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+typedef femode_t FloatModes;
+
+// Makes this thread round to nearest, keep subnormals and trap on nothing, until the modes that
+// this returns are restored. A program may have chosen others, as torch.set_flush_denormal does.
+FloatModes cute_float_modes_reset(void);
+void cute_float_modes_restore(FloatModes modes);
+
+// As strtod in the C locale and the default modes.
+double cute_float_parse(const char *text, char **end);
+
+// These round to odd: of the two doubles around an inexact number they give the one whose last bit
+// is set. Any narrower float then rounds that as it would round the number itself.
+double cute_float_parse_to_odd(const char *text);
+double cute_float_of_integer_to_odd(uint64_t bits, bool is_signed);
+// The number is `value` plus an `error` of less than its last place.
+double cute_float_to_odd(double value, double error);
+// a * b + c, for operands of at most 26 significant bits.
+double cute_float_fma_to_odd(double a, double b, double c);
+
+#endif
