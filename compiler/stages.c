@@ -5,9 +5,9 @@
 #include "compiler/source_lines.h"
 #include "dialect/dialect.h"
 #include "dialect/glue.h"
+#include "layout/floats.h"
 #include "passes/pipeline.h"
 #include "passes/walk.h"
-#include "layout/floats.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -1,8 +1,8 @@
 // Bump allocation from a chain of zeroed blocks.
 #include "layout/arena.h"
 
-#include "layout/sanitizers.h"
 #include "layout/floats.h"
+#include "layout/sanitizers.h"
 
 #include <assert.h>
 #include <setjmp.h>

@@ -1,6 +1,6 @@
 // Reading the text of a type.
-#include "layout/scanner.h"
 #include "layout/floats.h"
+#include "layout/scanner.h"
 
 #include <math.h>
 #include <stdlib.h>

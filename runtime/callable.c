@@ -1,10 +1,10 @@
 // Calls an entry, and serves the compiled code while it runs: the functions of abi.h.
 #include "runtime/callable.h"
 
+#include "layout/floats.h"
 #include "layout/overlap.h"
 #include "runtime/error.h"
 #include "runtime/format.h"
-#include "layout/floats.h"
 
 #include <inttypes.h>
 #include <setjmp.h>

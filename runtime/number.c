@@ -1,8 +1,8 @@
 // Elements at run time: their DLPack types, and their bits as numbers.
 #include "runtime/number.h"
 
-#include "runtime/error.h"
 #include "layout/floats.h"
+#include "runtime/error.h"
 
 #include <math.h>
 #include <string.h>

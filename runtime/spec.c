@@ -1,10 +1,10 @@
 // Arguments written as text: docs/tools.md gives the forms.
 #include "runtime/spec.h"
 
+#include "layout/floats.h"
 #include "runtime/describe.h"
 #include "runtime/error.h"
 #include "runtime/number.h"
-#include "layout/floats.h"
 
 #include <errno.h>
 #include <inttypes.h>

@@ -1,9 +1,9 @@
 // Gives a tensor that was written as text its memory and its first contents.
 #include "capi/input/input.h"
 
+#include "layout/floats.h"
 #include "runtime/error.h"
 #include "runtime/number.h"
-#include "layout/floats.h"
 
 #include <inttypes.h>
 #include <stdio.h>

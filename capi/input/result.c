@@ -1,9 +1,9 @@
 // Reads a tensor back after a run, to save it or to compare it with a file.
 #include "capi/input/input.h"
 
+#include "layout/floats.h"
 #include "runtime/error.h"
 #include "runtime/number.h"
-#include "layout/floats.h"
 
 #include <inttypes.h>
 #include <math.h>

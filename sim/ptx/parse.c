@@ -1,6 +1,6 @@
 // Parses inline PTX: statements, scopes with their registers, labels, guards and operands.
-#include "sim/program.h"
 #include "layout/floats.h"
+#include "sim/program.h"
 
 #include <ctype.h>
 #include <stdlib.h>
