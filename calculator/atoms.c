@@ -17,13 +17,17 @@ static const Value *make_atom(Algebra *g, const char *text) {
   }
   bool is_mma = strstr(name.text, "mma") || strcmp(name.text, "fma") == 0;
   const char *op = is_mma ? "make_mma_atom" : "make_copy_atom";
-  const Value *operands[4] = {cute_value(g, name), cute_value(g, element)};
+  const Value *operands[6] = {cute_value(g, name), cute_value(g, element)};
   Call call = {.row = cute_op_row(op, strlen(op)), .g = g, .count = 2, .operands = operands};
   if (type[type_length]) {
     const char *number = type + type_length + 1;
-    if (is_mma)
+    bool is_shape = is_mma && *number == '(';
+    // The operand 'shape', 'n' or 'bits'.
+    int place = is_shape ? 5 : is_mma ? 3 : 2;
+    while (call.count < place)
       operands[call.count++] = cute_value(g, (Value){.kind = KIND_NONE});
-    operands[call.count++] = cute_literal_parse(g, number, strlen(number));
+    operands[call.count++] = is_shape ? cute_literal_parse_as(g, KIND_SHAPE, number, strlen(number))
+                                      : cute_literal_parse(g, number, strlen(number));
   }
   return !g->error && cute_call_apply(&call) ? call.results[0] : NULL;
 }

@@ -2,7 +2,7 @@
 //
 // Shared memory is read in core blocks: 8 lines of 16 bytes, or of 32, 64 or 128 under a swizzle.
 // A line runs along the contiguous mode. Two strides place the blocks.
-#include "dialect/atoms/mma.h"
+#include "dialect/atoms/descriptor.h"
 #include "dialect/rules/tensor.h"
 
 #include <inttypes.h>

@@ -1,41 +1,70 @@
-// MMA atoms and tiled MMAs.
+// MMA atoms, and the table of their families.
 //
-// Both are records whose layouts `a`, `b` and `c` map (thread, value) into tiles of (M,K), (N,K)
-// and (M,N), first mode fastest.
+// An atom is a record whose layouts `a`, `b` and `c` map (thread, value) into tiles of (M,K), (N,K)
+// and (M,N), first mode fastest. A tiled MMA is a record of the same form over more threads.
 #ifndef CUTE_DIALECT_ATOMS_MMA_H
 #define CUTE_DIALECT_ATOMS_MMA_H
 
 #include "dialect/builder.h"
 #include "dialect/op.h"
 
-typedef enum MmaFamily { MMA_FMA, MMA_SYNC, MMA_WGMMA, MMA_WGMMA_RS } MmaFamily;
+typedef enum MmaOperand { MMA_A, MMA_B, MMA_C, MMA_OPERAND_COUNT } MmaOperand;
+typedef enum MmaMode { MMA_M, MMA_N, MMA_K, MMA_MODE_COUNT } MmaMode;
 
+static inline char cute_mma_mode_name(MmaMode mode) { return "MNK"[mode]; }
+
+// An operand's name, and the two modes that it spans.
+typedef struct MmaOperandRow {
+  const char *name;
+  MmaMode modes[2];
+} MmaOperandRow;
+
+extern const MmaOperandRow cute_mma_operands[MMA_OPERAND_COUNT];
+
+typedef struct MmaFamily MmaFamily;
+
+// One instruction.
 typedef struct Mma {
-  MmaFamily family;
-  Element a, b, c;
-  int m, n, k, threads;
+  const MmaFamily *family;
+  Element types[MMA_OPERAND_COUNT];
+  int shape[MMA_MODE_COUNT];
 } Mma;
 
-// The atom of a record, or of a tiled MMA, checked against the call's target.
+// d = a * b + c. Each tensor is (values, tiles, tiles), and has been checked against the atom.
+typedef struct Gemm {
+  Mma mma;
+  const Value *a, *b, *c, *d; // `d` may be `c`
+  int m, n, k;                // in atoms
+  Int accumulate;             // if false, `c` counts as zero
+} Gemm;
+
+struct MmaFamily {
+  const char *name;
+  int threads;
+  // Where each operand must be. The threads divide one in registers among them, and one in
+  // SPACE_GENERIC, which may be anywhere and is loaded for them. They share any other whole.
+  Space spaces[MMA_OPERAND_COUNT];
+  // Picks the instruction for the types of A and B. An extent of 0, and ELEMENT_COUNT for the type
+  // of C, ask for the default. Fails if the family or the call's target has no such instruction.
+  void (*choose)(Call *call, Mma *mma);
+  Layout (*layout)(Algebra *g, Mma mma, MmaOperand operand);
+  // Checks what else the family demands of the tensors, and writes code if there is a builder.
+  void (*multiply)(Call *call, const Gemm *gemm);
+};
+
+extern const MmaFamily cute_mma_fma, cute_mma_sync, cute_mma_wgmma, cute_mma_wgmma_rs;
+
+// ---- mma_atoms.c
+
+// The instruction of an atom, or of a tiled MMA, checked against the call's target.
 Mma cute_mma_of(Call *call, const Value *record);
-// An operand's type as PTX spells it.
-const char *cute_mma_type_name(Element element);
+// Whether each thread holds a part of the operand in registers.
+bool cute_mma_is_fragment(Mma mma, MmaOperand operand);
+const Value *cute_mma_shape(Algebra *g, const int *extents);
 
-// How wgmma finds a matrix in shared memory.
-typedef struct MatrixFormat {
-  bool transposed; // contiguous along M or N, not K
-  int swizzle_bits;
-  int64_t leading_bytes, stride_bytes;
-} MatrixFormat;
+// ---- gemm.c
 
-// The format of the first mode of `tensor`, a matrix of (rows, k). Fails if there is none.
-MatrixFormat cute_matrix_format(Algebra *g, const Value *tensor, int rows, int k, const char *name);
-// The descriptor of the matrix that starts `offset` elements into the tensor.
-MlirValue cute_matrix_descriptor(Call *call, const Value *tensor, MatrixFormat format,
-                                 int64_t offset);
-
-// The bits of a swizzle that TMA and wgmma have: 1, 2 or 3 for rows of 32, 64 or 128 bytes, and 0
-// for none. Fails for any other.
-int cute_hardware_swizzle(Algebra *g, Swizzle swizzle, const char *name);
+// `old`, a number of C, or zero where the sum starts afresh.
+MlirValue cute_gemm_addend(Builder *b, const Gemm *gemm, MlirValue old);
 
 #endif

@@ -1,6 +1,6 @@
 // Makes a TMA atom in host code: finds the box that a shared-memory layout allows, and encodes the
 // tensor map.
-#include "dialect/atoms/mma.h"
+#include "dialect/atoms/descriptor.h"
 #include "dialect/atoms/tma.h"
 #include "dialect/instruction.h"
 #include "dialect/rules.h"

@@ -9,39 +9,77 @@ def : Op<"make_mma_atom", [Operand<"name", String>,
                            Operand<"type", Type>,
                            Optional<"accumulator", Type>,
                            Optional<"n", IntTuple>,
-                           Optional<"b_type", Type>]> {
+                           Optional<"b_type", Type>,
+                           Optional<"shape", Shape>]> {
   let summary = "One MMA instruction.";
   let description = [{
-    `type` is that of A, and by default of B. Tensor cores read f32 as tf32, take 256 bits along K, and
-    by default accumulate in f32, or integers in i32. f16 may accumulate in f16.
+    `type` is that of A, and by default of B. `shape` is the instruction's (M, N, K); `n` gives its
+    N alone. Tensor cores read f32 as tf32.
 
-    | Name | M x N | Threads | Types | Operands |
-    |---|---|---|---|---|
-    | `fma` | 1 x 1 | 1 | any | anywhere |
-    | `mma_sync` | 16 x 8 | 32 | f16, bf16, f32, i8, ui8; FP8 from sm_89 | in registers |
-    | `wgmma` | 64 x `n` | 128 | f16, bf16, f32, FP8, on sm_90a | in shared memory |
-    | `wgmma_rs` | 64 x `n` | 128 | the same | A in registers |
+    | Name | Threads | Operands |
+    |---|---|---|
+    | `fma` | 1 | A and B anywhere, of any types; the shape is (1,1,1) |
+    | `mma_sync` | 32 | in registers |
+    | `wgmma` | 128, on sm_90a | A and B in shared memory |
+    | `wgmma_rs` | the same | A in registers, and B in shared memory |
+
+    In each cell below, the first entry is the default.
+
+    | Type | Accumulator | Shapes of `mma_sync` | Shape of `wgmma` |
+    |---|---|---|---|
+    | f16 | f32, f16 | (16,8,16), (16,8,8) | (64,N,16) |
+    | bf16 | f32 | (16,8,16), (16,8,8) | (64,N,16) |
+    | f32 | f32 | (16,8,8), (16,8,4) | (64,N,8) |
+    | f64 | f64 | (8,8,4); from sm_90 (16,8,4), (16,8,8), (16,8,16) | |
+    | i8, ui8 | i32, which wraps | (16,8,32), (16,8,16), (8,8,16) | (64,N,32) |
+    | FP8 | f32, f16 | from sm_89 (16,8,32); from sm_100 (16,8,16), and sums in f16 | (64,N,32) |
   }];
   let precondition = [{
-    The target has the instruction. `n` is a multiple of 8 up to 256, which is the default. Only
-    the two 8-bit integers, or the two FP8 types, may be mixed.
+    The target has the instruction. wgmma's N is a multiple of 8 up to 256, which is the default;
+    for integers it is 8, 24 or a multiple of 16. On tensor cores, only the two 8-bit integers, or
+    the two FP8 types, may be mixed.
   }];
   let result = [{ An MMA atom. }];
-  let example = [{ cute.print(make_mma_atom(wgmma, bf16, n = 128)[tile]) }];
-  let output = [{ (64,128,16) }];
+  let example = [{
+    cute.print(make_mma_atom(wgmma, bf16, n = 128)[tile])
+    cute.print(make_mma_atom(mma_sync, f16, shape = (16, 8, 8))[b])
+  }];
+  let output = [{
+    (64,128,16)
+    ((4,8),2):((16,1),8)
+  }];
 }
 
-def : Op<"make_tiled_mma", [Operand<"atom", MmaAtom>, Optional<"atoms", AnyOf<[Layout, Shape]>>]> {
+def : Op<"make_tiled_mma", [Operand<"atom", MmaAtom>,
+                            Optional<"atoms", AnyOf<[Layout, Shape]>>,
+                            Optional<"permutation", Tile>]> {
   let summary = "Repeats an atom over more threads.";
+  let description = [{
+    `atoms` numbers the atoms along (M, N, K), and a mode that is left out has one. Atoms that
+    differ only along K each sum a part of the same elements of C, and the kernel adds those up.
+
+    `permutation` has an entry for each of M, N and K. A layout says which element the atoms take
+    for each index of that mode, and its size becomes the tile's. An extent only enlarges the tile,
+    so that a tiled copy can move the values of several atoms at once. `_` changes nothing.
+  }];
   let precondition = [{
-    `atoms` arranges the atoms along (M, N): it is static, and gives each number from 0 once.
+    All these layouts are static, and give each number from 0 once. The size of a permutation is a
+    multiple of what the atoms cover along its mode.
   }];
-  let result = [{ A tiled MMA. }];
+  let result = [{ A tiled MMA, which partitions as CuTe's `TiledMMA` does. }];
   let example = [{
-    %mma = cute.make_tiled_mma(make_mma_atom(mma_sync, f16), (2, 1))
+    %atom = cute.make_mma_atom(mma_sync, f16)
+    cute.print(make_tiled_mma(%atom, (2, 2, 1))[tile])
+    // A thread gets four adjacent columns of C, from two atoms.
+    %mma = cute.make_tiled_mma(%atom, permutation = (_, "(2,4,2):(1,4,2)", _))
     cute.print(%mma[tile])
+    cute.print(partition_c(%mma, make_identity_tensor((16, 16)), 1)[0, 0, 1])
   }];
-  let output = [{ (32,8,16) }];
+  let output = [{
+    (32,16,16)
+    (16,16,16)
+    (0,6)
+  }];
 }
 
 def : Op<"partition_a", [Operand<"mma", TiledMma>,
@@ -52,8 +90,8 @@ def : Op<"partition_a", [Operand<"mma", TiledMma>,
     The thread is one of the MMA. Shared memory holds a whole number of tiles.
   }];
   let result = [{
-    A tensor of (values, which tile along each mode, further modes). What wgmma reads from shared
-    memory, a warpgroup shares whole.
+    A tensor of (values of one atom, which atom along each mode, further modes). What wgmma reads
+    from shared memory, a warpgroup shares whole.
   }];
   let example = [{
     %mma = cute.make_tiled_mma(make_mma_atom(mma_sync, f16), (2, 1))
@@ -76,8 +114,8 @@ def : Op<"partition_b", [Operand<"mma", TiledMma>,
     The thread is one of the MMA. Shared memory holds a whole number of tiles.
   }];
   let result = [{
-    A tensor of (values, which tile along each mode, further modes). What wgmma reads from shared
-    memory, a warpgroup shares whole.
+    A tensor of (values of one atom, which atom along each mode, further modes). What wgmma reads
+    from shared memory, a warpgroup shares whole.
   }];
   let example = [{
     %mma = cute.make_tiled_mma(make_mma_atom(mma_sync, f16), (2, 1))
@@ -99,7 +137,7 @@ def : Op<"partition_c", [Operand<"mma", TiledMma>,
   let precondition = [{
     The thread is one of the MMA. Shared memory holds a whole number of tiles.
   }];
-  let result = [{ A tensor of (values, which tile along each mode, further modes). }];
+  let result = [{ A tensor of (values of one atom, which atom along each mode, further modes). }];
   let example = [{
     %mma = cute.make_tiled_mma(make_mma_atom(mma_sync, f16), (2, 1))
     %ids = cute.make_identity_tensor((32, 32))
@@ -189,20 +227,22 @@ def : Op<"gemm", [Operand<"mma", AnyOf<[TiledMma, MmaAtom]>>,
                   Operand<"a", Tensor>,
                   Operand<"b", Tensor>,
                   Operand<"c", Tensor>,
-                  Optional<"accumulate", AnyOf<[Bool, Scalar]>>]> {
+                  Optional<"accumulate", AnyOf<[Bool, Scalar]>>,
+                  Optional<"d", Tensor>]> {
   let effect = Writes;
   let stage = ExpandCopies;
-  let summary = "Adds the product of `a` and `b` to `c`.";
+  let summary = "Writes `a * b + c` to `d`, which by default is `c`.";
   let description = [{
     The shapes are (values, M, K), (values, N, K) and (values, M, N), counted in atoms; K may be
-    left out. Where `accumulate` is false, `c` starts from zero. wgmma runs asynchronously,
+    left out. Where `accumulate` is false, `c` counts as zero. wgmma runs asynchronously,
     between `wgmma_fence` and `wgmma_wait`. Its descriptors are derived from each tensor's layout
-    and swizzle.
+    and swizzle. It adds in place, so it first copies `c` to another `d`, and fences that.
   }];
   let precondition = [{
-    The shapes are static, `c` is a fragment, and the block has the threads of the MMA. For wgmma,
-    shared memory consists of blocks of 8 lines of 16 bytes, or of 32, 64 or 128 under the swizzle
-    of that width; only 16-bit types may be contiguous along M or N.
+    The shapes are static, `c` and `d` are fragments of one type, and the block has the threads of
+    the MMA. For wgmma, shared memory consists of blocks of 8 lines of 16 bytes, or of 32, 64 or 128
+    under the swizzle of that width; only 16-bit types may be contiguous along M or N. A `c` that is
+    not `d` is not in flight.
   }];
   let result = [{ None. }];
   let example = [{
@@ -210,9 +250,11 @@ def : Op<"gemm", [Operand<"mma", AnyOf<[TiledMma, MmaAtom]>>,
     %c = cute.make_fragment((1, 2, 2), f32)
     cute.fill(%a, 2)
     cute.gemm(make_mma_atom(fma, f32), %a, %a, %c, accumulate = false)
-    cute.printf("{}\n", %c[0])
+    %d = cute.make_fragment_like(%c)
+    cute.gemm(make_mma_atom(fma, f32), %a, %a, %c, d = %d)
+    cute.printf("{} {}\n", %c[0], %d[0])
   }];
-  let output = [{ 12 }];
+  let output = [{ 12 24 }];
 }
 
 def : Op<"wgmma_fence", [Variadic<"fragments", Tensor>]> {

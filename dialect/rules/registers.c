@@ -7,14 +7,18 @@
 enum { MOST_PER_WORD = 8 };
 
 static bool is_own_word(Element element, bool keep_floats) {
-  return element == ELEMENT_I32 || element == ELEMENT_U32 ||
+  return element == ELEMENT_I32 || element == ELEMENT_U32 || element == ELEMENT_F64 ||
          (element == ELEMENT_F32 && keep_floats);
+}
+
+static int elements_per_word(Element element) {
+  return element == ELEMENT_F64 ? 1 : 32 / cute_elements[element].bits;
 }
 
 Words cute_fragment_words(Call *call, const Value *fragment, bool keep_floats) {
   Builder *b = call->ir;
   Element element = fragment->inner->element;
-  int per_word = 32 / cute_elements[element].bits;
+  int per_word = elements_per_word(element);
   const Handle *elements = cute_tensor_read(call, (Access){.tensor = fragment}, NULL);
   int count = cute_tensor_static_size(call->g, fragment, "the fragment") / per_word;
   Words words = {count, CUTE_NEW(call->g->arena, MlirValue, count)};
@@ -33,7 +37,7 @@ void cute_fragment_set_words(Call *call, const Value *fragment, const MlirValue 
                              bool keep_floats) {
   Builder *b = call->ir;
   Element element = fragment->inner->element;
-  int per_word = 32 / cute_elements[element].bits;
+  int per_word = elements_per_word(element);
   int size = cute_tensor_static_size(call->g, fragment, "the fragment");
   MlirType type = cute_vector_type(cute_register_type(b, element), per_word);
   Handle *elements = CUTE_NEW(call->g->arena, Handle, size);
@@ -47,4 +51,16 @@ void cute_fragment_set_words(Call *call, const Value *fragment, const MlirValue 
       elements[i * per_word + lane] = lanes[lane].ptr;
   }
   cute_tensor_write(call, (Access){.tensor = fragment}, elements);
+}
+
+Words cute_words_part(Words words, int index, int parts) {
+  int count = words.count / parts;
+  return (Words){count, words.items + (ptrdiff_t)index * count};
+}
+
+const MlirType *cute_words_types(Builder *b, Words words) {
+  MlirType *types = CUTE_NEW(b->g->arena, MlirType, words.count);
+  for (int i = 0; i < words.count; i++)
+    types[i] = cute_build_type_of(b, words.items[i]);
+  return types;
 }

@@ -10,10 +10,14 @@ typedef struct Words {
   MlirValue *items;
 } Words;
 
-// The elements in order, packed into i32, first element lowest. With `keep_floats`, an f32 is its
-// own word. The fragment's size must be a whole number of words. These need call->ir.
+// The elements in order, packed into i32, first element lowest. An f64 is its own word, and with
+// `keep_floats` so is an f32. The fragment must be a whole number of words. These need call->ir.
 Words cute_fragment_words(Call *call, const Value *fragment, bool keep_floats);
 void cute_fragment_set_words(Call *call, const Value *fragment, const MlirValue *words,
                              bool keep_floats);
+
+// One of `parts` equal runs of the words, in place.
+Words cute_words_part(Words words, int index, int parts);
+const MlirType *cute_words_types(Builder *b, Words words);
 
 #endif

@@ -3,16 +3,18 @@
 #include "sim/ptx/matrix.h"
 #include "sim/ptx/sync.h"
 
-static void check_shape(Thread *thread, const PtxInstruction *instruction) {
+#include <math.h>
+
+static bool is_known_form(const PtxInstruction *instruction) {
   const PtxType *const *types = instruction->types;
-  int depth = instruction->k * types[1]->bits;
-  bool known = instruction->n == 8 && types[1]->bits == types[2]->bits && types[1]->bits >= 8 &&
-               types[1]->lanes == 1 && types[2]->lanes == 1 &&
-               (types[0]->bits == 16 || types[0]->bits == 32) && types[0]->bits == types[3]->bits &&
-               (instruction->m == 16 ? depth == 128 || depth == 256
-                                     : instruction->m == 8 && instruction->k == 16 && depth == 128);
-  if (!known)
-    cute_thread_fail(thread, "the simulator does not know the instruction '%s'", instruction->name);
+  int m = instruction->m, k = instruction->k, depth = k * types[1]->bits;
+  if (instruction->n != 8 || types[1]->bits != types[2]->bits || types[0]->bits != types[3]->bits)
+    return false;
+  if (types[1] == &cute_ptx_types[PTX_F64])
+    return types[0] == types[1] && (m == 16 ? k == 4 || k == 8 || k == 16 : m == 8 && k == 4);
+  return types[1]->bits >= 8 && types[1]->bits <= 32 && types[1]->lanes == 1 &&
+         types[2]->lanes == 1 && (types[0]->bits == 16 || types[0]->bits == 32) &&
+         (m == 16 ? depth == 128 || depth == 256 : m == 8 && k == 16 && depth == 128);
 }
 
 // Lane 4g + t holds a part of column g of B.
@@ -24,9 +26,42 @@ static void read_b(Thread *lanes, const PtxType *type, MmaScratch *scratch) {
                               (Steps){1, 8 * (size_t)packed, 8});
 }
 
+static double get_double(const Thread *thread, int index, int item) {
+  return cute_number_decode(&cute_ptx_types[PTX_F64], get_item(thread, index, item));
+}
+
+// Lane 4g + t holds each fourth element from t on of rows g and g + 8 of A, and of column g of B.
+// Of C and D it has columns 2t and 2t + 1 in those rows. A sum is a chain of fused multiply-adds.
+static void multiply_doubles(Thread *lanes, const PtxInstruction *instruction) {
+  enum { D, A, B, C };
+  int halves = instruction->m / 8, k = instruction->k;
+  int counts[] = {[D] = 2 * halves, [A] = halves * k / 4, [B] = k / 4, [C] = 2 * halves};
+  for (int index = D; index <= C; index++)
+    cute_operand_need(lanes, index, counts[index]);
+  double sums[WARP_SIZE][4];
+  for (int lane = 0; lane < WARP_SIZE; lane++)
+    for (int item = 0; item < counts[C]; item++) {
+      int row = lane / 4, column = lane % 4 * 2 + item % 2;
+      double sum = get_double(&lanes[lane], C, item);
+      for (int i = 0; i < k; i++)
+        sum = fma(get_double(&lanes[4 * row + i % 4], A, item / 2 + i / 4 * halves),
+                  get_double(&lanes[4 * column + i % 4], B, i / 4), sum);
+      sums[lane][item] = sum;
+    }
+  for (int lane = 0; lane < WARP_SIZE; lane++)
+    for (int item = 0; item < counts[D]; item++)
+      set_item(&lanes[lane], D, item,
+               cute_number_encode(instruction->types[0], sums[lane][item], PTX_NEAREST, false));
+}
+
 static void multiply(Thread *lanes, uint32_t mask, const PtxInstruction *instruction) {
   cute_warp_need_all(lanes, mask);
-  check_shape(lanes, instruction);
+  if (!is_known_form(instruction))
+    cute_thread_fail(lanes, "the simulator does not know the instruction '%s'", instruction->name);
+  if (instruction->types[1]->bits == 64) {
+    multiply_doubles(lanes, instruction);
+    return;
+  }
   MmaScratch *scratch = cute_matrix_scratch(lanes->machine);
   cute_matrix_read_a(lanes, 1, instruction->types[1], scratch);
   read_b(lanes, instruction->types[2], scratch);

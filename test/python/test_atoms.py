@@ -1,9 +1,11 @@
 """Each family of atoms against NumPy. The same tests on a GPU show that the simulator agrees."""
 
+from fractions import Fraction
+
 import ml_dtypes
 import numpy as np
 import pytest
-from harness import in_kernel, poisoned, tool
+from harness import DEVICE, in_kernel, poisoned, tool
 
 BF16, E4M3, E5M2 = ml_dtypes.bfloat16, ml_dtypes.float8_e4m3fn, ml_dtypes.float8_e5m2
 MATMUL = 'cute.import "lib/matmul.mlir"\n'
@@ -11,17 +13,24 @@ MATMUL = 'cute.import "lib/matmul.mlir"\n'
 
 def operands(rng, m, n, k, a_type, b_type, c_type):
     """A (M,K), B (N,K), C (M,N) of small integers, and C + A B^T."""
-    low = 0 if np.uint8 in (a_type, b_type) else -3
-    a, b, c = (rng.integers(low, 4, shape) for shape in [(m, k), (n, k), (m, n)])
+    ranges = {np.int8: (-128, 128), np.uint8: (0, 256)}
+    a, b, c = (
+        rng.integers(*ranges.get(dtype, (-3, 4)), shape)
+        for dtype, shape in [(a_type, (m, k)), (b_type, (n, k)), (c_type, (m, n))]
+    )
     return {"a": a.astype(a_type), "b": b.astype(b_type), "c": c.astype(c_type)}, c + a @ b.T
 
 
-def gemm_body(atom, atoms, a, b, wait="", fence=""):
+def tiled_mma(atom, atoms):
     return f"""
     %atom = cute.make_mma_atom({atom}, type = element_type(%a), b_type = element_type(%b),
                                accumulator = element_type(%c))
     %mma = cute.make_tiled_mma(%atom, {atoms})
-    %t = cute.thread_idx
+    %t = cute.thread_idx"""
+
+
+def gemm_body(atom, atoms, a, b, wait="", fence=""):
+    return f"""{tiled_mma(atom, atoms)}
     %mine = cute.partition_c(%mma, %c, %t)
     %sums = cute.make_fragment_c(%mma, get_shape(%c))
     cute.copy(%mine, %sums)
@@ -53,6 +62,18 @@ def swizzled(x, column_major):
     return f"slice(@staged_layout(element_type(%{x}), {extents}, 1, {major}), (_, _, 0))"
 
 
+def by_ldmatrix(x, column_major, bits=128):
+    name = "ldmatrix_trans" if column_major else "ldmatrix"
+    return f"""{staged(x, swizzled(x, column_major))}
+    %r{x} = cute.make_fragment_{x}(%mma, get_shape(%{x}))
+    %copy_{x} = cute.make_tiled_copy_{x}(make_copy_atom({name}, element_type(%a), {bits}), %mma)
+    cute.copy(%copy_{x}, partition_src(%copy_{x}, %s{x}, %t), retile(%copy_{x}, %r{x}))"""
+
+
+def shaped(*shape):
+    return f"mma_sync, shape = {shape}"
+
+
 @pytest.mark.parametrize(
     ("atom", "a_type", "b_type", "c_type"),
     [
@@ -63,6 +84,13 @@ def swizzled(x, column_major):
         ("mma_sync", np.int8, np.int8, np.int32),
         ("mma_sync", np.uint8, np.int8, np.int32),
         ("mma_sync", E4M3, E5M2, np.float32),
+        ("mma_sync", np.float64, np.float64, np.float64),
+        (shaped(16, 8, 8), np.float16, np.float16, np.float32),
+        (shaped(16, 8, 8), np.float16, np.float16, np.float16),
+        (shaped(16, 8, 8), BF16, BF16, np.float32),
+        (shaped(16, 8, 4), np.float32, np.float32, np.float32),
+        (shaped(16, 8, 16), np.int8, np.uint8, np.int32),
+        (shaped(8, 8, 16), np.uint8, np.uint8, np.int32),
         ("fma", np.float16, np.float16, np.float32),
         ("fma", np.int64, np.int64, np.int64),
     ],
@@ -75,6 +103,88 @@ def test_mma_from_registers(run, rng, atom, a_type, b_type, c_type):
     np.testing.assert_array_equal(result["c"], expected)
 
 
+@pytest.mark.skipif(DEVICE != "cpu", reason="needs sm_100")
+@pytest.mark.parametrize(("k", "c_type"), [(16, np.float32), (16, np.float16), (32, np.float16)])
+def test_later_forms_of_fp8(run, rng, k, c_type):
+    tensors, expected = operands(rng, 32, 16, 64, E4M3, E5M2, c_type)
+    body = gemm_body(shaped(16, 8, k), "(1, 1)", in_registers("a"), in_registers("b"))
+    result = run(in_kernel("%a, %b, %c", body, 32), "--check", "--target=sm_100", **tensors)
+    np.testing.assert_array_equal(result["c"], expected)
+
+
+@pytest.mark.parametrize("shape", [(8, 8, 4), (16, 8, 4), (16, 8, 8), (16, 8, 16)])
+def test_f64_is_a_chain_of_fused_multiply_adds(run, rng, shape):
+    a, b, c = (rng.standard_normal(extents) for extents in [(16, 32), (16, 32), (16, 16)])
+    expected = c.copy()
+    for m, n, k in np.ndindex(16, 16, 32):
+        expected[m, n] = Fraction(a[m, k]) * Fraction(b[n, k]) + Fraction(expected[m, n])
+    body = gemm_body(shaped(*shape), "(1, 1)", in_registers("a"), in_registers("b"))
+    result = run(in_kernel("%a, %b, %c", body, 32), "--check", a=a, b=b, c=c)
+    np.testing.assert_array_equal(result["c"], expected)
+
+
+@pytest.mark.parametrize(
+    ("atom", "atoms"),
+    [
+        ("mma_sync", "(2, 1, 2)"),
+        (shaped(16, 8, 8), '"(1,2,2):(0,2,1)", (32, _, "(8,2,2):(1,16,8)")'),
+        ("fma", '"(8,4,4):(16,1,4)", ("(8,4):(4,1)", "(4,2):(2,1)")'),
+    ],
+)
+def test_atoms_along_k_sum_a_part_each(run, rng, atom, atoms):
+    tensors, expected = operands(rng, 32, 16, 64, np.float16, np.float16, np.float32)
+    body = f"""{tiled_mma(atom, atoms)}
+    %sums = cute.make_fragment_c(%mma, get_shape(%c))
+    cute.gemm(%mma, partition_a(%mma, %a, %t), partition_b(%mma, %b, %t), %sums, accumulate = false)
+    %mine = cute.partition_c(%mma, %c, %t)
+    cute.static_for %i = 0 to size(%sums) {{
+      %old = cute.atomic(%mine, %i, %sums[%i], add)
+    }}"""
+    result = run(in_kernel("%a, %b, %c", body, 128), "--check", **tensors)
+    np.testing.assert_array_equal(result["c"], expected)
+
+
+@pytest.mark.parametrize(
+    ("atom", "atoms", "column_major"),
+    [
+        ("mma_sync", "(2, 2, 1), (32, 32, 16)", False),
+        ("mma_sync", "(4, 1, 1), (64, 16, 32)", True),
+        ("mma_sync", '(2, 2, 1), (64, "(8,2,2):(1,16,8)", 32)', False),
+        (shaped(16, 8, 8), "(2, 2), (_, _, 16)", True),
+    ],
+)
+def test_ldmatrix_feeds_a_permuted_mma(run, rng, atom, atoms, column_major):
+    tensors, expected = operands(rng, 64, 64, 64, np.float16, np.float16, np.float32)
+    body = gemm_body(atom, atoms, by_ldmatrix("a", column_major), by_ldmatrix("b", column_major))
+    result = run(MATMUL + in_kernel("%a, %b, %c", body, 128), "--check", **tensors)
+    np.testing.assert_array_equal(result["c"], expected)
+
+
+@pytest.mark.parametrize("accumulate", ["true", "false", "eq(block_idx(), 0)"])
+@pytest.mark.parametrize(
+    ("atom", "atoms"), [("fma", "(8, 16)"), ("mma_sync", "(2, 2)"), ("wgmma_rs, n = 16", "(1, 1)")]
+)
+def test_gemm_writes_a_d_and_keeps_c(run, rng, atom, atoms, accumulate):
+    tensors, expected = operands(rng, 64, 32, 32, np.float16, np.float16, np.float32)
+    c = tensors["c"].copy()
+    body = f"""{tiled_mma(atom, atoms)}
+    {staged("b", swizzled("b", False))}
+    {in_registers("a")}
+    {in_registers("c")}
+    %rd = cute.make_fragment_like(%rc)
+    cute.fill(%rd, 1000)
+    cute.wgmma_fence(%ra, %rd)
+    cute.gemm(%mma, %ra, partition_b(%mma, %sb, %t), %rc, {accumulate}, d = %rd)
+    cute.wgmma_commit
+    cute.wgmma_wait(0, %rd)
+    cute.copy(%rd, partition_c(%mma, %d, %t))
+    cute.copy(-%rc, partition_c(%mma, %c, %t))"""
+    source = MATMUL + in_kernel("%a, %b, %c, %d", body, 128)
+    result = run(source, "--check", **tensors, d=poisoned(c.shape, c.dtype))
+    np.testing.assert_array_equal(result["d"], expected - c * (accumulate == "false"))
+    np.testing.assert_array_equal(result["c"], -c)
+
+
 @pytest.mark.parametrize(
     ("dtype", "column_major", "bits"),
     [(np.float16, major, bits) for major in (False, True) for bits in (32, 64, 128)]
@@ -83,14 +193,7 @@ def test_mma_from_registers(run, rng, atom, a_type, b_type, c_type):
 def test_ldmatrix_feeds_an_mma(run, rng, dtype, column_major, bits):
     c_type = np.int32 if dtype == np.int8 else np.float32
     tensors, expected = operands(rng, 64, 32, 64, dtype, dtype, c_type)
-    name = "ldmatrix_trans" if column_major else "ldmatrix"
-    loads = [
-        f"""{staged(x, swizzled(x, column_major))}
-        %r{x} = cute.make_fragment_{x}(%mma, get_shape(%{x}))
-        %copy_{x} = cute.make_tiled_copy_{x}(make_copy_atom({name}, element_type(%a), {bits}), %mma)
-        cute.copy(%copy_{x}, partition_src(%copy_{x}, %s{x}, %t), retile(%copy_{x}, %r{x}))"""
-        for x in "ab"
-    ]
+    loads = [by_ldmatrix(x, column_major, bits) for x in "ab"]
     source = MATMUL + in_kernel("%a, %b, %c", gemm_body("mma_sync", "(2, 2)", *loads), 128)
     np.testing.assert_array_equal(run(source, "--check", **tensors)["c"], expected)
 
@@ -140,10 +243,17 @@ def check_wgmma(run, rng, n, k, types, a_layout, b_layout):
 F16 = np.float16, np.float16, np.float32
 
 
-@pytest.mark.parametrize(
-    "n",
-    [n if n in (8, 40, 256) else pytest.param(n, marks=pytest.mark.long) for n in range(8, 257, 8)],
-)
+def widths(every, quick):
+    return [n if n in quick else pytest.param(n, marks=pytest.mark.long) for n in every]
+
+
+@pytest.mark.parametrize("n", widths([8, 24, *range(16, 257, 16)], quick=(24, 256)))
+def test_integer_wgmma_of_every_width(run, rng, n):
+    types = np.int8, np.uint8, np.int32
+    check_wgmma(run, rng, n, 64, types, swizzled("a", False), swizzled("b", False))
+
+
+@pytest.mark.parametrize("n", widths(range(8, 257, 8), quick=(8, 40, 256)))
 def test_wgmma_of_every_width(run, rng, n):
     check_wgmma(run, rng, n, 32, F16, swizzled("a", False), swizzled("b", False))
 
@@ -168,6 +278,11 @@ def test_wgmma_without_a_swizzle(run, rng):
         (np.float32, np.float32, np.float32),
         (E4M3, E4M3, np.float32),
         (E5M2, E4M3, np.float32),
+        (E4M3, E5M2, np.float16),
+        (np.int8, np.int8, np.int32),
+        (np.uint8, np.uint8, np.int32),
+        (np.int8, np.uint8, np.int32),
+        (np.uint8, np.int8, np.int32),
     ],
 )
 def test_wgmma_of_every_type(run, rng, types, from_registers):
@@ -325,4 +440,5 @@ def test_atoms_are_drawn():
     shared = tool("cute-layout", "--atom", "wgmma,f8e4m3").stdout
     assert "b: (128,(256,32)):(0,(1,256))" in shared
     assert "T0 V8191+" in shared
+    assert "b: ((4,8),2):" in tool("cute-layout", "--atom", "mma_sync,f16,(16,8,8)").stdout
     assert "multiple of 8" in tool("cute-layout", "--atom", "wgmma,f16,12", status=1).stderr
