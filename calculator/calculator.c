@@ -1,127 +1,100 @@
-// The grammar of the calculator:
-//
-//   expression = literal | '"' literal '"' | name ['<' list '>'] '(' list ')'
-//
-// What stands in angle brackets, as in group_modes<0, 2>(a), follows the other arguments.
+// Has the dialect parse an expression as the operand of an op, and evaluate it without code.
 #include "calculator/calculator.h"
 
-#include "calculator/functions.h"
+#include "calculator/extras.h"
+#include "calculator/respell.h"
+#include "dialect/glue.h"
 
-#include <ctype.h>
+#include <mlir-c/Diagnostics.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
-typedef struct Reader {
-  Algebra *g;
-  const char *next, *end;
-  const char *fault; // where the first failure is
-  int depth;
-} Reader;
+// The parser's first error. It is kept outside the arena, which must not run out under MLIR.
+typedef struct SyntaxError {
+  char message[400];
+  int line, column;
+} SyntaxError;
 
-static const Value *read_expression(Reader *r);
-
-static void skip_spaces(Reader *r) {
-  while (r->next < r->end && isspace((unsigned char)*r->next))
-    r->next++;
+static void append(MlirStringRef part, void *data) {
+  SyntaxError *error = data;
+  size_t used = strlen(error->message);
+  snprintf(error->message + used, sizeof error->message - used, "%.*s", (int)part.length,
+           part.data);
 }
 
-static bool accept(Reader *r, const char *word) {
-  skip_spaces(r);
-  size_t length = strlen(word);
-  if ((size_t)(r->end - r->next) < length || memcmp(r->next, word, length) != 0)
-    return false;
-  r->next += length;
-  return true;
-}
-
-// Blames `place` if this is the first failure. Returns whether all is well.
-static bool blame(Reader *r, const char *place) {
-  if (r->g->error && !r->fault)
-    r->fault = place;
-  return !r->g->error;
-}
-
-static void expect(Reader *r, const char *word) {
-  if (!r->g->error && !accept(r, word))
-    cute_fail(r->g, "expected '%s'", word);
-  blame(r, r->next);
-}
-
-static void read_list(Reader *r, FunctionCall *list, const char *closer) {
-  while (!r->g->error && !accept(r, closer)) {
-    const Value *value = read_expression(r);
-    CUTE_PUSH(r->g->arena, list->values, list->count, value);
-    if (!accept(r, ",")) {
-      expect(r, closer);
-      break;
-    }
+static MlirLogicalResult keep_first(MlirDiagnostic diagnostic, void *data) {
+  SyntaxError *error = data;
+  MlirLocation location = mlirDiagnosticGetLocation(diagnostic);
+  if (!*error->message && mlirLocationIsAFileLineColRange(location)) {
+    error->line = mlirLocationFileLineColRangeGetStartLine(location);
+    error->column = mlirLocationFileLineColRangeGetStartColumn(location);
+    mlirDiagnosticPrint(diagnostic, append, error);
   }
+  return mlirLogicalResultSuccess();
 }
 
-static const Function *read_name(Reader *r) {
-  accept(r, "cute.");
-  const char *name = r->next;
-  while (r->next < r->end && (isalnum((unsigned char)*r->next) || *r->next == '_'))
-    r->next++;
-  size_t length = r->next - name;
-  for (int i = 0; i < cute_function_count; i++)
-    if (strlen(cute_functions[i].name) == length && !memcmp(cute_functions[i].name, name, length))
-      return &cute_functions[i];
-  cute_fail(r->g, "unknown function '%.*s'; --help lists them", length < 40 ? (int)length : 40,
-            name);
-  blame(r, name);
-  return NULL;
+static MlirOperation first_inside(MlirOperation op) {
+  return mlirBlockGetFirstOperation(mlirRegionGetFirstBlock(mlirOperationGetRegion(op, 0)));
 }
 
-static const Value *read_call(Reader *r) {
-  const char *start = r->next;
-  FunctionCall arguments = {.function = read_name(r)}, parameters = {0};
-  if (accept(r, "<[")) {
-    read_list(r, &parameters, "]");
-    expect(r, ">");
-  } else if (accept(r, "<")) {
-    read_list(r, &parameters, ">");
-  }
-  expect(r, "(");
-  read_list(r, &arguments, ")");
-  for (int i = 0; i < parameters.count; i++)
-    CUTE_PUSH(r->g->arena, arguments.values, arguments.count, parameters.values[i]);
-  const Value *result = r->g->error ? NULL : cute_function_apply(r->g, arguments);
-  return blame(r, start) ? result : NULL;
-}
-
-static const Value *read_literal(Reader *r) {
-  bool is_quoted = accept(r, "\"");
-  const char *start = r->next;
-  size_t used = 0;
-  const Value *value = cute_literal_parse_prefix(r->g, start, r->end - start, &used);
-  r->next += used;
-  if (blame(r, start) && is_quoted)
-    expect(r, "\"");
-  return value;
-}
-
-static const Value *read_expression(Reader *r) {
-  skip_spaces(r);
-  if (r->next == r->end || !islower((unsigned char)*r->next))
-    return read_literal(r);
-  if (r->depth == LIMIT_DEPTH)
-    cute_fail(r->g, "calls are nested deeper than the limit, %d", LIMIT_DEPTH);
-  if (!blame(r, r->next))
+static const Expr *parse(Algebra *g, MlirContext context, Respelled respelled, size_t *fault) {
+  enum { EXPRESSION_LINE = 2 };
+  const char *source =
+      cute_arena_format(g->arena, "cute.func @calculate(%s) { %%result = cute.tuple(\n%.*s\n) }",
+                        RESPELLED_LITERAL, respelled.length, respelled.text);
+  SyntaxError error = {0};
+  MlirDiagnosticHandlerID handler =
+      mlirContextAttachDiagnosticHandler(context, keep_first, &error, NULL);
+  MlirModule module = cute_module_parse(context, cute_ref(source), cute_ref("expression"));
+  mlirContextDetachDiagnosticHandler(context, handler);
+  if (mlirModuleIsNull(module)) {
+    int at = error.line < EXPRESSION_LINE ? 0 : error.column - 1;
+    bool is_past = error.line > EXPRESSION_LINE || at >= respelled.length;
+    *fault = respelled.origins[is_past ? respelled.length - 1 : at];
+    cute_fail(g, "%s", error.message);
     return NULL;
-  r->depth++;
-  const Value *result = read_call(r);
-  r->depth--;
-  return result;
+  }
+  const Expr *op =
+      cute_op_expression(g, first_inside(first_inside(mlirModuleGetOperation(module))));
+  mlirModuleDestroy(module);
+  if (op->count != 1 || op->items[0].name)
+    cute_fail(g, "expected one expression, with no name");
+  return g->error ? NULL : op->items;
 }
 
-const Value *cute_calculate(Algebra *g, const char *text, size_t length, size_t *fault) {
-  Reader r = {.g = g, .next = text, .end = text + length};
-  const Value *result = read_expression(&r);
-  skip_spaces(&r);
-  if (r.next < r.end)
-    cute_fail(g, "expected the end of the expression");
-  if (blame(&r, r.next))
-    return result;
-  *fault = r.fault - text;
-  return NULL;
+typedef struct Calculation {
+  Evaluator e;
+  const char *failed_call; // the offset of the first, as text
+} Calculation;
+
+// The two kinds of call that calculator/respell.h writes.
+static Terms evaluate_call(Evaluator *e, const Expr *call, const Term *literals) {
+  Calculation *calculation = (Calculation *)e;
+  const Expr *inner = &call->items[1];
+  Terms results = inner->kind == EXPR_CALL ? cute_extra_apply(e, inner, literals)
+                                           : cute_evaluate_op(e, inner, literals, (MlirType){0});
+  if (e->g->error && !calculation->failed_call)
+    calculation->failed_call = call->items[0].value->text;
+  return results;
+}
+
+const Value *cute_calculate(Algebra *g, MlirContext context, const char *text, size_t length,
+                            size_t *fault) {
+  Respelled respelled = cute_respell(g, text, length, fault);
+  if (g->error)
+    return NULL;
+  *fault = 0;
+  const Expr *expression = parse(g, context, respelled, fault);
+  if (!expression)
+    return NULL;
+  Calculation calculation = {.e = {.g = g, .call = evaluate_call}};
+  Term result = cute_evaluate(&calculation.e, expression, respelled.literals);
+  if (calculation.failed_call)
+    *fault = strtoul(calculation.failed_call, NULL, 10);
+  // The place shows which op it is, where the cause reads as a sentence without it.
+  const char *cause = g->error ? strstr(g->error, "' op cannot ") : NULL;
+  if (cause)
+    g->error = cause + strlen("' op ");
+  return g->error ? NULL : result.type;
 }

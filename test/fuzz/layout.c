@@ -21,7 +21,9 @@ static void parse(void *data) {
   round_trip(&g, cute_type_parse(&g, input->bytes, input->size));
   round_trip(&g, cute_literal_parse(&g, input->bytes, input->size));
   size_t fault = 0;
-  round_trip(&g, cute_calculate(&g, input->bytes, input->size, &fault));
+  MlirContext context = mlirContextCreateWithThreading(false);
+  round_trip(&g, cute_calculate(&g, context, input->bytes, input->size, &fault));
+  mlirContextDestroy(context);
   REQUIRE(fault <= input->size, "the fault at %zu is outside the text", fault);
 }
 

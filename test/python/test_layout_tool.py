@@ -58,10 +58,10 @@ def test_every_listed_function_refuses_wrong_arguments():
     names = re.findall(r"(?m)^  (\w+)\(", cute_layout("--help").stdout)
     assert len(names) > 30
     for name in names:
-        for arguments in ["", "_", "S<1,0,1>, [_]", "4:1, 4:1, 4:1, _"]:
+        for arguments in ["S<1,0,1>, [_]", "4:1, 4:1, 4:1, _, none"]:
             result = cute_layout(f"{name}({arguments})")
             assert (result.returncode, result.stdout) == (1, ""), (name, arguments)
-            assert name in result.stderr or "underscore" in result.stderr
+            assert name in result.stderr
 
 
 @pytest.mark.parametrize(
@@ -74,6 +74,13 @@ def test_every_listed_function_refuses_wrong_arguments():
         ([""], "expected an integer"),
         (["flatten(" * 1000 + "4:1" + ")" * 1000], "nested deeper than the limit, 64"),
         (["composition(4:1, 0)"], "extent 0"),
+        (["size(4:1, )(2)"], ":1:12: expected the end"),
+        (["size(4:1) +\n * 2"], ":2:2: expected an expression, but found '*'"),
+        (["size(%literal)"], ":1:6: expected a literal, a call or an operator"),
+        (["4:1) + (2"], ":1:4: this bracket closes nothing"),
+        (["print(4:1)"], "unknown function 'print'"),
+        (["size()"], "'cute.size' op operand 'input' is missing"),
+        (["size"], "is no tuple, layout"),
         (["--table", "(4,?):(1,4)"], "not static"),
         (["--table", "(4,8)"], "no layout"),
         (["--svg", "(4096,4096):(1,4096)"], "16777216 points"),
