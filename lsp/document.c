@@ -3,6 +3,7 @@
 
 #include "compiler/module.h"
 #include "dialect/operation.h"
+#include "lsp/analysis.h"
 #include "lsp/hover.h"
 #include "lsp/report.h"
 #include "passes/passes.h"

@@ -48,18 +48,6 @@ bool cute_pass_import(MlirOperation module, const ImportOptions *options);
 // those parameters.
 bool cute_pass_specialize(MlirOperation module, const SpecializeOptions *options);
 
-// The next two are no stages, but serve editors. They take a module whose imports are resolved, and
-// look at some of its top-level ops.
-
-// Reports each op that names no function, or whose arguments do not fit in number or name, whether
-// or not a compile would reach it.
-bool cute_check_names(MlirOperation module, Ops definitions);
-
-// Replaces !cute.any wherever constants, defaults and written types decide a value's type, and all
-// instances of its function agree. A function that no other one reaches is an instance by itself.
-// The module is then fit only for reading those types.
-void cute_survey_types(MlirOperation module, Ops definitions, const Target *target);
-
 // cute-allocate-smem: places shared allocations, and sizes the launches that give no size.
 bool cute_pass_allocate_smem(MlirOperation module);
 

@@ -1,16 +1,9 @@
-// Matches arguments to parameters, inlines calls, and writes generic functions as typed ones.
+// Finds callees, inlines calls, and writes generic functions as typed ones.
 #include "dialect/dialect.h"
-#include "dialect/rules/tensor.h"
-#include "passes/specialize/specializer.h"
+#include "passes/specialize/walker.h"
 
 #include <mlir-c/BuiltinAttributes.h>
 #include <mlir-c/BuiltinTypes.h>
-#include <string.h>
-
-MlirOperation cute_symbol_find(Specializer *s, const char *name) {
-  MlirAttribute key = mlirStringAttrGet(s->builder.context, cute_ref(name));
-  return (MlirOperation){(void *)cute_map_get(&s->symbols, KEY(key.ptr))};
-}
 
 MlirOperation cute_symbol_resolve(Specializer *s, Term callee) {
   if (callee.type->kind != KIND_FUNCTION) {
@@ -34,140 +27,6 @@ MlirOperation cute_callee_resolve(Specializer *s, Term callee, bool is_launch) {
     cute_fail(&s->g, "@%s is not a cute.func or func.func; a kernel needs cute.launch",
               callee.type->text);
   return function;
-}
-
-// ---- Arguments
-
-static const char *signature_text(Specializer *s, const char *function, int count,
-                                  const Parameter *parameters) {
-  const char *text = "";
-  for (int i = 0; i < count; i++)
-    text = cute_arena_format(s->g.arena, "%s%s%s", text, i ? ", " : "", parameters[i].name);
-  return cute_arena_format(s->g.arena, "@%s(%s)", function, text);
-}
-
-const int *cute_match_arguments(Specializer *s, const char *function, int parameter_count,
-                                const Parameter *parameters, int count, const Argument *arguments) {
-  int *matches = CUTE_NEW(s->g.arena, int, parameter_count);
-  for (int p = 0; p < parameter_count; p++)
-    matches[p] = -1;
-  for (int a = 0; a < count; a++) {
-    if (!arguments[a].name)
-      continue;
-    int p = 0;
-    while (p < parameter_count && strcmp(parameters[p].name, arguments[a].name) != 0)
-      p++;
-    if (p == parameter_count)
-      cute_fail(&s->g, "%s has no parameter '%s'",
-                signature_text(s, function, parameter_count, parameters), arguments[a].name);
-    else if (matches[p] >= 0)
-      cute_fail(&s->g, "parameter '%s' of @%s is given twice", arguments[a].name, function);
-    else
-      matches[p] = a;
-  }
-  for (int a = 0, p = 0; a < count; a++) {
-    if (arguments[a].name)
-      continue;
-    while (p < parameter_count && matches[p] >= 0)
-      p++;
-    if (p == parameter_count)
-      cute_fail(&s->g, "%s takes %d argument%s, but got %d",
-                signature_text(s, function, parameter_count, parameters), parameter_count,
-                parameter_count == 1 ? "" : "s", count);
-    else
-      matches[p] = a;
-  }
-  return matches;
-}
-
-static void require_default(Specializer *s, MlirOperation function, const Parameter *parameter) {
-  if (!parameter->fallback)
-    cute_fail(&s->g, "parameter '%s' of @%s has no argument", parameter->name,
-              cute_op_string(s->g.arena, function, "sym_name"));
-}
-
-static MlirType type_of_typed(MlirOperation function) {
-  return mlirTypeAttrGetValue(cute_op_attribute(function, "function_type"));
-}
-
-static void match_typed(Specializer *s, MlirOperation function, int count,
-                        const Argument *arguments) {
-  const char *name = cute_op_string(s->g.arena, function, "sym_name");
-  int wanted = (int)mlirFunctionTypeGetNumInputs(type_of_typed(function));
-  if (count != wanted)
-    cute_fail(&s->g, "@%s takes %d argument%s, but got %d", name, wanted, wanted == 1 ? "" : "s",
-              count);
-  for (int i = 0; i < count; i++)
-    if (arguments[i].name)
-      cute_fail(&s->g, "@%s is a func.func, whose parameters have no names", name);
-}
-
-const int *cute_match_call(Specializer *s, MlirOperation function, const Expr *call) {
-  Argument *arguments = CUTE_NEW(s->g.arena, Argument, call->count);
-  int count = 0;
-  for (const Expr *item = call->items + 1; item < call->items + call->count; item++)
-    if (item->kind != EXPR_CLAUSE)
-      arguments[count++].name = item->name;
-  if (cute_op_is(function, "func.func")) {
-    match_typed(s, function, count, arguments);
-    return NULL;
-  }
-  const char *name = cute_op_string(s->g.arena, function, "sym_name");
-  const Parameter *parameters = cute_function_parameters(&s->g, function);
-  int parameter_count = (int)mlirBlockGetNumArguments(cute_op_body(function, 0));
-  const int *matches = cute_match_arguments(s, name, parameter_count, parameters, count, arguments);
-  for (int i = 0; i < parameter_count; i++)
-    if (matches[i] < 0)
-      require_default(s, function, &parameters[i]);
-  return matches;
-}
-
-Term cute_parameter_default(Specializer *s, MlirOperation function, const Parameter *parameter) {
-  require_default(s, function, parameter);
-  if (!parameter->fallback)
-    return cute_term_int(&s->e, 1);
-  MlirAttribute names = s->e.names;
-  s->e.names = cute_op_attribute(function, "cute_names");
-  Term term = cute_evaluate(&s->e, parameter->fallback, NULL);
-  s->e.names = names;
-  return term;
-}
-
-Term cute_parameter_accept(Specializer *s, MlirOperation function, int index, Term term) {
-  MlirValue parameter = mlirBlockGetArgument(cute_op_body(function, 0), index);
-  const Value *type = cute_type_value(&s->g, mlirValueGetType(parameter));
-  if (type->kind == KIND_ANY || s->g.error)
-    return term;
-  term = cute_term_cast(&s->e, term, type);
-  if (s->g.error)
-    s->g.error = cute_arena_format(s->g.arena, "parameter '%s' of @%s: %s",
-                                   cute_function_parameters(&s->g, function)[index].name,
-                                   cute_op_string(s->g.arena, function, "sym_name"), s->g.error);
-  return term;
-}
-
-static Terms evaluate_arguments(Specializer *s, const Expr *call, const Term *operands) {
-  Term *terms = CUTE_NEW(s->g.arena, Term, call->count);
-  int count = 0;
-  for (const Expr *item = call->items + 1; item < call->items + call->count; item++)
-    if (item->kind != EXPR_CLAUSE)
-      terms[count++] = cute_evaluate(&s->e, item, operands);
-  return (Terms){count, terms};
-}
-
-const Term *cute_bind_call(Specializer *s, MlirOperation function, const Expr *call,
-                           const Term *operands) {
-  Terms arguments = evaluate_arguments(s, call, operands);
-  const int *matches = cute_match_call(s, function, call);
-  const Parameter *parameters = cute_function_parameters(&s->g, function);
-  int parameter_count = (int)mlirBlockGetNumArguments(cute_op_body(function, 0));
-  Term *terms = CUTE_NEW(s->g.arena, Term, parameter_count);
-  for (int i = 0; i < parameter_count; i++) {
-    Term term = matches[i] < 0 ? cute_parameter_default(s, function, &parameters[i])
-                               : arguments.items[matches[i]];
-    terms[i] = cute_parameter_accept(s, function, i, term);
-  }
-  return terms;
 }
 
 // ---- Calls
@@ -194,8 +53,8 @@ static Terms call_typed(Specializer *s, MlirOperation function, const Expr *call
                         const Term *operands) {
   Arena *arena = s->g.arena;
   const char *name = cute_op_string(arena, function, "sym_name");
-  MlirType type = type_of_typed(function);
-  Terms arguments = evaluate_arguments(s, call, operands);
+  MlirType type = mlirTypeAttrGetValue(cute_op_attribute(function, "function_type"));
+  Terms arguments = cute_evaluate_arguments(s, call, operands);
   int count = arguments.count;
   cute_match_call(s, function, call);
   MlirValue *values = CUTE_NEW(arena, MlirValue, count);
@@ -220,9 +79,23 @@ static Terms call_typed(Specializer *s, MlirOperation function, const Expr *call
   return (Terms){result_count, results};
 }
 
+static Terms call_hook(Specializer *s, const ClientFunction *hook, const Expr *call,
+                       const Term *operands) {
+  if (!hook->call)
+    cute_fail(&s->g, "@%s is a kernel, which needs cute.launch", hook->name);
+  Terms arguments = cute_evaluate_arguments(s, call, operands);
+  const char **names = CUTE_NEW(s->g.arena, const char *, arguments.count);
+  for (int i = 0; i < arguments.count; i++)
+    names[i] = call->items[1 + i].name;
+  return s->g.error || !hook->call ? (Terms){0} : hook->call(s, hook, arguments, names);
+}
+
 Terms cute_specialize_call(Evaluator *e, const Expr *call, const Term *operands) {
   Specializer *s = (Specializer *)e;
   Term callee = cute_evaluate(e, &call->items[0], operands);
+  const ClientFunction *hook = cute_client_function_find(s, callee);
+  if (hook)
+    return call_hook(s, hook, call, operands);
   MlirOperation function = cute_callee_resolve(s, callee, false);
   if (s->g.error)
     return (Terms){0};
@@ -243,73 +116,23 @@ Terms cute_specialize_call(Evaluator *e, const Expr *call, const Term *operands)
   return inline_body(s, function, terms, s->builder.location);
 }
 
-// ---- Whole functions
-
-static MlirAttribute argument_attributes(Specializer *s, const Parameter *parameter) {
-  MlirNamedAttribute noalias = cute_named_unit(&s->builder, "llvm.noalias");
-  return mlirDictionaryAttrGet(s->builder.context, parameter->unaliased, &noalias);
-}
-
-static MlirType return_from(Specializer *s, bool is_kernel, Terms results, int count,
-                            const MlirType *inputs) {
-  if (is_kernel && results.count)
-    cute_fail(&s->g, "a kernel cannot return values");
-  MlirValue *values = CUTE_NEW(s->g.arena, MlirValue, results.count);
-  MlirType *types = CUTE_NEW(s->g.arena, MlirType, results.count);
-  for (int i = 0; i < results.count; i++) {
-    if (cute_value_holds_registers(&s->g, results.items[i].type))
-      cute_fail(&s->g, "an entry cannot return a fragment, which ends with it");
-    values[i] = cute_term_ssa(&s->e, results.items[i]);
-    types[i] = cute_build_type_of(&s->builder, values[i]);
-  }
-  cute_build_op(&s->builder, (OpSpec){is_kernel ? "gpu.return" : "func.return", .operands = values,
-                                      .operand_count = results.count});
-  return mlirFunctionTypeGet(s->builder.context, count, inputs, results.count, types);
-}
-
 MlirOperation cute_specialize_generic(Specializer *s, MlirOperation function, const Term *terms,
-                                      const char *kind, const char *name, MlirBlock destination) {
+                                      const char *name) {
   if (s->g.error)
     return (MlirOperation){0};
-  Builder *b = &s->builder;
-  Builder outer = *b;
-  bool is_kernel = strcmp(kind, "gpu.func") == 0;
-  b->location = mlirOperationGetLocation(function);
-  cute_builder_move_to_end(b, destination);
-  MlirOperation typed = cute_build_op(
-      b, (OpSpec){kind, ATTRIBUTES(cute_named_string(b, "sym_name", name)), .region_count = 1});
-  MlirBlock body = cute_build_block(b, typed, 0, 0, NULL);
-
+  bool is_kernel = cute_op_is(function, "cute.kernel");
+  MlirLocation caller = s->builder.location;
+  s->builder.location = mlirOperationGetLocation(function);
+  OpenFunction typed = cute_specializer_begin_function(s, name, is_kernel);
   const Parameter *parameters = cute_function_parameters(&s->g, function);
-  int parameter_count = (int)mlirBlockGetNumArguments(cute_op_body(function, 0));
-  Term *inner = CUTE_NEW(s->g.arena, Term, parameter_count);
-  MlirType *inputs = CUTE_NEW(s->g.arena, MlirType, parameter_count);
-  MlirAttribute *attributes = CUTE_NEW(s->g.arena, MlirAttribute, parameter_count);
-  bool any_unaliased = false;
-  int count = 0;
-  for (int i = 0; i < parameter_count; i++) {
-    inner[i].type = terms[i].type;
-    if (cute_term_is_static(terms[i]))
-      continue;
-    if (terms[i].type->kind != KIND_FOREIGN)
-      inputs[count] = cute_type_get(&s->g, b->context, terms[i].type);
-    else
-      inputs[count] = mlirValueGetType(terms[i].ssa);
-    attributes[count] = argument_attributes(s, &parameters[i]);
-    any_unaliased |= parameters[i].unaliased;
-    inner[i].ssa = mlirBlockAddArgument(body, inputs[count++], b->location);
-  }
-  if (any_unaliased)
-    mlirOperationSetAttributeByName(typed, cute_ref("arg_attrs"),
-                                    mlirArrayAttrGet(b->context, count, attributes));
-
-  cute_builder_enter(b, typed);
-  cute_builder_move_to_end(b, body);
-  for (int i = 0; i < parameter_count; i++)
+  int count = (int)mlirBlockGetNumArguments(cute_op_body(function, 0));
+  Term *inner = CUTE_NEW(s->g.arena, Term, count);
+  for (int i = 0; i < count; i++)
+    inner[i] = cute_specializer_add_parameter(s, &typed, terms[i], parameters[i].unaliased);
+  for (int i = 0; i < count; i++)
     inner[i] = cute_parameter_accept(s, function, i, inner[i]);
-  Terms results = inline_body(s, function, inner, is_kernel ? outer.location : (MlirLocation){0});
-  MlirType type = return_from(s, is_kernel, results, count, inputs);
-  mlirOperationSetAttributeByName(typed, cute_ref("function_type"), mlirTypeAttrGet(type));
-  *b = outer;
-  return typed;
+  Terms results = inline_body(s, function, inner, is_kernel ? caller : (MlirLocation){0});
+  cute_specializer_end_function(s, &typed, results);
+  s->builder.location = caller;
+  return typed.op;
 }

@@ -1,10 +1,7 @@
 // The cute-specialize pass: chooses the entry, binds its arguments, and removes generic code.
-#include "dialect/dialect.h"
-#include "dialect/rules/cast.h"
 #include "passes/passes.h"
-#include "passes/specialize/specializer.h"
+#include "passes/specialize/walker.h"
 
-#include <mlir-c/BuiltinAttributes.h>
 #include <string.h>
 
 static const char *name_of(Specializer *s, MlirOperation function) {
@@ -69,18 +66,10 @@ static const Parameter *parameters_of(Specializer *s, MlirOperation function, in
   return parameters;
 }
 
-static const Value *at_run_time(Algebra *g, const Value *type) {
-  if (cute_value_is_leaf(type) && cute_int_is_static(type->tuple->leaf))
-    return cute_value_of_int(g, (Int){1, 64, NULL});
-  if (type->kind == KIND_FLOAT)
-    return cute_value_of_scalar(g, ELEMENT_F64, NULL);
-  return type->kind == KIND_BOOL ? cute_value_of_scalar(g, ELEMENT_BOOL, NULL) : type;
-}
-
 // A default may call functions that write ops, so it is evaluated in a function that is dropped.
 static Term constant_default(Specializer *s, MlirOperation entry, const Parameter *parameter) {
   Builder outer = s->builder;
-  MlirOperation scratch = cute_specializer_enter_scratch(s);
+  MlirOperation scratch = cute_specializer_enter_scratch(s, s->module);
   Term term = cute_parameter_default(s, entry, parameter);
   if (!cute_term_is_static(term))
     cute_fail(&s->g, "the default of '%s' is not known at compile time", parameter->name);
@@ -99,16 +88,7 @@ static Term entry_parameter(Specializer *s, MlirOperation entry, int index,
     return constant_default(s, entry, parameter);
   if (parameter->fallback)
     return argument->term;
-  return (Term){.type = at_run_time(&s->g, argument->term.type)};
-}
-
-static MlirAttribute describe(Specializer *s, const Parameter *parameter, Term term) {
-  Builder *b = &s->builder;
-  MlirNamedAttribute fields[] = {cute_named_string(b, "name", parameter->name),
-                                 cute_named_string(b, "type", cute_type_text(&s->g, term.type)),
-                                 cute_named_unit(b, "constant")};
-  bool constant = parameter->fallback && cute_term_is_static(term);
-  return mlirDictionaryAttrGet(b->context, constant ? 3 : 2, fields);
+  return (Term){.type = cute_type_at_run_time(&s->g, argument->term.type)};
 }
 
 // Checks the bindings against a public function, and writes a generic one as a func.func.
@@ -130,55 +110,16 @@ static void specialize_host(Specializer *s, MlirOperation entry, int binding_cou
   for (int i = 0; i < count && !s->g.error; i++) {
     const Argument *argument = matches[i] < 0 ? NULL : &arguments[matches[i]];
     terms[i] = entry_parameter(s, entry, i, &parameters[i], argument);
-    signature[i] = describe(s, &parameters[i], terms[i]);
+    signature[i] = cute_entry_describe(s, parameters[i].name, terms[i], parameters[i].fallback);
   }
   MlirOperation typed = entry;
   if (cute_op_is(entry, "cute.func"))
-    typed = cute_specialize_generic(s, entry, terms, "func.func", name_of(s, entry),
-                                    cute_op_body(s->module, 0));
+    typed = cute_specialize_generic(s, entry, terms, name_of(s, entry));
   if (is_entry && !s->g.error)
-    mlirOperationSetAttributeByName(typed, cute_ref("cute_entry"),
-                                    mlirArrayAttrGet(s->builder.context, count, signature));
+    cute_entry_mark(s, typed, count, signature);
 }
 
 // ---- The module
-
-static bool needs_specializing(Specializer *s, MlirOperation function) {
-  Ops ops = cute_ops_inside(s->g.arena, function);
-  for (int i = 0; i < ops.count; i++) {
-    const OpRow *row = cute_op_row_of(ops.items[i]);
-    if (row && (row->stage == STAGE_SPECIALIZE || cute_op_has_expressions(ops.items[i])))
-      return true;
-  }
-  return false;
-}
-
-static void resolve_typed_functions(Specializer *s) {
-  Ops functions = cute_functions_inside(s->g.arena, s->module);
-  for (int i = 0; i < functions.count && !s->g.error; i++) {
-    MlirOperation function = functions.items[i];
-    if (!needs_specializing(s, function))
-      continue;
-    s->in_kernel = cute_op_is(mlirOperationGetParentOperation(function), "gpu.module");
-    MlirOperation copy = cute_specialize_typed(s, function, mlirOperationGetBlock(function));
-    s->in_kernel = false;
-    mlirRegionTakeBody(mlirOperationGetRegion(function, 0), mlirOperationGetRegion(copy, 0));
-    mlirOperationDestroy(copy);
-  }
-}
-
-static void finish_module(Specializer *s) {
-  MlirAttribute target = mlirStringAttrGet(s->builder.context, cute_ref(s->e.target->name));
-  MlirOperation next;
-  for (MlirOperation op = mlirBlockGetFirstOperation(cute_op_body(s->module, 0)); op.ptr;
-       op = next) {
-    next = mlirOperationGetNextInBlock(op);
-    if (cute_op_row_of(op))
-      mlirOperationDestroy(op);
-    else if (cute_op_is(op, "gpu.module") || cute_op_attribute(op, "cute_entry").ptr)
-      mlirOperationSetAttributeByName(op, cute_ref("cute_target"), target);
-  }
-}
 
 static void specialize(Specializer *s, void *data) {
   const SpecializeOptions *options = data;
@@ -199,11 +140,11 @@ static void specialize(Specializer *s, void *data) {
     return;
 
   Ops roots = entry.ptr ? (Ops){1, &entry} : public_functions(s);
-  resolve_typed_functions(s);
+  cute_specialize_typed_functions(s);
   for (int i = 0; i < roots.count && !s->g.error; i++)
     specialize_host(s, roots.items[i], options->binding_count, options->bindings, entry.ptr);
   if (!s->g.error)
-    finish_module(s);
+    cute_specializer_finish_module(s);
 }
 
 bool cute_pass_specialize(MlirOperation module, const SpecializeOptions *options) {

@@ -1,5 +1,5 @@
 // The gpu.module, and the functions that are written into it.
-#include "passes/specialize/specializer.h"
+#include "passes/specialize/walker.h"
 
 #include <mlir-c/BuiltinAttributes.h>
 #include <string.h>
@@ -16,7 +16,7 @@ static const char *unused_name(Specializer *s, const char *name, bool in_gpu_mod
   }
 }
 
-static MlirBlock gpu_module_body(Specializer *s) {
+MlirBlock cute_gpu_module_body(Specializer *s) {
   if (!s->gpu_module.ptr && !s->g.error) {
     Builder b = s->builder;
     MlirBlock top = cute_op_body(s->module, 0);
@@ -46,10 +46,10 @@ void cute_kernel_needs(Specializer *s, const char *symbol) {
   CUTE_PUSH(s->g.arena, s->instances, s->instance_count, ((Instance){symbol, symbol, {0}}));
   MlirOperation copy;
   if (cute_op_is(source, "func.func")) {
-    copy = cute_specialize_typed(s, source, gpu_module_body(s));
+    copy = cute_specialize_typed(s, source, cute_gpu_module_body(s));
   } else {
     copy = mlirOperationClone(source);
-    mlirBlockAppendOwnedOperation(gpu_module_body(s), copy);
+    mlirBlockAppendOwnedOperation(cute_gpu_module_body(s), copy);
   }
   s->instances[index].function = copy;
 }
@@ -61,22 +61,10 @@ void cute_instances_truncate(Specializer *s, int count) {
 }
 
 // A PTX name has only letters, digits and underscores.
-static const char *ptx_name(Specializer *s, const char *name) {
+const char *cute_instance_name(Specializer *s, const char *name) {
   char *text = cute_arena_format(s->g.arena, "%s%s", strchr("0123456789_", *name) ? "k" : "", name);
   for (char *c = text; *c; c++)
     if (!strchr("0123456789", *c) && (unsigned)((*c | 0x20) - 'a') >= 26)
       *c = '_';
-  return text;
-}
-
-Instance cute_instance_of_kernel(Specializer *s, MlirOperation kernel, const Term *terms,
-                                 const char *key) {
-  const char *name = ptx_name(s, cute_op_string(s->g.arena, kernel, "sym_name"));
-  Instance instance = {key, unused_name(s, name, true), {0}};
-  s->in_kernel = true;
-  instance.function =
-      cute_specialize_generic(s, kernel, terms, "gpu.func", instance.name, gpu_module_body(s));
-  s->in_kernel = false;
-  CUTE_PUSH(s->g.arena, s->instances, s->instance_count, instance);
-  return instance;
+  return unused_name(s, text, true);
 }

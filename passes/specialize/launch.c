@@ -4,7 +4,7 @@
 #include "dialect/rules/allocation.h"
 #include "dialect/rules/cast.h"
 #include "dialect/rules/tensor.h"
-#include "passes/specialize/specializer.h"
+#include "passes/specialize/walker.h"
 
 #include <inttypes.h>
 #include <mlir-c/BuiltinAttributes.h>
@@ -102,36 +102,92 @@ static void find_attribute(Specializer *s, int row, Clause *clause) {
 
 static void read_clauses(Specializer *s, const Expr *launch, const Term *operands,
                          Clause *clauses) {
+  bool named[CLAUSE_COUNT] = {false};
   for (const Expr *item = launch->items; item < launch->items + launch->count; item++) {
     if (item->kind != EXPR_CLAUSE)
       continue;
     int row = cute_launch_clause(s, item->name);
     if (row < 0)
       return;
+    if (named[row])
+      cute_fail(&s->g, "a launch has two %s(...) clauses", item->name);
+    named[row] = true;
     read_numbers(s, row, item, operands, &clauses[row]);
     if (clauses[row].given && clause_rows[row].attribute && !s->g.error)
       find_attribute(s, row, &clauses[row]);
   }
+  for (int row = is_launch(launch) ? GRID : BLOCK; row <= BLOCK; row++)
+    if (!named[row])
+      cute_fail(&s->g, "'cute.%s' op needs a %s(...) clause", launch->row->name,
+                clause_rows[row].name);
   if (clauses[CLUSTER].given && s->e.target->sm < 90)
     cute_fail(&s->g, "clusters need sm_90 or later, but the target is %s", s->e.target->name);
 }
 
 // ---- The launch
 
-static const char *instantiate(Specializer *s, MlirOperation kernel, const Term *terms, int count,
-                               const Clause *clauses) {
+// What a launch runs: a cute.kernel, or else a client's kernel.
+typedef struct LaunchedKernel {
+  const char *symbol;
+  MlirOperation generic;
+  const ClientFunction *typed;
+  Terms arguments;
+} LaunchedKernel;
+
+static LaunchedKernel bind_kernel(Specializer *s, const Expr *launch, const Term *operands) {
+  Term callee = cute_evaluate(&s->e, &launch->items[0], operands);
+  LaunchedKernel kernel = {callee.type->text, .typed = cute_client_function_find(s, callee)};
+  if (!kernel.typed)
+    kernel.generic = cute_callee_resolve(s, callee, true);
+  else if (kernel.typed->call)
+    cute_fail(&s->g, "@%s is a hook, not a kernel", kernel.typed->name);
+  else if (!kernel.typed->kernel.ptr)
+    cute_fail(&s->g, "the kernel @%s was built in a region that has ended", kernel.typed->name);
+  if (s->g.error)
+    return kernel;
+  if (kernel.typed) {
+    kernel.arguments = cute_bind_client_kernel(s, kernel.typed, launch, operands);
+    return kernel;
+  }
+  const Term *terms = cute_bind_call(s, kernel.generic, launch, operands);
+  kernel.arguments = (Terms){(int)mlirBlockGetNumArguments(cute_op_body(kernel.generic, 0)), terms};
+  for (int i = 0; i < kernel.arguments.count; i++)
+    if (cute_value_holds_registers(&s->g, terms[i].type))
+      cute_fail(&s->g, "parameter '%s' of @%s: a kernel cannot reach the host's fragment %s",
+                cute_function_parameters(&s->g, kernel.generic)[i].name, kernel.symbol,
+                cute_type_text(&s->g, terms[i].type));
+  return kernel;
+}
+
+static Instance write_instance(Specializer *s, LaunchedKernel kernel, const char *key) {
+  Instance instance = {key, cute_instance_name(s, kernel.typed ? kernel.typed->name : kernel.symbol),
+                       {0}};
+  if (kernel.typed) {
+    instance.function = mlirOperationClone(kernel.typed->kernel);
+    mlirBlockAppendOwnedOperation(cute_gpu_module_body(s), instance.function);
+    mlirOperationSetAttributeByName(instance.function, cute_ref("sym_name"),
+                                    mlirStringAttrGet(s->builder.context, cute_ref(instance.name)));
+  } else {
+    instance.function =
+        cute_specialize_generic(s, kernel.generic, kernel.arguments.items, instance.name);
+  }
+  CUTE_PUSH(s->g.arena, s->instances, s->instance_count, instance);
+  return instance;
+}
+
+static const char *instantiate(Specializer *s, LaunchedKernel kernel, const Clause *clauses) {
   Arena *arena = s->g.arena;
-  const char *name = cute_op_string(arena, kernel, "sym_name");
-  const char *key = cute_arena_format(arena, "%s(", name);
-  for (int i = 0; i < count; i++)
-    key = cute_arena_format(arena, "%s%s;", key, cute_type_text(&s->g, terms[i].type));
+  const char *key = cute_arena_format(arena, "%s(", kernel.symbol);
+  for (int i = 0; i < kernel.arguments.count; i++)
+    key = cute_arena_format(arena, "%s%s;", key,
+                            cute_type_text(&s->g, kernel.arguments.items[i].type));
   for (int i = 0; i < CLAUSE_COUNT; i++)
     key = cute_arena_format(arena, "%s%p;", key, clauses[i].attribute.ptr);
   const Instance *known = cute_instance_find(s, key);
   if (known)
     return known->name;
 
-  Instance instance = cute_instance_of_kernel(s, kernel, terms, key);
+  Instance instance = write_instance(s, kernel, key);
   if (s->g.error)
     return instance.name;
   mlirOperationSetAttributeByName(instance.function, cute_ref("gpu.kernel"),
@@ -212,24 +268,16 @@ static Terms write_occupancy(Specializer *s, const char *name, const Clause *cla
 Terms cute_specialize_launch(Specializer *s, const Expr *launch, const Term *operands) {
   if (s->in_kernel)
     cute_fail(&s->g, "only host code can %s a kernel", is_launch(launch) ? "launch" : "ask about");
-  Term callee = cute_evaluate(&s->e, &launch->items[0], operands);
-  MlirOperation kernel = cute_callee_resolve(s, callee, true);
+  LaunchedKernel kernel = bind_kernel(s, launch, operands);
   if (s->g.error)
     return (Terms){0};
-  const Term *terms = cute_bind_call(s, kernel, launch, operands);
-  int count = (int)mlirBlockGetNumArguments(cute_op_body(kernel, 0));
-  for (int i = 0; i < count; i++)
-    if (cute_value_holds_registers(&s->g, terms[i].type))
-      cute_fail(&s->g, "parameter '%s' of @%s: a kernel cannot reach the host's fragment %s",
-                cute_function_parameters(&s->g, kernel)[i].name, callee.type->text,
-                cute_type_text(&s->g, terms[i].type));
   Clause clauses[CLAUSE_COUNT] = {{0}};
   read_clauses(s, launch, operands, clauses);
   if (s->g.error)
     return (Terms){0};
-  const char *name = instantiate(s, kernel, terms, count, clauses);
+  const char *name = instantiate(s, kernel, clauses);
   if (!is_launch(launch))
     return write_occupancy(s, name, clauses);
-  write_launch(s, name, terms, count, clauses);
+  write_launch(s, name, kernel.arguments.items, kernel.arguments.count, clauses);
   return (Terms){0};
 }

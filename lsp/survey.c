@@ -1,8 +1,9 @@
 // Infers types in generic code without arguments for it. Whatever uses only known values goes to
 // the specializer. The rest, and whatever fails there, gives unknown values, of the type `any`.
 #include "dialect/operation.h"
-#include "passes/passes.h"
-#include "passes/specialize/specializer.h"
+#include "lsp/analysis.h"
+#include "lsp/observations.h"
+#include "passes/specialize/walker.h"
 
 // A function that is being surveyed.
 typedef struct Activation {
@@ -300,8 +301,8 @@ static void survey(Specializer *s, void *data) {
   Survey *v = data;
   v->s = s;
   s->e.target = v->target;
-  s->sightings = CUTE_NEW(s->g.arena, Sightings, 1);
-  v->scratch = cute_op_body(cute_specializer_enter_scratch(s), 0);
+  cute_observations_start(s);
+  v->scratch = cute_op_body(cute_specializer_enter_scratch(s, s->module), 0);
   // A function takes its types from its callers, so those that nothing names go first.
   Map named = named_functions(s, v->definitions);
   for (int round = 0; round < 2; round++)
@@ -310,10 +311,10 @@ static void survey(Specializer *s, void *data) {
       bool is_generic = cute_op_is(op, "cute.func") || cute_op_is(op, "cute.kernel");
       bool is_first = !is_generic || !cute_map_get(&named, KEY(op.ptr));
       if (round == 0 ? is_first && (is_generic || cute_op_is(op, "func.func"))
-                     : !is_first && !cute_sightings_include(s->sightings, op))
+                     : !is_first && !cute_observations_include(s, op))
         survey_alone(v, op);
     }
-  cute_sightings_apply(s, v->definitions);
+  cute_observations_apply(s, v->definitions);
 }
 
 void cute_survey_types(MlirOperation module, Ops definitions, const Target *target) {

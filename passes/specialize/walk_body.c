@@ -1,6 +1,6 @@
 // Evaluates the ops of a block in order: ours are interpreted, and upstream's are copied.
 #include "dialect/dialect.h"
-#include "passes/specialize/specializer.h"
+#include "passes/specialize/walker.h"
 
 #include <mlir-c/Rewrite.h>
 #include <string.h>
@@ -9,8 +9,8 @@ void cute_frame_bind(Specializer *s, MlirValue source, Term term) {
   Term *kept = CUTE_NEW(s->g.arena, Term, 1);
   *kept = term;
   cute_map_set(s->g.arena, &s->frame->terms, KEY(source.ptr), kept);
-  if (s->sightings)
-    cute_sightings_add(s, source, term);
+  if (s->observer)
+    s->observer->on_bind(s, source, term);
 }
 
 const Term *cute_frame_operands(Specializer *s, MlirOperation op) {
@@ -31,7 +31,8 @@ static MlirType written_type(Specializer *s, MlirValue source) {
   return cute_type_value(&s->g, type)->kind == KIND_ANY ? (MlirType){0} : type;
 }
 
-void cute_frame_bind_results(Specializer *s, MlirOperation op, Terms results) {
+// Each is cast to its written type, if it has one.
+static void bind_results(Specializer *s, MlirOperation op, Terms results) {
   int count = (int)mlirOperationGetNumResults(op);
   if (count && count != results.count)
     cute_fail(&s->g, "%d result%s named, but this gives %d", count, count == 1 ? " is" : "s are",
@@ -51,7 +52,8 @@ void cute_frame_bind_results(Specializer *s, MlirOperation op, Terms results) {
   }
 }
 
-MlirLocation cute_frame_location(const Specializer *s, MlirOperation op) {
+// Under the current chain of calls.
+static MlirLocation location_of(const Specializer *s, MlirOperation op) {
   MlirLocation location = mlirOperationGetLocation(op);
   return s->frame->caller.ptr ? mlirLocationCallSiteGet(location, s->frame->caller) : location;
 }
@@ -167,6 +169,30 @@ MlirOperation cute_specialize_typed(Specializer *s, MlirOperation function, Mlir
   return copy;
 }
 
+static bool needs_specializing(Specializer *s, MlirOperation function) {
+  Ops ops = cute_ops_inside(s->g.arena, function);
+  for (int i = 0; i < ops.count; i++) {
+    const OpRow *row = cute_op_row_of(ops.items[i]);
+    if (row && (row->stage == STAGE_SPECIALIZE || cute_op_has_expressions(ops.items[i])))
+      return true;
+  }
+  return false;
+}
+
+void cute_specialize_typed_functions(Specializer *s) {
+  Ops functions = cute_functions_inside(s->g.arena, s->module);
+  for (int i = 0; i < functions.count && !s->g.error; i++) {
+    MlirOperation function = functions.items[i];
+    if (!needs_specializing(s, function))
+      continue;
+    s->in_kernel = cute_op_is(mlirOperationGetParentOperation(function), "gpu.module");
+    MlirOperation copy = cute_specialize_typed(s, function, mlirOperationGetBlock(function));
+    s->in_kernel = false;
+    mlirRegionTakeBody(mlirOperationGetRegion(function, 0), mlirOperationGetRegion(copy, 0));
+    mlirOperationDestroy(copy);
+  }
+}
+
 // ---- Our ops
 
 Terms cute_frame_evaluate_items(Specializer *s, MlirOperation op, const Expr *expression) {
@@ -205,7 +231,7 @@ Terms cute_specialize_block(Specializer *s, MlirBlock block) {
   cute_evaluator_descend(&s->e);
   for (MlirOperation op = mlirBlockGetFirstOperation(block); op.ptr && !s->g.error;
        op = mlirOperationGetNextInBlock(op)) {
-    MlirLocation location = s->builder.location = cute_frame_location(s, op);
+    MlirLocation location = s->builder.location = location_of(s, op);
     const OpRow *row = cute_op_row_of(op);
     if (++s->steps > LIMIT_STEPS)
       cute_fail(&s->g,
@@ -217,7 +243,7 @@ Terms cute_specialize_block(Specializer *s, MlirBlock block) {
     else if (row->syntax == SYNTAX_TERMINATOR)
       yielded = cute_specialize_op(s, op);
     else
-      cute_frame_bind_results(s, op, cute_specialize_op(s, op));
+      bind_results(s, op, cute_specialize_op(s, op));
     if (s->g.error && !s->error_location.ptr)
       s->error_location = location;
   }

@@ -1,8 +1,8 @@
 // Checks what needs no types: that each @name is a function, and that the arguments of calls,
 // launches and ops fit in number and name.
 #include "dialect/operation.h"
-#include "passes/passes.h"
-#include "passes/specialize/specializer.h"
+#include "lsp/analysis.h"
+#include "passes/specialize/walker.h"
 
 static bool is_function_name(const Expr *e) {
   return e->kind == EXPR_CONSTANT && e->value->kind == KIND_FUNCTION;
