@@ -1,9 +1,10 @@
 // One compile through the public API: from arguments to a request, through the cache, to a program.
+#include "capi/compile.h"
+
 #include "cache/entry.h"
 #include "capi/options.h"
 #include "capi/program.h"
 #include "compiler/kernel_library.h"
-#include "runtime/describe.h"
 #include "runtime/driver.h"
 #include "runtime/error.h"
 #include "runtime/file.h"
@@ -18,7 +19,7 @@ typedef struct Compilation {
   const CuteCompiler *compiler;
   const CuteArgument *arguments;
   Arena scratch;
-  Description *descriptions;
+  const Description *descriptions; // NULL until the arguments are described
   CompileRequest request;
   CuteProgram *program;
 
@@ -53,41 +54,49 @@ static void on_stage(void *data, const char *stage, Bytes text) {
 
 // ---- The request
 
+const Description *cute_describe_arguments(Arena *arena, const CuteArgument *arguments, int count) {
+  if (count < 0) {
+    (void)CUTE_REFUSE("a compile cannot have %d arguments", count);
+    return NULL;
+  }
+  Description *descriptions = CUTE_NEW(arena, Description, (size_t)count);
+  for (int i = 0; i < count; i++) {
+    if (cute_argument_describe(arena, &arguments[i], &descriptions[i]))
+      continue;
+    if (arguments[i].name)
+      cute_error_prefix("argument '%s'", arguments[i].name);
+    else
+      cute_error_prefix("argument %d", i);
+    return NULL;
+  }
+  return descriptions;
+}
+
 static bool describe_arguments(Compilation *c) {
   int count = c->request.argument_count;
-  if (count < 0)
-    return CUTE_REFUSE("a compile cannot have %d arguments", count);
+  if (!c->descriptions)
+    c->descriptions = cute_describe_arguments(&c->scratch, c->arguments, count);
+  if (!c->descriptions)
+    return false;
   CompileArgument *described = CUTE_NEW(&c->scratch, CompileArgument, (size_t)count);
-  c->descriptions = CUTE_NEW(&c->scratch, Description, (size_t)count);
+  for (int i = 0; i < count; i++)
+    described[i] = (CompileArgument){c->arguments[i].name, c->descriptions[i].text};
   c->request.arguments = described;
-  for (int i = 0; i < count; i++) {
-    const char *name = c->arguments[i].name;
-    if (!cute_argument_describe(&c->scratch, &c->arguments[i], &c->descriptions[i])) {
-      if (name)
-        cute_error_prefix("argument '%s'", name);
-      else
-        cute_error_prefix("argument %d", i);
-      return false;
-    }
-    described[i] = (CompileArgument){name, c->descriptions[i].text};
-  }
   return true;
 }
 
-static DLDevice choose_device(const Compilation *c) {
-  if (c->compiler->has_device)
-    return c->compiler->device;
+DLDevice cute_choose_device(const CuteCompiler *compiler, const Description *arguments, int count) {
+  if (compiler->has_device)
+    return compiler->device;
   bool generic = false, gmem = false;
-  for (int i = 0; i < c->request.argument_count; i++) {
-    const Description *description = &c->descriptions[i];
-    if (description->gpu != CUTE_DEVICE_AUTO)
-      return (DLDevice){kDLCUDA, description->gpu};
-    generic |= description->uses_space[SPACE_GENERIC];
-    gmem |= description->uses_space[SPACE_GMEM];
+  for (int i = 0; i < count; i++) {
+    if (arguments[i].gpu != CUTE_DEVICE_AUTO)
+      return (DLDevice){kDLCUDA, arguments[i].gpu};
+    generic |= arguments[i].uses_space[SPACE_GENERIC];
+    gmem |= arguments[i].uses_space[SPACE_GMEM];
   }
-  bool on_gpu = c->compiler->product == CUTE_PRODUCT_PTX ||
-                c->compiler->product == CUTE_PRODUCT_CUBIN ||
-                ((gmem || !generic) && cute_gpu_is_available(c->compiler->target));
+  bool on_gpu = compiler->product == CUTE_PRODUCT_PTX || compiler->product == CUTE_PRODUCT_CUBIN ||
+                ((gmem || !generic) && cute_gpu_is_available(compiler->target));
   return on_gpu ? (DLDevice){kDLCUDA, CUTE_DEVICE_AUTO} : (DLDevice){kDLCPU, 0};
 }
 
@@ -108,7 +117,7 @@ static bool prepare_request(void *data) {
   CompileRequest *request = &c->request;
   if (!describe_arguments(c))
     return false;
-  DLDevice device = choose_device(c);
+  DLDevice device = cute_choose_device(compiler, c->descriptions, request->argument_count);
   request->simulate = device.device_type == kDLCPU;
   request->product = products[compiler->product];
   if (request->simulate && request->product != PRODUCT_CALLABLE)
@@ -202,17 +211,12 @@ static bool add_symbols(void *data) {
   return true;
 }
 
-CuteProgram *cute_compile(CuteCompiler *compiler, const char *path, const void *source, size_t size,
-                          const char *entry, const CuteArgument *arguments, int count) {
+static CuteProgram *compile(Compilation c) {
   CuteProgram *program = cute_program_create();
   if (!program)
     return NULL;
-  program->product = compiler->product;
-  Compilation c = {
-      .compiler = compiler,
-      .arguments = arguments,
-      .request = {.path = path, .source = {source, size}, .entry = entry, .argument_count = count},
-      .program = program};
+  program->product = c.compiler->product;
+  c.program = program;
   bool ok = cute_guard(&c.scratch, prepare_request, &c) && obtain_artifact(&c) &&
             cute_guard(&program->artifact.arena, add_symbols, &c) && cute_program_publish(program);
   cute_arena_release(&c.scratch);
@@ -220,6 +224,23 @@ CuteProgram *cute_compile(CuteCompiler *compiler, const char *path, const void *
     return program;
   cute_program_destroy(program);
   return NULL;
+}
+
+CuteProgram *cute_compile(CuteCompiler *compiler, const char *path, const void *source, size_t size,
+                          const char *entry, const CuteArgument *arguments, int count) {
+  return compile((Compilation){
+      .compiler = compiler,
+      .arguments = arguments,
+      .request = {.path = path, .source = {source, size}, .entry = entry, .argument_count = count}});
+}
+
+CuteProgram *cute_compile_described(const CuteCompiler *compiler, Bytes source,
+                                    const CuteArgument *names, const Description *arguments,
+                                    int count) {
+  return compile((Compilation){.compiler = compiler,
+                               .arguments = names,
+                               .descriptions = arguments,
+                               .request = {.source = source, .argument_count = count}});
 }
 
 CuteProgram *cute_compile_file(CuteCompiler *compiler, const char *path, const char *entry,

@@ -160,25 +160,12 @@ Call cute_op_results(Algebra *g, MlirOperation op) {
 
 const Value *cute_implied_result(Algebra *g, const Call *call, int index) {
   const Value *result = call->results[index];
-  if (!cute_kind_is_literal(result->kind))
-    return result;
-  const char *text = cute_type_text(g, result);
-  if (!strstr(text, "div=") || !call->operands)
+  if (!cute_kind_is_literal(result->kind) || !call->operands)
     return result;
   for (int i = 0; i < call->count; i++)
-    if (strstr(cute_type_text(g, call->operands[i]), "div="))
+    if (!cute_type_equal(call->operands[i], cute_type_without_divisors(g, call->operands[i])))
       return result;
-  char *plain = CUTE_NEW(g->arena, char, strlen(text) + 1), *end = plain;
-  while (*text) {
-    if (strncmp(text, "{div=", 5) == 0)
-      text = strchr(text, '}') + 1;
-    else if (strncmp(text, " div=", 5) == 0)
-      text = strchr(text, '}');
-    else
-      *end++ = *text++;
-  }
-  const Value *stripped = cute_type_parse(g, plain, (size_t)(end - plain));
-  return stripped ? stripped : result;
+  return cute_type_without_divisors(g, result);
 }
 
 typedef struct Examination {

@@ -261,6 +261,18 @@ const Value *cute_value_bind(Algebra *g, const Value *type, const Handle *handle
                     type);
 }
 
+// ---- Divisors
+
+static const Tuple *leaf_without_divisor(Zip *zip, const Tuple *a, const Tuple *b) {
+  return with_basis_of(zip->g, (Int){1, a->leaf.width, a->leaf.handle}, b);
+}
+
+static void keep_node(Zip *zip, Value *result, const Value *b) { (void)zip, (void)result, (void)b; }
+
+const Value *cute_type_without_divisors(Algebra *g, const Value *type) {
+  return zip_values(&(Zip){.g = g, .leaf = leaf_without_divisor, .node = keep_node}, type, type);
+}
+
 // ---- Join
 
 static const Tuple *join_leaf(Zip *zip, const Tuple *a, const Tuple *b) {

@@ -130,6 +130,8 @@ const Value *cute_value_bind(Algebra *g, const Value *type, const Handle *handle
 bool cute_type_equal(const Value *a, const Value *b);
 // Whether `written` is `inferred`, but for stating less divisibility or alignment.
 bool cute_type_admits(const Value *written, const Value *inferred);
+// The same type, with nothing known to divide a dynamic leaf.
+const Value *cute_type_without_divisors(Algebra *g, const Value *type);
 // The most exact type that holds both: unequal leaves become dynamic, of the greater width, and
 // divisors and alignments take the gcd. Different structures are an error.
 const Value *cute_type_join(Algebra *g, const Value *a, const Value *b);

@@ -1,7 +1,8 @@
 // cute-import: gathers the imported files' functions into the module.
+#include "passes/import.h"
+
 #include "dialect/expression.h"
 #include "dialect/glue.h"
-#include "passes/passes.h"
 #include "passes/run.h"
 
 #include <errno.h>
@@ -31,19 +32,21 @@ typedef struct File {
   Map indices; // written name to its index
 } File;
 
-typedef struct Importer {
+struct Importer {
   Builder *b;
   const ImportOptions *options;
   MlirOperation root;
   Map taken; // the names in the root
   int file_count;
   File **files;
-} Importer;
+};
 
 // ---- Files
 
 // The source file of a location, or "" if it has none.
 static const char *source_path(Arena *arena, MlirLocation location) {
+  while (mlirLocationIsACallSite(location))
+    location = mlirLocationCallSiteGetCallee(location);
   if (!mlirLocationIsAFileLineColRange(location))
     return "";
   MlirStringRef name = mlirIdentifierStr(mlirLocationFileLineColRangeGetFilename(location));
@@ -273,4 +276,40 @@ static void import_all(Builder *b, MlirOperation module, const void *options) {
 
 bool cute_pass_import(MlirOperation module, const ImportOptions *options) {
   return cute_pass_run(module, import_all, options);
+}
+
+// ---- One function at a time
+
+Importer *cute_importer_create(Builder *b, MlirOperation module, const ImportOptions *options) {
+  Importer *im = CUTE_NEW(b->g->arena, Importer, 1);
+  *im = (Importer){.b = b, .options = options, .root = module};
+  return im;
+}
+
+const char *cute_importer_find(Importer *im, const char *path, const char *name) {
+  Builder *b = im->b;
+  static const File client = {.path = ""};
+  MlirLocation location = b->location;
+  int known = im->file_count;
+  const File *file = import(im, &client, path, 1);
+  b->location = location;
+  if (b->g->error) {
+    im->file_count = known; // so that another try reads them again
+    return NULL;
+  }
+  const int *index =
+      cute_map_get(&file->indices, KEY(mlirStringAttrGet(b->context, cute_ref(name)).ptr));
+  if (!index) {
+    cute_fail(b->g, "%s has no function @%s", file->path, name);
+    return NULL;
+  }
+  Meaning meaning = file->meanings[*index];
+  if (meaning.is_private || !mlirAttributeIsAString(meaning.actual)) {
+    cute_fail(b->g, "@%s is private to the file that defines it", name);
+    return NULL;
+  }
+  MlirStringRef actual = mlirStringAttrGetValue(meaning.actual);
+  if (!actual.length)
+    cute_fail(b->g, "@%s is ambiguous: two files that %s imports define it", name, file->path);
+  return b->g->error ? NULL : cute_arena_string(b->g->arena, actual.data, actual.length);
 }
