@@ -231,7 +231,8 @@ CuteProgram *cute_compile(CuteCompiler *compiler, const char *path, const void *
   return compile((Compilation){
       .compiler = compiler,
       .arguments = arguments,
-      .request = {.path = path, .source = {source, size}, .entry = entry, .argument_count = count}});
+      .request = {
+          .path = path, .source = {source, size}, .entry = entry, .argument_count = count}});
 }
 
 CuteProgram *cute_compile_described(const CuteCompiler *compiler, Bytes source,

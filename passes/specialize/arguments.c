@@ -57,7 +57,8 @@ static void require_default(Specializer *s, MlirOperation function, const Parame
 static void match_typed(Specializer *s, MlirOperation function, int count,
                         const Argument *arguments) {
   const char *name = cute_op_string(s->g.arena, function, "sym_name");
-  int wanted = (int)mlirFunctionTypeGetNumInputs(mlirTypeAttrGetValue(cute_op_attribute(function, "function_type")));
+  int wanted = (int)mlirFunctionTypeGetNumInputs(
+      mlirTypeAttrGetValue(cute_op_attribute(function, "function_type")));
   if (count != wanted)
     cute_fail(&s->g, "@%s takes %d argument%s, but got %d", name, wanted, wanted == 1 ? "" : "s",
               count);

@@ -37,10 +37,9 @@ static MlirOperation complete(Specializer *s, MlirOperation draft) {
   MlirType *types = CUTE_NEW(s->g.arena, MlirType, count);
   for (int i = 0; i < count; i++)
     types[i] = mlirValueGetType(mlirOperationGetOperand(last, i));
-  MlirOperation op =
-      cute_build_op(&s->builder, (OpSpec){"scf.if", OPERANDS(mlirOperationGetOperand(draft, 0)),
-                                          .results = types, .result_count = count,
-                                          .region_count = 2});
+  MlirOperation op = cute_build_op(
+      &s->builder, (OpSpec){"scf.if", OPERANDS(mlirOperationGetOperand(draft, 0)), .results = types,
+                            .result_count = count, .region_count = 2});
   mlirOperationSetLocation(op, mlirOperationGetLocation(draft));
   for (int i = 0; i < 2; i++)
     mlirRegionTakeBody(mlirOperationGetRegion(op, i), mlirOperationGetRegion(draft, i));

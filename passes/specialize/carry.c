@@ -24,8 +24,8 @@ Carried cute_carried_like(Specializer *s, Terms terms, const char *const *names)
     const Value *type = terms.items[i].type;
     carried.variables[i] = terms.items[i];
     if (!cute_tensor_is_fragment(type) && cute_value_holds_registers(&s->g, type))
-      cute_fail(&s->g, "%s is %s, but registers can be carried only as a whole fragment", subject(s, carried, i),
-                cute_type_text(&s->g, type));
+      cute_fail(&s->g, "%s is %s, but registers can be carried only as a whole fragment",
+                subject(s, carried, i), cute_type_text(&s->g, type));
   }
   return carried;
 }
@@ -51,8 +51,9 @@ bool cute_carried_join(Specializer *s, Carried carried, Terms next) {
       continue;
     const Value *joined = cute_tensor_is_fragment(old) ? NULL : cute_join(g, old, type);
     if (!joined || g->error)
-      g->error = cute_arena_format(g->arena, "%s is %s on one path and %s on another", subject(s, carried, i),
-                                   cute_type_text(g, old), cute_type_text(g, type));
+      g->error = cute_arena_format(g->arena, "%s is %s on one path and %s on another",
+                                   subject(s, carried, i), cute_type_text(g, old),
+                                   cute_type_text(g, type));
     else if (!cute_type_equal(joined, old)) {
       carried.variables[i] = (Term){.type = joined};
       changed = true;
@@ -111,8 +112,8 @@ void cute_carried_allocate(Specializer *s, Carried carried) {
     Term element =
         cute_term_static(&s->e, (Value){.kind = KIND_TYPE, .element = type->inner->element});
     if (!cute_term_is_static(shape))
-      cute_fail(&s->g, "%s is %s, but a carried fragment needs a static shape", subject(s, carried, i),
-                cute_type_text(&s->g, type));
+      cute_fail(&s->g, "%s is %s, but a carried fragment needs a static shape",
+                subject(s, carried, i), cute_type_text(&s->g, type));
     carried.variables[i] = APPLY(&s->e, "make_fragment", shape, element);
   }
 }

@@ -85,7 +85,8 @@ MlirAttribute cute_entry_describe(Specializer *s, const char *name, Term term, b
   MlirNamedAttribute fields[] = {cute_named_string(b, "name", name),
                                  cute_named_string(b, "type", cute_type_text(&s->g, term.type)),
                                  cute_named_unit(b, "constant")};
-  return mlirDictionaryAttrGet(b->context, is_constant && cute_term_is_static(term) ? 3 : 2, fields);
+  return mlirDictionaryAttrGet(b->context, is_constant && cute_term_is_static(term) ? 3 : 2,
+                               fields);
 }
 
 void cute_entry_mark(Specializer *s, MlirOperation function, int count,

@@ -127,16 +127,16 @@ static void read_clauses(Specializer *s, const Expr *launch, const Term *operand
 // ---- The launch
 
 // What a launch runs: a cute.kernel, or else a client's kernel.
-typedef struct LaunchedKernel {
+typedef struct BoundKernel {
   const char *symbol;
   MlirOperation generic;
   const ClientFunction *typed;
   Terms arguments;
-} LaunchedKernel;
+} BoundKernel;
 
-static LaunchedKernel bind_kernel(Specializer *s, const Expr *launch, const Term *operands) {
+static BoundKernel bind_kernel(Specializer *s, const Expr *launch, const Term *operands) {
   Term callee = cute_evaluate(&s->e, &launch->items[0], operands);
-  LaunchedKernel kernel = {callee.type->text, .typed = cute_client_function_find(s, callee)};
+  BoundKernel kernel = {callee.type->text, .typed = cute_client_function_find(s, callee)};
   if (!kernel.typed)
     kernel.generic = cute_callee_resolve(s, callee, true);
   else if (kernel.typed->call)
@@ -159,9 +159,9 @@ static LaunchedKernel bind_kernel(Specializer *s, const Expr *launch, const Term
   return kernel;
 }
 
-static Instance write_instance(Specializer *s, LaunchedKernel kernel, const char *key) {
-  Instance instance = {key, cute_instance_name(s, kernel.typed ? kernel.typed->name : kernel.symbol),
-                       {0}};
+static Instance write_instance(Specializer *s, BoundKernel kernel, const char *key) {
+  Instance instance = {
+      key, cute_instance_name(s, kernel.typed ? kernel.typed->name : kernel.symbol), {0}};
   if (kernel.typed) {
     instance.function = mlirOperationClone(kernel.typed->kernel);
     mlirBlockAppendOwnedOperation(cute_gpu_module_body(s), instance.function);
@@ -175,7 +175,7 @@ static Instance write_instance(Specializer *s, LaunchedKernel kernel, const char
   return instance;
 }
 
-static const char *instantiate(Specializer *s, LaunchedKernel kernel, const Clause *clauses) {
+static const char *instantiate(Specializer *s, BoundKernel kernel, const Clause *clauses) {
   Arena *arena = s->g.arena;
   const char *key = cute_arena_format(arena, "%s(", kernel.symbol);
   for (int i = 0; i < kernel.arguments.count; i++)
@@ -268,7 +268,7 @@ static Terms write_occupancy(Specializer *s, const char *name, const Clause *cla
 Terms cute_specialize_launch(Specializer *s, const Expr *launch, const Term *operands) {
   if (s->in_kernel)
     cute_fail(&s->g, "only host code can %s a kernel", is_launch(launch) ? "launch" : "ask about");
-  LaunchedKernel kernel = bind_kernel(s, launch, operands);
+  BoundKernel kernel = bind_kernel(s, launch, operands);
   if (s->g.error)
     return (Terms){0};
   Clause clauses[CLAUSE_COUNT] = {{0}};

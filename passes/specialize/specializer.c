@@ -27,7 +27,8 @@ typedef struct SpecializerRun {
 
 static void guarded(void *data) {
   SpecializerRun *run = data;
-  cute_specializer_read_symbols(&run->s, mlirBlockGetFirstOperation(cute_op_body(run->s.module, 0)));
+  cute_specializer_read_symbols(&run->s,
+                                mlirBlockGetFirstOperation(cute_op_body(run->s.module, 0)));
   run->work(&run->s, run->data);
 }
 
