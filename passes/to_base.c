@@ -95,6 +95,25 @@ static MlirAttribute leaf_attributes(Builder *b, MlirOperation function, Slot sl
   return slot.kind == KIND_POINTER ? written : mlirDictionaryAttrGet(b->context, 0, NULL);
 }
 
+// Two addresses in one parameter may be of the same memory, even if it overlaps no other.
+static bool has_one_address(const Slot *slots, int count) {
+  int addresses = 0;
+  for (int i = 0; i < count; i++)
+    addresses += slots[i].kind == KIND_POINTER || slots[i].kind == KIND_TENSOR_MAP;
+  return addresses == 1;
+}
+
+static MlirAttribute without_noalias(Builder *b, MlirAttribute attributes) {
+  MlirNamedAttribute *kept = NULL;
+  int count = 0;
+  for (intptr_t i = 0; i < mlirDictionaryAttrGetNumElements(attributes); i++) {
+    MlirNamedAttribute entry = mlirDictionaryAttrGetElement(attributes, i);
+    if (!mlirStringRefEqual(mlirIdentifierStr(entry.name), cute_ref("llvm.noalias")))
+      CUTE_PUSH(b->g->arena, kept, count, entry);
+  }
+  return mlirDictionaryAttrGet(b->context, count, kept);
+}
+
 // The attributes of a split parameter go to its pointers.
 static void split_signature(Builder *b, MlirOperation function) {
   MlirType type = mlirTypeAttrGetValue(cute_op_attribute(function, "function_type"));
@@ -109,7 +128,10 @@ static void split_signature(Builder *b, MlirOperation function) {
     MlirAttribute written =
         old.ptr ? mlirArrayAttrGetElement(old, i) : mlirDictionaryAttrGet(b->context, 0, NULL);
     const Slot *slots = cute_value_slots(b->g, cute_type_value(b->g, input));
-    for (int j = 0, count = append_leaves(b, &inputs, input); j < count; j++) {
+    int count = append_leaves(b, &inputs, input);
+    if (cute_type_is_ours(input) && !has_one_address(slots, count))
+      written = without_noalias(b, written);
+    for (int j = 0; j < count; j++) {
       MlirAttribute kept =
           cute_type_is_ours(input) ? leaf_attributes(b, function, slots[j], written) : written;
       any_attribute |= mlirDictionaryAttrGetNumElements(kept) > 0;

@@ -1,6 +1,8 @@
 // Drives LLVM for one module, and turns each way in which it can fail into an error.
 #include "passes/codegen/unit.h"
 
+#include "passes/codegen/defined.h"
+
 #include <llvm-c/ErrorHandling.h>
 #include <llvm-c/Linker.h>
 #include <llvm-c/Support.h>
@@ -130,6 +132,8 @@ LLVMModuleRef cute_unit_translate(Unit *unit, MlirOperation module) {
   LLVMModuleRef translated = mlirTranslateModuleToLLVMIR(module, unit->context);
   if (!translated)
     cute_fail(unit->g, "the code has no translation to LLVM IR");
+  else
+    cute_define_behaviour(unit, translated);
   return translated;
 }
 
