@@ -9,6 +9,7 @@
 #include "dialect/rules/tensor.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 // A leaf of the shared-memory layout: `extent` steps of `step` along a mode of the tile.
 typedef struct BoxLeaf {
@@ -121,6 +122,15 @@ enum {
   WORDS = BOX + TMA_MODES
 };
 
+static Int is_empty(Algebra *g, const Value *tensor) {
+  Int empty = cute_int(false);
+  for (int i = 0; i < cute_layout_rank(tensor->layout); i++) {
+    Int extent = cute_tuple_mode(g, tensor->layout.shape, i)->leaf;
+    empty = cute_bool_or(g, empty, cute_int_compare(g, INT_EQ, extent, cute_int(0)));
+  }
+  return empty;
+}
+
 static void describe_mode(Call *call, const Value *tensor, Box box, int dimension, Int *words) {
   Algebra *g = call->g;
   Int mode = cute_int(box.modes[dimension]);
@@ -129,8 +139,7 @@ static void describe_mode(Call *call, const Value *tensor, Box box, int dimensio
   Int stride = leaf.stride->leaf;
   Int bytes = cute_int_mul(g, stride, cute_int(cute_elements[tensor->inner->element].bits / 8));
   Int unused =
-      cute_bool_or(g, cute_int_compare(g, INT_EQ, extent, cute_int(1)),
-                   cute_int_compare(g, INT_EQ, cute_layout_size(g, tensor->layout), cute_int(0)));
+      cute_bool_or(g, cute_int_compare(g, INT_EQ, extent, cute_int(1)), is_empty(g, tensor));
   cute_require(g, cute_int_compare(g, INT_LE, extent, cute_int(INT32_MAX)),
                "TMA's coordinates have 32 bits, but mode {} has extent {}", mode, extent);
   if (dimension == 0) {
@@ -160,7 +169,8 @@ static Handle encode(Call *call, const Value *tensor, Box box) {
                       [SWIZZLE] = cute_int(box.swizzle_bits),
                       [PROMOTION] = cute_int(PROMOTE_128_BYTES)};
   Int address = cute_pointer_address(call, tensor->inner);
-  cute_require(call->g, cute_int_is_multiple(call->g, address, cute_int(16)),
+  Int aligned = cute_int_is_multiple(call->g, address, cute_int(16));
+  cute_require(call->g, cute_bool_or(call->g, aligned, is_empty(call->g, tensor)),
                "TMA needs a tensor that starts on 16 bytes, but its address is {}", address);
   for (int i = 0; i < box.rank && !call->g->error; i++)
     describe_mode(call, tensor, box, i, words);
@@ -199,6 +209,24 @@ static const Value *shared_tile(Call *call, Element element, const Value *layout
   return cute_tensor_make(g, tile->inner, cute_layout_mode(g, tiles, 0));
 }
 
+// No tensor map is empty, so an empty tensor gets one of a single element. The atom's `floor` is
+// the least first coordinate of a copy, which then keeps every box away from that element. An atom
+// whose type is written without the field has none.
+static const Value *with_floor(Call *call, const Value *atom, const Value *tensor) {
+  enum { BEYOND = 256 };
+  Algebra *g = call->g;
+  Int empty = is_empty(g, tensor);
+  if (g->error || cute_int_is_static(empty) ||
+      (call->written && call->written->kind == KIND_COPY_ATOM &&
+       !cute_value_field(call->written, "floor")))
+    return atom;
+  Int floor = cute_int_select(g, empty, cute_int(BEYOND), cute_int(INT32_MIN));
+  Field *fields = CUTE_NEW(g->arena, Field, atom->field_count + 1);
+  memcpy(fields, atom->fields, (size_t)atom->field_count * sizeof *fields);
+  fields[atom->field_count] = (Field){"floor", cute_value_of_int(g, floor)};
+  return cute_record_make(g, KIND_COPY_ATOM, atom->field_count + 1, fields);
+}
+
 void cute_rule_make_tma_atom(Call *call) {
   Algebra *g = call->g;
   const Value *tensor = call->operands[0];
@@ -218,8 +246,7 @@ void cute_rule_make_tma_atom(Call *call) {
   Handle map = encode(call, tensor, box);
   int64_t bytes =
       cute_layout_size(g, tile->layout).value * cute_elements[pointer->element].bits / 8;
-  cute_call_return(
-      call,
+  const Value *atom =
       RECORD(g, KIND_COPY_ATOM, {"name", cute_value_of_string(g, "tma")},
              {"element", cute_value_of_type(g, pointer->element)},
              {"line", cute_value_of_tuple(g, KIND_INT_TUPLE,
@@ -229,5 +256,6 @@ void cute_rule_make_tma_atom(Call *call) {
              {"layout", cute_value_of_layout(g, tile->layout)},
              {"swizzle",
               cute_value(g, (Value){.kind = KIND_SWIZZLE, .swizzle = tile->inner->swizzle})},
-             {"map", cute_value(g, (Value){.kind = KIND_TENSOR_MAP, .handle = map})}));
+             {"map", cute_value(g, (Value){.kind = KIND_TENSOR_MAP, .handle = map})});
+  cute_call_return(call, with_floor(call, atom, tensor));
 }

@@ -12,6 +12,7 @@
 typedef struct TmaCopy {
   const Value *map, *tile;
   const Tuple *origin;
+  const Value *floor; // see cute_rule_make_tma_atom; NULL if the tensor cannot be empty
   Box box;
 } TmaCopy;
 
@@ -39,7 +40,7 @@ static const Value *map_of(Algebra *g, const Value *atom) {
 static TmaCopy check_transfer(Call *call, const Value *origin, const Value *tile) {
   Algebra *g = call->g;
   const Value *atom = call->operands[0];
-  TmaCopy transfer = {map_of(g, atom), tile, origin->tuple, {0}};
+  TmaCopy transfer = {map_of(g, atom), tile, origin->tuple, cute_value_field(atom, "floor"), {0}};
   const Value *pointer = cute_value_pointer(g, tile);
   Element element = cute_record_field(g, atom, "element", KIND_TYPE)->element;
   Layout layout = cute_record_field(g, atom, "layout", KIND_LAYOUT)->layout;
@@ -98,6 +99,8 @@ static void write_boxes(Call *call, TmaCopy transfer, const char *name, const ch
                .operand_count = count + box.rank};
     for (int i = 0; i < box.rank; i++) {
       Int position = cute_tuple_mode(g, transfer.origin, box.modes[i])->leaf;
+      if (i == 0 && transfer.floor)
+        position = cute_int_max(g, position, cute_value_int(g, transfer.floor, "the atom's floor"));
       if (box.modes[i] < cute_tuple_rank(corner))
         position = cute_int_add(g, position, cute_tuple_mode(g, corner, box.modes[i])->leaf);
       operands[count++] = cute_ssa(cute_int_dynamic(g, position, 32).handle);
@@ -143,6 +146,10 @@ static void require_whole_units(Call *call, TmaCopy transfer) {
       g, start, cute_tuple_product(g, cute_tuple_mode(g, transfer.tile->layout.shape, mode)));
   Int outside = cute_int_compare(g, INT_LE, line, start);
   Int clear = cute_bool_or(g, outside, cute_int_compare(g, INT_LE, end, line));
+  if (transfer.floor) {
+    Int floor = cute_value_int(g, transfer.floor, "the atom's floor");
+    clear = cute_bool_or(g, clear, cute_int_compare(g, INT_LT, cute_int(0), floor));
+  }
   cute_require(g, cute_bool_or(g, cute_int_is_multiple(g, line, unit), clear),
                "TMA stores whole units of 16 bytes, so this tile would write past the end of mode "
                "{}, whose extent {} is no multiple of {}",

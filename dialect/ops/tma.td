@@ -1,7 +1,8 @@
 // TMA, the copy engine of sm_90 and later, which moves tiles between global and shared memory.
 //
 // An atom is made in host code and passed to a kernel by value. `%atom[bytes]` is the size of its
-// tile. Elements past the edges of the tensor read as zero, and are not written.
+// tile. Elements past the edges of the tensor read as zero, and are not written. In an empty
+// tensor, every element is past the edges.
 include "base.td"
 
 def : Op<"make_tma_atom", [Operand<"tensor", Tensor>,
