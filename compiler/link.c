@@ -17,6 +17,7 @@ struct LinkedCode {
 static const SimSymbol HOST_SYMBOLS[] = {
     HOST_SYMBOL(cute_host_launch),
     HOST_SYMBOL(cute_host_fail),
+    HOST_SYMBOL(cute_host_access),
     HOST_SYMBOL(cute_host_print),
     HOST_SYMBOL(cute_host_sm_count),
     HOST_SYMBOL(cute_host_occupancy),

@@ -5,7 +5,7 @@
 
 #include <mlir-c/IR.h>
 
-// cute-lower-checks: turns each cute_check and cf.assert into a branch to the function that
+// cute-lower-checks: adds the checks of fragments' bounds and of upstream's ops. Then it turns each cute_check and cf.assert into a branch to the function that
 // reports its failure, with its location. Without `kernel_checks`, kernels lose theirs.
 bool cute_pass_lower_checks(MlirOperation module, bool kernel_checks);
 
@@ -15,6 +15,7 @@ bool cute_pass_lower_checks(MlirOperation module, bool kernel_checks);
 // with -1 where its launches do not agree on a constant. A parameter that the entry may write
 // through gets
 //   written = array<i1: one truth value for each dynamic leaf>
+// A kernel may get CUTE_MEMORIES_ATTRIBUTE too.
 bool cute_pass_to_nvvm(MlirOperation module);
 
 // cute-to-sim: replaces all in that gpu.module that only a GPU can do with calls of sim/abi.h, and
@@ -24,6 +25,10 @@ bool cute_pass_to_sim(MlirOperation module, bool check_accesses);
 
 // The last two leave their name on the module, in this attribute.
 #define CUTE_STAGE_ATTRIBUTE "cute.stage"
+
+// For each of a kernel's parameters, which of the entry's tensors and pointers it surely comes
+// from, counted from 0; or else -1.
+#define CUTE_MEMORIES_ATTRIBUTE "cute_memories"
 
 enum { LAUNCH_NUMBERS = 10 };
 

@@ -33,6 +33,9 @@ void cute_host_launch(const char *location, int32_t kernel, const LaunchSize *si
 // A failed check. Each {} in `message` stands for the next number.
 void cute_host_fail(const char *location, const char *message, int64_t a, int64_t b, int64_t c,
                     int64_t d);
+// Comes before each load and store through a pointer from the entry's arguments. The call's tensor
+// or pointer number i may be its source if `memories` has bit i % 64.
+void cute_host_access(const char *location, uint64_t memories, const void *address, int64_t bytes);
 // As CUDA's vprintf: the arguments lie in a row, each promoted as in C and aligned to its size.
 void cute_host_print(const char *format, const void *arguments);
 
@@ -52,7 +55,8 @@ typedef struct TensorMapSpec {
   int64_t extents[5], strides[5] /* bytes */, box[5];
 } TensorMapSpec;
 
-// Writes 128 bytes, aligned to 64, for the device of this call.
+// Writes 128 bytes, aligned to 64, for the device of this call. The map of an empty tensor has one
+// element, which no box may touch.
 void cute_host_encode_tensor_map(const char *location, const TensorMapSpec *spec, void *map);
 
 // A GPU kernel compiled with checks records its first failure in the global "cute_failure", and

@@ -3,6 +3,7 @@
 
 #include "layout/floats.h"
 #include "layout/overlap.h"
+#include "runtime/bounds.h"
 #include "runtime/error.h"
 #include "runtime/format.h"
 
@@ -242,6 +243,18 @@ void cute_host_fail(const char *location, const char *message, int64_t a, int64_
   abandon_unless(CUTE_FAIL_AT(location, "%s", text));
 }
 
+void cute_host_access(const char *location, uint64_t memories, const void *address, int64_t bytes) {
+  const Memory *source = NULL;
+  for (int i = running->callable->signature.memory_count - 1; i >= 0; i--) {
+    if (!(memories >> i % 64 & 1))
+      continue;
+    source = &running->memories[i];
+    if (cute_memory_holds(source, (uintptr_t)address, bytes))
+      return;
+  }
+  abandon_unless(!source || cute_memory_refuse(location, source, (uintptr_t)address, bytes));
+}
+
 void cute_host_print(const char *format, const void *arguments) {
   cute_format_print(stdout, format, arguments);
 }
@@ -276,15 +289,17 @@ int32_t cute_host_repeating_mode(const int64_t *shape) {
 }
 
 void cute_host_encode_tensor_map(const char *location, const TensorMapSpec *spec, void *map) {
-  enum { MAP_BYTES = 128, STRIDE_UNIT = 16, MAX_MAP_RANK = 5 };
+  enum { STRIDE_UNIT = 16, MAX_MAP_RANK = 5, NOWHERE = 256 };
   TensorMapSpec legal = *spec;
+  bool has_no_elements = false;
+  for (int i = 0; i < spec->rank && i < MAX_MAP_RANK; i++)
+    has_no_elements |= spec->extents[i] == 0;
+  if (has_no_elements)
+    legal.address = (void *)NOWHERE;
   for (int i = 0; i < spec->rank && i < MAX_MAP_RANK; i++) {
-    // The driver refuses an empty tensor, whose launch will have nothing to copy.
-    if (spec->extents[i] == 0) {
-      memset(map, 0, MAP_BYTES);
-      return;
-    }
-    if (spec->extents[i] == 1 && (spec->strides[i] <= 0 || spec->strides[i] % STRIDE_UNIT))
+    if (has_no_elements)
+      legal.extents[i] = 1;
+    if (has_no_elements || (spec->extents[i] == 1 && (spec->strides[i] <= 0 || spec->strides[i] % STRIDE_UNIT)))
       legal.strides[i] = STRIDE_UNIT;
   }
   abandon_unless(attach(running));

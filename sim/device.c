@@ -62,6 +62,7 @@ static int list_tensors(const Launch *launch, SimTensor *tensors) {
     if (memory->rank < 0)
       continue;
     tensors[count++] = (SimTensor){.name = memory->pattern->name,
+                                   .memory = (int)(memory - launch->memories),
                                    .data = memory->address,
                                    .element_bits = memory->pattern->dtype.bits,
                                    .rank = memory->rank,

@@ -35,6 +35,7 @@ typedef struct SimTensor {
   int element_bits, rank;
   const int64_t *extents, *strides; // strides count elements
   bool read_only;                   // the entry never writes through it
+  int memory;                       // its number among the entry's tensors and pointers
 } SimTensor;
 
 typedef struct SimLaunch {

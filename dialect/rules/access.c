@@ -3,6 +3,7 @@
 
 #include "dialect/builder.h"
 #include "dialect/emitter.h"
+#include "dialect/rules/allocation.h"
 #include "dialect/rules/cast.h"
 #include "dialect/rules/tensor.h"
 
@@ -18,7 +19,7 @@ typedef struct AccessPlan {
   Call *call;
   Builder *b;
   const Value *pointer;
-  const Int *mask;
+  const Int *mask, *needed;
   int most_bytes;
   int size, count;
   ElementOffset *spots; // sorted by address
@@ -44,7 +45,7 @@ static int compare_spots(const void *left, const void *right) {
 
 static AccessPlan make_plan(Call *call, Access access, bool skip_repeats) {
   Algebra *g = call->g;
-  AccessPlan plan = {call, call->ir, cute_value_pointer(g, access.tensor), access.mask,
+  AccessPlan plan = {call, call->ir, cute_value_pointer(g, access.tensor), access.mask, access.needed,
                      .most_bytes = access.most_bytes ? access.most_bytes : WIDEST_ACCESS};
   cute_require_reachable(call, plan.pointer);
   plan.size = cute_tensor_static_size(g, access.tensor, "the tensor");
@@ -140,6 +141,23 @@ static int64_t run_bytes(const AccessPlan *plan, Chunk run) {
   return (run.width * element_bits(plan) + 7) / 8;
 }
 
+// How many of the run's bytes reach to its last element that is needed. Only a check asks.
+static Int needed_bytes(const AccessPlan *plan, Chunk run) {
+  Int bytes = cute_int(0);
+  for (int lane = 0; plan->b->emitter.check && lane < run.width; lane++) {
+    Int end = cute_int(run_bytes(plan, (Chunk){run.spots, lane + 1}));
+    bytes = cute_int_select(plan->call->g, plan->needed[run.spots[lane].index], end, bytes);
+  }
+  return bytes;
+}
+
+static MlirValue address_of(const AccessPlan *plan, Chunk run) {
+  Handle address = locate(plan, run)->handle;
+  if (plan->needed)
+    address = cute_fragment_mark_needed(plan->call, address, needed_bytes(plan, run));
+  return cute_ssa(address);
+}
+
 // Where the run's element `lane` starts in its byte: the first of two is the low half.
 static MlirValue nibble_shift(const AccessPlan *plan, Chunk run, int lane) {
   Algebra *g = plan->call->g;
@@ -184,7 +202,7 @@ static void decode(const AccessPlan *plan, Chunk run, MlirValue raw, Handle *ele
 }
 
 static MlirValue load(const AccessPlan *plan, Chunk run) {
-  MlirValue address = cute_ssa(locate(plan, run)->handle);
+  MlirValue address = address_of(plan, run);
   return cute_build_load(plan->b, address, run_type(plan, run), run_bytes(plan, run));
 }
 
@@ -212,7 +230,7 @@ static void store_half_byte(const AccessPlan *plan, Chunk run, MlirValue address
 
 static void store(const AccessPlan *plan, Chunk run, const Handle *elements) {
   MlirValue raw = encode(plan, run, elements);
-  MlirValue address = cute_ssa(locate(plan, run)->handle);
+  MlirValue address = address_of(plan, run);
   if (is_half_byte(plan, run))
     store_half_byte(plan, run, address, raw);
   else
@@ -272,7 +290,7 @@ static void write_run(const AccessPlan *plan, Chunk run, const Handle *elements)
 }
 
 Handle *cute_tensor_read(Call *call, Access access, const Handle *fallback) {
-  AccessPlan plan = make_plan(call, access, !access.mask);
+  AccessPlan plan = make_plan(call, access, !access.mask && !access.needed);
   Handle *elements = CUTE_NEW(call->g->arena, Handle, plan.size);
   MlirType type = cute_register_type(plan.b, plan.pointer->element);
   for (int i = 0; access.mask && i < plan.size; i++)

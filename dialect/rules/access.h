@@ -10,6 +10,8 @@ enum { WIDEST_ACCESS = 16 }; // bytes
 typedef struct Access {
   const Value *tensor;
   const Int *mask; // a truth value for each element, or NULL for all
+  // For a fragment that is accessed whole although a predicate guards the op: that predicate.
+  const Int *needed;
   int most_bytes;  // of one access; 0 for the widest
   Int shift;       // an offset to add to every element's; zeroed for none
 } Access;

@@ -7,14 +7,36 @@
 #include <inttypes.h>
 #include <mlir-c/BuiltinAttributes.h>
 #include <mlir-c/BuiltinTypes.h>
-
-static const char fragment_bytes[] = "cute_fragment_bytes";
+#include <mlir-c/Dialect/LLVM.h>
 
 void cute_fragment_note_size(Call *call, Handle pointer, int64_t bytes) {
   if (pointer)
     mlirOperationSetAttributeByName(mlirOpResultGetOwner(cute_ssa(pointer)),
-                                    cute_ref(fragment_bytes),
+                                    cute_ref(ATTRIBUTE_FRAGMENT_BYTES),
                                     mlirIntegerAttrGet(cute_int_type(call->ir, 64), bytes));
+}
+
+// An offset in items of no size, so that the code means the same to whoever ignores the mark. With
+// two indices, it does not fold away.
+Handle cute_fragment_mark_needed(Call *call, Handle pointer, Int bytes) {
+  Builder *b = call->ir;
+  MlirType nothing = mlirLLVMArrayTypeGet(mlirLLVMArrayTypeGet(cute_int_type(b, 8), 0), 0);
+  MlirAttribute indices = mlirDenseI32ArrayGet(b->context, 2, (int32_t[]){0, INT32_MIN});
+  MlirValue count = cute_build_leaf(b, bytes, 32);
+  return cute_build_value(b, (OpSpec){"llvm.getelementptr", OPERANDS(cute_ssa(pointer), count),
+                                      RESULTS(cute_pointer_type(b, SPACE_RMEM)),
+                                      ATTRIBUTES(cute_named_type(b, "elem_type", nothing),
+                                                 cute_named(b, "rawConstantIndices", indices),
+                                                 cute_named_unit(b, ATTRIBUTE_NEEDED))})
+      .ptr;
+}
+
+int64_t cute_type_bytes(MlirType type) {
+  if (mlirTypeIsAVector(type))
+    return mlirShapedTypeGetDimSize(type, 0) * cute_type_bytes(mlirShapedTypeGetElementType(type));
+  if (mlirTypeIsAFloat(type))
+    return (mlirFloatTypeGetWidth(type) + 7) / 8;
+  return mlirTypeIsAInteger(type) ? (mlirIntegerTypeGetWidth(type) + 7) / 8 : 0;
 }
 
 // Null unless `value` is a result of an op of that name.
@@ -29,19 +51,12 @@ static MlirAttribute attribute(MlirOperation op, const char *name) {
   return op.ptr ? mlirOperationGetAttributeByName(op, cute_ref(name)) : (MlirAttribute){0};
 }
 
-// 0 unless the type is a number.
-static int64_t bytes_of(MlirType type) {
-  if (mlirTypeIsAFloat(type))
-    return mlirFloatTypeGetWidth(type) / 8;
-  return mlirTypeIsAInteger(type) ? mlirIntegerTypeGetWidth(type) / 8 : 0;
-}
-
 // The size of the shared allocation or the fragment that `pointer` starts; -1 if it starts none.
 static int64_t allocation_size(MlirValue pointer) {
   MlirAttribute shared = attribute(made_by(pointer, "llvm.getelementptr"), "cute_allocation");
   if (shared.ptr && mlirAttributeIsADenseI32Array(shared) && mlirDenseArrayGetNumElements(shared))
     return mlirDenseI32ArrayGetElement(shared, 0);
-  MlirAttribute own = attribute(made_by(pointer, "llvm.alloca"), fragment_bytes);
+  MlirAttribute own = attribute(made_by(pointer, "llvm.alloca"), ATTRIBUTE_FRAGMENT_BYTES);
   return own.ptr && mlirAttributeIsAInteger(own) ? mlirIntegerAttrGetValueInt(own) : -1;
 }
 
@@ -52,7 +67,7 @@ typedef struct AllocationOffset {
 } AllocationOffset;
 
 static void add_step(Algebra *g, AllocationOffset *origin, MlirOperation step) {
-  int64_t item = bytes_of(mlirTypeAttrGetValue(attribute(step, "elem_type")));
+  int64_t item = cute_type_bytes(mlirTypeAttrGetValue(attribute(step, "elem_type")));
   MlirAttribute index = {0};
   if (item && mlirOperationGetNumOperands(step) == 2)
     index = attribute(made_by(mlirOperationGetOperand(step, 1), "arith.constant"), "value");

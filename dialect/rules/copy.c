@@ -59,9 +59,9 @@ void cute_copy_plain(Call *call, Copy copy, int most_bytes) {
     return;
   Access src = {copy.src, .most_bytes = most_bytes};
   Access dst = {copy.dst, .most_bytes = most_bytes};
-  const Handle *old = mask && into_registers ? cute_tensor_read(call, dst, NULL) : NULL;
-  src.mask = into_registers || !cute_tensor_is_fragment(copy.src) ? mask : NULL;
-  dst.mask = into_registers ? NULL : mask;
+  *(into_registers || !cute_tensor_is_fragment(copy.src) ? &src.mask : &src.needed) = mask;
+  *(into_registers ? &dst.needed : &dst.mask) = mask;
+  const Handle *old = dst.needed ? cute_tensor_read(call, dst, NULL) : NULL;
   cute_tensor_write(call, dst, cute_tensor_read(call, src, old));
 }
 

@@ -25,9 +25,11 @@ const Value *cute_fragment_create(Call *call, Element element, Layout layout) {
   Value pointer = {
       .kind = KIND_POINTER, .element = element, .space = SPACE_RMEM, .alignment = ALIGNMENT};
   if (b && !g->error) {
-    int64_t items = cute_elements[element].bits < 8 ? (count + 1) / 2 : count;
-    pointer.handle = cute_build_alloca(b, cute_memory_type(b, element), items, ALIGNMENT).ptr;
-    cute_fragment_note_size(call, pointer.handle, (count * cute_elements[element].bits + 7) / 8);
+    MlirType item = cute_memory_type(b, element);
+    int64_t bytes = (count * cute_elements[element].bits + 7) / 8;
+    int64_t items = cute_fragment_room(bytes) / cute_type_bytes(item);
+    pointer.handle = cute_build_alloca(b, item, items, ALIGNMENT).ptr;
+    cute_fragment_note_size(call, pointer.handle, bytes);
   }
   return cute_tensor_make(g, cute_value(g, pointer), layout);
 }

@@ -14,6 +14,16 @@ int64_t cute_pointer_alignment_after(const Value *pointer, int64_t divisor) {
   return divisor ? (kept > 1 ? kept : 1) : pointer->alignment;
 }
 
+// Once for each place, however often it is unrolled.
+static void warn_of_local_memory(Builder *b) {
+  static const char text[] = "a run-time index moves this fragment from registers to local memory";
+  if (cute_map_get(&b->known, KEY(text, b->location.ptr)))
+    return;
+  cute_map_set(b->g->arena, &b->known, KEY(text, b->location.ptr), text);
+  cute_diagnose(b->location, SEVERITY_WARNING, text,
+                "cute.static_for gives indices that are known at compile time");
+}
+
 const Value *cute_pointer_add(Call *call, const Value *pointer, Int offset) {
   Algebra *g = call->g;
   Builder *b = call->ir;
@@ -28,9 +38,7 @@ const Value *cute_pointer_add(Call *call, const Value *pointer, Int offset) {
     offset = cute_int_bitwise(g, INT_SHR, offset, cute_int(1));
   }
   if (b && b->in_kernel && pointer->space == SPACE_RMEM && !cute_int_is_static(offset))
-    cute_diagnose(b->location, SEVERITY_WARNING,
-                  "a run-time index moves this fragment from registers to local memory",
-                  "cute.static_for gives indices that are known at compile time");
+    warn_of_local_memory(b);
   if (b)
     moved.handle = cute_build_offset(b, cute_ssa(pointer->handle),
                                      cute_memory_type(b, pointer->element), offset)

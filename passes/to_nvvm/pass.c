@@ -68,6 +68,18 @@ static void call_libm(Rewrite *r, MlirOperation op) {
   cute_rewrite_replace(r, op, cute_build_result(call, 0));
 }
 
+static void follow_arguments(Rewrite *r) {
+  Ops functions = cute_ops_named(r->arena, r->module, "llvm.func");
+  for (int i = 0; i < functions.count && !r->g->error; i++) {
+    MlirAttribute parameters = cute_op_attribute(functions.items[i], "cute_entry");
+    if (!cute_op_body(functions.items[i], 0).ptr || !parameters.ptr ||
+        !mlirAttributeIsAArray(parameters))
+      continue;
+    cute_mark_written(r, functions.items[i]);
+    cute_trace_provenance(r, functions.items[i]);
+  }
+}
+
 static void to_nvvm(Rewrite *r, void *unused) {
   (void)unused;
   mlirContextGetOrLoadDialect(r->b->context, cute_ref("arith"));
@@ -90,8 +102,7 @@ static void to_nvvm(Rewrite *r, void *unused) {
   for (int i = 0; i < gpu_modules.count && !r->g->error; i++)
     cute_lower_kernels(r, gpu_modules.items[i]);
   lower_host(r, gpu_modules);
-  if (!r->g->error)
-    cute_mark_written(r);
+  follow_arguments(r);
   if (!r->g->error)
     cute_lower_launches(r);
   static const PassFactory RECONCILE = mlirCreateConversionReconcileUnrealizedCastsPass;

@@ -19,7 +19,12 @@ void cute_lower_kernels(Rewrite *r, MlirOperation gpu_module);
 MlirOperation cute_kernel_of(Rewrite *r, MlirOperation op);
 
 // Says in the entry's cute_entry which parameters it may write through.
-void cute_mark_written(Rewrite *r);
+void cute_mark_written(Rewrite *r, MlirOperation entry);
+// The values of host code, and the kernels' parameters, that may come from these pointers.
+Map cute_follow_on_host(Rewrite *r, Values pointers);
+
+// Checks each access of host code to the entry's tensors, and gives kernels their cute_memories.
+void cute_trace_provenance(Rewrite *r, MlirOperation entry);
 
 // Replaces launches with calls of the runtime, and gathers the kernels in one gpu.module.
 void cute_lower_launches(Rewrite *r);

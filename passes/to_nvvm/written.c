@@ -19,6 +19,7 @@ typedef struct Lead {
 
 typedef struct Trace {
   Rewrite *r;
+  bool stays_on_host;
   Map seen;
   int count;
   Lead *pending;
@@ -88,11 +89,18 @@ static bool is_among(MlirOperation op, const char *const *names, int count) {
   return false;
 }
 
+static bool is_kernel_parameter(MlirValue value) {
+  return mlirValueIsABlockArgument(value) &&
+         cute_op_is_kernel(mlirBlockGetParentOperation(mlirBlockArgumentGetOwner(value)));
+}
+
 static void follow(Trace *t, MlirValue value, PointerUse use) {
   Key key = KEY(value.ptr, use == USE_HOLDER ? t : NULL);
   if (cute_map_get(&t->seen, key))
     return;
   cute_map_set(t->r->arena, &t->seen, key, t);
+  if (t->stays_on_host && is_kernel_parameter(value))
+    return;
   CUTE_PUSH(t->r->arena, t->pending, t->count, ((Lead){value, use}));
 }
 
@@ -243,16 +251,28 @@ static bool follow_use(Trace *t, MlirOperation op, intptr_t operand, PointerUse 
   return is_among(op, READING_OPS, COUNT_OF(READING_OPS));
 }
 
+static bool follow_all(Trace *t) {
+  bool only_reads = true;
+  for (int i = 0; i < t->count && (only_reads || t->stays_on_host); i++)
+    for (MlirOpOperand use = mlirValueGetFirstUse(t->pending[i].value); use.ptr;
+         use = mlirOpOperandGetNextUse(use))
+      only_reads &= follow_use(t, mlirOpOperandGetOwner(use), mlirOpOperandGetOperandNumber(use),
+                               t->pending[i].use);
+  return only_reads;
+}
+
 static bool may_write_through(Rewrite *r, MlirValue pointer) {
   Trace t = {.r = r};
   follow(&t, pointer, USE_ADDRESS);
-  for (int i = 0; i < t.count; i++)
-    for (MlirOpOperand use = mlirValueGetFirstUse(t.pending[i].value); use.ptr;
-         use = mlirOpOperandGetNextUse(use))
-      if (!follow_use(&t, mlirOpOperandGetOwner(use), mlirOpOperandGetOperandNumber(use),
-                      t.pending[i].use))
-        return true;
-  return false;
+  return !follow_all(&t);
+}
+
+Map cute_follow_on_host(Rewrite *r, Values pointers) {
+  Trace t = {.r = r, .stays_on_host = true};
+  for (int i = 0; i < pointers.count; i++)
+    follow(&t, pointers.items[i], USE_ADDRESS);
+  follow_all(&t);
+  return t.seen;
 }
 
 static MlirAttribute with_written(Rewrite *r, MlirAttribute parameter, MlirAttribute leaves) {
@@ -278,7 +298,8 @@ static int slot_count(Rewrite *r, MlirAttribute parameter) {
   return type ? cute_value_slot_count(type) : 0;
 }
 
-static void mark_entry(Rewrite *r, MlirOperation entry, MlirAttribute given) {
+void cute_mark_written(Rewrite *r, MlirOperation entry) {
+  MlirAttribute given = cute_op_attribute(entry, "cute_entry");
   r->b->location = mlirOperationGetLocation(entry);
   MlirBlock body = cute_op_body(entry, 0);
   intptr_t count = mlirArrayAttrGetNumElements(given), next = 0;
@@ -301,13 +322,4 @@ static void mark_entry(Rewrite *r, MlirOperation entry, MlirAttribute given) {
     cute_fail(r->g, "the entry takes %d values, but the parameters in its cute_entry have %d",
               (int)arguments, (int)next);
   cute_op_set(entry, "cute_entry", mlirArrayAttrGet(r->b->context, count, parameters));
-}
-
-void cute_mark_written(Rewrite *r) {
-  EACH_OP (op, cute_op_body(r->module, 0)) {
-    MlirAttribute parameters = cute_op_attribute(op, "cute_entry");
-    if (cute_op_is(op, "llvm.func") && cute_op_body(op, 0).ptr && parameters.ptr &&
-        mlirAttributeIsAArray(parameters) && !r->g->error)
-      mark_entry(r, op, parameters);
-  }
 }

@@ -3,6 +3,7 @@
 //
 // An origin flows through offsets, casts and integer arithmetic, so it survives a swizzle and the
 // making of a matrix descriptor. A value that could have two origins has none.
+#include "passes/lower.h"
 #include "passes/to_sim/steps.h"
 
 // An origin is the value that starts it, or one of these.
@@ -84,6 +85,15 @@ static Map trace(Arena *arena, const Body *body) {
   return origins;
 }
 
+// As cute_sim_origin takes it.
+static int32_t memory_of(MlirOperation kernel, MlirValue parameter) {
+  MlirAttribute memories = cute_op_attribute(kernel, CUTE_MEMORIES_ATTRIBUTE);
+  intptr_t index = mlirBlockArgumentGetArgNumber(parameter);
+  bool is_known = memories.ptr && mlirAttributeIsADenseI32Array(memories) &&
+                  index < mlirDenseArrayGetNumElements(memories);
+  return is_known ? mlirDenseI32ArrayGetElement(memories, index) + 1 : 0;
+}
+
 static void show(Simulation *s, MlirValue origin, int slot) {
   Rewrite *r = s->r;
   MlirOperation allocation = cute_defining_op(origin);
@@ -98,7 +108,8 @@ static void show(Simulation *s, MlirValue origin, int slot) {
   MlirValue number = cute_rewrite_int(r, slot, 32);
   MlirValue base = cute_build_unary(r->b, "llvm.ptrtoint", origin, cute_int_type(r->b, 64));
   MlirValue bytes = cute_rewrite_int(r, size.ptr ? mlirDenseI32ArrayGetElement(size, 0) : 0, 32);
-  MlirValue bits = cute_rewrite_int(r, size.ptr ? mlirDenseI32ArrayGetElement(size, 1) : 0, 32);
+  MlirValue bits = cute_rewrite_int(
+      r, size.ptr ? mlirDenseI32ArrayGetElement(size, 1) : memory_of(r->b->function, origin), 32);
   cute_rewrite_call(r, (OpSpec){"cute_sim_origin", OPERANDS(site, number, base, bytes, bits)});
 }
 

@@ -4,42 +4,6 @@
 
 #include <string.h>
 
-// A CPU traps where a GPU computes nonsense.
-static const char CHECK_DIVISOR[] =
-    "llvm.func @cute_check_divisor(%site: i32, %is_zero: i1) {\n"
-    "  llvm.cond_br %is_zero, ^fail, ^done\n"
-    "^fail:\n"
-    "  %text = llvm.mlir.addressof @cute_zero_divisor : !llvm.ptr\n"
-    "  %0 = llvm.mlir.constant(0 : i64) : i64\n"
-    "  llvm.call @cute_sim_fail(%site, %text, %0, %0, %0, %0)"
-    "      : (i32, !llvm.ptr, i64, i64, i64, i64) -> ()\n"
-    "  llvm.unreachable\n"
-    "^done:\n"
-    "  llvm.return\n"
-    "}\n"
-    "llvm.func @cute_sim_fail(i32, !llvm.ptr, i64, i64, i64, i64)\n"
-    "llvm.mlir.global internal constant @cute_zero_divisor(\"division by zero\\00\")\n";
-
-static void guard_division(Simulation *s, MlirOperation op) {
-  Rewrite *r = s->r;
-  Builder *b = r->b;
-  if (!cute_op_is(op, "llvm.sdiv") && !cute_op_is(op, "llvm.udiv") &&
-      !cute_op_is(op, "llvm.srem") && !cute_op_is(op, "llvm.urem"))
-    return;
-  MlirValue divisor = mlirOperationGetOperand(op, 1);
-  MlirType type = mlirValueGetType(divisor);
-  int64_t number = 0;
-  if (!mlirTypeIsAInteger(type) || (cute_value_is_constant(divisor, &number) && number != 0))
-    return;
-  if (!cute_rewrite_lookup(r, "cute_check_divisor").ptr)
-    cute_rewrite_include(r, CHECK_DIVISOR);
-  enum { EQUAL = 0 };
-  MlirValue is_zero =
-      cute_build_compare(b, "llvm.icmp", EQUAL, divisor, cute_build_int(b, 0, type));
-  MlirValue site = cute_simulation_site(s, "");
-  cute_rewrite_call(r, (OpSpec){"cute_check_divisor", OPERANDS(site, is_zero)});
-}
-
 static bool is_for_gpu(MlirNamedAttribute attribute) {
   MlirStringRef name = mlirIdentifierStr(attribute.name);
   return name.length > strlen("nvvm.") && memcmp(name.data, "nvvm.", strlen("nvvm.")) == 0;
@@ -90,9 +54,8 @@ static void simulate_function(Simulation *s, MlirOperation function) {
     show_to_checker(s, function);
   Ops ops = cute_ops_inside(r->arena, function);
   for (int i = 0; i < ops.count && cute_rewrite_at(r, ops.items[i]); i++)
-    if (!cute_simulate_memory(s, ops.items[i]) && !cute_simulate_instruction(s, ops.items[i]) &&
-        !cute_simulate_call(s, ops.items[i]))
-      guard_division(s, ops.items[i]);
+    if (!cute_simulate_memory(s, ops.items[i]) && !cute_simulate_instruction(s, ops.items[i]))
+      cute_simulate_call(s, ops.items[i]);
 }
 
 // The simulator has its own way to record a failure.

@@ -163,8 +163,14 @@ void cute_bounds_follow(Thread *thread, const PtxValue *term) {
       *(origin->bytes ? &order->shared_origin : &order->global_origin) = origin;
 }
 
-static uintptr_t global_origin(const Thread *thread) {
-  return thread->order->global_origin ? thread->order->global_origin->base : 0;
+// The tensor that the compiler names, or else the one that the pointer started in.
+static const Region *region_of_access(const Thread *thread, uintptr_t address, uint32_t bytes) {
+  const Checker *checker = thread->machine->checker;
+  const Origin *origin = thread->order->global_origin;
+  for (int i = 0; origin && i < checker->region_count; i++)
+    if (checker->regions[i].tensor->memory + 1 == origin->element_bits)
+      return &checker->regions[i];
+  return find_region(checker, origin ? origin->base : 0, address, bytes);
 }
 
 // An origin is an address in the thread's own block, and holds for the same one in any other.
@@ -191,9 +197,7 @@ Phrase cute_bounds_name(const Thread *thread, HostByte place) {
         (long long)(origin->element_bits ? offset * 8 / origin->element_bits : offset), owner.text);
   }
   uintptr_t address = (uintptr_t)place.host;
-  const Region *region =
-      thread->order ? find_region(thread->machine->checker, global_origin(thread), address, 1)
-                    : NULL;
+  const Region *region = thread->order ? region_of_access(thread, address, 1) : NULL;
   return region ? name_element(region, address) : cute_phrase("address %p", (void *)place.host);
 }
 
@@ -229,9 +233,8 @@ static void check_shared(Thread *thread, HostByte place, uint32_t bytes) {
 }
 
 // Memory that no tensor argument describes cannot be checked.
-static void check_global(Thread *thread, uintptr_t origin, HostByte place, uint32_t bytes) {
+static void check_global(Thread *thread, const Region *region, HostByte place, uint32_t bytes) {
   uintptr_t address = (uintptr_t)place.host;
-  const Region *region = find_region(thread->machine->checker, origin, address, bytes);
   uintptr_t outside = region ? first_outside(region, address, bytes) : 0;
   if (!outside)
     return;
@@ -248,9 +251,10 @@ void cute_bounds_check(Thread *thread, HostByte place, uint32_t bytes) {
   if (place.block)
     check_shared(thread, place, bytes);
   else
-    check_global(thread, global_origin(thread), place, bytes);
+    check_global(thread, region_of_access(thread, (uintptr_t)place.host, bytes), place, bytes);
 }
 
 void cute_bounds_check_box(Thread *thread, const char *tensor, HostByte place, uint32_t bytes) {
-  check_global(thread, (uintptr_t)tensor, place, bytes);
+  const Checker *checker = thread->machine->checker;
+  check_global(thread, find_region(checker, (uintptr_t)tensor, (uintptr_t)place.host, bytes), place, bytes);
 }

@@ -1,6 +1,6 @@
 // cute-lower-checks. Upstream's lowering of cf.assert aborts the process, so we do our own.
+#include "passes/checks/steps.h"
 #include "passes/lower.h"
-#include "passes/rewrite.h"
 
 #include <string.h>
 
@@ -95,6 +95,13 @@ static void lower_checks(Rewrite *r, void *data) {
   mlirContextGetOrLoadDialect(r->b->context, cute_ref("arith"));
   mlirContextGetOrLoadDialect(r->b->context, cute_ref("scf"));
   Ops ops = cute_ops_inside(r->arena, r->module);
+  for (int i = 0; i < ops.count; i++)
+    cute_check_upstream(r, ops.items[i], kernel_checks);
+  // Each step starts at the top again, so the builder must forget the ops that it could reuse.
+  r->b->function = (MlirOperation){0};
+  cute_check_fragments(r, ops, kernel_checks);
+  r->b->function = (MlirOperation){0};
+  ops = cute_ops_inside(r->arena, r->module);
   for (int i = 0; i < ops.count; i++) {
     MlirOperation op = ops.items[i];
     if (declares_check(op)) {
