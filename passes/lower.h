@@ -5,8 +5,9 @@
 
 #include <mlir-c/IR.h>
 
-// cute-lower-checks: adds the checks of fragments' bounds and of upstream's ops. Then it turns each cute_check and cf.assert into a branch to the function that
-// reports its failure, with its location. Without `kernel_checks`, kernels lose theirs.
+// cute-lower-checks: adds the checks of fragments' bounds and of upstream's ops. Then it turns each
+// cute_check and cf.assert into a branch to the function that reports its failure, with its
+// location. Without `kernel_checks`, kernels lose theirs.
 bool cute_pass_lower_checks(MlirOperation module, bool kernel_checks);
 
 // cute-to-nvvm: leaves host code in the LLVM dialect, calling runtime/abi.h, and one gpu.module in

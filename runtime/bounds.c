@@ -33,7 +33,8 @@ enum { LIST_BYTES = 512 };
 static const char *list_numbers(char text[LIST_BYTES], const int64_t *numbers, int count) {
   text[0] = 0;
   for (int i = 0, used = 0; i < count && used < LIST_BYTES; i++)
-    used += snprintf(text + used, LIST_BYTES - (size_t)used, "%s%" PRId64, i ? "," : "", numbers[i]);
+    used +=
+        snprintf(text + used, LIST_BYTES - (size_t)used, "%s%" PRId64, i ? "," : "", numbers[i]);
   return text;
 }
 

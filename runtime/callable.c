@@ -299,7 +299,8 @@ void cute_host_encode_tensor_map(const char *location, const TensorMapSpec *spec
   for (int i = 0; i < spec->rank && i < MAX_MAP_RANK; i++) {
     if (has_no_elements)
       legal.extents[i] = 1;
-    if (has_no_elements || (spec->extents[i] == 1 && (spec->strides[i] <= 0 || spec->strides[i] % STRIDE_UNIT)))
+    if (has_no_elements ||
+        (spec->extents[i] == 1 && (spec->strides[i] <= 0 || spec->strides[i] % STRIDE_UNIT)))
       legal.strides[i] = STRIDE_UNIT;
   }
   abandon_unless(attach(running));

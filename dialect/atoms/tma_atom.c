@@ -246,16 +246,15 @@ void cute_rule_make_tma_atom(Call *call) {
   Handle map = encode(call, tensor, box);
   int64_t bytes =
       cute_layout_size(g, tile->layout).value * cute_elements[pointer->element].bits / 8;
-  const Value *atom =
-      RECORD(g, KIND_COPY_ATOM, {"name", cute_value_of_string(g, "tma")},
-             {"element", cute_value_of_type(g, pointer->element)},
-             {"line", cute_value_of_tuple(g, KIND_INT_TUPLE,
-                                          cute_tuple_mode(g, tensor->layout.shape, box.modes[0]))},
-             {"rank", cute_value_of_int(g, cute_int(box.rank))},
-             {"bytes", cute_value_of_int(g, cute_int(bytes))},
-             {"layout", cute_value_of_layout(g, tile->layout)},
-             {"swizzle",
-              cute_value(g, (Value){.kind = KIND_SWIZZLE, .swizzle = tile->inner->swizzle})},
-             {"map", cute_value(g, (Value){.kind = KIND_TENSOR_MAP, .handle = map})});
+  const Value *atom = RECORD(
+      g, KIND_COPY_ATOM, {"name", cute_value_of_string(g, "tma")},
+      {"element", cute_value_of_type(g, pointer->element)},
+      {"line", cute_value_of_tuple(g, KIND_INT_TUPLE,
+                                   cute_tuple_mode(g, tensor->layout.shape, box.modes[0]))},
+      {"rank", cute_value_of_int(g, cute_int(box.rank))},
+      {"bytes", cute_value_of_int(g, cute_int(bytes))},
+      {"layout", cute_value_of_layout(g, tile->layout)},
+      {"swizzle", cute_value(g, (Value){.kind = KIND_SWIZZLE, .swizzle = tile->inner->swizzle})},
+      {"map", cute_value(g, (Value){.kind = KIND_TENSOR_MAP, .handle = map})});
   cute_call_return(call, with_floor(call, atom, tensor));
 }

@@ -45,7 +45,11 @@ static int compare_spots(const void *left, const void *right) {
 
 static AccessPlan make_plan(Call *call, Access access, bool skip_repeats) {
   Algebra *g = call->g;
-  AccessPlan plan = {call, call->ir, cute_value_pointer(g, access.tensor), access.mask, access.needed,
+  AccessPlan plan = {call,
+                     call->ir,
+                     cute_value_pointer(g, access.tensor),
+                     access.mask,
+                     access.needed,
                      .most_bytes = access.most_bytes ? access.most_bytes : WIDEST_ACCESS};
   cute_require_reachable(call, plan.pointer);
   plan.size = cute_tensor_static_size(g, access.tensor, "the tensor");

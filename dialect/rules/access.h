@@ -12,8 +12,8 @@ typedef struct Access {
   const Int *mask; // a truth value for each element, or NULL for all
   // For a fragment that is accessed whole although a predicate guards the op: that predicate.
   const Int *needed;
-  int most_bytes;  // of one access; 0 for the widest
-  Int shift;       // an offset to add to every element's; zeroed for none
+  int most_bytes; // of one access; 0 for the widest
+  Int shift;      // an offset to add to every element's; zeroed for none
 } Access;
 
 // The size of a tensor that can be unrolled. Fails, naming the operand `what`, for any other.

@@ -124,7 +124,8 @@ static MlirValue is_within(Rewrite *r, MlirValue offset, MlirValue bytes, int64_
   Builder *b = r->b;
   MlirValue last = cute_build_binary(b, "arith.subi", cute_rewrite_int(r, size, 64), bytes);
   MlirValue below = cute_build_compare(b, "arith.cmpi", CMPI_SLE, offset, last);
-  MlirValue above = cute_build_compare(b, "arith.cmpi", CMPI_SLE, cute_rewrite_int(r, 0, 64), offset);
+  MlirValue above =
+      cute_build_compare(b, "arith.cmpi", CMPI_SLE, cute_rewrite_int(r, 0, 64), offset);
   return cute_build_binary(b, "arith.andi", above, below);
 }
 
@@ -132,7 +133,8 @@ static void check_at_run_time(Rewrite *r, const FragmentPlace *place, MlirValue 
   Builder *b = r->b;
   MlirValue offset = offset_of(r, place);
   MlirValue ok = is_within(r, offset, needed, place->size);
-  MlirValue is_off = cute_build_compare(b, "arith.cmpi", CMPI_EQ, needed, cute_rewrite_int(r, 0, 64));
+  MlirValue is_off =
+      cute_build_compare(b, "arith.cmpi", CMPI_EQ, needed, cute_rewrite_int(r, 0, 64));
   ok = cute_build_binary(b, "arith.ori", ok, is_off);
   Handle numbers[] = {offset.ptr, sum(b, offset, needed).ptr};
   cute_emit_check(&b->emitter, ok.ptr, cute_arena_format(r->arena, OUTSIDE("{}"), place->size), 2,
@@ -142,7 +144,8 @@ static void check_at_run_time(Rewrite *r, const FragmentPlace *place, MlirValue 
 // Outside, a store does nothing and a load gives zeros.
 static void skip_unless(Rewrite *r, MlirOperation op, MlirValue condition) {
   Builder *b = r->b;
-  MlirValue loaded = mlirOperationGetNumResults(op) ? mlirOperationGetResult(op, 0) : (MlirValue){0};
+  MlirValue loaded =
+      mlirOperationGetNumResults(op) ? mlirOperationGetResult(op, 0) : (MlirValue){0};
   MlirType type = loaded.ptr ? mlirValueGetType(loaded) : (MlirType){0};
   Branch branch = cute_build_if(b, condition, type);
   if (r->g->error)
@@ -170,7 +173,8 @@ static void check_access(FragmentCheck *c, MlirOperation op, const FragmentPlace
       !is_in_branch(op, r->b->function))
     cute_fail(r->g, OUTSIDE("%" PRId64), from, from + least, place->size);
   if (c->kernel_checks || !r->b->in_kernel)
-    check_at_run_time(r, place, needed.ptr ? widened(r->b, needed) : cute_rewrite_int(r, least, 64));
+    check_at_run_time(r, place,
+                      needed.ptr ? widened(r->b, needed) : cute_rewrite_int(r, least, 64));
   if (!is_static && !place->mark.ptr)
     return;
   MlirValue offset = offset_of(r, place);

@@ -7,12 +7,12 @@ static const struct Division {
   const char *op;
   bool is_signed;
 } DIVISIONS[] = {
-    {"arith.divsi", true},     {"arith.remsi", true},      {"arith.ceildivsi", true},
-    {"arith.floordivsi", true}, {"arith.divui", false},     {"arith.remui", false},
-    {"arith.ceildivui", false}, {"index.divs", true},       {"index.rems", true},
-    {"index.ceildivs", true},  {"index.floordivs", true},  {"index.divu", false},
-    {"index.remu", false},     {"index.ceildivu", false},  {"llvm.sdiv", true},
-    {"llvm.srem", true},       {"llvm.udiv", false},       {"llvm.urem", false},
+    {"arith.divsi", true},      {"arith.remsi", true},     {"arith.ceildivsi", true},
+    {"arith.floordivsi", true}, {"arith.divui", false},    {"arith.remui", false},
+    {"arith.ceildivui", false}, {"index.divs", true},      {"index.rems", true},
+    {"index.ceildivs", true},   {"index.floordivs", true}, {"index.divu", false},
+    {"index.remu", false},      {"index.ceildivu", false}, {"llvm.sdiv", true},
+    {"llvm.srem", true},        {"llvm.udiv", false},      {"llvm.urem", false},
 };
 
 static void require(Builder *b, MlirValue ok, const char *message) {
@@ -57,7 +57,8 @@ void cute_check_upstream(Rewrite *r, MlirOperation op, bool kernel_checks) {
   // The function that reports a failed check ends in one too.
   if (cute_op_is(op, "llvm.unreachable") && enter(r, op, kernel_checks) &&
       r->b->function.ptr != cute_rewrite_lookup(r, "cute_kernel_fail").ptr)
-    require(r->b, cute_rewrite_int(r, false, 1), "this place is marked unreachable, but is reached");
+    require(r->b, cute_rewrite_int(r, false, 1),
+            "this place is marked unreachable, but is reached");
   if (mlirOperationGetNumOperands(op) != 2 || mlirOperationGetNumResults(op) != 1)
     return;
   for (const struct Division *row = DIVISIONS; row < DIVISIONS + COUNT_OF(DIVISIONS); row++)

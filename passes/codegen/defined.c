@@ -229,7 +229,8 @@ static bool steer_by_stores(Definer *d, LLVMValueRef address) {
     if (LLVMIsAStoreInst(user) && LLVMGetOperand(user, 0) != address)
       steer_by(d, user, 0);
     else
-      is_all = LLVMIsALoadInst(user) || (LLVMIsAGetElementPtrInst(user) && steer_by_stores(d, user));
+      is_all =
+          LLVMIsALoadInst(user) || (LLVMIsAGetElementPtrInst(user) && steer_by_stores(d, user));
   }
   return is_all;
 }

@@ -74,7 +74,8 @@ static void mark_kernel(Rewrite *r, const Provenance *p, MlirOperation kernel) {
     any |= is_one;
   }
   if (any)
-    cute_op_set(kernel, CUTE_MEMORIES_ATTRIBUTE, mlirDenseI32ArrayGet(r->b->context, count, sources));
+    cute_op_set(kernel, CUTE_MEMORIES_ATTRIBUTE,
+                mlirDenseI32ArrayGet(r->b->context, count, sources));
 }
 
 void cute_trace_provenance(Rewrite *r, MlirOperation entry) {

@@ -256,5 +256,6 @@ void cute_bounds_check(Thread *thread, HostByte place, uint32_t bytes) {
 
 void cute_bounds_check_box(Thread *thread, const char *tensor, HostByte place, uint32_t bytes) {
   const Checker *checker = thread->machine->checker;
-  check_global(thread, find_region(checker, (uintptr_t)tensor, (uintptr_t)place.host, bytes), place, bytes);
+  check_global(thread, find_region(checker, (uintptr_t)tensor, (uintptr_t)place.host, bytes), place,
+               bytes);
 }

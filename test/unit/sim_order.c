@@ -46,7 +46,7 @@ KERNEL(message) {
 }
 
 static const int64_t extents[] = {8, 8}, strides[] = {8, 1};
-static const SimTensor tensor = {"memory", memory, 32, 2, extents, strides, false};
+static const SimTensor tensor = {"memory", memory, 32, 2, extents, strides, false, 0};
 
 static void test_messages(void) {
   for (sender = 0; sender <= STORE_THEN_FENCE; sender++)
