@@ -106,6 +106,18 @@ void cute_rule_make_tiled_copy_tv(Call *call) {
         call, cute_tiled_copy_make(g, cute_call_optional(call, 2), layout, tile, no_repeats(g)));
 }
 
+static void return_matching_copy(Call *call, const char *side) {
+  Algebra *g = call->g;
+  const Value *other = call->operands[1];
+  Layout layout = cute_record_thread_values(g, other, side);
+  const Tuple *tile = cute_record_field(g, other, "tile", KIND_SHAPE)->tuple;
+  const Tuple *repeats = cute_record_field(g, other, "repeats", KIND_SHAPE)->tuple;
+  cute_call_return(call, cute_tiled_copy_make(g, call->operands[0], layout, tile, repeats));
+}
+
+void cute_rule_make_tiled_copy_src(Call *call) { return_matching_copy(call, "src"); }
+void cute_rule_make_tiled_copy_dst(Call *call) { return_matching_copy(call, "dst"); }
+
 const Value *cute_tensor_partition(Call *call, const Value *tensor, const Tuple *tile,
                                    Layout thread_values, const Value *thread) {
   Algebra *g = call->g;

@@ -253,3 +253,41 @@ static void return_tiled_copy(Call *call, MmaOperand which) {
 void cute_rule_make_tiled_copy_a(Call *call) { return_tiled_copy(call, MMA_A); }
 void cute_rule_make_tiled_copy_b(Call *call) { return_tiled_copy(call, MMA_B); }
 void cute_rule_make_tiled_copy_c(Call *call) { return_tiled_copy(call, MMA_C); }
+
+// The first values of C, as many as the copy moves at once, in the corner of the tile that they
+// fill.
+void cute_rule_make_tiled_copy_c_atom(Call *call) {
+  Algebra *g = call->g;
+  const Value *atom = call->operands[0];
+  TiledOperand operand = operand_of(g, call->operands[1], MMA_C);
+  int64_t count = mode_size(g, cute_record_thread_values(g, atom, "src"), 1);
+  Layout values = cute_layout_mode(g, operand.thread_values, 1);
+  if (count > cute_layout_size(g, values).value)
+    cute_fail(g, "the atom moves %" PRId64 " values at once, but a thread has %" PRId64 " of C",
+              count, cute_layout_size(g, values).value);
+  if (g->error)
+    return;
+  Layout first = compose(g, values, cute_layout_leaf(g, cute_int(count), cute_int(1)));
+  Layout part = cute_layout_pair(g, cute_layout_mode(g, operand.thread_values, 0), first);
+  int64_t extents[2];
+  for (int i = 0; i < 2; i++) {
+    Layout along = compose(g, (Layout){operand.tile, pair_of(g, i == 0, i == 1)}, part);
+    extents[i] = cute_layout_cosize(g, along).value;
+    if (cute_layout_size(g, cute_layout_right_inverse(g, along)).value != extents[i])
+      cute_fail(g,
+                "the first %" PRId64 " values of the threads leave gaps along %c: use "
+                "make_tiled_copy_c",
+                count, cute_mma_mode_name((MmaMode)i));
+  }
+  if (g->error)
+    return;
+  Layout parts[3];
+  split_values(g, operand, values, parts);
+  int64_t atom_values = cute_layout_size(g, parts[0]).value;
+  int64_t atoms = count > atom_values ? count / atom_values : 1;
+  int64_t most_down = cute_layout_size(g, parts[1]).value;
+  int64_t down = atoms < most_down ? atoms : most_down;
+  Layout corner = compose(g, (Layout){operand.tile, pair_of(g, 1, extents[0])}, part);
+  cute_call_return(call, cute_tiled_copy_make(g, atom, corner, pair_of(g, extents[0], extents[1]),
+                                              pair_of(g, down, atoms / down)));
+}

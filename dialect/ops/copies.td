@@ -100,6 +100,28 @@ def : Op<"make_tiled_copy_tv", [Operand<"layout", Layout>,
   let output = [{ 4 }];
 }
 
+def : Op<"make_tiled_copy_src", [Operand<"atom", CopyAtom>, Operand<"copy", TiledCopy>]> {
+  let summary = "A tiled copy with another atom, whose threads hold the source of `copy`.";
+  let precondition = [{ The threads and values of `copy` are multiples of the atom's. }];
+  let result = [{ A tiled copy of the same tile. }];
+  let example = [{
+    %copy = cute.make_tiled_copy(32, 8, make_copy_atom(stmatrix, f16))
+    cute.print(make_tiled_copy_src(make_copy_atom(universal, f16, 32), %copy)[dst])
+  }];
+  let output = [{ (32,8):(8,1) }];
+}
+
+def : Op<"make_tiled_copy_dst", [Operand<"atom", CopyAtom>, Operand<"copy", TiledCopy>]> {
+  let summary = "A tiled copy with another atom, whose threads hold the destination of `copy`.";
+  let precondition = [{ The threads and values of `copy` are multiples of the atom's. }];
+  let result = [{ A tiled copy of the same tile. }];
+  let example = [{
+    %copy = cute.make_tiled_copy(32, 8, make_copy_atom(ldmatrix, f16))
+    cute.print(make_tiled_copy_dst(make_copy_atom(universal, f16, 32), %copy)[src])
+  }];
+  let output = [{ (32,8):(8,1) }];
+}
+
 def : Op<"partition", [Operand<"copy", TiledCopy>,
                        Operand<"tensor", Tensor>,
                        Operand<"thread", IntTuple>]> {

@@ -198,13 +198,10 @@ def test_ldmatrix_feeds_an_mma(run, rng, dtype, column_major, bits):
     np.testing.assert_array_equal(run(source, "--check", **tensors)["c"], expected)
 
 
-@pytest.mark.parametrize("bits", [32, 64, 128])
-@pytest.mark.parametrize("column_major", [False, True])
-def test_stmatrix_stores_an_accumulator(run, rng, column_major, bits):
-    name = "stmatrix_trans" if column_major else "stmatrix"
+def check_store(run, rng, mma, copy, column_major):
     body = f"""
-    %mma = cute.make_tiled_mma(make_mma_atom(mma_sync, f16, f16), (2, 2))
-    %copy = cute.make_tiled_copy_c(make_copy_atom({name}, f16, {bits}), %mma)
+    %mma = cute.make_tiled_mma({mma})
+    %copy = cute.{copy}
     %shared = cute.alloc_smem_tensor(f16, {swizzled("x", column_major)})
     %t = cute.thread_idx
     %values = cute.make_fragment_c(%mma, get_shape(%x))
@@ -217,6 +214,27 @@ def test_stmatrix_stores_an_accumulator(run, rng, column_major, bits):
         MATMUL + in_kernel("%x, %y", body, 128), "--check", x=x, y=poisoned(x.shape, x.dtype)
     )
     np.testing.assert_array_equal(result["y"], x)
+
+
+@pytest.mark.parametrize("bits", [32, 64, 128])
+@pytest.mark.parametrize("column_major", [False, True])
+def test_stmatrix_stores_an_accumulator(run, rng, column_major, bits):
+    name = "stmatrix_trans" if column_major else "stmatrix"
+    copy = f"make_tiled_copy_c(make_copy_atom({name}, f16, {bits}), %mma)"
+    check_store(run, rng, "make_mma_atom(mma_sync, f16, f16), (2, 2)", copy, column_major)
+
+
+@pytest.mark.parametrize(
+    ("mma", "atom"),
+    [
+        ("make_mma_atom(wgmma, f16, f16, 64)", "stmatrix, f16"),
+        ("make_mma_atom(mma_sync, f16, f16), (2, 2), (32, 32)", "universal, f16, 32"),
+        ("make_mma_atom(mma_sync, f16, f16), (2, 2), (64, 32)", "stmatrix, f16"),
+    ],
+)
+def test_the_smallest_copy_of_c(run, rng, mma, atom):
+    smallest = "make_tiled_copy_c_atom(make_copy_atom(stmatrix, f16), %mma)"
+    check_store(run, rng, mma, f"make_tiled_copy_src(make_copy_atom({atom}), {smallest})", False)
 
 
 def check_wgmma(run, rng, n, k, types, a_layout, b_layout):
