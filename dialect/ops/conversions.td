@@ -47,7 +47,10 @@ def : Op<"bitcast", [Operand<"value", Number>, Operand<"type", Type>]> {
 
 def : Op<"recast", [Operand<"input", AnyOf<[Tensor, Pointer]>>, Operand<"type", Type>]> {
   let summary = "The same memory as elements of another type.";
-  let description = [{ The mode of stride 1 grows or shrinks, as in `recast_layout`. }];
+  let description = [{
+    The mode of stride 1 grows or shrinks, as in `recast_layout`. So does one of static stride -1,
+    which then runs backwards through the new elements.
+  }];
   let precondition = [{
     The memory is aligned for the new type, and the layout covers whole elements of it.
   }];

@@ -5,10 +5,12 @@ import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from numbers import Real
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 from . import _native, devices, tvm
+from .elements import Scalar
 from .options import Settings, parse_options
 from .paths import KERNELS
 
@@ -62,6 +64,8 @@ class Function(_native.Function):
 
     # The parameters that the compile's positional arguments went to.
     _positional: tuple[Parameter, ...] = ()
+    # Numbers that the compile's keywords gave to run-time parameters. A call may leave them out.
+    _defaults: tuple[tuple[str, object], ...] = ()
     # Kept if it has no data and named no device, so that the code can follow a call's arguments.
     _request: _Request | None = None
 
@@ -80,6 +84,11 @@ class Function(_native.Function):
         function._read_facts()
         unnamed = [p for p in function.parameters if p.name not in request.constants]
         function._positional = tuple(unnamed[: len(request.args)])
+        function._defaults = tuple(
+            (name, value)
+            for name, value in request.constants.items()
+            if name in function._names and isinstance(value, (Real, Scalar))
+        )
         if not saw_data and request.settings.device[0] == devices.ANY:
             function._request = replace(request, path=os.path.abspath(request.path))
         for message in messages:
@@ -134,10 +143,17 @@ class Function(_native.Function):
         if not devices.torch_cuda():
             _native.synchronize(device, devices.default_stream())
 
+    def _open_names(self, count: int, named: dict[str, object]) -> list[str]:
+        """The parameters that `count` positional arguments go to. The last defaults step aside."""
+        optional = [n for n in self._names if n in dict(self._defaults) and n not in named]
+        missing = len(set(self._names) - set(named)) - count
+        skipped = optional[::-1][: max(missing, 0)]
+        return [name for name in self._names if name not in skipped]
+
     def _arrange(self, args: tuple[object, ...], named: dict[str, object]) -> tuple[object, ...]:
         """The run-time arguments in order. Constants may be given again, as they were compiled."""
         if len(args) != len(self._positional) or len(args) + len(named) <= len(self._names):
-            given = dict(zip(self._names, args, strict=False))
+            given = dict(zip(self._open_names(len(args), named), args, strict=False))
         else:
             given = {p.name: value for p, value in zip(self._positional, args, strict=True)}
         if len(given) < len(args):
@@ -146,7 +162,7 @@ class Function(_native.Function):
         for name in named:
             if name in given or name not in (p.name for p in self.parameters):
                 raise ValueError(f"'{self.entry}' has no parameter '{name}' that is still open")
-        given |= named
+        given = dict(self._defaults) | given | named
         for p in self.parameters:
             if not p.constant and p.name not in given:
                 raise ValueError(f"'{self.entry}' needs the argument '{p.name}'")

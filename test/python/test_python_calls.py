@@ -354,3 +354,18 @@ def test_calls_follow_their_tensors_among_two_gpus(monkeypatch):
     assert re.findall(r"launch on (\d)", done.stderr) == ["1", "0"]
     assert done.stdout.startswith("cuda [77, 77] [1, 1] 4.0\n")
     assert "it is on cuda:0, and the call is on cuda:1" in done.stdout
+
+
+@pytest.mark.simulator
+def test_a_number_given_by_keyword_is_the_default_of_a_run_time_parameter():
+    source = "cute.func @main(%n, %x, %m) { cute.store(%x, 0, %n * 1000 + %m) }"
+    x = np.zeros(1, np.int64)
+    function = cute.compile(source, x, n=128, m=5)
+    for args, named, want in [
+        ((x,), {}, 128005),
+        ((x,), {"m": 6}, 128006),
+        ((7, x), {}, 7005),
+        ((7, x, 8), {}, 7008),
+    ]:
+        function(*args, **named)
+        assert x[0] == want
