@@ -138,6 +138,8 @@ static bool bind_library(CuteFunction *function) {
     return false;
   function->program->product = CUTE_PRODUCT_LIBRARY;
   function->library = library->functions;
+  if (library->format >= 2)
+    function->library->set_interrupt_check(cute_interrupt_is_wanted);
   function->instance = function->library->open(library);
   return function->instance || adopt_failure(function->library);
 }

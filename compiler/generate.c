@@ -103,6 +103,7 @@ static ArtifactKernel describe_kernel(Generator *c, MlirOperation function) {
     kernel.cluster[axis] = mlirDenseI64ArrayGetElement(numbers, 6 + axis);
   }
   kernel.shared_bytes = mlirDenseI64ArrayGetElement(numbers, LAUNCH_NUMBERS - 1);
+  kernel.starts_early = cute_op_attribute(function, "cute_starts_early").ptr; // from cute-to-sim
   return kernel;
 }
 

@@ -73,8 +73,9 @@ static CuteStatus call_instance(void *instance, const CuteArgument *arguments, i
                             stream);
 }
 
-const LibraryFunctions cute_embedded_functions = {open_instance, close_instance, call_instance,
-                                                  cute_error_status, cute_error_message};
+const LibraryFunctions cute_embedded_functions = {open_instance,      close_instance,
+                                                  call_instance,      cute_error_status,
+                                                  cute_error_message, cute_set_interrupt_check};
 
 static LoadedLibrary *own_instance(Library *library) {
   void *instance = library->instance;
@@ -98,6 +99,8 @@ int cute_embedded_call_tvm_ffi(Library *library, const void *arguments, int32_t 
   LoadedLibrary *instance = own_instance(library);
   if (!instance)
     return cute_tvm_ffi_raise();
+  if (instance->artifacts->simulated)
+    cute_set_interrupt_check(cute_tvm_ffi_check_signals);
   bool on_gpu = !instance->artifacts->simulated && instance->artifacts->kernel_count;
   return cute_tvm_ffi_call((Callee){call_instance, instance, on_gpu}, arguments, count, result);
 }

@@ -4,6 +4,7 @@
 
 #include "runtime/archive.h"
 #include "runtime/callable.h"
+#include "runtime/interrupt.h"
 
 // The generated source of a library declares these two records again, without this header.
 typedef struct LibraryVariant {
@@ -30,6 +31,7 @@ typedef struct LibraryFunctions {
                      void *stream);
   CuteStatus (*error_status)(void);
   const char *(*error_message)(void);
+  void (*set_interrupt_check)(CuteInterruptCheck *check); // from format 2
 } LibraryFunctions;
 
 extern const LibraryFunctions cute_embedded_functions;

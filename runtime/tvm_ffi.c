@@ -63,10 +63,18 @@ int cute_tvm_ffi_raise(void) {
   static void *_Atomic cache;
   void (*raise_error)(const char *kind, const char *message) =
       find_function(&cache, "TVMFFIErrorSetRaisedFromCStr");
+  const char *kind = cute_error_status() == CUTE_ERROR_ARGUMENT      ? "ValueError"
+                     : cute_error_status() == CUTE_ERROR_INTERRUPTED ? "EnvErrorAlreadySet"
+                                                                     : "RuntimeError";
   if (raise_error)
-    raise_error(cute_error_status() == CUTE_ERROR_ARGUMENT ? "ValueError" : "RuntimeError",
-                cute_error_message());
+    raise_error(kind, cute_error_message());
   return -1;
+}
+
+bool cute_tvm_ffi_check_signals(void) {
+  static void *_Atomic cache;
+  int (*check)(void) = find_function(&cache, "TVMFFIEnvCheckSignals");
+  return check && check();
 }
 
 bool cute_tvm_ffi_stream(int *device, void **stream) {

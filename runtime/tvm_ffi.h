@@ -17,5 +17,7 @@ int cute_tvm_ffi_call(Callee callee, const void *arguments, int32_t count, void 
 bool cute_tvm_ffi_stream(int *device, void **stream);
 // Raises the thread's last failure, and returns -1.
 int cute_tvm_ffi_raise(void);
+// A CuteInterruptCheck that asks TVM-FFI's host, such as Python.
+bool cute_tvm_ffi_check_signals(void);
 
 #endif

@@ -2,6 +2,7 @@
 #include "runtime/format.h"
 #include "sim/check/check.h"
 #include "sim/ptx/operand.h"
+#include "sim/ptx/sync.h"
 
 #include <stdlib.h>
 
@@ -20,8 +21,11 @@ static void interpret(Thread *thread, const DecodedSite *decoded, uint64_t *oper
     locals[i] = 0;
   thread->operands = operands;
   thread->locals = locals;
+  thread->branches = 0;
+  thread->machine->instructions++;
   for (thread->next_instruction = 0; thread->next_instruction < decoded->instruction_count;) {
     const PtxInstruction *instruction = &decoded->instructions[thread->next_instruction++];
+    count_step(thread->machine);
     if (instruction->guard.kind != VALUE_NONE && !(read_term(thread, &instruction->guard) & 1))
       continue;
     thread->instruction = instruction;
@@ -46,17 +50,23 @@ void cute_sim_execute(int32_t site, uint64_t *operands) {
 
 char *cute_sim_shared_base(void) { return cute_block_window(cute_sim_machine->thread->block); }
 
-void cute_sim_access(int32_t site, const void *address, int32_t bytes, int32_t alignment,
-                     int32_t kind) {
+void cute_sim_store(int32_t site, const void *address, int32_t bytes, int32_t alignment,
+                    int32_t kind, const void *value) {
   Thread *thread = running_at(site);
   if (!thread->order || bytes <= 0)
     return;
+  count_step(thread->machine);
   cute_bounds_follow(thread, &(PtxValue){.kind = VALUE_OPERAND});
   HostByte place = cute_place_find(thread, WINDOW_GENERIC, (uintptr_t)address, (uint32_t)bytes,
                                    alignment > 0 ? (uint32_t)alignment : 1);
   cute_check_access(thread, place, (uint32_t)bytes, (AccessKind)(kind & 0xff),
-                    (AccessOrder)(kind >> 8 & 0xff), (AccessScope)(kind >> 16));
+                    (AccessOrder)(kind >> 8 & 0xff), (AccessScope)(kind >> 16), value);
   cute_check_forget_operands(thread);
+}
+
+void cute_sim_access(int32_t site, const void *address, int32_t bytes, int32_t alignment,
+                     int32_t kind) {
+  cute_sim_store(site, address, bytes, alignment, kind, NULL);
 }
 
 void cute_sim_origin(int32_t site, int32_t slot, uint64_t base, int32_t bytes,
@@ -75,6 +85,20 @@ void cute_sim_unwritten(int32_t site, int32_t read_site, int32_t use) {
     cute_registers_unwritten(thread, read_site, use);
 }
 
+void cute_sim_shuffle_begin(uint32_t unwritten) {
+  ThreadOrder *order = cute_sim_machine->thread->order;
+  if (order)
+    order->shuffle = (ShuffleShadow){true, unwritten};
+}
+
+uint32_t cute_sim_shuffle_end(void) {
+  ThreadOrder *order = cute_sim_machine->thread->order;
+  if (!order)
+    return 0;
+  order->shuffle.followed = false;
+  return order->shuffle.unwritten;
+}
+
 void cute_sim_accumulator(int32_t site, int32_t number, int32_t kind) {
   Thread *thread = running_at(site);
   if (thread->order)
@@ -83,8 +107,23 @@ void cute_sim_accumulator(int32_t site, int32_t number, int32_t kind) {
 
 void cute_sim_yield(int32_t site) {
   Thread *thread = running_at(site);
-  thread->machine->polled_memory = true;
-  cute_thread_poll(thread);
+  thread->machine->instructions++;
+  cute_thread_poll_memory(thread);
+}
+
+void cute_sim_loop(int32_t site, SimLoop *loop, uint64_t trace) {
+  Thread *thread = running_at(site);
+  count_step(thread->machine);
+  cute_spin_turn(thread, loop, trace);
+}
+
+void cute_sim_work(void) {
+  cute_machine_attend(cute_sim_machine);
+  cute_spin_work(cute_sim_machine->thread, SIM_WORK);
+}
+
+void cute_sim_limit_registers(int32_t most, int32_t least_blocks) {
+  cute_register_pool_limit(cute_sim_machine, (uint32_t)most, (uint32_t)least_blocks);
 }
 
 void cute_sim_fail(int32_t site, const char *message, int64_t a, int64_t b, int64_t c, int64_t d) {
@@ -106,6 +145,6 @@ int32_t cute_sim_print(const char *format, const void *arguments) {
     cute_machine_stop(machine);
   }
   machine->printed = text;
-  cute_machine_switch(machine, &machine->host);
+  cute_machine_pause(machine);
   return count;
 }

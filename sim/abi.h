@@ -42,6 +42,10 @@ typedef enum AccessScope { SCOPE_UNSTATED, SCOPE_BLOCK, SCOPE_CLUSTER, SCOPE_DEV
 void cute_sim_access(int32_t site, const void *address, int32_t bytes, int32_t alignment,
                      int32_t kind);
 
+// Takes the place of that call before a store, and tells the bytes that it is about to write.
+void cute_sim_store(int32_t site, const void *address, int32_t bytes, int32_t alignment,
+                    int32_t kind, const void *value);
+
 // With --check, says where the pointer in operand `slot` of the next site, or of the next access
 // (slot 0), came from: from the shared allocation of `bytes` at `base` that `site` made, or, if
 // `bytes` is 0, from the tensor that holds the address `base`. An allocation of INT32_MAX bytes
@@ -49,11 +53,22 @@ void cute_sim_access(int32_t site, const void *address, int32_t bytes, int32_t a
 void cute_sim_origin(int32_t site, int32_t slot, uint64_t base, int32_t bytes,
                      int32_t element_bits);
 
-typedef enum RegisterUse { USE_STORE = -1, USE_ADDRESS = -2, USE_BRANCH = -3 } RegisterUse;
+typedef enum RegisterUse {
+  USE_STORE = -1,
+  USE_ADDRESS = -2,
+  USE_BRANCH = -3,
+  USE_UNFOLLOWED = -4, // anything else that loses track of the value
+} RegisterUse;
 
 // With --check, says that a value depends on an unwritten register, such as the one that
 // `read_site` reads. `use` is a RegisterUse, or the slot that the value takes in the next site.
 void cute_sim_unwritten(int32_t site, int32_t read_site, int32_t use);
+
+// With --check, these enclose a shuffle. They take the unwritten bits of its operand, and give
+// those of its result: all, if it read a lane that took no part. Without them such a read is a
+// finding.
+void cute_sim_shuffle_begin(uint32_t unwritten);
+uint32_t cute_sim_shuffle_end(void);
 
 enum { SIM_ACCUMULATORS = 64 };
 
@@ -63,6 +78,23 @@ void cute_sim_accumulator(int32_t site, int32_t number, int32_t kind);
 
 // Comes before each atomic or volatile access, so that a polling loop lets other threads run.
 void cute_sim_yield(int32_t site);
+
+// The simulator's notes on a loop, in the thread's frame.
+typedef struct SimLoop {
+  uint64_t turns; // the kernel sets this to 0 as it enters the loop
+  uint64_t mark, lap, last_lap, like_laps, instructions, round;
+} SimLoop;
+
+// Starts each turn of a loop that may never end. `trace` is a hash of the last turn: of the values
+// that it started with, but for those that decide nothing, and of all that it read.
+void cute_sim_loop(int32_t site, SimLoop *loop, uint64_t trace);
+
+// Other loops call this after about SIM_WORK ops, so that a long launch can be interrupted.
+enum { SIM_WORK = 1 << 16 };
+void cute_sim_work(void);
+
+// Starts a kernel that has .maxnreg or .minnctapersm; the other one may be 0.
+void cute_sim_limit_registers(int32_t most, int32_t least_blocks);
 
 // A failed check, as cute_host_fail. Ends the launch, and does not return.
 void cute_sim_fail(int32_t site, const char *message, int64_t a, int64_t b, int64_t c, int64_t d);

@@ -1,6 +1,7 @@
 // The state of clusters and their blocks, which is reused from one cluster to the next.
 #include "sim/check/check.h"
 #include "sim/ptx/async.h"
+#include "sim/ptx/sync.h"
 
 #include <sys/mman.h>
 
@@ -50,7 +51,7 @@ static Cluster *make_cluster(Machine *machine) {
 static void start_block(Machine *machine, Block *block) {
   block->serial = block->cluster->serial * machine->cluster_blocks + block->rank;
   cute_block_id(machine, block->serial, block->id);
-  block->poisoned = false;
+  block->poisoned = block->has_waited = block->releases_early = false;
   block->live_warps = machine->block_warps;
   memset(block->barriers, 0, sizeof block->barriers);
   for (uint32_t warp = 0; warp < machine->block_warps; warp++) {
@@ -100,6 +101,7 @@ void cute_cluster_retire(Machine *machine, Cluster *cluster) {
     }
     if (machine->checker)
       cute_check_block_end(block);
+    cute_register_pool_end(block);
     cute_mbarrier_release_all(block);
   }
   cluster->next_unused = machine->unused_clusters;

@@ -1,17 +1,13 @@
 // Notices that a launch can never end, and says who waits for what.
 //
 // That is plain when no thread can run. Threads that poll can always run, so they count as stuck
-// when they only ever ask an mbarrier that nobody touches, or when the registers and stacks of all
-// threads come back to an earlier state.
+// when they only ever ask an mbarrier that nobody touches, or when all of them are in loops that
+// repeat themselves: see sim/spin.c.
 #include "sim/ptx/async.h"
+#include "sim/ptx/sync.h"
 #include "sim/report.h"
 
-enum {
-  PATIENCE_POLLS = 1 << 20,
-  PATIENCE_ROUNDS = 16,
-  LONGEST_CYCLE = 16, // in rounds
-  MAX_GROUPS = 12,
-};
+enum { PATIENCE_POLLS = 1 << 20, PATIENCE_ROUNDS = 16, MAX_GROUPS = 12 };
 
 static bool waits_alike(const Thread *a, const Thread *b) {
   return a->wait == b->wait && a->awaited == b->awaited && a->site == b->site;
@@ -65,6 +61,7 @@ static Phrase describe_wait(const Thread *thread) {
     return cute_phrase("at the cluster's barrier, where %u threads have yet to arrive",
                        thread->block->cluster->barrier_missing);
   case WAIT_MBARRIER: return cute_mbarrier_describe(thread->block, thread->awaited);
+  case WAIT_REGISTERS: return cute_register_pool_describe(thread);
   default: return cute_phrase("in a loop that polls, and nothing changes");
   }
 }
@@ -105,29 +102,27 @@ static void report(Machine *machine) {
   cute_machine_stop(machine);
 }
 
-static uint64_t hash_threads(const Machine *machine) {
-  uint64_t hash = 0;
+// Whether each thread that has run since that round has also repeated itself.
+static bool all_repeat(const Machine *machine, uint64_t since) {
   for (const ClusterSeat *slot = machine->slots; slot < machine->slots + machine->slot_count;
        slot++)
     for (uint32_t rank = 0; slot->cluster && rank < machine->cluster_blocks; rank++)
       for (uint32_t index = 0; index < machine->block_threads; index++) {
-        const Fiber *fiber = slot->cluster->blocks[rank].threads[index].fiber;
-        hash = hash * 31 + (fiber ? cute_fiber_hash(fiber) : 0);
+        const Thread *thread = &slot->cluster->blocks[rank].threads[index];
+        if (thread->last_run > since && thread->last_repeat <= since)
+          return false;
       }
-  return hash;
+  return true;
 }
 
-// Looks for a cycle only in a few rounds after each doubling, so a long loop pays little.
-static bool repeats_itself(const Machine *machine, Stall *stall) {
-  if (stall->polls < PATIENCE_POLLS || stall->rounds < (uint64_t)4 * LONGEST_CYCLE)
+// Looks at windows of rounds, each twice as long as the last, so that laps of any length fit. In
+// one window a thread may have repeated itself and then left its loop.
+static bool is_idle(const Machine *machine, Stall *stall) {
+  if (stall->rounds < PATIENCE_ROUNDS || stall->rounds & (stall->rounds - 1))
     return false;
-  if (stall->rounds >= 2 * stall->watched_round) {
-    stall->watched_round = stall->rounds;
-    stall->hash = hash_threads(machine);
-    return false;
-  }
-  return stall->rounds <= stall->watched_round + LONGEST_CYCLE &&
-         hash_threads(machine) == stall->hash;
+  bool idle = all_repeat(machine, machine->round - stall->rounds / 2);
+  stall->idle_windows = idle ? stall->idle_windows + 1 : 0;
+  return stall->idle_windows == 2;
 }
 
 void cute_deadlock_watch(Machine *machine, Stall *stall) {
@@ -135,11 +130,10 @@ void cute_deadlock_watch(Machine *machine, Stall *stall) {
     *stall = (Stall){0};
   } else {
     stall->rounds++;
-    stall->polls += machine->polls;
     stall->quiet_rounds = machine->polled_memory ? 0 : stall->quiet_rounds + 1;
     stall->quiet_polls = machine->polled_memory ? 0 : stall->quiet_polls + machine->polls;
     if ((stall->quiet_rounds >= PATIENCE_ROUNDS && stall->quiet_polls >= PATIENCE_POLLS) ||
-        repeats_itself(machine, stall))
+        is_idle(machine, stall))
       report(machine);
     bool anyone_runs = false;
     for (const ClusterSeat *slot = machine->slots; slot < machine->slots + machine->slot_count;

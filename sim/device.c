@@ -4,6 +4,7 @@
 #include "runtime/error.h"
 #include "runtime/target.h"
 #include "sim/sim.h"
+#include "sim/stream.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -14,15 +15,27 @@ typedef struct SimModule {
   SimProgram *program;
 } SimModule;
 
+// Of the call that is running on this thread. An interrupt check may make another.
+static _Thread_local SimStream *call_stream;
+
 static bool enter(Visit *visit) {
   if (visit->device != CUTE_DEVICE_AUTO && visit->device != 0)
     return CUTE_REFUSE("the function was compiled for the simulator, not for cuda:%d",
                        visit->device);
+  SimStream *stream = cute_allocate(1, sizeof *stream);
+  if (!stream)
+    return false;
   visit->device = 0;
+  visit->previous = call_stream;
+  call_stream = stream;
   return true;
 }
 
-static void leave(const Visit *visit) { (void)visit; }
+static void leave(const Visit *visit) {
+  cute_pool_release(&call_stream->pool);
+  free(call_stream);
+  call_stream = visit->previous;
+}
 
 static Module *load(int device, const Variant *variants, int count) {
   (void)device;
@@ -73,6 +86,13 @@ static int list_tensors(const Launch *launch, SimTensor *tensors) {
   return count;
 }
 
+static bool has_early_start(const Artifact *artifact) {
+  bool any = false;
+  for (int i = 0; i < artifact->kernel_count; i++)
+    any |= artifact->kernels[i].starts_early;
+  return any;
+}
+
 static bool launch_kernel(Module *base, const Launch *launch) {
   const SimModule *module = (const SimModule *)base;
   const Artifact *artifact = base->variant->artifact;
@@ -86,14 +106,19 @@ static bool launch_kernel(Module *base, const Launch *launch) {
                          .size = *launch->size,
                          .parameters = launch->parameters,
                          .check = artifact->checked,
+                         .starts_early = artifact->kernels[launch->kernel].starts_early,
+                         .stream = has_early_start(artifact) ? call_stream : NULL,
                          .tensor_count = list_tensors(launch, tensors),
                          .tensors = tensors,
                          .on_print = print,
                          .on_memory_report = launch->reporter->report,
                          .data = launch->reporter->data};
   char *error = NULL;
-  if (cute_sim_launch(&simulated, &error))
+  SimOutcome outcome = cute_sim_launch(&simulated, &error);
+  if (outcome == SIM_SUCCEEDED)
     return true;
+  if (outcome == SIM_INTERRUPTED)
+    return CUTE_FAIL(CUTE_ERROR_INTERRUPTED, "the launch was interrupted");
   if (!error)
     return CUTE_OUT_OF_MEMORY();
   cute_error_set(CUTE_ERROR_RUN, "%s", error);

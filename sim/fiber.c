@@ -113,11 +113,13 @@ void cute_fiber_switch(Fiber *from, Fiber *to) {
   arrive(from, fake_stack);
 }
 
+#if CUTE_ASAN
 // A fiber that faulted was left from the stack of the signal handler.
 static const char *lowest_frame(const Fiber *fiber) {
   uintptr_t offset = (uintptr_t)fiber->stack_pointer - (uintptr_t)fiber->bottom;
   return offset < fiber->size ? fiber->stack_pointer : fiber->bottom;
 }
+#endif
 
 void cute_fiber_rewind(Fiber *fiber) {
   if (!fiber->started)
@@ -130,14 +132,6 @@ void cute_fiber_rewind(Fiber *fiber) {
 #if CUTE_TSAN
   __tsan_destroy_fiber(fiber->sanitizer_self);
 #endif
-}
-
-__attribute__((no_sanitize("address"))) uint64_t cute_fiber_hash(const Fiber *fiber) {
-  const uint64_t *top = (const uint64_t *)((const char *)fiber->bottom + fiber->size);
-  uint64_t hash = 0;
-  for (const uint64_t *word = (const uint64_t *)lowest_frame(fiber); word < top; word++)
-    hash = ((hash << 5 | hash >> 59) ^ *word) * 0x9e3779b97f4a7c15U;
-  return hash;
 }
 
 bool cute_fiber_overflowed(const Fiber *fiber, const void *address) {

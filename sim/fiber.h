@@ -28,8 +28,6 @@ Fiber *cute_fiber_create(FiberPool *pool, void (*main)(void));
 // Forgets the frames of a suspended fiber: the next switch to it calls `main` anew.
 void cute_fiber_rewind(Fiber *fiber);
 void cute_fiber_switch(Fiber *from, Fiber *to);
-// Equal for two suspensions with the same registers and stack.
-uint64_t cute_fiber_hash(const Fiber *fiber);
 // Whether the address lies in the guard of the fiber's stack.
 bool cute_fiber_overflowed(const Fiber *fiber, const void *address);
 // Destroys all fibers of the pool, wherever they stand.

@@ -1,4 +1,5 @@
 // Sets up the machine of a launch, runs it from the host's stack, and takes it down.
+#include "runtime/interrupt.h"
 #include "sim/check/check.h"
 #include "sim/report.h"
 
@@ -56,20 +57,22 @@ static void run(Machine *machine) {
   Machine *outer = cute_sim_machine;
   FaultGuard guard;
   cute_fault_guard(&guard);
-  for (Fiber *next = machine->scheduler; next;) {
+  for (Fiber *next = machine->scheduler; next && !machine->interrupted;) {
     cute_sim_machine = machine;
     cute_machine_switch(machine, next);
     cute_sim_machine = outer;
-    next = machine->printed ? machine->thread->fiber : NULL;
+    next = machine->paused;
+    machine->paused = NULL;
     if (machine->printed && launch->on_print)
       launch->on_print(launch->data, machine->printed, machine->printed_size);
     free((void *)machine->printed);
     machine->printed = NULL;
+    machine->interrupted = next && cute_interrupt_is_due() && cute_interrupt_is_wanted();
   }
   cute_fault_unguard(&guard);
 }
 
-bool cute_sim_launch(const SimLaunch *launch, char **error) {
+SimOutcome cute_sim_launch(const SimLaunch *launch, char **error) {
   Machine machine = {.launch = launch, .pool.on_exhaustion = on_exhaustion};
   measure(&machine);
   machine.fiber = &machine.host;
@@ -78,11 +81,11 @@ bool cute_sim_launch(const SimLaunch *launch, char **error) {
     run(&machine);
 
   bool succeeded = machine.ended && !machine.findings;
-  *error = machine.findings ? cute_report_text(&machine) : NULL;
+  *error = machine.findings && !machine.interrupted ? cute_report_text(&machine) : NULL;
   if (machine.ended && machine.checker && launch->on_memory_report)
     succeeded &= cute_traffic_report(&machine);
   cute_cluster_release_all(&machine);
   cute_fiber_release(&machine.fibers);
   cute_pool_release(&machine.pool);
-  return succeeded;
+  return machine.interrupted ? SIM_INTERRUPTED : succeeded ? SIM_SUCCEEDED : SIM_FAILED;
 }

@@ -45,6 +45,7 @@ typedef enum Wait {
   WAIT_BARRIER,   // at the named barrier `awaited`
   WAIT_CLUSTER,   // at the cluster's barrier
   WAIT_MBARRIER,  // for the phase of the mbarrier at the shared address `awaited`
+  WAIT_REGISTERS, // until the block has enough for its warp to have `awaited` each
   WAIT_EXITED,
 } Wait;
 
@@ -83,6 +84,8 @@ typedef struct Warp {
   uint32_t gathering;
   uint32_t at_barriers;
   uint32_t at_barrier[NAMED_BARRIERS]; // lanes that wait for the rest of the warp
+  uint32_t registers;                  // of each lane; 0 until setmaxnreg changes them
+  int registers_site;                  // where it last did
   struct WarpTraffic *traffic;
 } Warp;
 
@@ -106,6 +109,10 @@ struct Thread {
   uint32_t cluster_arrivals; // at the cluster's barrier
   uint32_t cluster_waits;
 
+  uint64_t last_run, last_repeat; // rounds; the second is when a loop of its last repeated itself
+  uint64_t branches;              // taken backwards in this site
+  SimLoop loop;                   // of those
+
   AsyncState *async;         // NULL until it is needed
   struct ThreadOrder *order; // NULL without --check
 };
@@ -127,9 +134,12 @@ struct Block {
   uint32_t live_warps;
   char *window;
   bool poisoned;
+  bool has_waited, releases_early; // some thread runs grid_wait; some runs grid_release before it
   Warp warps[MAX_WARPS];
   uint32_t warpgroup_arrivals[MAX_BLOCK_THREADS / WARPGROUP_SIZE];
   NamedBarrier barriers[NAMED_BARRIERS];
+  uint32_t spare_registers; // that setmaxnreg has given up, summed over one lane of each warp
+  ThreadQueue needing_registers;
   Mbarrier **mbarriers;
   uint32_t mbarrier_count;
   struct SharedShadow *shadow;
@@ -164,16 +174,20 @@ struct Machine {
   uint64_t cluster_count, next_cluster; // clusters before that were launched or cancelled
   ClusterSeat *slots;
   uint32_t slot_count;
+  uint32_t first_registers; // of each thread; 0 if the kernel has no limit, and ignores setmaxnreg
   Cluster *unused_clusters, *clusters;
 
   Pool pool;
   FiberPool fibers;
   Fiber host, *scheduler, *fiber, *unused_fibers;
   Thread *thread; // the running one; NULL in the scheduler
-  bool ended;
+  Fiber *paused;  // what goes on after the host has done its part
+  bool ended, interrupted;
 
   bool progressed, polled_memory; // in this round of turns
-  uint64_t polls, ticks;
+  uint64_t round, polls, ticks;
+  uint64_t instructions; // sites, atomics and volatile accesses so far
+  uint32_t steps, work;  // see count_step and cute_spin_work
 
   const char *printed; // for the host to hand on
   size_t printed_size;
@@ -207,12 +221,32 @@ void cute_machine_schedule(void);
 void cute_machine_switch(Machine *machine, Fiber *to);
 // Ends the launch, from any fiber.
 _Noreturn void cute_machine_stop(Machine *machine);
+// Lets the host print, or ask whether to go on.
+void cute_machine_pause(Machine *machine);
+// Stops the launch if the process wants that.
+void cute_machine_attend(Machine *machine);
 // The running thread waits until it is woken. One that has just woken itself gives WAIT_NONE.
 void cute_thread_suspend(Thread *thread, Wait wait, uint32_t awaited);
 void cute_thread_wake(Thread *thread);
 // Lets all other threads and clusters run.
 void cute_thread_poll(Thread *thread);
+// The same, where the thread may be waiting for their stores.
+void cute_thread_poll_memory(Thread *thread);
 _Noreturn void cute_thread_exit(Thread *thread);
+
+// Nothing may run long without steps.
+static inline void count_step(Machine *machine) {
+  if (++machine->steps % 64 == 0)
+    cute_machine_attend(machine);
+}
+
+// sim/spin.c
+// See cute_sim_loop.
+void cute_spin_turn(Thread *thread, SimLoop *loop, uint64_t trace);
+// The thread has branched backwards within its site.
+void cute_spin_branch(Thread *thread);
+// The thread has run about this many ops in a loop.
+void cute_spin_work(Thread *thread, uint32_t work);
 
 // sim/cluster.c
 Cluster *cute_cluster_start(Machine *machine, uint64_t serial);
@@ -226,7 +260,9 @@ AsyncState *cute_thread_async(Thread *thread);
 
 // sim/deadlock.c: called after each round of turns. Stops the launch if it can never end.
 typedef struct Stall {
-  uint64_t rounds, polls, quiet_rounds, quiet_polls, watched_round, hash;
+  uint64_t rounds; // with no progress
+  uint64_t quiet_rounds, quiet_polls;
+  int idle_windows;
 } Stall;
 void cute_deadlock_watch(Machine *machine, Stall *stall);
 

@@ -129,6 +129,6 @@ typedef struct Special {
 extern const Special cute_ptx_specials[];
 extern const Opcode cute_ptx_control[], cute_ptx_integer[], cute_ptx_float[], cute_ptx_convert[],
     cute_ptx_memory[], cute_ptx_warp[], cute_ptx_barrier[], cute_ptx_mbarrier[], cute_ptx_copy[],
-    cute_ptx_bulk[], cute_ptx_mma[], cute_ptx_wgmma[];
+    cute_ptx_bulk[], cute_ptx_mma[], cute_ptx_wgmma[], cute_ptx_register_pool[];
 
 #endif

@@ -1,5 +1,6 @@
 // Decides which thread runs. Threads of a cluster switch to each other directly, and a thread gets
 // a fiber only when it starts, so threads that never wait all run on one.
+#include "runtime/interrupt.h"
 #include "sim/check/check.h"
 #include "sim/ptx/async.h"
 #include "sim/ptx/sync.h"
@@ -15,6 +16,16 @@ void cute_machine_switch(Machine *machine, Fiber *to) {
 void cute_machine_stop(Machine *machine) {
   cute_machine_switch(machine, &machine->host);
   __builtin_unreachable();
+}
+
+void cute_machine_pause(Machine *machine) {
+  machine->paused = machine->fiber;
+  cute_machine_switch(machine, &machine->host);
+}
+
+void cute_machine_attend(Machine *machine) {
+  if (cute_interrupt_is_due())
+    cute_machine_pause(machine);
 }
 
 static void thread_main(void);
@@ -41,10 +52,12 @@ static Fiber *take_fiber(Machine *machine) {
 // Makes the cluster's next ready thread the running one, and returns where to go for it. A thread
 // that has yet to start takes `spare`, if there is one.
 static Fiber *choose(Machine *machine, Cluster *cluster, Fiber *spare) {
+  count_step(machine);
   Thread *next = pop_thread(&cluster->ready);
   machine->thread = next;
   if (!next)
     return machine->scheduler;
+  next->last_run = machine->round;
   if (!next->fiber)
     next->fiber = spare ? spare : take_fiber(machine);
   return next->fiber;
@@ -65,6 +78,11 @@ void cute_thread_wake(Thread *thread) {
 void cute_thread_poll(Thread *thread) {
   push_thread(&thread->block->cluster->polling, thread);
   cute_thread_suspend(thread, WAIT_POLL, 0);
+}
+
+void cute_thread_poll_memory(Thread *thread) {
+  thread->machine->polled_memory = true;
+  cute_thread_poll(thread);
 }
 
 // Leaves the thread's fiber to the next thread, or to the unused ones.
@@ -104,6 +122,7 @@ static void thread_main(void) {
 }
 
 static void take_turn(Machine *machine, Cluster *cluster) {
+  machine->work = 0;
   for (Thread *thread; (thread = pop_thread(&cluster->polling));) {
     machine->polls++;
     cute_thread_wake(thread);
@@ -123,6 +142,7 @@ static void fill(Machine *machine, ClusterSeat *slot) {
 // Gives each resident cluster a turn. False when none is left.
 static bool run_round(Machine *machine) {
   bool busy = false;
+  machine->round++;
   for (ClusterSeat *slot = machine->slots; slot < machine->slots + machine->slot_count; slot++) {
     if (!slot->taken)
       continue;
@@ -145,9 +165,12 @@ void cute_machine_schedule(void) {
   machine->slots = TAKE(machine, ClusterSeat, machine->slot_count);
   for (uint32_t i = 0; i < machine->slot_count; i++)
     fill(machine, &machine->slots[i]);
+  cute_machine_attend(machine);
   Stall stall = {0};
   while (run_round(machine))
     cute_deadlock_watch(machine, &stall);
+  if (machine->checker)
+    cute_overlap_end(machine);
   machine->ended = true;
   cute_machine_stop(machine);
 }

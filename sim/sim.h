@@ -47,6 +47,10 @@ typedef struct SimLaunch {
   void *const *parameters;
 
   bool check; // the kernel was compiled with --check
+  // With `check`, launches that share a stream are checked against each other. One that starts
+  // early, since its kernel has griddepcontrol.wait, needs a stream.
+  bool starts_early;
+  struct SimStream *stream;
   int tensor_count;
   const SimTensor *tensors;
 
@@ -57,10 +61,12 @@ typedef struct SimLaunch {
   void *data;
 } SimLaunch;
 
-// False if the kernel failed or the checker found something. `*error` then holds lines of the form
-// "file:line:column: error: ...", each with its notes and with no final newline. The caller frees
-// it; it is NULL if memory ran out.
-bool cute_sim_launch(const SimLaunch *launch, char **error);
+typedef enum SimOutcome { SIM_SUCCEEDED, SIM_FAILED, SIM_INTERRUPTED } SimOutcome;
+
+// It fails if the kernel does, or if the checker finds something. `*error` then holds lines of the
+// form "file:line:column: error: ...", each with its notes and with no final newline. The caller
+// frees it; it is NULL if memory ran out. For interrupts, see cute/interrupt.h.
+SimOutcome cute_sim_launch(const SimLaunch *launch, char **error);
 
 // As cuTensorMapEncodeTiled, with the driver's rules. Writes the 128 bytes of `map`, or says in
 // `error` which rule the spec breaks.

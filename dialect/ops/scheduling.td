@@ -10,8 +10,8 @@ def : Op<"grid_wait"> {
     which hides the time of its launch and its set-up. On earlier targets the op does nothing.
   }];
   let precondition = [{
-    Each thread runs it before it touches global memory, and some thread always runs it. The
-    simulator runs kernels one by one, and does not check this.
+    Some thread always runs it. Until a thread has, or has met one that has at a barrier, it touches
+    no global memory that the earlier kernels write, and writes none that they read.
   }];
   let result = [{ None. }];
   let example = [{

@@ -488,6 +488,10 @@ def : Op<"setmaxnreg_increase", [Operand<"count", IntTuple>]> {
   let effect = Writes;
   let place = Kernel;
   let summary = "Waits until each thread can have `count` registers, on sm_90a.";
+  let description = [{
+    They come from what the block's other warps have given up, so together the warps can have no
+    more than they started with: 168 a thread in a block of 384 with `min_blocks(1)`.
+  }];
   let precondition = [{
     The count is a static multiple of 8 from 24 to 256, and the whole warpgroup runs it. The
     launch has `registers(n)`, or a static block and `min_blocks(n)`.

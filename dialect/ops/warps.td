@@ -88,6 +88,7 @@ def : Op<"shuffle", [Operand<"value", AnyOf<[Number, AnyTuple, Pointer]>>,
   }];
   let precondition = [{
     `width` is a static power of two, `lane` is below it, and the lane that is read takes part.
+    With `up` and `down` it need not, if the result is then dropped.
   }];
   let result = [{
     Of the value's type, with its divisors and alignment. A tensor gives a new fragment.

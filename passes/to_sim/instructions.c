@@ -63,6 +63,13 @@ static MlirValue operand_row(Simulation *s, int count) {
   return s->operand_row;
 }
 
+MlirValue cute_simulation_spill(Simulation *s, MlirValue value) {
+  int64_t bytes = cute_simulation_bytes(s, mlirValueGetType(value));
+  MlirValue row = operand_row(s, (int)(bytes / SLOT_BYTES + 1));
+  cute_build_store(s->r->b, row, value, SLOT_BYTES);
+  return row;
+}
+
 static MlirValue slot(Simulation *s, int index) {
   return cute_rewrite_offset(s->r, s->operand_row, (int64_t)index * SLOT_BYTES);
 }
@@ -234,6 +241,28 @@ void cute_simulation_merge_reads(Simulation *s, MlirOperation function) {
     last = op;
     cute_map_set(s->r->arena, &first_reads, name, mlirOperationGetResult(op, 0).ptr);
   }
+}
+
+static int64_t number_or_zero(MlirOperation op, const char *name) {
+  MlirAttribute number = cute_op_attribute(op, name);
+  return number.ptr && mlirAttributeIsAInteger(number) ? mlirIntegerAttrGetValueInt(number) : 0;
+}
+
+void cute_simulation_describe_launch(Simulation *s, MlirOperation function) {
+  Rewrite *r = s->r;
+  Ops ops = cute_ops_inside(r->arena, function);
+  for (int i = 0; i < ops.count; i++)
+    if (cute_op_is(ops.items[i], "llvm.inline_asm") &&
+        strstr(cute_op_string(r->arena, ops.items[i], "asm_string"), "griddepcontrol.wait"))
+      cute_op_set(function, "cute_starts_early", mlirUnitAttrGet(r->b->context));
+  int64_t most = number_or_zero(function, "nvvm.maxnreg");
+  int64_t least_blocks = number_or_zero(function, "nvvm.minctasm");
+  if ((!most && !least_blocks) || !ops.count || !cute_rewrite_at(r, ops.items[0]))
+    return;
+  MlirValue registers = cute_rewrite_int(r, most, 32);
+  MlirValue blocks = cute_rewrite_int(r, least_blocks, 32);
+  cute_rewrite_call(r, (OpSpec){"cute_sim_limit_registers", OPERANDS(registers, blocks)});
+  cute_builder_enter(r->b, function);
 }
 
 bool cute_simulate_instruction(Simulation *s, MlirOperation op) {

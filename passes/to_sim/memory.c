@@ -226,6 +226,12 @@ static void show_access(Simulation *s, MlirOperation op, const struct Access *ac
   MlirValue site = cute_simulation_site(s, "");
   MlirValue alignment = cute_rewrite_int(r, extent.alignment, 32);
   MlirValue kind = cute_rewrite_int(r, describe_access(r->arena, op, access), 32);
+  if (cute_op_is(op, "llvm.store")) {
+    MlirValue value = cute_simulation_spill(s, data_of(op, access));
+    cute_rewrite_call(
+        r, (OpSpec){"cute_sim_store", OPERANDS(site, address, bytes, alignment, kind, value)});
+    return;
+  }
   cute_rewrite_call(r,
                     (OpSpec){"cute_sim_access", OPERANDS(site, address, bytes, alignment, kind)});
 }

@@ -35,23 +35,26 @@ static void drop_gpu_attributes(Rewrite *r, MlirOperation function) {
 }
 
 // Each step starts at the top again, so the builder must forget the ops that it could reuse.
-static void show_to_checker(Simulation *s, MlirOperation function) {
-  static void (*const steps[])(Simulation *, const Body *) = {
+static void show_to_simulator(Simulation *s, MlirOperation function) {
+  static void (*const checks[])(Simulation *, const Body *) = {
       cute_show_origins, cute_show_accumulators, cute_show_unwritten};
   Body body = cute_body_read(s, function);
-  for (int i = 0; i < COUNT_OF(steps); i++) {
-    steps[i](s, &body);
+  for (int i = 0; s->check_accesses && i < COUNT_OF(checks); i++) {
+    checks[i](s, &body);
     cute_builder_enter(s->r->b, function);
   }
+  cute_show_loops(s, &body);
+  cute_builder_enter(s->r->b, function);
 }
 
 static void simulate_function(Simulation *s, MlirOperation function) {
   Rewrite *r = s->r;
   s->operand_row = s->shared_base = (MlirValue){0};
+  cute_simulation_describe_launch(s, function);
   drop_gpu_attributes(r, function);
   cute_simulation_merge_reads(s, function);
-  if (s->check_accesses && cute_op_body(function, 0).ptr)
-    show_to_checker(s, function);
+  if (cute_op_body(function, 0).ptr)
+    show_to_simulator(s, function);
   Ops ops = cute_ops_inside(r->arena, function);
   for (int i = 0; i < ops.count && cute_rewrite_at(r, ops.items[i]); i++)
     if (!cute_simulate_memory(s, ops.items[i]) && !cute_simulate_instruction(s, ops.items[i]))

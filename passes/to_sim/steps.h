@@ -26,6 +26,8 @@ typedef struct Simulation {
 MlirValue cute_simulation_site(Simulation *s, const char *ptx);
 // Replaces `op` with a call that runs `ptx`, whose operands are the op's results and operands.
 void cute_simulation_execute(Simulation *s, MlirOperation op, const char *ptx);
+// The address of a copy of the value, which lasts until the next site.
+MlirValue cute_simulation_spill(Simulation *s, MlirValue value);
 
 // Whether the op stands for a GPU instruction.
 bool cute_is_instruction(Arena *arena, MlirOperation op);
@@ -33,6 +35,9 @@ bool cute_is_instruction(Arena *arena, MlirOperation op);
 const int *cute_instruction_slots(Arena *arena, MlirOperation op);
 // Leaves one read of each special register that never changes, at the top of the function.
 void cute_simulation_merge_reads(Simulation *s, MlirOperation function);
+// Keeps what a GPU's launch takes from the kernel: its limit of registers, and whether it starts
+// early.
+void cute_simulation_describe_launch(Simulation *s, MlirOperation function);
 // Replaces an op that stands for a GPU instruction. False if it is none.
 bool cute_simulate_instruction(Simulation *s, MlirOperation op);
 
@@ -86,5 +91,7 @@ bool cute_body_dominates(const Body *body, MlirBlock above, MlirBlock block);
 void cute_show_origins(Simulation *s, const Body *body);
 void cute_show_accumulators(Simulation *s, const Body *body);
 void cute_show_unwritten(Simulation *s, const Body *body);
+// Calls cute_sim_loop and cute_sim_work, also without checks. It adds uses, so it comes last.
+void cute_show_loops(Simulation *s, const Body *body);
 
 #endif

@@ -28,6 +28,21 @@ bool cute_computes_value(Arena *arena, MlirOperation op) {
   return !cute_is_instruction(arena, op) && !cute_follows_operand(op, 0);
 }
 
+// Only in the form that the dialect writes, where operand 0 is the value.
+bool cute_is_shuffle(Arena *arena, MlirOperation op, const char *mode) {
+  const char *text =
+      cute_op_is(op, "llvm.inline_asm") ? cute_op_string(arena, op, "asm_string") : "";
+  static const char START[] = "shfl.sync.";
+  return strncmp(text, START, strlen(START)) == 0 && strstr(text, mode) &&
+         strstr(text, ".b32 $0, $1,") && strchr(text, ';') == text + strlen(text) - 1 &&
+         cute_op_scalar_results(op) == 1;
+}
+
+// A shuffle by a distance reads past the last lane of a partial warp as a matter of course.
+bool cute_may_read_missing_lane(Arena *arena, MlirOperation op) {
+  return cute_is_shuffle(arena, op, ".up") || cute_is_shuffle(arena, op, ".down");
+}
+
 bool cute_can_shadow(MlirValue value) {
   MlirType type = mlirValueGetType(value);
   return mlirTypeIsAInteger(type) || mlirTypeIsAFloat(type) || mlirTypeIsAVector(type) ||
@@ -108,6 +123,12 @@ static void spread_through(Search *search, MlirOperation op) {
   MlirValue result = mlirOperationGetResult(op, 0);
   if (!cute_can_shadow(result) || cause_of(search, result))
     return;
+  if (cute_is_shuffle(arena, op, "")) {
+    const void *cause = cause_of(search, mlirOperationGetOperand(op, 0));
+    mark(search, &search->tainted, result.ptr,
+         cause || !cute_may_read_missing_lane(arena, op) ? cause : op.ptr);
+    return;
+  }
   const void *cause = cause_of(search, cute_passed_through(arena, op));
   for (intptr_t i = 0; !cause && i < mlirOperationGetNumOperands(op); i++) {
     cause = cause_of(search, mlirOperationGetOperand(op, i));
@@ -120,6 +141,9 @@ static void spread_through(Search *search, MlirOperation op) {
 Map cute_find_tainted(Simulation *s, const Body *body) {
   Search search = {.s = s, .body = body};
   find_unproven_loads(&search);
+  for (int i = 0; i < body->ops.count; i++)
+    if (cute_may_read_missing_lane(s->r->arena, body->ops.items[i]))
+      spread_through(&search, body->ops.items[i]);
   while (search.changed) {
     search.changed = false;
     for (int i = 0; i < body->ops.count; i++)

@@ -4,8 +4,14 @@
 
 #include "passes/to_sim/steps.h"
 
-// Maps each such value, and each Variable that one is loaded from, to a load that it may stem from.
+// Maps each such value, and each Variable that one is loaded from, to a load or a shuffle that it
+// may stem from.
 Map cute_find_tainted(Simulation *s, const Body *body);
+
+// Whether the op is a shuffle of its operand 0 whose name holds `mode`.
+bool cute_is_shuffle(Arena *arena, MlirOperation op, const char *mode);
+// Whether its result counts as unwritten if it does, instead of being a finding at once.
+bool cute_may_read_missing_lane(Arena *arena, MlirOperation op);
 
 // False for structs and arrays, which count as written.
 bool cute_can_shadow(MlirValue value);

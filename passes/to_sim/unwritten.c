@@ -36,6 +36,7 @@ typedef struct Shadows {
   Simulation *s;
   Builder *b;
   const Body *body;
+  bool has_stray_shuffles; // whose results must not get lost
   Map tainted;
   Map values; // the shadow of a value
   Map twins; // for a pointer to a variable, the one to its twin; for a block's argument, a variable
@@ -179,11 +180,24 @@ static MlirValue pack_shadows(const Shadows *h, MlirOperation op, MlirType type)
   return smear(b, all, type);
 }
 
+static MlirValue shuffle_shadow(const Shadows *h, MlirOperation op, MlirType type) {
+  Rewrite *r = h->s->r;
+  MlirType i32 = cute_int_type(h->b, 32);
+  MlirValue shadow = full_shadow_of(h, mlirOperationGetOperand(op, 0));
+  shadow = cast(h->b, "llvm.bitcast", shadow, i32);
+  cute_rewrite_call(r, (OpSpec){"cute_sim_shuffle_begin", OPERANDS(shadow)});
+  h->b->position.before = mlirOperationGetNextInBlock(op);
+  MlirOperation end = cute_rewrite_call(r, (OpSpec){"cute_sim_shuffle_end", RESULTS(i32)});
+  return cast(h->b, "llvm.bitcast", cute_build_result(end, 0), type);
+}
+
 static MlirValue derive(const Shadows *h, MlirOperation op, MlirType type) {
   Arena *arena = h->s->r->arena;
   MlirValue result = cute_passed_through(arena, op);
   if (result.ptr)
     return shadow_of(h, result);
+  if (cute_is_shuffle(arena, op, ""))
+    return shuffle_shadow(h, op, type);
   for (const struct Mover *mover = MOVERS; mover < MOVERS + COUNT_OF(MOVERS); mover++)
     if (cute_op_is(op, mover->op))
       return move_shadows(h, op, mover, type);
@@ -229,6 +243,9 @@ static void check_uses(const Shadows *h, MlirOperation op) {
     const int *slots = cute_instruction_slots(arena, op);
     for (int i = 0; i < count && (!text || strchr(text, '[') || strstr(text, "mma")); i++)
       check(h, mlirOperationGetOperand(op, i), slots[i]);
+    for (int i = cute_is_shuffle(arena, op, "");
+         i < count && h->has_stray_shuffles && !cute_computes_value(arena, op); i++)
+      check(h, mlirOperationGetOperand(op, i), USE_UNFOLLOWED);
   } else if (mlirOperationGetNumSuccessors(op) > 1) {
     check(h, mlirOperationGetOperand(op, 0), USE_BRANCH);
   } else if (cute_follows_operand(op, 0) || cute_follows_operand(op, 1)) {
@@ -238,6 +255,8 @@ static void check_uses(const Shadows *h, MlirOperation op) {
       if (cute_follows_operand(op, i) || !is_local)
         check(h, mlirOperationGetOperand(op, i),
               cute_follows_operand(op, i) ? USE_ADDRESS : USE_STORE);
+      else if (h->has_stray_shuffles && !cute_map_get(&h->body->spots, KEY(address.ptr)))
+        check(h, mlirOperationGetOperand(op, i), USE_UNFOLLOWED);
   }
 }
 
@@ -337,6 +356,8 @@ static void visit(Shadows *h, MlirOperation op) {
 
 void cute_show_unwritten(Simulation *s, const Body *body) {
   Shadows h = {.s = s, .b = s->r->b, .body = body, .tainted = cute_find_tainted(s, body)};
+  for (int i = 0; h.tainted.count && i < body->ops.count; i++)
+    h.has_stray_shuffles |= cute_may_read_missing_lane(s->r->arena, body->ops.items[i]);
   MlirBlock block = {0};
   for (int i = 0; h.tainted.count && i < body->ops.count; i++) {
     MlirOperation op = body->ops.items[i];

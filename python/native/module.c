@@ -1,7 +1,21 @@
 // The extension's entry, its errors and its free functions.
 #include "python/native/native.h"
 
+#include <unistd.h>
+
+// Python runs signal handlers only on its main thread. What one raises stays set.
+static bool run_signal_handlers(void) {
+  if (gettid() != getpid() || !Py_IsInitialized())
+    return false;
+  PyGILState_STATE state = PyGILState_Ensure();
+  bool raised = PyErr_Occurred() || PyErr_CheckSignals() < 0;
+  PyGILState_Release(state);
+  return raised;
+}
+
 PyObject *cute_python_raise(void) {
+  if (cute_error_status() == CUTE_ERROR_INTERRUPTED && PyErr_Occurred())
+    return NULL;
   PyObject *kind = PyExc_RuntimeError;
   if (cute_error_status() == CUTE_ERROR_ARGUMENT)
     kind = PyExc_ValueError;
@@ -82,6 +96,7 @@ static PyModuleDef definition = {PyModuleDef_HEAD_INIT, "cute_mlir._native", .m_
                                  .m_methods = functions};
 
 PyMODINIT_FUNC PyInit__native(void) {
+  cute_set_interrupt_check(run_signal_handlers);
   PyObject *module = PyModule_Create(&definition);
   cute_value_type = module ? (PyTypeObject *)PyType_FromSpec(&cute_value_spec) : NULL;
   PyObject *function_type = cute_value_type ? PyType_FromSpec(&cute_function_spec) : NULL;

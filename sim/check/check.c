@@ -6,6 +6,7 @@ void cute_check_start(Machine *machine) {
   cute_clocks_init(&machine->checker->clocks, &machine->pool,
                    machine->cluster_count * machine->cluster_blocks);
   cute_bounds_start(machine);
+  cute_overlap_start(machine);
 }
 
 void cute_check_block_start(Block *block) {
@@ -19,6 +20,7 @@ void cute_check_block_start(Block *block) {
 void cute_check_block_end(Block *block) {
   Machine *machine = block->machine;
   cute_shadow_block_end(block);
+  cute_overlap_block_end(block);
   for (uint32_t warp = 0; warp < machine->block_warps; warp++)
     cute_traffic_flush(&block->warps[warp]);
   for (int id = 0; id < NAMED_BARRIERS; id++)
@@ -58,7 +60,7 @@ static bool is_local(const Thread *thread, HostByte place) {
 }
 
 void cute_check_access(Thread *thread, HostByte place, uint32_t bytes, AccessKind kind,
-                       AccessOrder order, AccessScope scope) {
+                       AccessOrder order, AccessScope scope, const void *stored) {
   if (is_local(thread, place))
     return;
   bool strong = kind == ACCESS_ATOMIC || order >= ORDER_RELAXED;
@@ -67,7 +69,9 @@ void cute_check_access(Thread *thread, HostByte place, uint32_t bytes, AccessKin
   cute_traffic_count(thread, place, bytes, kind);
   if (strong && kind != ACCESS_STORE)
     cute_order_read(thread, place, order, scope);
-  cute_shadow_access(&(MemoryAccess){itself(thread), kind, scope, false, true}, place, bytes);
+  cute_shadow_access(
+      &(MemoryAccess){itself(thread), kind, scope, false, true, strong ? NULL : stored}, place,
+      bytes);
   if (strong && kind != ACCESS_LOAD)
     cute_order_write(thread, place, kind, order, scope);
 }
@@ -75,7 +79,7 @@ void cute_check_access(Thread *thread, HostByte place, uint32_t bytes, AccessKin
 static void check_issued(const Actor *actor, HostByte place, uint32_t bytes, AccessKind kind,
                          bool async_proxy) {
   AccessScope scope = kind == ACCESS_ATOMIC ? SCOPE_DEVICE : SCOPE_UNSTATED;
-  cute_shadow_access(&(MemoryAccess){*actor, kind, scope, async_proxy, true}, place, bytes);
+  cute_shadow_access(&(MemoryAccess){*actor, kind, scope, async_proxy, true, NULL}, place, bytes);
 }
 
 void cute_check_async(const Actor *actor, HostByte place, uint32_t bytes, AccessKind kind) {
@@ -91,6 +95,6 @@ void cute_check_mbarrier(Thread *thread, HostByte place) {
   bool kept =
       place.block != thread->block && strncmp(thread->instruction->name, "mbarrier", 8) == 0;
   check_started(thread, place);
-  cute_shadow_access(&(MemoryAccess){itself(thread), ACCESS_ATOMIC, SCOPE_DEVICE, false, kept},
-                     place, 8);
+  cute_shadow_access(
+      &(MemoryAccess){itself(thread), ACCESS_ATOMIC, SCOPE_DEVICE, false, kept, NULL}, place, 8);
 }

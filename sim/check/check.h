@@ -18,6 +18,19 @@ typedef struct Origin {
   int element_bits;
 } Origin;
 
+// See cute_sim_shuffle_begin.
+typedef struct ShuffleShadow {
+  bool followed;
+  uint32_t unwritten;
+} ShuffleShadow;
+
+// A shuffle that has read a lane which took no part.
+typedef struct StrayShuffle {
+  bool happened, source_exited;
+  uint8_t reader, source; // lanes
+  int site;
+} StrayShuffle;
+
 typedef struct ThreadOrder {
   uint32_t epoch;
   Knowledge known;
@@ -28,6 +41,8 @@ typedef struct ThreadOrder {
   bool has_unwritten;
   int unwritten_read_site;
   uint64_t unwritten[MAX_SLOTS / 64];
+  ShuffleShadow shuffle;
+  StrayShuffle stray; // the first that any value of this thread has come from
   // By scope: what it knew at its last release fence, which its relaxed writes hand on; and what
   // its relaxed reads have brought, which an acquire fence makes known.
   Knowledge fenced[SCOPE_COUNT], brought[SCOPE_COUNT];
@@ -42,6 +57,8 @@ typedef struct Checker {
   struct Region *regions;
   int region_count;
   struct SiteTraffic *traffic;
+  struct TouchedMemory *footprint; // NULL unless a launch of the program starts early
+  bool outlasts_earlier; // some block waits for the earlier launches before it releases the next
 } Checker;
 
 // Who makes an access: a thread, or work that it issued.
@@ -68,8 +85,9 @@ static inline void cute_check_forget_operands(Thread *thread) {
 void cute_check_start(Machine *machine);
 void cute_check_block_start(Block *block);
 void cute_check_block_end(Block *block);
+// `stored` is what a store is about to write, or NULL if that is not known.
 void cute_check_access(Thread *thread, HostByte place, uint32_t bytes, AccessKind kind,
-                       AccessOrder order, AccessScope scope);
+                       AccessOrder order, AccessScope scope, const void *stored);
 void cute_check_async(const Actor *actor, HostByte place, uint32_t bytes, AccessKind kind);
 // st.async and the like, which need no proxy fence.
 void cute_check_small_store(const Actor *actor, HostByte place, uint32_t bytes, AccessKind kind);
@@ -102,11 +120,21 @@ typedef struct MemoryAccess {
   AccessScope scope;  // unstated for a weak access
   bool async_proxy;   // needs a proxy fence after ordinary writes
   bool leaves_record; // for later accesses to be checked against
+  const char *stored; // by a plain store of a thread; may be NULL
 } MemoryAccess;
 
 void cute_shadow_access(const MemoryAccess *access, HostByte place, uint32_t bytes);
 // Checks that nothing can still reach the block's shared memory, and frees its shadow.
 void cute_shadow_block_end(Block *block);
+
+// overlap.c
+void cute_overlap_start(Machine *machine);
+void cute_overlap_wait(Thread *thread);
+void cute_overlap_release(Thread *thread);
+void cute_overlap_access(const MemoryAccess *access, HostByte place, uint32_t bytes);
+void cute_overlap_block_end(Block *block);
+// Hands what the launch has touched to its stream.
+void cute_overlap_end(Machine *machine);
 
 // bounds.c
 void cute_bounds_start(Machine *machine);
@@ -124,6 +152,8 @@ void cute_bounds_note(const Thread *thread, HostByte place);
 
 // registers.c
 void cute_registers_unwritten(Thread *thread, int read_site, int use);
+// Each lane of `mask` has read the lane `sources[lane]`.
+void cute_registers_shuffle(Thread *lanes, uint32_t mask, const uint32_t *sources);
 // Checks the instruction that the thread is about to run.
 void cute_registers_check_operands(Thread *thread);
 void cute_registers_accumulator(Thread *thread, int number, AccessKind kind);

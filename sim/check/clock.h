@@ -18,6 +18,7 @@ typedef enum AgentKind {
   AGENT_BULK_WRITE,
   AGENT_DELIVERY, // what completes on one mbarrier
   AGENT_WGMMA,    // of one warpgroup
+  AGENT_STREAM,   // the earlier launches
 } AgentKind;
 
 enum { AGENT_INDEX_BITS = 10, AGENT_BLOCK_SHIFT = 13 };

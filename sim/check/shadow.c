@@ -1,6 +1,9 @@
 // Finds races. Every 16 bytes of memory keep the accesses that a later one may conflict with: the
 // last plain write to each byte, and the reads and atomics since. Those that another access stands
 // for are dropped, and nothing else is, so no race is missed for want of room.
+//
+// A plain store of the value that another has put there is a repeat. It races with everything but
+// the stores of that value, so it is kept like a read, and also meets what the first one replaced.
 #include "sim/check/check.h"
 
 #include <stdlib.h>
@@ -20,13 +23,21 @@ typedef struct AccessRecord {
   uint16_t bytes;  // a mask
   uint16_t issuer; // rank * MAX_BLOCK_THREADS + thread
   uint8_t kind, scope;
+  bool is_repeat;
 } AccessRecord;
 
 // What a granule holds besides plain writes.
-enum { HAS_PLAIN_READ = 1, HAS_STRONG_READ = 2, HAS_STRONG_WRITE = 4, HAS_NARROW_SCOPE = 8 };
+enum {
+  HAS_PLAIN_READ = 1,
+  HAS_STRONG_READ = 2,
+  HAS_STRONG_WRITE = 4,
+  HAS_NARROW_SCOPE = 8,
+  HAS_REPEAT = 16
+};
 
 typedef struct Granule {
-  AccessRecord *records; // the plain writes come first
+  AccessRecord *records;    // the plain writes come first
+  struct Granule *replaced; // by the last plain store of a thread to each byte
   uint32_t count, capacity;
   uint16_t written; // a mask
   uint8_t plain_writes, holds;
@@ -65,7 +76,7 @@ static Granule *find_granule(Machine *machine, HostByte place) {
 }
 
 static bool is_plain_write(const AccessRecord *record) {
-  return record->kind == ACCESS_STORE && !record->scope;
+  return record->kind == ACCESS_STORE && !record->scope && !record->is_repeat;
 }
 
 static bool happened_before(const AccessRecord *record, const Thread *thread) {
@@ -144,7 +155,7 @@ static void check_against(const GranuleAccess *visit, const AccessRecord *other)
 
 static int holding_of(const AccessRecord *record) {
   if (!record->scope)
-    return record->kind == ACCESS_LOAD ? HAS_PLAIN_READ : 0;
+    return record->kind == ACCESS_LOAD ? HAS_PLAIN_READ : record->is_repeat ? HAS_REPEAT : 0;
   return (record->kind == ACCESS_LOAD ? HAS_STRONG_READ : HAS_STRONG_WRITE) |
          (record->scope < SCOPE_DEVICE ? HAS_NARROW_SCOPE : 0);
 }
@@ -154,9 +165,11 @@ static int holding_of(const AccessRecord *record) {
 static bool may_conflict(const Granule *granule, const AccessRecord *record) {
   bool writes = record->kind != ACCESS_LOAD;
   int holds = granule->holds;
+  if (record->is_repeat)
+    return holds & ~HAS_REPEAT;
   if (!record->scope || (holds | holding_of(record)) & HAS_NARROW_SCOPE)
-    return writes || holds & HAS_STRONG_WRITE;
-  return writes && holds & HAS_PLAIN_READ;
+    return writes || holds & (HAS_STRONG_WRITE | HAS_REPEAT);
+  return holds & HAS_REPEAT || (writes && holds & HAS_PLAIN_READ);
 }
 
 static void drop_empty(Granule *granule) {
@@ -174,7 +187,7 @@ static void drop_empty(Granule *granule) {
 }
 
 static bool are_alike(const AccessRecord *a, const AccessRecord *b) {
-  return a->kind == b->kind && a->scope == b->scope;
+  return a->kind == b->kind && a->scope == b->scope && a->is_repeat == b->is_repeat;
 }
 
 static int compare_records(const void *left, const void *right) {
@@ -205,19 +218,22 @@ static void prune(const GranuleAccess *visit) {
   drop_empty(granule);
 }
 
+static void grow(Pool *pool, Granule *granule) {
+  uint32_t capacity = granule->capacity ? 2 * granule->capacity : 1;
+  granule->records =
+      cute_pool_resize(pool, granule->records, granule->capacity * sizeof(AccessRecord),
+                       capacity * sizeof(AccessRecord));
+  granule->capacity = capacity;
+}
+
 static void make_room(const GranuleAccess *visit) {
   Granule *granule = visit->granule;
   if (granule->count < granule->capacity)
     return;
   if (granule->count > granule->plain_writes)
     prune(visit);
-  if (granule->count < granule->capacity && 2 * granule->count <= granule->capacity + 1)
-    return;
-  uint32_t capacity = granule->capacity ? 2 * granule->capacity : 1;
-  granule->records =
-      cute_pool_resize(&visit->thread->machine->pool, granule->records,
-                       granule->capacity * sizeof(AccessRecord), capacity * sizeof(AccessRecord));
-  granule->capacity = capacity;
+  if (granule->count == granule->capacity || 2 * granule->count > granule->capacity + 1)
+    grow(&visit->thread->machine->pool, granule);
 }
 
 // One record can stand for a run of accesses that an agent makes from one place.
@@ -234,15 +250,36 @@ static bool merges(const Machine *machine, AccessRecord *last, const AccessRecor
   return true;
 }
 
+static void drop_bytes(Granule *granule, uint16_t bytes) {
+  for (uint32_t i = 0; i < granule->count; i++)
+    granule->records[i].bytes &= (uint16_t)~bytes;
+  drop_empty(granule);
+}
+
+static void keep_replaced(Machine *machine, Granule *granule, uint16_t bytes) {
+  if (granule->replaced)
+    drop_bytes(granule->replaced, bytes);
+  for (uint32_t i = 0; i < granule->count; i++) {
+    AccessRecord record = granule->records[i];
+    record.bytes &= bytes;
+    if (!record.bytes)
+      continue;
+    if (!granule->replaced)
+      granule->replaced = TAKE(machine, Granule, 1);
+    if (granule->replaced->count == granule->replaced->capacity)
+      grow(&machine->pool, granule->replaced);
+    granule->replaced->records[granule->replaced->count++] = record;
+  }
+}
+
 static void remember(const GranuleAccess *visit) {
   Granule *granule = visit->granule;
   const AccessRecord *record = &visit->record;
   bool first_part = is_plain_write(record);
-  if (first_part) {
-    for (uint32_t i = 0; i < granule->count; i++)
-      granule->records[i].bytes &= (uint16_t)~record->bytes;
-    drop_empty(granule);
-  }
+  if (first_part && agent_kind(record->agent) == AGENT_THREAD)
+    keep_replaced(visit->thread->machine, granule, record->bytes);
+  if (first_part)
+    drop_bytes(granule, record->bytes);
   uint32_t end = first_part ? granule->plain_writes : granule->count;
   if (end && merges(visit->thread->machine, &granule->records[end - 1], record))
     return;
@@ -267,10 +304,28 @@ static void visit_granule(const GranuleAccess *visit) {
   if (record->kind != ACCESS_LOAD)
     granule->written |= record->bytes;
   uint32_t end = may_conflict(granule, record) ? granule->count : granule->plain_writes;
-  for (uint32_t i = 0; i < end; i++)
-    check_against(visit, &granule->records[i]);
+  for (uint32_t i = record->is_repeat ? granule->plain_writes : 0; i < end; i++)
+    if (!record->is_repeat || !granule->records[i].is_repeat)
+      check_against(visit, &granule->records[i]);
+  for (uint32_t i = 0; record->is_repeat && granule->replaced && i < granule->replaced->count; i++)
+    check_against(visit, &granule->replaced->records[i]);
   if (visit->access->leaves_record)
     remember(visit);
+}
+
+// The bytes in which a store repeats a thread's plain store. `stored` starts at the granule's byte
+// `skipped`. Values that differ share no byte.
+static uint16_t repeated_bytes(const GranuleAccess *visit, const char *stored, uint32_t skipped) {
+  const Granule *granule = visit->granule;
+  uint16_t repeated = 0;
+  for (uint32_t i = 0; i < granule->plain_writes; i++) {
+    uint16_t common = granule->records[i].bytes & visit->record.bytes;
+    bool same = agent_kind(granule->records[i].agent) == AGENT_THREAD;
+    FOR_EACH_BIT (byte, common)
+      same = same && visit->start.host[byte] == stored[byte - skipped];
+    repeated |= same ? common : 0;
+  }
+  return repeated;
 }
 
 // Only a cluster reaches a block's shared memory, so no scope is wider than that there.
@@ -285,6 +340,9 @@ void cute_shadow_access(const MemoryAccess *access, HostByte place, uint32_t byt
   if (!place.block && access->kind == ACCESS_LOAD &&
       cute_bounds_is_constant(thread->machine, place))
     return;
+  if (!place.block && thread->machine->checker->footprint)
+    cute_overlap_access(access, place, bytes);
+  const char *stored = access->stored;
   GranuleAccess visit = {.access = access, .thread = thread};
   visit.record =
       (AccessRecord){.agent = access->actor.agent,
@@ -299,7 +357,17 @@ void cute_shadow_access(const MemoryAccess *access, HostByte place, uint32_t byt
     visit.start = (HostByte){place.host - skipped, place.block};
     visit.granule = find_granule(thread->machine, visit.start);
     visit.record.bytes = (uint16_t)(((1U << taken) - 1) << skipped);
-    visit_granule(&visit);
+    uint16_t repeated = stored ? repeated_bytes(&visit, stored, skipped) : 0;
+    if (repeated) {
+      GranuleAccess repeat = visit;
+      repeat.record.bytes = repeated;
+      repeat.record.is_repeat = true;
+      visit_granule(&repeat);
+      visit.record.bytes &= (uint16_t)~repeated;
+    }
+    if (visit.record.bytes)
+      visit_granule(&visit);
+    stored = stored ? stored + taken : NULL;
     place.host += taken;
     bytes -= taken;
   }
@@ -322,6 +390,13 @@ static void check_exit(Block *block, const AccessRecord *record, uint32_t addres
                       block->id[2]);
 }
 
+static void free_records(Pool *pool, Granule *granule) {
+  cute_pool_give(pool, granule->records, granule->capacity * sizeof(AccessRecord));
+  if (granule->replaced)
+    free_records(pool, granule->replaced);
+  cute_pool_give(pool, granule->replaced, sizeof(Granule));
+}
+
 void cute_shadow_block_end(Block *block) {
   Pool *pool = &block->machine->pool;
   Clock *known = NULL;
@@ -333,7 +408,7 @@ void cute_shadow_block_end(Block *block) {
                    page * PAGE_BYTES + i * GRANULE_BYTES +
                        (uint32_t)__builtin_ctz(granules[i].records[r].bytes),
                    &known);
-      cute_pool_give(pool, granules[i].records, granules[i].capacity * sizeof(AccessRecord));
+      free_records(pool, &granules[i]);
     }
     cute_pool_give(pool, granules, PAGE_GRANULES * sizeof(Granule));
   }

@@ -56,11 +56,14 @@ static void try_complete(Block *block, NamedBarrier *barrier) {
   *barrier = (NamedBarrier){0};
 }
 
-static void check_converged(const Thread *lanes, uint32_t mask) {
+// One for the whole block is checked for exits when it completes.
+static void check_converged(const Thread *lanes, uint32_t mask, const NamedBarrier *barrier) {
   const Thread *first = &lanes[__builtin_ctz(mask)];
   if (strncmp(first->instruction->name, "bar.", 4) != 0 &&
       !first->instruction->modifiers[MODIFIER_ALIGNED])
     return;
+  if (barrier->expected)
+    cute_warp_check_present(lanes, mask, UINT32_MAX);
   FOR_EACH_BIT (lane, mask)
     if (lanes[lane].site != first->site &&
         cute_report_is_new(first->machine, "deadlock", first->site, lanes[lane].site)) {
@@ -75,7 +78,7 @@ static void check_converged(const Thread *lanes, uint32_t mask) {
 
 static void warp_arrives(Thread *lanes, uint32_t mask, NamedBarrier *barrier) {
   if (lanes->order) {
-    check_converged(lanes, mask);
+    check_converged(lanes, mask, barrier);
     cute_order_release_lanes(lanes, mask, &barrier->released);
     cute_traffic_flush(lanes->warp);
   }
@@ -155,6 +158,7 @@ static void count_cluster_arrival(Machine *machine, Cluster *cluster) {
 
 static void run_cluster_arrive(Thread *thread, const PtxInstruction *instruction) {
   Cluster *cluster = thread->block->cluster;
+  cute_warp_check_aligned(thread);
   if (thread->cluster_arrivals++ != thread->cluster_waits)
     cute_thread_fail(thread, "deadlock: this arrives at the cluster's barrier a second time, "
                              "with no wait between");
@@ -167,6 +171,7 @@ static void run_cluster_arrive(Thread *thread, const PtxInstruction *instruction
 static void run_cluster_wait(Thread *thread, const PtxInstruction *instruction) {
   (void)instruction;
   Cluster *cluster = thread->block->cluster;
+  cute_warp_check_aligned(thread);
   if (cluster->barrier_phase == thread->cluster_waits++) {
     push_thread(&cluster->at_barrier, thread);
     cute_thread_suspend(thread, WAIT_CLUSTER, 0);

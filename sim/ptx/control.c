@@ -1,5 +1,5 @@
 // Moves, branches, exits, and the instructions that only tune a GPU.
-#include "sim/ptx/operand.h"
+#include "sim/check/check.h"
 
 static void run_mov_wide(Thread *thread, const PtxInstruction *instruction) {
   uint64_t halves[2] = {0};
@@ -66,7 +66,10 @@ static void run_setp(Thread *thread, const PtxInstruction *instruction) {
 
 static void run_bra(Thread *thread, const PtxInstruction *instruction) {
   (void)instruction;
+  int from = thread->next_instruction;
   thread->next_instruction = (int)get(thread, 0);
+  if (thread->next_instruction < from)
+    cute_spin_branch(thread);
 }
 
 static void run_exit(Thread *thread, const PtxInstruction *instruction) {
@@ -84,14 +87,20 @@ static void run_nanosleep(Thread *thread, const PtxInstruction *instruction) {
   cute_thread_poll(thread);
 }
 
-static void run_setmaxnreg(Thread *thread, const PtxInstruction *instruction) {
-  uint32_t count = get32(thread, 0);
-  if (count < 24 || count > 256 || count % 8)
-    cute_thread_fail(thread, "'%s' needs a multiple of 8 from 24 to 256, not %u", instruction->name,
-                     count);
+// One launch ends before the next starts, so only the checker knows that they could overlap.
+static void run_grid_wait(Thread *thread, const PtxInstruction *instruction) {
+  (void)instruction;
+  if (thread->order)
+    cute_overlap_wait(thread);
 }
 
-// Caches do not show in results, and one launch ends before the next starts.
+static void run_grid_release(Thread *thread, const PtxInstruction *instruction) {
+  (void)instruction;
+  if (thread->order)
+    cute_overlap_release(thread);
+}
+
+// Caches do not show in results.
 static void run_hint(Thread *thread, const PtxInstruction *instruction) {
   (void)thread, (void)instruction;
 }
@@ -110,9 +119,8 @@ const Opcode cute_ptx_control[] = {
     {"trap", "", "", "", run_trap, 0},
     {"brkpt", "", "", "", run_trap, 0},
     {"nanosleep", "", "i", "s", run_nanosleep, 0},
-    {"setmaxnreg.inc", "sync aligned", "i", "s", run_setmaxnreg, 0},
-    {"setmaxnreg.dec", "sync aligned", "i", "s", run_setmaxnreg, 0},
-    {"griddepcontrol", "launch_dependents wait", "", "", run_hint, 0},
+    {"griddepcontrol.wait", "", "", "", run_grid_wait, 0},
+    {"griddepcontrol.launch_dependents", "", "", "", run_grid_release, 0},
     {"prefetch", "SPACE CACHE L1 L2 tensormap", "", "a", run_hint, 0},
     {"prefetchu", "L1", "", "a", run_hint, 0},
     {"cp.async.bulk.prefetch", "tensor RANK L2 global tile CACHE", "", "a?ss", run_hint, 0},

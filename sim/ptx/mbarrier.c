@@ -62,7 +62,7 @@ static Mbarrier *find_or_add(Block *block, uint32_t address) {
 
 static void write_word(Thread *thread, HostByte place, uint64_t word) {
   if (thread->order)
-    cute_check_access(thread, place, sizeof word, ACCESS_STORE, ORDER_WEAK, SCOPE_UNSTATED);
+    cute_check_access(thread, place, sizeof word, ACCESS_STORE, ORDER_WEAK, SCOPE_UNSTATED, NULL);
   memcpy(place.host, &word, sizeof word);
 }
 
@@ -112,6 +112,7 @@ static void count_arrivals(Thread *thread, Mbarrier *mbarrier, uint32_t count) {
                      mbarrier->address, mbarrier->expected,
                      mbarrier->expected - mbarrier->pending + count);
   mbarrier->pending -= count;
+  thread->machine->progressed = true;
 }
 
 enum { EXPECTS_BYTES = 1, DROPS = 2 };
@@ -186,7 +187,6 @@ static void land_next(Mbarrier *mbarrier) {
                      transfer->sequence);
   mbarrier->pending_bytes -= (int32_t)transfer->bytes;
   count_arrivals(transfer->thread, mbarrier, !transfer->bytes);
-  machine->progressed = true;
   cute_transfer_destroy(transfer);
   try_complete(mbarrier);
 }

@@ -11,20 +11,18 @@ static int vector_length(const PtxInstruction *instruction) {
 }
 
 // A strong access lets others run first, since it may be part of a loop that waits for them.
-static char *begin_access(Thread *thread, int operand, AccessKind kind) {
+static char *begin_access(Thread *thread, int operand, AccessKind kind, const void *stored) {
   const PtxInstruction *instruction = thread->instruction;
   AccessOrder order = (AccessOrder)instruction->modifiers[MODIFIER_ORDER];
-  if (kind == ACCESS_ATOMIC || order >= ORDER_RELAXED) {
-    thread->machine->polled_memory = true;
-    cute_thread_poll(thread);
-  }
+  if (kind == ACCESS_ATOMIC || order >= ORDER_RELAXED)
+    cute_thread_poll_memory(thread);
   uint32_t bytes = (uint32_t)(type_bytes(instruction->types[0]) * vector_length(instruction));
   if (!bytes)
     cute_thread_fail(thread, "'%s' moves less than a byte", instruction->name);
   HostByte place = cute_operand_place(thread, operand, instruction->windows[0], bytes, bytes);
   if (thread->order)
     cute_check_access(thread, place, bytes, kind, order,
-                      (AccessScope)instruction->modifiers[MODIFIER_SCOPE]);
+                      (AccessScope)instruction->modifiers[MODIFIER_SCOPE], stored);
   return place.host;
 }
 
@@ -32,7 +30,7 @@ static void run_ld(Thread *thread, const PtxInstruction *instruction) {
   const PtxType *type = instruction->types[0];
   size_t size = (size_t)type_bytes(type);
   cute_operand_need(thread, 0, vector_length(instruction));
-  const char *memory = begin_access(thread, 1, ACCESS_LOAD);
+  const char *memory = begin_access(thread, 1, ACCESS_LOAD, NULL);
   if (size == 16) {
     memcpy(cute_operand_wide(thread, 0), memory, size);
     return;
@@ -47,11 +45,14 @@ static void run_ld(Thread *thread, const PtxInstruction *instruction) {
 static void run_st(Thread *thread, const PtxInstruction *instruction) {
   size_t size = (size_t)type_bytes(instruction->types[0]);
   cute_operand_need(thread, 1, vector_length(instruction));
-  char *memory = begin_access(thread, 0, ACCESS_STORE);
-  for (int i = 0; i < vector_length(instruction); i++, memory += size) {
+  char stored[8 * 16], *end = stored;
+  for (int i = 0; i < vector_length(instruction); i++, end += size) {
     uint64_t value = get_item(thread, 1, i);
-    memcpy(memory, size == 16 ? cute_operand_wide(thread, 1) : &value, size);
+    memcpy(end, size == 16 ? cute_operand_wide(thread, 1) : &value, size);
   }
+  char *memory = begin_access(thread, 0, ACCESS_STORE, stored);
+  thread->machine->progressed |= memcmp(memory, stored, (size_t)(end - stored)) != 0;
+  memcpy(memory, stored, (size_t)(end - stored));
 }
 
 static void run_atom(Thread *thread, const PtxInstruction *instruction) {
@@ -64,7 +65,7 @@ static void run_atom(Thread *thread, const PtxInstruction *instruction) {
   cute_operand_need(thread, address + 1, vector_length(instruction));
   if (variant != REDUCTION)
     cute_operand_need(thread, 0, vector_length(instruction));
-  char *memory = begin_access(thread, address, ACCESS_ATOMIC);
+  char *memory = begin_access(thread, address, ACCESS_ATOMIC, NULL);
   for (int i = 0; i < vector_length(instruction); i++, memory += size) {
     uint64_t old = 0, operand = get_item(thread, address + 1, i), value;
     memcpy(&old, memory, size);

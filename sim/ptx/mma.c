@@ -104,17 +104,21 @@ static void move(Thread *lanes, uint32_t mask, const PtxInstruction *instruction
   int count = instruction->modifiers[MODIFIER_COUNT_OF];
   cute_operand_need(lanes, !is_load, count);
   for (int matrix = 0; matrix < count; matrix++) {
-    char *rows[8];
+    char data[8][ROW_BYTES], *rows[8];
+    for (int row = 0; row < 8; row++)
+      rows[row] = data[row];
+    if (!is_load)
+      to_rows(lanes, 1, matrix, rows, instruction->modifiers[MODIFIER_TRANS]);
     for (int row = 0; row < 8; row++) {
       Thread *thread = &lanes[8 * matrix + row];
       HostByte place = cute_operand_shared(thread, is_load, WINDOW_SHARED, ROW_BYTES, ROW_BYTES);
       if (thread->order)
         cute_check_access(thread, place, ROW_BYTES, is_load ? ACCESS_LOAD : ACCESS_STORE,
-                          ORDER_WEAK, SCOPE_UNSTATED);
-      rows[row] = place.host;
+                          ORDER_WEAK, SCOPE_UNSTATED, is_load ? NULL : data[row]);
+      memcpy(is_load ? data[row] : place.host, is_load ? place.host : data[row], ROW_BYTES);
     }
-    (is_load ? to_registers : to_rows)(lanes, !is_load, matrix, rows,
-                                       instruction->modifiers[MODIFIER_TRANS]);
+    if (is_load)
+      to_registers(lanes, 0, matrix, rows, instruction->modifiers[MODIFIER_TRANS]);
   }
 }
 

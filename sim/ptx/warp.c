@@ -28,8 +28,8 @@ static bool try_complete(Thread *thread) {
 // The last lane to come queues up too, so that lanes keep their order.
 void cute_warp_gather(Thread *thread, uint32_t mask, Collective *collective) {
   if (!(mask >> lane_of(thread) & 1))
-    cute_thread_fail(thread, "lane %u executes '%s' but is not in its mask 0x%08x", lane_of(thread),
-                     thread->instruction->name, mask);
+    cute_thread_fail(thread, "missing-lanes: lane %u executes '%s' but is not in its mask 0x%08x",
+                     lane_of(thread), thread->instruction->name, mask);
   thread->awaited = mask;
   thread->collective = collective;
   thread->warp->gathering |= 1U << lane_of(thread);
@@ -45,14 +45,41 @@ void cute_warp_after_exit(Warp *warp) {
 void cute_warp_need_all(Thread *lanes, uint32_t mask) {
   Thread *first = &lanes[__builtin_ctz(mask)];
   if (mask != UINT32_MAX)
-    cute_thread_fail(first, "'%s' needs all 32 lanes of a warp, but only 0x%08x are running",
-                     first->instruction->name, mask);
+    cute_thread_fail(
+        first, "missing-lanes: '%s' needs all 32 lanes of a warp, but only 0x%08x are running",
+        first->instruction->name, mask);
   for (int lane = 1; lane < WARP_SIZE; lane++)
     if (lanes[lane].instruction != first->instruction)
       cute_thread_fail(&lanes[lane],
                        "deadlock: all lanes must execute the same '%s', but lane 0 "
                        "is at another",
                        first->instruction->name);
+}
+
+void cute_warp_check_present(const Thread *lanes, uint32_t mask, uint32_t wanted) {
+  const Thread *first = &lanes[__builtin_ctz(mask)];
+  uint32_t count = lanes->machine->block_threads - lanes->index;
+  uint32_t missing = wanted & ~mask & (count < WARP_SIZE ? (1U << count) - 1 : UINT32_MAX);
+  if (missing && cute_report_is_new(first->machine, "missing-lanes", first->site, NO_SITE))
+    cute_report_error(first->machine, first->site,
+                      "missing-lanes: %s executes '%s', which the lanes 0x%08x of its warp must "
+                      "execute too, but they have exited",
+                      cute_name_thread(first).text, first->instruction->name, missing);
+}
+
+static void check_aligned(Thread *lanes, uint32_t mask, const PtxInstruction *instruction) {
+  cute_warp_check_present(lanes, mask, UINT32_MAX);
+  FOR_EACH_BIT (lane, mask)
+    if (lanes[lane].instruction != instruction &&
+        cute_report_is_new(lanes->machine, "missing-lanes", lanes[lane].site, NO_SITE))
+      cute_report_error(lanes->machine, lanes[lane].site,
+                        "missing-lanes: %s executes this '%s', and others of its warp another",
+                        cute_name_thread(&lanes[lane]).text, instruction->name);
+}
+
+void cute_warp_check_aligned(Thread *thread) {
+  if (thread->order && thread->instruction->modifiers[MODIFIER_ALIGNED])
+    cute_warp_gather(thread, UINT32_MAX, check_aligned);
 }
 
 bool cute_warp_resolve_activemask(Cluster *cluster) {
@@ -126,6 +153,7 @@ static uint64_t common_result(const PtxInstruction *instruction, const uint64_t 
 
 static void exchange(Thread *lanes, uint32_t mask, const PtxInstruction *instruction) {
   WarpVariant variant = (WarpVariant)instruction->opcode->variant;
+  bool shuffles = variant >= SHUFFLE_UP && variant <= SHUFFLE_INDEX;
   int bits = instruction->types[0] ? instruction->types[0]->bits : 0;
   // What a lane reads from one that takes no part is undefined.
   uint64_t values[WARP_SIZE];
@@ -133,19 +161,26 @@ static void exchange(Thread *lanes, uint32_t mask, const PtxInstruction *instruc
   FOR_EACH_BIT (lane, mask)
     values[lane] = low_bits(get(&lanes[lane], 1), bits);
   uint64_t common = common_result(instruction, values, mask);
+  uint32_t sources[WARP_SIZE];
   FOR_EACH_BIT (lane, mask) {
     uint64_t result = common;
     bool predicate = variant == ELECT ? lane == common : common != 0;
-    if (variant >= SHUFFLE_UP && variant <= SHUFFLE_INDEX) {
+    if (shuffles) {
       int source = shuffle_source(&lanes[lane], variant);
       predicate = source >= 0;
-      result = (uint32_t)values[predicate ? (uint32_t)source : lane];
+      sources[lane] = predicate ? (uint32_t)source : lane;
+      result = (uint32_t)values[sources[lane]];
     } else if (variant == MATCH_ANY) {
       result = lanes_with(values, mask, values[lane]);
     }
     set_item(&lanes[lane], 0, 0, result);
     set_item(&lanes[lane], 0, 1, predicate);
   }
+  // The other instructions are defined on the lanes that have not exited.
+  if (lanes->order && shuffles)
+    cute_registers_shuffle(lanes, mask, sources);
+  else if (lanes->order && variant == ELECT)
+    cute_warp_check_present(lanes, mask, lanes[__builtin_ctz(mask)].awaited);
 }
 
 // Unlike an exchange, this orders memory.

@@ -4,6 +4,7 @@
 // checker the instruction goes on reading until a wait covers its group.
 #include "sim/check/check.h"
 #include "sim/ptx/matrix.h"
+#include "sim/ptx/sync.h"
 
 enum { WARPS = WARPGROUP_SIZE / WARP_SIZE, CHUNK_BYTES = 16, K_BYTES = 32, ADDRESS_MASK = 0x3ffff };
 
@@ -170,18 +171,19 @@ static void multiply(Thread *group) {
   const PtxInstruction *instruction = group->instruction;
   check_form(group, instruction);
   check_uniform(group);
-  if (group->order)
-    check_fenced(group);
   MmaScratch *scratch = cute_matrix_scratch(group->machine);
   bool transposed = instruction->types[2]->bits == 16 && get(group, instruction->operand_count - 1);
   SharedMatrix b = describe(get(group, B), transposed, instruction->types[2]);
   read_shared(&b, &(OperandRead){0, (uint32_t)instruction->n, scratch->b, 1, (size_t)instruction->n,
                                  group, WARPS, B});
-  for (Thread *lanes = group; lanes < group + WARPGROUP_SIZE; lanes += WARP_SIZE)
+  for (Thread *lanes = group; lanes < group + WARPGROUP_SIZE; lanes += WARP_SIZE) {
+    if (lanes->order)
+      check_fenced(lanes);
     multiply_warp(lanes, scratch);
-  if (group->order)
-    group->async->accumulators[group->async->wgmma_issued++ % REMEMBERED_ACCUMULATORS] =
-        hash_accumulator(group);
+    if (lanes->order)
+      lanes->async->accumulators[lanes->async->wgmma_issued++ % REMEMBERED_ACCUMULATORS] =
+          hash_accumulator(lanes);
+  }
 }
 
 static void run_mma(Thread *thread, const PtxInstruction *instruction) {
@@ -202,16 +204,19 @@ static void run_mma(Thread *thread, const PtxInstruction *instruction) {
 
 static void run_fence(Thread *thread, const PtxInstruction *instruction) {
   (void)instruction;
+  cute_warp_check_aligned(thread);
   cute_thread_async(thread)->wgmma_fenced = true;
 }
 
 static void run_commit(Thread *thread, const PtxInstruction *instruction) {
   (void)instruction;
+  cute_warp_check_aligned(thread);
   cute_thread_async(thread)->wgmma_groups++;
 }
 
 static void run_wait(Thread *thread, const PtxInstruction *instruction) {
   (void)instruction;
+  cute_warp_check_aligned(thread);
   AsyncState *state = cute_thread_async(thread);
   uint32_t pending = get32(thread, 0);
   if (state->wgmma_groups - state->wgmma_groups_done <= pending)

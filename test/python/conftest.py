@@ -7,6 +7,7 @@ import sys
 import numpy as np
 import pytest
 from harness import BIN, DEVICE, Runner
+from sampling import SAMPLE
 
 # The package cute_mlir of the same tree as the tools.
 sys.path.insert(0, str(BIN.parent / "python"))
@@ -22,6 +23,10 @@ SKIPS = {
 def pytest_configure(config):
     for mark, (_, reason) in SKIPS.items():
         config.addinivalue_line("markers", f"{mark}: {reason}")
+
+
+def pytest_terminal_summary(terminalreporter):
+    terminalreporter.write_line(f"CUTE_SAMPLE={SAMPLE} repeats this run's rotating samples")
 
 
 def pytest_runtest_setup(item):

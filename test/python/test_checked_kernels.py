@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 from harness import BIN, KERNELS, tool
+from sampling import sample
 
 pytestmark = pytest.mark.simulator
 
@@ -76,6 +77,17 @@ def test_every_kernel_has_a_case():
     assert sorted(CASES) == sorted(path.name for path in KERNELS.glob("*.mlir"))
 
 
+def test_gemm_that_waits_for_the_grid_too_late(tmp_path):
+    library = shutil.copytree(KERNELS, tmp_path / "kernels")
+    text = (library / "gemm_sm90.mlir").read_text().replace("  cute.grid_wait\n", "")
+    last = "  cute.call @close_tile_store()\n"
+    (library / "gemm_sm90.mlir").write_text(text.replace(last, last + "  cute.grid_wait\n"))
+    done = tool(
+        "cute-run", library / "gemm_sm90.mlir", *flags(CASES["gemm_sm90.mlir"][1]), status=1
+    )
+    assert re.search(r"error: race: .* writes .* of 'd' before any grid_wait", done.stderr)
+
+
 def find_mutants():
     """Each synchronising statement, as its name, its file, and the file's text without it."""
     for path in sorted(KERNELS.rglob("*.mlir")):
@@ -92,7 +104,7 @@ def find_mutants():
                 end += 1
             name = f"{file} {function} {op[1]} {seen.count(op[1])}"
             seen.append(op[1])
-            yield pytest.param(name, file, "".join(lines[:first] + lines[end:]), id=name)
+            yield name, file, "".join(lines[:first] + lines[end:])
 
 
 def reaches(importer, file):
@@ -102,8 +114,14 @@ def reaches(importer, file):
     return importer == file or any(reaches(name, file) for name in imports)
 
 
-@pytest.mark.long
-@pytest.mark.parametrize(("name", "file", "text"), list(find_mutants()))
+MUTANTS = list(find_mutants())
+SAMPLED = sample(MUTANTS, 3)
+
+
+@pytest.mark.parametrize(
+    ("name", "file", "text"),
+    [pytest.param(*m, id=m[0], marks=() if m in SAMPLED else pytest.mark.long) for m in MUTANTS],
+)
 def test_mutant(tmp_path, name, file, text):
     library = shutil.copytree(KERNELS, tmp_path / "kernels")
     (library / file).write_text(text)

@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 from harness import DEVICE, poisoned
 from operator_runs import CHECKED, assert_exact, choose, integers, multiply, operands, product, root
+from sampling import sample
 
 pytestmark = pytest.mark.filterwarnings("error::cute_mlir.CompileWarning")
 
@@ -217,9 +218,15 @@ def all_variants(args, target):
     return [op.metadata.variant_name for op in ops.get_operators(args, target)]
 
 
-@long_on_simulator
+@pytest.mark.parametrize(
+    "count",
+    [
+        pytest.param(2, id="sample", marks=on_simulator),
+        pytest.param(None, id="all", marks=long_on_simulator),
+    ],
+)
 @pytest.mark.parametrize(("dtype", "along_k"), [(np.float16, True), (BF16, False), (E4M3, True)])
-def test_every_variant(rng, dtype, along_k):
+def test_variants(rng, dtype, along_k, count):
     a, b, d = operands(rng, 264, 520, 272, 2, dtype, np.float16)
     a, b = (a, b) if along_k else (a.swapaxes(1, 2).copy().swapaxes(1, 2), b.copy())
     expected = product(a, b)
@@ -229,10 +236,9 @@ def test_every_variant(rng, dtype, along_k):
             multiply(variant, a, b, poisoned(d.shape, d.dtype), fast_accumulation=True), expected
         )
 
+    variants = all_variants(ops.GemmArguments(a, b, d, fast_accumulation=True), None)
     with ThreadPoolExecutor() as pool:
-        list(
-            pool.map(check, all_variants(ops.GemmArguments(a, b, d, fast_accumulation=True), None))
-        )
+        list(pool.map(check, sample(variants, count) if count else variants))
 
 
 # ---- Epilogues and FP8

@@ -73,7 +73,7 @@ static inline const char *run_launch(Run run) {
                       .on_memory_report = run.report ? keep_output : NULL};
   char *error = NULL;
   run_output[0] = '\0';
-  bool succeeded = cute_sim_launch(&launch, &error);
+  bool succeeded = cute_sim_launch(&launch, &error) == SIM_SUCCEEDED;
   snprintf(errors, sizeof errors, "%s", succeeded ? "" : error ? error : "out of memory");
   free(error);
   cute_sim_program_destroy(program);

@@ -67,7 +67,10 @@ KERNEL(read_neighbour) {
 
 KERNEL(meet_in_grid) {
   PTX("red.release.gpu.global.add.u32 [$0], 1;", (uintptr_t)out);
-  while (PTX("ld.acquire.gpu.global.u32 $0, [$1];", 0, (uintptr_t)out) < SPECIAL("nctaid.x") * 32) {
+  SimLoop loop = {0};
+  for (uint64_t seen = 0; seen < SPECIAL("nctaid.x") * 32;) {
+    cute_sim_loop(SITE(""), &loop, seen);
+    seen = PTX("ld.acquire.gpu.global.u32 $0, [$1];", 0, (uintptr_t)out);
   }
 }
 

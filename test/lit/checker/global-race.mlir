@@ -11,7 +11,7 @@ cute.kernel @kernel(%x, %broken) {
 }
 
 cute.func private @write(%x, %at) {
-  cute.store(%x, %at, 1)
+  cute.store(%x, %at, convert(block_idx(), f32))
   // CHECK: .mlir:[[@LINE-1]]:3: error: race: thread (0,0,0) of block (1,0,0) writes element (0,0) of 'x'
   // CHECK-NEXT: .mlir:[[@LINE-6]]:3: note: called from here
   // CHECK: .mlir:[[@LINE-3]]:3: note: thread (0,0,0) of block (0,0,0) writes it here

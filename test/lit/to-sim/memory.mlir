@@ -1,4 +1,4 @@
-// RUN: cute-opt %s --cute-to-nvvm --cute-to-sim | FileCheck %s --implicit-check-not=cute_sim_access
+// RUN: cute-opt %s --cute-to-nvvm --cute-to-sim | FileCheck %s --implicit-check-not=cute_sim_access --implicit-check-not=cute_sim_store
 // RUN: cute-opt %s --cute-to-nvvm --cute-to-sim=check=true | cute-opt | FileCheck %s --check-prefix=CHECKED
 
 gpu.module @kernels {
@@ -14,9 +14,9 @@ gpu.module @kernels {
   // CHECK-NEXT:    llvm.atomicrmw
 
   // Registers are no memory.
-  // CHECKED:      llvm.alloca
+  // CHECKED:      llvm.alloca %arg1
   // CHECKED-NEXT: llvm.store
-  // CHECKED:      llvm.call @cute_sim_access
+  // CHECKED:      llvm.call @cute_sim_store
   // CHECKED-NEXT: llvm.store
   // CHECKED:      llvm.call @cute_sim_access
   // CHECKED-NEXT: llvm.atomicrmw
