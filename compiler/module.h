@@ -8,6 +8,9 @@
 
 #include <mlir-c/IR.h>
 
+// With the dialects registered, and without threads.
+MlirContext cute_context_create(void);
+
 // Describes a module that has passed all stages, and generates its code.
 bool cute_generate_artifact(const CompileRequest *request, MlirOperation module,
                             const Target *target, Artifact *artifact);

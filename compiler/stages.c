@@ -127,12 +127,17 @@ static bool compile_module(const CompileRequest *request, MlirOperation module,
   return !c.g.error && cute_generate_artifact(request, module, c.target, artifact);
 }
 
-bool cute_compile_artifact(const CompileRequest *request, Artifact *artifact) {
-  // A context never frees a type or an attribute, so one that served many compiles would grow.
+MlirContext cute_context_create(void) {
   MlirDialectRegistry registry = mlirDialectRegistryCreate();
   cute_register_dialects(registry);
   MlirContext context = mlirContextCreateWithRegistry(registry, false);
   mlirDialectRegistryDestroy(registry);
+  return context;
+}
+
+bool cute_compile_artifact(const CompileRequest *request, Artifact *artifact) {
+  // A context never frees a type or an attribute, so one that served many compiles would grow.
+  MlirContext context = cute_context_create();
   cute_diagnostics_attach(context, request);
 
   MlirStringRef source = mlirStringRefCreate(request->source.data, request->source.size);

@@ -4,17 +4,51 @@
 #include <mlir-c/BuiltinAttributes.h>
 #include <string.h>
 
-static const char *unused_name(Specializer *s, const char *name, bool in_gpu_module) {
-  const char *candidate = name;
-  for (int suffix = 1;; suffix++) {
-    bool taken = cute_symbol_find(s, candidate).ptr && !(in_gpu_module && candidate == name);
-    for (int i = 0; in_gpu_module && i < s->instance_count; i++)
-      taken |= strcmp(s->instances[i].name, candidate) == 0;
-    if (!taken)
-      return candidate;
-    candidate = cute_arena_format(s->g.arena, "%s_%d", name, suffix);
+// ---- Names
+
+static const char *with_suffix(Specializer *s, const char *name, int suffix) {
+  return suffix ? cute_arena_format(s->g.arena, "%s_%d", name, suffix) : name;
+}
+
+static const char *gpu_module_name(Specializer *s) {
+  for (int suffix = 0;; suffix++) {
+    const char *name = with_suffix(s, "kernels", suffix);
+    if (!cute_symbol_find(s, name).ptr && !(s->entry_name && strcmp(name, s->entry_name) == 0))
+      return name;
   }
 }
+
+// A kernel has its generic function's name, but no other symbol's.
+static bool is_taken(Specializer *s, const char *name, int suffix) {
+  name = with_suffix(s, name, suffix);
+  return cute_map_get(&s->instance_names, cute_text_key(s, name)) ||
+         (suffix && cute_symbol_find(s, name).ptr);
+}
+
+// The search starts at the last suffix of that name, and goes down first, for rewinds.
+static const char *unused_name(Specializer *s, const char *name) {
+  int *suffix = (int *)cute_map_get(&s->last_suffixes, cute_text_key(s, name));
+  if (!suffix) {
+    suffix = CUTE_NEW(s->g.arena, int, 1);
+    cute_map_set(s->g.arena, &s->last_suffixes, cute_text_key(s, name), suffix);
+  }
+  while (*suffix && !is_taken(s, name, *suffix - 1))
+    --*suffix;
+  while (is_taken(s, name, *suffix))
+    ++*suffix;
+  return with_suffix(s, name, *suffix);
+}
+
+// A PTX name has only letters, digits and underscores.
+const char *cute_instance_name(Specializer *s, const char *name) {
+  char *text = cute_arena_format(s->g.arena, "%s%s", strchr("0123456789_", *name) ? "k" : "", name);
+  for (char *c = text; *c; c++)
+    if (!strchr("0123456789", *c) && (unsigned)((*c | 0x20) - 'a') >= 26)
+      *c = '_';
+  return unused_name(s, text);
+}
+
+// ---- Functions
 
 MlirBlock cute_gpu_module_body(Specializer *s) {
   if (!s->gpu_module.ptr && !s->g.error) {
@@ -22,7 +56,7 @@ MlirBlock cute_gpu_module_body(Specializer *s) {
     MlirBlock top = cute_op_body(s->module, 0);
     b.position = (Position){top, mlirBlockGetFirstOperation(top)};
     b.location = mlirOperationGetLocation(s->module);
-    MlirNamedAttribute name = cute_named_string(&b, "sym_name", unused_name(s, "kernels", false));
+    MlirNamedAttribute name = cute_named_string(&b, "sym_name", gpu_module_name(s));
     s->gpu_module = cute_build_op(&b, (OpSpec){"gpu.module", ATTRIBUTES(name), .region_count = 1});
     cute_build_block(&b, s->gpu_module, 0, 0, NULL);
     mlirOperationSetAttributeByName(s->module, cute_ref("gpu.container_module"),
@@ -32,39 +66,41 @@ MlirBlock cute_gpu_module_body(Specializer *s) {
 }
 
 const Instance *cute_instance_find(Specializer *s, const char *key) {
-  for (int i = 0; i < s->instance_count; i++)
-    if (strcmp(s->instances[i].key, key) == 0)
-      return &s->instances[i];
-  return NULL;
+  return cute_map_get(&s->instance_keys, cute_text_key(s, key));
+}
+
+// With NULL for `found`, the instance can no longer be found.
+static void index_instance(Specializer *s, const Instance *instance, const Instance *found) {
+  cute_map_set(s->g.arena, &s->instance_keys, cute_text_key(s, instance->key), found);
+  cute_map_set(s->g.arena, &s->instance_names, cute_text_key(s, instance->name), found);
+}
+
+Instance *cute_instance_add(Specializer *s, Instance instance) {
+  Instance *added = CUTE_NEW(s->g.arena, Instance, 1);
+  *added = instance;
+  CUTE_PUSH(s->g.arena, s->instances, s->instance_count, added);
+  index_instance(s, added, added);
+  return added;
 }
 
 void cute_kernel_needs(Specializer *s, const char *symbol) {
   MlirOperation source = cute_symbol_find(s, symbol);
   if (!source.ptr || s->g.error || cute_instance_find(s, symbol))
     return;
-  int index = s->instance_count;
-  CUTE_PUSH(s->g.arena, s->instances, s->instance_count, ((Instance){symbol, symbol, {0}}));
-  MlirOperation copy;
+  Instance *instance = cute_instance_add(s, (Instance){symbol, symbol, {0}});
   if (cute_op_is(source, "func.func")) {
-    copy = cute_specialize_typed(s, source, cute_gpu_module_body(s));
+    instance->function = cute_specialize_typed(s, source, cute_gpu_module_body(s));
   } else {
-    copy = mlirOperationClone(source);
-    mlirBlockAppendOwnedOperation(cute_gpu_module_body(s), copy);
+    instance->function = mlirOperationClone(source);
+    mlirBlockAppendOwnedOperation(cute_gpu_module_body(s), instance->function);
   }
-  s->instances[index].function = copy;
 }
 
 void cute_instances_truncate(Specializer *s, int count) {
-  for (; s->instance_count > count; s->instance_count--)
-    if (s->instances[s->instance_count - 1].function.ptr)
-      mlirOperationDestroy(s->instances[s->instance_count - 1].function);
-}
-
-// A PTX name has only letters, digits and underscores.
-const char *cute_instance_name(Specializer *s, const char *name) {
-  char *text = cute_arena_format(s->g.arena, "%s%s", strchr("0123456789_", *name) ? "k" : "", name);
-  for (char *c = text; *c; c++)
-    if (!strchr("0123456789", *c) && (unsigned)((*c | 0x20) - 'a') >= 26)
-      *c = '_';
-  return unused_name(s, text, true);
+  while (s->instance_count > count) {
+    const Instance *instance = s->instances[--s->instance_count];
+    index_instance(s, instance, NULL);
+    if (instance->function.ptr)
+      mlirOperationDestroy(instance->function);
+  }
 }

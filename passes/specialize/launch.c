@@ -126,6 +126,13 @@ static void read_clauses(Specializer *s, const Expr *launch, const Term *operand
 
 // ---- The launch
 
+void cute_kernel_check_argument(Specializer *s, const char *kernel, const char *parameter,
+                                Term argument) {
+  if (cute_value_holds_registers(&s->g, argument.type))
+    cute_fail(&s->g, "parameter '%s' of @%s: a kernel cannot reach the host's fragment %s",
+              parameter, kernel, cute_type_text(&s->g, argument.type));
+}
+
 // What a launch runs: a cute.kernel, or else a client's kernel.
 typedef struct BoundKernel {
   const char *symbol;
@@ -151,11 +158,9 @@ static BoundKernel bind_kernel(Specializer *s, const Expr *launch, const Term *o
   }
   const Term *terms = cute_bind_call(s, kernel.generic, launch, operands);
   kernel.arguments = (Terms){(int)mlirBlockGetNumArguments(cute_op_body(kernel.generic, 0)), terms};
+  const Parameter *parameters = cute_function_parameters(&s->g, kernel.generic);
   for (int i = 0; i < kernel.arguments.count; i++)
-    if (cute_value_holds_registers(&s->g, terms[i].type))
-      cute_fail(&s->g, "parameter '%s' of @%s: a kernel cannot reach the host's fragment %s",
-                cute_function_parameters(&s->g, kernel.generic)[i].name, kernel.symbol,
-                cute_type_text(&s->g, terms[i].type));
+    cute_kernel_check_argument(s, kernel.symbol, parameters[i].name, terms[i]);
   return kernel;
 }
 
@@ -171,8 +176,7 @@ static Instance write_instance(Specializer *s, BoundKernel kernel, const char *k
     instance.function =
         cute_specialize_generic(s, kernel.generic, kernel.arguments.items, instance.name);
   }
-  CUTE_PUSH(s->g.arena, s->instances, s->instance_count, instance);
-  return instance;
+  return *cute_instance_add(s, instance);
 }
 
 static const char *instantiate(Specializer *s, BoundKernel kernel, const Clause *clauses) {

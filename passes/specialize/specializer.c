@@ -55,8 +55,8 @@ MlirOperation cute_specializer_enter_scratch(Specializer *s, MlirOperation modul
 
 // ---- Symbols
 
-static Key symbol_key(Specializer *s, const char *name) {
-  return KEY(mlirStringAttrGet(s->builder.context, cute_ref(name)).ptr);
+Key cute_text_key(const Specializer *s, const char *text) {
+  return KEY(mlirStringAttrGet(s->builder.context, cute_ref(text)).ptr);
 }
 
 void cute_specializer_read_symbols(Specializer *s, MlirOperation first) {
@@ -68,21 +68,21 @@ void cute_specializer_read_symbols(Specializer *s, MlirOperation first) {
 }
 
 MlirOperation cute_symbol_find(Specializer *s, const char *name) {
-  return (MlirOperation){(void *)cute_map_get(&s->symbols, symbol_key(s, name))};
+  return (MlirOperation){(void *)cute_map_get(&s->symbols, cute_text_key(s, name))};
 }
 
 // Sources leave names with a `$` to the compiler, and imports put only a number after it.
 Term cute_client_function_add(Specializer *s, const ClientFunction *function) {
   const char *symbol =
       cute_arena_format(s->g.arena, "%s$client%zu", function->name, s->client_functions.count);
-  cute_map_set(s->g.arena, &s->client_functions, symbol_key(s, symbol), function);
+  cute_map_set(s->g.arena, &s->client_functions, cute_text_key(s, symbol), function);
   return cute_term_static(&s->e, (Value){.kind = KIND_FUNCTION, .text = symbol});
 }
 
 const ClientFunction *cute_client_function_find(Specializer *s, Term callee) {
   if (!s->client_functions.count || callee.type->kind != KIND_FUNCTION)
     return NULL;
-  return cute_map_get(&s->client_functions, symbol_key(s, callee.type->text));
+  return cute_map_get(&s->client_functions, cute_text_key(s, callee.type->text));
 }
 
 // ---- Attempts

@@ -62,10 +62,13 @@ struct Specializer {
   MlirOperation module;
   Map symbols;          // the module's, by their name attribute
   Map client_functions; // likewise
+  const char *entry_name; // of a client's function, which is no symbol that source can name
   MlirOperation gpu_module;
   bool in_kernel;
   int instance_count;
-  Instance *instances;
+  Instance **instances;
+  Map instance_keys, instance_names; // by the cute_text_key of each
+  Map last_suffixes;                 // a kernel's name, to the number that its last instance added
   Observer *observer; // may be NULL
 };
 
@@ -84,6 +87,8 @@ void cute_specializer_report(const Specializer *s, const char *error);
 // Moves the builder into a new function of `module`, for ops that nobody wants.
 MlirOperation cute_specializer_enter_scratch(Specializer *s, MlirOperation module);
 
+// Equal texts have one key, which is their string attribute.
+Key cute_text_key(const Specializer *s, const char *text);
 // Null if there is none.
 MlirOperation cute_symbol_find(Specializer *s, const char *name);
 // The value that names `function`, which must outlive the specializer.
@@ -212,6 +217,9 @@ Terms cute_specialize_call(Evaluator *e, const Expr *call, const Term *operands)
 
 // The index of the clause of that name; negative after a failure.
 int cute_launch_clause(Specializer *s, const char *name);
+// Fails if the term cannot be passed to a kernel.
+void cute_kernel_check_argument(Specializer *s, const char *kernel, const char *parameter,
+                                Term argument);
 // A cute.launch or a cute.occupancy.
 Terms cute_specialize_launch(Specializer *s, const Expr *launch, const Term *operands);
 
@@ -221,6 +229,7 @@ Terms cute_specialize_launch(Specializer *s, const Expr *launch, const Term *ope
 MlirBlock cute_gpu_module_body(Specializer *s);
 // NULL if there is none.
 const Instance *cute_instance_find(Specializer *s, const char *key);
+Instance *cute_instance_add(Specializer *s, Instance instance);
 // A name like `name` that PTX allows, and that no instance has.
 const char *cute_instance_name(Specializer *s, const char *name);
 // Copies a function or global that a kernel names into the gpu.module, once.

@@ -188,7 +188,8 @@ void cute_specialize_typed_functions(Specializer *s) {
     s->in_kernel = cute_op_is(mlirOperationGetParentOperation(function), "gpu.module");
     MlirOperation copy = cute_specialize_typed(s, function, mlirOperationGetBlock(function));
     s->in_kernel = false;
-    mlirRegionTakeBody(mlirOperationGetRegion(function, 0), mlirOperationGetRegion(copy, 0));
+    if (!s->g.error)
+      mlirRegionTakeBody(mlirOperationGetRegion(function, 0), mlirOperationGetRegion(copy, 0));
     mlirOperationDestroy(copy);
   }
 }
