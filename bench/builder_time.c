@@ -24,7 +24,8 @@ static CuteValue constant(const char *text) {
   return cute_builder_constant(b, cute_argument_text(text));
 }
 
-// Index arithmetic, tiling, layout algebra, loads, arithmetic and stores, in a kernel's proportions.
+// Index arithmetic, tiling, layout algebra, loads, arithmetic and stores, in a kernel's
+// proportions.
 static double time_ops(CuteValue matrix) {
   CuteValue tile = constant("(16,8)"), threads = constant("(4,8):(8,1)"), all = constant("_");
   CuteValue thread = cute_builder_op(b, "thread_idx", (CuteValues){0});

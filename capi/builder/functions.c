@@ -14,9 +14,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-static Region *begin_region(CuteBuilder *b, RegionKind kind, const char *name) {
-  Region *region = CUTE_NEW(&b->arena, Region, 1);
-  *region = (Region){.kind = kind, .start.mark = cute_specializer_mark(&b->s)};
+static ClientRegion *begin_region(CuteBuilder *b, RegionKind kind, const char *name) {
+  ClientRegion *region = CUTE_NEW(&b->arena, ClientRegion, 1);
+  *region = (ClientRegion){.kind = kind, .start.mark = cute_specializer_mark(&b->s)};
   region->function.open = cute_specializer_begin_function(&b->s, name, kind == REGION_KERNEL);
   cute_region_push(b, region);
   return region;
@@ -30,7 +30,7 @@ static void drop_empty_gpu_module(Specializer *s) {
   s->gpu_module = (MlirOperation){0};
 }
 
-void cute_function_region_erase(CuteBuilder *b, Region *region) {
+void cute_function_region_erase(CuteBuilder *b, ClientRegion *region) {
   Specializer *s = &b->s;
   const OpenFunction *function = &region->function.open;
   s->builder = function->outer;
@@ -168,7 +168,7 @@ static void end_function(CuteBuilder *b, void *data) {
   if (!cute_handle_require_no_failure(b) ||
       !cute_region_expect(b, 1U << REGION_FUNCTION, "cute_builder_end_function"))
     return;
-  Region *region = b->region;
+  ClientRegion *region = b->region;
   Terms results = cute_handle_use_all(b, *(const CuteValues *)data, "result");
   for (int i = 0; i < results.count; i++)
     store_result(b, i, results.items[i]);
@@ -244,15 +244,15 @@ static void begin_kernel(CuteBuilder *b, void *data) {
 
 CuteStatus cute_builder_begin_kernel(CuteBuilder *builder, const char *name, CuteValues arguments,
                                      const bool *unaliased, CuteValue *parameters) {
-  CuteStatus status =
-      cute_handle_run(builder, begin_kernel, &(KernelStart){name, arguments, unaliased, parameters});
+  CuteStatus status = cute_handle_run(builder, begin_kernel,
+                                      &(KernelStart){name, arguments, unaliased, parameters});
   if (status != CUTE_OK)
     cute_values_clear(parameters, arguments.count);
   return status;
 }
 
 static void end_kernel(CuteBuilder *b, void *result) {
-  Region *region = cute_region_expect(b, 1U << REGION_KERNEL, "cute_builder_end_kernel");
+  ClientRegion *region = cute_region_expect(b, 1U << REGION_KERNEL, "cute_builder_end_kernel");
   if (!region)
     return;
   cute_specializer_end_function(&b->s, &region->function.open, (Terms){0});

@@ -33,9 +33,9 @@ typedef enum RegionKind {
   REGION_HOOK,
 } RegionKind;
 
-typedef struct Region {
+typedef struct ClientRegion {
   RegionKind kind;
-  struct Region *outer;
+  struct ClientRegion *outer;
   Checkpoint start; // but for a hook, whose op has one
   Scope *scope;     // the open one
   int kernel_count;
@@ -53,7 +53,7 @@ typedef struct Region {
       Map parameters; // a captured SSA value, to the Term that stands for it
     } function;
   };
-} Region;
+} ClientRegion;
 
 typedef struct BuiltValue {
   Term term;
@@ -86,12 +86,12 @@ struct CuteBuilder {
   MlirLocation *locations, location;
   Map types; // each CuteType, by the key of its text
 
-  Region *region, *kernel; // the innermost one, and the kernel's; or NULL
-  BuiltEntry *entry;       // NULL until the function begins
+  ClientRegion *region, *kernel; // the innermost one, and the kernel's; or NULL
+  BuiltEntry *entry;             // NULL until the function begins
   bool finished;
 
   bool has_hooks;
-  struct Callee *paused, *running; // see hooks.c
+  struct Coroutine *paused, *running; // see hooks.c
 
   // Of the present call.
   CuteStatus status;
@@ -145,9 +145,9 @@ bool cute_region_may_nest(CuteBuilder *b);
 // The same, and whether a function is open.
 bool cute_region_may_begin(CuteBuilder *b, const char *call);
 // Opens a region, with a scope in the function that is being written.
-void cute_region_push(CuteBuilder *b, Region *region);
+void cute_region_push(CuteBuilder *b, ClientRegion *region);
 // The innermost region, if it is of one of the kinds, which are bits. NULL on failure.
-Region *cute_region_expect(CuteBuilder *b, unsigned kinds, const char *call);
+ClientRegion *cute_region_expect(CuteBuilder *b, unsigned kinds, const char *call);
 // Closes the innermost region.
 void cute_region_pop(CuteBuilder *b);
 // The same, and erases all that it wrote.
@@ -156,30 +156,30 @@ void cute_region_discard(CuteBuilder *b);
 // ---- functions.c
 
 // Erases the function or kernel of a region that has been closed.
-void cute_function_region_erase(CuteBuilder *b, Region *region);
+void cute_function_region_erase(CuteBuilder *b, ClientRegion *region);
 
 // ---- ops.c
 
 // An op between the checks of its operands and those of its results.
-typedef struct Application {
+typedef struct ClientOp {
   Expr op;
   const Term *operands;
   const Value *type; // NULL unless it is written
   MlirLocation location;
   Checkpoint start;
   Terms results;
-} Application;
+} ClientOp;
 
-void cute_application_evaluate(CuteBuilder *b, Application *application);
+void cute_application_evaluate(CuteBuilder *b, ClientOp *application);
 // Keeps or rolls back what it wrote. `results` may be NULL.
-void cute_application_finish(CuteBuilder *b, Application *application, CuteResults *results);
+void cute_application_finish(CuteBuilder *b, ClientOp *application, CuteResults *results);
 // The terms as values, in the arena.
 CuteValues cute_handle_results(CuteBuilder *b, Terms terms);
 
 // ---- hooks.c
 
 // Evaluates and finishes the op, unless it stops at a hook.
-void cute_hooks_apply(CuteBuilder *b, const Application *application, CuteResults *results);
+void cute_hooks_apply(CuteBuilder *b, const ClientOp *application, CuteResults *results);
 // Ends the innermost op that waits in a hook, and rolls it back. Keeps the present error.
 void cute_hooks_cancel(CuteBuilder *b);
 // Ends all of them, for a builder in any state.

@@ -14,17 +14,17 @@ typedef struct Hook {
   CuteValue value;
 } Hook;
 
-typedef struct Callee {
+typedef struct Coroutine {
   CuteBuilder *b;
-  struct Callee *outer; // that waits in a hook too
-  Application application;
+  struct Coroutine *outer; // that waits in a hook too
+  ClientOp application;
   pthread_t thread;
   sem_t callee_turn, client_turn;
   bool cancelled;
   const Hook *hook; // at which it waits; NULL once it has finished
   Terms values;     // the hook's arguments, and then its results
   const char *const *names;
-} Callee;
+} Coroutine;
 
 // Each side keeps its own guard of the arena.
 static void hand_over(CuteBuilder *b, sem_t *other, sem_t *own) {
@@ -40,7 +40,7 @@ static void hand_over(CuteBuilder *b, sem_t *other, sem_t *own) {
 static Terms call_hook(Specializer *s, const ClientFunction *hook, Terms arguments,
                        const char *const *names) {
   CuteBuilder *b = (CuteBuilder *)s;
-  Callee *callee = b->running;
+  Coroutine *callee = b->running;
   if (!callee) {
     cute_handle_refuse(b, "the hook @%s is called by an op that was applied without `results`",
                        hook->name);
@@ -60,12 +60,12 @@ static Terms call_hook(Specializer *s, const ClientFunction *hook, Terms argumen
 }
 
 static void evaluate(void *data) {
-  Callee *callee = data;
+  Coroutine *callee = data;
   cute_application_evaluate(callee->b, &callee->application);
 }
 
 static void *run(void *data) {
-  Callee *callee = data;
+  Coroutine *callee = data;
   while (sem_wait(&callee->callee_turn) != 0)
     ;
   if (!cute_arena_guard(&callee->b->arena, evaluate, callee))
@@ -79,7 +79,7 @@ static void *run(void *data) {
 
 // Lets the innermost callee run. Returns whether it has finished.
 static bool resume(CuteBuilder *b) {
-  Callee *callee = b->running = b->paused;
+  Coroutine *callee = b->running = b->paused;
   hand_over(b, &callee->callee_turn, &callee->client_turn);
   b->running = NULL;
   if (callee->hook)
@@ -92,13 +92,13 @@ static bool resume(CuteBuilder *b) {
 }
 
 static void go_on(CuteBuilder *b, CuteResults *results) {
-  Callee *callee = b->paused;
+  Coroutine *callee = b->paused;
   if (resume(b)) {
     if (!b->out_of_memory)
       cute_application_finish(b, &callee->application, results);
     return;
   }
-  Region *region = CUTE_NEW(&b->arena, Region, 1);
+  ClientRegion *region = CUTE_NEW(&b->arena, ClientRegion, 1);
   region->kind = REGION_HOOK;
   cute_region_push(b, region);
   b->location = b->s.builder.location;
@@ -107,9 +107,9 @@ static void go_on(CuteBuilder *b, CuteResults *results) {
   results->values.names = callee->names;
 }
 
-void cute_hooks_apply(CuteBuilder *b, const Application *application, CuteResults *results) {
-  Callee *callee = CUTE_NEW(&b->arena, Callee, 1);
-  *callee = (Callee){.b = b, .outer = b->paused, .application = *application};
+void cute_hooks_apply(CuteBuilder *b, const ClientOp *application, CuteResults *results) {
+  Coroutine *callee = CUTE_NEW(&b->arena, Coroutine, 1);
+  *callee = (Coroutine){.b = b, .outer = b->paused, .application = *application};
   sem_init(&callee->callee_turn, 0, 0);
   sem_init(&callee->client_turn, 0, 0);
   pthread_attr_t attributes;
@@ -133,7 +133,7 @@ static void cancel(CuteBuilder *b) {
 
 void cute_hooks_cancel(CuteBuilder *b) {
   Specializer *s = &b->s;
-  const Application *application = &b->paused->application;
+  const ClientOp *application = &b->paused->application;
   const char *error = s->g.error;
   CuteStatus status = b->status;
   cancel(b);

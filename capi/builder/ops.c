@@ -50,7 +50,7 @@ static void read_parameters(CuteBuilder *b, const CuteOp *op, Expr *e) {
     cute_handle_refuse(b, "the flag of 'cute.%s' is one parameter, a 1", e->row->name);
 }
 
-static void read_operands(CuteBuilder *b, const CuteOp *op, Application *application) {
+static void read_operands(CuteBuilder *b, const CuteOp *op, ClientOp *application) {
   int first = has_callee(application->op.row);
   Term callee = first ? cute_handle_use(b, op->callee, "the callee") : (Term){0};
   Terms operands = cute_handle_use_all(b, op->operands, first ? "argument" : "operand");
@@ -86,9 +86,9 @@ static void read_operands(CuteBuilder *b, const CuteOp *op, Application *applica
   application->operands = terms;
 }
 
-static bool read_op(CuteBuilder *b, const CuteOp *op, Application *application) {
-  *application = (Application){.op = {.kind = EXPR_OP, .row = find_row(b, op)},
-                               .location = b->location};
+static bool read_op(CuteBuilder *b, const CuteOp *op, ClientOp *application) {
+  *application =
+      (ClientOp){.op = {.kind = EXPR_OP, .row = find_row(b, op)}, .location = b->location};
   if (!application->op.row)
     return false;
   read_operands(b, op, application);
@@ -102,7 +102,7 @@ static bool read_op(CuteBuilder *b, const CuteOp *op, Application *application) 
 
 // ---- Applying
 
-void cute_application_evaluate(CuteBuilder *b, Application *application) {
+void cute_application_evaluate(CuteBuilder *b, ClientOp *application) {
   Specializer *s = &b->s;
   const Expr *op = &application->op;
   if (op->row->syntax == SYNTAX_CALL) {
@@ -117,7 +117,7 @@ void cute_application_evaluate(CuteBuilder *b, Application *application) {
   }
 }
 
-static void cast_first_result(CuteBuilder *b, Application *application) {
+static void cast_first_result(CuteBuilder *b, ClientOp *application) {
   Terms *results = &application->results;
   if (!results->count) {
     cute_fail(&b->s.g, "'cute.%s' op has a type, but gives no result", application->op.row->name);
@@ -130,7 +130,7 @@ static void cast_first_result(CuteBuilder *b, Application *application) {
 }
 
 // With no function open, nothing that the op has written may matter.
-static void require_static(CuteBuilder *b, const Application *application) {
+static void require_static(CuteBuilder *b, const ClientOp *application) {
   const char *name = application->op.row->name;
   for (int i = 0; i < application->results.count; i++)
     if (!cute_term_is_static(application->results.items[i]))
@@ -148,7 +148,7 @@ CuteValues cute_handle_results(CuteBuilder *b, Terms terms) {
   return (CuteValues){terms.count, values, NULL};
 }
 
-void cute_application_finish(CuteBuilder *b, Application *application, CuteResults *results) {
+void cute_application_finish(CuteBuilder *b, ClientOp *application, CuteResults *results) {
   bool in_function = b->entry && !b->finished;
   b->location = b->s.builder.location = application->location;
   if (application->type && !b->s.g.error)
@@ -171,7 +171,7 @@ typedef struct ApplyCall {
 
 static void apply(CuteBuilder *b, void *data) {
   const ApplyCall *call = data;
-  Application application;
+  ClientOp application;
   if (!read_op(b, call->op, &application))
     return;
   // The limit is on runaway source. How long a client goes on is its own affair.

@@ -1,23 +1,25 @@
 // The stack of open regions, and the client's branches and loops.
 #include "capi/builder/handle.h"
 
-static const char *const region_names[] = {
-    [REGION_FUNCTION] = "a function",  [REGION_KERNEL] = "a kernel",
-    [REGION_IF] = "a branch",          [REGION_FOR] = "a loop's body",
-    [REGION_WHILE] = "a loop's condition", [REGION_DO] = "a loop's body",
-    [REGION_HOOK] = "a hook"};
+static const char *const region_names[] = {[REGION_FUNCTION] = "a function",
+                                           [REGION_KERNEL] = "a kernel",
+                                           [REGION_IF] = "a branch",
+                                           [REGION_FOR] = "a loop's body",
+                                           [REGION_WHILE] = "a loop's condition",
+                                           [REGION_DO] = "a loop's body",
+                                           [REGION_HOOK] = "a hook"};
 
 // ---- The stack
 
 static void open_scope(CuteBuilder *b) {
-  Region *region = b->region;
+  ClientRegion *region = b->region;
   region->scope = CUTE_NEW(&b->arena, Scope, 1);
   *region->scope = (Scope){true, region_names[region->kind], b->s.builder.function};
 }
 
 // A kernel may have captured the scope's values, so it ends with them.
 static void close_scope(CuteBuilder *b) {
-  Region *region = b->region;
+  ClientRegion *region = b->region;
   region->scope->open = false;
   while (region->kernel_count) {
     ClientFunction *kernel = region->kernels[--region->kernel_count];
@@ -38,14 +40,14 @@ bool cute_region_may_begin(CuteBuilder *b, const char *call) {
   return cute_region_may_nest(b);
 }
 
-void cute_region_push(CuteBuilder *b, Region *region) {
+void cute_region_push(CuteBuilder *b, ClientRegion *region) {
   region->outer = b->region;
   b->region = region;
   b->s.e.nesting++;
   open_scope(b);
 }
 
-Region *cute_region_expect(CuteBuilder *b, unsigned kinds, const char *call) {
+ClientRegion *cute_region_expect(CuteBuilder *b, unsigned kinds, const char *call) {
   if (!b->region)
     cute_handle_refuse(b, "%s was called with no region open", call);
   else if (!(kinds & 1U << b->region->kind))
@@ -63,7 +65,7 @@ void cute_region_pop(CuteBuilder *b) {
 }
 
 void cute_region_discard(CuteBuilder *b) {
-  Region *region = b->region;
+  ClientRegion *region = b->region;
   cute_region_pop(b);
   if (region->kind == REGION_HOOK)
     cute_hooks_cancel(b);
@@ -83,9 +85,9 @@ CuteStatus cute_builder_abandon(CuteBuilder *builder) {
   return cute_handle_run(builder, abandon, NULL);
 }
 
-static Region *new_region(CuteBuilder *b, RegionKind kind) {
-  Region *region = CUTE_NEW(&b->arena, Region, 1);
-  *region = (Region){.kind = kind, .start = cute_checkpoint_take(b)};
+static ClientRegion *new_region(CuteBuilder *b, RegionKind kind) {
+  ClientRegion *region = CUTE_NEW(&b->arena, ClientRegion, 1);
+  *region = (ClientRegion){.kind = kind, .start = cute_checkpoint_take(b)};
   cute_region_push(b, region);
   return region;
 }
@@ -109,7 +111,7 @@ static void begin_if(CuteBuilder *b, void *data) {
   Term condition = cute_handle_use(b, *(const CuteValue *)data, "the condition");
   if (b->s.g.error)
     return;
-  Region *region = new_region(b, REGION_IF);
+  ClientRegion *region = new_region(b, REGION_IF);
   region->branch.scopes[false] = region->scope;
   close_scope(b);
   open_scope(b);
@@ -124,7 +126,7 @@ CuteStatus cute_builder_begin_if(CuteBuilder *builder, CuteValue condition) {
 }
 
 static void switch_scope(CuteBuilder *b, bool truth) {
-  Region *region = b->region;
+  ClientRegion *region = b->region;
   if (region->scope == region->branch.scopes[truth])
     return;
   close_scope(b);
@@ -211,7 +213,8 @@ static void enter_loop(CuteBuilder *b, CuteLoop *loop, Terms variables) {
 static void begin_loop(CuteBuilder *b, void *data) {
   const LoopCall *call = data;
   CuteLoop *loop = call->loop;
-  if (!cute_region_may_begin(b, call->count ? "cute_builder_begin_for" : "cute_builder_begin_while"))
+  if (!cute_region_may_begin(b,
+                             call->count ? "cute_builder_begin_for" : "cute_builder_begin_while"))
     return;
   Term bounds[3];
   for (int i = 0; i < call->count; i++)

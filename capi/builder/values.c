@@ -44,7 +44,8 @@ static BuiltValue *find(CuteBuilder *b, CuteValue value, Subject subject) {
   uint32_t index = (uint32_t)value - 1;
   if (value >> 32 == b->serial && index < (uint32_t)b->value_count)
     return &b->values[index];
-  cute_handle_refuse(b, value ? "%s is no value of this builder" : "%s comes from a call that failed",
+  cute_handle_refuse(b,
+                     value ? "%s is no value of this builder" : "%s comes from a call that failed",
                      spell(b, subject));
   return NULL;
 }
@@ -55,7 +56,7 @@ BuiltValue *cute_handle_find(CuteBuilder *b, CuteValue value, const char *what) 
 
 // The parameter of the open kernel that stands for a value of host code.
 static Term capture(CuteBuilder *b, Term outer, Subject subject) {
-  Region *region = b->kernel;
+  ClientRegion *region = b->kernel;
   const Term *known = cute_map_get(&region->function.parameters, KEY(outer.ssa.ptr));
   if (known)
     return *known;

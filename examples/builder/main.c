@@ -13,7 +13,9 @@ static CuteBuilder *b;
   (cute_builder_locate(b, __FILE__, __LINE__, 1, 0),                                               \
    cute_builder_op(b, name, CUTE_VALUES(__VA_ARGS__)))
 
-static CuteValue number(int64_t value) { return cute_builder_constant(b, cute_argument_int(value)); }
+static CuteValue number(int64_t value) {
+  return cute_builder_constant(b, cute_argument_int(value));
+}
 
 // The kernel has no parameters of its own: it captures x and y from the host function.
 static CuteValue build_kernel(CuteValue x, CuteValue y) {
@@ -44,7 +46,8 @@ static void build(const CuteArgument *arguments) {
 static bool run(const CuteArgument *arguments) {
   CuteProgram *program = cute_builder_compile(b);
   CuteFunction *function = program ? cute_function_load(program) : NULL;
-  bool ok = function && cute_function_call(function, arguments, 2, CUTE_DEVICE_AUTO, NULL) == CUTE_OK;
+  bool ok =
+      function && cute_function_call(function, arguments, 2, CUTE_DEVICE_AUTO, NULL) == CUTE_OK;
   cute_function_destroy(function);
   cute_program_destroy(program);
   return ok;

@@ -60,8 +60,8 @@ struct Specializer {
   int steps;
 
   MlirOperation module;
-  Map symbols;          // the module's, by their name attribute
-  Map client_functions; // likewise
+  Map symbols;            // the module's, by their name attribute
+  Map client_functions;   // likewise
   const char *entry_name; // of a client's function, which is no symbol that source can name
   MlirOperation gpu_module;
   bool in_kernel;
@@ -69,7 +69,7 @@ struct Specializer {
   Instance **instances;
   Map instance_keys, instance_names; // by the cute_text_key of each
   Map last_suffixes;                 // a kernel's name, to the number that its last instance added
-  Observer *observer; // may be NULL
+  Observer *observer;                // may be NULL
 };
 
 // ---- specializer.c

@@ -42,7 +42,9 @@ static const char LIBRARY[] = "cute.func @split(%n, %by = 8) {\n"
 
 static const CuteValues NOTHING = {0};
 
-static CuteValue number(int64_t value) { return cute_builder_constant(b, cute_argument_int(value)); }
+static CuteValue number(int64_t value) {
+  return cute_builder_constant(b, cute_argument_int(value));
+}
 static CuteValue text(const char *t) { return cute_builder_constant(b, cute_argument_text(t)); }
 static CuteValue thread(void) { return cute_builder_op(b, "thread_idx", NOTHING); }
 
@@ -75,7 +77,8 @@ static void begin(void) {
   begin_named("main");
 }
 
-static CuteStatus launch(CuteValue kernel, CuteValues arguments, int threads, CuteResults *results) {
+static CuteStatus launch(CuteValue kernel, CuteValues arguments, int threads,
+                         CuteResults *results) {
   CuteValues clauses = {2, (CuteValue[]){number(1), number(threads)}, NAMES("grid", "block")};
   CuteOp op = {"launch", arguments, .callee = kernel, .clauses = clauses};
   return cute_builder_apply(b, &op, results);
@@ -93,8 +96,8 @@ static const char *run_program(CuteProgram *program, int argument, int64_t *resu
   if (result)
     cute_make_ptr((DLDataType){kDLInt, 64, 1}, result, CUTE_SPACE_GENERIC, 0, &arguments[2]);
   CuteFunction *function = program ? cute_function_load(program) : NULL;
-  bool ok = function &&
-            !cute_function_call(function, arguments, result ? 3 : 2, CUTE_DEVICE_AUTO, NULL);
+  bool ok =
+      function && !cute_function_call(function, arguments, result ? 3 : 2, CUTE_DEVICE_AUTO, NULL);
   cute_function_destroy(function);
   cute_program_destroy(program);
   snprintf(shown, sizeof shown, "%d %d %d %d", data[0], data[1], data[2], data[3]);
@@ -120,7 +123,8 @@ static void test_algebra_needs_no_function(void) {
   CHECK_TEXT(type_of(cute_builder_op(b, "make_layout", named)), "layout<\"(4,2):(1,4)\">");
 
   CHECK_OK(call(cute_builder_import(b, library, "split"), CUTE_VALUES(number(43)), &results));
-  CHECK(results.values.count == 2 && CHECK_TEXT(type_of(results.values.items[1]), "int_tuple<\"3\">"));
+  CHECK(results.values.count == 2 &&
+        CHECK_TEXT(type_of(results.values.items[1]), "int_tuple<\"3\">"));
   CHECK_FAILS(!thread(), "gives the run-time value int_tuple<\"?\">, but no function is open");
   CHECK_FAILS(!OP("print", tiled), "acts at run time, but no function is open");
   CHECK_FAILS(!text("(?,4)"), "a constant must be static");
@@ -145,11 +149,13 @@ static void test_types_are_trees(void) {
   CHECK(!type->part_names && type->parts[0]->is_leaf && type->parts[1]->is_underscore);
 
   CuteValue fields[] = {text("\"a\\0Ab\""), cute_builder_constant(b, cute_argument_float(0.5)), n};
-  type = cute_builder_type(b, cute_builder_op(b, "make_struct", (CuteValues){3, fields, NAMES("s", "f", "n")}));
+  type = cute_builder_type(
+      b, cute_builder_op(b, "make_struct", (CuteValues){3, fields, NAMES("s", "f", "n")}));
   CHECK_TEXT(type->parts[0]->string, "a\nb");
   CHECK(type->parts[1]->number == 0.5 && CHECK_TEXT(type->parts[2]->kind, "scalar"));
   CuteResults results;
-  CHECK_OK(cute_builder_apply(b, &(CuteOp){"cast", CUTE_VALUES(n), .type = "shape<\"?{div=2}\">"}, &results));
+  CHECK_OK(cute_builder_apply(b, &(CuteOp){"cast", CUTE_VALUES(n), .type = "shape<\"?{div=2}\">"},
+                              &results));
   CHECK_TEXT(type_of(results.values.items[0]), "shape<\"?{div=2}\">");
 }
 
@@ -163,7 +169,8 @@ static void test_a_branch_joins_what_both_sides_bind(void) {
   CHECK_FAILS(!OP("neg", doubled), "'cute.neg' op operand 0 was made in a branch that has ended");
   cute_builder_enter_branch(b, true);
   CuteValue more = OP("add", doubled, number(1)), results[2];
-  CHECK_OK(cute_builder_end_if(b, CUTE_VALUES(more, number(8)), CUTE_VALUES(number(-1), number(12)), results));
+  CHECK_OK(cute_builder_end_if(b, CUTE_VALUES(more, number(8)), CUTE_VALUES(number(-1), number(12)),
+                               results));
   CHECK_TEXT(type_of(results[1]), "int_tuple<\"?{div=4}\">");
   OP("store", x, number(0), results[0]);
   OP("store", x, number(1), results[1]);
@@ -220,14 +227,17 @@ static void test_kernels_take_and_capture_values(void) {
   restart();
   begin_named("kernels");
   CuteValue amount, fragment = OP("make_fragment", number(1), text("i32"));
-  CHECK_OK(cute_builder_begin_kernel(b, "add to", (CuteValues){1, &n, NAMES("amount")}, NULL, &amount));
+  CHECK_OK(
+      cute_builder_begin_kernel(b, "add to", (CuteValues){1, &n, NAMES("amount")}, NULL, &amount));
   CHECK_FAILS(cute_builder_begin_kernel(b, "inner", NOTHING, NULL, NULL), "only host code");
   CHECK_FAILS(!OP("fill", fragment, n), "operand 0: a kernel cannot reach the host's fragment");
   OP("store", x, thread(), OP("add", OP("at", x, thread()), amount));
   CuteValue kernel = cute_builder_end_kernel(b);
   CHECK_FAILS(!OP("neg", amount), "was made in a kernel that has ended");
-  CHECK_FAILS(launch(kernel, NOTHING, 1, NULL), "parameter 'amount' of @add to: it has no argument");
-  CHECK_FAILS(cute_builder_apply(b, &(CuteOp){"launch", CUTE_VALUES(n), .callee = kernel}, NULL), "needs a grid(...) clause");
+  CHECK_FAILS(launch(kernel, NOTHING, 1, NULL),
+              "parameter 'amount' of @add to: it has no argument");
+  CHECK_FAILS(cute_builder_apply(b, &(CuteOp){"launch", CUTE_VALUES(n), .callee = kernel}, NULL),
+              "needs a grid(...) clause");
   CHECK_OK(launch(kernel, CUTE_VALUES(n), 4, NULL));
   CHECK_OK(launch(kernel, CUTE_VALUES(number(100)), 2, NULL));
   CHECK_OK(launch(kernel, CUTE_VALUES(number(100)), 2, NULL));
@@ -245,7 +255,8 @@ static void test_kernels_take_and_capture_values(void) {
 
 static void test_a_function_returns_through_a_pointer(void) {
   begin();
-  CHECK_FAILS(cute_builder_end_function(b, CUTE_VALUES(x)), "result 0 of the function must be a number");
+  CHECK_FAILS(cute_builder_end_function(b, CUTE_VALUES(x)),
+              "result 0 of the function must be a number");
   begin_named("main");
   CHECK_OK(cute_builder_end_function(b, CUTE_VALUES(OP("mul", OP("size", x), n))));
   int64_t result = 0;
@@ -295,7 +306,8 @@ static void test_source_calls_hooks(void) {
 
   CHECK_OK(launch(cute_builder_import(b, library, "map"), CUTE_VALUES(square, x), 3, &results));
   CuteValue element = results.values.items[0];
-  CHECK_FAILS(!OP("add", element, n), "was made outside the kernel or func.func that called this hook");
+  CHECK_FAILS(!OP("add", element, n),
+              "was made outside the kernel or func.func that called this hook");
   CHECK_OK(cute_builder_end_hook(b, CUTE_VALUES(OP("mul", element, element)), &results));
   CHECK(!results.hook);
   CHECK_TEXT(finish_and_run(4), "900 4 9 4");
@@ -321,7 +333,8 @@ static void test_misuse_is_named(void) {
   CHECK_FAILS(cute_builder_begin_function(b, "f", NULL, 0, NULL, NULL), "only one function");
   cute_builder_begin_if(b, OP("gt", n, n));
   CHECK_FAILS(!cute_builder_end_kernel(b), "innermost open region, which is a branch");
-  CHECK_FAILS(cute_builder_end_if(b, (CuteValues){1, &x, NAMES("y")}, CUTE_VALUES(n), NULL), "'y' is tensor<");
+  CHECK_FAILS(cute_builder_end_if(b, (CuteValues){1, &x, NAMES("y")}, CUTE_VALUES(n), NULL),
+              "'y' is tensor<");
   CHECK_INT(cute_error_status(), CUTE_ERROR_COMPILE);
   CHECK_TEXT(finish_and_run(0), "1 2 3 4");
   CHECK_FAILS(!cute_builder_import(b, library, "sum"), "after the function has ended");
@@ -332,7 +345,8 @@ static void test_a_failure_is_not_lost(void) {
   cute_builder_locate(b, "kernel.py", 7, 9, 0);
   OP("store", x, number(0), text("f32"));
   OP("neg", 0);
-  CHECK_CONTAINS(finish_and_run(0), "kernel.py:7:9: error: 'cute.store' op operand 'value' must be");
+  CHECK_CONTAINS(finish_and_run(0),
+                 "kernel.py:7:9: error: 'cute.store' op operand 'value' must be");
   cute_builder_recover(b);
   cute_builder_begin_if(b, OP("eq", n, n));
   OP("store", x, number(0), n);
@@ -340,7 +354,8 @@ static void test_a_failure_is_not_lost(void) {
   cute_builder_locate(b, "kernel.py", 8, 1, 0);
   OP("assert", OP("lt", n, number(5)));
   CHECK_TEXT(finish_and_run(4), "1 2 3 4");
-  CHECK_CONTAINS(run_program(cute_builder_compile(b), 5, NULL), "kernel.py:8:1: error: assertion failed");
+  CHECK_CONTAINS(run_program(cute_builder_compile(b), 5, NULL),
+                 "kernel.py:8:1: error: assertion failed");
 
   char *source = cute_builder_print(b, true);
   CuteProgram *program = cute_compile(compiler, NULL, source, strlen(source), NULL, NULL, 0);
