@@ -18,7 +18,7 @@ def test_random_kernels(first):
     assert not failures, "\n".join(failures)
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", range(7))
 def test_a_kernel_that_does_nothing_is_caught(seed):
     program = generate(seed)
     program.body.clear()

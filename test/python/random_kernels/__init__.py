@@ -4,10 +4,10 @@ python -m random_kernels 17          # from test/python/: prints kernel 17, and 
 python -m random_kernels 0 10000     # runs a range, and prints those that fail
 """
 
-from . import leaves, tiles, views
+from . import exchanges, fragments, leaves, mmas, tiles, tmas, views
 from .program import Program
 
-FAMILIES = [tiles, views, tiles, views, tiles, leaves]
+FAMILIES = [tiles, views, exchanges, fragments, mmas, tmas, leaves, tiles, views, tiles]
 
 
 def generate(seed):

@@ -49,6 +49,11 @@ class Memory:
             self.store(target, np.arange(contents.size), contents)
         return contents
 
+    def put(self, values):
+        """Gives its elements these values."""
+        for target in self.before, self.after:
+            self.store(target, self.offsets, values)
+
     def expect(self, offsets, values):
         self.store(self.after, offsets, values)
 
@@ -61,6 +66,8 @@ class Program(random.Random):
         self.checked = self.chance(0.5 if DEVICE == "cpu" else 0.2)
         self.parameters, self.arguments = [], []
         self.host, self.body, self.passed = [], [], []
+        self.imports, self.restricted = [], set()
+        self.restricts = self.choice([0, 0.5, 1])
         self.launch = None
 
     def chance(self, probability):
@@ -108,7 +115,7 @@ class Program(random.Random):
             step = step * shape[mode] + unit * self.choice([0, 0, 0, 1, 2, 4, 8, 16])
         return strides
 
-    def tensor(self, element, layout, offsets, unit=1):
+    def tensor(self, element, layout, offsets, unit=1, is_passed=True):
         """A tensor over memory of its own, aligned to at least `unit` elements."""
         start = int(-offsets.min()) + unit * self.choice([0, 0, 0, 1, 2, 4])
         start += -start % unit
@@ -117,14 +124,21 @@ class Program(random.Random):
         before = self.rng.integers(0, 256, size, np.uint8)
         memory = Memory(element, offsets + start, alignment, before, before.copy())
         pointer = f"recast(get_iterator({self.parameter(memory)}), {element.name}) + {start}"
-        return self.share(f"make_tensor({pointer}, {layout})"), memory
+        tensor = f"make_tensor({pointer}, {layout})"
+        if is_passed:
+            tensor = self.share(tensor)
+            if self.chance(self.restricts):
+                self.restricted.add(tensor)
+        return tensor, memory
 
     def __str__(self):
         passed, indent = ", ".join(self.passed), "\n  "
+        taken = ", ".join("restrict " * (name in self.restricted) + name for name in self.passed)
+        imports = "".join(f'cute.import "{file}"\n' for file in self.imports)
         numbers = {i: a for i, a in enumerate(self.arguments) if isinstance(a, int)}
         return (
             f"// {' '.join(f'p{i}={number}' for i, number in numbers.items())}\n"
-            f"cute.kernel @kernel({passed}) {{\n  {indent.join(self.body)}\n}}\n"
+            f"{imports}cute.kernel @kernel({taken}) {{\n  {indent.join(self.body)}\n}}\n"
             f"cute.func @main({', '.join(self.parameters)}) {{\n  {indent.join(self.host)}\n"
             f"  cute.launch @kernel({passed}) {self.launch}\n}}\n"
         )

@@ -114,24 +114,31 @@ STEPS = [take_slice, divide, divide, group, permute, coalesce, compose]
 REDUCTIONS = {"add": np.add, "xor": np.bitwise_xor, "min": np.minimum, "max": np.maximum}
 
 
+def nested_shape(p, most):
+    """The factors of each mode, for at most so many elements."""
+    while True:
+        factors = [
+            [p.choice([1, 2, 2, 3, 4, 4, 5, 6, 8, 16]) for _ in range(p.randint(1, 2))]
+            for _ in range(p.randint(1, 3))
+        ]
+        if prod(joined(factors)) <= most:
+            return factors
+
+
+def nested(factors, leaves):
+    leaves = iter(leaves)
+    modes = [[next(leaves) for _ in mode] for mode in factors]
+    return text_of([mode if len(mode) > 1 else mode[0] for mode in modes])
+
+
 def nested_tensor(p, element, repeats):
-    factors = [
-        [p.choice([1, 2, 2, 3, 4, 4, 5, 6, 8, 16]) for _ in range(p.randint(1, 2))]
-        for _ in range(p.randint(1, 3))
-    ]
+    factors = nested_shape(p, most=1024)
     shape = joined(factors)
-    if prod(shape) > 1024:
-        return nested_tensor(p, element, repeats)
     order = p.permutation(len(shape)) if p.chance(0.7) else list(range(len(shape)))
     strides = p.strides(shape, order, repeats=repeats)
-
-    def nested(numbers):
-        leaves = iter(numbers)
-        modes = [[p.leaf(next(leaves)) for _ in mode] for mode in factors]
-        return text_of([mode if len(mode) > 1 else mode[0] for mode in modes])
-
+    layout = ":".join(nested(factors, map(p.leaf, numbers)) for numbers in (shape, strides))
     offsets = reshape(offsets_of(shape, strides), list(map(prod, factors)))
-    name, memory = p.tensor(element, f"{nested(shape)}:{nested(strides)}", offsets)
+    name, memory = p.tensor(element, layout, offsets)
     return View(name, memory.offsets, factors), memory
 
 
@@ -145,7 +152,11 @@ def write(p):
         steps.pop()
     for step in steps:
         view = step(p, view)
-        view.text = p.share(view.text) if not p.body and p.chance(0.5) else p.let(view.text)
+        if not p.body and p.chance(0.5):
+            view.text = p.share(view.text)
+            p.restricted.clear()
+        else:
+            view.text = p.let(view.text)
 
     # Each thread takes a column: all the modes but the last.
     rank, threads = view.offsets.ndim, view.offsets.shape[-1]
