@@ -309,8 +309,20 @@ Handle *cute_tensor_read(Call *call, Access access, const Handle *fallback) {
   return elements;
 }
 
+static bool may_repeat(const AccessPlan *plan) {
+  for (int i = 1; i < plan->count; i++)
+    if (plan->spots[i].group || plan->spots[i].offset == plan->spots[i - 1].offset)
+      return true;
+  return false;
+}
+
 void cute_tensor_write(Call *call, Access access, const Handle *elements) {
   AccessPlan plan = make_plan(call, access, false);
+  // The old value of an element that is off must not land on one that is on.
+  if (plan.needed && may_repeat(&plan)) {
+    plan.mask = plan.needed;
+    plan.needed = NULL;
+  }
   for (int first = 0; first < plan.count && !call->g->error;) {
     Chunk run = widest_run(&plan, first);
     write_run(&plan, run, elements);

@@ -61,6 +61,16 @@ def test_elements_that_a_predicate_turns_off_may_lie_outside(run, dtype, shift, 
     np.testing.assert_array_equal(result["y"], [1, 2, 3, 4, 5, 0, 0, 0])
 
 
+@pytest.mark.parametrize("view", ["logical_divide(%f, 4)", "make_tensor(get_iterator(%f), 4:%n)"])
+def test_an_element_that_is_off_spares_the_one_that_it_repeats(run, view):
+    body = f"""%f = cute.make_fragment(1, i32)
+    cute.fill(%f, 0)
+    cute.copy(%x, {view}) if in_bounds(make_identity_tensor(4), 1 + %n)
+    cute.store(%x, 1, %f[0])"""
+    result = run(in_kernel("%x, %n", body), "--check", x=np.arange(5, 9, dtype=np.int32), n=0)
+    np.testing.assert_array_equal(result["x"], [5, 5, 7, 8])
+
+
 def test_a_predicate_is_exact_within_a_register(run):
     body = """%f = cute.make_fragment(5, i8)
     cute.copy(%x, logical_divide(%f, 4)) if in_bounds(make_identity_tensor(8), %n)"""
