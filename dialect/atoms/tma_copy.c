@@ -99,11 +99,12 @@ static void write_boxes(Call *call, TmaCopy transfer, const char *name, const ch
                .operand_count = count + box.rank};
     for (int i = 0; i < box.rank; i++) {
       Int position = cute_tuple_mode(g, transfer.origin, box.modes[i])->leaf;
-      if (i == 0 && transfer.floor)
-        position = cute_int_max(g, position, cute_value_int(g, transfer.floor, "the atom's floor"));
       if (box.modes[i] < cute_tuple_rank(corner))
         position = cute_int_add(g, position, cute_tuple_mode(g, corner, box.modes[i])->leaf);
-      operands[count++] = cute_ssa(cute_int_dynamic(g, position, 32).handle);
+      position = cute_int_dynamic(g, position, 32);
+      if (i == 0 && transfer.floor)
+        position = cute_int_max(g, position, cute_value_int(g, transfer.floor, "the atom's floor"));
+      operands[count++] = cute_ssa(position.handle);
     }
     cute_build_instruction(b, row, ptx);
   }

@@ -23,14 +23,18 @@ class Team:
         rank = f"rem(block_idx(), {self.blocks})"
         p.body.append(f"%me = cute.let({rank} * {self.threads} + thread_idx())")
         p.body += ["%mbarrier = cute.alloc_smem_array(i64, 1)"]
-        p.body += [f"cute.if eq(thread_idx(), 0) {{ cute.mbarrier_init(%mbarrier, {self.threads}) }}"]
+        p.body += [
+            f"cute.if eq(thread_idx(), 0) {{ cute.mbarrier_init(%mbarrier, {self.threads}) }}"
+        ]
         p.body += ["cute.sync_threads"]
 
     def barrier(self):
         if self.blocks > 1:
             return self.p.choice(["cute.cluster_sync", "cute.cluster_arrive cute.cluster_wait"])
         # Two phases of the mbarrier leave its parity as it was.
-        phases = [f"cute.mbarrier_arrive(%mbarrier) cute.mbarrier_wait(%mbarrier, {i})" for i in "01"]
+        phases = [
+            f"cute.mbarrier_arrive(%mbarrier) cute.mbarrier_wait(%mbarrier, {i})" for i in "01"
+        ]
         return self.p.choice(
             ["cute.sync_threads", "gpu.barrier", f"cute.barrier_sync(1, {self.threads})"]
             + [" ".join(phases)]

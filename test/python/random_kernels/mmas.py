@@ -1,8 +1,6 @@
 """A product of small integers, which every MMA computes exactly: any atom, type and arrangement of
 warps, with operands that come straight from memory, through ldmatrix, or from shared memory."""
 
-import numpy as np
-
 from .elements import NAMED
 from .program import offsets_of, text_of
 
@@ -68,7 +66,9 @@ def write(p):
         unit, threads, atoms = (16, 8, depth), 32, (p.randint(1, 2), p.randint(1, 3))
     else:
         unit, threads, atoms = (1, 1, 3), 1, (p.randint(1, 8), p.randint(1, 8))
-    m, n, k = (size * count * p.randint(1, 2) for size, count in zip(unit, (*atoms, 1), strict=True))
+    m, n, k = (
+        size * count * p.randint(1, 2) for size, count in zip(unit, (*atoms, 1), strict=True)
+    )
     options = f"type = {a_type.name}, b_type = {b_type.name}, accumulator = {accumulator}"
     options += f", n = {unit[1]}" * is_async
     order = p.choice([(1, atoms[0]), (atoms[1], 1)])
@@ -79,7 +79,10 @@ def write(p):
     mine = p.let(f"partition_c(%mma, {name}, thread_idx())")
     sums = p.let(f"make_fragment_c(%mma, {(m, n)})")
     p.body.append(f"cute.copy({mine}, {sums})")
-    (a, left), (b, right) = operand(p, atom, "a", a_type, (m, k)), operand(p, atom, "b", b_type, (n, k))
+    (a, left), (b, right) = (
+        operand(p, atom, "a", a_type, (m, k)),
+        operand(p, atom, "b", b_type, (n, k)),
+    )
     rounds, keeps = p.randint(1, 2), p.chance(0.7)
     p.body.append(f"cute.for %round = 0 to {p.share(p.leaf(rounds))} {{")
     p.body += [f"cute.wgmma_fence({sums}{f', {a}' * (atom == 'wgmma_rs')})"] * is_async

@@ -26,7 +26,7 @@ class Tiling:
             self.layout = f'"S<{swizzle},{base},3> o 0 o {self.layout}"'
 
     def tensor(self, is_stored):
-        """An atom, a tile's origin, and the offsets and the places in the tile of what is inside."""
+        """An atom, an origin, the memory, and the tile's part inside it: offsets, and a mask."""
         p, unit, along = self.p, self.unit, self.along
         shape = [p.randint(1, 2 * extent) for extent in self.tile]
         if is_stored:
