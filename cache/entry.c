@@ -199,6 +199,10 @@ bool cute_cache_read(const CacheSlot *slot, Artifact *artifact, Bytes *warnings)
     *artifact = (Artifact){.arena = artifact->arena};
     return false;
   }
+  const char **imports = NULL;
+  for (const char *path = paths.data; path < paths.data + paths.size; path += strlen(path) + 1)
+    CUTE_PUSH(&artifact->arena, imports, artifact->import_count, path);
+  artifact->imports = imports;
   *warnings = (Bytes){paths.data + paths.size, header->warnings_size};
   utimensat(AT_FDCWD, slot->path, NULL, 0); // entries are evicted by their last use
   return true;

@@ -75,6 +75,12 @@ static int compare_use(const void *a, const void *b) {
   return (left > right) - (left < right);
 }
 
+static bool is_entry_name(const char *name) {
+  enum { KEY_DIGITS = 64 };
+  return strspn(name, "0123456789abcdef") == KEY_DIGITS &&
+         strcmp(name + KEY_DIGITS, CACHE_SUFFIX) == 0;
+}
+
 typedef struct Trim {
   Arena arena;
   DIR *folder;
@@ -87,9 +93,9 @@ static void trim(void *data) {
   size_t count = 0;
   int64_t excess = -size_limit();
   for (const struct dirent *file; (file = readdir(state->folder));) {
-    bool is_entry = fnmatch("*" CACHE_SUFFIX, file->d_name, 0) == 0;
+    bool is_entry = is_entry_name(file->d_name);
     struct stat status;
-    if ((!is_entry && fnmatch(".cute-*.tmp", file->d_name, 0) != 0) ||
+    if ((!is_entry && fnmatch(".cute-[0-9]*-[0-9]*.tmp", file->d_name, 0) != 0) ||
         fstatat(folder, file->d_name, &status, AT_SYMLINK_NOFOLLOW) != 0)
       continue;
     if (is_entry) {

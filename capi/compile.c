@@ -4,6 +4,7 @@
 #include "cache/entry.h"
 #include "capi/options.h"
 #include "capi/program.h"
+#include "capi/shutdown.h"
 #include "compiler/kernel_library.h"
 #include "runtime/driver.h"
 #include "runtime/error.h"
@@ -43,13 +44,18 @@ static void on_diagnostic(void *data, bool is_error, const char *text) {
   } else if (!is_error && c->warning_stream) {
     fwrite(text, 1, strlen(text) + 1, c->warning_stream);
   }
+  // A handler may never return: Python ends a daemon thread there.
+  cute_llvm_leave();
   if (c->compiler->on_diagnostic)
     c->compiler->on_diagnostic(c->compiler->diagnostic_data, is_error, text);
+  cute_llvm_enter();
 }
 
 static void on_stage(void *data, const char *stage, Bytes text) {
   const CuteCompiler *compiler = ((Compilation *)data)->compiler;
+  cute_llvm_leave();
   compiler->on_stage(compiler->stage_data, stage, text.data, text.size);
+  cute_llvm_enter();
 }
 
 // ---- The request
@@ -217,8 +223,10 @@ static CuteProgram *compile(Compilation c) {
     return NULL;
   program->product = c.compiler->product;
   c.program = program;
+  cute_llvm_enter();
   bool ok = cute_guard(&c.scratch, prepare_request, &c) && obtain_artifact(&c) &&
             cute_guard(&program->artifact.arena, add_symbols, &c) && cute_program_publish(program);
+  cute_llvm_leave();
   cute_arena_release(&c.scratch);
   if (ok)
     return program;

@@ -1,5 +1,6 @@
 // Loads programs and libraries into this process, and calls them.
 #include "capi/program.h"
+#include "capi/shutdown.h"
 #include "compiler/request.h"
 #include "runtime/embedded.h"
 #include "runtime/error.h"
@@ -46,7 +47,9 @@ static bool link_program(CuteFunction *function) {
     return CUTE_REFUSE("'%s' was not compiled as CUTE_PRODUCT_CALLABLE", artifact->entry);
   char error[1024];
   function->variant.artifact = artifact;
+  cute_llvm_enter();
   function->linked = cute_code_link(artifact, &function->variant.code, error, sizeof error);
+  cute_llvm_leave();
   if (!function->linked)
     return CUTE_FAIL(CUTE_ERROR_COMPILE, "%s", error);
   function->callable = cute_callable_create(
@@ -160,8 +163,9 @@ void cute_function_destroy(CuteFunction *function) {
   if (!function)
     return;
   cute_callable_destroy(function->callable);
-  if (function->linked)
-    cute_code_unlink(function->linked);
+  cute_llvm_enter();
+  cute_code_unlink(function->linked);
+  cute_llvm_leave();
   cute_program_destroy(function->program);
   close_library(function);
   free(function);

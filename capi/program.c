@@ -76,6 +76,11 @@ const char *cute_program_target(const CuteProgram *program) { return program->ar
 bool cute_program_is_checked(const CuteProgram *program) { return program->artifact.checked; }
 bool cute_program_was_cached(const CuteProgram *program) { return program->cached; }
 
+const char *cute_program_import(const CuteProgram *program, int index) {
+  const Artifact *artifact = &program->artifact;
+  return index >= 0 && index < artifact->import_count ? artifact->imports[index] : NULL;
+}
+
 DLDeviceType cute_program_device_type(const CuteProgram *program) {
   return program->artifact.simulated ? kDLCPU : kDLCUDA;
 }

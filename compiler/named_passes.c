@@ -12,7 +12,9 @@
 
 #include <cute/status.h>
 #include <cute/tools.h>
+#include <limits.h>
 #include <pthread.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -85,12 +87,22 @@ static void read_last_stage(NamedPassRun *run) {
   cute_fail(&run->g, "unknown stage '%s'; the stages are %s", run->values[UNTIL], known);
 }
 
+// An import that is also cute-opt's output, and so must not be written.
+static char imported_output[PATH_MAX];
+
+static void note_import(void *data, const char *path) {
+  (void)data;
+  if (!cute_file_check_spares(cute_opt_output(), path))
+    snprintf(imported_output, sizeof imported_output, "%s", path);
+}
+
 static void read_options(void *data) {
   NamedPassRun *run = data;
   PipelineOptions *options = &run->options;
   const char *const *directories = cute_opt_directories(&options->import.directory_count);
   options->import.directories =
       cute_import_path(run->g.arena, &options->import.directory_count, directories);
+  options->import.on_import = note_import;
   const Target *target = cute_choose_target(&run->g, run->module, run->values[TARGET], NULL);
   options->specialize.target = target ? target->name : NULL;
   options->specialize.entry = run->values[ENTRY];
@@ -153,8 +165,10 @@ void cute_register_passes(void) {
   pthread_once(&once, register_all);
 }
 
-static const char *save(const char *path, const char *contents, size_t size) {
-  return cute_file_write(path, (Bytes){contents, size}, DEFFILEMODE) ? NULL : cute_error_message();
+static const char *save(const char *input, const char *path, const char *contents, size_t size) {
+  bool ok = cute_file_check_spares(path, input) && cute_file_check_spares(path, imported_output) &&
+            cute_file_write(path, (Bytes){contents, size}, DEFFILEMODE);
+  return ok ? NULL : cute_error_message();
 }
 
 int cute_opt_run(int argc, char **argv, MlirDialectRegistry more_dialects) {

@@ -39,7 +39,8 @@ void cute_pass_register(const PassRow *row);
 bool cute_pass_is_registered(const char *name);
 
 // Writes the file of -o. Returns NULL, or why it could not.
-typedef const char *OptSaver(const char *path, const char *contents, size_t size);
+typedef const char *OptSaver(const char *input, const char *path, const char *contents,
+                             size_t size);
 
 // mlir-opt's main, over the passes registered so far and the common ones of upstream. Returns the
 // exit status.
@@ -47,5 +48,7 @@ int cute_opt_main(int argc, char **argv, MlirDialectRegistry more_dialects /* ma
                   OptSaver *save);
 // Each -I DIR of cute_opt_main's command line, in order; none in any other program.
 const char *const *cute_opt_directories(int *count);
+// The file of -o; "-" without one, and in any other program.
+const char *cute_opt_output(void);
 
 #endif

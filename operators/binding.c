@@ -29,7 +29,8 @@ static const DLTensor *take_tensor(ArgumentReader *r, const char *name, bool is_
   if (!argument)
     return NULL;
   if (is_written && argument->flags & CUTE_ARGUMENT_READ_ONLY)
-    r->failed = !CUTE_REFUSE("'%s' is written, but the tensor is read-only", name);
+    r->failed = !CUTE_REFUSE("'%s' is written, but the tensor is %s", name,
+                             cute_read_only_reason(argument));
   if (argument->as.tensor.data)
     return argument->as.tensor.data;
   r->failed = !CUTE_REFUSE("'%s' is a fake tensor, but an operator is chosen for a real one", name);

@@ -20,7 +20,7 @@ CuteArgument cute_argument_dltensor(const DLTensor *tensor) {
 
 CuteArgument cute_argument_tensor(const CuteTensor *tensor) {
   return (CuteArgument){.kind = CUTE_ARGUMENT_TENSOR,
-                        .flags = tensor->read_only ? CUTE_ARGUMENT_READ_ONLY : 0,
+                        .flags = tensor->argument_flags,
                         .as.tensor = {cute_tensor_dltensor(tensor), tensor}};
 }
 
@@ -76,6 +76,8 @@ CuteStatus cute_argument_versioned(const DLManagedTensorVersioned *tensor, CuteA
   *result = cute_argument_dltensor(&tensor->dl_tensor);
   if (tensor->flags & DLPACK_FLAG_BITMASK_READ_ONLY)
     result->flags = CUTE_ARGUMENT_READ_ONLY;
+  if (tensor->flags & DLPACK_FLAG_BITMASK_IS_COPIED)
+    result->flags = CUTE_ARGUMENT_READ_ONLY | CUTE_ARGUMENT_COPIED;
   return CUTE_OK;
 }
 

@@ -55,6 +55,20 @@ bool cute_file_read(const char *path, Bytes *contents) {
   return ok;
 }
 
+bool cute_file_check_spares(const char *output, const char *input) {
+  struct stat written, read;
+  if (!input || strcmp(output, "-") == 0 || stat(output, &written) != 0 ||
+      !S_ISREG(written.st_mode))
+    return true;
+  bool is_stdin = strcmp(input, "-") == 0;
+  if ((is_stdin ? fstat(STDIN_FILENO, &read) : stat(input, &read)) != 0 ||
+      read.st_dev != written.st_dev || read.st_ino != written.st_ino)
+    return true;
+  return CUTE_FAIL(CUTE_ERROR_FILE,
+                   "the output '%s' would overwrite the input '%s'; name another file", output,
+                   is_stdin ? "<stdin>" : input);
+}
+
 static bool write_and_close(int descriptor, const char *path, Bytes contents) {
   if (descriptor < 0)
     return fail("write", path);

@@ -9,6 +9,10 @@
 // The path "-" is the standard input. A NUL follows the data, which the caller frees.
 bool cute_file_read(const char *path, Bytes *contents);
 
+// Fails if writing to `output` would replace the file `input`, under any of its names. The input
+// "-" is the standard input, and NULL is none.
+bool cute_file_check_spares(const char *output, const char *input);
+
 // A new file that waits beside its destination. A zeroed one is none.
 typedef struct StagedFile {
   char *path, *temporary;

@@ -99,7 +99,7 @@ static bool pack_address(Cursor *cursor, const CuteArgument *argument, Memory me
     return CUTE_REFUSE("its data is aligned to %" PRIuPTR " bytes, not %" PRId64,
                        address & -address, pattern->pointer->alignment);
   if (pattern->written && (argument->flags & CUTE_ARGUMENT_READ_ONLY))
-    return CUTE_REFUSE("it is read-only, and the function writes to it");
+    return CUTE_REFUSE("it is %s, and the function writes to it", cute_read_only_reason(argument));
   *cursor->slots++ = address;
   *cursor->memories++ = memory;
   return true;

@@ -144,7 +144,7 @@ CuteTensor *cute_tensor_from_dlpack_versioned(const DLManagedTensorVersioned *da
     return NULL;
   CuteTensor *tensor = cute_tensor_from_dlpack(argument.as.tensor.data, assumed_align);
   if (tensor)
-    tensor->read_only = argument.flags & CUTE_ARGUMENT_READ_ONLY;
+    tensor->argument_flags = argument.flags;
   return tensor;
 }
 
@@ -208,7 +208,7 @@ void *cute_tensor_data_ptr(const CuteTensor *tensor) {
 CuteArgument cute_tensor_iterator(const CuteTensor *tensor) {
   return (CuteArgument){
       .kind = CUTE_ARGUMENT_POINTER,
-      .flags = tensor->read_only ? CUTE_ARGUMENT_READ_ONLY : 0,
+      .flags = tensor->argument_flags,
       .dtype = tensor->data.dtype,
       .as.pointer = {cute_tensor_data_ptr(tensor), tensor->alignment, (CuteSpace)tensor->space}};
 }

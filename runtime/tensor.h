@@ -12,7 +12,8 @@ _Static_assert((int)SPACE_GMEM == CUTE_SPACE_GMEM && (int)SPACE_RMEM == CUTE_SPA
 // It points into itself, so it must not be moved.
 struct CuteTensor {
   DLTensor data;
-  bool fake, read_only;
+  bool fake;
+  uint32_t argument_flags; // whether it is read-only, and why
   Element element;
   Space space;
   int64_t alignment;
@@ -58,5 +59,11 @@ bool cute_device_space(DLDevice device, Space *space);
 bool cute_alignment_check(Element element, uintptr_t address, int64_t *alignment);
 bool cute_space_check(CuteSpace space);
 bool cute_public_int_check(CuteInt value);
+
+// Why an argument with CUTE_ARGUMENT_READ_ONLY cannot be written; it follows "is".
+static inline const char *cute_read_only_reason(const CuteArgument *argument) {
+  return argument->flags & CUTE_ARGUMENT_COPIED ? "a copy that its DLPack producer made (IS_COPIED)"
+                                                : "read-only";
+}
 
 #endif

@@ -1,6 +1,8 @@
 // The --arg options as the arguments of an entry: aliases are resolved, and fields become structs.
 #include "tools/arguments.h"
 
+#include "runtime/file.h"
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -114,4 +116,14 @@ void cute_arguments_destroy(Arguments *arguments) {
   }
   free(arguments->items);
   free(arguments->list);
+}
+
+bool cute_tool_check_output(const char *output, const char *source, const CuteProgram *program,
+                            const Arguments *arguments) {
+  bool ok = cute_file_check_spares(output, source);
+  for (int i = 0; ok && cute_program_import(program, i); i++)
+    ok = cute_file_check_spares(output, cute_program_import(program, i));
+  for (int i = 0; ok && i < arguments->item_count; i++)
+    ok = cute_file_check_spares(output, cute_input_path(arguments->items[i].input));
+  return ok || cute_tool_report();
 }

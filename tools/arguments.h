@@ -28,4 +28,8 @@ void cute_arguments_destroy(Arguments *arguments);
 // Copies each input's value into the list again, once it has been allocated.
 void cute_arguments_refresh(const Arguments *arguments);
 
+// Fails, and prints why, if `output` is the source, one of its imports or an argument's file.
+bool cute_tool_check_output(const char *output, const char *source, const CuteProgram *program,
+                            const Arguments *arguments);
+
 #endif

@@ -1,10 +1,9 @@
 // The C text of a library compiled ahead of time: its header, and the source that joins its parts.
 #include "capi/aot/c_text.h"
 
+#include "capi/aot/c_names.h"
 #include "runtime/embedded.h"
 
-#include <ctype.h>
-#include <stdio.h>
 #include <string.h>
 
 typedef struct CParameter {
@@ -27,21 +26,6 @@ CUTE_PRINTF(2, 3) static void add(Writer *w, const char *format, ...) {
   w->text = cute_arena_format(w->arena, "%s%s", w->text, more);
 }
 
-#define WORD "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_0123456789"
-
-bool cute_aot_name_is_free(const char *name) {
-  static const char reserved[] =
-      " alignas alignof and asm auto bool break case catch char class const constexpr continue "
-      "default delete do double else enum explicit export extern false float for friend goto if "
-      "inline int long main mutable namespace new not nullptr operator or private protected public "
-      "register restrict return short signed sizeof static struct switch template this throw true "
-      "try typedef typename typeof union unsigned using virtual void volatile while xor ";
-  char word[64];
-  snprintf(word, sizeof word, " %s ", name);
-  return *name && !isdigit((unsigned char)*name) && !name[strspn(name, WORD)] &&
-         !(strlen(name) < sizeof word - 2 && strstr(reserved, word));
-}
-
 static bool is_unused(const Writer *w, const char *name) {
   for (int i = 0; i < w->count; i++)
     if (strcmp(w->parameters[i].name, name) == 0)
@@ -49,15 +33,9 @@ static bool is_unused(const Writer *w, const char *name) {
   return strcmp(name, "stream") != 0;
 }
 
-// "job.shape[0]" becomes job_shape_0.
 static const char *c_name(const Writer *w, const char *path) {
-  char *name = cute_arena_format(w->arena, "%s%s", isdigit((unsigned char)*path) ? "p" : "", path);
-  char *end = name;
-  for (const char *at = name; *at; at++)
-    if (*at != ']')
-      *end++ = strchr(WORD, *at) ? *at : '_';
-  *end = '\0';
-  while (!cute_aot_name_is_free(name) || !is_unused(w, name))
+  const char *name = cute_aot_parameter_name(w->arena, path);
+  while (!is_unused(w, name))
     name = cute_arena_format(w->arena, "%s_", name);
   return name;
 }
@@ -108,7 +86,7 @@ const char *cute_aot_header(Arena *arena, const LibraryPlan *plan) {
   Writer w = start(arena, plan);
   const char *name = plan->name;
   const Artifact *artifact = &plan->programs[0]->artifact;
-  add(&w, "// Written by cute-compile %s, for%s", cute_version(),
+  add(&w, HEADER_OPENING "%s, for%s", cute_version(),
       artifact->simulated ? " the simulator, as" : "");
   for (int i = 0; i < plan->count; i++)
     add(&w, "%s %s", i ? "," : "", plan->programs[i]->artifact.target);

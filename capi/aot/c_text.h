@@ -14,8 +14,8 @@ typedef struct LibraryPlan {
   Signature signature;
 } LibraryPlan;
 
-// Whether C and C++ let a function or parameter have the name.
-bool cute_aot_name_is_free(const char *name);
+// By this a header is known as ours, and so as one that may be replaced.
+#define HEADER_OPENING "// Written by cute-compile "
 
 // The caller guards the arena.
 const char *cute_aot_header(Arena *arena, const LibraryPlan *plan);

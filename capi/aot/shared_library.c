@@ -1,4 +1,5 @@
 // Links programs and the runtime into a shared library, with the system's C compiler.
+#include "capi/aot/c_names.h"
 #include "capi/aot/c_text.h"
 #include "compiler/kernel_library.h"
 #include "runtime/archive.h"
@@ -8,7 +9,6 @@
 #include <cute/library.h>
 
 #include <dirent.h>
-#include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <link.h>
@@ -61,15 +61,6 @@ static bool check_program(const LibraryPlan *plan, int index) {
   return true;
 }
 
-// A function of the C library's name would take its place in every program that links this one.
-static bool is_in_c_library(const char *name) {
-  void *library = dlopen("libm.so.6", RTLD_LAZY | RTLD_NOLOAD); // which brings libc
-  bool found = library && dlsym(library, name);
-  if (library)
-    dlclose(library);
-  return found;
-}
-
 static bool check_plan(const LibraryPlan *plan) {
   if (plan->count < 1)
     return CUTE_REFUSE("a library needs at least one program");
@@ -84,12 +75,36 @@ static bool name_function(LibraryBuild *build) {
   LibraryPlan *plan = &build->plan;
   bool chosen = plan->name;
   plan->tvm_ffi_name = plan->name = chosen ? plan->name : plan->programs[0]->artifact.entry;
-  if (!chosen && (!cute_aot_name_is_free(plan->name) || is_in_c_library(plan->name)))
+  if (!chosen && !cute_aot_function_may_be_named(plan->name))
     plan->name = cute_arena_format(&build->arena, "%s_entry", plan->name);
-  if (cute_aot_name_is_free(plan->name) && !is_in_c_library(plan->name))
+  if (cute_aot_function_may_be_named(plan->name))
     return true;
   return CUTE_REFUSE("'%s' cannot name a function in C, or the C library has it; choose another",
                      plan->tvm_ffi_name);
+}
+
+static bool is_our_header(const char *path) {
+  struct stat status;
+  Bytes text = {0};
+  bool is_ours = stat(path, &status) == 0 && S_ISREG(status.st_mode) &&
+                 cute_file_read(path, &text) &&
+                 strncmp(text.data, HEADER_OPENING, strlen(HEADER_OPENING)) == 0;
+  free((void *)text.data);
+  return is_ours;
+}
+
+// The caller has not named this file, so it may be somebody's work.
+static bool name_header(LibraryBuild *build) {
+  size_t length = strlen(build->path);
+  if (length > 3 && strcmp(build->path + length - 3, ".so") == 0)
+    length -= 3;
+  build->header_path = cute_arena_format(&build->arena, "%.*s.h", (int)length, build->path);
+  struct stat status;
+  return lstat(build->header_path, &status) != 0 || is_our_header(build->header_path) ||
+         CUTE_FAIL(CUTE_ERROR_FILE,
+                   "the library's header would overwrite '%s', which cute-compile did not write; "
+                   "move it, or give the library another name",
+                   build->header_path);
 }
 
 // ---- The C compiler's inputs
@@ -168,7 +183,7 @@ static bool prepare(void *data) {
       "-Wl,--gc-sections,-Bsymbolic,--as-needed,-z,noexecstack,--version-script=exports", "-lm",
       "-ldl", "-pthread", NULL};
   LibraryBuild *build = data;
-  if (!name_function(build))
+  if (!name_function(build) || !name_header(build))
     return false;
   const char *temporary = secure_getenv("TMPDIR");
   char *folder = cute_arena_format(&build->arena, "%s/cute-XXXXXX",
@@ -184,10 +199,6 @@ static bool prepare(void *data) {
   for (size_t i = 0; i < sizeof linking / sizeof *linking; i++)
     add_word(build, linking[i]);
 
-  size_t length = strlen(build->path);
-  if (length > 3 && strcmp(build->path + length - 3, ".so") == 0)
-    length -= 3;
-  build->header_path = cute_arena_format(&build->arena, "%.*s.h", (int)length, build->path);
   build->header = cute_aot_header(&build->arena, &build->plan);
   build->log_path = in_folder(build, "log");
   build->result_path = in_folder(build, "library.so");

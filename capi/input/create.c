@@ -43,6 +43,7 @@ void cute_input_destroy(CuteInput *input) {
 }
 
 const CuteArgument *cute_input_argument(const CuteInput *input) { return &input->spec.argument; }
+const char *cute_input_path(const CuteInput *input) { return input->spec.file.path; }
 
 // ---- Walks
 

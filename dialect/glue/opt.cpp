@@ -22,6 +22,10 @@ const char *const *cute_opt_directories(int *count) {
   return directories().data();
 }
 
+static const char *outputPath = "-";
+
+const char *cute_opt_output() { return outputPath; }
+
 static void registerUpstreamPasses() {
   mlirRegisterTransformsPasses();
   mlirRegisterConversionArithToLLVMConversionPass();
@@ -67,6 +71,7 @@ int cute_opt_main(int argc, char **argv, MlirDialectRegistry more_dialects, OptS
   std::string header = mlir::registerCLIOptions("cute-opt: runs passes on CuTe IR\n", registry);
   if (!cl::ParseCommandLineOptions(argc, argv, header, &llvm::errs()))
     return 2;
+  outputPath = output.c_str();
   for (const std::string &directory : includes)
     directories().push_back(directory.c_str());
 
@@ -86,6 +91,6 @@ int cute_opt_main(int argc, char **argv, MlirDialectRegistry more_dialects, OptS
     return 1;
   if (output == "-")
     return finishStandardOutput();
-  const char *failure = save(output.c_str(), result.data(), result.size());
+  const char *failure = save(input.c_str(), output.c_str(), result.data(), result.size());
   return failure ? fail(failure) : 0;
 }

@@ -179,8 +179,13 @@ static void lower_uses(Rewrite *r, Kernels kernels, MlirOperation function) {
   }
 }
 
-// PTX takes letters, digits, _ and $, and neither a digit first nor a lone _ or $.
+// PTX takes letters, digits, _ and $, and neither a digit first nor a lone _ or $. It keeps three
+// words for itself, and simulated kernels lie beside cute_code.
 static const char *valid_name(Arena *arena, const char *name) {
+  static const char *const reserved[] = {"WARP_SZ", "function_name", "inlined_at", "cute_code"};
+  for (size_t i = 0; i < sizeof reserved / sizeof *reserved; i++)
+    if (strcmp(name, reserved[i]) == 0)
+      return cute_arena_format(arena, "%s_", name);
   bool starts_well = isalpha((unsigned char)name[0]) || (name[0] == '_' && name[1]);
   char *valid = cute_arena_format(arena, "%s%s", starts_well ? "" : "k", name);
   for (char *c = valid; *c; c++)

@@ -35,12 +35,14 @@ def is_capsule(value: object) -> bool:
     return type(value).__name__ == "PyCapsule"
 
 
-def is_read_only(capsule: object) -> bool:
-    """Only a versioned capsule can say so, in the lowest bit of its fourth word."""
+def why_unwritable(capsule: object) -> str | None:
+    """Only a versioned capsule can say so, in the lowest two bits of its fourth word."""
     if _capsule_name(capsule) != _VERSIONED:
-        return False
-    words = (ctypes.c_uint64 * 4).from_address(_capsule_pointer(capsule, _VERSIONED))
-    return bool(words[3] & 1)
+        return None
+    flags = (ctypes.c_uint64 * 4).from_address(_capsule_pointer(capsule, _VERSIONED))[3]
+    if flags & 2:
+        return "a copy that its DLPack producer made (IS_COPIED)"
+    return "read-only" if flags & 1 else None
 
 
 def exchange_api(kind: type) -> int:

@@ -200,11 +200,14 @@ class TvmFfiFunction(Function):
     @cached_property
     def _outputs(self) -> list[str | None]:
         passed = (p for p in self.parameters if not p.constant)
-        return [p.name if p.written and p.type.startswith("tensor<") else None for p in passed]
+        return [p.name if p.written else None for p in passed]
 
     def _launch(self, args: tuple[object, ...], device: int, stream: int | None) -> None:
         gpu = device if self.device == "cuda" else None
-        tvm.call(self.tvm_ffi, args, gpu, stream, self._outputs)
+        try:
+            tvm.call(self.tvm_ffi, args, gpu, stream, self._outputs)
+        except tvm.UnwritableField:
+            self._run(args, device, stream)
 
 
 def _locate(path_or_source: str | bytes | os.PathLike[str]) -> tuple[bytes, str | bytes | None]:

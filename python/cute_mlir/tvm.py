@@ -11,6 +11,14 @@ from .elements import Scalar
 from .tensors import Pointer, Tensor
 
 
+class UnwritableField(Exception):
+    """A struct that is written holds a tensor that must not be. TVM-FFI would drop that flag."""
+
+
+# Stands for the name of a struct among the outputs: only the runtime knows which fields it writes.
+FIELDS = "<fields>"
+
+
 def require_module() -> Any:
     try:
         import tvm_ffi
@@ -22,7 +30,7 @@ def require_module() -> Any:
 def create_function(handle: int, call: int, deleter: int) -> Any:
     """A tvm_ffi.Function that owns the handle. The registry carries it from C to Python."""
     tvm_ffi = require_module()
-    library, function = tvm_ffi.LIB, ctypes.c_void_p()
+    library, function = ctypes.CDLL(tvm_ffi.libinfo.find_libtvm_ffi()), ctypes.c_void_p()
     name = f"cute_mlir.{uuid.uuid4().hex}"
     text = ctypes.create_string_buffer(name.encode())
     byte_array = (ctypes.c_size_t * 2)(ctypes.addressof(text), len(name))
@@ -38,20 +46,23 @@ def create_function(handle: int, call: int, deleter: int) -> Any:
 
 def _lower(value: Any, stream: int | None, gpus: list[int], output: str | None = None) -> object:
     """The argument in a form that TVM-FFI takes. `gpus` gets the GPUs of its tensors. `output`
-    names it if it is a tensor that is written: TVM-FFI drops the read-only flag."""
+    names it if it is written: TVM-FFI drops the read-only flag."""
     kind = type(value)
     if value is None or kind in (bool, int, float, str):
         return value
     if kind in (tuple, dict):
-        return [_lower(item, stream, gpus) for item in (value.values() if kind is dict else value)]
+        items = value.values() if kind is dict else value
+        return [_lower(item, stream, gpus, output and FIELDS) for item in items]
     if isinstance(value, Scalar):
         return value.value
     if isinstance(value, Pointer):
         return ctypes.c_void_p(value.data_ptr)
     if isinstance(value, Tensor) or dlpack.is_capsule(value):
         capsule = value._to_capsule(True) if isinstance(value, Tensor) else value
-        if output and dlpack.is_read_only(capsule):
-            raise ValueError(f"argument '{output}' is read-only, and the function writes to it")
+        if output and (reason := dlpack.why_unwritable(capsule)):
+            if output == FIELDS:
+                raise UnwritableField
+            raise ValueError(f"argument '{output}' is {reason}, and the function writes to it")
         tensor = require_module().from_dlpack(capsule)
     elif isinstance(value, _native.Value):
         raise ValueError(f"{value!r} cannot be passed through TVM-FFI")
@@ -75,10 +86,13 @@ def call(
     outputs: Sequence[str | None] = (),
 ) -> None:
     """`device` is None for the simulator. The stream is chosen as for a direct call, unless
-    TVM-FFI has a current one. `outputs` has a name for each argument that is a written tensor."""
+    TVM-FFI has a current one. `outputs` has a name for each argument that is written."""
     tvm_ffi = require_module()
     gpus: list[int] = []
-    lowered = [_lower(value, stream, gpus, output) for value, output in zip_longest(args, outputs)]
+    lowered = [
+        _lower(value, stream, gpus, output)
+        for value, output in zip_longest(args, outputs[: len(args)])
+    ]
     if device is None:
         devices.flush_output()
         function(*lowered)

@@ -69,6 +69,8 @@ PyObject *cute_capsule_create(PyObject *owner, const CuteArgument *argument, boo
   if (!tensor || (read_only && !versioned))
     return PyErr_Format(PyExc_BufferError, tensor ? "a read-only tensor needs DLPack 1.0 or later"
                                                   : "a fake tensor has no data");
+  uint64_t flags = (read_only ? DLPACK_FLAG_BITMASK_READ_ONLY : 0) |
+                   (argument->flags & CUTE_ARGUMENT_COPIED ? DLPACK_FLAG_BITMASK_IS_COPIED : 0);
   union {
     DLManagedTensor legacy;
     DLManagedTensorVersioned versioned;
@@ -76,11 +78,8 @@ PyObject *cute_capsule_create(PyObject *owner, const CuteArgument *argument, boo
   if (!managed)
     return PyErr_NoMemory();
   if (versioned)
-    managed->versioned = (DLManagedTensorVersioned){{DLPACK_MAJOR_VERSION, DLPACK_MINOR_VERSION},
-                                                    owner,
-                                                    delete_versioned,
-                                                    read_only ? DLPACK_FLAG_BITMASK_READ_ONLY : 0,
-                                                    *tensor};
+    managed->versioned = (DLManagedTensorVersioned){
+        {DLPACK_MAJOR_VERSION, DLPACK_MINOR_VERSION}, owner, delete_versioned, flags, *tensor};
   else
     managed->legacy = (DLManagedTensor){*tensor, owner, delete_legacy};
   PyObject *capsule = PyCapsule_New(managed, versioned ? VERSIONED : LEGACY, destroy_capsule);

@@ -97,6 +97,8 @@ static PyModuleDef definition = {PyModuleDef_HEAD_INIT, "cute_mlir._native", .m_
 
 PyMODINIT_FUNC PyInit__native(void) {
   cute_set_interrupt_check(run_signal_handlers);
+  // Daemon threads run on while the process exits. This fails only once 32 functions are listed.
+  (void)Py_AtExit(cute_compiler_shut_down);
   PyObject *module = PyModule_Create(&definition);
   cute_value_type = module ? (PyTypeObject *)PyType_FromSpec(&cute_value_spec) : NULL;
   PyObject *function_type = cute_value_type ? PyType_FromSpec(&cute_function_spec) : NULL;

@@ -37,14 +37,16 @@ class Versioned(c.Structure):
 class Foreign:
     """f32 with NULL strides, and with NULL data if `array` is None. `major=None` is legacy."""
 
-    def __init__(self, array, shape=None, byte_offset=0, major=1, device=(1, 0)):
+    def __init__(self, array, shape=None, byte_offset=0, major=1, device=(1, 0), flags=0):
         self.array, self.device, self.deletions, self.streams = array, device, 0, []
         shape = array.shape if shape is None else shape
         data = None if array is None else array.ctypes.data
         extents = (c.c_int64 * len(shape))(*shape)
         tensor = DLTensor(data, device, len(shape), (2, 32, 1, 0), extents, None, byte_offset)
         self.name = b"dltensor_versioned" if major else b"dltensor"
-        self.managed = Versioned((major, 0), tensor=tensor) if major else Legacy(tensor)
+        self.managed = (
+            Versioned((major, 0), flags=flags, tensor=tensor) if major else Legacy(tensor)
+        )
         self.managed.deleter = DELETER(self.delete)
 
     def delete(self, _):

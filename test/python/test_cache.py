@@ -89,7 +89,7 @@ def test_it_is_private(run, cache):
 def test_it_is_bounded_and_drops_what_was_used_longest_ago(run, cache):
     run(SHOW, n=1)
     (kept,) = cache.iterdir()
-    abandoned, foreign = cache / ".cute-1-1.tmp", cache / "notes.txt"
+    abandoned, foreign = cache / ".cute-1-1.tmp", cache / "notes.cute-entry"
     for path in (abandoned, foreign):
         path.write_text("half an entry")
         os.utime(path, (0, 0))
@@ -97,7 +97,7 @@ def test_it_is_bounded_and_drops_what_was_used_longest_ago(run, cache):
     for n in (2, 1, 3, 1, 4):
         run(SHOW, n=n, env=env)
         assert kept.exists()
-    assert len(entries(cache)) == 2
+    assert len(entries(cache).keys() - {foreign.name}) == 2
     assert foreign.exists()
     assert not abandoned.exists()
 

@@ -9,11 +9,12 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import cute_mlir as cute
+import cute_mlir.operators as ops
 import ml_dtypes
 import numpy as np
 import pytest
 from capsules import Foreign
-from harness import BIN, KERNELS, poisoned, tool
+from harness import BIN, KERNELS, in_kernel, poisoned, tool
 from test_python_examples import python
 
 SHOW = """
@@ -68,6 +69,60 @@ def test_a_read_only_array_may_be_read_but_not_written(options):
     for frozen in (source, cute.from_dlpack(source)):
         with pytest.raises(ValueError, match=r"'dst'.*read-only"):
             copy(destination, frozen)
+
+
+IS_COPIED = 2
+
+
+def test_a_producers_copy_may_be_read_but_not_written(options):
+    source, destination = vectors()
+    copy = cute.compile("copy.mlir", source, destination, options=options)
+    copied = Foreign(source, flags=IS_COPIED)
+    copy(copied, destination)
+    np.testing.assert_array_equal(destination, source)
+    for output in (copied, cute.from_dlpack(copied)):
+        with pytest.raises(ValueError, match=r"'dst'.*a copy that its DLPack producer made"):
+            copy(destination, output)
+
+
+@pytest.mark.parametrize("flags", [1, IS_COPIED])
+def test_a_field_that_cannot_be_written_is_refused(options, flags):
+    source, destination = vectors()
+    text = in_kernel("%job", "cute.store(%job[to], 1, %job[from][1])")
+    job = {"from": Foreign(source, flags=flags), "to": destination}
+    function = cute.compile(text, job, options=options)
+    function(job)
+    assert destination[1] == source[1]
+    with pytest.raises(ValueError, match="and the function writes to it"):
+        function({"from": source, "to": Foreign(destination, flags=flags)})
+
+
+@pytest.mark.parametrize("flags", [1, IS_COPIED])
+def test_an_operator_refuses_an_output_that_cannot_be_written(options, flags):
+    a, d = np.ones((2, 8, 8), np.float32)
+    operator = ops.get_operators(ops.GemmArguments(a, a, d))[0]
+    with pytest.raises(ValueError, match=r"'d'.*(read-only|a copy)"):
+        operator.run(ops.GemmArguments(a, a, Foreign(d, flags=flags)), tvm_ffi=bool(options))
+
+
+def test_the_process_may_exit_while_a_daemon_thread_compiles(tmp_path, monkeypatch):
+    script = """if True:
+        import os, sys, threading, time, cute_mlir as cute
+        fake = cute.make_fake_compact_tensor(cute.Float32, (64,))
+        def compile():
+            cute.compile("copy.mlir", fake, fake, device="cuda", target="80", options="--no-cache")
+        threading.Thread(target=compile, daemon=True).start()
+        while not os.path.exists(sys.argv[1] + ".started"):
+            time.sleep(0.01)
+        if not os.fork():  # the child has no thread to wait for
+            sys.exit()
+        os.wait()"""
+    slow = tmp_path / "ptxas"
+    slow.write_text('#!/bin/sh\ntouch "$0.started"\nsleep 1\ntouch "$0.ended"\n')
+    slow.chmod(0o755)
+    monkeypatch.setenv("CUTE_PTXAS", str(slow))
+    python("-c", script, slow)
+    assert (tmp_path / "ptxas.ended").exists()  # so the exit has waited for the compile
 
 
 def test_a_byte_offset_counts_for_data_and_alignment():

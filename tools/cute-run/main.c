@@ -220,6 +220,21 @@ static bool find_tensors(const Run *run, const Option *pairs) {
   return true;
 }
 
+static const char *path_of(const char *pair) { return strchr(pair, '=') + 1; }
+
+static bool check_outputs(const Run *run, const char *file) {
+  const Option *outputs = &run->options[OPTION_OUT], *expected = &run->options[OPTION_EXPECT];
+  for (int i = 0; i < outputs->count; i++) {
+    const char *path = path_of(outputs->values[i]);
+    if (!cute_tool_check_output(path, file, run->program, &run->arguments))
+      return false;
+    for (int j = 0; j < expected->count; j++)
+      if (!cute_file_check_spares(path, path_of(expected->values[j])))
+        return cute_tool_report();
+  }
+  return true;
+}
+
 // ---- The call and its results
 
 static CuteStatus call(void *data, void *stream) {
@@ -246,7 +261,7 @@ static bool check_results(const Run *run) {
   const Option *pairs = &run->options[OPTION_EXPECT];
   bool ok = true;
   for (int i = 0; i < pairs->count; i++) {
-    const char *pair = pairs->values[i], *path = strchr(pair, '=') + 1;
+    const char *pair = pairs->values[i], *path = path_of(pair);
     if (cute_input_expect(find_tensor(run, pair), path, run->rtol, run->atol) == CUTE_OK)
       fprintf(stderr, "%.*s matches %s\n", (int)(path - 1 - pair), pair, path);
     else
@@ -261,7 +276,7 @@ static bool stage_outputs(const Run *run) {
     const char *pair = pairs->values[i];
     Bytes npy;
     npy.data = cute_input_to_npy(find_tensor(run, pair), &npy.size);
-    if (!npy.data || !cute_file_stage(&run->outputs[i], strchr(pair, '=') + 1, npy, DEFFILEMODE))
+    if (!npy.data || !cute_file_stage(&run->outputs[i], path_of(pair), npy, DEFFILEMODE))
       return fail_for(pair);
   }
   return true;
@@ -293,7 +308,8 @@ static int run_file(const char *file, const Option *options) {
   Run run = {.options = options};
   if (!read_options(&run))
     return EXIT_USAGE;
-  bool ok = obtain_function(&run, file) && match_arguments(&run) && execute(&run);
+  bool ok = obtain_function(&run, file) && match_arguments(&run) && check_outputs(&run, file) &&
+            execute(&run);
   cute_function_destroy(run.function);
   cute_arguments_destroy(&run.arguments);
   free(run.parameters);

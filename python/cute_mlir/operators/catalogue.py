@@ -23,6 +23,7 @@ Filter: TypeAlias = Callable[[Metadata], bool]
 Progress: TypeAlias = Callable[[int, int, "Operator", float], object]
 
 _CHECK, _LINE_INFO, _CACHE = range(3)  # CuteFlag
+_OUTPUTS = (None, None, "d", *[None] * 11, "workspace")  # among the values of a run
 
 
 def device_or_env_target_sm() -> str:
@@ -87,7 +88,7 @@ class Operator:
             return
         on_cpu = args.d.__dlpack_device__()[0] == devices.CPU
         try:
-            tvm.call(self._tvm_ffi, values, None if on_cpu else devices.AUTO, handle)
+            tvm.call(self._tvm_ffi, values, None if on_cpu else devices.AUTO, handle, _OUTPUTS)
         except ValueError:
             _native.check_gemm(values)  # names a value that is no tensor
             raise
