@@ -13,6 +13,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <link.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -30,6 +31,8 @@ struct CuteFunction {
   char alias[32];
   void *handle, *instance;
   const LibraryFunctions *library;
+  bool waits_to_close, stays_open;
+  CuteFunction *next; // among the retired
 };
 
 static CuteFunction *keep_if(CuteFunction *function, bool ok) {
@@ -112,7 +115,7 @@ static bool open_library(CuteFunction *function, const char *path) {
 }
 
 static void close_library(CuteFunction *function) {
-  if (function->instance)
+  if (function->instance && !function->stays_open)
     function->library->close(function->instance);
   if (function->handle)
     dlclose(function->handle);
@@ -121,6 +124,23 @@ static void close_library(CuteFunction *function) {
     dlclose(still_held);
   else if (function->descriptor >= 0)
     close(function->descriptor);
+}
+
+// Closing a library with GPU code waits for the GPU, so that is left to the next cute_library_load.
+static CuteFunction *_Atomic retired;
+
+static void retire(CuteFunction *function) {
+  function->next = retired;
+  while (!atomic_compare_exchange_weak(&retired, &function->next, function))
+    continue;
+}
+
+static void close_retired(void) {
+  for (CuteFunction *function = atomic_exchange(&retired, NULL), *next; function; function = next) {
+    next = function->next;
+    close_library(function);
+    free(function);
+  }
 }
 
 static bool adopt_failure(const LibraryFunctions *library) {
@@ -143,11 +163,17 @@ static bool bind_library(CuteFunction *function) {
   function->library = library->functions;
   if (library->format >= 2)
     function->library->set_interrupt_check(cute_interrupt_is_wanted);
+  const Artifact *artifact = &function->program->artifact;
+  bool on_gpu = !artifact->simulated && artifact->kernel_count;
+  // The runtime of format 1 would unload kernels that a graph holds, and spoil any capture.
+  function->stays_open = on_gpu && library->format == 1;
+  function->waits_to_close = on_gpu && !function->stays_open;
   function->instance = function->library->open(library);
   return function->instance || adopt_failure(function->library);
 }
 
 CuteFunction *cute_library_load(const char *path) {
+  close_retired();
   CuteFunction *function = cute_allocate(1, sizeof *function);
   if (!function)
     return NULL;
@@ -167,6 +193,10 @@ void cute_function_destroy(CuteFunction *function) {
   cute_code_unlink(function->linked);
   cute_llvm_leave();
   cute_program_destroy(function->program);
+  if (function->waits_to_close) {
+    retire(function);
+    return;
+  }
   close_library(function);
   free(function);
 }

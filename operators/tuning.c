@@ -2,6 +2,7 @@
 #include "operators/choices.h"
 #include "runtime/driver.h"
 #include "runtime/error.h"
+#include "runtime/timing.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -32,7 +33,7 @@ static bool skip(const Trial *t) {
   return true;
 }
 
-// The time is infinite if the operator does not compile. The first run is not timed.
+// The time is infinite if the operator does not compile.
 static bool measure(Trial *t, DLDevice device, double *seconds) {
   GemmRun run;
   *seconds = INFINITY;
@@ -42,9 +43,7 @@ static bool measure(Trial *t, DLDevice device, double *seconds) {
     return skip(t);
   t->workspace_size = run.workspace_size;
   t->workspace = cute_device_allocate(device, t->workspace_size);
-  bool ok = t->workspace && run_trial(t, NULL) == CUTE_OK &&
-            cute_device_synchronize(device, NULL) == CUTE_OK &&
-            cute_device_time(device, run_trial, t, seconds) == CUTE_OK;
+  bool ok = t->workspace && cute_time_discreetly(device, run_trial, t, seconds);
   cute_device_free(device, t->workspace);
   return ok;
 }
@@ -71,24 +70,12 @@ static CuteOperator *find_fastest(Trial *trial, DLDevice device, CuteOperator *c
   return best;
 }
 
-// Inputs may still be on their way on any stream.
-static bool wait_for_device(DLDevice device) {
-  Visit visit;
-  if (!cute_device_enter(device, &visit))
-    return false;
-  bool ok = !cute_device_is_gpu(device) ||
-            cute_driver_check(cute_driver.cuCtxSynchronize(), "cuCtxSynchronize");
-  cute_gpu_leave(&visit);
-  return ok;
-}
-
 CuteOperator *cute_catalogue_tune(CuteCatalogue *catalogue, const CuteGemm *gemm,
                                   CuteOperator *const *operators, int count,
                                   CuteTuningHandler *handler, void *data) {
   enum { SLACK = 256 };
   Problem problem;
   if (!cute_operators_require(catalogue, "catalogue") || !cute_problem_read(&problem, gemm) ||
-      !wait_for_device(problem.device) ||
       !(count > 0 || CUTE_REFUSE("there is no operator to tune")))
     return NULL;
   // The trials write to a twin of d, with the same strides and alignment.

@@ -1,6 +1,7 @@
 // Makes an entry of a user's variant, from its description and the parameters of its `gemm`.
 #include "operators/user.h"
 
+#include "capi/shutdown.h"
 #include "compiler/declaration.h"
 #include "operators/targets.h"
 #include "runtime/error.h"
@@ -60,7 +61,10 @@ static bool find_abilities(Arena *arena, const CuteVariant *v, Abilities *abilit
   enum { WORKSPACE, ACCUMULATOR, EPILOGUE_TYPE, NAMES };
   static const char *const names[NAMES] = {"workspace", "accumulator", "epilogue_type"};
   bool has[NAMES];
-  if (!cute_declaration_find_parameters(v->path, "gemm", NAMES, names, has))
+  cute_llvm_enter();
+  bool was_read = cute_declaration_find_parameters(v->path, "gemm", NAMES, names, has);
+  cute_llvm_leave();
+  if (!was_read)
     return false;
   // Alone, either name may mean something else.
   bool takes_types = has[ACCUMULATOR] && has[EPILOGUE_TYPE];

@@ -36,16 +36,9 @@ Callable *cute_callable_create(const DeviceTable *table, const Variant *variants
 void cute_callable_destroy(Callable *callable) {
   if (!callable)
     return;
-  for (int device = 0; device < MAX_DEVICES; device++) {
-    if (!callable->modules[device])
-      continue;
-    Visit visit = {.device = device};
-    // This fails once the driver has shut down, at exit; the host's memory is still to be freed.
-    bool entered = callable->table->enter(&visit);
-    callable->table->unload(callable->modules[device]);
-    if (entered)
-      callable->table->leave(&visit);
-  }
+  for (int device = 0; device < MAX_DEVICES; device++)
+    if (callable->modules[device])
+      callable->table->unload(callable->modules[device]);
   pthread_mutex_destroy(&callable->loading);
   cute_arena_release(&callable->arena);
   free(callable);

@@ -7,6 +7,7 @@
 
 #include <inttypes.h>
 #include <pthread.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -25,8 +26,53 @@ typedef struct CudaModule {
   void *handle;
   CuAddress failure;       // the KernelFailure of kernels that check themselves, or 0
   pthread_mutex_t failing; // held from such a launch until its failure has been read
+  _Atomic bool captured;   // a graph may launch its kernels for as long as the process lives
+  struct CudaModule *next; // among the retired
   LoadedKernel kernels[];
 } CudaModule;
+
+// Those that are no longer wanted, but still loaded.
+static CudaModule *_Atomic retired;
+
+static bool enter_relaxed(const Gpu *gpu, Visit *visit) {
+  return cute_device_enter((DLDevice){kDLCUDA, gpu->ordinal}, visit);
+}
+
+// ---- Unloading
+
+static void retire(CudaModule *module) {
+  module->next = retired;
+  while (!atomic_compare_exchange_weak(&retired, &module->next, module))
+    continue;
+}
+
+static void unload(Module *base) {
+  CudaModule *module = (CudaModule *)base;
+  pthread_mutex_destroy(&module->failing);
+  if (module->handle && !module->captured)
+    retire(module);
+  else
+    free(module);
+}
+
+// Those of one GPU, or of all for NULL.
+static void unload_retired(const Gpu *gpu) {
+  for (CudaModule *module = atomic_exchange(&retired, NULL), *next; module; module = next) {
+    next = module->next;
+    if (gpu && module->gpu != gpu) {
+      retire(module);
+      continue;
+    }
+    Visit visit;
+    if (enter_relaxed(module->gpu, &visit)) {
+      cute_driver.cuModuleUnload(module->handle);
+      cute_gpu_leave(&visit);
+    }
+    free(module);
+  }
+}
+
+void cute_cuda_unload_retired(void) { unload_retired(NULL); }
 
 // ---- Loading
 
@@ -89,16 +135,6 @@ static bool load_kernels(CudaModule *module, const Artifact *artifact) {
   return result == CU_NOT_FOUND || cute_driver_check(result, "cuModuleGetGlobal");
 }
 
-static void unload(Module *base) {
-  CudaModule *module = (CudaModule *)base;
-  if (module->handle) {
-    cute_driver.cuCtxSynchronize();
-    cute_driver.cuModuleUnload(module->handle);
-  }
-  pthread_mutex_destroy(&module->failing);
-  free(module);
-}
-
 static Module *load(int device, const Variant *variants, int count) {
   const Gpu *gpu = cute_gpu_find(device);
   const Variant *variant = choose_variant(gpu, variants, count);
@@ -113,13 +149,16 @@ static Module *load(int device, const Variant *variants, int count) {
   module->gpu = gpu;
   pthread_mutex_init(&module->failing, NULL);
 
-  // The first call may be one that a graph is capturing.
-  int mode = CU_CAPTURE_RELAXED;
-  cute_driver.cuThreadExchangeStreamCaptureMode(&mode);
-  bool ok = !artifact->kernel_count || load_kernels(module, artifact);
-  cute_driver.cuThreadExchangeStreamCaptureMode(&mode);
-  if (ok)
+  if (!artifact->kernel_count)
     return &module->base;
+  unload_retired(gpu);
+  Visit visit;
+  if (enter_relaxed(gpu, &visit)) {
+    bool ok = load_kernels(module, artifact);
+    cute_gpu_leave(&visit);
+    if (ok)
+      return &module->base;
+  }
   unload(&module->base);
   return NULL;
 }
@@ -204,6 +243,29 @@ static bool launch_checked(const CudaModule *module, LoadedKernel *kernel, const
   return !failure.failed || report_failure(module, &failure);
 }
 
+static bool launch_and_wait(CudaModule *module, LoadedKernel *kernel, const Launch *launch) {
+  Visit visit;
+  if (!enter_relaxed(module->gpu, &visit))
+    return locate(launch);
+  pthread_mutex_lock(&module->failing);
+  bool ok = launch_checked(module, kernel, launch);
+  pthread_mutex_unlock(&module->failing);
+  cute_gpu_leave(&visit);
+  return ok;
+}
+
+// The default stream cannot be captured.
+static bool note_capture(CudaModule *module, void *stream) {
+  if (!stream || atomic_load_explicit(&module->captured, memory_order_relaxed))
+    return true;
+  int capturing = 0;
+  if (!CUTE_DRIVER(cuStreamIsCapturing, stream, &capturing))
+    return false;
+  if (capturing)
+    module->captured = true;
+  return true;
+}
+
 static bool holds_address(const Memory *memory, uintptr_t address) {
   uintptr_t low = (uintptr_t)memory->address, high = low;
   for (int i = 0; i < memory->rank; i++) {
@@ -249,12 +311,9 @@ static bool launch_kernel(Module *base, const Launch *launch) {
     if (m->pattern->pointer->space == SPACE_GENERIC && m->rank >= 0 &&
         !check_not_on_cpu(&base->variant->artifact->kernels[launch->kernel], launch, m))
       return false;
-  if (!module->failure)
-    return enqueue(module, kernel, launch) || locate(launch);
-  pthread_mutex_lock(&module->failing);
-  bool ok = launch_checked(module, kernel, launch);
-  pthread_mutex_unlock(&module->failing);
-  return ok;
+  if (module->failure)
+    return launch_and_wait(module, kernel, launch);
+  return (note_capture(module, launch->stream) && enqueue(module, kernel, launch)) || locate(launch);
 }
 
 static bool occupancy(Module *base, int index, int threads, int64_t shared_bytes, int *blocks) {

@@ -24,8 +24,9 @@ typedef struct Module {
 // A thread's stay on one device.
 typedef struct Visit {
   int device; // may be CUTE_DEVICE_AUTO on entry
-  bool restore;
+  bool restore, relaxed;
   void *previous;
+  int capture_mode; // to put back, if it was relaxed
 } Visit;
 
 // Gets the simulator's memory reports, unless `report` is NULL.
@@ -45,12 +46,13 @@ typedef struct Launch {
   const Reporter *reporter;
 } Launch;
 
-// A function that fails records why. Those after `leave` run during a visit.
+// A function that fails records why. Those after `leave`, but for `unload`, run during a visit.
 typedef struct DeviceTable {
   bool (*enter)(Visit *visit);
   void (*leave)(const Visit *visit);
   // Loads the variant that suits the device best.
   Module *(*load)(int device, const Variant *variants, int count);
+  // Waits for nothing, though the module's kernels may be queued, or held by a graph.
   void (*unload)(Module *module);
   bool (*launch)(Module *module, const Launch *launch);
   bool (*occupancy)(Module *module, int kernel, int threads, int64_t shared_bytes, int *blocks);
@@ -58,6 +60,9 @@ typedef struct DeviceTable {
 } DeviceTable;
 
 extern const DeviceTable cute_cuda_device;
+// The driver unloads code only once the whole GPU is idle, so the table's `unload` leaves that to
+// the next `load`, which has to wait as well. This does it now.
+void cute_cuda_unload_retired(void);
 
 // Whether the launch's shared memory is within the limit; records the failure if not.
 bool cute_launch_check_shared(const Launch *launch, int64_t static_bytes, int64_t limit,

@@ -179,6 +179,9 @@ bool cute_gpu_enter(Visit *visit) {
 }
 
 void cute_gpu_leave(const Visit *visit) {
+  int mode = visit->capture_mode;
+  if (visit->relaxed)
+    cute_driver.cuThreadExchangeStreamCaptureMode(&mode);
   if (visit->restore)
     cute_driver.cuCtxSetCurrent(visit->previous);
 }

@@ -33,6 +33,7 @@ enum {
   CU_LAUNCH_CLUSTER = 4,
   CU_LAUNCH_EARLY = 6, // programmatic stream serialization
   CU_CAPTURE_RELAXED = 2,
+  CU_STREAM_NON_BLOCKING = 1,
 };
 
 typedef struct CuLaunchAttribute {
@@ -59,7 +60,6 @@ typedef struct CuLaunchConfig {
   X(cuCtxGetCurrent, void **context)                                                               \
   X(cuCtxSetCurrent, void *context)                                                                \
   X(cuCtxGetDevice, int *device)                                                                   \
-  X(cuCtxSynchronize, void)                                                                        \
   X(cuModuleLoadDataEx, void **module, const void *image, unsigned count, int *options,            \
     void **values)                                                                                 \
   X(cuModuleUnload, void *module)                                                                  \
@@ -74,6 +74,7 @@ typedef struct CuLaunchConfig {
     void **parameters, void **extra)                                                               \
   X(cuLaunchKernelEx, const CuLaunchConfig *config, void *function, void **parameters,             \
     void **extra)                                                                                  \
+  X(cuLaunchHostFunc, void *stream, void (*function)(void *data), void *data) \
   X(cuTensorMapEncodeTiled, void *map, int data_type, uint32_t rank, void *address,                \
     const uint64_t *extents, const uint64_t *strides, const uint32_t *box,                         \
     const uint32_t *element_strides, int interleave, int swizzle, int l2_promotion, int fill)      \
@@ -135,7 +136,8 @@ void cute_gpu_leave(const Visit *visit);
 static inline bool cute_device_is_gpu(DLDevice device) {
   return device.device_type == kDLCUDA || device.device_type == kDLCUDAManaged;
 }
-// As cute_gpu_enter, but takes the CPU too, where there is nothing to do.
+// As cute_gpu_enter, but takes the CPU too, where there is nothing to do. The visit may allocate,
+// load and wait: by default that would spoil any graph that any thread is capturing.
 bool cute_device_enter(DLDevice device, Visit *visit);
 
 #endif

@@ -52,6 +52,7 @@ static bool fill_instance(LoadedLibrary *instance, const Library *library) {
 static void close_instance(void *data) {
   LoadedLibrary *instance = data;
   cute_callable_destroy(instance->callable);
+  cute_cuda_unload_retired(); // this copy of the runtime may be about to go
   for (int i = 0; i < instance->count; i++)
     cute_arena_release(&instance->artifacts[i].arena);
   free(instance->artifacts);

@@ -26,7 +26,7 @@ typedef struct Library {
 // How another copy of the runtime calls the library, whose code is bound to its own copy.
 typedef struct LibraryFunctions {
   void *(*open)(const Library *library);
-  void (*close)(void *instance);
+  void (*close)(void *instance); // waits for the GPUs that it ran on
   CuteStatus (*call)(void *instance, const CuteArgument *arguments, int count, int device,
                      void *stream);
   CuteStatus (*error_status)(void);

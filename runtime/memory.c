@@ -13,7 +13,15 @@ enum { ALLOCATION_ALIGNMENT = 256 };
 bool cute_device_enter(DLDevice device, Visit *visit) {
   Space space;
   *visit = (Visit){.device = device.device_id};
-  return cute_device_space(device, &space) && (space == SPACE_GENERIC || cute_gpu_enter(visit));
+  if (!cute_device_space(device, &space))
+    return false;
+  if (space == SPACE_GENERIC)
+    return true;
+  if (!cute_gpu_enter(visit))
+    return false;
+  visit->capture_mode = CU_CAPTURE_RELAXED;
+  visit->relaxed = cute_driver.cuThreadExchangeStreamCaptureMode(&visit->capture_mode) == CU_SUCCESS;
+  return true;
 }
 
 CuteStatus cute_device_synchronize(DLDevice device, void *stream) {

@@ -1,6 +1,7 @@
 // Times work on a device: the median of several batches.
-#include "runtime/driver.h"
+#include "runtime/timing.h"
 
+#include "runtime/driver.h"
 #include "runtime/error.h"
 
 #include <stdlib.h>
@@ -9,11 +10,13 @@
 enum { SAMPLES = 21, FEWEST_SAMPLES = 3, LARGEST_BATCH = 200 };
 // In seconds. A batch is a burst, too short for a GPU's power limit to slow it.
 static const double BATCH_TIME = 2e-3, SHORT_WORK = 500e-6, ENOUGH_TIME = 1;
-static const struct timespec PAUSE = {.tv_nsec = 10000000};
+// The GPU rests for both before a batch. The second holds its stream, while the batch is queued.
+static const struct timespec PAUSE = {.tv_nsec = 7000000}, HOLD = {.tv_nsec = 3000000};
 
 typedef struct Timer {
   CuteWork *work;
   void *data;
+  bool discreet;
   int batch;
   void *stream, *start, *end, *graph; // on a GPU
 } Timer;
@@ -40,11 +43,17 @@ static bool sample_cpu(const Timer *timer, double *seconds) {
   return ok;
 }
 
-// One run that is not timed keeps the GPU busy while the batch is queued.
+static void hold(void *unused) {
+  (void)unused;
+  nanosleep(&HOLD, NULL);
+}
+
+// One run that is not timed wakes the GPU.
 static bool sample_gpu(const Timer *timer, double *seconds) {
   float milliseconds = 0;
   nanosleep(&PAUSE, NULL);
-  bool ok = timer->work(timer->data, timer->stream) == CUTE_OK &&
+  bool ok = CUTE_DRIVER(cuLaunchHostFunc, timer->stream, hold, NULL) &&
+ timer->work(timer->data, timer->stream) == CUTE_OK &&
             CUTE_DRIVER(cuEventRecord, timer->start, timer->stream) && run_batch(timer) &&
             CUTE_DRIVER(cuEventRecord, timer->end, timer->stream) &&
             CUTE_DRIVER(cuEventSynchronize, timer->end) &&
@@ -77,7 +86,7 @@ static bool measure(Timer *timer, bool (*sample)(const Timer *, double *), doubl
     return false;
   timer->batch =
       estimate * LARGEST_BATCH < BATCH_TIME ? LARGEST_BATCH : 1 + (int)(BATCH_TIME / estimate);
-  if (timer->stream && estimate < SHORT_WORK)
+  if (timer->stream && !timer->discreet && estimate < SHORT_WORK)
     capture(timer);
 
   double times[SAMPLES], start = now();
@@ -91,7 +100,8 @@ static bool measure(Timer *timer, bool (*sample)(const Timer *, double *), doubl
 }
 
 static bool measure_gpu(Timer *timer, double *median) {
-  bool ok = CUTE_DRIVER(cuStreamCreate, &timer->stream, 0) &&
+  bool ok = (timer->discreet || CUTE_DRIVER(cuStreamSynchronize, NULL)) &&
+ CUTE_DRIVER(cuStreamCreate, &timer->stream, CU_STREAM_NON_BLOCKING) &&
             CUTE_DRIVER(cuEventCreate, &timer->start, 0) &&
             CUTE_DRIVER(cuEventCreate, &timer->end, 0) && measure(timer, sample_gpu, median);
   if (timer->graph)
@@ -105,13 +115,21 @@ static bool measure_gpu(Timer *timer, double *median) {
   return ok;
 }
 
-CuteStatus cute_device_time(DLDevice device, CuteWork *work, void *data, double *seconds) {
+static bool measure_on(DLDevice device, Timer timer, double *seconds) {
   Visit visit;
   if (!cute_device_enter(device, &visit))
-    return cute_error_status();
-  Timer timer = {.work = work, .data = data, .batch = 1};
+    return false;
+  timer.batch = 1;
   bool ok = cute_device_is_gpu(device) ? measure_gpu(&timer, seconds)
                                        : measure(&timer, sample_cpu, seconds);
   cute_gpu_leave(&visit);
-  return cute_status(ok);
+  return ok;
+}
+
+CuteStatus cute_device_time(DLDevice device, CuteWork *work, void *data, double *seconds) {
+  return cute_status(measure_on(device, (Timer){.work = work, .data = data}, seconds));
+}
+
+bool cute_time_discreetly(DLDevice device, CuteWork *work, void *data, double *seconds) {
+  return measure_on(device, (Timer){.work = work, .data = data, .discreet = true}, seconds);
 }

@@ -29,6 +29,7 @@ StandIn stand_in;
 
 static Context contexts[STAND_IN_GPUS] = {{0, 9, 0, 132, 232448}, {1, 8, 6, 84, 101376}};
 static _Thread_local Context *current;
+static _Thread_local int capture_mode;
 static bool initialized;
 static void *capturing;
 static int graph_size, elapsed_launches;
@@ -138,7 +139,12 @@ CuResult cuCtxGetDevice(int *device) {
   return in_context();
 }
 
+// Only libraries in format 1 call this.
+CuResult cuCtxSynchronize(void);
 CuResult cuCtxSynchronize(void) { return cuStreamSynchronize(NULL); }
+
+// For a call that the real driver forbids beside a capture, unless the thread has relaxed that.
+static void note_unsafe_call(void) { stand_in.unsafe_calls += capture_mode != CU_CAPTURE_RELAXED; }
 
 // ---- Modules. All the kernels of one are the same function.
 
@@ -147,6 +153,7 @@ CuResult cuModuleLoadDataEx(void **module, const void *image, unsigned count, in
   MAY_FAIL();
   if (!current)
     return INVALID_CONTEXT;
+  note_unsafe_call();
   if (stand_in.refuses_cubins && strncmp(image, "\177ELF", 4) == 0)
     return NO_BINARY;
   Function *function = calloc(1, sizeof *function);
@@ -169,7 +176,11 @@ CuResult cuModuleLoadDataEx(void **module, const void *image, unsigned count, in
 CuResult cuModuleUnload(void *module) {
   if (((Function *)module)->context != current)
     return INVALID_CONTEXT;
+  note_unsafe_call();
+  stand_in.synchronizations++;
   stand_in.modules--;
+  if (getenv("STAND_IN_TRACE"))
+    fputs("unload\n", stderr);
   return take(module);
 }
 
@@ -238,6 +249,7 @@ static CuResult enqueue(const CuLaunchConfig *config, void *handle, void **param
     memcpy(&launch.parameters[i], parameters[i], sizeof(uint64_t));
 
   stand_in.last = launch;
+  stand_in.default_stream_uses += !launch.stream;
   if (capturing && capturing == launch.stream) {
     stand_in.captured_launches++;
     graph_size++;
@@ -273,6 +285,11 @@ CuResult cuLaunchKernelEx(const CuLaunchConfig *config, void *function, void **p
   return enqueue(config, function, parameters);
 }
 
+CuResult cuLaunchHostFunc(void *stream, void (*function)(void *data), void *data) {
+  MAY_FAIL();
+  return in_context();
+}
+
 CuResult cuTensorMapEncodeTiled(void *map, int data_type, uint32_t rank, void *address,
                                 const uint64_t *extents, const uint64_t *strides,
                                 const uint32_t *box, const uint32_t *element_strides,
@@ -297,12 +314,16 @@ CuResult cuTensorMapEncodeTiled(void *map, int data_type, uint32_t rank, void *a
 
 CuResult cuMemAlloc_v2(CuAddress *address, size_t size) {
   MAY_FAIL();
+  note_unsafe_call();
   *address = (uintptr_t)aligned_alloc(256, (size + 255) / 256 * 256);
   stand_in.handles += *address != 0;
   return *address ? in_context() : CU_OUT_OF_MEMORY;
 }
 
-CuResult cuMemFree_v2(CuAddress address) { return take((void *)address); }
+CuResult cuMemFree_v2(CuAddress address) {
+  note_unsafe_call();
+  return take((void *)address);
+}
 
 CuResult cuMemAllocAsync(CuAddress *address, size_t size, void *stream) {
   return cuMemAlloc_v2(address, size);
@@ -320,12 +341,15 @@ CuResult cuMemcpy(CuAddress to, CuAddress from, size_t size) {
 
 CuResult cuStreamCreate(void **stream, unsigned flags) {
   MAY_FAIL();
+  stand_in.default_stream_uses += flags != CU_STREAM_NON_BLOCKING;
   return give(stream);
 }
 CuResult cuStreamDestroy_v2(void *stream) { return take(stream); }
 
 CuResult cuStreamSynchronize(void *stream) {
   MAY_FAIL();
+  note_unsafe_call();
+  stand_in.default_stream_uses += !stream;
   stand_in.synchronizations++;
   return capturing && capturing == stream ? CAPTURE_UNSUPPORTED : in_context();
 }
@@ -351,6 +375,9 @@ CuResult cuStreamEndCapture(void *stream, void **graph) {
 
 CuResult cuThreadExchangeStreamCaptureMode(int *mode) {
   MAY_FAIL();
+  int old = capture_mode;
+  capture_mode = *mode;
+  *mode = old;
   return CU_SUCCESS;
 }
 

@@ -162,3 +162,20 @@ def test_ptxas_is_blamed_on_the_piece_of_ptx_that_it_refuses(run, wrong):
     assert re.match(
         r"\S*source.mlir:5:\d+: error", run.compile(source, "--emit=cubin", status=1).stderr
     )
+
+
+@stand_in
+@pytest.mark.skipif(not shutil.which("cc"), reason="needs a C compiler")
+def test_a_dropped_library_is_unloaded_by_the_next_load(driver, tmp_path, monkeypatch):
+    monkeypatch.setenv("CUTE_PTXAS", "none")
+    tool("cute-compile", *ADD, "--emit=lib", "-o", tmp_path / "add.so")
+    script = """if True:
+        import os, sys, cute_mlir as cute, numpy as np
+        from capsules import Foreign
+        a = Foreign(np.ones(64, "f"), device=(2, 0))
+        for _ in range(3):
+            cute.load(sys.argv[1])(a, a, a)
+            print("dropped", len(os.listdir("/proc/self/fd")), file=sys.stderr, flush=True)"""
+    trace = python("-c", script, tmp_path / "add.so").stderr
+    assert re.findall("unload|dropped", trace) == ["dropped", *["unload", "dropped"] * 2]
+    assert len(set(re.findall(r"dropped \d+", trace))) == 1

@@ -26,7 +26,9 @@ static Callable *callable;
 // Each target's PTX is its name. The list ends with NULL.
 static void load(const char *const *targets) {
   cute_callable_destroy(callable);
-  CHECK_INT(driver->modules, 0);
+  cute_cuda_unload_retired();
+  CHECK_INT(driver->modules, driver->captured_launches > 0);
+  CHECK_INT(driver->unsafe_calls, 0);
   *driver = (StandIn){.parameter_count = 1};
   int count = 0;
   for (; targets[count]; count++) {
@@ -197,6 +199,23 @@ static void test_graph_on_another_stream(void) {
   cute_driver.cuGraphDestroy(graph);
 }
 
+static void replace_callable(void) {
+  cute_callable_destroy(callable);
+  callable = cute_callable_create(&cute_cuda_device, variants, 1);
+}
+
+static void test_code_is_unloaded_by_the_next_load(void) {
+  LOAD("sm_80");
+  CHECK_OK(call(1));
+  for (int i = 0; i < 1000; i++) {
+    int waits = driver->synchronizations;
+    replace_callable();
+    CHECK_INT(driver->synchronizations, waits);
+    CHECK_OK(call_on(gpu(0), gpu(0), -1, data));
+  }
+  CHECK_INT(driver->modules, 2); // loading on one GPU does not wait for the other
+}
+
 static void test_failed_kernel(void) {
   static const char text[] = "k.mlir:7:3\0row {} of {}";
   LOAD("sm_90a");
@@ -264,6 +283,7 @@ int main(void) {
   test_shared_memory_opt_in();
   test_choice_of_code();
   test_graph_on_another_stream();
+  test_code_is_unloaded_by_the_next_load();
   test_failed_kernel();
   test_cpu_address_in_a_launch();
   test_services();

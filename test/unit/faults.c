@@ -215,6 +215,7 @@ static bool play(const Scenario *scenario, int fault) {
   cute_program_destroy(now.program);
   cute_input_destroy(now.input);
   cute_compiler_destroy(now.compiler);
+  cute_cuda_unload_retired();
   CHECK_THAT(!driver->handles && (!fault || count_entries("/proc/self/fd") == files),
              "%s, fault %d leaves a handle or a file open", scenario->name, fault);
   driver->handles = 0;

@@ -125,6 +125,10 @@ static void test_on_gpus(void) {
   CHECK_INT(driver->launches, 4);
   CHECK_INT(driver->handles, handles);
 
+  driver->default_stream_uses = 0;
+  CHECK(cute_catalogue_tune(catalogue, &gemm, &op, 1, NULL, NULL) == op);
+  CHECK(!driver->default_stream_uses && !driver->captured_launches && !driver->unsafe_calls);
+
   y->device = ampere;
   CHECK_INT(cute_operator_run(op, &gemm, NULL, 0, NULL), CUTE_ERROR_ARGUMENT);
   CHECK_TEXT(cute_error_message(), "'a' is on cuda:0, but 'b' is on cuda:1");
@@ -152,6 +156,7 @@ int main(void) {
   test_calls_chained_on_a_failure();
   test_on_gpus();
   cute_catalogue_destroy(catalogue);
+  cute_cuda_unload_retired();
   CHECK_INT(driver->handles, 0);
   return check_status();
 }
