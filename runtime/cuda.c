@@ -313,7 +313,8 @@ static bool launch_kernel(Module *base, const Launch *launch) {
       return false;
   if (module->failure)
     return launch_and_wait(module, kernel, launch);
-  return (note_capture(module, launch->stream) && enqueue(module, kernel, launch)) || locate(launch);
+  return (note_capture(module, launch->stream) && enqueue(module, kernel, launch)) ||
+         locate(launch);
 }
 
 static bool occupancy(Module *base, int index, int threads, int64_t shared_bytes, int *blocks) {

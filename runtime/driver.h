@@ -74,7 +74,7 @@ typedef struct CuLaunchConfig {
     void **parameters, void **extra)                                                               \
   X(cuLaunchKernelEx, const CuLaunchConfig *config, void *function, void **parameters,             \
     void **extra)                                                                                  \
-  X(cuLaunchHostFunc, void *stream, void (*function)(void *data), void *data) \
+  X(cuLaunchHostFunc, void *stream, void (*function)(void *data), void *data)                      \
   X(cuTensorMapEncodeTiled, void *map, int data_type, uint32_t rank, void *address,                \
     const uint64_t *extents, const uint64_t *strides, const uint32_t *box,                         \
     const uint32_t *element_strides, int interleave, int swizzle, int l2_promotion, int fill)      \

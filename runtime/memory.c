@@ -20,7 +20,8 @@ bool cute_device_enter(DLDevice device, Visit *visit) {
   if (!cute_gpu_enter(visit))
     return false;
   visit->capture_mode = CU_CAPTURE_RELAXED;
-  visit->relaxed = cute_driver.cuThreadExchangeStreamCaptureMode(&visit->capture_mode) == CU_SUCCESS;
+  visit->relaxed =
+      cute_driver.cuThreadExchangeStreamCaptureMode(&visit->capture_mode) == CU_SUCCESS;
   return true;
 }
 

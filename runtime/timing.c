@@ -53,7 +53,7 @@ static bool sample_gpu(const Timer *timer, double *seconds) {
   float milliseconds = 0;
   nanosleep(&PAUSE, NULL);
   bool ok = CUTE_DRIVER(cuLaunchHostFunc, timer->stream, hold, NULL) &&
- timer->work(timer->data, timer->stream) == CUTE_OK &&
+            timer->work(timer->data, timer->stream) == CUTE_OK &&
             CUTE_DRIVER(cuEventRecord, timer->start, timer->stream) && run_batch(timer) &&
             CUTE_DRIVER(cuEventRecord, timer->end, timer->stream) &&
             CUTE_DRIVER(cuEventSynchronize, timer->end) &&
@@ -101,7 +101,7 @@ static bool measure(Timer *timer, bool (*sample)(const Timer *, double *), doubl
 
 static bool measure_gpu(Timer *timer, double *median) {
   bool ok = (timer->discreet || CUTE_DRIVER(cuStreamSynchronize, NULL)) &&
- CUTE_DRIVER(cuStreamCreate, &timer->stream, CU_STREAM_NON_BLOCKING) &&
+            CUTE_DRIVER(cuStreamCreate, &timer->stream, CU_STREAM_NON_BLOCKING) &&
             CUTE_DRIVER(cuEventCreate, &timer->start, 0) &&
             CUTE_DRIVER(cuEventCreate, &timer->end, 0) && measure(timer, sample_gpu, median);
   if (timer->graph)

@@ -39,9 +39,20 @@ static const char *unused_name(Specializer *s, const char *name) {
   return with_suffix(s, name, *suffix);
 }
 
+// Later stages put these beside the kernels.
+static bool is_needed_later(const char *name) {
+  static const char *const names[] = {"vprintf", "cute_failure", "cute_kernel_fail",
+                                      "cute_is_simulated"};
+  for (size_t i = 0; i < sizeof names / sizeof *names; i++)
+    if (strcmp(name, names[i]) == 0)
+      return true;
+  return false;
+}
+
 // A PTX name has only letters, digits and underscores.
 const char *cute_instance_name(Specializer *s, const char *name) {
-  char *text = cute_arena_format(s->g.arena, "%s%s", strchr("0123456789_", *name) ? "k" : "", name);
+  char *text = cute_arena_format(s->g.arena, "%s%s%s", strchr("0123456789_", *name) ? "k" : "",
+                                 name, is_needed_later(name) ? "_" : "");
   for (char *c = text; *c; c++)
     if (!strchr("0123456789", *c) && (unsigned)((*c | 0x20) - 'a') >= 26)
       *c = '_';

@@ -2,8 +2,8 @@
 //
 // It has two GPUs, sm_90 and sm_86, whose memory is the host's. It runs no kernel, but refuses what
 // the real driver refuses and records what it was asked. With STAND_IN_TRACE set it also prints
-// each load, unload and launch on stderr, and with STAND_IN_TRACE_INIT, cuInit. STAND_IN_GPU="8.8 99" gives
-// the first GPU another compute capability, and other KiB of shared memory.
+// each load, unload and launch on stderr, and with STAND_IN_TRACE_INIT, cuInit. STAND_IN_GPU="8.8
+// 99" gives the first GPU another compute capability, and other KiB of shared memory.
 #ifndef CUTE_TEST_DRIVER_STAND_IN_H
 #define CUTE_TEST_DRIVER_STAND_IN_H
 
@@ -33,7 +33,7 @@ typedef struct StandIn {
   int launches, captured_launches, synchronizations, modules, loads;
   int default_stream_uses; // streams that wait for it count too
   int unsafe_calls;        // those that would spoil another thread's capture
-  char image[16]; // the start of the last one that was loaded
+  char image[16];          // the start of the last one that was loaded
   StandInLaunch last;
   TensorMapSpec map;
 } StandIn;

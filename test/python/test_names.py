@@ -8,12 +8,16 @@ import pytest
 from harness import BIN, ROOT, in_kernel, tool
 
 
-@pytest.mark.parametrize("name", ["function_name", "inlined_at", "WARP_SZ", "cute_code"])
+@pytest.mark.parametrize(
+    "name", ["function_name", "inlined_at", "WARP_SZ", "cute_code", "vprintf", "cute_failure"]
+)
 def test_a_kernel_may_have_any_name(run, name):
-    source = in_kernel("%x", "cute.store(%x, 0, 7)").replace("@kernel", f"@{name}")
+    source = in_kernel("%x", 'cute.store(%x, 0, 7)\ncute.printf("done")').replace(
+        "@kernel", f"@{name}"
+    )
     assert run(source, x=np.zeros(1, np.int32))["x"] == 7
     if shutil.which("ptxas"):
-        run.compile(source, "--emit=cubin", x="1xi32")
+        run.compile(source, "--emit=cubin", "--check", x="?xi32")
 
 
 PARAMETERS = [
