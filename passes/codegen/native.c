@@ -1,13 +1,16 @@
 // Compiles host code, and simulated kernels with it, to an object file for the CPU.
 #include "passes/codegen/codegen.h"
+#include "passes/codegen/effort.h"
 
 #include <string.h>
 
 // Host code runs once a call and is mostly straight, so it gets the least that is worth its time.
-static const char HOST_PIPELINE[] = "globaldce,function(sroa,early-cse,simplifycfg)";
-static const char SIMULATOR_PIPELINE[] =
-    "always-inline,globaldce,function(sroa,early-cse,simplifycfg,instcombine<no-verify-fixpoint>,"
-    "loop-mssa(licm),simplifycfg)";
+static const Pipelines HOST_PIPELINES = {.cleaning = "globaldce,function(sroa,early-cse,simplifycfg)"};
+static const Pipelines SIMULATOR_PIPELINES = {
+    .inlining = "always-inline,globaldce",
+    .cleaning = "function(sroa,early-cse,simplifycfg)",
+    .thorough = "function(instcombine<no-verify-fixpoint>,loop-mssa(licm),simplifycfg)",
+    .most_accesses_in_block = 1280};
 
 static const char KERNEL_TABLE[] = "cute.kernels";
 
@@ -114,6 +117,6 @@ Bytes cute_codegen_native(Algebra *g, Unit *unit, const NativeCode *code) {
     return (Bytes){0};
   add_constant(unit->module, code->symbol,
                LLVMConstStructInContext(unit->context, fields, 2, false));
-  cute_unit_optimize(unit, has_kernels ? SIMULATOR_PIPELINE : HOST_PIPELINE);
+  cute_unit_optimize_within_bounds(unit, has_kernels ? &SIMULATOR_PIPELINES : &HOST_PIPELINES);
   return cute_unit_emit(unit, LLVMObjectFile);
 }

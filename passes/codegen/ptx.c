@@ -1,5 +1,6 @@
 // Compiles kernels to PTX.
 #include "passes/codegen/codegen.h"
+#include "passes/codegen/effort.h"
 #include "passes/codegen/inline_ptx.h"
 #include "passes/codegen/ptx_version.h"
 #include "passes/codegen/toolkit.h"
@@ -10,11 +11,14 @@
 
 // Kernels arrive unrolled and vectorised, so most of default<O3> would only cost time. What is
 // left is to inline, to put fragments in registers, and to simplify and hoist address arithmetic.
-static const char PIPELINE[] =
-    "nvvm-reflect,always-inline,globaldce,function("
-    "nvvm-intr-range,sroa,early-cse<memssa>,simplifycfg,instcombine<no-verify-fixpoint>,"
-    "reassociate,loop-mssa(loop-rotate,licm),loop(indvars,loop-deletion,loop-unroll-full),"
-    "sroa,gvn,instcombine<no-verify-fixpoint>,adce,simplifycfg)";
+static const Pipelines PIPELINES = {
+    .inlining = "nvvm-reflect,always-inline,globaldce",
+    .cleaning = "function(nvvm-intr-range,sroa,early-cse<memssa>,simplifycfg)",
+    .thorough = "function(instcombine<no-verify-fixpoint>,reassociate,loop-mssa(loop-rotate,licm),"
+                "loop(indvars,loop-deletion,loop-unroll-full),sroa,gvn,"
+                "instcombine<no-verify-fixpoint>,adce,simplifycfg)",
+    .brief = "function(infer-address-spaces,separate-const-offset-from-gep,early-cse,adce)",
+    .most_accesses_in_block = 8192};
 
 static bool starts_with(const char *text, const char *prefix) {
   return strncmp(text, prefix, strlen(prefix)) == 0;
@@ -23,7 +27,7 @@ static bool starts_with(const char *text, const char *prefix) {
 // The first function that is called but that neither the module nor the driver defines.
 static const char *find_missing_function(LLVMModuleRef module) {
   static const char *const FROM_DRIVER[] = {"vprintf", "malloc", "free", "__assertfail"};
-  for (LLVMValueRef f = LLVMGetFirstFunction(module); f; f = LLVMGetNextFunction(f)) {
+  EACH_FUNCTION (f, module) {
     size_t length = 0;
     const char *name = LLVMGetValueName2(f, &length);
     bool missing = LLVMIsDeclaration(f) && LLVMGetFirstUse(f) && !LLVMGetIntrinsicID(f);
@@ -61,7 +65,7 @@ static void link_libdevice(Unit *unit, const char *needed) {
   LLVMSetTarget(library, LLVMGetTarget(unit->module));
   LLVMSetModuleDataLayout(library, unit->layout);
   // With this linkage only the functions that are called get read.
-  for (LLVMValueRef f = LLVMGetFirstFunction(library); f; f = LLVMGetNextFunction(f))
+  EACH_FUNCTION (f, library)
     if (!LLVMIsDeclaration(f))
       LLVMSetLinkage(f, LLVMLinkOnceODRLinkage);
   cute_unit_link(unit, library);
@@ -88,8 +92,8 @@ static void annotate_assembly(Unit *unit, LLVMValueRef call, LLVMValueRef assemb
 static void annotate_function(Unit *unit, LLVMValueRef function) {
   LLVMAddAttributeAtIndex(function, LLVMAttributeFunctionIndex,
                           cute_unit_attribute(unit, "convergent"));
-  for (LLVMBasicBlockRef b = LLVMGetFirstBasicBlock(function); b; b = LLVMGetNextBasicBlock(b))
-    for (LLVMValueRef i = LLVMGetFirstInstruction(b); i; i = LLVMGetNextInstruction(i))
+  EACH_BASIC_BLOCK (b, function)
+    EACH_INSTRUCTION (i, b)
       if (LLVMIsACallInst(i) && LLVMIsAInlineAsm(LLVMGetCalledValue(i)))
         annotate_assembly(unit, i, LLVMGetCalledValue(i));
 }
@@ -152,7 +156,7 @@ Bytes cute_codegen_ptx(Algebra *g, Unit *unit, const Target *target, const Kerne
   if (g->error)
     return (Bytes){0};
   cute_unit_answer_is_simulated(unit, unit->module, false);
-  for (LLVMValueRef f = LLVMGetFirstFunction(unit->module); f; f = LLVMGetNextFunction(f))
+  EACH_FUNCTION (f, unit->module)
     if (!LLVMIsDeclaration(f))
       annotate_function(unit, f);
   for (int i = 0; i < list->count; i++) {
@@ -162,7 +166,10 @@ Bytes cute_codegen_ptx(Algebra *g, Unit *unit, const Target *target, const Kerne
   export_kernels(unit, list);
   resolve_calls(unit, list);
   const char *chosen = getenv("CUTE_LLVM_PASSES");
-  cute_unit_optimize(unit, chosen && *chosen ? chosen : PIPELINE);
+  if (chosen && *chosen)
+    cute_unit_optimize(unit, chosen);
+  else
+    cute_unit_optimize_within_bounds(unit, &PIPELINES);
   for (ArtifactKernel *k = list->kernels; !g->error && k < list->kernels + list->count; k++)
     k->starts_early = cute_kernel_waits_for_grids(LLVMGetNamedFunction(unit->module, k->symbol));
   Bytes ptx = mend_file_names(g->arena, cute_unit_emit(unit, LLVMAssemblyFile));

@@ -11,6 +11,13 @@
 #include <llvm-c/TargetMachine.h>
 #include <mlir-c/IR.h>
 
+#define EACH_FUNCTION(f, module)                                                                   \
+  for (LLVMValueRef f = LLVMGetFirstFunction(module); f; (f) = LLVMGetNextFunction(f))
+#define EACH_BASIC_BLOCK(b, function)                                                              \
+  for (LLVMBasicBlockRef b = LLVMGetFirstBasicBlock(function); b; (b) = LLVMGetNextBasicBlock(b))
+#define EACH_INSTRUCTION(i, block)                                                                 \
+  for (LLVMValueRef i = LLVMGetFirstInstruction(block); i; (i) = LLVMGetNextInstruction(i))
+
 typedef struct Unit {
   Algebra *g;
   const char *name; // of the processor

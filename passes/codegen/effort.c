@@ -1,0 +1,204 @@
+// Measures a module, and chooses the passes that it can afford.
+#include "passes/codegen/effort.h"
+
+#include "dialect/map.h"
+
+// A function is very large if it passes one of these. Beside each stand the passes that it bounds.
+enum {
+  MOST_INSTRUCTIONS = 32768, // GVN, instruction selection
+  MOST_BLOCKS = 3072,        // live intervals, machine sinking
+  MOST_LOOPS = 64,           // loop rotation and strength reduction
+  MOST_MULTIPLES = 320,      // of one value: straight-line strength reduction
+  // InstCombine and CodeGenPrepare ask about each condition that dominates a use, and a check
+  // dominates all that follows. That costs the more if many compare the same value.
+  MOST_CHECKS = 1024,
+  MOST_LIKE_CHECKS = 160,
+};
+
+static bool is_access(LLVMValueRef instruction) {
+  return LLVMIsALoadInst(instruction) || LLVMIsAStoreInst(instruction);
+}
+
+// ---- Fragments
+
+// Whether all stores through `pointer` lie in one block, which `*block` names once it is known.
+static bool is_stored_in_one_block(LLVMValueRef pointer, LLVMBasicBlockRef *block, int depth) {
+  enum { DEEPEST_VIEW = 8 };
+  for (LLVMUseRef use = LLVMGetFirstUse(pointer); use; use = LLVMGetNextUse(use)) {
+    LLVMValueRef user = LLVMGetUser(use);
+    if (LLVMIsAGetElementPtrInst(user) &&
+        (depth == DEEPEST_VIEW || !is_stored_in_one_block(user, block, depth + 1)))
+      return false;
+    if (!LLVMIsAStoreInst(user))
+      continue;
+    if (*block && *block != LLVMGetInstructionParent(user))
+      return false;
+    *block = LLVMGetInstructionParent(user);
+  }
+  return true;
+}
+
+// SROA leaves alone what has its address taken.
+static void keep_in_memory(Unit *unit, LLVMValueRef fragment, LLVMValueRef *sink) {
+  LLVMBuilderRef b = LLVMCreateBuilderInContext(unit->context);
+  LLVMPositionBuilderBefore(b, LLVMGetNextInstruction(fragment));
+  if (!*sink)
+    *sink = LLVMBuildAlloca(b, LLVMTypeOf(fragment), "");
+  LLVMSetVolatile(LLVMBuildStore(b, fragment, *sink), true);
+  LLVMDisposeBuilder(b);
+}
+
+// For each element that several blocks write, SROA visits all later blocks to place its phis. The
+// first fragments get those visits, and the rest stay in memory, as far as a thread has room.
+static void bound_promotion(Unit *unit, LLVMValueRef function) {
+  enum { MOST_VISITS = 4000000, MOST_BYTES_IN_MEMORY = 256 << 10 };
+  uint64_t blocks = LLVMCountBasicBlocks(function), visits = 0, in_memory = 0;
+  if (blocks <= MOST_BLOCKS)
+    return;
+  LLVMValueRef sink = NULL;
+  EACH_INSTRUCTION (i, LLVMGetEntryBasicBlock(function)) {
+    LLVMTypeRef type = LLVMIsAAllocaInst(i) ? LLVMGetAllocatedType(i) : NULL;
+    if (!type || LLVMGetTypeKind(type) != LLVMArrayTypeKind ||
+        is_stored_in_one_block(i, &(LLVMBasicBlockRef){NULL}, 0))
+      continue;
+    uint64_t cost = LLVMGetArrayLength2(type) * blocks;
+    uint64_t bytes = LLVMABISizeOfType(unit->layout, type);
+    if (visits + cost <= MOST_VISITS || in_memory + bytes > MOST_BYTES_IN_MEMORY) {
+      visits += cost;
+    } else {
+      in_memory += bytes;
+      keep_in_memory(unit, i, &sink);
+    }
+  }
+}
+
+// ---- Size
+
+// How many instructions of one kind use each value.
+typedef struct Tally {
+  Map counts;
+  int greatest;
+} Tally;
+
+static void tally_operands(Arena *arena, Tally *tally, LLVMValueRef instruction) {
+  for (int i = 0; i < LLVMGetNumOperands(instruction); i++) {
+    LLVMValueRef operand = LLVMGetOperand(instruction, (unsigned)i);
+    if (LLVMIsConstant(operand))
+      continue;
+    int *count = (int *)cute_map_get(&tally->counts, KEY(operand));
+    if (!count) {
+      count = CUTE_NEW(arena, int, 1);
+      cute_map_set(arena, &tally->counts, KEY(operand), count);
+    }
+    if (++*count > tally->greatest)
+      tally->greatest = *count;
+  }
+}
+
+static bool is_very_large(Arena *arena, LLVMValueRef function, int most_accesses) {
+  if (LLVMCountBasicBlocks(function) > MOST_BLOCKS)
+    return true;
+  int instructions = 0, loops = 0, checks = 0;
+  Map earlier_blocks = {0};
+  Tally products = {0}, comparisons = {0};
+  EACH_BASIC_BLOCK (block, function) {
+    int accesses = 0;
+    EACH_INSTRUCTION (i, block) {
+      accesses += is_access(i);
+      if (++instructions > MOST_INSTRUCTIONS || accesses > most_accesses)
+        return true;
+      LLVMOpcode opcode = LLVMGetInstructionOpcode(i);
+      if (opcode == LLVMMul || opcode == LLVMICmp)
+        tally_operands(arena, opcode == LLVMMul ? &products : &comparisons, i);
+    }
+    cute_map_set(arena, &earlier_blocks, KEY(block), block);
+    LLVMValueRef last = LLVMGetBasicBlockTerminator(block);
+    checks += LLVMIsAUnreachableInst(last) != NULL;
+    for (unsigned i = 0; i < LLVMGetNumSuccessors(last); i++)
+      loops += cute_map_get(&earlier_blocks, KEY(LLVMGetSuccessor(last, i))) != NULL;
+  }
+  return loops > MOST_LOOPS || products.greatest > MOST_MULTIPLES || checks > MOST_CHECKS ||
+         (checks > MOST_LIKE_CHECKS && comparisons.greatest > MOST_LIKE_CHECKS);
+}
+
+static bool has_very_large_function(Unit *unit, const Pipelines *pipelines) {
+  EACH_FUNCTION (f, unit->module)
+    if (is_very_large(unit->g->arena, f, pipelines->most_accesses_in_block))
+      return true;
+  return false;
+}
+
+// ---- Machine code
+
+static void stop_optimizing_machine_code(Unit *unit) {
+  LLVMTargetMachineRef old = unit->machine;
+  char *triple = LLVMGetTargetMachineTriple(old), *cpu = LLVMGetTargetMachineCPU(old);
+  char *features = LLVMGetTargetMachineFeatureString(old);
+  unit->machine = LLVMCreateTargetMachine(LLVMGetTargetMachineTarget(old), triple, cpu, features,
+                                          LLVMCodeGenLevelNone, LLVMRelocPIC, LLVMCodeModelSmall);
+  LLVMDisposeMessage(triple);
+  LLVMDisposeMessage(cpu);
+  LLVMDisposeMessage(features);
+  LLVMDisposeTargetMachine(old);
+}
+
+// Moves what precedes `cut` into a block of its own, which takes over the predecessors.
+static void cut_block(Unit *unit, LLVMValueRef cut) {
+  LLVMBasicBlockRef tail = LLVMGetInstructionParent(cut);
+  LLVMBasicBlockRef head = LLVMInsertBasicBlockInContext(unit->context, tail, "");
+  for (LLVMUseRef use; (use = LLVMGetFirstUse(LLVMBasicBlockAsValue(tail)));) {
+    LLVMValueRef branch = LLVMGetUser(use);
+    for (int i = 0; i < LLVMGetNumOperands(branch); i++)
+      if (LLVMGetOperand(branch, (unsigned)i) == LLVMBasicBlockAsValue(tail))
+        LLVMSetOperand(branch, (unsigned)i, LLVMBasicBlockAsValue(head));
+  }
+  LLVMBuilderRef b = LLVMCreateBuilderInContext(unit->context);
+  LLVMPositionBuilderAtEnd(b, head);
+  for (LLVMValueRef i; (i = LLVMGetFirstInstruction(tail)) != cut;) {
+    LLVMInstructionRemoveFromParent(i);
+    LLVMInsertIntoBuilder(b, i);
+  }
+  LLVMBuildBr(b, tail);
+  LLVMDisposeBuilder(b);
+}
+
+// The vectorizer of loads and stores is cubic in those of one block. A code generator that
+// optimises joins the parts again after it.
+static void cut_long_blocks(Unit *unit, LLVMValueRef function) {
+  enum { ACCESSES_IN_PART = 256 };
+  EACH_BASIC_BLOCK (block, function) {
+    int accesses = 0;
+    EACH_INSTRUCTION (i, block)
+      if (is_access(i) && ++accesses % ACCESSES_IN_PART == 0)
+        cut_block(unit, i);
+  }
+}
+
+// ---- The whole
+
+// Returns whether the module is still sound.
+static bool run(Unit *unit, const char *passes) {
+  if (passes)
+    cute_unit_optimize(unit, passes);
+  return !unit->g->error;
+}
+
+void cute_unit_optimize_within_bounds(Unit *unit, const Pipelines *pipelines) {
+  if (!run(unit, pipelines->inlining))
+    return;
+  EACH_FUNCTION (f, unit->module)
+    bound_promotion(unit, f);
+  if (!run(unit, pipelines->cleaning))
+    return;
+  bool very_large = has_very_large_function(unit, pipelines);
+  if (!very_large && !run(unit, pipelines->thorough))
+    return;
+  // Unrolling may have made it so.
+  if (very_large || has_very_large_function(unit, pipelines)) {
+    if (!run(unit, pipelines->brief))
+      return;
+    stop_optimizing_machine_code(unit);
+  }
+  EACH_FUNCTION (f, unit->module)
+    cut_long_blocks(unit, f);
+}

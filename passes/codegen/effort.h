@@ -1,0 +1,20 @@
+// Keeps LLVM's time in proportion to the code. Many of its passes are quadratic in the size of a
+// function, so very large code goes round them. docs/limits.md says what that means for users.
+#ifndef CUTE_PASSES_CODEGEN_EFFORT_H
+#define CUTE_PASSES_CODEGEN_EFFORT_H
+
+#include "passes/codegen/unit.h"
+
+// Each pipeline is written as for `opt -passes=`, and may be NULL.
+typedef struct Pipelines {
+  const char *inlining; // leaves each function whole
+  const char *cleaning; // puts fragments in registers
+  const char *thorough; // for ordinary code
+  const char *brief;    // in its place for very large code: only passes that take linear time
+  int most_accesses_in_block; // loads and stores; with more, a function is very large
+} Pipelines;
+
+// Runs the pipelines in order. After `brief`, the unit's code generator does not optimise either.
+void cute_unit_optimize_within_bounds(Unit *unit, const Pipelines *pipelines);
+
+#endif
