@@ -2,6 +2,7 @@
 #include "passes/codegen/codegen.h"
 #include "passes/codegen/effort.h"
 #include "passes/codegen/inline_ptx.h"
+#include "passes/codegen/nibbles.h"
 #include "passes/codegen/ptx_version.h"
 #include "passes/codegen/toolkit.h"
 
@@ -170,6 +171,7 @@ Bytes cute_codegen_ptx(Algebra *g, Unit *unit, const Target *target, const Kerne
     cute_unit_optimize(unit, chosen);
   else
     cute_unit_optimize_within_bounds(unit, &PIPELINES);
+  cute_unit_pack_nibbles(unit);
   for (ArtifactKernel *k = list->kernels; !g->error && k < list->kernels + list->count; k++)
     k->starts_early = cute_kernel_waits_for_grids(LLVMGetNamedFunction(unit->module, k->symbol));
   Bytes ptx = mend_file_names(g->arena, cute_unit_emit(unit, LLVMAssemblyFile));
