@@ -7,10 +7,10 @@
 
 // Each pipeline is written as for `opt -passes=`, and may be NULL.
 typedef struct Pipelines {
-  const char *inlining; // leaves each function whole
-  const char *cleaning; // puts fragments in registers
-  const char *thorough; // for ordinary code
-  const char *brief;    // in its place for very large code: only passes that take linear time
+  const char *inlining;       // leaves each function whole
+  const char *cleaning;       // puts fragments in registers
+  const char *thorough;       // for ordinary code
+  const char *brief;          // in its place for very large code: only passes that take linear time
   int most_accesses_in_block; // loads and stores; with more, a function is very large
 } Pipelines;
 

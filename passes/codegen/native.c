@@ -5,7 +5,8 @@
 #include <string.h>
 
 // Host code runs once a call and is mostly straight, so it gets the least that is worth its time.
-static const Pipelines HOST_PIPELINES = {.cleaning = "globaldce,function(sroa,early-cse,simplifycfg)"};
+static const Pipelines HOST_PIPELINES = {.cleaning =
+                                             "globaldce,function(sroa,early-cse,simplifycfg)"};
 static const Pipelines SIMULATOR_PIPELINES = {
     .inlining = "always-inline,globaldce",
     .cleaning = "function(sroa,early-cse,simplifycfg)",
