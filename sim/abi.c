@@ -79,6 +79,14 @@ void cute_sim_origin(int32_t site, int32_t slot, uint64_t base, int32_t bytes,
     order->given[order->origin_count++] = (Origin){base, slot, site, (uint32_t)bytes, element_bits};
 }
 
+void cute_sim_parameter(int32_t site, uint64_t address, int32_t bytes, int32_t parameter,
+                        int32_t is_restricted, int32_t kind) {
+  Thread *thread = running_at(site);
+  if (thread->order)
+    cute_restrict_access(thread, (char *)(uintptr_t)address, (uint32_t)bytes, parameter, is_restricted,
+                         kind == ACCESS_STORE);
+}
+
 void cute_sim_unwritten(int32_t site, int32_t read_site, int32_t use) {
   Thread *thread = running_at(site);
   if (thread->order)

@@ -32,6 +32,7 @@ const SimSymbol cute_sim_symbols[] = {
     ABI(cute_sim_access),
     ABI(cute_sim_store),
     ABI(cute_sim_origin),
+    ABI(cute_sim_parameter),
     ABI(cute_sim_unwritten),
     ABI(cute_sim_shuffle_begin),
     ABI(cute_sim_shuffle_end),

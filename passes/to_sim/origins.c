@@ -5,6 +5,7 @@
 // making of a matrix descriptor. A value that could have two origins has none.
 #include "passes/lower.h"
 #include "passes/to_sim/steps.h"
+#include "sim/abi.h"
 
 // An origin is the value that starts it, or one of these.
 static const char NO_ORIGIN, SEVERAL;
@@ -113,9 +114,38 @@ static void show(Simulation *s, MlirValue origin, int slot) {
   cute_rewrite_call(r, (OpSpec){"cute_sim_origin", OPERANDS(site, number, base, bytes, bits)});
 }
 
+static bool is_restricted(MlirOperation kernel, intptr_t parameter) {
+  MlirAttribute all = cute_op_attribute(kernel, "arg_attrs");
+  return all.ptr && mlirDictionaryAttrGetElementByName(mlirArrayAttrGetElement(all, parameter),
+                                                       cute_ref("llvm.noalias"))
+                        .ptr;
+}
+
+static void show_parameter(Simulation *s, MlirOperation op, MlirValue parameter) {
+  Rewrite *r = s->r;
+  bool is_store = cute_op_is(op, "llvm.store");
+  MlirValue address = mlirOperationGetOperand(op, is_store);
+  if ((!is_store && !cute_op_is(op, "llvm.load")) || !mlirValueIsABlockArgument(parameter) ||
+      cute_address_space(address) == SHARED_SPACE)
+    return;
+  MlirValue data = is_store ? mlirOperationGetOperand(op, 0) : mlirOperationGetResult(op, 0);
+  intptr_t index = mlirBlockArgumentGetArgNumber(parameter);
+  MlirValue site = cute_simulation_site(s, "");
+  MlirValue number = cute_build_unary(r->b, "llvm.ptrtoint", address, cute_int_type(r->b, 64));
+  MlirValue bytes = cute_rewrite_int(r, cute_simulation_bytes(s, mlirValueGetType(data)), 32);
+  MlirValue which = cute_rewrite_int(r, index, 32);
+  MlirValue promise = cute_rewrite_int(r, is_restricted(r->b->function, index), 32);
+  MlirValue kind = cute_rewrite_int(r, is_store ? ACCESS_STORE : ACCESS_LOAD, 32);
+  cute_rewrite_call(
+      r, (OpSpec){"cute_sim_parameter", OPERANDS(site, number, bytes, which, promise, kind)});
+}
+
 void cute_show_origins(Simulation *s, const Body *body) {
   Arena *arena = s->r->arena;
   Map origins = trace(arena, body);
+  bool has_restricted = false;
+  for (intptr_t i = 0; i < mlirBlockGetNumArguments(cute_op_body(body->function, 0)); i++)
+    has_restricted |= is_restricted(body->function, i);
   for (int i = 0; i < body->ops.count; i++) {
     MlirOperation op = body->ops.items[i];
     bool is_instruction = cute_is_instruction(arena, op);
@@ -126,8 +156,11 @@ void cute_show_origins(Simulation *s, const Body *body) {
       // An access to another block's memory becomes a site of its own making.
       bool is_access = cute_follows_operand(op, k) &&
                        cute_address_space(mlirOperationGetOperand(op, k)) != CLUSTER_SPACE;
-      if ((is_instruction || is_access) && cute_rewrite_at(s->r, op))
-        show(s, (MlirValue){origin}, is_instruction ? cute_instruction_slots(arena, op)[k] : 0);
+      if ((!is_instruction && !is_access) || !cute_rewrite_at(s->r, op))
+        continue;
+      show(s, (MlirValue){origin}, is_instruction ? cute_instruction_slots(arena, op)[k] : 0);
+      if (is_access && has_restricted)
+        show_parameter(s, op, (MlirValue){origin});
     }
   }
 }

@@ -52,6 +52,7 @@ typedef struct Checker {
   Clocks clocks;
   PoolTable pages;    // the shadow of global memory
   PoolTable releases; // what atomics have released, by address
+  PoolTable byte_uses; // through which parameters, in a kernel with a restrict one
   uint64_t last_page;
   struct Granule *last_granules;
   struct Region *regions;
@@ -149,6 +150,10 @@ bool cute_bounds_is_constant(const Machine *machine, HostByte place);
 Phrase cute_bounds_name(const Thread *thread, HostByte place);
 // Adds a note that points at the shared allocation, if it is known.
 void cute_bounds_note(const Thread *thread, HostByte place);
+
+// restrict.c
+void cute_restrict_access(Thread *thread, char *address, uint32_t bytes, int parameter,
+                          bool is_restricted, bool writes);
 
 // registers.c
 void cute_registers_unwritten(Thread *thread, int read_site, int use);

@@ -61,6 +61,21 @@ def test_restrict_still_saves_a_load(run):
         assert count(instructions(run, source, a="1xi32", out="2xi32"), "ld.global") == loads
 
 
+@pytest.mark.simulator
+@pytest.mark.parametrize(
+    ("body", "is_broken"),
+    [
+        ("cute.store(%a, 0, 1) cute.store(%out, 1, %out[0])", True),
+        ("cute.store(%out, 0, %a[0] + 1)", True),
+        ("cute.store(%out, 1, %a[0] + %out[0])", False),
+    ],
+)
+def test_the_checker_finds_a_broken_restrict(run, body, is_broken):
+    x = np.zeros(2, np.int32)
+    result = run(with_restrict(body), "--check", status=int(is_broken), a=x, out=x)
+    assert ("error: restrict: thread (0,0,0)" in result.stderr) == is_broken
+
+
 def test_the_tensors_of_one_restrict_struct_may_overlap(run):
     source = """
     cute.kernel @kernel(restrict %s) {
