@@ -83,8 +83,8 @@ void cute_sim_parameter(int32_t site, uint64_t address, int32_t bytes, int32_t p
                         int32_t is_restricted, int32_t kind) {
   Thread *thread = running_at(site);
   if (thread->order)
-    cute_restrict_access(thread, (char *)(uintptr_t)address, (uint32_t)bytes, parameter, is_restricted,
-                         kind == ACCESS_STORE);
+    cute_restrict_access(thread, (char *)(uintptr_t)address, (uint32_t)bytes, parameter,
+                         is_restricted, kind == ACCESS_STORE);
 }
 
 void cute_sim_unwritten(int32_t site, int32_t read_site, int32_t use) {

@@ -48,8 +48,9 @@ void cute_sim_store(int32_t site, const void *address, int32_t bytes, int32_t al
 
 // With --check, says where the pointer in operand `slot` of the next site, or of the next access
 // (slot 0), came from: from the shared allocation of `bytes` at `base` that `site` made, or, if
-// `bytes` is 0, from the entry's tensor number `element_bits` - 1, or if there is none of that number, from the tensor that holds the address `base`. An allocation of INT32_MAX bytes
-// ends with the launch's shared memory.
+// `bytes` is 0, from the entry's tensor number `element_bits` - 1, or if there is none of that
+// number, from the tensor that holds the address `base`. An allocation of INT32_MAX bytes ends with
+// the launch's shared memory.
 void cute_sim_origin(int32_t site, int32_t slot, uint64_t base, int32_t bytes,
                      int32_t element_bits);
 

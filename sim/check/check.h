@@ -50,8 +50,8 @@ typedef struct ThreadOrder {
 
 typedef struct Checker {
   Clocks clocks;
-  PoolTable pages;    // the shadow of global memory
-  PoolTable releases; // what atomics have released, by address
+  PoolTable pages;     // the shadow of global memory
+  PoolTable releases;  // what atomics have released, by address
   PoolTable byte_uses; // through which parameters, in a kernel with a restrict one
   uint64_t last_page;
   struct Granule *last_granules;
