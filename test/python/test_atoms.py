@@ -5,7 +5,7 @@ from fractions import Fraction
 import ml_dtypes
 import numpy as np
 import pytest
-from harness import DEVICE, in_kernel, poisoned, tool
+from harness import in_kernel, poisoned, tool
 
 BF16, E4M3, E5M2 = ml_dtypes.bfloat16, ml_dtypes.float8_e4m3fn, ml_dtypes.float8_e5m2
 MATMUL = 'cute.import "lib/matmul.mlir"\n'
@@ -103,7 +103,7 @@ def test_mma_from_registers(run, rng, atom, a_type, b_type, c_type):
     np.testing.assert_array_equal(result["c"], expected)
 
 
-@pytest.mark.skipif(DEVICE != "cpu", reason="needs sm_100")
+@pytest.mark.simulator
 @pytest.mark.parametrize(("k", "c_type"), [(16, np.float32), (16, np.float16), (32, np.float16)])
 def test_later_forms_of_fp8(run, rng, k, c_type):
     tensors, expected = operands(rng, 32, 16, 64, E4M3, E5M2, c_type)
