@@ -62,7 +62,7 @@ static const PtxFeature FEATURES[] = {
     {81, "multimem.", "*"},
     {81, ".oob", "*"},
     {81, "%aggr_smem_size", "*"},
-    {81, "sured.", "*.[us]64*"},
+    {81, "sured.", "*.m[ai][nx].*.[bsu]64*"},
     {81, ".satfinite", "cvt.*[.b]f16*.f32"},
     {81, ".satfinite", "cvt.*.tf32.*"},
     {81, "atom.", "atom.*.v[248].*"},

@@ -57,13 +57,14 @@ def test_a_write_that_is_cut_short(tmp_path, writer, kills):
     command = WRITERS[writer]
     tool(*command, cwd=tmp_path)
     whole = files(tmp_path)
+    old = b"// Written by cute-compile long ago"  # or a header would not be replaced at all
     for name in whole:
-        (tmp_path / name).write_text("old")
+        (tmp_path / name).write_bytes(old)
     for size in 0, len(whole["out"]) // 2, len(whole["out"]) - 1:
         done = run_limited(command, tmp_path, size, kills)
         assert done.returncode != 0
         left = files(tmp_path)
-        assert all(left[name] == b"old" for name in whole)
+        assert all(left[name] == old for name in whole)
         if not kills:
             assert done.returncode == 1 and "error" in done.stderr
             assert left.keys() == whole.keys() and not os.listdir(os.environ["TMPDIR"])
@@ -140,8 +141,8 @@ def test_odd_names_in_a_run(odd):
     data = path.with_name(f"{path.name}.npy")
     np.save(data, np.arange(4, dtype=np.int32))
     command = ["cute-run", path, "--device", DEVICE, "--check", f"--arg=x=@{data}"]
-    tool(*command, "--arg=at=2", f"--out=x={data}")
-    assert list(np.load(data)) == [0, 1, 7, 3]
+    tool(*command, "--arg=at=2", f"--out=x={data}.out")
+    assert list(np.load(f"{data}.out")) == [0, 1, 7, 3]
     message = tool(*command, "--arg=at=5", status=1).stderr
     assert f"error: {name} 5" in message
     assert "\n" in name or message.startswith(f"{path}:3:")
