@@ -8,7 +8,6 @@
 #include "runtime/file.h"
 
 #include <llvm-c/Core.h>
-#include <llvm-c/TargetMachine.h>
 #include <llvm-c/blake3.h>
 
 #include <fcntl.h>
@@ -75,20 +74,13 @@ static int add_notes(struct dl_phdr_info *binary, size_t size, void *data) {
   return found;
 }
 
-static void add_toolchain(Hasher *hasher, Arena *arena, const CompileRequest *request) {
+static void add_toolchain(Hasher *hasher, Arena *arena) {
   add_string(hasher, CUTE_VERSION);
   dl_iterate_phdr(add_notes, &(BinarySearch){hasher, (uintptr_t)add_notes});
   dl_iterate_phdr(add_notes, &(BinarySearch){hasher, (uintptr_t)LLVMGetVersion});
   add_program(hasher, cute_toolkit_find_ptxas(arena));
   add_program(hasher, cute_toolkit_find_libdevice(arena));
   add_string(hasher, getenv("CUTE_LLVM_PASSES"));
-  if (request->simulate && !request->portable) {
-    char *cpu = LLVMGetHostCPUName(), *features = LLVMGetHostCPUFeatures();
-    add_string(hasher, cpu);
-    add_string(hasher, features);
-    LLVMDisposeMessage(cpu);
-    LLVMDisposeMessage(features);
-  }
 }
 
 // A folder counts by where it really is too, since a relative path or a link can come to mean
@@ -102,16 +94,15 @@ static void add_path(Hasher *hasher, const char *path) {
 static Digest make_key(Arena *arena, const CompileRequest *request) {
   Hasher hasher;
   llvm_blake3_hasher_init(&hasher);
-  add_toolchain(&hasher, arena, request);
+  add_toolchain(&hasher, arena);
   add_path(&hasher, request->path);
   add_bytes(&hasher, request->source.data, request->source.size);
   const char *texts[] = {request->entry, request->target, request->default_target,
                          request->code_symbol, cute_library_directory()};
   for (size_t i = 0; i < sizeof texts / sizeof *texts; i++)
     add_string(&hasher, texts[i]);
-  const int numbers[] = {request->product,        request->simulate,  request->check,
-                         request->portable,       request->line_info, request->argument_count,
-                         request->directory_count};
+  const int numbers[] = {request->product,   request->simulate,       request->check,
+                         request->line_info, request->argument_count, request->directory_count};
   add_bytes(&hasher, numbers, sizeof numbers);
   for (int i = 0; i < request->argument_count; i++) {
     add_string(&hasher, request->arguments[i].name);

@@ -136,8 +136,8 @@ static bool prepare_request(void *data) {
         device.device_id != CUTE_DEVICE_AUTO && device.device_id < cute_device_count())
       return false;
   }
-  request->portable = compiler->product == CUTE_PRODUCT_LIBRARY;
-  request->code_symbol = request->portable ? code_symbol(&c->scratch, compiler->target) : NULL;
+  if (compiler->product == CUTE_PRODUCT_LIBRARY)
+    request->code_symbol = code_symbol(&c->scratch, compiler->target);
   request->directory_count = compiler->directory_count;
   request->directories = (const char *const *)compiler->directories;
   request->check = compiler->flags[CUTE_FLAG_CHECK];

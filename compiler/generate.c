@@ -256,8 +256,7 @@ static void generate(void *data) {
     NativeCode code = {.module = c->module,
                        .entry = artifact->entry,
                        .symbol = request->code_symbol ? request->code_symbol : "cute_code",
-                       .simulated = request->simulate ? &c->list : NULL,
-                       .portable = request->portable};
+                       .simulated = request->simulate ? &c->list : NULL};
     artifact->host_object = cute_codegen_native(&c->g, &c->host, &code);
   }
   cute_unit_close(&c->host);

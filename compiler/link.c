@@ -1,6 +1,9 @@
 // Links an artifact's host object into this process, with LLVM's ORC.
 #include "compiler/request.h"
+#include "layout/floats.h"
+#include "layout/nearest.h"
 #include "passes/codegen/unit.h"
+#include "runtime/halves.h"
 #include "sim/sim.h"
 
 #include <llvm-c/LLJIT.h>
@@ -26,6 +29,18 @@ static const SimSymbol HOST_SYMBOLS[] = {
     HOST_SYMBOL(cute_host_encode_tensor_map),
     {NULL, NULL},
 };
+
+#define NEAREST(name) HOST_SYMBOL(cute_nearest_##name), HOST_SYMBOL(cute_nearest_##name##f),
+#define HELPER(Result, name, Argument) {"__" #name, (void (*)(void))cute_helper_##name},
+
+// clang-format off
+static const SimSymbol FLOAT_SYMBOLS[] = {
+    CUTE_NEAREST_FUNCTIONS(NEAREST, NEAREST)
+    CUTE_HALF_HELPERS(HELPER)
+    HOST_SYMBOL(cute_float_fma_to_odd),
+    {NULL, NULL},
+};
+// clang-format on
 
 static void on_error(void *data, LLVMErrorRef error) {
   LinkedCode *linked = data;
@@ -84,8 +99,9 @@ static bool link_object(LinkedCode *linked, Bytes object, LLVMOrcExecutorAddress
     return false;
   LLVMOrcExecutionSessionSetErrorReporter(LLVMOrcLLJITGetExecutionSession(linked->jit), on_error,
                                           linked);
-  return define_symbols(linked, HOST_SYMBOLS) && define_symbols(linked, cute_sim_symbols) &&
-         search_library(linked, "libm.so.6") && add_object(linked, object) &&
+  return define_symbols(linked, HOST_SYMBOLS) && define_symbols(linked, FLOAT_SYMBOLS) &&
+         define_symbols(linked, cute_sim_symbols) && search_library(linked, "libm.so.6") &&
+         add_object(linked, object) &&
          succeeded(linked, LLVMOrcLLJITLookup(linked->jit, address, "cute_code"));
 }
 

@@ -28,7 +28,6 @@ typedef struct CompileRequest {
   const char *const *directories; // for imports; the installed library is searched last
   Product product;
   bool simulate, check, line_info;
-  bool portable; // simulated kernels must run on every CPU of this architecture
   // Gets each diagnostic whole, as "file:line:column: error: ..." with its notes.
   void (*on_diagnostic)(void *data, bool is_error, const char *text);
   // Gets the IR after each stage; may be NULL.

@@ -25,4 +25,14 @@ double cute_float_to_odd(double value, double error);
 // a * b + c, for operands of at most 26 significant bits.
 double cute_float_fma_to_odd(double a, double b, double c);
 
+// A GPU's arithmetic below 64 bits has one NaN, with all bits set but the sign. In f64 it passes an
+// operand's NaN on, made quiet, and gives F64_INVALID if there is none.
+#define F64_QUIET_NAN UINT64_C(0x7ff8000000000000)
+#define F64_INVALID UINT64_C(0xfff8000000000000)
+
+// Which of three operands has this rank, where the NaN of a higher rank wins.
+static inline int f64_nan_operand(int rank, bool divides) {
+  return divides ? 2 - rank : (3 - rank) % 3;
+}
+
 #endif

@@ -3,6 +3,7 @@
 
 #include "layout/floats.h"
 #include "runtime/error.h"
+#include "runtime/halves.h"
 
 #include <math.h>
 #include <string.h>
@@ -75,12 +76,15 @@ static const SmallFloat small_floats[ELEMENT_COUNT] = {
 static uint32_t small_float_bits(SmallFloat format, double magnitude) {
   if (!isfinite(magnitude))
     return isnan(magnitude) ? format.nan : format.overflow;
-  int lowest = 1 - format.bias;
-  int exponent = magnitude == 0 ? lowest : ilogb(magnitude);
+  int lowest = 1 - format.bias, exponent = (int)(double_to_bits(magnitude) >> 52) - 1023;
   if (exponent < lowest)
     exponent = lowest;
+  if (exponent > format.bias + 1)
+    return format.overflow;
+  // Added to a number whose last place is the result's, the magnitude is rounded to that.
+  double anchor = double_from_bits((uint64_t)(exponent + 52 - format.mantissa_bits + 1023) << 52);
+  uint32_t significand = (uint32_t)double_to_bits(magnitude + anchor);
   // The leading 1 adds itself to the exponent's field, and so does a carry from rounding.
-  uint32_t significand = (uint32_t)rint(ldexp(magnitude, format.mantissa_bits - exponent));
   uint32_t bits = ((uint32_t)(exponent - lowest) << format.mantissa_bits) + significand;
   return bits > format.largest ? format.overflow : bits;
 }
@@ -94,20 +98,13 @@ static double small_float_number(SmallFloat format, uint32_t bits) {
                (int)steps + 1 - format.bias - format.mantissa_bits);
 }
 
-typedef union Pun {
-  float f32;
-  double f64;
-  uint32_t u32;
-  uint64_t u64;
-} Pun;
-
 static uint64_t sign_bit(Element element) { return 1ull << (cute_elements[element].bits - 1); }
 
 uint64_t cute_float_bits(Element element, double value) {
   if (element == ELEMENT_F64)
-    return (Pun){.f64 = value}.u64;
+    return double_to_bits(value);
   if (element == ELEMENT_F32)
-    return (Pun){.f32 = (float)value}.u32;
+    return float_to_bits((float)value);
   return small_float_bits(small_floats[element], fabs(value)) |
          (signbit(value) ? sign_bit(element) : 0);
 }
@@ -141,9 +138,9 @@ double cute_bits_number(Element element, uint64_t bits) {
   if (cute_elements[element].number != NUMBER_FLOAT)
     return (double)cute_bits_integer(element, bits);
   if (element == ELEMENT_F64)
-    return (Pun){.u64 = bits}.f64;
+    return double_from_bits(bits);
   if (element == ELEMENT_F32)
-    return (Pun){.u32 = (uint32_t)bits}.f32;
+    return float_from_bits((uint32_t)bits);
   double magnitude = small_float_number(small_floats[element], bits & (sign_bit(element) - 1));
   return bits & sign_bit(element) ? -magnitude : magnitude;
 }

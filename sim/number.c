@@ -36,18 +36,6 @@ const PtxType cute_ptx_types[PTX_TYPE_COUNT] = {
 
 enum { DOUBLE_FRACTION = 52, DOUBLE_BIAS = 1023 };
 
-static double double_from_bits(uint64_t bits) {
-  double value;
-  memcpy(&value, &bits, sizeof value);
-  return value;
-}
-
-static uint64_t double_to_bits(double value) {
-  uint64_t bits;
-  memcpy(&bits, &value, sizeof bits);
-  return bits;
-}
-
 static int bias(const PtxType *type) { return (1 << (type->exponent_bits - 1)) - 1; }
 static int magnitude_bits(const PtxType *type) { return type->exponent_bits + type->fraction_bits; }
 static int unused_bits(const PtxType *type) { return type->bits - 1 - magnitude_bits(type); }
@@ -121,10 +109,4 @@ uint64_t cute_number_encode(const PtxType *type, double value, PtxRounding round
     magnitude = largest(type) + (infinite && !finite && type->top == TOP_IEEE);
   }
   return (magnitude | (uint64_t)negative << magnitude_bits(type)) << unused_bits(type);
-}
-
-double cute_number_round_to_odd(double value, double error) {
-  if (error == 0 || isnan(error) || !isfinite(value) || double_to_bits(value) & 1)
-    return value;
-  return nextafter(value, error > 0 ? INFINITY : -INFINITY);
 }

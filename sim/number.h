@@ -2,9 +2,10 @@
 #ifndef CUTE_SIM_NUMBER_H
 #define CUTE_SIM_NUMBER_H
 
+#include "runtime/halves.h"
+
 #include <stdbool.h>
 #include <stdint.h>
-#include <string.h>
 
 typedef enum PtxTypeName {
   PTX_PRED,
@@ -58,9 +59,6 @@ typedef enum PtxRounding { PTX_NEAREST, PTX_AWAY, PTX_TO_ZERO, PTX_DOWN, PTX_UP 
 double cute_number_decode(const PtxType *type, uint64_t bits);
 uint64_t cute_number_encode(const PtxType *type, double value, PtxRounding rounding, bool finite);
 
-// A double that any narrower format rounds as it would round `value` plus a tiny `error`.
-double cute_number_round_to_odd(double value, double error);
-
 static inline bool is_float(const PtxType *type) { return type->exponent_bits != 0; }
 static inline int type_bytes(const PtxType *type) { return type->bits * type->lanes / 8; }
 
@@ -73,26 +71,6 @@ static inline uint64_t extend(const PtxType *type, uint64_t value) {
   value = low_bits(value, type->bits);
   uint64_t sign = type->is_signed ? UINT64_C(1) << (type->bits - 1) : 0;
   return (value ^ sign) - sign;
-}
-
-static inline float float_from_bits(uint32_t bits) {
-  float value;
-  memcpy(&value, &bits, sizeof value);
-  return value;
-}
-
-static inline uint32_t float_to_bits(float value) {
-  uint32_t bits;
-  memcpy(&bits, &value, sizeof bits);
-  return bits;
-}
-
-static inline float float_from_half(uint32_t bits) {
-  uint32_t magnitude = (bits & 0x7fff) << 13;
-  uint32_t value = magnitude >= 0x7c00U << 13
-                       ? magnitude | 0x7f800000U
-                       : float_to_bits(float_from_bits(magnitude) * 0x1p112F);
-  return float_from_bits(value | (bits & 0x8000) << 16);
 }
 
 #endif

@@ -72,8 +72,7 @@ SimOutcome cute_sim_launch(const SimLaunch *launch, char **error);
 // `error` which rule the spec breaks.
 bool cute_sim_encode_tensor_map(const TensorMapSpec *spec, void *map, char *error, size_t size);
 
-// All that simulated code links against, other than libc and libm: the functions of sim/abi.h, and
-// the f16 and bf16 helpers that LLVM calls. Ends with a NULL name.
+// The functions of sim/abi.h, for simulated code to link against. Ends with a NULL name.
 typedef struct SimSymbol {
   const char *name;
   void (*address)(void);

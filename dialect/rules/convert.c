@@ -205,12 +205,20 @@ static void convert_two(Call *call, const Elementwise *self, const MlirValue *x,
   }
 }
 
+// A GPU keeps a NaN's payload from and to f64, and widens a bf16 by a shift.
+static bool replaces_nan(Element from, Element to) {
+  if (from == to || !is_float(from) || cute_elements[to].bits < 16 || to == ELEMENT_F64)
+    return false;
+  return from == ELEMENT_F64 ? to == ELEMENT_BF16 : from != ELEMENT_BF16 || to != ELEMENT_F32;
+}
+
 void cute_rule_convert(Call *call) {
   Element from = cute_common_element(call->g, 1, call->operands);
   Element to = call->operands[1]->element;
   Rounding rounding =
       (Rounding)cute_option_choice(call, 2, rounding_names, (int)usual_rounding(to));
-  Elementwise operation = {1, {call->operands[0]}, {from}, to, convert_one, convert_two, &rounding};
+  Elementwise operation = {1,           {call->operands[0]}, {from},    to,
+                           convert_one, convert_two,         &rounding, replaces_nan(from, to)};
   cute_call_return(call, cute_elementwise(call, &operation));
 }
 

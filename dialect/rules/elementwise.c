@@ -4,6 +4,9 @@
 #include "dialect/rules/access.h"
 #include "dialect/rules/cast.h"
 #include "dialect/rules/tensor.h"
+#include "layout/floats.h"
+
+#include <string.h>
 
 Element cute_common_element(Algebra *g, int count, const Value *const *operands) {
   enum { LEAF, WIDE_LEAF, CONSTANT, SCALAR, FRAGMENT };
@@ -95,6 +98,54 @@ static Handle broadcast(Call *call, const Value *value, Element element, bool be
                   : NULL;
 }
 
+enum { MOST_CONSTANTS = 64 };
+
+typedef struct ConstantSearch {
+  int count;
+  MlirValue seen[MOST_CONSTANTS];
+} ConstantSearch;
+
+static bool is_made_of_constants(ConstantSearch *search, MlirValue x) {
+  for (int i = 0; i < search->count; i++)
+    if (mlirValueEqual(search->seen[i], x))
+      return true;
+  if (!x.ptr || !mlirValueIsAOpResult(x) || search->count == MOST_CONSTANTS)
+    return false;
+  search->seen[search->count++] = x;
+  MlirOperation op = mlirOpResultGetOwner(x);
+  const char *name = mlirIdentifierStr(mlirOperationGetName(op)).data;
+  bool constant = strstr(name, "arith.") == name || strstr(name, "llvm.intr.") == name;
+  for (intptr_t i = 0; constant && i < mlirOperationGetNumOperands(op); i++)
+    constant = is_made_of_constants(search, mlirOperationGetOperand(op, i));
+  return constant;
+}
+
+bool cute_scalar_will_fold(MlirValue x) { return is_made_of_constants(&(ConstantSearch){0}, x); }
+
+// LLVM folds to another NaN than a GPU computes. What this adds folds too.
+static MlirValue with_gpu_nan(Builder *b, const Elementwise *operation, const MlirValue *x,
+                              MlirValue result) {
+  enum { CMPF_ORD = 7 };
+  int bits = cute_elements[operation->output].bits;
+  MlirType type = cute_register_type(b, operation->output);
+  uint64_t pattern = bits == 64 ? F64_INVALID : UINT64_MAX >> (65 - bits);
+  MlirValue nan = cute_build_int(b, (int64_t)pattern, cute_int_type(b, bits));
+  nan = cute_build_unary(b, "arith.bitcast", nan, type);
+  for (int i = 0; bits == 64 && i < operation->count; i++)
+    nan = cute_build_select(b, cute_build_compare(b, "arith.cmpf", CMPF_ORD, x[i], x[i]), nan,
+                            result);
+  return cute_build_select(b, cute_build_compare(b, "arith.cmpf", CMPF_ORD, result, result), result,
+                           nan);
+}
+
+static MlirValue apply_once(Call *call, const Elementwise *operation, const MlirValue *x) {
+  MlirValue result = operation->one(call, operation, x);
+  bool may_fold_to_nan = operation->is_arithmetic && !call->g->error &&
+                         cute_elements[operation->output].number == NUMBER_FLOAT &&
+                         cute_scalar_will_fold(result);
+  return may_fold_to_nan ? with_gpu_nan(call->ir, operation, x, result) : result;
+}
+
 const Value *cute_elementwise(Call *call, const Elementwise *operation) {
   Algebra *g = call->g;
   const Value *model = NULL;
@@ -134,7 +185,7 @@ const Value *cute_elementwise(Call *call, const Elementwise *operation) {
       results[at++] = pair[0].ptr;
       results[at] = pair[1].ptr;
     } else {
-      results[at] = operation->one(call, operation, x).ptr;
+      results[at] = apply_once(call, operation, x).ptr;
     }
   }
   if (!model || g->error)

@@ -17,10 +17,14 @@ struct Elementwise {
   // Optional: computes two neighbouring results at once, from x[0] and x[1] of a sole operand.
   void (*two)(Call *call, const Elementwise *self, const MlirValue *x, MlirValue *results);
   const void *data;
+  bool is_arithmetic; // a GPU gives its own NaN for it, and does not move one
 };
 
 // A scalar; or, if an operand is a tensor, a new fragment of its shape. Scalars are broadcast.
 const Value *cute_elementwise(Call *call, const Elementwise *operation);
+
+// Whether the scalar is computed from constants alone, in a few steps.
+bool cute_scalar_will_fold(MlirValue x);
 
 // The element type that these operands share. A fragment decides; else a scalar; constants and
 // leaves adapt. Among constants alone a float makes it f64, and integers give i32 or i64.

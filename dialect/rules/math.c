@@ -4,8 +4,10 @@
 #include "dialect/rules/cast.h"
 #include "dialect/rules/elementwise.h"
 #include "dialect/rules/options.h"
+#include "layout/nearest.h"
 
 #include <math.h>
+#include <string.h>
 
 typedef MlirValue Formula(Call *call, const MlirValue *x);
 
@@ -19,6 +21,7 @@ typedef struct MathRow {
   // The fast form, for f32 in a kernel: a row of the instruction table, or a formula.
   const char *instruction;
   Formula *fast;
+  bool moves_bits; // so that widening, which loses the sign of a NaN, would change it
 } MathRow;
 
 // ---- Formulas
@@ -103,14 +106,19 @@ static MlirValue compute(Call *call, const MathRow *row, bool fast, const MlirVa
     return row->fast(call, x);
   if (row->exact)
     return row->exact(call, x);
-  return row->count == 2 ? cute_build_binary(b, row->op, x[0], x[1])
-                         : cute_build_unary(b, row->op, x[0], cute_build_type_of(b, x[0]));
+  MlirType type = cute_build_type_of(b, x[0]);
+  // Upstream would fold these ops with this machine's libm.
+  bool hides = strstr(row->op, "math.") && cute_scalar_will_fold(x[0]);
+  MlirValue first = hides ? cute_build_unary(b, "llvm.freeze", x[0], type) : x[0];
+  return row->count == 2 ? cute_build_binary(b, row->op, first, x[1])
+                         : cute_build_unary(b, row->op, first, type);
 }
 
 // 16-bit floats are computed in f32.
 static MlirValue math_one(Call *call, const Elementwise *self, const MlirValue *x) {
   const Application *how = self->data;
-  Element working = self->output == ELEMENT_F64 ? ELEMENT_F64 : ELEMENT_F32;
+  Element working =
+      self->output == ELEMENT_F64 || how->row->moves_bits ? self->output : ELEMENT_F32;
   MlirValue wide[MOST_OPERANDS] = {{0}};
   for (int i = 0; i < self->count; i++)
     wide[i] = cute_convert_element(call, x[i], self->output, working);
@@ -138,35 +146,40 @@ static void return_math(Call *call, MathRow row) {
     cute_fail(g, "takes f16, bf16, f32 or f64, but got %s; cute.convert changes a number's type",
               cute_elements[element].name);
   Application how = {&row, cute_option_flag(call, row.count)};
-  Elementwise operation = {row.count, {a, b},          {element, element},
-                           element,   .one = math_one, .data = &how};
+  Elementwise operation = {row.count,
+                           {a, b},
+                           {element, element},
+                           element,
+                           .one = math_one,
+                           .data = &how,
+                           .is_arithmetic = !row.moves_bits};
   cute_call_return(call, cute_elementwise(call, &operation));
 }
 
 #define MATH(name, ...)                                                                            \
   void cute_rule_##name(Call *call) { return_math(call, (MathRow){__VA_ARGS__}); }
 
-MATH(exp, 1, exp, .op = "math.exp", .fast = fast_exp)
-MATH(exp2, 1, exp2, .op = "math.exp2", .instruction = "ex2.approx")
-MATH(expm1, 1, expm1, .op = "math.expm1")
-MATH(log, 1, log, .op = "math.log", .fast = fast_log)
-MATH(log2, 1, log2, .op = "math.log2", .instruction = "lg2.approx")
-MATH(log1p, 1, log1p, .op = "math.log1p")
-MATH(pow, 2, .fold_two = pow, .op = "math.powf", .fast = fast_pow)
+MATH(exp, 1, cute_nearest_exp, .op = "math.exp", .fast = fast_exp)
+MATH(exp2, 1, cute_nearest_exp2, .op = "math.exp2", .instruction = "ex2.approx")
+MATH(expm1, 1, cute_nearest_expm1, .op = "math.expm1")
+MATH(log, 1, cute_nearest_log, .op = "math.log", .fast = fast_log)
+MATH(log2, 1, cute_nearest_log2, .op = "math.log2", .instruction = "lg2.approx")
+MATH(log1p, 1, cute_nearest_log1p, .op = "math.log1p")
+MATH(pow, 2, .fold_two = cute_nearest_pow, .op = "math.powf", .fast = fast_pow)
 MATH(sqrt, 1, sqrt, .op = "llvm.intr.sqrt", .instruction = "sqrt.approx")
 MATH(rsqrt, 1, fold_rsqrt, .exact = exact_rsqrt, .instruction = "rsqrt.approx")
 MATH(rcp, 1, fold_rcp, .exact = exact_rcp, .instruction = "rcp.approx")
-MATH(sin, 1, sin, .op = "math.sin", .instruction = "sin.approx")
-MATH(cos, 1, cos, .op = "math.cos", .instruction = "cos.approx")
-MATH(tan, 1, tan, .op = "math.tan")
-MATH(atan2, 2, .fold_two = atan2, .op = "math.atan2")
-MATH(tanh, 1, tanh, .op = "math.tanh", .instruction = "tanh.approx")
-MATH(erf, 1, erf, .op = "math.erf", .fast = fast_erf)
+MATH(sin, 1, cute_nearest_sin, .op = "math.sin", .instruction = "sin.approx")
+MATH(cos, 1, cute_nearest_cos, .op = "math.cos", .instruction = "cos.approx")
+MATH(tan, 1, cute_nearest_tan, .op = "math.tan")
+MATH(atan2, 2, .fold_two = cute_nearest_atan2, .op = "math.atan2")
+MATH(tanh, 1, cute_nearest_tanh, .op = "math.tanh", .instruction = "tanh.approx")
+MATH(erf, 1, cute_nearest_erf, .op = "math.erf", .fast = fast_erf)
 MATH(floor, 1, floor, .op = "llvm.intr.floor")
 MATH(ceil, 1, ceil, .op = "llvm.intr.ceil")
 MATH(trunc, 1, trunc, .op = "llvm.intr.trunc")
 MATH(round, 1, roundeven, .op = "llvm.intr.roundeven")
-MATH(copysign, 2, .fold_two = copysign, .op = "llvm.intr.copysign")
+MATH(copysign, 2, .fold_two = copysign, .op = "llvm.intr.copysign", .moves_bits = true)
 
 void cute_return_fast_division(Call *call) {
   return_math(call,

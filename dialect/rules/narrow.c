@@ -13,12 +13,15 @@ typedef struct FloatFormat {
   int fraction_bits, bias;
   double largest;
   const char *encode, *decode; // rows of the instruction table, for pairs
+  int first_nan;               // as a magnitude; 0 if it has none
 } FloatFormat;
 
 static const FloatFormat formats[ELEMENT_COUNT] = {
-    [ELEMENT_F4E2M1] = {1, 1, 6, "cvt.e2m1x2.f32", "cvt.f16x2.e2m1x2"},
-    [ELEMENT_F8E4M3] = {3, 7, 448, "cvt.e4m3x2.f32", "cvt.f16x2.e4m3x2"},
-    [ELEMENT_F8E5M2] = {2, 15, 57344, "cvt.e5m2x2.f32", "cvt.f16x2.e5m2x2"},
+    [ELEMENT_F4E2M1] = {1, 1, 6, "cvt.e2m1x2.f32", "cvt.f16x2.e2m1x2", 0},
+    [ELEMENT_F8E4M3] = {3, 7, 448, "cvt.e4m3x2.f32", "cvt.f16x2.e4m3x2", 0x7f},
+    [ELEMENT_F8E5M2] = {2, 15, 57344, "cvt.e5m2x2.f32", "cvt.f16x2.e5m2x2", 0x7d},
+    [ELEMENT_F16] = {.fraction_bits = 10, .bias = 15},
+    [ELEMENT_F32] = {.fraction_bits = F32_FRACTION, .bias = F32_BIAS},
 };
 
 bool cute_element_is_narrow_float(Element element) { return formats[element].encode != NULL; }
@@ -77,23 +80,24 @@ static MlirValue encode(Builder *b, Element to, MlirValue x) {
   return cute_build_unary(b, "arith.trunci", code, cute_register_type(b, to));
 }
 
-// In the low end of an f32's exponent, the bits differ from their value by a power of two.
-static MlirValue decode(Builder *b, Element from, MlirValue x) {
-  const FloatFormat *format = &formats[from];
-  MlirType i32 = cute_int_type(b, 32), f32 = cute_register_type(b, ELEMENT_F32);
+// In the low end of a wider float's exponent, the bits differ from their value by a power of two.
+static MlirValue decode(Builder *b, Element from, MlirValue x, Element to) {
+  const FloatFormat *format = &formats[from], *wide = &formats[to];
   int width = cute_elements[from].bits, ones = (1 << (width - 1)) - 1;
-  MlirValue bits = cute_build_unary(b, "arith.extui", x, i32);
+  MlirType word = cute_int_type(b, cute_elements[to].bits), type = cute_register_type(b, to);
+  MlirValue bits = cute_build_unary(b, "arith.extui", x, word);
   MlirValue magnitude = with(b, "arith.andi", bits, ones);
-  MlirValue sign = with(b, "arith.shli", with(b, "arith.shrui", bits, width - 1), 31);
-  MlirValue placed = with(b, "arith.shli", magnitude, F32_FRACTION - format->fraction_bits);
+  MlirValue sign =
+      with(b, "arith.shli", with(b, "arith.shrui", bits, width - 1), cute_elements[to].bits - 1);
+  MlirValue placed = with(b, "arith.shli", magnitude, wide->fraction_bits - format->fraction_bits);
   placed =
-      cute_build_unary(b, "arith.bitcast", cute_build_binary(b, "arith.ori", placed, sign), f32);
-  MlirValue scale = cute_build_float(b, ldexp(1, F32_BIAS - format->bias), f32);
+      cute_build_unary(b, "arith.bitcast", cute_build_binary(b, "arith.ori", placed, sign), type);
+  MlirValue scale = cute_build_float(b, ldexp(1, wide->bias - format->bias), type);
   MlirValue value = cute_build_binary(b, "arith.mulf", placed, scale);
-  if (from != ELEMENT_F8E4M3)
+  if (!format->first_nan)
     return value;
-  MlirValue is_nan = test(b, CMPI_EQ, magnitude, ones);
-  return cute_build_select(b, is_nan, cute_build_float(b, NAN, f32), value);
+  MlirValue nan = cute_build_unary(b, "arith.bitcast", cute_build_int(b, INT16_MAX, word), type);
+  return cute_build_select(b, test(b, CMPI_ULT, magnitude, format->first_nan), value, nan);
 }
 
 void cute_narrow_encode(Call *call, Element to, int count, MlirValue *x) {
@@ -114,8 +118,8 @@ void cute_narrow_encode(Call *call, Element to, int count, MlirValue *x) {
 
 Element cute_narrow_decode(Call *call, Element from, int count, MlirValue *x) {
   Builder *b = call->ir;
-  MlirType i16 = cute_int_type(b, 16), f16 = cute_register_type(b, ELEMENT_F16);
   if (has_instructions(call, from)) {
+    MlirType i16 = cute_int_type(b, 16), f16 = cute_register_type(b, ELEMENT_F16);
     MlirValue pair = cute_build_unary(b, "arith.extui", x[0], i16);
     if (count == 2) {
       MlirValue high = cute_build_unary(b, "arith.extui", x[1], i16);
@@ -132,14 +136,9 @@ Element cute_narrow_decode(Call *call, Element from, int count, MlirValue *x) {
       x[i] = halves[i];
     return ELEMENT_F16;
   }
-  bool is_half_of_f16 = from == ELEMENT_F8E5M2;
-  for (int i = 0; i < count; i++) {
-    if (is_half_of_f16) {
-      MlirValue bits = with(b, "arith.shli", cute_build_unary(b, "arith.extui", x[i], i16), 8);
-      x[i] = cute_build_unary(b, "arith.bitcast", bits, f16);
-    } else {
-      x[i] = decode(b, from, x[i]);
-    }
-  }
-  return is_half_of_f16 ? ELEMENT_F16 : ELEMENT_F32;
+  // FP8 becomes the f16 that the instruction gives, also where it is a NaN.
+  Element to = formats[from].first_nan ? ELEMENT_F16 : ELEMENT_F32;
+  for (int i = 0; i < count; i++)
+    x[i] = decode(b, from, x[i], to);
+  return to;
 }

@@ -131,10 +131,13 @@ const Value *cute_number_binary(Call *call, IntOp op, const Value *a, const Valu
   if (!binary_rows[op].ops[cute_elements[element].number])
     cute_fail(g, "is not defined for %s", cute_elements[element].name);
   check_constant(g, op, element, b);
-  return cute_elementwise(
-      call,
-      &(Elementwise){
-          2, {a, b}, {element, element}, element, .one = binary_one, .data = &binary_rows[op]});
+  return cute_elementwise(call, &(Elementwise){2,
+                                               {a, b},
+                                               {element, element},
+                                               element,
+                                               .one = binary_one,
+                                               .data = &binary_rows[op],
+                                               .is_arithmetic = true});
 }
 
 // Folds from the left over all operands.
@@ -197,10 +200,13 @@ static void return_sign_change(Call *call, bool absolute) {
     Element element = cute_arithmetic_element(call, 1, &x);
     if (element == ELEMENT_BOOL)
       cute_fail(g, "is not defined for i1");
-    cute_call_return(
-        call, cute_elementwise(
-                  call, &(Elementwise){
-                            1, {x}, {element}, element, .one = absolute ? abs_one : negate_one}));
+    cute_call_return(call,
+                     cute_elementwise(call, &(Elementwise){1,
+                                                           {x},
+                                                           {element},
+                                                           element,
+                                                           .one = absolute ? abs_one : negate_one,
+                                                           .is_arithmetic = true}));
   }
 }
 
@@ -247,9 +253,10 @@ void cute_rule_fma(Call *call) {
     cute_call_return(call, cute_number_binary(call, INT_ADD, product, x[2]));
     return;
   }
-  cute_call_return(
-      call,
-      cute_elementwise(
-          call, &(Elementwise){
-                    3, {x[0], x[1], x[2]}, {element, element, element}, element, .one = fma_one}));
+  cute_call_return(call, cute_elementwise(call, &(Elementwise){3,
+                                                               {x[0], x[1], x[2]},
+                                                               {element, element, element},
+                                                               element,
+                                                               .one = fma_one,
+                                                               .is_arithmetic = true}));
 }

@@ -24,10 +24,10 @@ typedef struct NativeCode {
   MlirOperation module;
   const char *entry, *symbol;
   const KernelList *simulated; // what cute-to-sim left; NULL if the kernels run on a GPU
-  bool portable;               // for every CPU of this architecture, and not just this one
 } NativeCode;
 
-// A position-independent object file that exports only `symbol`, a Code of runtime/abi.h.
+// A position-independent object file, for every CPU of this architecture, that exports only
+// `symbol`, a Code of runtime/abi.h.
 Bytes cute_codegen_native(Algebra *g, Unit *unit, const NativeCode *code);
 
 #endif

@@ -1,5 +1,6 @@
 // Compiles host code, and simulated kernels with it, to an object file for the CPU.
 #include "passes/codegen/codegen.h"
+#include "passes/codegen/cpu_floats.h"
 #include "passes/codegen/effort.h"
 
 #include <string.h>
@@ -89,11 +90,8 @@ static const char *keep(Algebra *g, char *message) {
 
 Bytes cute_codegen_native(Algebra *g, Unit *unit, const NativeCode *code) {
   bool has_kernels = code->simulated && code->simulated->count > 0;
-  // Only simulated kernels gain from this CPU's own instructions.
-  bool tuned = has_kernels && !code->portable;
-  cute_unit_open(unit, g, keep(g, LLVMGetDefaultTargetTriple()),
-                 tuned ? keep(g, LLVMGetHostCPUName()) : "",
-                 tuned ? keep(g, LLVMGetHostCPUFeatures()) : "",
+  // With no optional feature, results and cached code are the same on every CPU.
+  cute_unit_open(unit, g, keep(g, LLVMGetDefaultTargetTriple()), "", "",
                  has_kernels ? LLVMCodeGenLevelLess : LLVMCodeGenLevelNone);
   unit->module = cute_unit_translate(unit, code->module);
   if (g->error)
@@ -118,6 +116,8 @@ Bytes cute_codegen_native(Algebra *g, Unit *unit, const NativeCode *code) {
     return (Bytes){0};
   add_constant(unit->module, code->symbol,
                LLVMConstStructInContext(unit->context, fields, 2, false));
+  cute_unit_call_nearest_functions(unit);
   cute_unit_optimize_within_bounds(unit, has_kernels ? &SIMULATOR_PIPELINES : &HOST_PIPELINES);
+  cute_unit_compute_as_gpu(unit);
   return cute_unit_emit(unit, LLVMObjectFile);
 }

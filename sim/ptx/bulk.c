@@ -15,7 +15,9 @@ static Piece piece_of(const Transfer *transfer, uint32_t index) {
                  PIECE_BYTES};
 }
 
-static void write_bytes(const Transfer *transfer, char *to, const char *from, uint32_t bytes) {
+static void write_bytes(const Transfer *transfer, HostByte place, const char *from,
+                        uint32_t bytes) {
+  char *to = place.host;
   if (!transfer->combine) {
     memcpy(to, from, bytes);
     return;
@@ -25,7 +27,7 @@ static void write_bytes(const Transfer *transfer, char *to, const char *from, ui
     uint64_t old = 0, operand = 0;
     memcpy(&old, to + at, size);
     memcpy(&operand, from + at, size);
-    old = cute_ptx_combine(transfer->combine, transfer->type, old, operand);
+    old = cute_ptx_combine(transfer->combine, transfer->type, old, operand, !place.block);
     memcpy(to + at, &old, size);
   }
 }
@@ -81,7 +83,7 @@ static void land_load(Transfer *transfer, Knowledge *released) {
     char data[PIECE_BYTES] = {0};
     if (piece.inside)
       memcpy(data, piece.other.host, piece.inside);
-    write_bytes(transfer, piece.shared.host, data, PIECE_BYTES);
+    write_bytes(transfer, piece.shared, data, PIECE_BYTES);
   }
 }
 
@@ -153,7 +155,7 @@ static void write_destination(AsyncState *state) {
   for (uint32_t at = 0; at < transfer->bytes; at += PIECE_BYTES) {
     Piece piece = piece_of(transfer, at / PIECE_BYTES);
     if (piece.inside)
-      write_bytes(transfer, piece.other.host, transfer->staged + at, piece.inside);
+      write_bytes(transfer, piece.other, transfer->staged + at, piece.inside);
   }
   transfer->thread->machine->progressed = true;
   cute_transfer_destroy(transfer);
@@ -192,7 +194,7 @@ static void run_wait(Thread *thread, const PtxInstruction *instruction) {
 
 static void land_data(Transfer *transfer, Knowledge *released) {
   (void)released;
-  write_bytes(transfer, transfer->shared.host, (const char *)transfer->data, transfer->bytes);
+  write_bytes(transfer, transfer->shared, (const char *)transfer->data, transfer->bytes);
 }
 
 static void send_data(const Transfer *model, HostByte barrier, uint32_t targets) {

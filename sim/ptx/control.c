@@ -61,7 +61,8 @@ static void run_setp(Thread *thread, const PtxInstruction *instruction) {
                  ? (compare(instruction, a >> type->bits, b >> type->bits) & wanted) != 0
                  : !holds[0];
   for (int i = 0; i < 2; i++)
-    set_item(thread, 0, i, cute_ptx_combine(combine, &cute_ptx_types[PTX_PRED], holds[i], c));
+    set_item(thread, 0, i,
+             cute_ptx_combine(combine, &cute_ptx_types[PTX_PRED], holds[i], c, false));
 }
 
 static void run_bra(Thread *thread, const PtxInstruction *instruction) {

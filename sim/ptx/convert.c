@@ -1,4 +1,5 @@
 // cvt, between all types and with every rounding.
+#include "layout/floats.h"
 #include "sim/ptx/operand.h"
 
 #include <math.h>
@@ -28,12 +29,12 @@ static uint64_t float_to_integer(const PtxType *to, const PtxType *from, double 
   return value < 0 ? (uint64_t)(int64_t)value : (uint64_t)value;
 }
 
-// A long double holds every 64-bit integer.
 static double integer_to_double(const PtxInstruction *instruction, uint64_t bits) {
-  long double exact = instruction->types[1]->is_signed ? (long double)(int64_t)bits : bits;
-  double value = (double)exact, error = (double)(exact - value);
+  bool is_signed = instruction->types[1]->is_signed;
   if (instruction->types[0]->bits < 64)
-    return cute_number_round_to_odd(value, error);
+    return cute_float_of_integer_to_odd(bits, is_signed);
+  long double exact = is_signed ? (long double)(int64_t)bits : bits; // holds every such integer
+  double value = (double)exact, error = (double)(exact - value);
   PtxRounding rounding = (PtxRounding)instruction->modifiers[MODIFIER_ROUNDING];
   if (rounding == PTX_TO_ZERO)
     rounding = value < 0 ? PTX_UP : PTX_DOWN;
@@ -41,11 +42,32 @@ static double integer_to_double(const PtxInstruction *instruction, uint64_t bits
   return step ? nextafter(value, error * INFINITY) : value;
 }
 
+// Between floats a NaN becomes the canonical one, but for these conversions.
+static bool keeps_payload(const PtxInstruction *instruction) {
+  const PtxType *to = instruction->types[0], *from = instruction->types[1];
+  const uint8_t *modifiers = instruction->modifiers;
+  return !modifiers[MODIFIER_SAT] &&
+         (to->bits == 64 || from->bits == 64 || modifiers[MODIFIER_ROUNDING] == PTX_AWAY ||
+          (from == &cute_ptx_types[PTX_BF16] && to->bits == 32));
+}
+
+static uint64_t convert_nan(const PtxType *to, const PtxType *from, uint64_t bits) {
+  uint64_t sign = bits >> (from->bits - 1) & 1,
+           payload = bits << (65 - from->bits + from->exponent_bits);
+  if (to->bits == 64 || from->bits == 64)
+    payload |= UINT64_C(1) << 63; // makes it quiet
+  uint64_t head = sign << to->exponent_bits | low_bits(UINT64_MAX, to->exponent_bits);
+  int unused = to->bits - 1 - to->exponent_bits - to->fraction_bits;
+  return (head << to->fraction_bits | payload >> (64 - to->fraction_bits)) << unused;
+}
+
 static uint64_t convert_lane(const PtxInstruction *instruction, uint64_t bits) {
   const PtxType *to = instruction->types[0], *from = instruction->types[1];
   const uint8_t *modifiers = instruction->modifiers;
   if (is_float(from)) {
     double value = cute_ptx_read_float(from, bits, modifiers[MODIFIER_FTZ] && from->bits == 32);
+    if (isnan(value) && is_float(to) && keeps_payload(instruction))
+      return convert_nan(to, from, bits);
     if (modifiers[MODIFIER_INTEGRAL])
       value = round_integral(value, (PtxRounding)(modifiers[MODIFIER_INTEGRAL] - 1));
     return is_float(to) ? cute_ptx_write_float(instruction, to, value)

@@ -1,12 +1,14 @@
 // Floating-point arithmetic. Each result is computed in double and rounded once. An approximate
 // instruction gives the nearest number, which is within the error that the manual allows.
+#include "layout/floats.h"
+#include "layout/nearest.h"
 #include "sim/ptx/operand.h"
 
 #include <math.h>
 
 // clang-format off
 typedef enum FloatOperation {
-  ADD, SUB, MUL, FMA, DIV, DIV_APPROX, RCP, SQRT, RSQRT, ABS, NEG, MIN, MAX, COPYSIGN, EX2, LG2,
+  ADD, SUB, MUL, FMA, DIV, DIV_APPROX, RCP, SQRT, RSQRT, ABS, NEG, MIN, MAX, EX2, LG2,
   SIN, COS, TANH,
 } FloatOperation;
 // clang-format on
@@ -83,14 +85,21 @@ static Inexact evaluate(const PtxInstruction *instruction, double a, double b, d
     a = extreme(a, b, operation == MAX, keeps_nan);
     return (Inexact){
         instruction->operand_count == 4 ? extreme(a, c, operation == MAX, keeps_nan) : a, 0};
-  case COPYSIGN: return (Inexact){copysign(b, a), 0};
-  case EX2: return (Inexact){exp2(a), 0};
-  case LG2: return (Inexact){log2(a), 0};
-  case SIN: return (Inexact){sin(a), 0};
-  case COS: return (Inexact){cos(a), 0};
-  case TANH: return (Inexact){tanh(a), 0};
+  case EX2: return (Inexact){cute_nearest_exp2f((float)a), 0};
+  case LG2: return (Inexact){cute_nearest_log2f((float)a), 0};
+  case SIN: return (Inexact){cute_nearest_sinf((float)a), 0};
+  case COS: return (Inexact){cute_nearest_cosf((float)a), 0};
+  case TANH: return (Inexact){cute_nearest_tanhf((float)a), 0};
   }
   return (Inexact){0};
+}
+
+static double f64_nan(const double sources[3], bool divides) {
+  uint64_t bits = F64_INVALID;
+  for (int rank = 0; rank < 3; rank++)
+    if (isnan(sources[f64_nan_operand(rank, divides)]))
+      bits = double_to_bits(sources[f64_nan_operand(rank, divides)]);
+  return double_from_bits(bits | F64_QUIET_NAN);
 }
 
 static void run(Thread *thread, const PtxInstruction *instruction) {
@@ -105,25 +114,41 @@ static void run(Thread *thread, const PtxInstruction *instruction) {
       sources[i - 1] =
           cute_ptx_read_float(type, get(thread, i) >> shift, instruction->modifiers[MODIFIER_FTZ]);
     Inexact exact = evaluate(instruction, sources[0], sources[1], sources[2]);
-    double value = cute_number_round_to_odd(exact.value, type->bits == 64 ? 0 : exact.error);
+    double value = cute_float_to_odd(exact.value, type->bits == 64 ? 0 : exact.error);
+    if (isnan(value))
+      value = f64_nan(sources, instruction->opcode->variant == DIV);
     result |= cute_ptx_write_float(instruction, type, value) << shift;
   }
   set(thread, 0, result);
 }
 
-static uint64_t combine_floats(Combine combine, const PtxType *type, uint64_t old, uint64_t with) {
-  uint64_t result = 0;
-  for (int shift = 0; shift < type->bits * type->lanes; shift += type->bits) {
-    double a = cute_number_decode(type, old >> shift), b = cute_number_decode(type, with >> shift);
-    double value = combine == COMBINE_ADD ? a + b : extreme(a, b, combine == COMBINE_MAX, false);
-    result |= cute_number_encode(type, value, PTX_NEAREST, false) << shift;
-  }
-  return result;
+static void run_copysign(Thread *thread, const PtxInstruction *instruction) {
+  int magnitude = instruction->types[0]->bits - 1;
+  set(thread, 0, (get(thread, 1) & UINT64_C(1) << magnitude) | low_bits(get(thread, 2), magnitude));
 }
 
-uint64_t cute_ptx_combine(Combine combine, const PtxType *type, uint64_t old, uint64_t operand) {
-  if (is_float(type) && combine >= COMBINE_ADD && combine <= COMBINE_MAX)
-    return combine_floats(combine, type, old, operand);
+// The adder of global memory flushes f32, and passes an f64 NaN on as it is.
+static uint64_t combine_lane(Combine combine, const PtxType *type, uint64_t old, uint64_t with,
+                             bool in_global) {
+  bool flush = in_global && type->bits == 32;
+  double a = cute_ptx_read_float(type, old, flush), b = cute_ptx_read_float(type, with, flush);
+  double value = combine == COMBINE_ADD ? a + b : extreme(a, b, combine == COMBINE_MAX, false);
+  if (in_global && isnan(value) && (isnan(a) || isnan(b)))
+    value = isnan(b) ? b : a;
+  else if (isnan(value))
+    value = f64_nan((double[]){b, a, 0}, false);
+  uint64_t bits = cute_number_encode(type, value, PTX_NEAREST, false);
+  return flush ? flushed(type, bits) : bits;
+}
+
+uint64_t cute_ptx_combine(Combine combine, const PtxType *type, uint64_t old, uint64_t operand,
+                          bool in_global) {
+  if (is_float(type) && combine >= COMBINE_ADD && combine <= COMBINE_MAX) {
+    uint64_t result = 0;
+    for (int shift = 0; shift < type->bits * type->lanes; shift += type->bits)
+      result |= combine_lane(combine, type, old >> shift, operand >> shift, in_global) << shift;
+    return result;
+  }
   uint64_t a = low_bits(old, type->bits), b = low_bits(operand, type->bits);
   bool less = type->is_signed ? (int64_t)extend(type, a) < (int64_t)extend(type, b) : a < b;
   switch (combine) {
@@ -156,7 +181,7 @@ const Opcode cute_ptx_float[] = {
     {"neg", "ftz", "f", "ds", run, NEG},
     {"min", "ftz NaN", "f", "dss?s", run, MIN},
     {"max", "ftz NaN", "f", "dss?s", run, MAX},
-    {"copysign", "", "f", "dss", run, COPYSIGN},
+    {"copysign", "", "f", "dss", run_copysign, 0},
     {"ex2.approx", "ftz", "f", "ds", run, EX2},
     {"lg2.approx", "ftz", "f", "ds", run, LG2},
     {"sin.approx", "ftz", "f", "ds", run, SIN},

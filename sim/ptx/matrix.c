@@ -2,6 +2,8 @@
 // run of four registers' worth of columns.
 #include "sim/ptx/matrix.h"
 
+#include <math.h>
+
 typedef float Floats __attribute__((vector_size(16), may_alias));
 
 MmaScratch *cute_matrix_scratch(Machine *machine) {
@@ -78,7 +80,7 @@ void cute_matrix_write_d(Thread *lanes, int addend, const PtxType *type,
       const float *d = &corner[lane / 4 * (size_t)n + lane % 4 * 2];
       uint64_t bits = 0;
       if (is_f32)
-        bits = float_to_bits(d[0]);
+        bits = isnan(d[0]) ? INT32_MAX : float_to_bits(d[0]);
       else if (is_float(type))
         bits = cute_number_encode(type, d[0], PTX_NEAREST, false) |
                cute_number_encode(type, d[1], PTX_NEAREST, false) << 16;

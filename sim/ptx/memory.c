@@ -62,6 +62,7 @@ static void run_atom(Thread *thread, const PtxInstruction *instruction) {
   int address = variant == REDUCTION ? 0 : 1;
   if (size > 8 || (variant != COMPARE_AND_SWAP && !instruction->modifiers[MODIFIER_COMBINE]))
     cute_thread_fail(thread, "the simulator does not know the instruction '%s'", instruction->name);
+  bool in_global = !cute_operand_place(thread, address, instruction->windows[0], size, size).block;
   cute_operand_need(thread, address + 1, vector_length(instruction));
   if (variant != REDUCTION)
     cute_operand_need(thread, 0, vector_length(instruction));
@@ -72,7 +73,8 @@ static void run_atom(Thread *thread, const PtxInstruction *instruction) {
     if (variant == COMPARE_AND_SWAP)
       value = old == low_bits(operand, type->bits) ? get(thread, 3) : old;
     else
-      value = cute_ptx_combine(instruction->modifiers[MODIFIER_COMBINE], type, old, operand);
+      value =
+          cute_ptx_combine(instruction->modifiers[MODIFIER_COMBINE], type, old, operand, in_global);
     thread->machine->progressed |= memcmp(memory, &value, size) != 0;
     memcpy(memory, &value, size);
     if (variant != REDUCTION)

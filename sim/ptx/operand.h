@@ -77,8 +77,10 @@ HostByte cute_place_in_block(Thread *thread, HostByte place, uint32_t rank);
 double cute_ptx_read_float(const PtxType *type, uint64_t bits, bool flush);
 // The bits of one lane of a result, after the rounding, .ftz, .sat and .relu of the instruction.
 uint64_t cute_ptx_write_float(const PtxInstruction *instruction, const PtxType *type, double value);
-// What atomics and reductions store, given the old value and their operand.
-uint64_t cute_ptx_combine(Combine combine, const PtxType *type, uint64_t old, uint64_t operand);
+// What atomics and reductions give, from the old value and their operand. Global memory has an
+// adder of its own.
+uint64_t cute_ptx_combine(Combine combine, const PtxType *type, uint64_t old, uint64_t operand,
+                          bool in_global);
 
 // A swizzle over rows of `span` bytes, as it acts on shared addresses; a span of 16 is none.
 static inline uint32_t swizzle_address(uint32_t address, uint32_t span) {

@@ -133,7 +133,7 @@ static uint64_t reduce(const PtxInstruction *instruction, const uint64_t *values
   uint64_t result = values[__builtin_ctz(mask)];
   FOR_EACH_BIT (lane, mask & (mask - 1))
     result = cute_ptx_combine(instruction->modifiers[MODIFIER_COMBINE], instruction->types[0],
-                              result, values[lane]);
+                              result, values[lane], false);
   return result;
 }
 

@@ -40,6 +40,21 @@ UPSTREAM = [
     *(f"math.{op} %x" for op in ("sqrt", "absf", "floor", "round")),
     "math.fma %x, %y, %z",
 ]
+CONTRACTED = """%p = arith.mulf %x, %z fastmath<contract> : {0}
+%r = arith.subf %y, %p fastmath<contract> : {0}
+cute.return %r"""
+# Through a loop and a branch that no compiler can foresee.
+CARRIED = """%turns = cute.let(1 + convert(lt(%b, %c), i32))
+%kept, %other = cute.for %turn = 0 to %turns carry(%x = %a, %y = %b) {
+  cute.yield %y, %x
+}
+%r = cute.if eq(%kept, %c) {
+  cute.store(%cell, 0, %kept)
+  cute.yield %other
+} else {
+  cute.yield %kept
+}
+cute.return %r"""
 
 
 def arithmetic(element):
@@ -59,7 +74,9 @@ def arithmetic(element):
         )
         for op in UPSTREAM:
             yield Case(op, element, f"{casts}%r = {op} : {element}\ncute.return %r")
+        yield Case("contracted", element, casts + CONTRACTED.format(element))
     yield from (expression(text, element) for text in texts)
+    yield Case("carried", element, CARRIED)
     for op in ("add", "max") if WIDTHS[element] >= 16 else ():
         yield expression(f"warp_reduce(%c, {op}, 2)", element, False)
 
