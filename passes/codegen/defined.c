@@ -139,11 +139,13 @@ static void define_arithmetic(Definer *d, LLVMValueRef instruction) {
 // Computing with one is harmless, and saves instructions. Only where one could steer the code is
 // it given a number.
 
-// The local variable that a load reads, or NULL.
+// The local variable that a load reads, or NULL. The search is short, so that its cost is linear.
 static LLVMValueRef variable_of(LLVMValueRef load, bool *is_indexed) {
+  enum { MOST_OFFSETS = 16 };
   LLVMValueRef address = LLVMGetOperand(load, 0);
   *is_indexed = false;
-  for (; LLVMIsAGetElementPtrInst(address); address = LLVMGetOperand(address, 0))
+  for (int steps = 0; steps < MOST_OFFSETS && LLVMIsAGetElementPtrInst(address);
+       steps++, address = LLVMGetOperand(address, 0))
     for (int i = 1; i < LLVMGetNumOperands(address); i++)
       *is_indexed |= !LLVMIsAConstantInt(LLVMGetOperand(address, (unsigned)i));
   bool is_one = LLVMIsAAllocaInst(address) && LLVMIsAConstantInt(LLVMGetOperand(address, 0)) &&
