@@ -10,7 +10,7 @@ MLIR_DECLARE_CAPI_DIALECT_REGISTRATION(Cute, cute);
 
 // The tree of any MLIR type. That of a cute type or a scalar lives as long as the context.
 const Value *cute_type_value(Algebra *g, MlirType type);
-// The MLIR type of any value but a foreign one.
+// The MLIR type of any value.
 MlirType cute_type_get(Algebra *g, MlirContext context, const Value *value);
 bool cute_type_is_ours(MlirType type);
 

@@ -2,6 +2,7 @@
 #include "dialect/operation.h"
 
 #include "dialect/glue/hooks.h"
+#include "dialect/rules/foreign.h"
 
 #include <mlir-c/BuiltinAttributes.h>
 #include <mlir-c/BuiltinTypes.h>
@@ -257,6 +258,8 @@ static Effect effect_of(MlirOperation op) {
   if (effect == EFFECT_WRITE || cute_op_has_expressions(op) || cute_op_has_placeholder(op) ||
       can_fail_at_run_time(op))
     return EFFECT_WRITE;
+  if (cute_op_copies_vector(op))
+    return EFFECT_READ;
   if (effect == EFFECT_FRAGMENTS)
     return has_operand_of_kind(op, KIND_TENSOR) ? EFFECT_READ : EFFECT_NONE;
   return effect;

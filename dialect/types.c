@@ -97,10 +97,8 @@ MlirType cute_type_any(MlirContext context) {
 MlirType cute_type_get(Algebra *g, MlirContext context, const Value *value) {
   if (value->kind == KIND_SCALAR)
     return scalar_type(context, value->element);
-  if (value->kind == KIND_FOREIGN) {
-    cute_fail(g, "the type %s cannot be inferred; write it", value->text);
-    return cute_type_any(context);
-  }
+  if (value->kind == KIND_FOREIGN)
+    return (MlirType){value->foreign_type};
   const char *text = cute_type_text(g, value);
   MlirType type = cute_glue_type_get(context, mlirStringRefCreateFromCString(text));
   const InternedType *contents = cute_glue_type_contents(type);

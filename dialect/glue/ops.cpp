@@ -104,9 +104,10 @@ struct RowModel final : OperationName::Impl {
     static const Trait constant = TRAIT(mlir::OpTrait::ConstantLike);
     static const Trait terminator = TRAIT(mlir::OpTrait::IsTerminator);
     static const Trait isolated = TRAIT(mlir::OpTrait::IsIsolatedFromAbove);
+    static const Trait scope = TRAIT(mlir::OpTrait::AutomaticAllocationScope);
     return (traits.is_constant && constant.is(trait)) ||
            (traits.is_terminator && terminator.is(trait)) ||
-           (traits.is_function && isolated.is(trait));
+           (traits.is_function && (isolated.is(trait) || scope.is(trait)));
   }
 
   OperationName::ParseAssemblyFn getParseAssemblyFn() final {

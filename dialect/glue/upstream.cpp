@@ -29,6 +29,7 @@
 #include <mlir/Conversion/NVVMToLLVM/NVVMToLLVM.h>
 #include <mlir/Conversion/UBToLLVM/UBToLLVM.h>
 #include <mlir/Conversion/VectorToLLVM/ConvertVectorToLLVM.h>
+#include <mlir/Dialect/Affine/IR/AffineOps.h>
 #include <mlir/Dialect/Func/Extensions/InlinerExtension.h>
 #include <mlir/Dialect/LLVMIR/Transforms/InlinerInterfaceImpl.h>
 #include <mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h>
@@ -45,6 +46,7 @@ void cute::insertDialects(mlir::DialectRegistry &registry) {
         mlirGetDialectHandle__nvvm__(), mlirGetDialectHandle__scf__(), mlirGetDialectHandle__ub__(),
         mlirGetDialectHandle__vector__()})
     mlirDialectHandleInsertDialect(handle, wrap(&registry));
+  registry.insert<mlir::affine::AffineDialect>(); // it has no handle
 }
 
 void cute_register_dialects(MlirDialectRegistry handle) {

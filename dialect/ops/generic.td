@@ -21,10 +21,20 @@ def : Op<"cast", [Operand<"value", Anything>]> {
     It never changes a number. It converts among the tuple kinds, leaves, `i32`, `i64` and `index`,
     and from those to any integer scalar; makes constants dynamic; and turns a pointer into an
     `!llvm.ptr` and back.
+
+    A flat tensor and a strided `memref` convert to each other as views of the same memory. Shared
+    memory is the memref's space 3 or `#gpu.address_space<workgroup>`. In a kernel, global memory is
+    space 1, `#gpu.address_space<global>` or none; other memory has none. A tensor starts at the
+    memref's first element, and one that comes from a memref has only its element's alignment.
+
+    A fragment and a `vector` convert to each other by copying. The vector has one dimension, which
+    holds the elements with the first mode fastest, or one dimension for each mode.
   }];
   let precondition = [{
     The value fits the type: the structure is the same, and whatever the type states of a leaf
-    (its value, divisor or width) holds.
+    (its value, divisor or width) holds. So do the sizes and strides of a memref; one with no
+    layout is row-major. A memref has no swizzle, no elements of 4 bits, and in host code no device
+    memory.
   }];
   let result = [{ The same value, of the written type. }];
   let example = [{

@@ -3,6 +3,7 @@
 
 #include "dialect/builder.h"
 #include "dialect/rules.h"
+#include "dialect/rules/foreign.h"
 #include "layout/floats.h"
 
 #include <inttypes.h>
@@ -139,74 +140,6 @@ Handle cute_value_scalar(Call *call, const Value *value, Element element) {
 
 // ---- Casts
 
-static const char *llvm_pointer_text(Space space) {
-  if (space == SPACE_GMEM)
-    return "!llvm.ptr<1>";
-  return space == SPACE_SMEM ? "!llvm.ptr<3>" : "!llvm.ptr";
-}
-
-static const Value *with_handle(Algebra *g, const Value *type, Handle handle) {
-  Value value = *type;
-  value.handle = handle;
-  return cute_value(g, value);
-}
-
-// On the simulator a kernel's global memory is generic, so in kernels either stands for the other.
-static Handle respace(Call *call, Handle pointer, Space from, Space to) {
-  Builder *b = call->ir;
-  if (!b || cute_pointer_type(b, from).ptr == cute_pointer_type(b, to).ptr)
-    return pointer;
-  if (!b->in_kernel)
-    cute_fail(call->g, "host code cannot move a pointer from %s to %s", cute_space_names[from],
-              cute_space_names[to]);
-  return cute_build_unary(b, "llvm.addrspacecast", cute_ssa(pointer), cute_pointer_type(b, to)).ptr;
-}
-
-// The space that an LLVM pointer of this type has, if it can stand for one into `own`.
-static bool llvm_space(const char *text, Space own, Space *space) {
-  *space = own;
-  if ((own == SPACE_GENERIC || own == SPACE_GMEM) && strcmp(text, llvm_pointer_text(own)) != 0)
-    *space = own == SPACE_GMEM ? SPACE_GENERIC : SPACE_GMEM;
-  return strcmp(text, llvm_pointer_text(*space)) == 0;
-}
-
-static const Value *cast_to_foreign(Call *call, const Value *value, const Value *type) {
-  Algebra *g = call->g;
-  Builder *b = call->ir;
-  if (strcmp(type->text, "index") == 0) {
-    Int leaf = cute_value_int(g, value, "a value that becomes an index");
-    if (!b)
-      return type;
-    MlirValue wide = cute_build_leaf(b, leaf, 64);
-    return with_handle(
-        g, type, cute_build_unary(b, "arith.index_cast", wide, mlirIndexTypeGet(b->context)).ptr);
-  }
-  Space space = value->space;
-  if (value->kind != KIND_POINTER || !llvm_space(type->text, value->space, &space))
-    cute_fail(g, "cannot make %s from %s", type->text, cute_type_text(g, value));
-  else if (value->swizzle.bits)
-    cute_fail(g, "%s would lose the swizzle of %s", type->text, cute_type_text(g, value));
-  return with_handle(g, type, respace(call, value->handle, value->space, space));
-}
-
-static const Value *cast_from_foreign(Call *call, const Value *value, const Value *type) {
-  Algebra *g = call->g;
-  if (strcmp(value->text, "index") == 0) {
-    Int leaf = {1, 64, NULL};
-    if (call->ir)
-      leaf.handle = cute_build_unary(call->ir, "arith.index_cast", cute_ssa(value->handle),
-                                     cute_int_type(call->ir, 64))
-                        .ptr;
-    return cute_cast(call, cute_value_of_int(g, leaf), type);
-  }
-  Space space = type->space;
-  if (type->kind != KIND_POINTER || !llvm_space(value->text, type->space, &space))
-    cute_fail(g, "cannot make %s from %s", cute_type_text(g, type), value->text);
-  else if (type->alignment > cute_element_alignment(type->element))
-    cute_fail(g, "%s has no known alignment; state one with cute.assume_aligned", value->text);
-  return g->error ? type : with_handle(g, type, respace(call, value->handle, space, type->space));
-}
-
 static bool same_fields(const Value *a, const Value *b) {
   if (a->kind != KIND_STRUCT || b->kind != KIND_STRUCT || a->field_count != b->field_count)
     return false;
@@ -225,10 +158,8 @@ const Value *cute_cast(Call *call, const Value *value, const Value *type) {
   Algebra *g = call->g;
   if (cute_type_equal(value, type))
     return value;
-  if (type->kind == KIND_FOREIGN)
-    return cast_to_foreign(call, value, type);
-  if (value->kind == KIND_FOREIGN)
-    return cast_from_foreign(call, value, type);
+  if (type->kind == KIND_FOREIGN || value->kind == KIND_FOREIGN)
+    return cute_cast_foreign(call, value, type);
   const Tuple *tuple = cute_value_as_tuple(g, value);
   bool to_float = type->kind == KIND_SCALAR && cute_elements[type->element].number == NUMBER_FLOAT;
   if (tuple && value->kind == KIND_SCALAR && !to_float)

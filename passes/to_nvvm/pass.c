@@ -83,7 +83,7 @@ static void follow_arguments(Rewrite *r) {
 static void to_nvvm(Rewrite *r, void *unused) {
   (void)unused;
   mlirContextGetOrLoadDialect(r->b->context, cute_ref("arith"));
-  Ops ops = cute_ops_inside(r->arena, r->module);
+  Ops ops = cute_expand_memref_views(r);
   for (int i = 0; i < ops.count && !r->g->error; i++) {
     MlirOperation op = ops.items[i];
     if (cute_op_is(op, "gpu.printf") && cute_rewrite_at(r, op)) {

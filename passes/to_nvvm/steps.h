@@ -4,6 +4,9 @@
 
 #include "passes/rewrite.h"
 
+// Turns views of memrefs, and affine ops, into arithmetic. Returns the ops of the module.
+Ops cute_expand_memref_views(Rewrite *r);
+
 // Replaces a gpu.printf with calls of vprintf or cute_host_print.
 void cute_lower_printf(Rewrite *r, MlirOperation op);
 

@@ -1,7 +1,8 @@
 """The lit configuration for .mlir tests: this project's, and those of your own kernels.
 
 RUN lines find cute-opt, cute-run, cute-compile, cute-layout, FileCheck, not and split-file.
-%device is $CUTE_DEVICE or cpu, %kernels is the kernel library, and %python is lit's Python.
+%device is $CUTE_DEVICE or cpu, %kernels is the kernel library, %plugin is the plugin for mlir-opt,
+and %python is lit's Python.
 The tools come from $CUTE_BIN, or else from the tree that holds this file.
 """
 
@@ -38,14 +39,18 @@ config.environment.update({k: v for k, v in os.environ.items() if k.startswith(p
 config.environment["PATH"] = f"{tools}{os.pathsep}{search}"
 
 device = os.environ.get("CUTE_DEVICE", "cpu")
+plugin = tools.parent / "lib" / "libcute_plugin.so"
 config.substitutions += [
     ("%device", device),
     ("%kernels", str(tools.parent / "share" / "cute-mlir" / "kernels")),
+    ("%plugin", str(plugin)),
     ("%python", sys.executable),
 ]
 
 # For REQUIRES lines.
 config.available_features.add(device.partition(":")[0])
+if plugin.exists() and shutil.which("mlir-opt", path=search):
+    config.available_features.add("plugin")
 if shutil.which("ptxas"):
     config.available_features.add("ptxas")
 toolkits = [os.environ.get("CUDA_HOME"), os.environ.get("CUDA_PATH"), "/usr/local/cuda"]
