@@ -2,6 +2,7 @@
 #include "compiler/diagnostics.h"
 #include "compiler/kernel_library.h"
 #include "compiler/module.h"
+#include "compiler/short_paths.h"
 #include "compiler/source_lines.h"
 #include "dialect/dialect.h"
 #include "dialect/glue.h"
@@ -116,6 +117,10 @@ static bool compile_module(const CompileRequest *request, MlirOperation module,
     c.g.error = "out of memory";
   PipelineStep last = request->simulate ? STEP_TO_SIM : STEP_TO_NVVM;
   for (PipelineStep step = cute_pipeline_resume(module); step <= last && !c.g.error; step++) {
+    // From here on, locations become text in the code. A profiler needs whole paths.
+    if (step == STEP_LOWER_CHECKS && request->portable && !request->line_info &&
+        !cute_shorten_paths(module))
+      return false;
     if (!cute_pipeline_run(step, module, &c.options))
       return false;
     if (request->on_stage)

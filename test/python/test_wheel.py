@@ -1,6 +1,7 @@
 """Builds the wheel from the last commit, and uses it in a clean environment."""
 
 import os
+import platform
 import subprocess
 import sys
 import venv
@@ -34,7 +35,9 @@ def test_the_wheel_from_git(tmp_path):
     commit = command("git", "-C", ROOT, "rev-parse", "HEAD").strip()
     command(sys.executable, "-m", "pip", "wheel", "--no-deps", f"git+file://{ROOT}@{commit}")
     (wheel,) = tmp_path.glob("cute_mlir-*-abi3-*.whl")
-    command(scripts / "pip", "install", wheel, "numpy")
+    command(scripts / "pip", "install", wheel, "numpy", "auditwheel")
+    if platform.libc_ver() == ("glibc", "2.36"):  # Debian 12
+        assert '"manylinux_2_34_x86_64"' in command(scripts / "auditwheel", "show", wheel)
 
     right, kernels, has_llvm = command(scripts / "python", "-c", ADD).splitlines()
     assert (right, has_llvm) == ("True", "False")
