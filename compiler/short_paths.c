@@ -12,7 +12,8 @@ static MlirLocation shorten_file(MlirContext context, MlirLocation location) {
   if (!path.length || *path.data != '/')
     return location;
   const char *name = (const char *)memrchr(path.data, '/', path.length) + 1;
-  return mlirLocationFileLineColGet(context, mlirStringRefCreate(name, path.data + path.length - name),
+  return mlirLocationFileLineColGet(context,
+                                    mlirStringRefCreate(name, path.data + path.length - name),
                                     mlirLocationFileLineColRangeGetStartLine(location),
                                     mlirLocationFileLineColRangeGetStartColumn(location));
 }
@@ -22,7 +23,8 @@ static MlirLocation shorten_parts(Builder *b, Map *done, MlirLocation location) 
     return shorten_file(b->context, location);
   if (mlirLocationIsACallSite(location)) {
     MlirLocation callee = shorten(b, done, mlirLocationCallSiteGetCallee(location));
-    return mlirLocationCallSiteGet(callee, shorten(b, done, mlirLocationCallSiteGetCaller(location)));
+    return mlirLocationCallSiteGet(callee,
+                                   shorten(b, done, mlirLocationCallSiteGetCaller(location)));
   }
   if (mlirLocationIsAName(location))
     return mlirLocationNameGet(b->context, mlirIdentifierStr(mlirLocationNameGetName(location)),
@@ -51,7 +53,8 @@ static void shorten_all(Builder *b, MlirOperation module, const void *unused) {
   Map done = {0};
   Ops ops = cute_ops_inside(b->g->arena, module);
   for (int i = 0; i < ops.count; i++)
-    mlirOperationSetLocation(ops.items[i], shorten(b, &done, mlirOperationGetLocation(ops.items[i])));
+    mlirOperationSetLocation(ops.items[i],
+                             shorten(b, &done, mlirOperationGetLocation(ops.items[i])));
 }
 
 bool cute_shorten_paths(MlirOperation module) { return cute_pass_run(module, shorten_all, NULL); }

@@ -38,9 +38,12 @@ static int64_t space_number(MlirType memref) {
     return mlirIntegerTypeGetWidth(mlirAttributeGetType(space)) > 64
                ? -1
                : (int64_t)mlirIntegerAttrGetValueUInt(space);
+  // Parsing must not load a dialect, since other threads may be verifying.
+  if (!mlirStringRefEqual(mlirDialectGetNamespace(mlirAttributeGetDialect(space)), cute_ref("gpu")))
+    return -1;
   for (size_t i = 0; i < sizeof named / sizeof *named; i++)
-    if (mlirAttributeEqual(space, mlirAttributeParseGet(mlirTypeGetContext(memref),
-                                                        cute_ref(named[i].text))))
+    if (mlirAttributeEqual(
+            space, mlirAttributeParseGet(mlirTypeGetContext(memref), cute_ref(named[i].text))))
       return named[i].number;
   return -1;
 }
@@ -54,7 +57,8 @@ static MemrefForm match(Algebra *g, const Value *tensor, const Value *memref) {
   for (int i = 0; i < form.rank; i++)
     form.sizes[i] = mlirShapedTypeGetDimSize(type, i);
   form.is_row_major = mlirAffineMapIsIdentity(mlirMemRefTypeGetAffineMap(type));
-  if (mlirLogicalResultIsFailure(mlirMemRefTypeGetStridesAndOffset(type, form.strides, &form.offset)))
+  if (mlirLogicalResultIsFailure(
+          mlirMemRefTypeGetStridesAndOffset(type, form.strides, &form.offset)))
     cute_fail(g, "%s is not strided", memref->text);
 
   const Value *pointer = cute_value_pointer(g, tensor);
@@ -157,7 +161,8 @@ const Value *cute_tensor_to_memref(Call *call, const Value *tensor, const Value 
     put(b, &descriptor, MEMBER_SIZES, i, cute_build_leaf(b, sizes[i], 64));
     put(b, &descriptor, MEMBER_STRIDES, i, cute_build_leaf(b, strides[i], 64));
   }
-  return cute_foreign_value(g, type, cute_build_reinterpret(call, descriptor, cute_foreign_type(type)));
+  return cute_foreign_value(g, type,
+                            cute_build_reinterpret(call, descriptor, cute_foreign_type(type)));
 }
 
 // ---- From a memref

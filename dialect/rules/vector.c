@@ -73,7 +73,8 @@ const Value *cute_fragment_to_vector(Call *call, const Value *fragment, const Va
 static void require_own_places(Algebra *g, Layout layout) {
   Layout flat = {cute_tuple_leaves(g, layout.shape), cute_tuple_leaves(g, layout.stride)};
   int rank = flat.shape->count;
-  int64_t *extents = CUTE_NEW(g->arena, int64_t, rank), *strides = CUTE_NEW(g->arena, int64_t, rank);
+  int64_t *extents = CUTE_NEW(g->arena, int64_t, rank),
+          *strides = CUTE_NEW(g->arena, int64_t, rank);
   for (int i = 0; i < rank; i++) {
     extents[i] = flat.shape->modes[i]->leaf.value;
     strides[i] = flat.stride->modes[i]->leaf.value;

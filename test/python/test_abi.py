@@ -51,7 +51,16 @@ def test_no_binary_tells_where_it_was_built():
 def test_a_compiled_library_names_its_files_without_their_folders(tmp_path, device):
     source = shutil.copy(KERNELS / "add.mlir", tmp_path)
     arguments = ["--arg=?xf32"] * 3
-    tool("cute-compile", source, *device, *arguments, "--check", "--emit=lib", "-o", tmp_path / "l.so")
+    tool(
+        "cute-compile",
+        source,
+        *device,
+        *arguments,
+        "--check",
+        "--emit=lib",
+        "-o",
+        tmp_path / "l.so",
+    )
     contents = (tmp_path / "l.so").read_bytes()
     assert set(re.findall(rb"([\w/.-]*)(?:add|elementwise)\.mlir:", contents)) == {b""}
     for folder in (tmp_path, KERNELS.resolve()):
