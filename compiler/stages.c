@@ -117,8 +117,8 @@ static bool compile_module(const CompileRequest *request, MlirOperation module,
     c.g.error = "out of memory";
   PipelineStep last = request->simulate ? STEP_TO_SIM : STEP_TO_NVVM;
   for (PipelineStep step = cute_pipeline_resume(module); step <= last && !c.g.error; step++) {
-    // From here on, locations become text in the code. A profiler needs whole paths.
-    if (step == STEP_LOWER_CHECKS && request->portable && !request->line_info &&
+    // From here on, locations become text in a library's code. A profiler needs whole paths.
+    if (step == STEP_LOWER_CHECKS && request->code_symbol && !request->line_info &&
         !cute_shorten_paths(module))
       return false;
     if (!cute_pipeline_run(step, module, &c.options))
