@@ -124,13 +124,13 @@ def test_tuning_disturbs_no_other_thread(torch, neighbour):
 
 def test_a_child_can_use_cuda_after_work_on_the_cpu():
     script = """if True:
-        import os, cute_mlir as cute, cute_mlir.operators as ops, numpy as np
+        import ctypes, os, cute_mlir as cute, cute_mlir.operators as ops, numpy as np
         a = np.ones((8, 8), "f")
         ops.gemm(a, a)
         fake = cute.make_fake_compact_tensor(cute.Float32, (8,))
         print(cute.compile("copy.mlir", fake, fake, target="sm_80").device, flush=True)
         cute.synchronize()
         if not os.fork():
-            os._exit(cute.device_count() > 0)
+            os._exit(ctypes.CDLL("libcuda.so.1").cuInit(0) == 0)
         print(os.waitstatus_to_exitcode(os.wait()[1]))"""
     assert python("-c", script).stdout == "cuda\n1\n"
