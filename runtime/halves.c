@@ -15,13 +15,26 @@ static float narrow(Element element, double value) {
 float cute_helper_extendhfsf2(float value) { return float_from_half(float_to_bits(value)); }
 double cute_helper_extendhfdf2(float value) { return float_from_half(float_to_bits(value)); }
 float cute_helper_extendbfsf2(float value) { return float_from_bits(float_to_bits(value) << 16); }
-float cute_helper_truncsfhf2(float value) { return narrow(ELEMENT_F16, value); }
 float cute_helper_truncdfhf2(double value) { return narrow(ELEMENT_F16, value); }
 float cute_helper_truncdfbf2(double value) { return narrow(ELEMENT_BF16, value); }
+
+// Just under half a step, and one more if the kept part is odd, carries as ties to even do.
+static uint32_t round_off(uint32_t bits, int dropped) {
+  return (bits + (1U << (dropped - 1)) - 1 + (bits >> dropped & 1)) >> dropped;
+}
+
+// Every operation on f16 ends here, so normal numbers have a short way.
+float cute_helper_truncsfhf2(float value) {
+  if (!(fabsf(value) >= 0x1p-14F && fabsf(value) < 0x1p16F))
+    return narrow(ELEMENT_F16, value);
+  uint32_t rebiased = float_to_bits(fabsf(value) * 0x1p-112F);
+  return float_from_bits(round_off(rebiased, 13) | (float_to_bits(value) >> 16 & 0x8000));
+}
 
 // LLVM carries a bf16 from block to block as an f32, so what is exact stays as it is, even a
 // signalling NaN.
 float cute_helper_truncsfbf2(float value) {
   uint32_t bits = float_to_bits(value);
-  return bits & 0xffff ? narrow(ELEMENT_BF16, value) : float_from_bits(bits >> 16);
+  return isnan(value) && bits & 0xffff ? narrow(ELEMENT_BF16, value)
+                                       : float_from_bits(round_off(bits, 16));
 }

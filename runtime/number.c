@@ -106,7 +106,7 @@ uint64_t cute_float_bits(Element element, double value) {
   if (element == ELEMENT_F32)
     return float_to_bits((float)value);
   return small_float_bits(small_floats[element], fabs(value)) |
-         (signbit(value) ? sign_bit(element) : 0);
+         (double_to_bits(value) >> 63) * sign_bit(element);
 }
 
 uint64_t cute_float_bits_of_integer(Element element, uint64_t value, bool is_signed) {

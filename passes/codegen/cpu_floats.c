@@ -269,8 +269,8 @@ static void rewrite_module(void *data) {
   FloatInstruction *found = NULL;
   int count = 0;
   for (LLVMValueRef f = LLVMGetFirstFunction(r->unit->module); f; f = LLVMGetNextFunction(f))
-    for (LLVMBasicBlockRef b = LLVMGetFirstBasicBlock(f); b; b = LLVMGetNextBasicBlock(b))
-      for (LLVMValueRef i = LLVMGetFirstInstruction(b); i; i = LLVMGetNextInstruction(i))
+    EACH_BASIC_BLOCK (block, f)
+      EACH_INSTRUCTION (i, block)
         if (computes(i))
           CUTE_PUSH(r->unit->g->arena, found, count, ((FloatInstruction){i, shows_nan(i)}));
   // Backwards, so that a sum still finds the product that it is fused with.

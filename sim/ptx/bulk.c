@@ -22,12 +22,13 @@ static void write_bytes(const Transfer *transfer, HostByte place, const char *fr
     memcpy(to, from, bytes);
     return;
   }
+  bool in_global = !place.block && !transfer->box; // a tensor's sums keep their subnormals
   size_t size = (size_t)type_bytes(transfer->type);
   for (size_t at = 0; at < bytes; at += size) {
     uint64_t old = 0, operand = 0;
     memcpy(&old, to + at, size);
     memcpy(&operand, from + at, size);
-    old = cute_ptx_combine(transfer->combine, transfer->type, old, operand, !place.block);
+    old = cute_ptx_combine(transfer->combine, transfer->type, old, operand, in_global);
     memcpy(to + at, &old, size);
   }
 }

@@ -408,6 +408,14 @@ def test_tma_reduces_inside_the_tensor_alone(run, rng, dtype, name, combine):
     np.testing.assert_array_equal(result["y"], expected)
 
 
+def test_tma_keeps_subnormal_sums(run):
+    x, y = np.full((12, 24), 1e-40, np.float32), np.full((12, 24), -3e-40, np.float32)
+    store = "cute.tma_store(%store, %tile, (4, 8), reduce = add)"
+    result = run(tma_source('"(16,32):(32,1)"', (0, 0), store), x=x, y=y)
+    y[4:, 8:] += x[:8, :16]
+    np.testing.assert_array_equal(result["y"], y)
+
+
 @pytest.mark.parametrize("blocks", [2, 16])
 def test_tma_multicasts_to_the_cluster(run, rng, blocks):
     x = rng.standard_normal((8, 32)).astype(np.float32)
