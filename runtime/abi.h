@@ -59,6 +59,10 @@ typedef struct TensorMapSpec {
 // element, which no box may touch.
 void cute_host_encode_tensor_map(const char *location, const TensorMapSpec *spec, void *map);
 
+// A global of each module whose kernels may take a tensor map. The map of an empty tensor points to
+// it, since a GPU faults on a map's address even where a box lies wholly outside.
+#define CUTE_NOWHERE "cute$nowhere"
+
 // A GPU kernel compiled with checks records its first failure in the global "cute_failure", and
 // the failing thread exits. The texts are in device memory.
 typedef struct KernelFailure {

@@ -282,13 +282,18 @@ int32_t cute_host_repeating_mode(const int64_t *shape) {
 }
 
 void cute_host_encode_tensor_map(const char *location, const TensorMapSpec *spec, void *map) {
-  enum { STRIDE_UNIT = 16, MAX_MAP_RANK = 5, NOWHERE = 256 };
+  enum { MAP_BYTES = 128, STRIDE_UNIT = 16, MAX_MAP_RANK = 5 };
   TensorMapSpec legal = *spec;
   bool has_no_elements = false;
   for (int i = 0; i < spec->rank && i < MAX_MAP_RANK; i++)
     has_no_elements |= spec->extents[i] == 0;
+  abandon_unless(attach(running));
   if (has_no_elements)
-    legal.address = (void *)NOWHERE;
+    legal.address = running->module->nowhere;
+  if (has_no_elements && !legal.address) {
+    memset(map, 0, MAP_BYTES);
+    return;
+  }
   for (int i = 0; i < spec->rank && i < MAX_MAP_RANK; i++) {
     if (has_no_elements)
       legal.extents[i] = 1;
@@ -296,7 +301,6 @@ void cute_host_encode_tensor_map(const char *location, const TensorMapSpec *spec
         (spec->extents[i] == 1 && (spec->strides[i] <= 0 || spec->strides[i] % STRIDE_UNIT)))
       legal.strides[i] = STRIDE_UNIT;
   }
-  abandon_unless(attach(running));
   abandon_unless(running->callable->table->encode_tensor_map(&legal, map) ||
                  CUTE_FAIL_AT(location, "%s", cute_error_message()));
 }

@@ -111,6 +111,15 @@ static bool load_image(CudaModule *module, const Artifact *artifact) {
                    cute_error_message(), *log ? "\n" : "", log);
 }
 
+// The address is 0 if the module has no such global.
+static bool find_global(const CudaModule *module, const char *name, CuAddress *address) {
+  size_t size;
+  CuResult result = cute_driver.cuModuleGetGlobal_v2(address, &size, module->handle, name);
+  if (result == CU_NOT_FOUND)
+    *address = 0;
+  return result == CU_NOT_FOUND || cute_driver_check(result, "cuModuleGetGlobal");
+}
+
 static bool load_kernels(CudaModule *module, const Artifact *artifact) {
   if (!load_image(module, artifact))
     return false;
@@ -125,14 +134,12 @@ static bool load_kernels(CudaModule *module, const Artifact *artifact) {
       return false;
     kernel->starts_early = artifact->kernels[i].starts_early;
   }
-  if (!artifact->checked)
-    return true;
-  size_t size;
-  CuResult result =
-      cute_driver.cuModuleGetGlobal_v2(&module->failure, &size, module->handle, "cute_failure");
-  if (result == CU_NOT_FOUND) // every check was proved
-    module->failure = 0;
-  return result == CU_NOT_FOUND || cute_driver_check(result, "cuModuleGetGlobal");
+  CuAddress nowhere = 0;
+  if (!find_global(module, CUTE_NOWHERE, &nowhere))
+    return false;
+  module->base.nowhere = (void *)(uintptr_t)nowhere;
+  // It is missing if every check was proved.
+  return !artifact->checked || find_global(module, "cute_failure", &module->failure);
 }
 
 static Module *load(int device, const Variant *variants, int count) {
@@ -145,7 +152,7 @@ static Module *load(int device, const Variant *variants, int count) {
       cute_allocate(1, sizeof *module + (size_t)artifact->kernel_count * sizeof(LoadedKernel));
   if (!module)
     return NULL;
-  module->base = (Module){variant, gpu->sm_count};
+  module->base = (Module){variant, gpu->sm_count, NULL};
   module->gpu = gpu;
   pthread_mutex_init(&module->failing, NULL);
 

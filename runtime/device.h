@@ -19,6 +19,7 @@ typedef struct Variant {
 typedef struct Module {
   const Variant *variant;
   int sm_count;
+  void *nowhere; // see CUTE_NOWHERE; NULL if no kernel takes a tensor map
 } Module;
 
 // A thread's stay on one device.

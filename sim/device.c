@@ -44,7 +44,8 @@ static Module *load(int device, const Variant *variants, int count) {
   SimModule *module = cute_allocate(1, sizeof *module);
   if (!module)
     return NULL;
-  module->base = (Module){variants, cute_sim_default_sm_count()};
+  enum { UNMAPPED = 256 };
+  module->base = (Module){variants, cute_sim_default_sm_count(), (void *)UNMAPPED};
   module->device = (SimDevice){module->base.sm_count, cute_target_shared_limit(artifact->target)};
   module->program = cute_sim_program_create(artifact->sites, artifact->site_count);
   if (module->program)

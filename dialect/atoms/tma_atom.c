@@ -213,7 +213,7 @@ static const Value *shared_tile(Call *call, Element element, const Value *layout
 // the least first coordinate of a copy, which then keeps every box away from that element. An atom
 // whose type is written without the field has none.
 static const Value *with_floor(Call *call, const Value *atom, const Value *tensor) {
-  enum { BEYOND = 256 };
+  enum { BEYOND = 16 };
   Algebra *g = call->g;
   Int empty = is_empty(g, tensor);
   if (g->error || cute_int_is_static(empty) ||

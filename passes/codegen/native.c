@@ -39,8 +39,6 @@ static LLVMValueRef wrap(Unit *unit, LLVMValueRef callee, const char *name, bool
     } else {
       arguments[i] = LLVMBuildLoad2(b, LLVMTypeOf(LLVMGetParam(callee, i)), place, "");
     }
-    // Other simulated threads reach the same memory while this one waits in a call.
-    LLVMRemoveEnumAttributeAtIndex(callee, i + 1, cute_llvm_attribute_kind("noalias"));
   }
   LLVMBuildCall2(b, LLVMGlobalGetValueType(callee), callee, arguments, count, "");
   LLVMBuildRetVoid(b);

@@ -5,6 +5,7 @@
 #include "passes/codegen/nibbles.h"
 #include "passes/codegen/ptx_version.h"
 #include "passes/codegen/toolkit.h"
+#include "runtime/abi.h"
 
 #include <llvm-c/BitReader.h>
 #include <stdlib.h>
@@ -110,6 +111,20 @@ static void export_kernels(Unit *unit, const KernelList *list) {
     LLVMSetLinkage(failure, LLVMExternalLinkage);
 }
 
+static void add_nowhere(Unit *unit, const KernelList *list) {
+  enum { MAP_BYTES = 128, BYTES = 256, GLOBAL_SPACE = 1 };
+  bool takes_map = false;
+  for (int i = 0; i < list->count; i++)
+    for (int k = 0; k < list->kernels[i].parameter_count; k++)
+      takes_map |= list->kernels[i].parameters[k].size >= MAP_BYTES;
+  if (!takes_map)
+    return;
+  LLVMTypeRef type = LLVMArrayType2(LLVMInt8TypeInContext(unit->context), BYTES);
+  LLVMValueRef global = LLVMAddGlobalInAddressSpace(unit->module, type, CUTE_NOWHERE, GLOBAL_SPACE);
+  LLVMSetInitializer(global, LLVMConstNull(type));
+  LLVMSetAlignment(global, BYTES);
+}
+
 static void resolve_calls(Unit *unit, const KernelList *list) {
   if (!find_missing_function(unit->module))
     return;
@@ -166,6 +181,8 @@ Bytes cute_codegen_ptx(Algebra *g, Unit *unit, const Target *target, const Kerne
   }
   export_kernels(unit, list);
   resolve_calls(unit, list);
+  if (!g->error)
+    add_nowhere(unit, list);
   const char *chosen = getenv("CUTE_LLVM_PASSES");
   if (chosen && *chosen)
     cute_unit_optimize(unit, chosen);

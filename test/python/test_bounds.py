@@ -175,6 +175,11 @@ cute.func @main(%x, %rows, %columns, %out) {
 }"""
 
 
+def test_the_map_of_an_empty_tensor_has_memory_to_point_to(run):
+    arguments = {"x": "16xi32", "rows": "?", "columns": "?", "out": "2x4xi32"}
+    assert "cute$nowhere[256]" in run.compile(EMPTY_TMA, "--target=sm_90a", **arguments).stdout
+
+
 @pytest.mark.parametrize(("rows", "columns"), [(0, 4), (2, 0), (0, 0), (0, 3)])
 def test_tma_reads_zeros_from_an_empty_tensor_and_writes_nothing(run, rows, columns):
     x, out = np.ones(16, np.int32), poisoned((2, 4), np.int32)

@@ -6,7 +6,9 @@ import pytest
 from harness import DEVICE
 from random_kernels import failure, generate
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*(a run-time index moves this fragment|spills)")
+pytestmark = pytest.mark.filterwarnings(
+    "ignore:.*(a run-time index moves this fragment|spills|ptxas says)"
+)
 
 BATCH = 50
 COUNT = 300 if os.environ.get("CUTE_LONG") != "1" else 10_000 if DEVICE == "cpu" else 1_000

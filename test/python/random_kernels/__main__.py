@@ -8,7 +8,7 @@ from harness import BIN, DEVICE
 from . import failure, generate
 
 sys.path.insert(0, str(BIN.parent / "python"))
-warnings.filterwarnings("ignore", ".*(a run-time index moves this fragment|spills)")
+warnings.filterwarnings("ignore", ".*(a run-time index moves this fragment|spills|ptxas says)")
 
 first = int(sys.argv[1])
 seeds = range(first, int(sys.argv[2]) if sys.argv[2:] else first + 1)
