@@ -361,7 +361,7 @@ static CuteArgument flat_argument(const Value *type, FlatValue value) {
     return (CuteArgument){.kind = CUTE_ARGUMENT_POINTER,
                           .as.pointer.address = (void *)value.pointer};
   if (cute_elements[type->element].number == NUMBER_FLOAT)
-    return cute_argument_float(value.number);
+    return cute_argument_float(type->element == ELEMENT_F64 ? value.number : value.single);
   return (CuteArgument){.kind = CUTE_ARGUMENT_INT,
                         .dtype = cute_element_dtype(type->element),
                         .as.integer = value.integer};

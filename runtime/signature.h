@@ -74,6 +74,7 @@ typedef union FlatValue {
   const void *pointer;
   int64_t integer;
   double number;
+  float single; // to widen it in the caller's modes could flush it
 } FlatValue;
 
 bool cute_signature_pack_flat(const Signature *signature, const FlatValue *values,

@@ -63,8 +63,9 @@ static void flatten(Writer *w, const Pattern *pattern) {
     add_parameter(w, pattern->written ? "void *" : "const void *", pattern->name, "pointer");
   } else if (type->kind == KIND_SCALAR) {
     ElementRow row = cute_elements[type->element];
+    const char *member = row.bits == 64 ? "number" : "single";
     add_parameter(w, scalar_type(w->arena, row), pattern->name,
-                  row.number == NUMBER_FLOAT ? "number" : "integer");
+                  row.number == NUMBER_FLOAT ? member : "integer");
   } else if (type->kind == KIND_STRUCT) {
     for (int i = 0; i < type->field_count; i++)
       flatten(w, &pattern->fields[i]);
@@ -125,7 +126,8 @@ static const char declarations[] =
     "#include <stdint.h>\n"
     "typedef struct DLTensor DLTensor;\n"
     "typedef struct { int32_t type, id; } DLDevice;\n"
-    "typedef union { const void *pointer; int64_t integer; double number; } FlatValue;\n"
+    "typedef union { const void *pointer; int64_t integer; double number; float single; }\n"
+    "  FlatValue;\n"
     "typedef struct { const char *archive, *archive_end, *code; } LibraryVariant;\n"
     "typedef struct {\n"
     "  uint32_t format;\n"

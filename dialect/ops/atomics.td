@@ -23,7 +23,7 @@ def : Op<"atomic", [Operand<"memory", AnyOf<[Tensor, Pointer]>>,
     | `min`, `max`, `exchange` | integers and floats of 32 and 64 bits |
     | `and`, `or`, `xor` | integers of 32 and 64 bits |
 
-    A GPU flushes subnormal f32 to zero when it adds in global memory.
+    An `add` on f32 in global memory takes subnormal terms and sums for zero.
   }];
   let precondition = [{ `min` and `max` meet no NaN. }];
   let result = [{ The element as it was. }];

@@ -1,8 +1,8 @@
 // Functions of floats, and counts of bits, on scalars and fragments.
 //
 // The functions of floats fold on constants. They compute f16 and bf16 in f32, and round once. The
-// exact form is that of the C library on the host and on the simulator, and that of CUDA's
-// libdevice on a GPU, which is within a few ulp.
+// exact form gives the nearest number on the host and on the simulator. On a GPU it is that of
+// CUDA's libdevice, which is within a few ulp.
 //
 // `fast = true` allows the GPU's approximate instructions, which treat subnormal f32 as zero and
 // never need libdevice. It changes nothing on the host or for f64. The simulator computes each such

@@ -2,14 +2,17 @@
 
 import ctypes
 import platform
+import shutil
 from contextlib import contextmanager
+from decimal import Context, Decimal
 
 import cute_mlir as cute
 import numpy as np
 import pytest
-from harness import in_kernel
+from harness import BIN, in_kernel, tool
 
 pytestmark = pytest.mark.simulator
+on_x86 = pytest.mark.skipif(platform.machine() != "x86_64", reason="sets the modes of x86")
 LIBM = ctypes.CDLL("libm.so.6")
 
 
@@ -76,6 +79,15 @@ def test_decimals_are_the_same_in_source_types_arguments_and_ptx(run):
     assert y.tolist() == [float(text)] * 4
 
 
+def test_functions_give_the_nearest_number(run, rng):
+    body = """%i = cute.let(256 * block_idx() + thread_idx())
+      cute.store(%y, (%i, 0), exp(%x[%i]))
+      cute.store(%y, (%i, 1), log(%x[%i]))"""
+    x, exact = rng.uniform(0, 9, 4096), Context(prec=40)
+    y = run(in_kernel("%x, %y", body, 256, 16), x=x, y=np.zeros((4096, 2)))["y"]
+    assert y.tolist() == [[float(f(Decimal(n))) for f in (exact.exp, exact.ln)] for n in x]
+
+
 def modes():
     """The control words of x87 and SSE, without the flags of past exceptions."""
     state = (ctypes.c_uint32 * 2)()
@@ -106,7 +118,7 @@ SENSITIVE = """
   cute.store(%y, 6, exp(%x[1]))"""
 
 
-@pytest.mark.skipif(platform.machine() != "x86_64", reason="sets the modes of x86")
+@on_x86
 @pytest.mark.parametrize(("rounding", "flush"), [(0, True), (0x400, False), (0x800, True)])
 @pytest.mark.parametrize("on_host", [False, True])
 def test_the_callers_modes_change_nothing(tmp_path, monkeypatch, rounding, flush, on_host):
@@ -126,3 +138,23 @@ def test_the_callers_modes_change_nothing(tmp_path, monkeypatch, rounding, flush
     cached(x, second, small)
     assert cached.cached
     assert first.tolist() == second.tolist() == [float(number) for number in want]
+
+
+@on_x86
+@pytest.mark.skipif(not shutil.which("cc"), reason="needs a C compiler")
+@pytest.mark.parametrize("device", ["cpu", "cuda"])
+def test_nor_do_they_in_a_library(tmp_path, capfd, device):
+    if b"__asan_" in (BIN.parent / "lib/libcute_runtime.a").read_bytes():
+        pytest.skip("a sanitized library loads only into a sanitized program")
+    (tmp_path / "f.mlir").write_text("""cute.func @f(%small, %a: bf16, %b: bf16, %c: bf16) {
+      cute.printf("%x %x %x", bitcast(%small * 0.5, ui32), bitcast(fma(%a, %b, %c), ui16),
+                  bitcast(exp(convert(%a, f16)), ui16))
+    }""")
+    flags = ["--emit", "lib", "--device", device, "--arg=0:f32", "-o", tmp_path / "f.so"]
+    tool("cute-compile", tmp_path / "f.mlir", *flags)
+    values = [ctypes.c_float(number) for number in (6 * 2.0**-149, 3, 1.0078125, -1e-20)]
+    function = ctypes.CDLL(tmp_path / "f.so").f
+    with thread_modes(0x800, True):
+        assert function(*values, None) == 0
+    LIBM.fflush(None)
+    assert capfd.readouterr().out == "3 4041 4d05"
