@@ -86,6 +86,7 @@ typedef struct Warp {
   uint32_t at_barrier[NAMED_BARRIERS]; // lanes that wait for the rest of the warp
   uint32_t registers;                  // of each lane; 0 until setmaxnreg changes them
   int registers_site;                  // where it last did
+  uint64_t last_signal; // the checker's time at a lane's last atomic write or relaxed arrival
   struct WarpTraffic *traffic;
 } Warp;
 
@@ -125,6 +126,11 @@ typedef struct NamedBarrier {
   Knowledge released;
 } NamedBarrier;
 
+// For the checker: when each warp arrived at a named barrier, in this round of it and the last.
+typedef struct BarrierRounds {
+  struct WarpMoment *current, *last;
+} BarrierRounds;
+
 struct Block {
   Machine *machine;
   Cluster *cluster;
@@ -138,6 +144,7 @@ struct Block {
   Warp warps[MAX_WARPS];
   uint32_t warpgroup_arrivals[MAX_BLOCK_THREADS / WARPGROUP_SIZE];
   NamedBarrier barriers[NAMED_BARRIERS];
+  BarrierRounds rounds[NAMED_BARRIERS];
   uint32_t spare_registers; // that setmaxnreg has given up, summed over one lane of each warp
   ThreadQueue needing_registers;
   Mbarrier **mbarriers;

@@ -23,8 +23,10 @@ void cute_check_block_end(Block *block) {
   cute_overlap_block_end(block);
   for (uint32_t warp = 0; warp < machine->block_warps; warp++)
     cute_traffic_flush(&block->warps[warp]);
-  for (int id = 0; id < NAMED_BARRIERS; id++)
+  for (int id = 0; id < NAMED_BARRIERS; id++) {
     cute_order_forget(machine, &block->barriers[id].released);
+    cute_round_forget(&block->rounds[id], machine);
+  }
   cute_order_forget(machine, &block->cluster->barrier_released);
   cute_order_forget(machine, &block->cluster->barrier_completed);
   for (uint32_t index = 0; index < machine->block_threads; index++) {

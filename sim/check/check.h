@@ -34,6 +34,7 @@ typedef struct StrayShuffle {
 typedef struct ThreadOrder {
   uint32_t epoch;
   Knowledge known;
+  uint64_t last_poll; // the checker's time at its last atomic read, or wait for an mbarrier
   // What the compiler has said about the operands of the current site.
   Origin given[MAX_ORIGINS];
   int origin_count;
@@ -50,6 +51,7 @@ typedef struct ThreadOrder {
 
 typedef struct Checker {
   Clocks clocks;
+  uint64_t time;       // counts polls and signals
   PoolTable pages;     // the shadow of global memory
   PoolTable releases;  // what atomics have released, by address
   PoolTable byte_uses; // through which parameters, in a kernel with a restrict one
@@ -71,6 +73,10 @@ typedef struct Actor {
 
 static inline Agent agent_of(const Thread *thread, AgentKind kind) {
   return make_agent(thread->block->serial, kind, thread->index);
+}
+
+static inline Agent warpgroup_agent(const Thread *thread) {
+  return make_agent(thread->block->serial, AGENT_WGMMA, thread->index / WARPGROUP_SIZE);
 }
 
 static inline void cute_check_forget_operands(Thread *thread) {
@@ -100,15 +106,19 @@ void cute_order_release_lanes(Thread *lanes, uint32_t mask, Knowledge *into);
 // Every lane learns what the others know.
 void cute_order_meet(Thread *lanes, uint32_t mask);
 // The two sides of an mbarrier or the cluster's barrier. Without order they act as relaxed atomics.
-void cute_order_arrive(Thread *thread, bool releases, Knowledge *into);
-void cute_order_observe(Thread *thread, bool acquires, const Knowledge *from);
+// `needed` is the scope that holds the thread and those on the other side.
+void cute_order_arrive(Thread *thread, bool releases, AccessScope scope, AccessScope needed,
+                       Knowledge *into);
+void cute_order_observe(Thread *thread, bool acquires, AccessScope scope, AccessScope needed,
+                        const Knowledge *from);
 // Moves what a phase has gathered to what those who wait for it learn.
 void cute_order_publish(Machine *machine, Knowledge *released, Knowledge *completed);
 void cute_order_forget(Machine *machine, Knowledge *knowledge);
 // The thread has waited for the agent's work up to this epoch.
 void cute_order_learn(Thread *thread, Agent agent, uint32_t epoch);
 void cute_order_fence(Thread *thread, AccessOrder order, AccessScope scope);
-void cute_order_proxy_fence(Thread *thread);
+// WINDOW_GENERIC stands for all spaces.
+void cute_order_proxy_fence(Thread *thread, Window window);
 // The halves of a strong access.
 void cute_order_read(Thread *thread, HostByte place, AccessOrder order, AccessScope scope);
 void cute_order_write(Thread *thread, HostByte place, AccessKind kind, AccessOrder order,
@@ -127,6 +137,26 @@ typedef struct MemoryAccess {
 void cute_shadow_access(const MemoryAccess *access, HostByte place, uint32_t bytes);
 // Checks that nothing can still reach the block's shared memory, and frees its shadow.
 void cute_shadow_block_end(Block *block);
+
+// phases.c
+// The current phase of an mbarrier. A zeroed one is new.
+typedef struct PhaseOrder {
+  struct WarpMoment *waits;  // by warp: those that saw the phase before it end
+  Clock *causes;             // all that comes before its own end
+  uint64_t last_poll;        // of those who contribute
+  const Thread *contributor; // the last one
+  int site;
+} PhaseOrder;
+
+void cute_phase_wait(PhaseOrder *phase, Thread *thread);
+// The phase cannot end before the thread has done this.
+void cute_phase_contribute(PhaseOrder *phase, Thread *thread);
+void cute_phase_complete(PhaseOrder *phase, Block *block, uint32_t address);
+void cute_phase_forget(PhaseOrder *phase, Machine *machine);
+// Comes before the lanes release to the barrier.
+void cute_round_arrive(BarrierRounds *rounds, Thread *lanes, uint32_t mask, bool waits);
+void cute_round_complete(BarrierRounds *rounds, Machine *machine);
+void cute_round_forget(BarrierRounds *rounds, Machine *machine);
 
 // overlap.c
 void cute_overlap_start(Machine *machine);

@@ -74,6 +74,16 @@ void cute_clock_raise(Clocks *clocks, Clock **clock, Agent agent, uint32_t epoch
   make_own(clocks, clock, 0)->epochs[agent % LEAF_SIZE] = epoch;
 }
 
+void cute_clock_drop_block(Clocks *clocks, Clock **clock, uint64_t block_serial) {
+  enum { BLOCK_HEIGHT = (AGENT_BLOCK_SHIFT - LEAF_BITS) / FAN_BITS };
+  _Static_assert(LEAF_BITS + BLOCK_HEIGHT * FAN_BITS == AGENT_BLOCK_SHIFT, "a block is a subtree");
+  for (int height = clocks->height; *clock && height > BLOCK_HEIGHT; height--)
+    clock = &make_own(clocks, clock, height)
+                 ->children[branch(block_serial << AGENT_BLOCK_SHIFT, height)];
+  release(clocks, *clock, BLOCK_HEIGHT);
+  *clock = NULL;
+}
+
 // A new reference to the join, which is `b` or `a` itself where it can be.
 static Clock *joined(Clocks *clocks, Clock *a, Clock *b, int height) {
   if (!a || !b || a == b)

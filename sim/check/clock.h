@@ -10,6 +10,7 @@
 #include "sim/pool.h"
 
 #include <stdbool.h>
+#include <string.h>
 
 typedef enum AgentKind {
   AGENT_THREAD,
@@ -37,13 +38,24 @@ static inline AgentKind agent_kind(Agent agent) {
 
 typedef struct Clock Clock;
 
-// What has happened before some point, and which of that a proxy fence has since covered.
-typedef struct Knowledge {
-  Clock *seen, *fenced;
+// The ordinary writes that a proxy fence can cover: to the writer's own shared memory, to that of
+// another block, and to global memory.
+typedef enum FencedSpace { FENCED_SHARED, FENCED_REMOTE, FENCED_GLOBAL, FENCED_COUNT } FencedSpace;
+
+enum { KNOWLEDGE_CLOCKS = 2 + FENCED_COUNT };
+
+// What has happened before some point.
+typedef union Knowledge {
+  struct {
+    Clock *seen;
+    Clock *unscoped; // learnt through an mbarrier of too narrow a scope, which shows no writes
+    Clock *fenced[FENCED_COUNT]; // what a proxy fence has since covered
+  };
+  Clock *clocks[KNOWLEDGE_CLOCKS];
 } Knowledge;
 
 static inline bool same_knowledge(const Knowledge *a, const Knowledge *b) {
-  return a->seen == b->seen && a->fenced == b->fenced;
+  return memcmp(a, b, sizeof *a) == 0;
 }
 
 // The last step of some kind, since many threads in a row take the same one.
@@ -53,7 +65,7 @@ typedef struct ClockMemo {
   uint32_t epoch;
 } ClockMemo;
 
-enum { CLOCK_MEMOS = 4 };
+enum { CLOCK_MEMOS = 8 };
 
 typedef struct Clocks {
   Pool *pool;
@@ -69,6 +81,7 @@ uint32_t cute_clock_get(const Clocks *clocks, const Clock *clock, Agent agent);
 void cute_clock_assign(Clocks *clocks, Clock **clock, Clock *value);
 void cute_clock_raise(Clocks *clocks, Clock **clock, Agent agent, uint32_t epoch);
 void cute_clock_join(Clocks *clocks, Clock **clock, Clock *other);
+void cute_clock_drop_block(Clocks *clocks, Clock **clock, uint64_t block_serial);
 // The same, for a step that other holders of this clock are about to take too.
 void cute_clock_raise_alike(Clocks *clocks, Clock **clock, Agent agent, uint32_t epoch);
 void cute_clock_join_alike(Clocks *clocks, Clock **clock, Clock *other);

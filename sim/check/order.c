@@ -7,20 +7,40 @@
 static Clocks *clocks_of(const Thread *thread) { return &thread->machine->checker->clocks; }
 
 static void join(Clocks *clocks, Knowledge *into, const Knowledge *from) {
-  cute_clock_join(clocks, &into->seen, from->seen);
-  cute_clock_join(clocks, &into->fenced, from->fenced);
+  for (int i = 0; i < KNOWLEDGE_CLOCKS; i++)
+    if (from->clocks[i])
+      cute_clock_join(clocks, &into->clocks[i], from->clocks[i]);
+}
+
+static void assign(Clocks *clocks, Knowledge *into, const Knowledge *from) {
+  for (int i = 0; i < KNOWLEDGE_CLOCKS; i++)
+    if (into->clocks[i] != from->clocks[i])
+      cute_clock_assign(clocks, &into->clocks[i], from->clocks[i]);
 }
 
 void cute_order_forget(Machine *machine, Knowledge *knowledge) {
-  if (knowledge->seen)
-    cute_clock_assign(&machine->checker->clocks, &knowledge->seen, NULL);
-  if (knowledge->fenced)
-    cute_clock_assign(&machine->checker->clocks, &knowledge->fenced, NULL);
+  assign(&machine->checker->clocks, knowledge, &(Knowledge){0});
 }
 
 void cute_order_acquire(Thread *thread, const Knowledge *from) {
-  cute_clock_join_alike(clocks_of(thread), &thread->order->known.seen, from->seen);
-  cute_clock_join_alike(clocks_of(thread), &thread->order->known.fenced, from->fenced);
+  for (int i = 0; i < KNOWLEDGE_CLOCKS; i++)
+    if (from->clocks[i])
+      cute_clock_join_alike(clocks_of(thread), &thread->order->known.clocks[i], from->clocks[i]);
+}
+
+// The same clocks, with no new references, as they pass a scope that is too narrow. Its own
+// `unscoped` is left out, for the caller to join.
+static Knowledge narrowed(Knowledge knowledge) {
+  knowledge.unscoped = knowledge.seen;
+  knowledge.seen = NULL;
+  return knowledge;
+}
+
+static void note_signal(Thread *thread) {
+  thread->warp->last_signal = ++thread->machine->checker->time;
+}
+static void note_poll(Thread *thread) {
+  thread->order->last_poll = ++thread->machine->checker->time;
 }
 
 // What the thread does from here on belongs to a new epoch.
@@ -48,25 +68,46 @@ void cute_order_release_lanes(Thread *lanes, uint32_t mask, Knowledge *into) {
 void cute_order_meet(Thread *lanes, uint32_t mask) {
   Knowledge all = {0};
   cute_order_release_lanes(lanes, mask, &all);
-  FOR_EACH_BIT (lane, mask) {
-    cute_clock_assign(clocks_of(lanes), &lanes[lane].order->known.seen, all.seen);
-    cute_clock_assign(clocks_of(lanes), &lanes[lane].order->known.fenced, all.fenced);
-  }
+  FOR_EACH_BIT (lane, mask)
+    assign(clocks_of(lanes), &lanes[lane].order->known, &all);
   cute_order_forget(lanes->machine, &all);
 }
 
-void cute_order_arrive(Thread *thread, bool releases, Knowledge *into) {
-  if (releases)
+void cute_order_arrive(Thread *thread, bool releases, AccessScope scope, AccessScope needed,
+                       Knowledge *into) {
+  Clocks *clocks = clocks_of(thread);
+  const ThreadOrder *order = thread->order;
+  if (releases && scope >= needed) {
     release(thread, into);
-  else
-    join(clocks_of(thread), into, &thread->order->fenced[SCOPE_BLOCK]);
+    return;
+  }
+  join(clocks, into, &order->fenced[needed]);
+  Knowledge narrow = narrowed(releases ? order->known : order->fenced[SCOPE_BLOCK]);
+  join(clocks, into, &narrow);
+  if (releases) {
+    cute_clock_join(clocks, &into->unscoped, order->known.unscoped);
+    close_epoch(thread, &into->unscoped);
+  } else {
+    note_signal(thread);
+  }
 }
 
-void cute_order_observe(Thread *thread, bool acquires, const Knowledge *from) {
-  if (acquires)
+void cute_order_observe(Thread *thread, bool acquires, AccessScope scope, AccessScope needed,
+                        const Knowledge *from) {
+  note_poll(thread);
+  if (acquires && scope >= needed) {
     cute_order_acquire(thread, from);
-  else
-    join(clocks_of(thread), &thread->order->brought[SCOPE_BLOCK], from);
+    return;
+  }
+  Clocks *clocks = clocks_of(thread);
+  ThreadOrder *order = thread->order;
+  for (int i = 0; i < KNOWLEDGE_CLOCKS; i++)
+    cute_clock_join_alike(clocks, &order->brought[needed].clocks[i], from->clocks[i]);
+  Knowledge narrow = narrowed(*from);
+  if (acquires) {
+    cute_order_acquire(thread, &narrow);
+    cute_clock_join_alike(clocks, &order->known.unscoped, from->unscoped);
+  }
 }
 
 void cute_order_publish(Machine *machine, Knowledge *released, Knowledge *completed) {
@@ -88,17 +129,35 @@ void cute_order_fence(Thread *thread, AccessOrder order, AccessScope scope) {
     return;
   Knowledge now = {0};
   release(thread, &now);
-  for (int level = SCOPE_BLOCK; level <= widest; level++) {
-    cute_clock_assign(clocks_of(thread), &state->fenced[level].seen, now.seen);
-    cute_clock_assign(clocks_of(thread), &state->fenced[level].fenced, now.fenced);
-  }
+  for (int level = SCOPE_BLOCK; level <= widest; level++)
+    assign(clocks_of(thread), &state->fenced[level], &now);
   cute_order_forget(thread->machine, &now);
 }
 
-void cute_order_proxy_fence(Thread *thread) {
+// A fence for the block's own shared memory covers what other blocks have written to that.
+void cute_order_proxy_fence(Thread *thread, Window window) {
+  Clocks *clocks = clocks_of(thread);
   Knowledge *known = &thread->order->known;
-  cute_clock_join_alike(clocks_of(thread), &known->fenced, known->seen);
-  close_epoch(thread, &known->fenced);
+  bool has_peers = thread->machine->cluster_blocks > 1;
+  const bool covers[FENCED_COUNT] = {
+      [FENCED_SHARED] = window != WINDOW_GLOBAL,
+      [FENCED_REMOTE] = has_peers && (window == WINDOW_GENERIC || window == WINDOW_CLUSTER),
+      [FENCED_GLOBAL] = window == WINDOW_GENERIC || window == WINDOW_GLOBAL};
+  for (int space = 0; space < FENCED_COUNT; space++) {
+    if (!covers[space])
+      continue;
+    cute_clock_join_alike(clocks, &known->fenced[space], known->seen);
+    cute_clock_raise(clocks, &known->fenced[space], agent_of(thread, AGENT_THREAD),
+                     thread->order->epoch);
+  }
+  thread->order->epoch++;
+  if (has_peers && window == WINDOW_SHARED) {
+    Clock *others = NULL;
+    cute_clock_assign(clocks, &others, known->seen);
+    cute_clock_drop_block(clocks, &others, thread->block->serial);
+    cute_clock_join(clocks, &known->fenced[FENCED_REMOTE], others);
+    cute_clock_assign(clocks, &others, NULL);
+  }
 }
 
 // What was released to an address within one block, one cluster or the device.
@@ -120,6 +179,7 @@ static Released *find_released(Thread *thread, HostByte place, int level, bool c
 }
 
 void cute_order_read(Thread *thread, HostByte place, AccessOrder order, AccessScope scope) {
+  note_poll(thread);
   const Released *device = find_released(thread, place, SCOPE_DEVICE, false);
   for (int level = SCOPE_BLOCK; device && level <= (int)scope; level++) {
     const Released *released = find_released(thread, place, level, false);
@@ -137,6 +197,7 @@ void cute_order_write(Thread *thread, HostByte place, AccessKind kind, AccessOrd
   Knowledge now = {0};
   if ((order & ORDER_RELEASE) == ORDER_RELEASE)
     release(thread, &now);
+  note_signal(thread);
   bool has_news = now.seen || thread->order->fenced[SCOPE_BLOCK].seen;
   Released *device = find_released(thread, place, SCOPE_DEVICE, has_news);
   if (device && kind == ACCESS_STORE) {

@@ -79,10 +79,17 @@ static bool is_plain_write(const AccessRecord *record) {
   return record->kind == ACCESS_STORE && !record->scope && !record->is_repeat;
 }
 
-static bool happened_before(const AccessRecord *record, const Thread *thread) {
+static bool holds_record(const Thread *thread, const Clock *clock, const AccessRecord *record) {
+  return cute_clock_get(&thread->machine->checker->clocks, clock, record->agent) >= record->epoch;
+}
+
+static bool is_visible(const AccessRecord *record, const Thread *thread) {
   return record->agent == agent_of(thread, AGENT_THREAD) ||
-         cute_clock_get(&thread->machine->checker->clocks, thread->order->known.seen,
-                        record->agent) >= record->epoch;
+         holds_record(thread, thread->order->known.seen, record);
+}
+
+static bool happened_before(const AccessRecord *record, const Thread *thread) {
+  return is_visible(record, thread) || holds_record(thread, thread->order->known.unscoped, record);
 }
 
 // Two strong accesses do not race if the scope of each includes the other's thread.
@@ -126,6 +133,32 @@ static void report(const GranuleAccess *visit, const AccessRecord *other, const 
   cute_bounds_note(visit->thread, place);
 }
 
+// The write comes before the access, but may need a wider scope or a proxy fence to be seen.
+static void check_ordinary_write(const GranuleAccess *visit, const AccessRecord *write,
+                                 uint32_t bytes) {
+  static const char *const problems[] = {
+      [FENCED_SHARED] = "but no proxy fence (fence.proxy.async) for shared memory follows the "
+                        "ordinary write to it",
+      [FENCED_REMOTE] = "but no proxy fence (fence.proxy.async) in its own block, or for "
+                        "shared::cluster, follows the ordinary write to it",
+      [FENCED_GLOBAL] = "but no proxy fence (fence.proxy.async) for global memory follows the "
+                        "ordinary write to it"};
+  const Thread *thread = visit->thread;
+  const Block *owner = visit->start.block;
+  FencedSpace space = !owner                                       ? FENCED_GLOBAL
+                      : owner->serial == agent_block(write->agent) ? FENCED_SHARED
+                                                                   : FENCED_REMOTE;
+  bool by_proxy = visit->access->async_proxy;
+  bool overwrites = by_proxy && visit->record.kind == ACCESS_STORE;
+  if (write->kind == ACCESS_STORE && !overwrites && !is_visible(write, thread))
+    report(visit, write, "race",
+           "but the mbarrier between the two has too narrow a scope: a write of another block "
+           "needs the scope cluster on both the arrival and the wait",
+           bytes);
+  else if (by_proxy && !holds_record(thread, thread->order->known.fenced[space], write))
+    report(visit, write, "async-hazard", problems[space], bytes);
+}
+
 static void check_against(const GranuleAccess *visit, const AccessRecord *other) {
   const AccessRecord *record = &visit->record;
   const Thread *thread = visit->thread;
@@ -145,11 +178,8 @@ static void check_against(const GranuleAccess *visit, const AccessRecord *other)
              strong ? "in a race with another access: their scopes are too narrow"
                     : "in a race with another access: nothing orders the two",
              bytes);
-  } else if (visit->access->async_proxy && other->kind != ACCESS_LOAD && other_kind <= AGENT_COPY &&
-             cute_clock_get(&thread->machine->checker->clocks, thread->order->known.fenced,
-                            other->agent) < other->epoch) {
-    report(visit, other, "async-hazard",
-           "but no proxy fence (fence.proxy.async) follows the ordinary write to it", bytes);
+  } else if (other->kind != ACCESS_LOAD && other_kind <= AGENT_COPY) {
+    check_ordinary_write(visit, other, bytes);
   }
 }
 
@@ -379,8 +409,10 @@ static void check_exit(Block *block, const AccessRecord *record, uint32_t addres
   Clocks *clocks = &machine->checker->clocks;
   if (agent_block(record->agent) == block->serial && agent_kind(record->agent) <= AGENT_COPY)
     return;
-  for (uint32_t index = *known ? UINT32_MAX : 0; index < machine->block_threads; index++)
+  for (uint32_t index = *known ? UINT32_MAX : 0; index < machine->block_threads; index++) {
     cute_clock_join_alike(clocks, known, block->threads[index].order->known.seen);
+    cute_clock_join_alike(clocks, known, block->threads[index].order->known.unscoped);
+  }
   if (cute_clock_get(clocks, *known, record->agent) < record->epoch &&
       cute_report_is_new(machine, "exit", record->site, NO_SITE))
     cute_report_error(machine, record->site,

@@ -51,8 +51,10 @@ static void try_complete(Block *block, NamedBarrier *barrier) {
   FOR_EACH_BIT (warp, barrier->waiting_warps)
     FOR_EACH_BIT (lane, ~block->warps[warp].exited)
       let_go(&block->warps[warp].lanes[lane], barrier);
-  if (block->machine->checker)
+  if (block->machine->checker) {
     cute_order_forget(block->machine, &barrier->released);
+    cute_round_complete(&block->rounds[barrier - block->barriers], block->machine);
+  }
   *barrier = (NamedBarrier){0};
 }
 
@@ -79,6 +81,8 @@ static void check_converged(const Thread *lanes, uint32_t mask, const NamedBarri
 static void warp_arrives(Thread *lanes, uint32_t mask, NamedBarrier *barrier) {
   if (lanes->order) {
     check_converged(lanes, mask, barrier);
+    cute_round_arrive(&lanes->block->rounds[barrier - lanes->block->barriers], lanes, mask,
+                      barrier->waiting_warps >> lanes->index / WARP_SIZE & 1);
     cute_order_release_lanes(lanes, mask, &barrier->released);
     cute_traffic_flush(lanes->warp);
   }
@@ -164,6 +168,8 @@ static void run_cluster_arrive(Thread *thread, const PtxInstruction *instruction
                              "with no wait between");
   if (thread->order)
     cute_order_arrive(thread, instruction->modifiers[MODIFIER_ORDER] != ORDER_RELAXED,
+                      SCOPE_CLUSTER,
+                      thread->machine->cluster_blocks > 1 ? SCOPE_CLUSTER : SCOPE_BLOCK,
                       &cluster->barrier_released);
   count_cluster_arrival(thread->machine, cluster);
 }
@@ -177,7 +183,7 @@ static void run_cluster_wait(Thread *thread, const PtxInstruction *instruction) 
     cute_thread_suspend(thread, WAIT_CLUSTER, 0);
   }
   if (thread->order)
-    cute_order_acquire(thread, &cluster->barrier_completed);
+    cute_order_observe(thread, true, SCOPE_CLUSTER, SCOPE_CLUSTER, &cluster->barrier_completed);
 }
 
 void cute_barrier_after_exit(Thread *thread) {

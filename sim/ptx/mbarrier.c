@@ -14,7 +14,9 @@ struct Mbarrier {
   bool polled; // test_wait found this phase unfinished
   TransferQueue transfers;
   uint32_t sequence;
-  Knowledge released, completed; // in this phase; in those before
+  // In this phase, and in those before: by the block's own threads and by copies; by other blocks.
+  Knowledge released, completed, remote_released, remote_completed;
+  PhaseOrder order;
 };
 
 static uint64_t tag(uint32_t index) { return UINT64_C(0x6d626172) << 32 | index; }
@@ -73,6 +75,8 @@ static void run_init(Thread *thread, const PtxInstruction *instruction) {
   mbarrier->expected = mbarrier->pending = checked_count(thread, 1, 1);
   mbarrier->phase = 0;
   mbarrier->pending_bytes = 0;
+  if (thread->order)
+    cute_phase_forget(&mbarrier->order, thread->machine);
   write_word(thread, place, tag(mbarrier->index));
 }
 
@@ -81,10 +85,28 @@ static void run_inval(Thread *thread, const PtxInstruction *instruction) {
   write_word(thread, operand_place(thread, 0), UINT64_MAX);
 }
 
-static void observe(Thread *thread, const Mbarrier *mbarrier) {
+static bool is_ordered(const Thread *thread) {
+  return thread->instruction->modifiers[MODIFIER_ORDER] != ORDER_RELAXED;
+}
+
+static AccessScope scope_of(const Thread *thread) {
+  return thread->instruction->modifiers[MODIFIER_SCOPE] >= SCOPE_CLUSTER ? SCOPE_CLUSTER
+                                                                         : SCOPE_BLOCK;
+}
+
+static void observe(Thread *thread, Mbarrier *mbarrier) {
+  if (!thread->order)
+    return;
+  cute_order_observe(thread, is_ordered(thread), scope_of(thread), SCOPE_BLOCK,
+                     &mbarrier->completed);
+  cute_order_observe(thread, is_ordered(thread), scope_of(thread), SCOPE_CLUSTER,
+                     &mbarrier->remote_completed);
+  cute_phase_wait(&mbarrier->order, thread);
+}
+
+static void contribute(Thread *thread, Mbarrier *mbarrier) {
   if (thread->order)
-    cute_order_observe(thread, thread->instruction->modifiers[MODIFIER_ORDER] != ORDER_RELAXED,
-                       &mbarrier->completed);
+    cute_phase_contribute(&mbarrier->order, thread);
 }
 
 static void try_complete(Mbarrier *mbarrier) {
@@ -95,8 +117,11 @@ static void try_complete(Mbarrier *mbarrier) {
   mbarrier->pending = mbarrier->expected;
   mbarrier->polled = false;
   machine->progressed = true;
-  if (machine->checker)
+  if (machine->checker) {
     cute_order_publish(machine, &mbarrier->released, &mbarrier->completed);
+    cute_order_publish(machine, &mbarrier->remote_released, &mbarrier->remote_completed);
+    cute_phase_complete(&mbarrier->order, mbarrier->block, mbarrier->address);
+  }
   for (Thread *thread; (thread = pop_thread(&mbarrier->waiters));) {
     thread->outcome = true;
     observe(thread, mbarrier);
@@ -129,15 +154,19 @@ static void run_arrive(Thread *thread, const PtxInstruction *instruction) {
   count_arrivals(thread, mbarrier, count);
   if (variant & DROPS)
     mbarrier->expected -= count;
+  contribute(thread, mbarrier);
+  bool remote = mbarrier->block != thread->block;
   if (thread->order)
-    cute_order_arrive(thread, instruction->modifiers[MODIFIER_ORDER] != ORDER_RELAXED,
-                      &mbarrier->released);
+    cute_order_arrive(thread, is_ordered(thread), scope_of(thread),
+                      remote ? SCOPE_CLUSTER : SCOPE_BLOCK,
+                      remote ? &mbarrier->remote_released : &mbarrier->released);
   try_complete(mbarrier);
 }
 
 static void run_count_bytes(Thread *thread, const PtxInstruction *instruction) {
   Mbarrier *mbarrier = cute_mbarrier_at(thread, operand_place(thread, 0));
   mbarrier->pending_bytes += instruction->opcode->variant * (int32_t)checked_count(thread, 1, 0);
+  contribute(thread, mbarrier);
   try_complete(mbarrier);
 }
 
@@ -166,6 +195,7 @@ static void run_wait(Thread *thread, const PtxInstruction *instruction) {
 }
 
 Agent cute_mbarrier_enqueue(Mbarrier *mbarrier, Transfer *transfer) {
+  contribute(transfer->thread, mbarrier);
   transfer->sequence = ++mbarrier->sequence;
   push_transfer(&mbarrier->transfers, transfer);
   return make_agent(mbarrier->block->serial, AGENT_DELIVERY, mbarrier->index);
@@ -234,6 +264,9 @@ void cute_mbarrier_release_all(Block *block) {
     if (machine->checker) {
       cute_order_forget(machine, &mbarrier->released);
       cute_order_forget(machine, &mbarrier->completed);
+      cute_order_forget(machine, &mbarrier->remote_released);
+      cute_order_forget(machine, &mbarrier->remote_completed);
+      cute_phase_forget(&mbarrier->order, machine);
     }
     cute_pool_give(&machine->pool, mbarrier, sizeof *mbarrier);
   }

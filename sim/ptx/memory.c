@@ -92,7 +92,7 @@ static void run_fence(Thread *thread, const PtxInstruction *instruction) {
 
 static void run_proxy_fence(Thread *thread, const PtxInstruction *instruction) {
   if (thread->order && instruction->opcode->variant)
-    cute_order_proxy_fence(thread);
+    cute_order_proxy_fence(thread, instruction->windows[0]);
 }
 
 static uint64_t cluster_address(const Thread *thread, HostByte place) {

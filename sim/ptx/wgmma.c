@@ -51,10 +51,6 @@ typedef struct OperandRead {
   int operand;
 } OperandRead;
 
-static Agent warpgroup_agent(const Thread *thread) {
-  return make_agent(thread->block->serial, AGENT_WGMMA, thread->index / WARPGROUP_SIZE);
-}
-
 static void check_chunk(const OperandRead *reading, HostByte place) {
   const Thread *before = NULL;
   for (int warp = 0; warp < reading->warp_count; warp++) {

@@ -42,6 +42,7 @@ CASES = {
         operator(520, 136, 72, "atomic", "tile=(64,64,64)"),
         operator(72, 72, 656, "static", "tile=(64,64,128) promote=true", "f8e4m3"),
         operator(70, 133, 72, "static", "tile=(64,128,64)"),
+        operator(320, 136, 64, "static", "tile=(64,128,64)"),
     ],
     "attention.mlir": [
         "1x3x400x64xf16:random " * 3 + "1x3x400x64xf16 causal=1",
@@ -56,7 +57,6 @@ SYNCHRONISES = re.compile(
 
 # Mutants that are correct too: by file, function, op and which of these ops it is, from 0.
 HARMLESS = {
-    "lib/pipeline.mlir await_turn barrier_sync 0": "turns only share out the tensor cores",
     "lib/reduce.mlir block_reduce sync_threads 1": "no kernel of the library repeats one reduction",
     "lib/schedulers.mlir steal fence_mbarrier_init 0": "only the same thread uses the mbarrier",
     "lib/schedulers.mlir steal fence_proxy_async 0": "it follows only a read; see docs/checker.md",
