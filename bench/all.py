@@ -91,6 +91,11 @@ def cache_hit(prefix: Path) -> None:
     )
 
 
+def builder_time(prefix: Path) -> None:
+    microseconds, *_ = run_program(prefix, "builder_time")
+    record_cost("one op through the builder", "microseconds", microseconds, 5)
+
+
 def compile_memory(prefix: Path) -> None:
     early, late, *_ = run_program(
         prefix, "compile_memory", prefix / KERNELS / "copy.mlir", "64xf32", "64xf32"
@@ -113,6 +118,7 @@ def measure(folder: Path) -> None:
     gpu = output_of(sys.executable, "-c", MACHINE).strip()
     failed = [name for command in GPU_SCRIPTS for name in run_script(*command)]
     failed += attempt(call_time, PREFIX) + attempt(cache_hit, PREFIX)
+    failed += attempt(builder_time, PREFIX)
     # The long run of compiles is not timed, and these scripts count only their own processor time.
     with ThreadPoolExecutor() as pool:
         compiles = pool.submit(attempt, compile_memory, PREFIX)

@@ -48,6 +48,9 @@ bool cute_pass_import(MlirOperation module, const ImportOptions *options);
 // those parameters.
 bool cute_pass_specialize(MlirOperation module, const SpecializeOptions *options);
 
+// Marks a gpu.module in which a loop asks to be unrolled, which takes LLVM one more pass.
+#define ATTRIBUTE_UNROLLS "cute_unrolls"
+
 // cute-allocate-smem: places shared allocations, and sizes the launches that give no size.
 bool cute_pass_allocate_smem(MlirOperation module);
 

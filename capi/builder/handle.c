@@ -96,6 +96,13 @@ const char *cute_handle_name(CuteBuilder *b, const char *text, const char *what)
 
 // ---- Life
 
+// Those that the specializer writes. All of them would take several times as long.
+static void load_dialects(MlirContext context) {
+  static const char *const names[] = {"cute", "arith", "func", "gpu", "scf"};
+  for (size_t i = 0; i < sizeof names / sizeof *names; i++)
+    mlirContextGetOrLoadDialect(context, cute_ref(names[i]));
+}
+
 static void start(CuteBuilder *b, void *unused) {
   (void)unused;
   Specializer *s = &b->s;
@@ -119,7 +126,7 @@ CuteBuilder *cute_builder_create(CuteCompiler *compiler) {
   b->compiler = compiler;
   b->serial = ++builders;
   b->context = cute_context_create();
-  mlirContextLoadAllAvailableDialects(b->context);
+  load_dialects(b->context);
   b->messages = (CompileRequest){.path = "<builder>", .on_diagnostic = on_diagnostic, .data = b};
   cute_diagnostics_attach(b->context, &b->messages);
   b->location = mlirLocationUnknownGet(b->context);

@@ -70,6 +70,21 @@ static const MlirType *placeholders(OpDraft *d, intptr_t count) {
   return types;
 }
 
+// The conversion of an operand is an op, for which a detached op has no place. So the operands become
+// expressions, which the evaluator converts here for their types, and cute-specialize in fact.
+static void convert_if_needed(OpDraft *d) {
+  Algebra trial = {.arena = d->g.arena};
+  if (!d->operand_count || !cute_expression_is_plain(&d->expr))
+    return;
+  cute_expression_results(&trial, &d->expr, d->operand_count, d->operands, d->state.resultType);
+  if (!trial.error)
+    return;
+  Expr *first = CUTE_NEW(d->g.arena, Expr, 1);
+  *first = d->items[0];
+  d->items[0] =
+      (Expr){.kind = EXPR_OP, .row = cute_op_row("let", strlen("let")), .count = 1, .items = first};
+}
+
 static const MlirType *infer_results(OpDraft *d) {
   Algebra *g = &d->g;
   MlirContext context = mlirLocationGetContext(d->state.location);
@@ -79,8 +94,10 @@ static const MlirType *infer_results(OpDraft *d) {
   for (int i = 0; i < d->operand_count; i++)
     if (mlirTypeEqual(mlirValueGetType(d->operands[i]), cute_type_any(context)))
       cute_fail(g, "has a placeholder as operand %d; create it with cuteOpCreateGeneric", i);
+  convert_if_needed(d);
   Call call =
       cute_expression_results(g, &d->expr, d->operand_count, d->operands, d->state.resultType);
+  bool is_named = g->error && !cute_expression_is_plain(&d->expr); // by the evaluator
   MlirType *types = CUTE_NEW(g->arena, MlirType, call.result_count);
   for (; !g->error && d->result_count < call.result_count; d->result_count++)
     if (d->result_count > 0 || !d->state.resultType.ptr)
@@ -91,7 +108,7 @@ static const MlirType *infer_results(OpDraft *d) {
     else
       cute_fail(g, "gives %s, not %s", cute_type_text(g, call.results[0]),
                 cute_type_text(g, call.written));
-  if (g->error)
+  if (g->error && !is_named)
     g->error = cute_arena_format(g->arena, "'cute.%s' op %s", d->expr.row->name, g->error);
   return types;
 }

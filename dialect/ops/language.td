@@ -201,7 +201,8 @@ def : LanguageOp<"for", ForSyntax> {
 
     The upper bound is excluded, and the step is 1 by default. The body yields the next value of
     each carried variable, whose type is the join of all that it takes. LLVM and ptxas may unroll the
-    loop, unless `{no_unroll}` follows its body.
+    loop, unless `{no_unroll}` follows its body. With `{unroll = N}` there, up to 1,024, a GPU's code
+    holds `N` copies of the body, and then a loop for the rounds that are left.
   }];
   let precondition = "The step is positive, and a carried value keeps its structure.";
   let result = "The carried values after the last round.";

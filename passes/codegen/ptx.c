@@ -5,6 +5,7 @@
 #include "passes/codegen/nibbles.h"
 #include "passes/codegen/ptx_version.h"
 #include "passes/codegen/toolkit.h"
+#include "passes/passes.h"
 #include "runtime/abi.h"
 
 #include <llvm-c/BitReader.h>
@@ -21,6 +22,11 @@ static const Pipelines PIPELINES = {
                 "instcombine<no-verify-fixpoint>,adce,simplifycfg)",
     .brief = "function(infer-address-spaces,separate-const-offset-from-gep,early-cse,adce)",
     .most_accesses_in_block = 8192};
+
+// Unrolls the loops that ask for it, and no others.
+static const char UNROLLING[] =
+    "function(loop-unroll<no-partial;no-runtime;no-peeling;no-upperbound;no-profile-peeling;"
+    "full-unroll-max=0>,early-cse,instcombine<no-verify-fixpoint>,simplifycfg)";
 
 static bool starts_with(const char *text, const char *prefix) {
   return strncmp(text, prefix, strlen(prefix)) == 0;
@@ -188,6 +194,8 @@ Bytes cute_codegen_ptx(Algebra *g, Unit *unit, const Target *target, const Kerne
     cute_unit_optimize(unit, chosen);
   else
     cute_unit_optimize_within_bounds(unit, &PIPELINES);
+  if (cute_op_attribute(list->module, ATTRIBUTE_UNROLLS).ptr)
+    cute_unit_optimize(unit, UNROLLING);
   cute_unit_pack_nibbles(unit);
   for (ArtifactKernel *k = list->kernels; !g->error && k < list->kernels + list->count; k++)
     k->starts_early = cute_kernel_waits_for_grids(LLVMGetNamedFunction(unit->module, k->symbol));

@@ -1,6 +1,9 @@
 // Writes a run-time loop as an scf.for or an scf.while.
 #include "dialect/rules/cast.h"
+#include "passes/passes.h"
 #include "passes/specialize/specializer.h"
+
+#include <mlir-c/BuiltinAttributes.h>
 
 // ---- Bounds
 
@@ -70,6 +73,9 @@ static void annotate(Specializer *s, const OpenLoop *loop) {
   const char *text = cute_arena_format(s->g.arena, "#llvm.loop_annotation<unroll = <%s>>", unroll);
   mlirOperationSetAttributeByName(loop->op, cute_ref("loop_annotation"),
                                   mlirAttributeParseGet(s->builder.context, cute_ref(text)));
+  if (loop->unroll > 1 && s->in_kernel && s->gpu_module.ptr)
+    mlirOperationSetAttributeByName(s->gpu_module, cute_ref(ATTRIBUTE_UNROLLS),
+                                    mlirUnitAttrGet(s->builder.context));
 }
 
 static Terms enter_region(Specializer *s, OpenLoop *loop, int region) {

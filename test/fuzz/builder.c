@@ -55,13 +55,14 @@ static int pick(Client *c, int count) {
 static void keep(Client *c, int count, const CuteValue *values) {
   for (int i = 0; i < count && c->value_count < MOST_VALUES; i++) {
     REQUIRE(!values[i] || cute_builder_type(c->b, values[i]), "%s", cute_error_message());
-    c->values[c->value_count++] = values[i];
+    if (values[i])
+      c->values[c->value_count++] = values[i];
   }
 }
 
 static void keep_one(Client *c, CuteValue value) { keep(c, 1, &value); }
 
-// Counts back from the last. The oldest is one that the builder never gave.
+// Counts back from the last. The oldest are that of a failure, and one that was never given.
 static CuteValue value(Client *c) { return c->values[c->value_count - 1 - pick(c, c->value_count)]; }
 
 static CuteValues list(Client *c, int count) {
@@ -232,8 +233,11 @@ static void drive(void *input) {
   CuteCompiler *compiler = cute_compiler_create();
   cute_compiler_set_device(compiler, (DLDevice){kDLCPU, 0});
   Client c = {input, .library = fuzz_file(LIBRARY, strlen(LIBRARY)),
-              .b = cute_builder_create(compiler), .value_count = 1, .values = {12345}};
+              .b = cute_builder_create(compiler), .value_count = 2, .values = {0, 12345}};
   bool destroys_early = pick(&c, 8) == 7;
+  if (pick(&c, 8) != 7) // most calls need these
+    begin_function(&c);
+  keep_one(&c, cute_builder_constant(c.b, cute_argument_int(1)));
   for (int i = 0; i < MOST_CALLS && c.at < c.input->size; i++)
     make_call(&c);
   char *source = destroys_early ? NULL : finish(c.b);

@@ -146,6 +146,11 @@ static void test_inference(void) {
   op.parameters = (int64_t[]){1};
   CHECK_TEXT(text_of(mlirValueGetType(place(block, cuteOpCreate(&op)))), "!cute.int_tuple<\"8\">");
 
+  MlirValue extents = place(block, cuteStaticOpCreate(here, literal("(4,8)")));
+  op = state("make_identity_layout", 1, &extents); // which takes a shape
+  CHECK_TEXT(text_of(mlirValueGetType(place(block, cuteOpCreate(&op)))),
+             "!cute.layout<\"(4,8):(1@0,1@1)\">");
+
   operands[1] = operands[2];
   op = state("composition", 2, operands);
   CHECK(!cuteOpCreate(&op).ptr);

@@ -20,6 +20,13 @@ def test_random_kernels(first):
     assert not failures, "\n".join(failures)
 
 
+@pytest.mark.parametrize("first", range(0, COUNT // 6, BATCH))
+def test_random_kernels_through_the_builder(first):
+    seeds = range(first, first + BATCH)
+    failures = [message for seed in seeds if (message := failure(seed, through_builder=True))]
+    assert not failures, "\n".join(failures)
+
+
 @pytest.mark.parametrize("seed", range(7))
 def test_a_kernel_that_does_nothing_is_caught(seed):
     program = generate(seed)

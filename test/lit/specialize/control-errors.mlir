@@ -112,3 +112,10 @@ cute.func @constant_hides_no_error() {
     cute.yield %width
   }
 }
+
+// -----
+
+cute.func @unroll_of_zero(%n: i32) {
+  // expected-error @+1 {{a loop's unroll must be a number from 1 to 1024}}
+  cute.for %i = 0 to %n {} {unroll = 0}
+}

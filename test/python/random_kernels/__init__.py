@@ -2,6 +2,8 @@
 
 python -m random_kernels 17          # from test/python/: prints kernel 17, and runs it
 python -m random_kernels 0 10000     # runs a range, and prints those that fail
+
+With --builder, each is built through <cute/builder.h>.
 """
 
 from . import exchanges, fragments, leaves, mmas, tiles, tmas, views
@@ -16,10 +18,10 @@ def generate(seed):
     return program
 
 
-def failure(seed):
+def failure(seed, through_builder=False):
     """What is wrong with a kernel's result, or None."""
     try:
-        generate(seed).check()
+        generate(seed).check(through_builder)
     except Exception as error:
         return f"kernel {seed}: {type(error).__name__}: {error}"
     return None

@@ -7,7 +7,7 @@ import ctypes as c
 import re
 from functools import cache
 
-from harness import BIN
+from harness import BIN, DEVICE
 
 Value = c.c_uint64
 
@@ -28,10 +28,10 @@ Loop = structure(
 )  # fmt: skip
 Type = structure(kind=c.c_char_p, text=c.c_char_p, is_static=c.c_bool)
 Argument = structure(
-    kind=c.c_int, flags=c.c_uint32, name=c.c_char_p, dtype=c.c_uint32, text=c.c_char_p,
+    kind=c.c_int, flags=c.c_uint32, name=c.c_char_p, dtype=c.c_uint8 * 4, text=c.c_char_p,
     rest=c.c_int64 * 2,
 )  # fmt: skip
-TEXT = 7  # CUTE_ARGUMENT_TEXT
+INT, TEXT = 3, 7  # of CuteArgumentKind
 
 TOKEN = re.compile(r'//.*|"(?:\\.|[^"\\])*"|[%@]\w+|\d+\.\d*(?:e[-+]?\d+)?|\d+e[-+]?\d+|[\w.]+|\S')
 WORDS = {"none", "true", "false", "inf", "nan"}
@@ -48,6 +48,10 @@ def library():
     lib.cute_builder_type.restype = c.POINTER(Type)
     lib.cute_error_message.restype = c.c_char_p
     return lib
+
+
+def last_error():
+    return RuntimeError(library().cute_error_message().decode())
 
 
 def values(items, names=None):
@@ -71,7 +75,7 @@ class FrontEnd:
         numbers, results = (c.c_int64 * len(parameters))(*parameters), Results()
         op = Op(name.encode(), values(operands, names), len(parameters), numbers, **more)
         if self.call("apply", c.byref(op), c.byref(results)):
-            raise RuntimeError(library().cute_error_message().decode())
+            raise last_error()
         return results.values.items[: results.values.count]
 
     def first_that_works(self, attempts):
@@ -79,7 +83,7 @@ class FrontEnd:
             if value:
                 return value
             self.call("recover")
-        raise RuntimeError(library().cute_error_message().decode())
+        raise last_error()
 
     # ---- Tokens
 
@@ -178,7 +182,7 @@ class FrontEnd:
             if self.accept("cute.yield"):
                 return self.items("}")[0]
             names = self.until("=")[::2] if self.tokens[self.at][0] == "%" else []
-            op = self.next().removeprefix("cute.")
+            op = self.next().removeprefix("cute.").replace("gpu.barrier", "sync_threads")
             results = getattr(self, f"read_{op}")() if hasattr(self, f"read_{op}") else self.op(op)
             self.names.update(zip(names, results, strict=bool(names)))
         return []
@@ -226,8 +230,10 @@ class FrontEnd:
             clause = self.until("(")[0]
             clauses[clause] = self.group(")")
         end, self.at = self.at, self.tokens.index(name) + 2
-        names, parameters = self.until(")")[::2], (Value * len(arguments))()
-        self.call("begin_kernel", name[1:].encode(), values(arguments), None, parameters)
+        declared = [text.split() for text in " ".join(self.until(")")).split(",")]
+        names, parameters = [words[-1] for words in declared], (Value * len(arguments))()
+        unaliased = (c.c_bool * len(names))(*("restrict" in words for words in declared))
+        self.call("begin_kernel", name[1:].encode(), values(arguments), unaliased, parameters)
         self.names.update(zip(names, parameters, strict=True))
         self.block()
         self.at, kernel = end, self.call("end_kernel")
@@ -241,26 +247,31 @@ class FrontEnd:
         declared = [text.split(":") for text in "".join(self.until(")")).split(",") if text]
         arguments = (Argument * len(declared))()
         for argument, (name, *written), given in zip(arguments, declared, types, strict=True):
-            argument.kind, argument.name = TEXT, name[1:].encode()
-            argument.text = f"!cute.{written[0] if written else given}".encode()
+            argument.name = name[1:].encode()
+            if written:
+                argument.kind, argument.dtype = INT, (0, int(written[0][1:]), 1, 0)
+            else:
+                argument.kind, argument.text = TEXT, given.encode()
         parameters = (Value * len(declared))()
-        self.call("begin_function", b"main", arguments, len(declared), None, parameters)
+        if self.call("begin_function", b"main", arguments, len(declared), None, parameters):
+            raise last_error()
         self.names.update(zip([name for name, *_ in declared], parameters, strict=True))
         self.block()
         self.call("end_function", values([]))
 
 
-def built(source, types, target):
+def built(source, types):
     """The source that the builder prints for `source`. `types` are its tensors' types."""
     lib = library()
     compiler = c.c_void_p(lib.cute_compiler_create())
-    lib.cute_compiler_set_target(compiler, target.encode())
+    if DEVICE == "cpu":
+        lib.cute_compiler_set_target(compiler, b"sm_90a")
     builder = c.c_void_p(lib.cute_builder_create(compiler))
     try:
         FrontEnd(builder, source).read_main(types)
         text = c.c_void_p(lib.cute_builder_print(builder, False))
         if not text:
-            raise RuntimeError(lib.cute_error_message().decode())
+            raise last_error()
         printed = c.string_at(text).decode()
         lib.cute_string_destroy(text)
         return printed

@@ -7,6 +7,7 @@ import numpy as np
 from harness import DEVICE
 
 from .elements import Element
+from .front_end import built
 
 GUARD = 256
 
@@ -143,7 +144,7 @@ class Program(random.Random):
             f"  cute.launch @kernel({passed}) {self.launch}\n}}\n"
         )
 
-    def check(self):
+    def check(self, through_builder=False):
         """Runs it, and compares all of its memory and what lies around that."""
         import cute_mlir as cute
 
@@ -168,6 +169,9 @@ class Program(random.Random):
             for index, a in enumerate(self.arguments)
         ]
         options = ["--no-cache"] + ["--check"] * self.checked
-        cute.compile(str(self), *arguments, options=options)(*arguments)
+        source = str(self)
+        if through_builder:
+            source = built(source, [getattr(a, "mlir_type", None) for a in arguments])
+        cute.compile(source, *arguments, options=options)(*arguments)
         wrong = np.flatnonzero((heap if DEVICE == "cpu" else heap.cpu().numpy()) != expected)
         assert not wrong.size, f"{wrong.size} bytes are wrong, from {wrong[0]}, among {places}"
