@@ -20,7 +20,6 @@ typedef struct Coroutine {
   ClientOp application;
   pthread_t thread;
   sem_t callee_turn, client_turn;
-  bool cancelled;
   const Hook *hook; // at which it waits; NULL once it has finished
   Terms values;     // the hook's arguments, and then its results
   const char *const *names;
@@ -46,15 +45,17 @@ static Terms call_hook(Specializer *s, const ClientFunction *hook, Terms argumen
                        hook->name);
     return (Terms){0};
   }
-  if (!callee->cancelled && cute_region_may_nest(b)) {
+  if (cute_region_may_nest(b)) {
     MlirLocation location = s->builder.location;
+    Frame *frame = s->frame; // an inner op that ran out of memory leaves its own
     callee->hook = (const Hook *)hook;
     callee->values = arguments;
     callee->names = names;
     hand_over(b, &callee->client_turn, &callee->callee_turn);
     s->builder.location = location;
+    s->frame = frame;
   }
-  if (callee->cancelled && !s->g.error)
+  if (s->cancelled && !s->g.error)
     s->g.error = "the hook was abandoned";
   return s->g.error ? (Terms){0} : callee->values;
 }
@@ -127,8 +128,9 @@ void cute_hooks_apply(CuteBuilder *b, const ClientOp *application, CuteResults *
 }
 
 static void cancel(CuteBuilder *b) {
-  b->paused->cancelled = true;
+  b->s.cancelled = true;
   resume(b);
+  b->s.cancelled = false;
 }
 
 void cute_hooks_cancel(CuteBuilder *b) {

@@ -57,6 +57,7 @@ struct Specializer {
   Builder builder; // in the function that is being written
   Frame outermost, *frame;
   MlirLocation error_location; // null for the builder's
+  bool cancelled;              // the client wants the error, so nothing is tried again
   int steps;
 
   MlirOperation module;

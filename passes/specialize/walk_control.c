@@ -82,7 +82,8 @@ static Terms walk_loop(Specializer *s, MlirOperation op, const Term *bounds, Ter
     if (cute_specializer_end_loop(s, &loop, walk_round(s, op, &loop), &results))
       return results;
     Failure failure = {s->g.error, s->error_location, s->steps - start};
-    if (failure.message && !earlier.message && cute_carried_forget_numbers(s, loop.carried)) {
+    if (failure.message && !earlier.message && !s->cancelled &&
+        cute_carried_forget_numbers(s, loop.carried)) {
       earlier = failure;
       failure = (Failure){0};
     } else if (failure.message && earlier.message && earlier.progress >= failure.progress) {

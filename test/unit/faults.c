@@ -63,7 +63,12 @@ static const char source[] =
     "  cute.launch @reverse(%x, size(%x) - 1) grid(min(%blocks, 1)) block(4)\n"
     "}\n";
 
+static const char each_source[] = "cute.func @each(%f, %x) {\n"
+                                  "  cute.for %i = 0 to size(%x) { cute.call %f(%x[%i]) }\n"
+                                  "}\n";
+
 static char cache[] = "/tmp/cute-faults-XXXXXX";
+static char each_path[] = "/tmp/cute-faults-each-XXXXXX";
 
 static struct {
   DLDevice device;
@@ -110,6 +115,35 @@ static bool compile_nonsense(void) {
   return strstr(cute_error_message(), "a.mlir:2:");
 }
 
+// A hook in a loop of source, in a kernel. A builder that is out of memory is only destroyed.
+static bool build(void) {
+  compiling = true;
+  CuteBuilder *b = cute_builder_create(now.compiler);
+  CuteValue x;
+  if (b && !cute_builder_begin_function(b, "main", cute_input_argument(now.input), 1, NULL, &x)) {
+    cute_builder_begin_kernel(b, "kernel", (CuteValues){0}, NULL, NULL);
+    CuteValue each[] = {cute_builder_hook(b, "show"), x};
+    CuteOp op = {"call", {2, each, NULL}, .callee = cute_builder_import(b, each_path, "each")};
+    CuteResults results;
+    cute_builder_apply(b, &op, &results);
+    while (results.hook) {
+      cute_builder_op(b, "print", results.values);
+      cute_builder_end_hook(b, (CuteValues){0}, &results);
+    }
+    CuteValue kernel = cute_builder_end_kernel(b);
+    CuteValue one = cute_builder_constant(b, cute_argument_int(1));
+    CuteValues clauses = {2, (CuteValue[]){one, one}, (const char *[]){"grid", "block"}};
+    cute_builder_apply(b, &(CuteOp){"launch", .callee = kernel, .clauses = clauses}, NULL);
+    cute_builder_end_function(b, (CuteValues){0});
+  }
+  char *text = b ? cute_builder_print(b, true) : NULL;
+  bool ok = text && CHECK_CONTAINS(text, "cute.print");
+  cute_string_destroy(text);
+  cute_builder_destroy(b);
+  compiling = false;
+  return ok;
+}
+
 static bool load(void) { return (now.function = cute_function_load(now.program)); }
 
 static bool call(void) {
@@ -151,6 +185,7 @@ typedef bool Step(void);
 static Step *const kernel_steps[] = {
     create_compiler, set_options, parse_input, fill_input, compile, load, call, read_result, NULL};
 static Step *const error_steps[] = {create_compiler, set_options, compile_nonsense, NULL};
+static Step *const builder_steps[] = {create_compiler, set_options, parse_input, build, NULL};
 static Step *const timing_steps[] = {time_nothing, NULL};
 static Step *const gemm_steps[] = {create_catalogue, multiply, NULL};
 
@@ -168,6 +203,7 @@ static const Scenario scenarios[] = {
     {"compile for the simulator", kernel_steps, .skipped = 30},
     {"compile for a GPU", kernel_steps, .on_gpu = true, .skipped = 36},
     {"failed compile", error_steps, .cached = false},
+    {"builder", builder_steps, .skipped = 10},
     {"operator", gemm_steps, .cached = true, .skipped = 6},
     {"driver", kernel_steps, .on_gpu = true, .cached = true, .fails_driver = true},
     {"timing", timing_steps, .on_gpu = true, .fails_driver = true, .last = 20},
@@ -255,6 +291,8 @@ int main(void) {
   if (!CHECK(driver && mkdtemp(cache)))
     return check_status();
   setenv("CUTE_CACHE_DIR", cache, 1);
+  int file = mkstemp(each_path);
+  CHECK(write(file, each_source, strlen(each_source)) > 0 && close(file) == 0);
   test_opening_the_driver();
   for (const Scenario *s = scenarios; s < scenarios + COUNT(scenarios); s++) {
     play(s, 0);
@@ -265,5 +303,6 @@ int main(void) {
     fprintf(stderr, "%s: %d faults\n", s->name, tried);
   }
   remove_cache();
+  unlink(each_path);
   return check_status();
 }
