@@ -42,7 +42,7 @@ typedef struct Client {
   const char *library;
   CuteBuilder *b;
   int value_count, loop_count;
-  CuteValue values[MOST_VALUES];
+  CuteValue values[MOST_VALUES], one, callee;
   CuteLoop loops[MOST_LOOPS];
   CuteValue variables[MOST_LOOPS][MOST_ITEMS];
 } Client;
@@ -62,8 +62,19 @@ static void keep(Client *c, int count, const CuteValue *values) {
 
 static void keep_one(Client *c, CuteValue value) { keep(c, 1, &value); }
 
-// Counts back from the last. The oldest are that of a failure, and one that was never given.
-static CuteValue value(Client *c) { return c->values[c->value_count - 1 - pick(c, c->value_count)]; }
+// Mostly a recent one. The oldest are that of a failure, and one that was never given.
+static CuteValue value(Client *c) {
+  int back = pick(c, 256);
+  return c->values[c->value_count - 1 - (back < 192 ? back % 6 : back - 192) % c->value_count];
+}
+
+// Mostly the value that is likely to fit, so that sequences get somewhere.
+static CuteValue mostly(Client *c, CuteValue fitting) { return pick(c, 4) < 3 ? fitting : value(c); }
+
+static void keep_callee(Client *c, CuteValue callee) {
+  keep_one(c, callee);
+  c->callee = callee;
+}
 
 static CuteValues list(Client *c, int count) {
   CuteValue *items = CUTE_NEW(&c->input->arena, CuteValue, count);
@@ -76,7 +87,10 @@ static CuteValues list(Client *c, int count) {
   return (CuteValues){count, items, names};
 }
 
-static CuteValues any_list(Client *c) { return list(c, pick(c, MOST_ITEMS + 1)); }
+static CuteValues any_list(Client *c) {
+  static const int counts[] = {0, 1, 2, 0, 1, 2, 3, MOST_ITEMS};
+  return list(c, PICK(c, counts));
+}
 
 static void apply(Client *c, CuteOp op) {
   CuteResults results;
@@ -96,11 +110,13 @@ static void apply_any_op(Client *c) {
 }
 
 static void launch(Client *c) {
-  CuteOp op = {pick(c, 2) ? "occupancy" : "launch", .callee = 0};
-  op.callee = value(c);
-  op.clauses = list(c, 2 + pick(c, 2));
+  CuteValue sizes[3];
+  for (int i = 0; i < 3; i++)
+    sizes[i] = mostly(c, c->one);
   const char *names[] = {"grid", "block", PICK(c, CLAUSES)};
-  op.clauses.names = names;
+  CuteOp op = {.clauses = {2 + pick(c, 2), sizes, names}};
+  op.name = pick(c, 4) < 3 ? "launch" : "occupancy";
+  op.callee = mostly(c, c->callee);
   apply(c, op);
 }
 
@@ -142,7 +158,7 @@ static CuteLoop *top_loop(Client *c) { return &c->loops[c->loop_count ? c->loop_
 
 static void choose_variables(Client *c, CuteLoop *loop) {
   for (int i = 0; i < loop->count; i++)
-    loop->variables[i] = value(c);
+    loop->variables[i] = pick(c, 2) ? loop->variables[i] : value(c);
 }
 
 static void keep_variables(Client *c, const CuteLoop *loop) {
@@ -158,9 +174,11 @@ static void begin_loop(Client *c, bool counted) {
   loop->unroll = pick(c, 3);
   loop->widen = pick(c, 2);
   choose_variables(c, loop);
-  CuteValues bounds = list(c, counted ? 3 : 0);
-  CuteStatus status = counted ? cute_builder_begin_for(c->b, loop, bounds.items[0], bounds.items[1],
-                                                       bounds.items[2])
+  CuteValue bounds[3];
+  for (int i = 0; counted && i < 3; i++)
+    bounds[i] = mostly(c, c->one);
+  CuteStatus status = counted ? cute_builder_begin_for(c->b, loop, bounds[0], bounds[1],
+                                                       bounds[2])
                               : cute_builder_begin_while(c->b, loop);
   c->loop_count += status == CUTE_OK;
   keep_variables(c, loop);
@@ -189,7 +207,7 @@ static void make_call(Client *c) {
   case 2: apply_any_op(c); break;
   case 3: begin_function(c); break;
   case 4: begin_kernel(c); break;
-  case 5: keep_one(c, cute_builder_end_kernel(b)); break;
+  case 5: keep_callee(c, cute_builder_end_kernel(b)); break;
   case 6: launch(c); break;
   case 7: cute_builder_begin_if(b, value(c)); break;
   case 8: cute_builder_enter_branch(b, pick(c, 2)); break;
@@ -198,9 +216,9 @@ static void make_call(Client *c) {
   case 11: begin_loop(c, false); break;
   case 12: begin_do(c); break;
   case 13: end_loop(c); break;
-  case 14: keep_one(c, cute_builder_import(b, c->library, PICK(c, FUNCTIONS))); break;
+  case 14: keep_callee(c, cute_builder_import(b, c->library, PICK(c, FUNCTIONS))); break;
   case 15: keep_one(c, cute_builder_hook(b, "hook")); break;
-  case 16: apply(c, (CuteOp){"call", .callee = value(c)}); break;
+  case 16: apply(c, (CuteOp){"call", .callee = mostly(c, c->callee)}); break;
   case 17: end_hook(c); break;
   case 18: cute_builder_abandon(b); break;
   case 19: cute_builder_recover(b); break;
@@ -237,7 +255,8 @@ static void drive(void *input) {
   bool destroys_early = pick(&c, 8) == 7;
   if (pick(&c, 8) != 7) // most calls need these
     begin_function(&c);
-  keep_one(&c, cute_builder_constant(c.b, cute_argument_int(1)));
+  c.one = cute_builder_constant(c.b, cute_argument_int(1));
+  keep_one(&c, c.one);
   for (int i = 0; i < MOST_CALLS && c.at < c.input->size; i++)
     make_call(&c);
   char *source = destroys_early ? NULL : finish(c.b);
