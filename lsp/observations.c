@@ -6,7 +6,6 @@
 typedef struct Observation {
   MlirValue source;
   const Value *type;
-  MlirType foreign; // if the type is of that kind
 } Observation;
 
 typedef struct Observations {
@@ -17,9 +16,7 @@ typedef struct Observations {
 static Observations *observations_of(const Specializer *s) { return (Observations *)s->observer; }
 
 static void on_bind(Specializer *s, MlirValue source, Term term) {
-  Observation observation = {source, term.type, {0}};
-  if (term.type->kind == KIND_FOREIGN && term.ssa.ptr)
-    observation.foreign = mlirValueGetType(term.ssa);
+  Observation observation = {source, term.type};
   CUTE_PUSH(s->g.arena, observations_of(s)->items, s->observer->count, observation);
 }
 
@@ -60,8 +57,7 @@ void cute_observations_apply(Specializer *s, Ops definitions) {
       const Observation *seen = cute_map_get(&agreed, KEY(values.items[j].ptr));
       if (!seen || seen == &mixed || !mlirTypeEqual(mlirValueGetType(seen->source), any))
         continue;
-      MlirType type =
-          seen->foreign.ptr ? seen->foreign : cute_type_get(&s->g, s->builder.context, seen->type);
+      MlirType type = cute_type_get(&s->g, s->builder.context, seen->type);
       if (!s->g.error)
         mlirValueSetType(seen->source, type);
       s->g.error = NULL;

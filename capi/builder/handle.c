@@ -143,6 +143,8 @@ void cute_builder_destroy(CuteBuilder *builder) {
   if (!builder)
     return;
   cute_hooks_release(builder);
+  if (builder->spare_marker.ptr)
+    mlirOperationDestroy(builder->spare_marker);
   mlirModuleDestroy(builder->module);
   mlirModuleDestroy(builder->scratch);
   mlirContextDestroy(builder->context);
@@ -191,11 +193,21 @@ CuteLocation cute_builder_locate(CuteBuilder *builder, const char *file, int lin
 // ---- Checkpoints
 
 Checkpoint cute_checkpoint_take(CuteBuilder *b) {
-  return (Checkpoint){cute_build_conversion(&b->s.builder, 0, NULL, 0, NULL),
-                      cute_specializer_mark(&b->s)};
+  MlirOperation marker = b->spare_marker;
+  b->spare_marker = (MlirOperation){0};
+  if (marker.ptr)
+    cute_build_insert(&b->s.builder, marker);
+  else
+    marker = cute_build_conversion(&b->s.builder, 0, NULL, 0, NULL);
+  return (Checkpoint){marker, cute_specializer_mark(&b->s)};
 }
 
-void cute_checkpoint_commit(Checkpoint checkpoint) { mlirOperationDestroy(checkpoint.marker); }
+void cute_checkpoint_commit(CuteBuilder *b, Checkpoint checkpoint) {
+  if (b->spare_marker.ptr)
+    mlirOperationDestroy(b->spare_marker);
+  mlirOperationRemoveFromParent(checkpoint.marker);
+  b->spare_marker = checkpoint.marker;
+}
 
 // Constants stay, since they are hoisted above every marker. Uses go before their definitions.
 void cute_checkpoint_roll_back(CuteBuilder *b, Checkpoint checkpoint) {

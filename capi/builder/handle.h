@@ -77,6 +77,7 @@ struct CuteBuilder {
   MlirContext context;
   MlirModule module, scratch; // ops go to `scratch` while no function is open
   CompileRequest messages;    // only for the diagnostics
+  MlirOperation spare_marker; // of the last checkpoint, for the next; may be null
   ImportOptions import_options;
   Importer *importer;
 
@@ -116,7 +117,7 @@ CuteLocation cute_handle_add_location(CuteBuilder *b, MlirLocation location);
 
 // Not to be taken after a failure.
 Checkpoint cute_checkpoint_take(CuteBuilder *b);
-void cute_checkpoint_commit(Checkpoint checkpoint);
+void cute_checkpoint_commit(CuteBuilder *b, Checkpoint checkpoint);
 // Erases what has been written since, and moves back there.
 void cute_checkpoint_roll_back(CuteBuilder *b, Checkpoint checkpoint);
 
@@ -170,9 +171,9 @@ typedef struct ClientOp {
   Terms results;
 } ClientOp;
 
-void cute_application_evaluate(CuteBuilder *b, ClientOp *application);
+void cute_client_op_evaluate(CuteBuilder *b, ClientOp *application);
 // Keeps or rolls back what it wrote. `results` may be NULL.
-void cute_application_finish(CuteBuilder *b, ClientOp *application, CuteResults *results);
+void cute_client_op_finish(CuteBuilder *b, ClientOp *application, CuteResults *results);
 // The terms as values, in the arena.
 CuteValues cute_handle_results(CuteBuilder *b, Terms terms);
 

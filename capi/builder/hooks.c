@@ -62,7 +62,7 @@ static Terms call_hook(Specializer *s, const ClientFunction *hook, Terms argumen
 
 static void evaluate(void *data) {
   Coroutine *callee = data;
-  cute_application_evaluate(callee->b, &callee->application);
+  cute_client_op_evaluate(callee->b, &callee->application);
 }
 
 static void *run(void *data) {
@@ -96,7 +96,7 @@ static void go_on(CuteBuilder *b, CuteResults *results) {
   Coroutine *callee = b->paused;
   if (resume(b)) {
     if (!b->out_of_memory)
-      cute_application_finish(b, &callee->application, results);
+      cute_client_op_finish(b, &callee->application, results);
     return;
   }
   ClientRegion *region = CUTE_NEW(&b->arena, ClientRegion, 1);
@@ -124,7 +124,7 @@ void cute_hooks_apply(CuteBuilder *b, const ClientOp *application, CuteResults *
     return;
   }
   cute_fail(&b->s.g, "cannot start a thread for a call that may reach a hook");
-  cute_application_finish(b, &callee->application, results);
+  cute_client_op_finish(b, &callee->application, results);
 }
 
 static void cancel(CuteBuilder *b) {

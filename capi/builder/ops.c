@@ -102,7 +102,7 @@ static bool read_op(CuteBuilder *b, const CuteOp *op, ClientOp *application) {
 
 // ---- Applying
 
-void cute_application_evaluate(CuteBuilder *b, ClientOp *application) {
+void cute_client_op_evaluate(CuteBuilder *b, ClientOp *application) {
   Specializer *s = &b->s;
   const Expr *op = &application->op;
   if (op->row->syntax == SYNTAX_CALL) {
@@ -148,7 +148,7 @@ CuteValues cute_handle_results(CuteBuilder *b, Terms terms) {
   return (CuteValues){terms.count, values, NULL};
 }
 
-void cute_application_finish(CuteBuilder *b, ClientOp *application, CuteResults *results) {
+void cute_client_op_finish(CuteBuilder *b, ClientOp *application, CuteResults *results) {
   bool in_function = b->entry && !b->finished;
   b->location = b->s.builder.location = application->location;
   if (application->type && !b->s.g.error)
@@ -156,7 +156,7 @@ void cute_application_finish(CuteBuilder *b, ClientOp *application, CuteResults 
   if (!in_function && !b->s.g.error)
     require_static(b, application);
   if (in_function && !b->s.g.error)
-    cute_checkpoint_commit(application->start);
+    cute_checkpoint_commit(b, application->start);
   else
     cute_checkpoint_roll_back(b, application->start);
   if (results && !b->s.g.error)
@@ -182,8 +182,8 @@ static void apply(CuteBuilder *b, void *data) {
     cute_hooks_apply(b, &application, call->results);
     return;
   }
-  cute_application_evaluate(b, &application);
-  cute_application_finish(b, &application, call->results);
+  cute_client_op_evaluate(b, &application);
+  cute_client_op_finish(b, &application, call->results);
 }
 
 CuteStatus cute_builder_apply(CuteBuilder *builder, const CuteOp *op, CuteResults *results) {

@@ -98,7 +98,7 @@ static void finish_region(CuteBuilder *b, Terms results, CuteValue *values) {
     cute_region_discard(b);
     return;
   }
-  cute_checkpoint_commit(b->region->start);
+  cute_checkpoint_commit(b, b->region->start);
   cute_region_pop(b);
   cute_handle_add_all(b, results, values);
 }

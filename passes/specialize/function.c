@@ -24,9 +24,7 @@ Term cute_specializer_add_parameter(Specializer *s, OpenFunction *function, Term
                                     bool unaliased) {
   if (cute_term_is_static(like))
     return (Term){.type = like.type};
-  MlirType type = like.type->kind == KIND_FOREIGN
-                      ? mlirValueGetType(like.ssa)
-                      : cute_type_get(&s->g, s->builder.context, like.type);
+  MlirType type = cute_type_get(&s->g, s->builder.context, like.type);
   CUTE_PUSH(s->g.arena, function->unaliased, function->count, unaliased);
   return (Term){like.type, mlirBlockAddArgument(cute_op_body(function->op, 0), type,
                                                 mlirOperationGetLocation(function->op))};
