@@ -36,6 +36,6 @@ def test_the_tools_take_its_source(example, tmp_path, rng):
     x = rng.integers(0, 100, (5, 7)).astype(np.float32)
     np.save(tmp_path / "x.npy", x)
     np.save(tmp_path / "y.npy", poisoned(5, np.float32))
-    arguments = ["--arg", "x=@x.npy", "--arg", "y=@y.npy", "--out", "y=y.npy"]
+    arguments = ["--arg", "x=@x.npy", "--arg", "y=@y.npy", "--out", "y=sums.npy"]
     output_of(BIN / "cute-run", "-", "--device", "cpu", *arguments, input=source, cwd=tmp_path)
-    np.testing.assert_array_equal(np.load(tmp_path / "y.npy"), x.sum(1))
+    np.testing.assert_array_equal(np.load(tmp_path / "sums.npy"), x.sum(1))
