@@ -4,7 +4,6 @@
 #include "capi/options.h"
 #include "compiler/diagnostics.h"
 #include "compiler/module.h"
-#include "layout/floats.h"
 #include "passes/run.h"
 #include "runtime/error.h"
 
@@ -51,10 +50,8 @@ CuteStatus cute_handle_run(CuteBuilder *b, void (*work)(CuteBuilder *b, void *da
   b->s.builder.location = b->location;
   b->status = CUTE_ERROR_COMPILE;
   b->reported = false;
-  FloatModes modes = cute_float_modes_reset();
   if (b->out_of_memory || !cute_arena_guard(&b->arena, guarded, &(ClientCall){b, work, data}))
     b->out_of_memory = true;
-  cute_float_modes_restore(modes);
   if (b->out_of_memory)
     return cute_status(CUTE_OUT_OF_MEMORY());
   return b->s.g.error ? report(b) : CUTE_OK;

@@ -70,8 +70,9 @@ static const MlirType *placeholders(OpDraft *d, intptr_t count) {
   return types;
 }
 
-// The conversion of an operand is an op, for which a detached op has no place. So the operands become
-// expressions, which the evaluator converts here for their types, and cute-specialize in fact.
+// The conversion of an operand is an op, for which a detached op has no place. So the operands
+// become expressions, which the evaluator converts here for their types, and cute-specialize in
+// fact.
 static void convert_if_needed(OpDraft *d) {
   Algebra trial = {.arena = d->g.arena};
   if (!d->operand_count || !cute_expression_is_plain(&d->expr))

@@ -26,14 +26,36 @@ static const char LIBRARY[] = "cute.func @sum(%f, %n = 3) {\n"
                               "  return %r : i32\n"
                               "}\n";
 static const char *const FUNCTIONS[] = {"sum", "each", "start", "pair", "twice", "absent"};
-static const char *const CONSTANTS[] = {
-    "0", "1", "2", "-1", "8", "4294967296", "(4,2)", "(_,1)", "(4,2):(2,1)", "(2,2):(1@0,1@1)",
-    "[2:1;_]", "S<2,3,3>", "f32", "i32", "ui8", "\"smem\"", "\"{}\"", "!cute.const<true>",
-    "!cute.const<0.5>", "!cute.const<none>", "!cute.struct<a = any>", "@twice", "@main", "(?"};
-static const char *const OPS[] = {"add", "mul", "lt", "at", "tuple", "store", "convert", "size",
-                                  "make_fragment", "fill", "thread_idx", "make_struct", "print"};
+static const char *const CONSTANTS[] = {"0",
+                                        "1",
+                                        "2",
+                                        "-1",
+                                        "8",
+                                        "4294967296",
+                                        "(4,2)",
+                                        "(_,1)",
+                                        "(4,2):(2,1)",
+                                        "(2,2):(1@0,1@1)",
+                                        "[2:1;_]",
+                                        "S<2,3,3>",
+                                        "f32",
+                                        "i32",
+                                        "ui8",
+                                        "\"smem\"",
+                                        "\"{}\"",
+                                        "!cute.const<true>",
+                                        "!cute.const<0.5>",
+                                        "!cute.const<none>",
+                                        "!cute.struct<a = any>",
+                                        "@twice",
+                                        "@main",
+                                        "(?"};
+static const char *const OPS[] = {
+    "add",  "mul",           "lt",   "at",         "tuple",       "store", "convert",
+    "size", "make_fragment", "fill", "thread_idx", "make_struct", "print"};
 static const char *const NAMES[] = {NULL, NULL, NULL, "a", "x", "n", "grid", "block", "if", ""};
-static const char *const TYPES[] = {"i32", "f32", "int_tuple<\"?{div=2}\">", "shape<\"(4,2)\">", "<"};
+static const char *const TYPES[] = {"i32", "f32", "int_tuple<\"?{div=2}\">", "shape<\"(4,2)\">",
+                                    "<"};
 static const char *const CLAUSES[] = {"grid", "block", "smem", "cluster", "grid", "tile"};
 
 typedef struct Client {
@@ -69,7 +91,9 @@ static CuteValue value(Client *c) {
 }
 
 // Mostly the value that is likely to fit, so that sequences get somewhere.
-static CuteValue mostly(Client *c, CuteValue fitting) { return pick(c, 4) < 3 ? fitting : value(c); }
+static CuteValue mostly(Client *c, CuteValue fitting) {
+  return pick(c, 4) < 3 ? fitting : value(c);
+}
 
 static void keep_callee(Client *c, CuteValue callee) {
   keep_one(c, callee);
@@ -177,8 +201,7 @@ static void begin_loop(Client *c, bool counted) {
   CuteValue bounds[3];
   for (int i = 0; counted && i < 3; i++)
     bounds[i] = mostly(c, c->one);
-  CuteStatus status = counted ? cute_builder_begin_for(c->b, loop, bounds[0], bounds[1],
-                                                       bounds[2])
+  CuteStatus status = counted ? cute_builder_begin_for(c->b, loop, bounds[0], bounds[1], bounds[2])
                               : cute_builder_begin_while(c->b, loop);
   c->loop_count += status == CUTE_OK;
   keep_variables(c, loop);

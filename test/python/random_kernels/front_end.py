@@ -211,7 +211,8 @@ class FrontEnd:
         self.accept("to")
         bounds = [start, self.expression()]
         bounds.append(self.expression() if self.accept("step") else self.constant("1"))
-        initial, names, _ = self.items(")") if self.accept("carry") and self.accept("(") else [()] * 3
+        carries = self.accept("carry") and self.accept("(")
+        initial, names, _ = self.items(")") if carries else [()] * 3
         variables = (Value * len(initial))(*initial)
         loop, body = Loop(len(initial), variables), self.at
         self.call("begin_for", c.byref(loop), *map(Value, bounds))
