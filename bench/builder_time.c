@@ -12,7 +12,7 @@ static int ops;
 static double processor_time(void) { return (double)clock() / CLOCKS_PER_SEC; }
 
 static CuteValue apply(int line, const char *name, CuteValues operands) {
-  cute_builder_locate(b, "/home/user/project/kernels/scale.py", line, 5, caller);
+  cute_builder_locate(b, "project/kernels/scale.py", line, 5, caller);
   CuteValue result = cute_builder_op(b, name, operands);
   require(cute_builder_type(b, result));
   ops++;
@@ -51,7 +51,7 @@ int main(void) {
   double times[ROUNDS];
   for (int i = 0; i < ROUNDS; i++) {
     b = cute_builder_create(compiler);
-    caller = cute_builder_locate(b, "/home/user/project/main.py", 1, 1, 0);
+    caller = cute_builder_locate(b, "project/main.py", 1, 1, 0);
     CuteValue matrix;
     cute_builder_begin_function(b, "main", cute_input_argument(input), 1, NULL, &matrix);
     cute_builder_begin_kernel(b, "kernel", CUTE_VALUES(matrix), NULL, &matrix);
