@@ -8,6 +8,32 @@
 #include <mlir-c/BuiltinAttributes.h>
 #include <string.h>
 
+enum { LIMIT_ELEMENTS = 400000, LIMIT_MEBIBYTES = 384 };
+// About what MLIR takes for an op, for a new type, and for each leaf or field of that.
+enum { OP_BYTES = 256, TYPE_BYTES = 512, PART_BYTES = 96 };
+
+void cute_evaluator_check_size(Evaluator *e) {
+  if (e->elements > LIMIT_ELEMENTS)
+    cute_fail(e->g,
+              "the program's ops unroll to more elements than the limit, %d: a cute.for would "
+              "repeat them at run time",
+              LIMIT_ELEMENTS);
+  if (((int64_t)e->g->arena->size + e->ir_bytes) >> 20 >= LIMIT_MEBIBYTES)
+    cute_fail(e->g,
+              "the program's compile-time values need more memory than the limit, %d MiB: is a "
+              "cute.static_for or a recursion far too long?",
+              LIMIT_MEBIBYTES);
+}
+
+static MlirType type_of(Evaluator *e, const Value *value) {
+  MlirType type = cute_type_get(e->g, e->ir->context, value);
+  if (!cute_map_get(&e->types, KEY(type.ptr))) {
+    cute_map_set(e->g->arena, &e->types, KEY(type.ptr), type.ptr);
+    e->ir_bytes += TYPE_BYTES + (int64_t)PART_BYTES * value->parts;
+  }
+  return type;
+}
+
 Term cute_term_static(Evaluator *e, Value value) { return (Term){.type = cute_value(e->g, value)}; }
 
 static Term none(Evaluator *e) { return cute_term_static(e, (Value){.kind = KIND_NONE}); }
@@ -32,7 +58,7 @@ bool cute_term_as_int(Term term, int64_t *value) {
 MlirValue cute_term_ssa(Evaluator *e, Term term) {
   if (term.ssa.ptr || e->g->error)
     return term.ssa;
-  MlirType type = cute_type_get(e->g, e->ir->context, term.type);
+  MlirType type = type_of(e, term.type);
   MlirValue known = {cute_map_get(&e->ir->known, KEY(type.ptr))};
   if (!known.ptr) {
     known = cute_build_hoisted(e->ir, (OpSpec){"cute.static", RESULTS(type)});
@@ -62,7 +88,7 @@ static MlirType result_type(Evaluator *e, const Call *call, const Term *operands
   for (int i = 0; result->kind == KIND_FOREIGN && i < call->count; i++)
     if (cute_type_equal(operands[i].type, result))
       return mlirValueGetType(operands[i].ssa);
-  return cute_type_get(e->g, e->ir->context, result);
+  return type_of(e, result);
 }
 
 static void write_op(Evaluator *e, Call *call, const Term *operands, MlirType written,
@@ -77,6 +103,8 @@ static void write_op(Evaluator *e, Call *call, const Term *operands, MlirType wr
     return;
   MlirOperation op = cute_op_create(call, e->ir->location, values, types);
   cute_build_insert(e->ir, op);
+  e->elements += e->g->unrolled;
+  e->ir_bytes += OP_BYTES;
   for (int i = 0; i < call->result_count; i++)
     results[i].ssa = mlirOperationGetResult(op, i);
 }
@@ -93,6 +121,7 @@ static Terms apply(Evaluator *e, Call call, const Term *operands, MlirType writt
   call.target = e->target;
   call.operands = types;
   int preconditions = g->preconditions;
+  g->unrolled = 0;
   if (!cute_call_apply(&call)) {
     // An assertion's message is the user's own.
     if (call.row != row_named("assert"))
@@ -104,6 +133,7 @@ static Terms apply(Evaluator *e, Call call, const Term *operands, MlirType writt
     results[i].type = call.results[i];
   if (e->ir && !is_compile_time(&call, g->preconditions != preconditions))
     write_op(e, &call, operands, written, results);
+  cute_evaluator_check_size(e);
   return (Terms){call.result_count, results};
 }
 

@@ -26,7 +26,14 @@ struct Evaluator {
   Terms (*call)(Evaluator *e, const Expr *call, const Term *operands);
   MlirAttribute names; // the cute_names of the function that is being read, or null
   int nesting;         // of expressions and regions, through all calls
+  // What the limits on the size of a program count: the elements of the ops that were written, and
+  // an estimate of the bytes that MLIR took for them.
+  int64_t elements, ir_bytes;
+  Map types; // that `ir_bytes` includes
 };
+
+// Fails if the program has grown past those limits.
+void cute_evaluator_check_size(Evaluator *e);
 
 // Counts one more level, which the caller takes back. Fails before the stack runs out.
 void cute_evaluator_descend(Evaluator *e);

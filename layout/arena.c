@@ -69,6 +69,7 @@ static void add_block(Arena *arena, size_t needed) {
     out_of_memory(arena);
   block->previous = arena->blocks;
   block->size = size;
+  arena->size += size;
   arena->blocks = block;
   arena->next = block->bytes;
   arena->end = block->bytes + size;
@@ -132,4 +133,5 @@ void cute_arena_release(Arena *arena) {
     free(block);
   }
   arena->next = arena->end = NULL;
+  arena->size = 0;
 }

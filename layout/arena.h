@@ -12,6 +12,7 @@
 typedef struct Arena {
   struct ArenaBlock *blocks;
   char *next, *end;
+  size_t size;  // of all blocks
   void *escape; // the innermost guard
 } Arena;
 

@@ -68,7 +68,12 @@ typedef struct Algebra {
   // Counts the preconditions that depend on run-time values, also without an emitter. Those of leaf
   // arithmetic, such as overflow, need not count: they matter only if the result is used.
   int preconditions;
+  int64_t unrolled; // the most elements for which a rule has said that it writes code one by one
 } Algebra;
+
+static inline void cute_note_unrolled(Algebra *g, int64_t elements) {
+  g->unrolled = elements > g->unrolled ? elements : g->unrolled;
+}
 
 void cute_fail(Algebra *g, const char *format, ...) CUTE_PRINTF(2, 3);
 

@@ -84,16 +84,23 @@ static Tile tile_of(Scanner *s, Item item) {
 
 // What follows an opening bracket. Parentheses make a tuple, unless they hold a layout.
 static Item parse_list(Scanner *s, const char *separator, const char *close) {
-  Item *items = NULL;
-  int count = 0;
+  const Tuple **tuples = NULL; // all items, until one is a tile
+  Tile *tiles = NULL;
+  int count = 0, tile_count = 0;
   bool is_tile = *close != ')', closed = cute_scan_accept(s, close);
   while (!closed && !s->g->error) {
     Item item = parse_item(s);
-    if (is_tile)
-      item = (Item){.tile = tile_of(s, item)};
-    else if (!item.tuple && !s->lenient)
+    if (!is_tile && !item.tuple && !s->lenient)
       cute_fail(s->g, "a tuple cannot hold a layout or a tile; a tile is written [4:1;8:1]");
-    CUTE_PUSH(s->g->arena, items, count, item);
+    is_tile |= !item.tuple;
+    if (is_tile) {
+      while (tile_count < count)
+        CUTE_PUSH(s->g->arena, tiles, tile_count, tile_of(s, (Item){.tuple = tuples[tile_count]}));
+      CUTE_PUSH(s->g->arena, tiles, tile_count, tile_of(s, item));
+      count++;
+    } else {
+      CUTE_PUSH(s->g->arena, tuples, count, item.tuple);
+    }
     if (count > LIMIT_LEAVES)
       cute_fail(s->g, "a list has more leaves than the limit, %d", LIMIT_LEAVES);
     bool more = cute_scan_accept(s, separator) || (s->lenient && cute_scan_accept(s, ","));
@@ -101,18 +108,9 @@ static Item parse_list(Scanner *s, const char *separator, const char *close) {
     if (!more && !closed)
       cute_scan_fail(s, cute_arena_format(s->g->arena, "'%s' or '%s'", separator, close));
   }
-  for (int i = 0; i < count; i++)
-    is_tile |= !items[i].tuple;
-  if (!is_tile) {
-    const Tuple **modes = CUTE_NEW(s->g->arena, const Tuple *, count);
-    for (int i = 0; i < count; i++)
-      modes[i] = items[i].tuple;
-    return (Item){.tuple = cute_tuple_list(s->g, count, modes)};
-  }
-  Tile *modes = CUTE_NEW(s->g->arena, Tile, count);
-  for (int i = 0; i < count; i++)
-    modes[i] = tile_of(s, items[i]);
-  return (Item){.tile = {.kind = TILE_LIST, .count = count, .modes = modes}};
+  if (is_tile)
+    return (Item){.tile = {.kind = TILE_LIST, .count = count, .modes = tiles}};
+  return (Item){.tuple = cute_tuple_list(s->g, count, tuples)};
 }
 
 // A leaf or a list.

@@ -5,7 +5,7 @@
 #include <string.h>
 
 char cute_scan_peek(Scanner *s) {
-  while (s->next < s->end && *s->next && strchr(" \t\r\n\f\v", *s->next))
+  while (s->next < s->end && (*s->next == ' ' || (*s->next >= '\t' && *s->next <= '\r')))
     s->next++;
   if (s->g->error || s->next == s->end)
     return '\0';

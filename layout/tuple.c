@@ -7,6 +7,11 @@
 
 static const Tuple zero = {.kind = TUPLE_INT, .weight = 1};
 static const Tuple one = {.kind = TUPLE_INT, .leaf = {.value = 1}, .weight = 1};
+// The commonest dynamic leaves of types: ? and ?{i64}.
+static const Tuple any_narrow = {
+    .kind = TUPLE_INT, .leaf = {1, 32, NULL}, .weight = 1, .dynamic_count = 1};
+static const Tuple any_wide = {
+    .kind = TUPLE_INT, .leaf = {1, 64, NULL}, .weight = 1, .dynamic_count = 1};
 static const Tuple underscore = {.kind = TUPLE_UNDERSCORE, .weight = 1, .has_underscore = true};
 
 const Tuple *cute_tuple_leaf(Algebra *g, Int leaf) { return cute_tuple_basis(g, leaf, 0, NULL); }
@@ -30,6 +35,8 @@ const Tuple *cute_tuple_basis(Algebra *g, Int scale, int depth, const int *basis
     return &one;
   if (depth == 0 && (cute_int_is(scale, 0) || cute_int_is(scale, 1)))
     return scale.value ? &one : &zero;
+  if (depth == 0 && scale.value == 1 && scale.width >= 32 && !scale.handle)
+    return scale.width == 64 ? &any_wide : &any_narrow;
   Tuple *t = CUTE_NEW(g->arena, Tuple, 1);
   t->leaf = scale.width == 1 ? cute_int_dynamic(g, scale, 32) : scale;
   t->weight = 1;

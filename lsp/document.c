@@ -2,6 +2,7 @@
 #include "lsp/document.h"
 
 #include "compiler/module.h"
+#include "dialect/glue/hooks.h"
 #include "dialect/operation.h"
 #include "lsp/analysis.h"
 #include "lsp/hover.h"
@@ -114,7 +115,9 @@ bool cute_editor_read(const Document *document, int directory_count,
 
   Report report;
   cute_report_begin(&report, document);
-  bool parsed = document->parse(document->parser);
+  MlirStringRef text = mlirStringRefCreate(document->text, document->size);
+  bool parsed = cute_source_check_nesting(document->context, text, document->path) &&
+                document->parse(document->parser);
   MlirLocation nowhere = mlirLocationUnknownGet(document->context);
   cute_report_flush(&report, nowhere);
   if (parsed) {

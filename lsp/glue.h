@@ -16,7 +16,8 @@ typedef struct Document {
 } Document;
 
 typedef struct ServerHooks {
-  // Must call `parse`, and return its result. The server shows the diagnostics of the meantime.
+  // Returns whether it called `parse` with success. The server shows the diagnostics of the
+  // meantime.
   bool (*read)(const Document *document);
   // May change the copy of a document that the server is about to write as bytecode.
   void (*before_writing)(MlirOperation copy);

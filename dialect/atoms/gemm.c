@@ -83,5 +83,7 @@ void cute_rule_gemm(Call *call) {
   cute_require_threads(call, "the MMA", cute_record_int(g, call->operands[0], "threads"),
                        mma.family->threads > 1);
   if (!g->error)
+    cute_note_unrolled(g, (int64_t)gemm.m * gemm.n * gemm.k * mode_size(g, gemm.c, 0));
+  if (!g->error)
     mma.family->multiply(call, &gemm);
 }

@@ -82,6 +82,8 @@ void cute_writer_attributes(AsmWriter *writer, MlirOperation op, bool with_keywo
 InternedType cute_type_intern(Arena *arena, MlirStringRef text);
 // What "!cute." or "#cute." followed by `text` names; null after a diagnostic.
 MlirType cute_type_read(MlirLocation location, MlirStringRef text, bool as_attribute);
+// Whether MLIR can parse the source of that name without running out of stack; else a diagnostic.
+bool cute_source_check_nesting(MlirContext context, MlirStringRef source, MlirStringRef name);
 
 // What MLIR needs to know of a row, whose address is the op's TypeID.
 typedef struct OpTraits {

@@ -4,6 +4,7 @@
 #include <llvm/Support/CommandLine.h>
 #include <llvm/Support/InitLLVM.h>
 #include <llvm/Support/MemoryBuffer.h>
+#include <llvm/Support/SourceMgr.h>
 #include <mlir/Support/FileUtilities.h>
 #include <mlir/Tools/mlir-opt/MlirOptMain.h>
 
@@ -54,6 +55,15 @@ static int finishStandardOutput() {
   return error ? fail("cannot write '<stdout>': " + error.message()) : 0;
 }
 
+static bool checkNesting(const llvm::MemoryBuffer &source, const mlir::DialectRegistry &registry) {
+  mlir::MLIRContext context(registry, mlir::MLIRContext::Threading::DISABLED);
+  llvm::SourceMgr sources;
+  sources.AddNewSourceBuffer(llvm::MemoryBuffer::getMemBuffer(source.getMemBufferRef()), {});
+  mlir::SourceMgrDiagnosticHandler handler(sources, &context);
+  return cute_source_check_nesting(wrap(&context), wrap(source.getBuffer()),
+                                   wrap(source.getBufferIdentifier()));
+}
+
 int cute_opt_main(int argc, char **argv, MlirDialectRegistry more_dialects, OptSaver *save) {
   llvm::InitLLVM process(argc, argv);
   mlir::DialectRegistry registry;
@@ -84,6 +94,8 @@ int cute_opt_main(int argc, char **argv, MlirDialectRegistry more_dialects, OptS
     return fail(error);
   auto source = llvm::MemoryBuffer::getMemBuffer(cute::skipByteOrderMark(file->getBuffer()),
                                                  file->getBufferIdentifier());
+  if (!checkNesting(*source, registry))
+    return 1;
   llvm::raw_string_ostream buffered(result);
   llvm::raw_ostream &stream =
       output == "-" ? llvm::outs() : static_cast<llvm::raw_ostream &>(buffered);

@@ -78,6 +78,8 @@ void cute_register_dialects(MlirDialectRegistry handle) {
 MlirModule cute_module_parse(MlirContext context, MlirStringRef source, MlirStringRef name) {
   // The dialect verifies cute.version, also in bytecode that has none of its ops.
   mlirDialectHandleLoadDialect(mlirGetDialectHandle__cute__(), context);
+  if (!cute_source_check_nesting(context, source, name))
+    return {};
   llvm::SourceMgr sources;
   sources.AddNewSourceBuffer(
       llvm::MemoryBuffer::getMemBufferCopy(cute::skipByteOrderMark(unwrap(source)), unwrap(name)),

@@ -51,6 +51,7 @@ void cute_copy_plain(Call *call, Copy copy, int most_bytes) {
     copy_in_loop(call, copy, NULL);
     return;
   }
+  cute_note_unrolled(g, cute_layout_size(g, copy.dst->layout).value);
   int unit = most_bytes * 8 / cute_elements[copy.dst->inner->element].bits;
   bool into_registers = cute_tensor_is_fragment(copy.dst);
   const Value *guarded = into_registers ? copy.src : copy.dst;

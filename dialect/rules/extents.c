@@ -14,6 +14,7 @@ int cute_tensor_static_size(Algebra *g, const Value *tensor, const char *what) {
   if (size > LIMIT_UNROLLED)
     cute_fail(g, "%s has %" PRId64 " elements, but one op takes at most %d", what, size,
               LIMIT_UNROLLED);
+  cute_note_unrolled(g, size);
   return g->error ? 1 : (int)size;
 }
 

@@ -19,6 +19,43 @@ static bool is_access(LLVMValueRef instruction) {
   return LLVMIsALoadInst(instruction) || LLVMIsAStoreInst(instruction);
 }
 
+// ---- Calls
+
+// The instructions of `function` once its calls are inlined, up to INT32_MAX.
+// `sizes` keeps the answers, and `*written` counts each function's own instructions once.
+static int64_t inlined_size(Arena *arena, Map *sizes, LLVMValueRef function, int depth,
+                            int64_t *written) {
+  enum { DEEPEST_CALL = 1000 };
+  int64_t *size = (int64_t *)cute_map_get(sizes, KEY(function));
+  if (size || depth > DEEPEST_CALL)
+    return size ? *size : 0;
+  size = CUTE_NEW(arena, int64_t, 1); // 0 for a recursive call, which stays a call
+  cute_map_set(arena, sizes, KEY(function), size);
+  int64_t sum = 0;
+  EACH_BASIC_BLOCK (block, function)
+    EACH_INSTRUCTION (i, block) {
+      LLVMValueRef callee = LLVMIsACallInst(i) ? LLVMIsAFunction(LLVMGetCalledValue(i)) : NULL;
+      sum += 1 + (callee ? inlined_size(arena, sizes, callee, depth + 1, written) : 0);
+      ++*written;
+    }
+  return *size = sum > INT32_MAX ? INT32_MAX : sum;
+}
+
+void cute_unit_check_inlining(Unit *unit) {
+  enum { LIMIT_INLINED = 2000000 };
+  if (unit->g->error)
+    return;
+  Map sizes = {0};
+  int64_t written = 0, largest = 0;
+  EACH_FUNCTION (f, unit->module) {
+    int64_t size = inlined_size(unit->g->arena, &sizes, f, 0, &written);
+    largest = size > largest ? size : largest;
+  }
+  if (largest - written > LIMIT_INLINED)
+    cute_fail(unit->g, "inlining the calls of a kernel adds more instructions than the limit, %d",
+              LIMIT_INLINED);
+}
+
 // ---- Fragments
 
 // Whether all stores through `pointer` lie in one block, which `*block` names once it is known.

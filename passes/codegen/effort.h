@@ -14,6 +14,9 @@ typedef struct Pipelines {
   int most_accesses_in_block; // loads and stores; with more, a function is very large
 } Pipelines;
 
+// Fails if inlining all calls would make too much code: a few lines can double it many times.
+void cute_unit_check_inlining(Unit *unit);
+
 // Runs the pipelines in order. After `brief`, the unit's code generator does not optimise either.
 void cute_unit_optimize_within_bounds(Unit *unit, const Pipelines *pipelines);
 

@@ -77,6 +77,7 @@ static LLVMValueRef add_kernels(Unit *unit, const KernelList *list) {
     return NULL;
   LLVMValueRef table = LLVMGetNamedGlobal(unit->module, KERNEL_TABLE);
   LLVMSetLinkage(table, LLVMInternalLinkage);
+  cute_unit_check_inlining(unit);
   return table;
 }
 

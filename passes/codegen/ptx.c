@@ -186,6 +186,7 @@ Bytes cute_codegen_ptx(Algebra *g, Unit *unit, const Target *target, const Kerne
     cute_unit_describe_kernel(unit, LLVMGetNamedFunction(unit->module, kernel->symbol), kernel);
   }
   export_kernels(unit, list);
+  cute_unit_check_inlining(unit);
   resolve_calls(unit, list);
   if (!g->error)
     add_nowhere(unit, list);

@@ -88,11 +88,12 @@ const ClientFunction *cute_client_function_find(Specializer *s, Term callee) {
 // ---- Attempts
 
 Mark cute_specializer_mark(const Specializer *s) {
-  return (Mark){s->instance_count, s->observer ? s->observer->count : 0};
+  return (Mark){s->instance_count, s->observer ? s->observer->count : 0, s->e.elements};
 }
 
 void cute_specializer_rewind(Specializer *s, Mark mark) {
   cute_instances_truncate(s, mark.instances);
+  s->e.elements = mark.elements;
   if (s->observer)
     s->observer->count = mark.observations;
 }

@@ -62,6 +62,7 @@ struct Specializer {
 
   MlirOperation module;
   Map symbols;            // the module's, by their name attribute
+  Map expressions;        // of the source's ops
   Map client_functions;   // likewise
   const char *entry_name; // of a client's function, which is no symbol that source can name
   MlirOperation gpu_module;
@@ -99,10 +100,12 @@ const ClientFunction *cute_client_function_find(Specializer *s, Term callee);
 
 typedef struct Mark {
   int instances, observations;
+  int64_t elements;
 } Mark;
 
 Mark cute_specializer_mark(const Specializer *s);
-// Removes the instances and the observer's records since the mark.
+// Removes the instances and the observer's records since the mark, and counts their elements no
+// more.
 void cute_specializer_rewind(Specializer *s, Mark mark);
 
 // ---- carry.c

@@ -191,6 +191,7 @@ void cute_specialize_typed_functions(Specializer *s) {
     if (!s->g.error)
       mlirRegionTakeBody(mlirOperationGetRegion(function, 0), mlirOperationGetRegion(copy, 0));
     mlirOperationDestroy(copy);
+    s->expressions = (Map){0}; // new ops may get the addresses of those that are gone
   }
 }
 
@@ -204,9 +205,19 @@ Terms cute_frame_evaluate_items(Specializer *s, MlirOperation op, const Expr *ex
   return (Terms){expression->count, terms};
 }
 
+// A function or a loop's body is evaluated many times, but decoded once.
+static const Expr *expression_of(Specializer *s, MlirOperation op) {
+  const Expr *expression = cute_map_get(&s->expressions, KEY(op.ptr));
+  if (!expression)
+    expression = cute_op_expression(&s->g, op);
+  if (!s->g.error)
+    cute_map_set(s->g.arena, &s->expressions, KEY(op.ptr), expression);
+  return expression;
+}
+
 Terms cute_specialize_op(Specializer *s, MlirOperation op) {
   const OpRow *row = cute_op_row_of(op);
-  const Expr *expression = cute_op_expression(&s->g, op);
+  const Expr *expression = expression_of(s, op);
   if (s->g.error)
     return (Terms){0};
   switch (row->syntax) {
@@ -234,6 +245,7 @@ Terms cute_specialize_block(Specializer *s, MlirBlock block) {
        op = mlirOperationGetNextInBlock(op)) {
     MlirLocation location = s->builder.location = location_of(s, op);
     const OpRow *row = cute_op_row_of(op);
+    cute_evaluator_check_size(&s->e);
     if (++s->steps > LIMIT_STEPS)
       cute_fail(&s->g,
                 "gave up after evaluating %d ops: is a cute.static_for or a recursion "
