@@ -1,4 +1,5 @@
-# Generates the table of ops from dialect/ops/*.td. The target `reference` rewrites docs/ops/.
+# Generates the table of ops from dialect/ops/*.td. The target `reference` rewrites the generated
+# pages of docs/.
 
 find_package(Python3 REQUIRED COMPONENTS Interpreter)
 find_program(CUTE_TBLGEN llvm-tblgen HINTS "${LLVM_TOOLS_BINARY_DIR}" REQUIRED)
@@ -18,4 +19,8 @@ add_custom_command(
 add_custom_target(cute_ops DEPENDS "${generated}/stamp")
 add_dependencies(cute_dialect cute_ops)
 
-add_custom_target(reference COMMAND ${generate} reference "${PROJECT_SOURCE_DIR}/docs/ops")
+add_custom_target(
+  reference
+  COMMAND ${generate} reference "${PROJECT_SOURCE_DIR}/docs/ops"
+  COMMAND "${Python3_EXECUTABLE}" "${PROJECT_SOURCE_DIR}/scripts/pages.py" "${PROJECT_BINARY_DIR}/bin"
+  DEPENDS cute-opt cute-compile)

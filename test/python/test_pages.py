@@ -1,11 +1,12 @@
 """The snippets of the README and of docs/language.md run, and no page has a dead link."""
 
 import re
+import runpy
 import shlex
 from pathlib import Path
 
 import pytest
-from harness import DEVICE, ROOT, tool
+from harness import BIN, DEVICE, ROOT, tool
 
 SNIPPET = re.compile(r"```mlir\n(.*?)```\n(?:```sh\n(.*?)```\n)?(?:```text\n(.*?)```\n)?", re.S)
 PAGES = {name: (ROOT / name).read_text() for name in ("README.md", "docs/language.md")}
@@ -30,6 +31,12 @@ def test_snippet(source, commands, output, tmp_path):
         (tmp_path / file).write_text(whole)
         done = tool(Path(program).name, file, *flags, status=int(fails), cwd=tmp_path)
         assert output in done.stderr if fails else (done.stdout, done.stderr) == (output, "")
+
+
+def test_generated_pages_are_up_to_date():
+    pages = runpy.run_path(str(ROOT / "scripts/pages.py"))["pages"](BIN)
+    stale = [name for name, text in pages.items() if (ROOT / "docs" / name).read_text() != text]
+    assert not stale, "run: cmake --build build --target reference"
 
 
 def anchors(page):
