@@ -1,9 +1,9 @@
-"""Runs every benchmark, and writes the figures of docs/performance.md and the README.
+"""Runs benchmarks, and writes their figures into docs/performance.md and the README.
 
-    PYTHONPATH=PREFIX/python python bench/all.py [--folder FOLDER] [--skip-runs]
+    PYTHONPATH=PREFIX/python python bench/all.py [--folder FOLDER] [--skip-runs] [NAME...]
 
-It needs a Hopper GPU, torch, Triton and cc, and takes about six minutes. If a benchmark fails, it
-runs the others, leaves the pages alone and exits 1. It exits 3 if a goal is missed.
+It needs a Hopper GPU, torch, Triton and cc. Without names it runs them all. If a benchmark fails,
+it runs the others, leaves the pages alone and exits 1. It exits 3 if a goal is missed.
 """
 
 import argparse
@@ -14,7 +14,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import figures
@@ -28,34 +28,12 @@ import torch, triton
 print(f"{torch.cuda.get_device_name()}, with torch {torch.__version__}, cuDNN "
       f"{torch.backends.cudnn.version()} and Triton {triton.__version__}")
 """
-GPU_SCRIPTS = [
-    ["elementwise.py"],
-    ["rows.py"],
-    ["gemm.py", "--all-types"],
-    ["gemm.py", "--sustained"],
-    ["operators.py", "--all-types"],
-    ["attention.py"],
-    ["compile_time.py"],
-    ["python_call.py"],
-]
-CPU_SCRIPTS = ["simulator.py", "lowering_scale.py"]
 
 
-def run_script(script: str, *arguments: str | Path) -> list[str]:
-    """Returns its name if it failed."""
-    print("==", script, *arguments, flush=True)
+def run_script(script: str, *arguments: str | Path) -> None:
     done = subprocess.run([sys.executable, BENCH / script, *arguments], check=False)
-    return [] if done.returncode in (0, figures.MISSED) else [script]
-
-
-def attempt(benchmark: Callable[[Path], None], prefix: Path) -> list[str]:
-    """The same for a benchmark in C."""
-    try:
-        benchmark(prefix)
-    except subprocess.CalledProcessError as error:
-        print(error, file=sys.stderr)
-        return [benchmark.__name__]
-    return []
+    if done.returncode != figures.MISSED:
+        done.check_returncode()
 
 
 def output_of(*command: str | Path) -> str:
@@ -106,26 +84,53 @@ def compile_memory(prefix: Path) -> None:
     )
 
 
-def measure(folder: Path) -> None:
-    """Leaves figures.jsonl there, and at the end run.json, with the machine and what failed."""
+def gemm() -> None:
+    run_script("gemm.py", "--all-types")
+    run_script("gemm.py", "--sustained")
+
+
+def benchmarks(prefix: Path) -> dict[str, Callable[[], None]]:
+    """Each records its figures. Those of the processor alone come last."""
+    tools = ["--bin", str(prefix / "bin")]
+    return {
+        "elementwise": partial(run_script, "elementwise.py"),
+        "rows": partial(run_script, "rows.py"),
+        "gemm": gemm,
+        "operators": partial(run_script, "operators.py", "--all-types"),
+        "attention": partial(run_script, "attention.py"),
+        "compile_time": partial(run_script, "compile_time.py"),
+        "python_call": partial(run_script, "python_call.py"),
+        "call_time": partial(call_time, prefix),
+        "cache_hit": partial(cache_hit, prefix),
+        "builder_time": partial(builder_time, prefix),
+        "compile_memory": partial(compile_memory, prefix),
+        "simulator": partial(run_script, "simulator.py", *tools),
+        "lowering_scale": partial(run_script, "lowering_scale.py", *tools),
+    }
+
+
+def measure(folder: Path, names: list[str]) -> None:
+    """Leaves NAME.jsonl there for each, and at the end run.json, which says what failed."""
     from cute_mlir.paths import PREFIX
 
+    known = benchmarks(PREFIX)
+    if unknown := set(names) - set(known):
+        sys.exit(f"there is no benchmark {min(unknown)}; choose among {', '.join(known)}")
     folder.mkdir(parents=True, exist_ok=True)
     (folder / "run.json").unlink(missing_ok=True)
-    (folder / "figures.jsonl").write_text("")
-    os.environ[figures.VARIABLE] = str(folder.resolve() / "figures.jsonl")
     processor = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())[0]
-    gpu = output_of(sys.executable, "-c", MACHINE).strip()
-    failed = [name for command in GPU_SCRIPTS for name in run_script(*command)]
-    failed += attempt(call_time, PREFIX) + attempt(cache_hit, PREFIX)
-    failed += attempt(builder_time, PREFIX)
-    # The long run of compiles is not timed, and these scripts count only their own processor time.
-    with ThreadPoolExecutor() as pool:
-        compiles = pool.submit(attempt, compile_memory, PREFIX)
-        for script in CPU_SCRIPTS:
-            failed += run_script(script, "--bin", PREFIX / "bin")
-        failed += compiles.result()
-    run = {"machine": f"Measured in one run on {gpu}. Host: {processor}.", "failed": failed}
+    machine = f"Measured on {output_of(sys.executable, '-c', MACHINE).strip()}. Host: {processor}."
+    failed = []
+    for name in names or known:
+        print("==", name, flush=True)
+        (folder / f"{name}.jsonl").write_text("")
+        os.environ[figures.VARIABLE] = str(folder.resolve() / f"{name}.jsonl")
+        try:
+            known[name]()
+        except subprocess.CalledProcessError as error:
+            print(error, file=sys.stderr)
+            failed.append(name)
+    run = {"machine": machine, "benchmarks": names or list(known), "failed": failed}
     (folder / "run.json").write_text(json.dumps(run))
 
 
@@ -136,11 +141,14 @@ def publish(folder: Path, root: Path) -> int:
     run = json.loads((folder / "run.json").read_text())
     if run["failed"]:
         sys.exit(f"no page was written, since these failed: {', '.join(run['failed'])}")
-    measured = figures.read(folder / "figures.jsonl")
-    report.write(root, run["machine"], measured)
-    missed = [figure.work for figure in measured if not figure.met]
-    for work in missed:
-        print("missed:", work, file=sys.stderr)
+    measured = {
+        name: report.Results(run["machine"], figures.read(folder / f"{name}.jsonl"))
+        for name in run["benchmarks"]
+    }
+    report.write(root, measured)
+    missed = [f for results in measured.values() for f in results.figures if not f.met]
+    for figure in missed:
+        print(f"missed: {figure.work}: {figure.value:.3f}, against {figure.goal}", file=sys.stderr)
     return figures.MISSED if missed else 0
 
 
@@ -152,9 +160,10 @@ def main() -> int:
     parser.add_argument(
         "--skip-runs", action="store_true", help="only write the pages, which needs no GPU"
     )
+    parser.add_argument("names", nargs="*", metavar="NAME", help="by default every benchmark")
     options = parser.parse_args()
     if not options.skip_runs:
-        measure(options.folder)
+        measure(options.folder, options.names)
     return publish(options.folder, BENCH.parent)
 
 

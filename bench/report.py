@@ -1,6 +1,7 @@
 """Figures as the tables and the chart of docs/performance.md, and as the README's headlines."""
 
 import re
+from dataclasses import dataclass
 from html import escape
 from pathlib import Path
 
@@ -25,23 +26,50 @@ HEADLINES = {
 }
 
 
-def table(figures: list[Figure], goal: str) -> str:
-    rows = [f"| Work | Against | Measured | Goal, {goal} | Detail |", "|---|---|---|---|---|"]
+@dataclass(frozen=True)
+class Results:
+    """What one benchmark gave."""
+
+    machine: str
+    figures: list[Figure]
+
+
+def table(figures: list[Figure], heading: str) -> str:
+    rows = [f"| Work | Against | {heading} | Detail |", "|---|---|---|---|"]
     for figure in figures:
         value = f"{figure.value:.3f}" if figure.value < 10 else f"{figure.value:.1f}"
-        value = value if figure.met else f"**{value}, missed**"
-        wanted = "" if figure.goal is None else f"{figure.goal:g}"
-        rows.append(f"| {figure.work} | {figure.peer} | {value} | {wanted} | {figure.detail} |")
+        rows.append(f"| {figure.work} | {figure.peer} | {value} | {figure.detail} |")
     return "\n".join(rows)
+
+
+def section(benchmark: str, results: Results) -> str:
+    parts = [f"## Figures: {benchmark}", results.machine]
+    for heading in "Speed", "Cost":
+        if figures := [f for f in results.figures if f.is_cost == (heading == "Cost")]:
+            parts.append(table(figures, heading))
+    return "\n\n".join(parts)
+
+
+def published(page: Path) -> dict[str, Results]:
+    """The page's sections, read back, so that running one benchmark keeps those of the others."""
+    found: dict[str, Results] = {}
+    for text in page.read_text().split(END)[0].split("\n## Figures: ")[1:]:
+        benchmark, machine, *tables = text.strip().split("\n\n")
+        found[benchmark] = Results(machine, [])
+        for heading, _, *rows in map(str.splitlines, tables):
+            for row in rows:
+                work, peer, value, detail = (cell.strip() for cell in row.split("|")[1:-1])
+                figure = Figure(work, peer, float(value), None, detail, "| Cost |" in heading)
+                found[benchmark].figures.append(figure)
+    return found
 
 
 def bar(figure: Figure, top: int) -> str:
     length = SCALE * min(figure.value, LONGEST)
     label = escape(f"{figure.work}, against {figure.peer}")
-    colour = "#3b7dd8" if figure.met else "#d8653b"
     return (
         f'<text x="{LEFT - 8}" y="{top + 11}" text-anchor="end">{label}</text>'
-        f'<rect x="{LEFT}" y="{top}" width="{length:.0f}" height="13" fill="{colour}"/>'
+        f'<rect x="{LEFT}" y="{top}" width="{length:.0f}" height="13" fill="#3b7dd8"/>'
         f'<text x="{LEFT + max(length, SCALE) + 6:.0f}" y="{top + 11}">{figure.value:.2f}</text>'
     )
 
@@ -65,11 +93,9 @@ def chart(speeds: list[Figure]) -> str:
 def summary(figures: list[Figure]) -> str:
     """The mean and the worst of a set, or else the range."""
     if figures[0].work.endswith(", mean"):
-        text = ", ".join(f"{f.work.rpartition(' ')[2]} {f.value:.2f}" for f in figures)
-    else:
-        values = sorted(figure.value for figure in figures)
-        text = f"{values[0]:.2f} to {values[-1]:.2f}"
-    return text if all(figure.met for figure in figures) else f"**{text}; a goal is missed**"
+        return ", ".join(f"{f.work.rpartition(' ')[2]} {f.value:.2f}" for f in figures)
+    values = sorted(figure.value for figure in figures)
+    return f"{values[0]:.2f} to {values[-1]:.2f}"
 
 
 def headlines(speeds: list[Figure]) -> str:
@@ -86,17 +112,11 @@ def replace_marked(page: Path, parts: list[str]) -> None:
     page.write_text(before + "\n\n".join([BEGIN, *parts, END]) + rest.split(END)[1])
 
 
-def write(root: Path, machine: str, figures: list[Figure]) -> None:
-    speeds = [figure for figure in figures if not figure.is_cost]
-    costs = [figure for figure in figures if figure.is_cost]
-    (root / "docs/performance.svg").write_text(chart(speeds))
-    parts = [
-        machine,
-        "![The speed of each kernel against its peer](performance.svg)",
-        "## Speed of the kernels\n\nThe peer's time over ours: more is better.",
-        table(speeds, "at least"),
-        "## Costs\n\nOurs over the peer's, or in the unit given: less is better.",
-        table(costs, "at most"),
-    ]
-    replace_marked(root / "docs/performance.md", parts)
+def write(root: Path, measured: dict[str, Results]) -> None:
+    page = root / "docs/performance.md"
+    results = published(page) | measured
+    speeds = [figure for each in results.values() for figure in each.figures if not figure.is_cost]
+    page.with_suffix(".svg").write_text(chart(speeds))
+    picture = "![The speed of each kernel against its peer](performance.svg)"
+    replace_marked(page, [picture, *(section(*each) for each in results.items())])
     replace_marked(root / "README.md", [headlines(speeds)])

@@ -13,9 +13,11 @@ PAGES = ["README.md", "docs/performance.md"]
 FIGURES = [
     {"work": "attention short", "peer": "cuDNN", "value": 1.25, "goal": 0.9},
     {"work": "attention long", "peer": "cuDNN", "value": 0.95, "goal": 0.9},
+    {"work": "a compile", "peer": "Triton", "value": 0.5, "goal": 0.9, "is_cost": True},
+]
+OPERATORS = [
     {"work": "operators, large set, mean", "peer": "cuBLAS", "value": 1.5, "goal": 1},
     {"work": "operators, large set, worst", "peer": "cuBLAS", "value": 0.75, "goal": None},
-    {"work": "a compile", "peer": "Triton", "value": 0.5, "goal": 0.9, "is_cost": True},
 ]
 
 
@@ -27,10 +29,11 @@ def publish(tmp_path):
     for page in PAGES:
         shutil.copy(ROOT / page, tmp_path / page)
 
-    def run(figures, failed=()):
-        (tmp_path / "figures.jsonl").write_text("\n".join(map(json.dumps, figures)))
+    def run(figures, failed=(), name="attention"):
+        (tmp_path / f"{name}.jsonl").write_text("\n".join(map(json.dumps, figures)))
         if failed is not None:
-            (tmp_path / "run.json").write_text(json.dumps({"machine": "A GPU.", "failed": failed}))
+            record = {"machine": "A GPU.", "benchmarks": [name], "failed": failed}
+            (tmp_path / "run.json").write_text(json.dumps(record))
         command = [sys.executable, tmp_path / "bench/all.py", "--skip-runs", "--folder", tmp_path]
         done = subprocess.run(command, capture_output=True, text=True, check=False)
         return done, *((tmp_path / page).read_text() for page in PAGES)
@@ -39,20 +42,28 @@ def publish(tmp_path):
 
 
 def test_the_readme_repeats_the_headlines(publish):
+    publish(OPERATORS, name="operators")
     done, readme, page = publish(FIGURES)
     assert done.returncode == 0
     assert "| attention | cuDNN | 0.95 to 1.25 |" in readme
     assert "| operators, large shapes | cuBLAS | mean 1.50, worst 0.75 |" in readme
-    assert "| a compile | Triton | 0.500 | 0.9 |" in page
+    assert "| a compile | Triton | 0.500 |  |" in page
     assert "A GPU." in page
     assert "## Method" in page
 
 
-def test_a_missed_goal_shows_on_both_pages(publish):
+def test_a_missed_goal_is_told_to_the_caller_and_published_as_any_figure(publish):
     done, readme, page = publish([FIGURES[0], {**FIGURES[1], "value": 0.85}])
-    assert (done.returncode, done.stderr) == (3, "missed: attention long\n")
-    assert "**0.85 to 1.25; a goal is missed**" in readme
-    assert "**0.850, missed**" in page
+    assert (done.returncode, done.stderr) == (3, "missed: attention long: 0.850, against 0.9\n")
+    assert "| attention | cuDNN | 0.85 to 1.25 |" in readme
+    assert "| attention long | cuDNN | 0.850 |" in page
+    assert "goal" not in (readme + page).lower()
+
+
+def test_the_sections_of_other_benchmarks_stay_as_they_are(publish):
+    _, _, page = publish(FIGURES, name="new")
+    before = (ROOT / PAGES[1]).read_text().partition("<!-- to here")[0]
+    assert page.startswith(f"{before}## Figures: new\n\nA GPU.")
 
 
 @pytest.mark.parametrize(("failed", "words"), [(["rows.py"], "rows.py"), (None, "no finished run")])
