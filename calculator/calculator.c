@@ -73,7 +73,7 @@ static Terms evaluate_call(Evaluator *e, const Expr *call, const Term *literals)
   Calculation *calculation = (Calculation *)e;
   const Expr *inner = &call->items[1];
   Terms results = inner->kind == EXPR_CALL ? cute_extra_apply(e, inner, literals)
-                                           : cute_evaluate_op(e, inner, literals, (MlirType){0});
+                                           : cute_evaluate_op(e, inner, literals, NULL);
   if (e->g->error && !calculation->failed_call)
     calculation->failed_call = call->items[0].value->text;
   return results;

@@ -155,7 +155,7 @@ Terms cute_extra_apply(Evaluator *e, const Expr *call, const Term *literals) {
   if (e->g->error)
     return (Terms){0};
   if (!result)
-    return cute_evaluate_op(e, &evaluated.op, terms, (MlirType){0});
+    return cute_evaluate_op(e, &evaluated.op, terms, NULL);
   terms[0] = (Term){.type = result};
   return (Terms){1, terms};
 }

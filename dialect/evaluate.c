@@ -80,25 +80,13 @@ static bool is_compile_time(const Call *call, bool has_preconditions) {
   return true;
 }
 
-// One of upstream's types cannot be built from its tree: it is written, or an operand has it.
-static MlirType result_type(Evaluator *e, const Call *call, const Term *operands, MlirType written,
-                            const Value *result) {
-  if (result->kind == KIND_FOREIGN && written.ptr)
-    return written;
-  for (int i = 0; result->kind == KIND_FOREIGN && i < call->count; i++)
-    if (cute_type_equal(operands[i].type, result))
-      return mlirValueGetType(operands[i].ssa);
-  return type_of(e, result);
-}
-
-static void write_op(Evaluator *e, Call *call, const Term *operands, MlirType written,
-                     Term *results) {
+static void write_op(Evaluator *e, Call *call, const Term *operands, Term *results) {
   MlirValue *values = CUTE_NEW(e->g->arena, MlirValue, call->count);
   for (int i = 0; i < call->count; i++)
     values[i] = cute_term_ssa(e, operands[i]);
   MlirType *types = CUTE_NEW(e->g->arena, MlirType, call->result_count);
   for (int i = 0; i < call->result_count; i++)
-    types[i] = result_type(e, call, operands, written, call->results[i]);
+    types[i] = type_of(e, call->results[i]);
   if (e->g->error)
     return;
   MlirOperation op = cute_op_create(call, e->ir->location, values, types);
@@ -110,7 +98,7 @@ static void write_op(Evaluator *e, Call *call, const Term *operands, MlirType wr
 }
 
 // `call` comes with its row, parameters, operand count and written type.
-static Terms apply(Evaluator *e, Call call, const Term *operands, MlirType written) {
+static Terms apply(Evaluator *e, Call call, const Term *operands) {
   Algebra *g = e->g;
   if (g->error)
     return (Terms){0};
@@ -132,7 +120,7 @@ static Terms apply(Evaluator *e, Call call, const Term *operands, MlirType writt
   for (int i = 0; i < call.result_count; i++)
     results[i].type = call.results[i];
   if (e->ir && !is_compile_time(&call, g->preconditions != preconditions))
-    write_op(e, &call, operands, written, results);
+    write_op(e, &call, operands, results);
   cute_evaluator_check_size(e);
   return (Terms){call.result_count, results};
 }
@@ -143,7 +131,7 @@ Term cute_term_cast(Evaluator *e, Term term, const Value *type) {
   if (e->g->error || cute_type_equal(term.type, type))
     return term;
   Call call = {.row = row_named("cast"), .count = 1, .written = type};
-  return first(e, apply(e, call, &term, (MlirType){0}));
+  return first(e, apply(e, call, &term));
 }
 
 // The four tuple kinds and integer scalars stand in for each other, and a tuple for a tile.
@@ -174,7 +162,7 @@ static bool is_identity(const Call *call, const Term *operands) {
   return strncmp(call->row->name, "make_", 5) == 0 && strcmp(call->row->name + 5, kind) == 0;
 }
 
-static Terms coerce_and_apply(Evaluator *e, Call call, const Term *operands, MlirType written) {
+static Terms coerce_and_apply(Evaluator *e, Call call, const Term *operands) {
   if (is_identity(&call, operands))
     return (Terms){1, memcpy(CUTE_NEW(e->g->arena, Term, 1), operands, sizeof(Term))};
   Term *coerced = CUTE_NEW(e->g->arena, Term, call.count);
@@ -182,12 +170,12 @@ static Terms coerce_and_apply(Evaluator *e, Call call, const Term *operands, Mli
     const OperandRow *operand = cute_op_operand_row(call.row, i);
     coerced[i] = operand ? coerce(e, operands[i], operand->kinds) : operands[i];
   }
-  return apply(e, call, coerced, written);
+  return apply(e, call, coerced);
 }
 
 Term cute_term_apply(Evaluator *e, const char *name, int count, const Term *operands) {
   Call call = {.row = row_named(name), .count = count};
-  return first(e, coerce_and_apply(e, call, operands, (MlirType){0}));
+  return first(e, coerce_and_apply(e, call, operands));
 }
 
 // ---- Expressions
@@ -295,8 +283,7 @@ static Terms arrange_operands(Evaluator *e, const Expr *op, const Term *operands
   return (Terms){count, terms};
 }
 
-static Terms evaluate_op(Evaluator *e, const Expr *op, const Term *operands, const Value *written,
-                         MlirType written_type) {
+Terms cute_evaluate_op(Evaluator *e, const Expr *op, const Term *operands, const Value *written) {
   Terms arranged = arrange_operands(e, op, operands);
   Call call = {.row = op->row,
                .count = arranged.count,
@@ -304,11 +291,7 @@ static Terms evaluate_op(Evaluator *e, const Expr *op, const Term *operands, con
                .parameter_count = op->parameter_count,
                .parameters = op->parameters,
                .written = written};
-  return coerce_and_apply(e, call, arranged.items, written_type);
-}
-
-Terms cute_evaluate_op(Evaluator *e, const Expr *op, const Term *operands, MlirType written) {
-  return evaluate_op(e, op, operands, written.ptr ? cute_type_value(e->g, written) : NULL, written);
+  return coerce_and_apply(e, call, arranged.items);
 }
 
 void cute_evaluator_descend(Evaluator *e) {
@@ -324,9 +307,8 @@ static Terms evaluate_nested(Evaluator *e, const Expr *expression, const Term *o
   if (expression->kind != EXPR_OP && !e->call)
     cute_fail(e->g, "a call inside an expression is legal only in cute.func and cute.kernel");
   else if (!e->g->error)
-    results = expression->kind == EXPR_OP
-                  ? evaluate_op(e, expression, operands, NULL, (MlirType){0})
-                  : e->call(e, expression, operands);
+    results = expression->kind == EXPR_OP ? cute_evaluate_op(e, expression, operands, NULL)
+                                          : e->call(e, expression, operands);
   e->nesting--;
   return results;
 }
@@ -365,7 +347,7 @@ bool cute_expression_infer(const Expr *op, const Value *const *operands, Call *c
   Term *terms = CUTE_NEW(e.g->arena, Term, call->count);
   for (int i = 0; i < call->count; i++)
     terms[i].type = operands[i];
-  Terms results = evaluate_op(&e, op, terms, call->written, (MlirType){0});
+  Terms results = cute_evaluate_op(&e, op, terms, call->written);
   for (int i = 0; i < results.count; i++)
     cute_call_return(call, results.items[i].type);
   return !e.g->error;

@@ -41,8 +41,8 @@ void cute_evaluator_descend(Evaluator *e);
 // `operands` are the terms of the SSA operands that the expression refers to. After a failure the
 // result is `none`.
 Term cute_evaluate(Evaluator *e, const Expr *expression, const Term *operands);
-// All results of an EXPR_OP. `written` is its first result's type, or null if that is open.
-Terms cute_evaluate_op(Evaluator *e, const Expr *op, const Term *operands, MlirType written);
+// All results of an EXPR_OP. `written` is its first result's type, or NULL if that is open.
+Terms cute_evaluate_op(Evaluator *e, const Expr *op, const Term *operands, const Value *written);
 // The one result, or `none` if there is none, of the op of that name.
 Term cute_term_apply(Evaluator *e, const char *name, int count, const Term *operands);
 #define APPLY(e, name, ...)                                                                        \

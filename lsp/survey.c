@@ -145,7 +145,7 @@ static Terms survey_application(Survey *v, const Expr *e, const Term *operands) 
     Mark mark = cute_specializer_mark(s);
     Terms results = is_call     ? cute_specialize_call(&s->e, &applied, flat.terms)
                     : is_launch ? cute_specialize_launch(s, &applied, flat.terms)
-                                : cute_evaluate_op(&s->e, &applied, flat.terms, (MlirType){0});
+                                : cute_evaluate_op(&s->e, &applied, flat.terms, NULL);
     if (succeeded(s, mark))
       return results;
   }

@@ -110,10 +110,7 @@ void cute_client_op_evaluate(CuteBuilder *b, ClientOp *application) {
   } else if (op->row->syntax == SYNTAX_LAUNCH) {
     application->results = cute_specialize_launch(s, op, application->operands);
   } else {
-    MlirType written = {0};
-    if (application->type)
-      written = cute_type_get(&s->g, b->context, application->type);
-    application->results = cute_evaluate_op(&s->e, op, application->operands, written);
+    application->results = cute_evaluate_op(&s->e, op, application->operands, application->type);
   }
 }
 

@@ -62,8 +62,8 @@ struct Specializer {
 
   MlirOperation module;
   Map symbols;            // the module's, by their name attribute
-  Map expressions;        // of the source's ops
   Map client_functions;   // likewise
+  Map expressions;        // of the source's ops
   const char *entry_name; // of a client's function, which is no symbol that source can name
   MlirOperation gpu_module;
   bool in_kernel;

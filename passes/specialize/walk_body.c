@@ -25,10 +25,10 @@ const Term *cute_frame_operands(Specializer *s, MlirOperation op) {
   return terms;
 }
 
-// The type of a value of the source, or null for the placeholder.
-static MlirType written_type(Specializer *s, MlirValue source) {
-  MlirType type = mlirValueGetType(source);
-  return cute_type_value(&s->g, type)->kind == KIND_ANY ? (MlirType){0} : type;
+// The type of a value of the source, or NULL for the placeholder.
+static const Value *written_type(Specializer *s, MlirValue source) {
+  const Value *type = cute_type_value(&s->g, mlirValueGetType(source));
+  return type->kind == KIND_ANY ? NULL : type;
 }
 
 // Each is cast to its written type, if it has one.
@@ -40,9 +40,8 @@ static void bind_results(Specializer *s, MlirOperation op, Terms results) {
   for (int i = 0; i < count && !s->g.error; i++) {
     MlirValue result = mlirOperationGetResult(op, i);
     Term term = results.items[i];
-    MlirType written = written_type(s, result);
-    if (written.ptr) {
-      const Value *type = cute_type_value(&s->g, written);
+    const Value *type = written_type(s, result);
+    if (type) {
       if (!cute_type_admits(type, term.type))
         cute_fail(&s->g, "result %d is written as %s, but is %s", i, cute_type_text(&s->g, type),
                   cute_type_text(&s->g, term.type));
@@ -131,7 +130,7 @@ static void copy_upstream(Specializer *s, MlirOperation op) {
   intptr_t count = mlirOperationGetNumOperands(op);
   MlirValue *operands = CUTE_NEW(s->g.arena, MlirValue, count);
   for (intptr_t i = 0; i < count; i++) {
-    if (!written_type(s, mlirOperationGetOperand(op, i)).ptr)
+    if (!written_type(s, mlirOperationGetOperand(op, i)))
       cute_fail(&s->g, "operand %d is generic; give it a type with `cute.cast %%x : TYPE`", (int)i);
     operands[i] = cute_term_ssa(&s->e, terms[i]);
   }
@@ -231,7 +230,7 @@ Terms cute_specialize_op(Specializer *s, MlirOperation op) {
   case SYNTAX_LAUNCH: return cute_specialize_launch(s, expression, cute_frame_operands(s, op));
   default: break;
   }
-  MlirType written = {0};
+  const Value *written = NULL;
   if (mlirOperationGetNumResults(op))
     written = written_type(s, mlirOperationGetResult(op, 0));
   return cute_evaluate_op(&s->e, expression, cute_frame_operands(s, op), written);
