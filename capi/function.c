@@ -212,6 +212,16 @@ CuteStatus cute_function_call(CuteFunction *function, const CuteArgument *argume
       adopt_failure(function->library));
 }
 
+CuteStatus cute_function_set_schedules(CuteFunction *function, int count, uint64_t seed) {
+  if (count < 0)
+    return cute_status(CUTE_REFUSE("there cannot be %d schedules", count));
+  if (!function->callable || !function->program->artifact.simulated)
+    return cute_status(CUTE_REFUSE("schedules need source that is compiled for the simulator"));
+  function->callable->more_schedules = count;
+  function->callable->seed = seed;
+  return CUTE_OK;
+}
+
 CuteStatus cute_function_on_memory_report(CuteFunction *function, CuteReportHandler *handler,
                                           void *data) {
   const Artifact *artifact = &function->program->artifact;

@@ -6,6 +6,7 @@
 #include "runtime/bounds.h"
 #include "runtime/error.h"
 #include "runtime/format.h"
+#include "runtime/schedules.h"
 
 #include <inttypes.h>
 #include <setjmp.h>
@@ -50,6 +51,7 @@ typedef struct ActiveCall {
   Callable *callable;
   const Memory *memories;
   void *stream;
+  Schedule schedule;
   Visit visit;
   bool entered;
   Module *module;
@@ -102,6 +104,23 @@ static bool run(ActiveCall *call, const uint64_t *slots) {
   return ok;
 }
 
+bool cute_callable_run(Callable *callable, const Packing *packing, void *stream,
+                       Schedule schedule) {
+  // An initializer would clear the jmp_buf too, which takes as long as a tensor's checks.
+  ActiveCall call;
+  call.callable = callable;
+  call.memories = packing->memories;
+  call.stream = stream;
+  call.schedule = schedule;
+  call.visit = (Visit){.device = packing->device};
+  call.entered = false;
+  call.module = NULL;
+  bool ok = run(&call, packing->slots);
+  if (call.entered)
+    callable->table->leave(&call.visit);
+  return ok;
+}
+
 static CuteStatus call_with(Callable *callable, const CuteArgument *arguments, int count,
                             const FlatValue *values, int device, void *stream) {
   const Signature *signature = &callable->signature;
@@ -115,19 +134,9 @@ static CuteStatus call_with(Callable *callable, const CuteArgument *arguments, i
   if (!(values ? cute_signature_pack_flat(signature, values, &packing)
                : cute_signature_pack(signature, arguments, count, &packing)))
     return cute_error_status();
-
-  ActiveCall
-      call; // an initializer would clear the jmp_buf too, which takes as long as a tensor's checks
-  call.callable = callable;
-  call.memories = memories;
-  call.stream = stream;
-  call.visit = (Visit){.device = packing.device};
-  call.entered = false;
-  call.module = NULL;
-  bool ok = run(&call, slots);
-  if (call.entered)
-    callable->table->leave(&call.visit);
-  return cute_status(ok);
+  return cute_status(callable->seed || callable->more_schedules
+                         ? cute_schedules_run(callable, &packing)
+                         : cute_callable_run(callable, &packing, stream, (Schedule){0}));
 }
 
 CuteStatus cute_callable_call(Callable *callable, const CuteArgument *arguments, int count,
@@ -222,7 +231,8 @@ void cute_host_launch(const char *location, int32_t kernel, const LaunchSize *si
                    .stream = call->stream,
                    .memory_count = call->callable->signature.memory_count,
                    .memories = call->memories,
-                   .reporter = &call->callable->reporter};
+                   .reporter = &call->callable->reporter,
+                   .schedule = call->schedule};
   abandon_unless(check_size(location, size) && attach(call) &&
                  call->callable->table->launch(call->module, &launch));
 }
@@ -249,12 +259,13 @@ void cute_host_access(const char *location, uint64_t memories, const void *addre
 }
 
 void cute_host_print(const char *format, const void *arguments) {
-  cute_format_print(stdout, format, arguments);
+  if (!running->schedule.quiet)
+    cute_format_print(stdout, format, arguments);
 }
 
 int32_t cute_host_sm_count(void) {
   abandon_unless(attach(running));
-  return running->module->sm_count;
+  return cute_schedule_sm_count(running->module, running->schedule);
 }
 
 int32_t cute_host_occupancy(int32_t kernel, int64_t threads, int64_t shared_bytes) {

@@ -13,6 +13,8 @@ typedef struct Callable {
   const Variant *variants;
   Signature signature;
   Reporter reporter;
+  uint64_t seed; // see cute_function_set_schedules
+  int more_schedules;
   pthread_mutex_t loading;
   Module *_Atomic modules[MAX_DEVICES];
 } Callable;
@@ -27,5 +29,8 @@ CuteStatus cute_callable_call(Callable *callable, const CuteArgument *arguments,
 
 // The same for the C function of a library.
 CuteStatus cute_callable_call_flat(Callable *callable, const FlatValue *values, void *stream);
+
+// One run of a call whose arguments are packed.
+bool cute_callable_run(Callable *callable, const Packing *packing, void *stream, Schedule schedule);
 
 #endif

@@ -152,7 +152,7 @@ static Module *load(int device, const Variant *variants, int count) {
       cute_allocate(1, sizeof *module + (size_t)artifact->kernel_count * sizeof(LoadedKernel));
   if (!module)
     return NULL;
-  module->base = (Module){variant, gpu->sm_count, NULL};
+  module->base = (Module){variant, gpu->sm_count, NULL, false};
   module->gpu = gpu;
   pthread_mutex_init(&module->failing, NULL);
 

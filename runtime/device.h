@@ -20,7 +20,19 @@ typedef struct Module {
   const Variant *variant;
   int sm_count;
   void *nowhere; // see CUTE_NOWHERE; NULL if no kernel takes a tensor map
+  bool varies;   // a schedule may have another number of SMs
 } Module;
+
+// How the simulator orders one call. A zeroed one is the usual order.
+typedef struct Schedule {
+  uint64_t seed;
+  bool quiet; // it prints nothing
+} Schedule;
+
+// Any eight seeds in a row have each number from 1 to 8.
+static inline int cute_schedule_sm_count(const Module *module, Schedule schedule) {
+  return schedule.seed && module->varies ? (int)(schedule.seed * 5 % 8 + 1) : module->sm_count;
+}
 
 // A thread's stay on one device.
 typedef struct Visit {
@@ -45,6 +57,7 @@ typedef struct Launch {
   int memory_count; // of the entry's arguments
   const Memory *memories;
   const Reporter *reporter;
+  Schedule schedule;
 } Launch;
 
 // A function that fails records why. Those after `leave`, but for `unload`, run during a visit.

@@ -36,6 +36,8 @@ static void interpret(Thread *thread, const DecodedSite *decoded, uint64_t *oper
   thread->locals = NULL;
   if (thread->order)
     cute_check_forget_operands(thread);
+  if (thread->machine->launch->seed)
+    cute_chance_after_site(thread);
 }
 
 // Many threads do nothing here but ask for their indices.

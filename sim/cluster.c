@@ -15,6 +15,13 @@ static void unflatten(uint64_t index, const uint32_t shape[3], uint32_t id[3]) {
   }
 }
 
+uint64_t cute_cluster_draw(Machine *machine) {
+  uint64_t serial = machine->next_serial;
+  machine->next_serial = (serial + machine->serial_step) % machine->cluster_count;
+  machine->next_cluster++;
+  return serial;
+}
+
 void cute_cluster_id(const Machine *machine, uint64_t serial, uint32_t id[3]) {
   unflatten(serial, machine->cluster_grid, id);
 }
@@ -84,6 +91,8 @@ Cluster *cute_cluster_start(Machine *machine, uint64_t serial) {
   cluster->barrier_phase = 0;
   for (uint32_t rank = 0; rank < machine->cluster_blocks; rank++)
     start_block(machine, &cluster->blocks[rank]);
+  if (machine->launch->seed)
+    cute_chance_order_threads(cluster);
   return cluster;
 }
 

@@ -8,6 +8,8 @@
 #include "sim/report.h"
 
 enum { PATIENCE_POLLS = 1 << 20, PATIENCE_ROUNDS = 16, MAX_GROUPS = 12 };
+// A round in which a seed holds someone back proves nothing, so only so many in a row may.
+enum { MOST_HELD_ROUNDS = 1000 };
 
 static bool waits_alike(const Thread *a, const Thread *b) {
   return a->wait == b->wait && a->awaited == b->awaited && a->site == b->site;
@@ -128,6 +130,8 @@ static bool is_idle(const Machine *machine, Stall *stall) {
 void cute_deadlock_watch(Machine *machine, Stall *stall) {
   if (machine->progressed) {
     *stall = (Stall){0};
+  } else if (machine->has_held) {
+    *stall = (Stall){.held_rounds = stall->held_rounds + 1};
   } else {
     stall->rounds++;
     stall->quiet_rounds = machine->polled_memory ? 0 : stall->quiet_rounds + 1;
@@ -145,6 +149,7 @@ void cute_deadlock_watch(Machine *machine, Stall *stall) {
     if (!anyone_runs)
       report(machine);
   }
-  machine->progressed = machine->polled_memory = false;
+  machine->hurries = stall->held_rounds == MOST_HELD_ROUNDS;
+  machine->progressed = machine->polled_memory = machine->has_held = false;
   machine->polls = 0;
 }

@@ -45,7 +45,8 @@ static Module *load(int device, const Variant *variants, int count) {
   if (!module)
     return NULL;
   enum { UNMAPPED = 256 };
-  module->base = (Module){variants, cute_sim_default_sm_count(), (void *)UNMAPPED};
+  module->base =
+      (Module){variants, cute_sim_default_sm_count(), (void *)UNMAPPED, !getenv("CUTE_SIM_SMS")};
   module->device = (SimDevice){module->base.sm_count, cute_target_shared_limit(artifact->target)};
   module->program = cute_sim_program_create(artifact->sites, artifact->site_count);
   if (module->program)
@@ -100,20 +101,22 @@ static bool launch_kernel(Module *base, const Launch *launch) {
   if (!cute_launch_check_shared(launch, 0, module->device.max_shared_bytes, artifact->target))
     return false;
   SimTensor tensors[launch->memory_count + 1];
-  SimLaunch simulated = {.program = module->program,
-                         .kernel = base->variant->code->kernels[launch->kernel],
-                         .location = launch->location,
-                         .device = module->device,
-                         .size = *launch->size,
-                         .parameters = launch->parameters,
-                         .check = artifact->checked,
-                         .starts_early = artifact->kernels[launch->kernel].starts_early,
-                         .stream = has_early_start(artifact) ? call_stream : NULL,
-                         .tensor_count = list_tensors(launch, tensors),
-                         .tensors = tensors,
-                         .on_print = print,
-                         .on_memory_report = launch->reporter->report,
-                         .data = launch->reporter->data};
+  SimLaunch simulated = {
+      .program = module->program,
+      .kernel = base->variant->code->kernels[launch->kernel],
+      .location = launch->location,
+      .device = {cute_schedule_sm_count(base, launch->schedule), module->device.max_shared_bytes},
+      .seed = launch->schedule.seed,
+      .size = *launch->size,
+      .parameters = launch->parameters,
+      .check = artifact->checked,
+      .starts_early = artifact->kernels[launch->kernel].starts_early,
+      .stream = has_early_start(artifact) ? call_stream : NULL,
+      .tensor_count = list_tensors(launch, tensors),
+      .tensors = tensors,
+      .on_print = launch->schedule.quiet ? NULL : print,
+      .on_memory_report = launch->schedule.quiet ? NULL : launch->reporter->report,
+      .data = launch->reporter->data};
   char *error = NULL;
   SimOutcome outcome = cute_sim_launch(&simulated, &error);
   if (outcome == SIM_SUCCEEDED)

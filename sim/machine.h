@@ -1,7 +1,8 @@
 // The state of one launch: its clusters, blocks, warps and threads, and how they wait.
 //
 // A thread runs until it waits or polls. A cluster runs until none of its threads can; only then
-// does asynchronous work that someone waits for complete. The resident clusters take turns.
+// does asynchronous work that someone waits for complete. The resident clusters take turns. A
+// seed upsets this order: see sim/chance.c.
 #ifndef CUTE_SIM_MACHINE_H
 #define CUTE_SIM_MACHINE_H
 
@@ -178,7 +179,8 @@ struct Machine {
   const SimLaunch *launch;
   uint32_t block_threads, block_warps, cluster_blocks;
   uint32_t block_shape[3], cluster_shape[3], cluster_grid[3];
-  uint64_t cluster_count, next_cluster; // clusters before that were launched or cancelled
+  uint64_t cluster_count, next_cluster; // so many were launched or cancelled
+  uint64_t next_serial, serial_step;    // the order in which they are
   ClusterSeat *slots;
   uint32_t slot_count;
   uint32_t first_registers; // of each thread; 0 if the kernel has no limit, and ignores setmaxnreg
@@ -192,7 +194,8 @@ struct Machine {
   bool ended, interrupted;
 
   bool progressed, polled_memory; // in this round of turns
-  uint64_t round, polls, ticks;
+  bool has_held, hurries;         // the seed has held someone back in this round; it may not
+  uint64_t round, polls, ticks, draws;
   uint64_t instructions; // sites, atomics and volatile accesses so far
   uint32_t steps, work;  // see count_step and cute_spin_work
 
@@ -255,7 +258,20 @@ void cute_spin_branch(Thread *thread);
 // The thread has run about this many ops in a loop.
 void cute_spin_work(Thread *thread, uint32_t work);
 
+// sim/chance.c
+uint64_t cute_chance_below(Machine *machine, uint64_t bound);
+void cute_chance_order_clusters(Machine *machine);
+// Of a cluster that has just started.
+void cute_chance_order_threads(Cluster *cluster);
+// Whether it misses this round.
+bool cute_chance_holds_cluster(Machine *machine, uint64_t serial);
+bool cute_chance_holds_thread(const Thread *thread);
+// May complete asynchronous work, and let others run.
+void cute_chance_after_site(Thread *thread);
+
 // sim/cluster.c
+// The serial of the next cluster that has not started, which there must be.
+uint64_t cute_cluster_draw(Machine *machine);
 Cluster *cute_cluster_start(Machine *machine, uint64_t serial);
 void cute_cluster_retire(Machine *machine, Cluster *cluster);
 void cute_cluster_release_all(Machine *machine);
@@ -269,7 +285,7 @@ AsyncState *cute_thread_async(Thread *thread);
 typedef struct Stall {
   uint64_t rounds; // with no progress
   uint64_t quiet_rounds, quiet_polls;
-  int idle_windows;
+  int idle_windows, held_rounds;
 } Stall;
 void cute_deadlock_watch(Machine *machine, Stall *stall);
 

@@ -72,7 +72,13 @@ void cute_thread_suspend(Thread *thread, Wait wait, uint32_t awaited) {
 
 void cute_thread_wake(Thread *thread) {
   thread->wait = WAIT_NONE;
-  push_thread(&thread->block->cluster->ready, thread);
+  ThreadQueue *ready = &thread->block->cluster->ready;
+  if (thread->machine->launch->seed && ready->first && cute_chance_below(thread->machine, 2)) {
+    thread->next = ready->first;
+    ready->first = thread;
+  } else {
+    push_thread(ready, thread);
+  }
 }
 
 void cute_thread_poll(Thread *thread) {
@@ -123,9 +129,14 @@ static void thread_main(void) {
 
 static void take_turn(Machine *machine, Cluster *cluster) {
   machine->work = 0;
-  for (Thread *thread; (thread = pop_thread(&cluster->polling));) {
+  ThreadQueue polling = cluster->polling;
+  cluster->polling = (ThreadQueue){0};
+  for (Thread *thread; (thread = pop_thread(&polling));) {
     machine->polls++;
-    cute_thread_wake(thread);
+    if (machine->launch->seed && cute_chance_holds_thread(thread))
+      push_thread(&cluster->polling, thread);
+    else
+      cute_thread_wake(thread);
   }
   do
     cute_machine_switch(machine, choose(machine, cluster, NULL));
@@ -134,9 +145,9 @@ static void take_turn(Machine *machine, Cluster *cluster) {
 }
 
 static void fill(Machine *machine, ClusterSeat *slot) {
-  *slot =
-      (ClusterSeat){machine->next_cluster < machine->cluster_count, machine->next_cluster, NULL};
-  machine->next_cluster += slot->taken;
+  *slot = (ClusterSeat){.taken = machine->next_cluster < machine->cluster_count};
+  if (slot->taken)
+    slot->serial = cute_cluster_draw(machine);
 }
 
 // Gives each resident cluster a turn. False when none is left.
@@ -146,6 +157,10 @@ static bool run_round(Machine *machine) {
   for (ClusterSeat *slot = machine->slots; slot < machine->slots + machine->slot_count; slot++) {
     if (!slot->taken)
       continue;
+    if (machine->launch->seed && cute_chance_holds_cluster(machine, slot->serial)) {
+      busy = true;
+      continue;
+    }
     if (!slot->cluster)
       slot->cluster = cute_cluster_start(machine, slot->serial);
     take_turn(machine, slot->cluster);
@@ -162,6 +177,9 @@ void cute_machine_schedule(void) {
   Machine *machine = cute_sim_machine;
   if (machine->launch->check)
     cute_check_start(machine);
+  machine->serial_step = 1;
+  if (machine->launch->seed)
+    cute_chance_order_clusters(machine);
   machine->slots = TAKE(machine, ClusterSeat, machine->slot_count);
   for (uint32_t i = 0; i < machine->slot_count; i++)
     fill(machine, &machine->slots[i]);

@@ -1,7 +1,7 @@
 // The simulator as a device: load a program's sites, and launch its kernels on the CPU.
 //
-// A launch runs to its end on the calling thread, in the same order every time. Threads may launch
-// at once, also from one program.
+// A launch runs to its end on the calling thread, in the order that its seed gives. Threads may
+// launch at once, also from one program.
 #ifndef CUTE_SIM_SIM_H
 #define CUTE_SIM_SIM_H
 
@@ -46,7 +46,8 @@ typedef struct SimLaunch {
   LaunchSize size; // within the target's limits, and not empty; `grid` counts blocks
   void *const *parameters;
 
-  bool check; // the kernel was compiled with --check
+  uint64_t seed; // 0 for the usual order
+  bool check;    // the kernel was compiled with --check
   // With `check`, launches that share a stream are checked against each other. One that starts
   // early, since its kernel has griddepcontrol.wait, needs a stream.
   bool starts_early;

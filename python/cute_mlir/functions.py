@@ -232,11 +232,14 @@ def compile(
     **constants: object,
 ) -> Function:
     """Compiles an entry for the types of these arguments. It keeps none of their data."""
-    settings, through_tvm_ffi = parse_options(options, device, target)
+    settings, calls = parse_options(options, device, target)
     request = _Request(*_locate(path_or_source), entry, args, constants, settings)
-    if through_tvm_ffi:
+    if calls.through_tvm_ffi:
         tvm.require_module()
-    return (TvmFfiFunction if through_tvm_ffi else Function)._from_request(request)
+    function = (TvmFfiFunction if calls.through_tvm_ffi else Function)._from_request(request)
+    if calls.schedules or calls.seed:
+        function._set_schedules(calls.schedules, calls.seed)
+    return function
 
 
 def load(path: str | os.PathLike[str]) -> Function:

@@ -7,6 +7,7 @@ typedef struct FunctionObject {
   CuteFunction *function;
   bool simulated, launches_on_gpu;
   int run_time_count; // of its parameters
+  int schedules, seed;
 } FunctionObject;
 
 static void destroy(PyObject *self) {
@@ -196,6 +197,16 @@ static PyObject *call(PyObject *self, PyObject *values, PyObject *keywords) {
   return result;
 }
 
+static PyObject *set_schedules(PyObject *object, PyObject *arguments) {
+  FunctionObject *self = (FunctionObject *)object;
+  if (!PyArg_ParseTuple(arguments, "ii", &self->schedules, &self->seed))
+    return NULL;
+  return cute_function_set_schedules(self->function, self->schedules, (uint64_t)self->seed) ==
+                 CUTE_OK
+             ? Py_NewRef(Py_None)
+             : cute_python_raise();
+}
+
 // ---- What was compiled
 
 static PyObject *parameter_at(const CuteProgram *program, int index) {
@@ -252,6 +263,9 @@ static PyObject *tvm_ffi_parts(PyObject *self, PyObject *unused) {
   CuteFunction *own = cute_function_load(program);
   if (!own)
     return cute_python_raise();
+  const FunctionObject *object = (FunctionObject *)self;
+  if (object->simulated)
+    cute_function_set_schedules(own, object->schedules, (uint64_t)object->seed);
   return Py_BuildValue("NNN", PyLong_FromVoidPtr(own),
                        PyLong_FromVoidPtr((void *)cute_function_call_tvm_ffi),
                        PyLong_FromVoidPtr((void *)cute_function_destroy));
@@ -261,6 +275,7 @@ static PyMethodDef methods[] = {
     {"_compile", compile, METH_VARARGS | METH_CLASS, NULL},
     {"_load", load, METH_O | METH_CLASS, NULL},
     {"_run", run_method, METH_VARARGS, NULL},
+    {"_set_schedules", set_schedules, METH_VARARGS, NULL},
     {"_facts", facts, METH_NOARGS, NULL},
     {"_code", code, METH_NOARGS, NULL},
     {"_tvm_ffi_parts", tvm_ffi_parts, METH_NOARGS, NULL},

@@ -1,4 +1,5 @@
-// Asynchronous work, which is queued when it is issued and done as late as it may be.
+// Asynchronous work, which is queued when it is issued and, without a seed, done as late as it may
+// be.
 #ifndef CUTE_SIM_PTX_ASYNC_H
 #define CUTE_SIM_PTX_ASYNC_H
 
@@ -18,7 +19,8 @@ struct Transfer {
   uint32_t source_bytes; // of cp.async, which fills the rest with zeros
   Combine combine;       // for a reduction
   const PtxType *type;
-  char *staged; // what a bulk store has read and not yet written
+  char *staged; // what a bulk store has read
+  bool written;
 
   // For an mbarrier: does the work. The mbarrier then counts `bytes`, or an arrival if that is 0.
   void (*land)(Transfer *transfer, Knowledge *released);
@@ -50,6 +52,8 @@ void cute_transfer_destroy(Transfer *transfer);
 void cute_copy_finish(Thread *thread, uint32_t ordinal);
 // Does all its bulk stores.
 void cute_bulk_finish(Thread *thread);
+// Lets them read their sources, and perhaps write, ahead of any wait.
+void cute_bulk_hasten(Thread *thread, bool writes);
 
 // Fails the launch unless an mbarrier was initialised there.
 Mbarrier *cute_mbarrier_at(Thread *thread, HostByte place);
@@ -58,6 +62,8 @@ Agent cute_mbarrier_enqueue(Mbarrier *mbarrier, Transfer *transfer);
 void cute_mbarrier_expect_arrival(Mbarrier *mbarrier);
 // Lands the transfers of one mbarrier that someone waits for. False if there are none.
 bool cute_mbarrier_deliver(Cluster *cluster);
+// Lands its next transfer, if there is one, though nobody may wait for it.
+void cute_mbarrier_hasten(Mbarrier *mbarrier);
 // Ends every try_wait with false.
 void cute_mbarrier_time_out(Cluster *cluster);
 Phrase cute_mbarrier_describe(Block *block, uint32_t address);

@@ -143,23 +143,45 @@ static void run_store(Thread *thread, const PtxInstruction *instruction) {
                  &(Actor){thread, agent_of(thread, AGENT_BULK_WRITE), transfer->ordinal}, false);
 }
 
-static void read_source(AsyncState *state) {
-  Transfer *transfer = pop_transfer(&state->bulk_reads);
+static void stage(Transfer *transfer) {
+  if (transfer->staged)
+    return;
   transfer->staged = TAKE(transfer->thread->machine, char, transfer->bytes);
   for (uint32_t at = 0; at < transfer->bytes; at += PIECE_BYTES)
     memcpy(transfer->staged + at, piece_of(transfer, at / PIECE_BYTES).shared.host, PIECE_BYTES);
-  push_transfer(&state->bulk_writes, transfer);
 }
 
-static void write_destination(AsyncState *state) {
-  Transfer *transfer = pop_transfer(&state->bulk_writes);
+static void write_staged(Transfer *transfer) {
+  if (transfer->written)
+    return;
+  transfer->written = true;
   for (uint32_t at = 0; at < transfer->bytes; at += PIECE_BYTES) {
     Piece piece = piece_of(transfer, at / PIECE_BYTES);
     if (piece.inside)
       write_bytes(transfer, piece.other, transfer->staged + at, piece.inside);
   }
   transfer->thread->machine->progressed = true;
+}
+
+static void read_source(AsyncState *state) {
+  Transfer *transfer = pop_transfer(&state->bulk_reads);
+  stage(transfer);
+  push_transfer(&state->bulk_writes, transfer);
+}
+
+static void write_destination(AsyncState *state) {
+  Transfer *transfer = pop_transfer(&state->bulk_writes);
+  write_staged(transfer);
   cute_transfer_destroy(transfer);
+}
+
+// They stay in their queues, from which a wait learns what it covers.
+void cute_bulk_hasten(Thread *thread, bool writes) {
+  for (Transfer *transfer = thread->async->bulk_reads.first; transfer; transfer = transfer->next) {
+    stage(transfer);
+    if (writes)
+      write_staged(transfer);
+  }
 }
 
 void cute_bulk_finish(Thread *thread) {
@@ -231,7 +253,7 @@ static void run_try_cancel(Thread *thread, const PtxInstruction *instruction) {
   Transfer model = {.thread = thread, .bytes = sizeof model.data, .land = land_data};
   uint32_t answer[4] = {UINT32_MAX, UINT32_MAX, UINT32_MAX, false};
   if (machine->next_cluster < machine->cluster_count) {
-    cute_block_id(machine, machine->next_cluster++ * machine->cluster_blocks, answer);
+    cute_block_id(machine, cute_cluster_draw(machine) * machine->cluster_blocks, answer);
     answer[3] = true;
   }
   memcpy(model.data, answer, sizeof answer);

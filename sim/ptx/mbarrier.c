@@ -221,6 +221,11 @@ static void land_next(Mbarrier *mbarrier) {
   try_complete(mbarrier);
 }
 
+void cute_mbarrier_hasten(Mbarrier *mbarrier) {
+  if (mbarrier->transfers.first)
+    land_next(mbarrier);
+}
+
 bool cute_mbarrier_deliver(Cluster *cluster) {
   for (uint32_t rank = 0; rank < cluster->blocks->machine->cluster_blocks; rank++)
     for (uint32_t i = 0; i < cluster->blocks[rank].mbarrier_count; i++) {

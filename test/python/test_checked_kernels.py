@@ -73,6 +73,20 @@ def test_clean(kernel, case):
     assert tool("cute-run", KERNELS / kernel, *flags(CASES[kernel][case])).stderr == ""
 
 
+@pytest.mark.parametrize(
+    ("kernel", "case"),
+    [
+        pytest.param(k, i, marks=() if (k, i) == ("gemm_sm90.mlir", 1) else pytest.mark.long)
+        for k in CASES
+        for i in range(len(CASES[k]))
+    ],
+)
+def test_clean_and_the_same_in_other_orders(kernel, case):
+    # The atomic scheduler leaves the number of clusters in its counter.
+    env = {"CUTE_SIM_SMS": "3"} if "@atomic" in CASES[kernel][case] else {}
+    tool("cute-run", KERNELS / kernel, *flags(CASES[kernel][case]), "--schedules=8", env=env)
+
+
 def test_every_kernel_has_a_case():
     assert sorted(CASES) == sorted(path.name for path in KERNELS.glob("*.mlir"))
 

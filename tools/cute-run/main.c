@@ -2,6 +2,7 @@
 #include "runtime/file.h"
 #include "tools/arguments.h"
 
+#include <limits.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -15,6 +16,8 @@ enum {
   OPTION_ATOL,
   OPTION_BENCH,
   OPTION_MEMORY_REPORT,
+  OPTION_SCHEDULES,
+  OPTION_SEED,
   OPTION_COUNT,
 };
 
@@ -27,12 +30,16 @@ static Option table[OPTION_COUNT] = {
     [OPTION_BENCH] = {"--bench", .help = "print the median time of a call"},
     [OPTION_MEMORY_REPORT] = {"--memory-report",
                               .help = "print bank conflicts and sectors; needs --check and cpu"},
+    [OPTION_SCHEDULES] = {"--schedules", OPTION_ONCE, "N",
+                          .help = "simulate N more orders, and compare the results"},
+    [OPTION_SEED] = {"--seed", OPTION_ONCE, "S", .help = "simulate the order with this seed"},
 };
 
 typedef struct Run {
   const Option *options;
   DLDevice device;
   double rtol, atol;
+  int schedules, seed;
   Arguments arguments;
   CuteFunction *function;
   const CuteProgram *program;
@@ -53,6 +60,23 @@ static bool read_tolerance(const Option *option, double *tolerance) {
                              text);
 }
 
+// Only the simulator has schedules, so it becomes the default.
+static bool read_schedule(Run *run, const Option *option, int *number) {
+  const char *text = cute_option_value(option);
+  if (!text)
+    return true;
+  char *end = NULL;
+  long long value = strtoll(text, &end, 10);
+  if (!*text || *end || value < 0 || value > INT_MAX)
+    return cute_tool_bad_usage("%s takes a number from 0 to %d, not '%s'", option->name, INT_MAX,
+                               text);
+  if (run->device.device_type == kDLCUDA)
+    return cute_tool_bad_usage("%s needs --device cpu", option->name);
+  run->device.device_type = kDLCPU;
+  *number = (int)value;
+  return true;
+}
+
 static bool check_pairs(const Option *option) {
   for (int i = 0; i < option->count; i++) {
     const char *text = option->values[i], *equals = strchr(text, '=');
@@ -65,6 +89,8 @@ static bool check_pairs(const Option *option) {
 static bool read_options(Run *run) {
   const Option *options = run->options;
   return cute_option_device(options, &run->device) &&
+         read_schedule(run, &options[OPTION_SCHEDULES], &run->schedules) &&
+         read_schedule(run, &options[OPTION_SEED], &run->seed) &&
          read_tolerance(&options[OPTION_RTOL], &run->rtol) &&
          read_tolerance(&options[OPTION_ATOL], &run->atol) && check_pairs(&options[OPTION_OUT]) &&
          check_pairs(&options[OPTION_EXPECT]);
@@ -123,6 +149,9 @@ static bool obtain_function(Run *run, const char *file) {
   if (!(cute_library_detect(file) ? load_library(run, file) : compile_source(run, file)))
     return false;
   run->program = cute_function_program(run->function);
+  if ((run->schedules || run->seed) &&
+      cute_function_set_schedules(run->function, run->schedules, (uint64_t)run->seed) != CUTE_OK)
+    return cute_tool_report();
   return !run->options[OPTION_MEMORY_REPORT].count ||
          cute_function_on_memory_report(run->function, print_report, NULL) == CUTE_OK ||
          cute_tool_report();
@@ -286,6 +315,8 @@ static bool bench(Run *run) {
   double seconds;
   if (run->options[OPTION_MEMORY_REPORT].count)
     cute_function_on_memory_report(run->function, NULL, NULL);
+  if (run->schedules)
+    cute_function_set_schedules(run->function, 0, (uint64_t)run->seed);
   if (cute_device_time(working_device(run), call, run, &seconds) != CUTE_OK)
     return cute_tool_report();
   fflush(stdout);
