@@ -114,7 +114,8 @@ static bool is_made_of_constants(ConstantSearch *search, MlirValue x) {
   search->seen[search->count++] = x;
   MlirOperation op = mlirOpResultGetOwner(x);
   const char *name = mlirIdentifierStr(mlirOperationGetName(op)).data;
-  bool constant = strstr(name, "arith.") == name || strstr(name, "llvm.intr.") == name;
+  bool constant = strstr(name, "arith.") == name || strstr(name, "math.") == name ||
+                  strstr(name, "llvm.intr.") == name || strcmp(name, "llvm.freeze") == 0;
   for (intptr_t i = 0; constant && i < mlirOperationGetNumOperands(op); i++)
     constant = is_made_of_constants(search, mlirOperationGetOperand(op, i));
   return constant;

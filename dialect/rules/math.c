@@ -152,7 +152,7 @@ static void return_math(Call *call, MathRow row) {
                            element,
                            .one = math_one,
                            .data = &how,
-                           .is_arithmetic = !row.moves_bits};
+                           .is_arithmetic = !row.moves_bits || cute_elements[element].bits == 16};
   cute_call_return(call, cute_elementwise(call, &operation));
 }
 

@@ -147,7 +147,8 @@ static bool find_fused(FloatRewriter *r, LLVMValueRef instruction, LLVMValueRef 
 
 // ---- NaNs
 
-// Whether the instruction computes a float from floats. Moves and copysign keep all bits.
+// Whether the instruction computes a float from floats. Moves keep all bits, and so does copysign
+// where a GPU has an instruction for it.
 static bool computes(LLVMValueRef instruction) {
   if (!float_bits(instruction))
     return false;
@@ -167,7 +168,8 @@ static bool computes(LLVMValueRef instruction) {
   case LLVMCall:
     return LLVMIsAFunction(LLVMGetCalledValue(instruction)) &&
            LLVMIsDeclaration(LLVMGetCalledValue(instruction)) &&
-           float_bits(LLVMGetOperand(instruction, 0)) && !calls(instruction, "llvm.copysign.");
+           float_bits(LLVMGetOperand(instruction, 0)) &&
+           (!calls(instruction, "llvm.copysign.") || float_bits(instruction) == 16);
   default: return false;
   }
 }

@@ -15,20 +15,18 @@ static Piece piece_of(const Transfer *transfer, uint32_t index) {
                  PIECE_BYTES};
 }
 
-static void write_bytes(const Transfer *transfer, HostByte place, const char *from,
-                        uint32_t bytes) {
-  char *to = place.host;
+static void write_bytes(const Transfer *transfer, char *to, const char *from, uint32_t bytes) {
   if (!transfer->combine) {
     memcpy(to, from, bytes);
     return;
   }
-  bool in_global = !place.block && !transfer->box; // a tensor's sums keep their subnormals
   size_t size = (size_t)type_bytes(transfer->type);
   for (size_t at = 0; at < bytes; at += size) {
     uint64_t old = 0, operand = 0;
     memcpy(&old, to + at, size);
     memcpy(&operand, from + at, size);
-    old = cute_ptx_combine(transfer->combine, transfer->type, old, operand, in_global);
+    // An H100 keeps subnormals here, though the manual says that it flushes them.
+    old = cute_ptx_combine(transfer->combine, transfer->type, old, operand, false);
     memcpy(to + at, &old, size);
   }
 }
@@ -84,7 +82,7 @@ static void land_load(Transfer *transfer, Knowledge *released) {
     char data[PIECE_BYTES] = {0};
     if (piece.inside)
       memcpy(data, piece.other.host, piece.inside);
-    write_bytes(transfer, piece.shared, data, PIECE_BYTES);
+    write_bytes(transfer, piece.shared.host, data, PIECE_BYTES);
   }
 }
 
@@ -158,7 +156,7 @@ static void write_staged(Transfer *transfer) {
   for (uint32_t at = 0; at < transfer->bytes; at += PIECE_BYTES) {
     Piece piece = piece_of(transfer, at / PIECE_BYTES);
     if (piece.inside)
-      write_bytes(transfer, piece.other, transfer->staged + at, piece.inside);
+      write_bytes(transfer, piece.other.host, transfer->staged + at, piece.inside);
   }
   transfer->thread->machine->progressed = true;
 }
@@ -217,7 +215,7 @@ static void run_wait(Thread *thread, const PtxInstruction *instruction) {
 
 static void land_data(Transfer *transfer, Knowledge *released) {
   (void)released;
-  write_bytes(transfer, transfer->shared, (const char *)transfer->data, transfer->bytes);
+  write_bytes(transfer, transfer->shared.host, (const char *)transfer->data, transfer->bytes);
 }
 
 static void send_data(const Transfer *model, HostByte barrier, uint32_t targets) {

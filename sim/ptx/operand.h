@@ -77,8 +77,8 @@ HostByte cute_place_in_block(Thread *thread, HostByte place, uint32_t rank);
 double cute_ptx_read_float(const PtxType *type, uint64_t bits, bool flush);
 // The bits of one lane of a result, after the rounding, .ftz, .sat and .relu of the instruction.
 uint64_t cute_ptx_write_float(const PtxInstruction *instruction, const PtxType *type, double value);
-// What atomics and reductions give, from the old value and their operand. Global memory has an
-// adder of its own.
+// What atomics and reductions give, from the old value and their operand. With `in_global` it is
+// the adder of `atom` and `red` on global memory.
 uint64_t cute_ptx_combine(Combine combine, const PtxType *type, uint64_t old, uint64_t operand,
                           bool in_global);
 
