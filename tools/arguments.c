@@ -119,11 +119,12 @@ void cute_arguments_destroy(Arguments *arguments) {
 }
 
 bool cute_tool_check_output(const char *output, const char *source, const CuteProgram *program,
-                            const Arguments *arguments) {
+                            const Arguments *arguments, const CuteInput *saved) {
   bool ok = cute_file_check_spares(output, source);
   for (int i = 0; ok && cute_program_import(program, i); i++)
     ok = cute_file_check_spares(output, cute_program_import(program, i));
   for (int i = 0; ok && i < arguments->item_count; i++)
-    ok = cute_file_check_spares(output, cute_input_path(arguments->items[i].input));
+    ok = arguments->items[i].input == saved ||
+         cute_file_check_spares(output, cute_input_path(arguments->items[i].input));
   return ok || cute_tool_report();
 }

@@ -28,8 +28,9 @@ void cute_arguments_destroy(Arguments *arguments);
 // Copies each input's value into the list again, once it has been allocated.
 void cute_arguments_refresh(const Arguments *arguments);
 
-// Fails, and prints why, if `output` is the source, one of its imports or an argument's file.
+// Fails, and prints why, if `output` is the source, one of its imports or an argument's file. The
+// file of `saved`, the tensor that is to be written, does not count: that is an update in place.
 bool cute_tool_check_output(const char *output, const char *source, const CuteProgram *program,
-                            const Arguments *arguments);
+                            const Arguments *arguments, const CuteInput *saved);
 
 #endif

@@ -141,8 +141,8 @@ def test_odd_names_in_a_run(odd):
     data = path.with_name(f"{path.name}.npy")
     np.save(data, np.arange(4, dtype=np.int32))
     command = ["cute-run", path, "--device", DEVICE, "--check", f"--arg=x=@{data}"]
-    tool(*command, "--arg=at=2", f"--out=x={data}.out")
-    assert list(np.load(f"{data}.out")) == [0, 1, 7, 3]
+    tool(*command, "--arg=at=2", f"--out=x={data}")
+    assert list(np.load(data)) == [0, 1, 7, 3]
     message = tool(*command, "--arg=at=5", status=1).stderr
     assert f"error: {name} 5" in message
     assert "\n" in name or message.startswith(f"{path}:3:")

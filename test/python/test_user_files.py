@@ -30,7 +30,7 @@ def contents(folder):
     [
         "cute-compile scale.mlir --arg @x.npy -o {}",
         "cute-compile scale.mlir --arg @x.npy --emit lib -o {}",
-        "cute-run scale.mlir --device cpu --arg @x.npy --out x={}",
+        "cute-run scale.mlir --device cpu --arg 4xf32 --expect x=x.npy --out x={}",
     ],
 )
 def test_an_input_is_no_output(folder, command, victim):
@@ -39,6 +39,15 @@ def test_an_input_is_no_output(folder, command, victim):
         error = tool(*command.format(victim).split(), status=1, cwd=folder).stderr
         assert "would overwrite the input" in error
     assert contents(folder) == before
+
+
+def test_only_its_own_tensor_is_saved_over_a_file(folder):
+    x = np.load(folder / "x.npy")
+    add = ["cute-run", "add.mlir", "--device", "cpu", "--arg=a=@x.npy", "--arg=b=%a"]
+    other = f"--arg=c={x.size}xf32"
+    assert "would overwrite" in tool(*add, other, "--out=c=x.npy", status=1, cwd=folder).stderr
+    tool(*add, "--arg=c=%a", "--out=c=x.npy", cwd=folder)
+    np.testing.assert_array_equal(np.load(folder / "x.npy"), x + x)
 
 
 @pytest.mark.parametrize(

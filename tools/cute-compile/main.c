@@ -156,7 +156,8 @@ static int compile_file(const char *file, const Option *options) {
   CuteSpace space = job.device.device_type == kDLCPU ? CUTE_SPACE_GENERIC : CUTE_SPACE_GMEM;
   bool ok = cute_arguments_parse(&arguments, &options[OPTION_ARG], space) &&
             compile_targets(&job, file, &arguments) &&
-            cute_tool_check_output(job.output, file, job.programs[0], &arguments) && emit(&job);
+            cute_tool_check_output(job.output, file, job.programs[0], &arguments, NULL) &&
+            emit(&job);
   for (int i = 0; i < job.program_count; i++) {
     if (ok && options[OPTION_REPORT].count)
       report(job.programs[i]);

@@ -255,7 +255,8 @@ static bool check_outputs(const Run *run, const char *file) {
   const Option *outputs = &run->options[OPTION_OUT], *expected = &run->options[OPTION_EXPECT];
   for (int i = 0; i < outputs->count; i++) {
     const char *path = path_of(outputs->values[i]);
-    if (!cute_tool_check_output(path, file, run->program, &run->arguments))
+    const CuteInput *saved = find_tensor(run, outputs->values[i]);
+    if (!saved || !cute_tool_check_output(path, file, run->program, &run->arguments, saved))
       return false;
     for (int j = 0; j < expected->count; j++)
       if (!cute_file_check_spares(path, path_of(expected->values[j])))
