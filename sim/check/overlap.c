@@ -3,10 +3,10 @@
 //
 // Those of the same call are known by their footprints. What ran before the call is not known, but
 // it may be the same launch: so a write conflicts with it, and so does a read of what is written.
-#include "sim/check/check.h"
+#include "sim/check/granule.h"
 #include "sim/stream.h"
 
-enum { GRANULE_BYTES = 16, PAGE_GRANULES = 64, PAGE_BYTES = PAGE_GRANULES * GRANULE_BYTES };
+enum { PAGE_GRANULES = 64, PAGE_BYTES = PAGE_GRANULES * GRANULE_BYTES };
 
 // A touch is a set of the first two, or the third.
 enum { WRITES = 1, ATOMIC = 2, EARLY_READ = 4, TOUCH_COUNT };

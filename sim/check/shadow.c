@@ -1,60 +1,15 @@
-// Finds races. Every 16 bytes of memory keep the accesses that a later one may conflict with: the
-// last plain write to each byte, and the reads and atomics since. Those that another access stands
-// for are dropped, and nothing else is, so no race is missed for want of room.
-//
-// A plain store of the value that another has put there is a repeat. It races with everything but
-// the stores of that value, so it is kept like a read, and also meets what the first one replaced.
-#include "sim/check/check.h"
-
-#include <stdlib.h>
+// Finds races, by checking each access against those that its memory keeps.
+#include "sim/check/granule.h"
 
 enum {
-  GRANULE_BYTES = 16,
   PAGE_GRANULES = 128,
   PAGE_BYTES = PAGE_GRANULES * GRANULE_BYTES,
   SHARED_PAGES = SIM_SHARED_END / PAGE_BYTES,
-  SORTED_FROM = 32, // records
 };
-
-typedef struct AccessRecord {
-  Agent agent;
-  uint32_t epoch;
-  int32_t site;
-  uint16_t bytes;  // a mask
-  uint16_t issuer; // rank * MAX_BLOCK_THREADS + thread
-  uint8_t kind, scope;
-  bool is_repeat;
-} AccessRecord;
-
-// What a granule holds besides plain writes.
-enum {
-  HAS_PLAIN_READ = 1,
-  HAS_STRONG_READ = 2,
-  HAS_STRONG_WRITE = 4,
-  HAS_NARROW_SCOPE = 8,
-  HAS_REPEAT = 16
-};
-
-typedef struct Granule {
-  AccessRecord *records;    // the plain writes come first
-  struct Granule *replaced; // by the last plain store of a thread to each byte
-  uint32_t count, capacity;
-  uint16_t written; // a mask
-  uint8_t plain_writes, holds;
-} Granule;
 
 typedef struct SharedShadow {
   Granule *pages[SHARED_PAGES];
 } SharedShadow;
-
-// One access to one granule.
-typedef struct GranuleAccess {
-  const MemoryAccess *access;
-  Thread *thread;
-  HostByte start; // of the granule
-  Granule *granule;
-  AccessRecord record;
-} GranuleAccess;
 
 static Granule *find_granule(Machine *machine, HostByte place) {
   size_t page_size = PAGE_GRANULES * sizeof(Granule);
@@ -73,23 +28,6 @@ static Granule *find_granule(Machine *machine, HostByte place) {
     checker->last_page = page;
   }
   return &checker->last_granules[(uintptr_t)place.host / GRANULE_BYTES % PAGE_GRANULES];
-}
-
-static bool is_plain_write(const AccessRecord *record) {
-  return record->kind == ACCESS_STORE && !record->scope && !record->is_repeat;
-}
-
-static bool holds_record(const Thread *thread, const Clock *clock, const AccessRecord *record) {
-  return cute_clock_get(&thread->machine->checker->clocks, clock, record->agent) >= record->epoch;
-}
-
-static bool is_visible(const AccessRecord *record, const Thread *thread) {
-  return record->agent == agent_of(thread, AGENT_THREAD) ||
-         holds_record(thread, thread->order->known.seen, record);
-}
-
-static bool happened_before(const AccessRecord *record, const Thread *thread) {
-  return is_visible(record, thread) || holds_record(thread, thread->order->known.unscoped, record);
 }
 
 // Two strong accesses do not race if the scope of each includes the other's thread.
@@ -183,145 +121,6 @@ static void check_against(const GranuleAccess *visit, const AccessRecord *other)
   }
 }
 
-static int holding_of(const AccessRecord *record) {
-  if (!record->scope)
-    return record->kind == ACCESS_LOAD ? HAS_PLAIN_READ : record->is_repeat ? HAS_REPEAT : 0;
-  return (record->kind == ACCESS_LOAD ? HAS_STRONG_READ : HAS_STRONG_WRITE) |
-         (record->scope < SCOPE_DEVICE ? HAS_NARROW_SCOPE : 0);
-}
-
-// Whether a record other than a plain write can conflict. If none can, any number of reads, or of
-// atomics, cost nothing to pass.
-static bool may_conflict(const Granule *granule, const AccessRecord *record) {
-  bool writes = record->kind != ACCESS_LOAD;
-  int holds = granule->holds;
-  if (record->is_repeat)
-    return holds & ~HAS_REPEAT;
-  if (!record->scope || (holds | holding_of(record)) & HAS_NARROW_SCOPE)
-    return writes || holds & (HAS_STRONG_WRITE | HAS_REPEAT);
-  return holds & HAS_REPEAT || (writes && holds & HAS_PLAIN_READ);
-}
-
-static void drop_empty(Granule *granule) {
-  uint32_t kept = 0;
-  granule->plain_writes = granule->holds = 0;
-  for (uint32_t i = 0; i < granule->count; i++) {
-    const AccessRecord *record = &granule->records[i];
-    if (!record->bytes)
-      continue;
-    granule->plain_writes += is_plain_write(record);
-    granule->holds |= (uint8_t)holding_of(record);
-    granule->records[kept++] = *record;
-  }
-  granule->count = kept;
-}
-
-static bool are_alike(const AccessRecord *a, const AccessRecord *b) {
-  return a->kind == b->kind && a->scope == b->scope && a->is_repeat == b->is_repeat;
-}
-
-static int compare_records(const void *left, const void *right) {
-  const AccessRecord *a = left, *b = right;
-  uint64_t x[] = {a->agent, a->kind, a->scope, a->bytes, a->epoch, (uint32_t)a->site};
-  uint64_t y[] = {b->agent, b->kind, b->scope, b->bytes, b->epoch, (uint32_t)b->site};
-  for (size_t i = 0; i < sizeof x / sizeof *x; i++)
-    if (x[i] != y[i])
-      return x[i] < y[i] ? -1 : 1;
-  return 0;
-}
-
-// Whatever races with a read also races with a like one that comes after it.
-static void prune(const GranuleAccess *visit) {
-  Granule *granule = visit->granule;
-  AccessRecord *records = granule->records + granule->plain_writes;
-  uint32_t count = granule->count - granule->plain_writes;
-  for (uint32_t i = 0; i < count; i++)
-    if (are_alike(&records[i], &visit->record) && records[i].bytes & visit->record.bytes &&
-        happened_before(&records[i], visit->thread))
-      records[i].bytes &= (uint16_t)~visit->record.bytes;
-  if (count >= SORTED_FROM)
-    qsort(records, count, sizeof *records, compare_records);
-  for (uint32_t i = 0; i + 1 < count; i++)
-    if (records[i].agent == records[i + 1].agent && are_alike(&records[i], &records[i + 1]) &&
-        records[i].epoch <= records[i + 1].epoch)
-      records[i].bytes &= (uint16_t)~records[i + 1].bytes;
-  drop_empty(granule);
-}
-
-static void grow(Pool *pool, Granule *granule) {
-  uint32_t capacity = granule->capacity ? 2 * granule->capacity : 1;
-  granule->records =
-      cute_pool_resize(pool, granule->records, granule->capacity * sizeof(AccessRecord),
-                       capacity * sizeof(AccessRecord));
-  granule->capacity = capacity;
-}
-
-static void make_room(const GranuleAccess *visit) {
-  Granule *granule = visit->granule;
-  if (granule->count < granule->capacity)
-    return;
-  if (granule->count > granule->plain_writes)
-    prune(visit);
-  if (granule->count == granule->capacity || 2 * granule->count > granule->capacity + 1)
-    grow(&visit->thread->machine->pool, granule);
-}
-
-// One record can stand for a run of accesses that an agent makes from one place.
-static bool merges(const Machine *machine, AccessRecord *last, const AccessRecord *record) {
-  if (last->agent != record->agent || !are_alike(last, record))
-    return false;
-  const DecodedSite *sites = machine->launch->program->sites;
-  if (last->epoch == record->epoch && sites[last->site].place == sites[record->site].place)
-    last->bytes |= record->bytes;
-  else if (last->epoch <= record->epoch && !(last->bytes & ~record->bytes))
-    *last = *record;
-  else
-    return false;
-  return true;
-}
-
-static void drop_bytes(Granule *granule, uint16_t bytes) {
-  for (uint32_t i = 0; i < granule->count; i++)
-    granule->records[i].bytes &= (uint16_t)~bytes;
-  drop_empty(granule);
-}
-
-static void keep_replaced(Machine *machine, Granule *granule, uint16_t bytes) {
-  if (granule->replaced)
-    drop_bytes(granule->replaced, bytes);
-  for (uint32_t i = 0; i < granule->count; i++) {
-    AccessRecord record = granule->records[i];
-    record.bytes &= bytes;
-    if (!record.bytes)
-      continue;
-    if (!granule->replaced)
-      granule->replaced = TAKE(machine, Granule, 1);
-    if (granule->replaced->count == granule->replaced->capacity)
-      grow(&machine->pool, granule->replaced);
-    granule->replaced->records[granule->replaced->count++] = record;
-  }
-}
-
-static void remember(const GranuleAccess *visit) {
-  Granule *granule = visit->granule;
-  const AccessRecord *record = &visit->record;
-  bool first_part = is_plain_write(record);
-  if (first_part && agent_kind(record->agent) == AGENT_THREAD)
-    keep_replaced(visit->thread->machine, granule, record->bytes);
-  if (first_part)
-    drop_bytes(granule, record->bytes);
-  uint32_t end = first_part ? granule->plain_writes : granule->count;
-  if (end && merges(visit->thread->machine, &granule->records[end - 1], record))
-    return;
-  make_room(visit);
-  end = first_part ? granule->plain_writes++ : granule->count;
-  if (end < granule->count)
-    granule->records[granule->count] = granule->records[end];
-  granule->records[end] = *record;
-  granule->count++;
-  granule->holds |= (uint8_t)holding_of(record);
-}
-
 static void visit_granule(const GranuleAccess *visit) {
   Granule *granule = visit->granule;
   const AccessRecord *record = &visit->record;
@@ -333,14 +132,15 @@ static void visit_granule(const GranuleAccess *visit) {
     report(visit, NULL, "uninitialized", "which nothing has written", unwritten);
   if (record->kind != ACCESS_LOAD)
     granule->written |= record->bytes;
-  uint32_t end = may_conflict(granule, record) ? granule->count : granule->plain_writes;
+  uint32_t end =
+      cute_granule_may_conflict(granule, record) ? granule->count : granule->plain_writes;
   for (uint32_t i = record->is_repeat ? granule->plain_writes : 0; i < end; i++)
     if (!record->is_repeat || !granule->records[i].is_repeat)
       check_against(visit, &granule->records[i]);
   for (uint32_t i = 0; record->is_repeat && granule->replaced && i < granule->replaced->count; i++)
     check_against(visit, &granule->replaced->records[i]);
   if (visit->access->leaves_record)
-    remember(visit);
+    cute_granule_remember(visit);
 }
 
 // The bytes in which a store repeats a thread's plain store. `stored` starts at the granule's byte
@@ -422,13 +222,6 @@ static void check_exit(Block *block, const AccessRecord *record, uint32_t addres
                       block->id[2]);
 }
 
-static void free_records(Pool *pool, Granule *granule) {
-  cute_pool_give(pool, granule->records, granule->capacity * sizeof(AccessRecord));
-  if (granule->replaced)
-    free_records(pool, granule->replaced);
-  cute_pool_give(pool, granule->replaced, sizeof(Granule));
-}
-
 void cute_shadow_block_end(Block *block) {
   Pool *pool = &block->machine->pool;
   Clock *known = NULL;
@@ -440,7 +233,7 @@ void cute_shadow_block_end(Block *block) {
                    page * PAGE_BYTES + i * GRANULE_BYTES +
                        (uint32_t)__builtin_ctz(granules[i].records[r].bytes),
                    &known);
-      free_records(pool, &granules[i]);
+      cute_granule_release(pool, &granules[i]);
     }
     cute_pool_give(pool, granules, PAGE_GRANULES * sizeof(Granule));
   }
