@@ -14,6 +14,7 @@ typedef struct Generator {
   const CompileRequest *request;
   MlirOperation module;
   const Target *target;
+  PtxasRun *ptxas;
   Artifact *artifact;
   Algebra g;
   MlirLocation location; // of a failure
@@ -22,7 +23,6 @@ typedef struct Generator {
   KernelList list;
   Ops functions; // of the kernels
   Unit device, host;
-  PtxasRun ptxas;
 } Generator;
 
 // The input may be a stage's output that someone has edited, so nothing in it is taken on trust.
@@ -154,7 +154,7 @@ static void start_device_code(Generator *c) {
   image->ptx = cute_codegen_ptx(&c->g, &c->device, c->target, &c->list);
   const char *ptxas = request->product == PRODUCT_PTX ? NULL : cute_toolkit_find_ptxas(c->g.arena);
   if (ptxas)
-    cute_ptxas_start(&c->g, &c->ptxas, ptxas, image, request->line_info);
+    cute_ptxas_start(&c->g, c->ptxas, ptxas, image, request->line_info);
   if (c->g.error)
     c->location = kernel_location(c);
   if (!ptxas && request->product == PRODUCT_CUBIN)
@@ -196,27 +196,27 @@ static void report_on_kernel(Generator *c, int index, const char *log) {
 // kernels are compiled once more, with each piece numbered.
 static void locate_refusal(Generator *c) {
   Algebra again = {.arena = c->g.arena};
-  const char *ptxas = c->ptxas.program;
+  const char *ptxas = c->ptxas->program;
   Ops pieces = cute_inline_ptx_number(again.arena, c->list.module);
   if (pieces.count == 0)
     return;
   DeviceImage image = {.target = c->target->name,
                        .ptx = cute_codegen_ptx(&again, &c->device, c->target, &c->list)};
   cute_unit_close(&c->device);
-  cute_ptxas_close(&c->ptxas);
-  cute_ptxas_start(&again, &c->ptxas, ptxas, &image, false);
+  cute_ptxas_close(c->ptxas);
+  cute_ptxas_start(&again, c->ptxas, ptxas, &image, false);
   if (again.error)
     return;
-  PtxasResult result = cute_ptxas_finish(again.arena, &c->ptxas);
+  PtxasResult result = cute_ptxas_finish(again.arena, c->ptxas);
   int piece = cute_inline_ptx_blame(image.ptx.data, result.line);
   if (piece >= 0 && piece < pieces.count)
     c->location = mlirOperationGetLocation(pieces.items[piece]);
 }
 
 static void finish_device_code(Generator *c) {
-  if (c->g.error || !c->ptxas.process)
+  if (c->g.error || !c->ptxas->ptx)
     return;
-  PtxasResult result = cute_ptxas_finish(c->g.arena, &c->ptxas);
+  PtxasResult result = cute_ptxas_finish(c->g.arena, c->ptxas);
   c->location = kernel_location(c);
   if (result.is_too_old && c->request->product != PRODUCT_CUBIN)
     return; // the driver will assemble the PTX
@@ -264,16 +264,16 @@ static void generate(void *data) {
 }
 
 bool cute_generate_artifact(const CompileRequest *request, MlirOperation module,
-                            const Target *target, Artifact *artifact) {
+                            const Target *target, PtxasRun *ptxas, Artifact *artifact) {
   Generator c = {request,
                  module,
                  target,
+                 ptxas,
                  artifact,
                  .g = {.arena = &artifact->arena},
                  .location = mlirOperationGetLocation(module)};
   if (!cute_arena_guard(&artifact->arena, generate, &c))
     c.g.error = "out of memory";
-  cute_ptxas_close(&c.ptxas);
   cute_unit_close(&c.device);
   cute_unit_close(&c.host);
   if (c.g.error)

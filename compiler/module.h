@@ -5,15 +5,17 @@
 #include "compiler/request.h"
 #include "dialect/target.h"
 #include "layout/int.h"
+#include "passes/codegen/ptxas.h"
 
 #include <mlir-c/IR.h>
 
 // With the dialects registered, and without threads.
 MlirContext cute_context_create(void);
 
-// Describes a module that has passed all stages, and generates its code.
+// Describes a module that has passed all stages, and generates its code. `ptxas` may have been
+// started early, and the caller closes it.
 bool cute_generate_artifact(const CompileRequest *request, MlirOperation module,
-                            const Target *target, Artifact *artifact);
+                            const Target *target, PtxasRun *ptxas, Artifact *artifact);
 
 // The target that was asked for, or else the module's own, or else the default. NULL on failure.
 const Target *cute_choose_target(Algebra *g, MlirOperation module, const char *asked,

@@ -7,6 +7,7 @@
 #include "dialect/dialect.h"
 #include "dialect/glue.h"
 #include "layout/floats.h"
+#include "passes/codegen/toolkit.h"
 #include "passes/pipeline.h"
 #include "passes/walk.h"
 
@@ -110,8 +111,8 @@ static void show_stage(Compile *c, const char *stage) {
   free(text);
 }
 
-static bool compile_module(const CompileRequest *request, MlirOperation module,
-                           Artifact *artifact) {
+static bool compile_module(const CompileRequest *request, MlirOperation module, PtxasRun *ptxas,
+ Artifact *artifact) {
   Compile c = {request, module, artifact, .g = {.arena = &artifact->arena}};
   if (!cute_arena_guard(c.g.arena, prepare, &c))
     c.g.error = "out of memory";
@@ -129,7 +130,7 @@ static bool compile_module(const CompileRequest *request, MlirOperation module,
   if (c.g.error)
     cute_diagnose(mlirLocationUnknownGet(mlirOperationGetContext(module)), SEVERITY_ERROR,
                   c.g.error, NULL);
-  return !c.g.error && cute_generate_artifact(request, module, c.target, artifact);
+  return !c.g.error && cute_generate_artifact(request, module, c.target, ptxas, artifact);
 }
 
 MlirContext cute_context_create(void) {
@@ -140,7 +141,27 @@ MlirContext cute_context_create(void) {
   return context;
 }
 
+typedef struct EarlyStart {
+  const CompileRequest *request;
+  Arena *arena;
+  PtxasRun ptxas;
+} EarlyStart;
+
+static void start_ptxas(void *data) {
+  EarlyStart *early = data;
+  const CompileRequest *request = early->request;
+  if (request->simulate || request->product == PRODUCT_PTX || request->line_info)
+    return;
+  const char *name = request->target ? request->target : request->default_target;
+  const Target *target = cute_target_find(name ? name : CUTE_DEFAULT_TARGET);
+  const char *program = target ? cute_toolkit_find_ptxas(early->arena) : NULL;
+  if (program)
+    cute_ptxas_start_early(&early->ptxas, program, target->name);
+}
+
 bool cute_compile_artifact(const CompileRequest *request, Artifact *artifact) {
+  EarlyStart early = {.request = request, .arena = &artifact->arena};
+  cute_arena_guard(early.arena, start_ptxas, &early);
   // A context never frees a type or an attribute, so one that served many compiles would grow.
   MlirContext context = cute_context_create();
   cute_diagnostics_attach(context, request);
@@ -152,9 +173,10 @@ bool cute_compile_artifact(const CompileRequest *request, Artifact *artifact) {
   bool compiled = false;
   if (!mlirModuleIsNull(module)) {
     mlirContextLoadAllAvailableDialects(context);
-    compiled = compile_module(request, mlirModuleGetOperation(module), artifact);
+    compiled = compile_module(request, mlirModuleGetOperation(module), &early.ptxas, artifact);
     mlirModuleDestroy(module);
   }
+  cute_ptxas_close(&early.ptxas);
   cute_float_modes_restore(modes);
   mlirContextDestroy(context);
   return compiled;

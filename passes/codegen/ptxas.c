@@ -28,18 +28,34 @@ static FILE *create_file(void) {
   return file;
 }
 
-// Returns an errno.
-static int spawn(PtxasRun *run, const char *const *arguments) {
+static void close_file(FILE **file) {
+  if (*file)
+    fclose(*file);
+  *file = NULL;
+}
+
+// Starts the process on the PTX behind the descriptor `input`. Returns an errno.
+static int spawn(PtxasRun *run, int input, bool line_info) {
+  close_file(&run->log);
+  close_file(&run->cubin);
+  run->log = create_file();
+  run->cubin = create_file();
+  if (!run->log || !run->cubin)
+    return errno;
   posix_spawn_file_actions_t actions;
   int error = posix_spawn_file_actions_init(&actions);
   if (error)
     return error;
-  const int copies[][2] = {{fileno(run->log), STDOUT_FILENO},
+  // The input goes first, since its descriptor may be one of the others' targets.
+  const int copies[][2] = {{input, PTX_DESCRIPTOR},
+                           {fileno(run->log), STDOUT_FILENO},
                            {fileno(run->log), STDERR_FILENO},
-                           {fileno(run->ptx), PTX_DESCRIPTOR},
                            {fileno(run->cubin), CUBIN_DESCRIPTOR}};
   for (size_t i = 0; !error && i < sizeof copies / sizeof *copies; i++)
     error = posix_spawn_file_actions_adddup2(&actions, copies[i][0], copies[i][1]);
+  const char *arguments[] = {run->program, "--verbose", "--gpu-name", run->target,
+                             "/dev/fd/3",  "-o",        "/dev/fd/4",  line_info ? "-lineinfo" : NULL,
+                             NULL};
   pid_t process = 0;
   if (!error)
     error = posix_spawnp(&process, run->program, &actions, NULL, (char *const *)arguments, environ);
@@ -48,21 +64,29 @@ static int spawn(PtxasRun *run, const char *const *arguments) {
   return error;
 }
 
+void cute_ptxas_start_early(PtxasRun *run, const char *program, const char *target) {
+  *run = (PtxasRun){.program = program, .target = target, .is_early = true};
+  if (!cute_feed_open(&run->feed) || spawn(run, run->feed.ends[0], false) != 0)
+    cute_ptxas_close(run);
+}
+
 void cute_ptxas_start(Algebra *g, PtxasRun *run, const char *program, const DeviceImage *image,
                       bool line_info) {
   if (g->error)
     return;
+  // For line information ptxas reads its input twice.
+  if (!run->is_early || line_info || strcmp(run->target, image->target) != 0 ||
+      !cute_feed_finish(&run->feed, image->ptx))
+    cute_ptxas_close(run);
   run->program = program;
+  run->target = image->target;
   run->ptx = create_file();
-  run->log = create_file();
-  run->cubin = create_file();
-  bool ready = run->ptx && run->log && run->cubin &&
+  bool ready = run->ptx &&
                fwrite(image->ptx.data, 1, image->ptx.size, run->ptx) == image->ptx.size &&
                fflush(run->ptx) == 0;
-  const char *arguments[] = {program,     "--verbose", "--gpu-name", image->target,
-                             "/dev/fd/3", "-o",        "/dev/fd/4",  line_info ? "-lineinfo" : NULL,
-                             NULL};
-  int error = ready ? spawn(run, arguments) : errno;
+  int error = ready ? 0 : errno;
+  if (ready && !run->is_early)
+    error = spawn(run, fileno(run->ptx), line_info);
   if (error)
     cute_fail(g, "cannot run '%s': %s", program, strerror(error));
 }
@@ -78,9 +102,9 @@ static int wait_for(PtxasRun *run) {
 
 static Bytes read_file(Arena *arena, FILE *file) {
   struct stat about;
-  size_t size = fstat(fileno(file), &about) == 0 ? (size_t)about.st_size : 0;
+  size_t size = file && fstat(fileno(file), &about) == 0 ? (size_t)about.st_size : 0;
   char *data = CUTE_NEW(arena, char, size + 1);
-  return (Bytes){data, pread(fileno(file), data, size, 0) == (ssize_t)size ? size : 0};
+  return (Bytes){data, size && pread(fileno(file), data, size, 0) == (ssize_t)size ? size : 0};
 }
 
 static const char *next_line(const char *text) {
@@ -131,6 +155,10 @@ static void read_complaints(Arena *arena, const PtxasRun *run, PtxasResult *resu
 
 PtxasResult cute_ptxas_finish(Arena *arena, PtxasRun *run) {
   int status = wait_for(run);
+  // The pipe may be to blame, as with a script that looks at the input before ptxas does.
+  if (run->is_early && (status != 0 || !read_file(arena, run->cubin).size) &&
+      spawn(run, fileno(run->ptx), false) == 0)
+    status = wait_for(run);
   PtxasResult result = {.log = read_file(arena, run->log).data};
   Bytes cubin = read_file(arena, run->cubin);
   if (status == 0 && cubin.size) {
@@ -154,10 +182,10 @@ void cute_ptxas_close(PtxasRun *run) {
     kill(run->process, SIGKILL);
     wait_for(run);
   }
-  FILE *files[] = {run->ptx, run->log, run->cubin};
-  for (size_t i = 0; i < sizeof files / sizeof *files; i++)
-    if (files[i])
-      fclose(files[i]);
+  cute_feed_close(&run->feed);
+  close_file(&run->ptx);
+  close_file(&run->log);
+  close_file(&run->cubin);
   *run = (PtxasRun){0};
 }
 

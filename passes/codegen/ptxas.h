@@ -3,6 +3,7 @@
 #define CUTE_PASSES_CODEGEN_PTXAS_H
 
 #include "layout/int.h"
+#include "passes/codegen/feed.h"
 #include "runtime/artifact.h"
 
 #include <stdio.h>
@@ -10,11 +11,17 @@
 
 // A zeroed run has not started.
 typedef struct PtxasRun {
-  const char *program;
+  const char *program, *target;
   pid_t process;
   FILE *ptx, *log, *cubin; // files without names, so nothing stays behind
+  bool is_early;           // the process was started before there was PTX, and reads it from `feed`
+  Feed feed;
 } PtxasRun;
 
+// ptxas takes some 10 ms to set itself up before it reads its input, and can spend them while the
+// PTX is being written. This starts it for the likely target, or does nothing if it cannot.
+void cute_ptxas_start_early(PtxasRun *run, const char *program, const char *target);
+// Gives the image to the early process if that suits it, and else to a new one.
 void cute_ptxas_start(Algebra *g, PtxasRun *run, const char *program, const DeviceImage *image,
                       bool line_info);
 
