@@ -106,6 +106,7 @@ def benchmarks(prefix: Path) -> dict[str, Callable[[], None]]:
         "compile_memory": partial(compile_memory, prefix),
         "simulator": partial(run_script, "simulator.py", *tools),
         "lowering_scale": partial(run_script, "lowering_scale.py", *tools),
+        "large_inputs": partial(run_script, "large_inputs.py", *tools),
     }
 
 

@@ -55,8 +55,8 @@ def gemm_operands() -> list[cute.Tensor]:
 
 ROWS, COLUMNS = "?x?xf16:strides=(?{div=8},1)", "?x?xf16:strides=(1,?{div=8})"
 CASES = [
-    Case("add", ["8192x8192xf32"] * 3, add_operands, "compile_add", 0.9, 100),
-    Case("gemm_sm90", [ROWS, COLUMNS, ROWS], gemm_operands, "compile_matmul", 0.75, 300),
+    Case("add", ["8192x8192xf32"] * 3, add_operands, "compile_add", 0.45, 100),
+    Case("gemm_sm90", [ROWS, COLUMNS, ROWS], gemm_operands, "compile_matmul", 0.5, 300),
 ]
 
 

@@ -7,16 +7,14 @@ Exits 3 if the ratio of the times, or that of the added memory, is above the goa
 """
 
 import argparse
-import os
-import subprocess
 import sys
 import tempfile
 from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
 
 from figures import MISSED, record_cost
+from processes import Cost, run
 
 GOAL = 12.0
 JUDGED = ("time, ms", "added memory, MiB")
@@ -58,21 +56,6 @@ MODULES: dict[str, Callable[[int], str]] = {
     "one function": one_function,
     "ten ops a function": many_functions,
 }
-
-
-@dataclass(frozen=True)
-class Cost:
-    seconds: float
-    mebibytes: float
-
-
-def run(command: list[str]) -> Cost:
-    """The processor time and the peak resident memory of one process."""
-    with subprocess.Popen(command) as process:
-        _, status, usage = os.wait4(process.pid, 0)
-    if status != 0:
-        sys.exit(f"failed: {' '.join(command)}")
-    return Cost(usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024)
 
 
 def measure(opt: Path, module: Callable[[int], str], runs: int, folder: Path) -> list[Cost]:

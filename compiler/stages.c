@@ -112,7 +112,7 @@ static void show_stage(Compile *c, const char *stage) {
 }
 
 static bool compile_module(const CompileRequest *request, MlirOperation module, PtxasRun *ptxas,
- Artifact *artifact) {
+                           Artifact *artifact) {
   Compile c = {request, module, artifact, .g = {.arena = &artifact->arena}};
   if (!cute_arena_guard(c.g.arena, prepare, &c))
     c.g.error = "out of memory";

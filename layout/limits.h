@@ -1,5 +1,6 @@
 // The limits on cute values. They hold for text and for whatever an op builds, and going past one
 // is an error. Integers are signed and have 64 bits, or 32 in a dynamic leaf of that width.
+// docs/limits.md states these and all others.
 #ifndef CUTE_LAYOUT_LIMITS_H
 #define CUTE_LAYOUT_LIMITS_H
 

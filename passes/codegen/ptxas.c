@@ -53,9 +53,10 @@ static int spawn(PtxasRun *run, int input, bool line_info) {
                            {fileno(run->cubin), CUBIN_DESCRIPTOR}};
   for (size_t i = 0; !error && i < sizeof copies / sizeof *copies; i++)
     error = posix_spawn_file_actions_adddup2(&actions, copies[i][0], copies[i][1]);
-  const char *arguments[] = {run->program, "--verbose", "--gpu-name", run->target,
-                             "/dev/fd/3",  "-o",        "/dev/fd/4",  line_info ? "-lineinfo" : NULL,
-                             NULL};
+  const char *arguments[] = {
+      run->program, "--verbose", "--gpu-name", run->target,
+      "/dev/fd/3",  "-o",        "/dev/fd/4",  line_info ? "-lineinfo" : NULL,
+      NULL};
   pid_t process = 0;
   if (!error)
     error = posix_spawnp(&process, run->program, &actions, NULL, (char *const *)arguments, environ);
