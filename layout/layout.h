@@ -44,6 +44,10 @@ Layout cute_layout_identity(Algebra *g, const Tuple *shape);
 Layout cute_layout_ordered(Algebra *g, const Tuple *shape, const Tuple *order);
 // Compact, with modes in the order of a's strides, dynamic ones last. A static stride 0 stays.
 Layout cute_layout_like(Algebra *g, Layout a);
+// Compact, with the first mode fastest and the others in the order of their strides.
+Layout cute_layout_for_fragment(Algebra *g, Layout a);
+// Extent 1 in each leaf where `strides`, which is congruent to `a`, has a static 0.
+Layout cute_layout_filter_zeros(Algebra *g, Layout a, const Tuple *strides);
 Layout cute_layout_flatten(Algebra *g, Layout a);
 // Modes `begin` to `end`, exclusive, become one.
 Layout cute_layout_group(Algebra *g, Layout a, int begin, int end);
@@ -76,6 +80,10 @@ Layout cute_layout_complement(Algebra *g, Layout a, const Tuple *cotarget);
 Layout cute_layout_right_inverse(Algebra *g, Layout a);
 // a(L(a(i))) = a(i), and so L(a(i)) = i if `a` is injective.
 Layout cute_layout_left_inverse(Algebra *g, Layout a);
+// The indices at which both take the offsets 0, 1, 2 and so on.
+Layout cute_layout_max_common(Algebra *g, Layout a, Layout b);
+// The greatest n such that the offsets are known to come in runs of n that start at multiples of n.
+int64_t cute_layout_max_alignment(Algebra *g, Layout a);
 // The same memory, counted in items of `new_bits` instead of `old_bits`.
 Layout cute_layout_recast(Algebra *g, Layout a, int64_t new_bits, int64_t old_bits);
 

@@ -159,8 +159,11 @@ static Value parse_pointer(Scanner *s, bool *more) {
     cute_scan_expect(s, ">");
     *more = cute_scan_accept(s, ",");
   }
-  if (*more && cute_scan_swizzle(s, &pointer.swizzle))
+  if (*more && cute_scan_swizzle(s, &pointer.swizzle)) {
+    if (cute_scan_keyword(s, "o"))
+      pointer.tuple = parse_quoted_literal(s, KIND_INT_TUPLE).tuple;
     *more = cute_scan_accept(s, ",");
+  }
   return pointer;
 }
 

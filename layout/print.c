@@ -210,6 +210,10 @@ static void put_iterator(TextPrinter *p, const Value *iterator) {
     put(p, ", ");
     put_swizzle(p, iterator->swizzle);
   }
+  if (iterator->tuple) {
+    put(p, " o ");
+    put_quoted_literal(p, &(Value){.kind = KIND_INT_TUPLE, .tuple = iterator->tuple});
+  }
 }
 
 static void put_type(TextPrinter *p, const Value *type) {

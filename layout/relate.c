@@ -11,8 +11,9 @@ static bool has_handle(Kind kind) {
 
 // The parts of a value, in the order of its text.
 static bool has_inner(Kind kind) { return kind == KIND_COMPOSED_LAYOUT || kind == KIND_TENSOR; }
-static bool has_tuple(Kind kind) {
-  return cute_kind_is_tuple(kind) || kind == KIND_COMPOSED_LAYOUT;
+static bool has_tuple(const Value *v) {
+  return cute_kind_is_tuple(v->kind) || v->kind == KIND_COMPOSED_LAYOUT ||
+         (v->kind == KIND_POINTER && v->tuple);
 }
 static bool has_layout(Kind kind) { return kind == KIND_LAYOUT || has_inner(kind); }
 static int field_count(const Value *v) { return cute_kind_is_record(v->kind) ? v->field_count : 0; }
@@ -52,7 +53,7 @@ static void value_slots(Slots *slots, const Value *value) {
   slots->count += has_handle(value->kind);
   if (has_inner(value->kind))
     value_slots(slots, value->inner);
-  if (has_tuple(value->kind))
+  if (has_tuple(value))
     tuple_slots(slots, value->tuple);
   if (has_layout(value->kind))
     tile_slots(slots, cute_tile_of_layout(value->layout));
@@ -132,7 +133,7 @@ static bool details_relate(Relation relation, const Value *a, const Value *b) {
   case KIND_TILE: return tiles_relate(relation, a->tile, b->tile);
   case KIND_SWIZZLE: return same_swizzle(a->swizzle, b->swizzle);
   case KIND_POINTER:
-    return a->element == b->element && a->space == b->space &&
+    return a->element == b->element && a->space == b->space && !a->tuple == !b->tuple &&
            same_swizzle(a->swizzle, b->swizzle) &&
            (relation == RELATION_STRUCTURE || a->alignment == b->alignment ||
             (relation == RELATION_ADMITS && a->alignment < b->alignment));
@@ -160,7 +161,7 @@ static bool values_relate(Relation relation, const Value *a, const Value *b) {
         !values_relate(relation, a->fields[i].value, b->fields[i].value))
       return false;
   return (!has_inner(kind) || values_relate(relation, a->inner, b->inner)) &&
-         (!has_tuple(kind) || tuples_relate(relation, a->tuple, b->tuple)) &&
+         (!has_tuple(a) || tuples_relate(relation, a->tuple, b->tuple)) &&
          (!has_layout(kind) || layouts_relate(relation, a->layout, b->layout));
 }
 
@@ -223,7 +224,7 @@ static const Value *zip_values(Zip *zip, const Value *a, const Value *b) {
   zip->node(zip, &result, b);
   if (has_inner(a->kind))
     result.inner = zip_values(zip, a->inner, b->inner);
-  if (has_tuple(a->kind))
+  if (has_tuple(a))
     result.tuple = zip_tuples(zip, a->tuple, b->tuple);
   if (has_layout(a->kind))
     result.layout = zip_layouts(zip, a->layout, b->layout);

@@ -18,7 +18,8 @@ typedef enum Kind {
   KIND_LAYOUT,          // layout<"(4,8):(1,4)">
   KIND_COMPOSED_LAYOUT, // composed_layout<"S<3,4,3> o 0 o (8,64):(64,1)">
   KIND_SWIZZLE,         // swizzle<"S<3,4,3>">
-  KIND_POINTER,         // ptr<f16, smem, align<1024>, S<3,4,3>>; align and swizzle are optional
+  KIND_POINTER,         // ptr<f16, smem, align<1024>, S<3,4,3>>; align and swizzle are optional;
+                        // ptr<f16, smem, align<16>, S<3,4,3> o "?"> is swizzled from its origin
   KIND_TENSOR,          // tensor<f32, gmem, align<16>, "(?,64):(64,1)">, with a pointer's parts;
                         // tensor<coord<"(?,0)">, "(4,4):(1@0,1@1)">
   KIND_TENSOR_MAP,      // tensor_map: the address of a TMA descriptor
@@ -51,7 +52,9 @@ typedef struct Field {
 
 struct Value {
   Kind kind;
-  const Tuple *tuple; // the four tuple kinds; a composed layout's offset
+  // The four tuple kinds; a composed layout's offset. A swizzled pointer may have an integer here:
+  // its address is then `handle` plus the swizzle of that many bytes.
+  const Tuple *tuple;
   Tile tile;          // tile
   Layout layout;      // layout, tensor; the B of a composed layout "A o offset o B"
   const Value *inner; // a composed layout's A; a tensor's iterator: a pointer or an int_tuple

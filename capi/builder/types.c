@@ -65,6 +65,8 @@ static void describe_pointer(TypeDraft *d, const Value *pointer) {
   d->type->alignment = pointer->alignment;
   if (pointer->swizzle.bits)
     add_new_part(d, "swizzle", (Value){.kind = KIND_SWIZZLE, .swizzle = pointer->swizzle});
+  if (pointer->tuple)
+    add_new_part(d, "offset", (Value){.kind = KIND_INT_TUPLE, .tuple = pointer->tuple});
 }
 
 static void describe(TypeDraft *d, const Value *value) {

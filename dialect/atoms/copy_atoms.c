@@ -16,7 +16,8 @@ typedef struct AtomRow AtomRow;
 typedef struct Atom {
   const AtomRow *row;
   Element element;
-  int bits; // that one thread's registers hold, or that one thread moves
+  int bits;          // that one thread's registers hold, or that one thread moves; 0 for any number
+  const char *cache; // NULL without a hint
 } Atom;
 
 typedef enum Family { PLAIN, ASYNC, MATRIX } Family;
@@ -51,7 +52,8 @@ static Atom make_atom(Algebra *g, const char *name, Element element, int64_t bit
     cute_fail(g, "there is no copy atom '%s'; there are %s", name, names);
   else if (row->family != PLAIN && least < 32)
     least = 32;
-  if (!g->error && (bits < least || bits > WIDEST || (bits & (bits - 1))))
+  if (!g->error && (bits || row->family != PLAIN) &&
+      (bits < least || bits > WIDEST || (bits & (bits - 1))))
     cute_fail(g, "%s moves a power of two from %d to %d bits of %s, but got %" PRId64, name, least,
               WIDEST, cute_elements[element].name, bits);
   if (!g->error && row->family == MATRIX &&
@@ -60,15 +62,42 @@ static Atom make_atom(Algebra *g, const char *name, Element element, int64_t bit
               *row->variant ? "16" : "at most 32", cute_elements[element].name);
   if (!g->error && row->family == MATRIX && element == ELEMENT_BOOL)
     cute_fail(g, "%s moves whole registers, and i1 is not packed in those: recast it to i8", name);
-  return g->error ? (Atom){rows, ELEMENT_I32, 32} : (Atom){row, element, (int)bits};
+  return g->error ? (Atom){rows, ELEMENT_I32, 32, NULL} : (Atom){row, element, (int)bits, NULL};
+}
+
+static Atom with_cache(Algebra *g, Atom atom, const Value *cache) {
+  static const char *const hints[][6] = {
+      [PLAIN] = {"evict_normal", "evict_first", "evict_last", "evict_unchanged", "no_allocate"},
+      [ASYNC] = {"always", "global"},
+      [MATRIX] = {NULL}};
+  const char *names = "";
+  for (const char *const *hint = hints[atom.row->family]; cache && *hint; hint++) {
+    if (cache->kind == KIND_STRING && strcmp(*hint, cache->text) == 0)
+      atom.cache = *hint;
+    names = cute_arena_format(g->arena, "%s%s%s", names, *names ? ", " : "", *hint);
+  }
+  if (cache && !atom.cache)
+    cute_fail(g, "%s has no cache hint %s; it has %s", atom.row->name,
+              cache->kind == KIND_STRING ? cache->text : cute_type_text(g, cache),
+              *names ? names : "none");
+  else if (cache && strcmp(atom.cache, "global") == 0 && atom.bits != WIDEST)
+    cute_fail(g, "only a copy of %d bits can go past the L1 cache, but this has %d", WIDEST,
+              atom.bits);
+  return atom;
+}
+
+static int unit_of(Atom atom) {
+  return atom.bits ? atom.bits / cute_elements[atom.element].bits : 1;
 }
 
 static Atom atom_of(Algebra *g, const Value *record) {
   if (cute_value_field(record, "map"))
     cute_fail(g, "a TMA atom goes with cute.tma_load and cute.tma_store");
-  return make_atom(g, cute_record_field(g, record, "name", KIND_STRING)->text,
-                   cute_record_field(g, record, "element", KIND_TYPE)->element,
-                   cute_record_int(g, record, "bits"));
+  const Value *bits = cute_record_field(g, record, "bits", KIND_INT_TUPLE);
+  Atom atom = make_atom(g, cute_record_field(g, record, "name", KIND_STRING)->text,
+                        cute_record_field(g, record, "element", KIND_TYPE)->element,
+                        cute_value_static_int(g, bits, "the number of bits"));
+  return with_cache(g, atom, cute_value_field(record, "cache"));
 }
 
 bool cute_copy_atom_stores(Algebra *g, const Value *atom) {
@@ -93,18 +122,23 @@ void cute_rule_make_copy_atom(Call *call) {
   const Value *bits = cute_call_optional(call, 2);
   Atom atom = make_atom(g, call->operands[0]->text, call->operands[1]->element,
                         bits ? cute_value_static_int(g, bits, "the number of bits") : WIDEST);
+  const Value *cache = cute_call_optional(call, 3);
+  atom = with_cache(g, atom, cache);
   if (atom.row->instruction)
     cute_instruction_find(call, atom.row->instruction);
-  Layout src = cute_layout_spelled(g, "(1,%d):(0,1)", atom.bits / cute_elements[atom.element].bits);
+  Layout src = cute_layout_spelled(g, "(1,%d):(0,1)", unit_of(atom));
   Layout dst = src;
   if (atom.row->family == MATRIX)
     matrix_layouts(g, atom, atom.row->to == SPACE_RMEM ? &src : &dst,
                    atom.row->to == SPACE_RMEM ? &dst : &src);
-  cute_call_return(
-      call, RECORD(g, KIND_COPY_ATOM, {"name", cute_value_of_string(g, atom.row->name)},
-                   {"element", cute_value_of_type(g, atom.element)},
-                   {"bits", cute_value_of_int(g, cute_int(atom.bits))},
-                   {"src", cute_value_of_layout(g, src)}, {"dst", cute_value_of_layout(g, dst)}));
+  Field fields[] = {{"name", cute_value_of_string(g, atom.row->name)},
+                    {"element", cute_value_of_type(g, atom.element)},
+                    {"bits", cute_value_of_int(g, cute_int(atom.bits))},
+                    {"src", cute_value_of_layout(g, src)},
+                    {"dst", cute_value_of_layout(g, dst)},
+                    {"cache", cache}};
+  int count = (int)(sizeof fields / sizeof *fields) - !cache;
+  cute_call_return(call, cute_record_make(g, KIND_COPY_ATOM, count, fields));
 }
 
 // ---- Copying
@@ -121,6 +155,8 @@ static void check_side(Algebra *g, Atom atom, const Value *tensor, const char *n
   if (space != SPACE_GENERIC && actual != space)
     cute_fail(g, "%s needs '%s' in %s, but it is in %s", atom.row->name, name,
               cute_space_names[space], cute_space_names[pointer->space]);
+  if (!bits)
+    return;
   int element_bits = cute_elements[atom.element].bits;
   int size = cute_tensor_static_size(g, tensor, name);
   if (!g->error && size * element_bits % bits)
@@ -186,7 +222,8 @@ static void copy_async(Call *call, Atom atom, Copy copy, const InstructionRow *i
                    : leading_bytes(g, mask + i, unit, bits / 8);
     operands[2] = cute_build_leaf(b, on, fills ? 32 : 1);
     // Only 16 bytes can go past the L1 cache.
-    const char *cache = atom.bits == WIDEST ? "cg" : "ca";
+    bool bypasses = atom.cache ? strcmp(atom.cache, "global") == 0 : atom.bits == WIDEST;
+    const char *cache = bypasses ? "cg" : "ca";
     const char *bytes = cute_arena_format(g->arena, "%d", atom.bits / 8);
     cute_build_instruction(
         b, instruction, (Ptx){.pieces = {cache, bytes}, .operands = operands, .operand_count = 3});
@@ -248,7 +285,7 @@ void cute_copy_with_atom(Call *call, Copy copy) {
   if (g->error)
     return;
   if (row->family == PLAIN)
-    cute_copy_plain(call, copy, atom.bits / 8);
+    cute_copy_plain(call, copy, atom.bits / 8, atom.cache);
   else
     (is_matrix ? copy_matrices : copy_async)(call, atom, copy,
                                              cute_instruction_find(call, row->instruction));

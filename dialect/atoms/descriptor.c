@@ -9,7 +9,10 @@
 
 enum { LINES = 8, UNIT = 16, ADDRESS_MASK = 0x3FFFF };
 
-int cute_hardware_swizzle(Algebra *g, Swizzle swizzle, const char *name) {
+int cute_hardware_swizzle(Algebra *g, const Value *pointer, const char *name) {
+  Swizzle swizzle = pointer->swizzle;
+  if (pointer->tuple)
+    cute_fail(g, "the hardware swizzles addresses, but the swizzle of '%s' is relative", name);
   if (swizzle.bits && (swizzle.bits > 3 || swizzle.base != 4 || swizzle.shift != 3))
     cute_fail(
         g,
@@ -43,7 +46,7 @@ MatrixFormat cute_matrix_format(Algebra *g, const Value *tensor, int rows, int k
                                 const char *name) {
   const Value *pointer = tensor->inner;
   Layout layout = cute_layout_mode(g, tensor->layout, 0);
-  MatrixFormat format = {.swizzle_bits = cute_hardware_swizzle(g, pointer->swizzle, name)};
+  MatrixFormat format = {.swizzle_bits = cute_hardware_swizzle(g, pointer, name)};
   if (pointer->space != SPACE_SMEM || pointer->alignment < UNIT ||
       !cute_layout_is_static(tensor->layout))
     cute_fail(g,

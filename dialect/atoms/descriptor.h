@@ -19,6 +19,6 @@ MlirValue cute_matrix_descriptor(Call *call, const Value *tensor, MatrixFormat f
 
 // The bits of a swizzle that TMA and wgmma have: 1, 2 or 3 for rows of 32, 64 or 128 bytes, and 0
 // for none. Fails for any other.
-int cute_hardware_swizzle(Algebra *g, Swizzle swizzle, const char *name);
+int cute_hardware_swizzle(Algebra *g, const Value *pointer, const char *name);
 
 #endif

@@ -52,7 +52,7 @@ Box cute_tma_box(Algebra *g, const Value *tile, int rank) {
   enum { LONGEST = 256, MOST_BYTES = 1 << 18 };
   Box box = {.rank = rank, .size = 1};
   int bytes = cute_elements[tile->inner->element].bits / 8;
-  box.swizzle_bits = cute_hardware_swizzle(g, tile->inner->swizzle, "the tile");
+  box.swizzle_bits = cute_hardware_swizzle(g, tile->inner, "the tile");
   if (rank > TMA_MODES || cute_layout_rank(tile->layout) > rank)
     cute_fail(g, "TMA takes tensors of up to %d modes and tiles of no more, but got %d and %d",
               TMA_MODES, rank, cute_layout_rank(tile->layout));

@@ -124,6 +124,45 @@ def : NvidiaOp<"flatten", [Operand<"input", AnyOf<[AnyTuple, Tile, AnyLayout, Te
   }];
 }
 
+def : Op<"filter_zeros", [Operand<"input", AnyOf<[AnyLayout, Tensor]>>,
+                          Optional<"strides", Stride>]> {
+  let summary = "Leaves out what a stride of 0 repeats.";
+  let precondition = "`strides`, by default the input's own, has the structure of its shape.";
+  let result = [{ The input, with extent 1 in each leaf where `strides` has a static 0. }];
+  let example = [{ cute.print(filter_zeros("(4,(2,3)):(1,(0,4))")) }];
+  let output = [{ (4,(1,3)):(1,(0,4)) }];
+}
+
+def : Op<"fragment_layout", [Operand<"input", AnyOf<[AnyLayout, Tensor]>>]> {
+  let summary = "The layout of registers for a thread's part of a tensor, as CuTe chooses it.";
+  let precondition = "The shape is static.";
+  let result = [{
+    A compact layout of the same shape. Its first mode is fastest, and keeps a stride of 0. The
+    other modes follow in the order of their strides, with dynamic ones last.
+  }];
+  let example = [{ cute.print(fragment_layout("(2,3,4):(1000,40,1)")) }];
+  let output = [{ (2,3,4):(1,8,2) }];
+}
+
+def : Op<"max_alignment", [Operand<"layout", AnyLayout>]> {
+  let summary = "The longest runs of adjacent offsets that a layout consists of, each aligned to its length.";
+  let precondition = "The strides are integers, and the first part of a composed layout is a swizzle.";
+  let result = [{ A static number of elements, as far as the type tells. }];
+  let example = [{ cute.print(max_alignment("(16,4):(1,24)")) }];
+  let output = [{ 8 }];
+}
+
+def : Op<"max_common_layout", [Operand<"a", Layout>, Operand<"b", Layout>]> {
+  let summary = "The indices at which two layouts both take the offsets 0, 1, 2 and so on.";
+  let precondition = "The two compose, as `a` after the right inverse of `b`.";
+  let result = [{
+    A layout `R` with `a(R(i)) = b(R(i)) = i`. Its size is the longest vector that a copy between
+    the two can use.
+  }];
+  let example = [{ cute.print(max_common_layout("(4,8):(1,4)", "(4,8):(1,16)")) }];
+  let output = [{ 4:1 }];
+}
+
 def : NvidiaOp<"group_modes", [Operand<"input", AnyOf<[AnyLayout, Tensor]>>]> {
   let parameters = Integers<["begin", "end"]>;
   let summary = "Nests a run of modes into one.";

@@ -53,10 +53,12 @@ def : Op<"fill", [Operand<"tensor", Tensor>,
 
 def : Op<"make_copy_atom", [Operand<"name", String>,
                             Operand<"type", Type>,
-                            Optional<"bits", IntTuple>]> {
+                            Optional<"bits", IntTuple>,
+                            Optional<"cache", String>]> {
   let summary = "One copy instruction.";
   let description = [{
-    `bits` is what one thread moves, 128 by default.
+    `bits` is what one thread moves, 128 by default. A `universal` atom of 0 bits takes one element
+    at a time, and joins them into accesses as wide as layout and alignment prove safe.
 
     | Name | Moves | Bits |
     |---|---|---|
@@ -65,6 +67,11 @@ def : Op<"make_copy_atom", [Operand<"name", String>,
     | `cp_async_zfill` | the same, writing zeros outside the predicate | 32 to 128 |
     | `ldmatrix`, `ldmatrix_trans` | `smem` to registers, for a warp | 32 for each 8x8 matrix |
     | `stmatrix`, `stmatrix_trans` | registers to `smem`, from sm_90 | 32 for each 8x8 matrix |
+
+    `cache` is a hint. For `cp_async` it is `always`, to keep the data in the L1 cache too, or
+    `global`, which is the default for 128 bits and needs those. For what a `universal` atom reads
+    and writes in `gmem`, it is L1's `evict_normal`, `evict_first`, `evict_last`, `evict_unchanged`
+    or `no_allocate`.
   }];
   let precondition = [{
     The target has the instruction. A transposing atom moves 16-bit elements.

@@ -47,9 +47,18 @@ def : Op<"assume_aligned", [Operand<"input", AnyOf<[Pointer, Tensor]>>,
 }
 
 def : Op<"make_tensor", [Operand<"iterator", AnyOf<[Pointer, IntTuple]>>,
-                         Operand<"layout", AnyOf<[Layout, Shape, ComposedLayout]>>]> {
+                         Operand<"layout", AnyOf<[Layout, Shape, ComposedLayout]>>,
+                         Optional<"relative", Bool>]> {
   let summary = "A tensor from an iterator and a layout.";
-  let precondition = [{ For a swizzled layout, the pointer is aligned to the swizzle's period. }];
+  let description = [{
+    With `relative = true`, a swizzle counts from the pointer, wherever that is. `get_iterator` and
+    `get_layout` then give a plain pointer and a composed layout, also of any part of the tensor.
+    TMA and wgmma do not take such a tensor.
+  }];
+  let precondition = [{
+    For a swizzled layout, the pointer has no swizzle. Unless `relative` is true, it is aligned to
+    the swizzle's period.
+  }];
   let result = [{
     A tensor. A shape stands for its compact layout. The swizzle of a composed layout moves to the
     pointer, where it acts on byte addresses.
@@ -57,8 +66,25 @@ def : Op<"make_tensor", [Operand<"iterator", AnyOf<[Pointer, IntTuple]>>,
   let example = [{
     %t = cute.make_tensor(100, "(4,2):(2,1)")
     cute.print(%t[3, 1])
+    %data = cute.get_iterator(make_fragment(64, f32))
+    %swizzled = cute.make_tensor(%data, "S<3,0,3> o 0 o (8,8):(8,1)", relative = true)
+    cute.print(get_layout(%swizzled[2, _]))
   }];
-  let output = [{ 107 }];
+  let output = [{
+    107
+    S<3,0,3> o 16 o (8):(1)
+  }];
+}
+
+def : Op<"with_swizzle", [Operand<"pointer", Pointer>, Optional<"swizzle", Swizzle>]> {
+  let summary = "A pointer with another swizzle of its byte addresses, or with none.";
+  let precondition = [{ The swizzle moves whole elements. }];
+  let result = [{ A pointer to the same address, as that is before any swizzle. }];
+  let example = [{
+    %pointer = cute.with_swizzle(int_to_ptr(128, f16), "S<3,4,3>")
+    cute.print((ptr_to_int(%pointer), ptr_to_int(with_swizzle(%pointer))))
+  }];
+  let output = [{ (144,128) }];
 }
 
 def : Op<"get_iterator", [Operand<"tensor", Tensor>]> {
@@ -93,13 +119,15 @@ def : Op<"make_identity_tensor", [Operand<"shape", AnyOf<[Shape, Tensor]>>]> {
   let output = [{ (3,1) }];
 }
 
-def : Op<"make_fragment", [Operand<"layout", AnyOf<[Shape, Layout]>>, Operand<"type", Type>]> {
+def : Op<"make_fragment", [Operand<"layout", AnyOf<[Shape, Layout]>>,
+                           Operand<"type", Type>,
+                           Optional<"align", IntTuple>]> {
   let effect = Reads;
   let summary = "A new tensor in registers.";
   let precondition = [{
     The layout is static, with no negative stride and at most 4096 elements.
   }];
-  let result = [{ An `rmem` tensor with undefined elements. }];
+  let result = [{ An `rmem` tensor with undefined elements, aligned to at least 16 bytes. }];
   let example = [{
     %t = cute.make_fragment((4, 2), f32)
     cute.print(get_layout(%t))

@@ -21,6 +21,7 @@ typedef struct AccessPlan {
   const Value *pointer;
   const Int *mask, *needed;
   int most_bytes;
+  const char *eviction;
   int size, count;
   ElementOffset *spots; // sorted by address
   Int *groups;          // by the index of a group's first element
@@ -52,6 +53,8 @@ static AccessPlan make_plan(Call *call, Access access, bool skip_repeats) {
                      access.needed,
                      .most_bytes = access.most_bytes ? access.most_bytes : WIDEST_ACCESS};
   cute_require_reachable(call, plan.pointer);
+  if (plan.pointer->space == SPACE_GMEM)
+    plan.eviction = access.eviction;
   plan.size = cute_tensor_static_size(g, access.tensor, "the tensor");
   plan.spots = CUTE_NEW(g->arena, ElementOffset, plan.size);
   plan.groups = CUTE_NEW(g->arena, Int, plan.size);
@@ -205,8 +208,15 @@ static void decode(const AccessPlan *plan, Chunk run, MlirValue raw, Handle *ele
   }
 }
 
+// Inline PTX has no register for one byte.
+static bool is_hinted(const AccessPlan *plan, Chunk run) {
+  return plan->eviction && run_bytes(plan, run) > 1;
+}
+
 static MlirValue load(const AccessPlan *plan, Chunk run) {
   MlirValue address = address_of(plan, run);
+  if (is_hinted(plan, run))
+    return cute_build_hinted_load(plan->call, address, run_type(plan, run), plan->eviction);
   return cute_build_load(plan->b, address, run_type(plan, run), run_bytes(plan, run));
 }
 
@@ -237,6 +247,8 @@ static void store(const AccessPlan *plan, Chunk run, const Handle *elements) {
   MlirValue address = address_of(plan, run);
   if (is_half_byte(plan, run))
     store_half_byte(plan, run, address, raw);
+  else if (is_hinted(plan, run))
+    cute_build_hinted_store(plan->call, address, raw, plan->eviction);
   else
     cute_build_store(plan->b, address, raw, run_bytes(plan, run));
 }

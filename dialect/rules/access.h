@@ -5,6 +5,8 @@
 
 #include "dialect/op.h"
 
+#include <mlir-c/IR.h>
+
 enum { WIDEST_ACCESS = 16 }; // bytes
 
 typedef struct Access {
@@ -12,8 +14,9 @@ typedef struct Access {
   const Int *mask; // a truth value for each element, or NULL for all
   // For a fragment that is accessed whole although a predicate guards the op: that predicate.
   const Int *needed;
-  int most_bytes; // of one access; 0 for the widest
-  Int shift;      // an offset to add to every element's; zeroed for none
+  int most_bytes;       // of one access; 0 for the widest
+  Int shift;            // an offset to add to every element's; zeroed for none
+  const char *eviction; // PTX's priority in L1, such as "evict_first", for gmem; or NULL
 } Access;
 
 // The size of a tensor that can be unrolled. Fails, naming the operand `what`, for any other.
@@ -33,6 +36,11 @@ int64_t cute_tensor_vector_width(Algebra *g, const Value *tensor, bool whole,
 // or undefined if that is NULL.
 Handle *cute_tensor_read(Call *call, Access access, const Handle *fallback);
 void cute_tensor_write(Call *call, Access access, const Handle *elements);
+
+// ---- eviction.c: a load and a store of global memory, of 2 to 16 bytes, with a priority in L1.
+MlirValue cute_build_hinted_load(Call *call, MlirValue address, MlirType type,
+                                 const char *eviction);
+void cute_build_hinted_store(Call *call, MlirValue address, MlirValue value, const char *eviction);
 
 // The access to one element of a tensor or pointer. That `coord` is inside is a precondition.
 Access cute_element_access(Call *call, const Value *memory, const Tuple *coord);

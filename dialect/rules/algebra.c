@@ -83,6 +83,25 @@ void cute_rule_cosize(Call *call) {
   return_tuple(call, KIND_INT_TUPLE, cute_tuple_leaf(g, cute_layout_cosize(g, part)));
 }
 
+void cute_rule_fragment_layout(Call *call) {
+  return_layout(call, cute_layout_for_fragment(call->g, call->operands[0]->layout));
+}
+
+void cute_rule_max_alignment(Call *call) {
+  const Value *input = call->operands[0];
+  int64_t run = cute_layout_max_alignment(call->g, unswizzled(call));
+  if (input->kind == KIND_COMPOSED_LAYOUT && !call->g->error) {
+    Swizzle swizzle = input->inner->swizzle;
+    run = cute_gcd(run, cute_int_divisor(input->tuple->leaf));
+    run = cute_gcd(run, swizzle.bits ? INT64_C(1) << swizzle.base : 0);
+  }
+  return_tuple(call, KIND_INT_TUPLE, cute_tuple_leaf(call->g, cute_int(run)));
+}
+
+void cute_rule_max_common_layout(Call *call) {
+  return_layout(call, cute_layout_max_common(call->g, subject(call), call->operands[1]->layout));
+}
+
 void cute_rule_layout_eval(Call *call) {
   const Tuple *coord = call->operands[0]->tuple;
   return_tuple(call, KIND_INT_TUPLE, cute_composed_eval(call->g, call->operands[1], coord));
@@ -119,6 +138,13 @@ void cute_rule_flatten(Call *call) {
     return_tuple(call, input->kind, cute_tuple_leaves(g, input->tuple));
   else
     cute_call_return(call, input);
+}
+
+void cute_rule_filter_zeros(Call *call) {
+  const Value *strides = cute_call_optional(call, 1);
+  Layout layout = subject(call);
+  return_with(call,
+              cute_layout_filter_zeros(call->g, layout, strides ? strides->tuple : layout.stride));
 }
 
 void cute_rule_group_modes(Call *call) {

@@ -45,7 +45,7 @@ static void copy_in_loop(Call *call, Copy copy, Handle constant) {
 
 // Everything is read before anything is written. Registers outside the predicate keep their
 // values by being read into, so that no branch has to wait for a load.
-void cute_copy_plain(Call *call, Copy copy, int most_bytes) {
+void cute_copy_plain(Call *call, Copy copy, int most_bytes, const char *eviction) {
   Algebra *g = call->g;
   if (!can_unroll(g, copy.src) || !can_unroll(g, copy.dst)) {
     copy_in_loop(call, copy, NULL);
@@ -58,8 +58,8 @@ void cute_copy_plain(Call *call, Copy copy, int most_bytes) {
   const Int *mask = cute_predicate_mask(call, copy.predicate, guarded, unit);
   if (!call->ir || g->error)
     return;
-  Access src = {copy.src, .most_bytes = most_bytes};
-  Access dst = {copy.dst, .most_bytes = most_bytes};
+  Access src = {copy.src, .most_bytes = most_bytes, .eviction = eviction};
+  Access dst = {copy.dst, .most_bytes = most_bytes, .eviction = eviction};
   *(into_registers || !cute_tensor_is_fragment(copy.src) ? &src.mask : &src.needed) = mask;
   *(into_registers ? &dst.needed : &dst.mask) = mask;
   const Handle *old = dst.needed ? cute_tensor_read(call, dst, NULL) : NULL;
@@ -92,7 +92,7 @@ void cute_rule_copy(Call *call) {
     return;
   }
   cute_require_same_extents(g, copy.src->layout.shape, "src", copy.dst->layout.shape, "dst");
-  cute_copy_plain(call, copy, 0);
+  cute_copy_plain(call, copy, 0, NULL);
 }
 
 void cute_rule_fill(Call *call) {

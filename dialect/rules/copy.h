@@ -32,7 +32,8 @@ bool cute_copy_atom_stores(Algebra *g, const Value *atom);
 
 // ---- copy.c
 
-// With plain loads and stores of at most `most_bytes`, or 0 for the widest.
-void cute_copy_plain(Call *call, Copy copy, int most_bytes);
+// With plain loads and stores of at most `most_bytes`, or 0 for the widest. `eviction` is as in
+// Access.
+void cute_copy_plain(Call *call, Copy copy, int most_bytes, const char *eviction);
 
 #endif

@@ -7,8 +7,9 @@
 #include <inttypes.h>
 #include <mlir-c/BuiltinAttributes.h>
 
-const Value *cute_fragment_create(Call *call, Element element, Layout layout) {
-  enum { ALIGNMENT = 16 };
+enum { ALIGNMENT = 16 };
+
+static const Value *allocate(Call *call, Element element, Layout layout, int64_t alignment) {
   Algebra *g = call->g;
   Builder *b = call->ir;
   const Tuple *strides = cute_tuple_leaves(g, layout.stride);
@@ -23,21 +24,24 @@ const Value *cute_fragment_create(Call *call, Element element, Layout layout) {
     cute_fail(g, "a fragment holds at most %d elements, but %s needs %" PRId64, LIMIT_UNROLLED,
               cute_layout_text(g, layout), count);
   Value pointer = {
-      .kind = KIND_POINTER, .element = element, .space = SPACE_RMEM, .alignment = ALIGNMENT};
+      .kind = KIND_POINTER, .element = element, .space = SPACE_RMEM, .alignment = alignment};
   if (b && !g->error) {
     MlirType item = cute_memory_type(b, element);
     int64_t bytes = (count * cute_elements[element].bits + 7) / 8;
     int64_t items = cute_fragment_room(bytes) / cute_type_bytes(item);
-    pointer.handle = cute_build_alloca(b, item, items, ALIGNMENT).ptr;
+    pointer.handle = cute_build_alloca(b, item, items, alignment).ptr;
     cute_fragment_note_size(call, pointer.handle, bytes);
   }
   return cute_tensor_make(g, cute_value(g, pointer), layout);
 }
 
+const Value *cute_fragment_create(Call *call, Element element, Layout layout) {
+  return allocate(call, element, layout, ALIGNMENT);
+}
+
 // Tells LLVM that nothing is left from the loop's last round, which it would keep in registers.
-const Value *cute_fragment_fresh(Call *call, Element element, Layout layout) {
+static const Value *forget_contents(Call *call, const Value *fragment) {
   Builder *b = call->ir;
-  const Value *fragment = cute_fragment_create(call, element, layout);
   if (!b || call->g->error)
     return fragment;
   MlirValue pointer = cute_ssa(fragment->inner->handle);
@@ -49,11 +53,19 @@ const Value *cute_fragment_fresh(Call *call, Element element, Layout layout) {
   return fragment;
 }
 
+const Value *cute_fragment_fresh(Call *call, Element element, Layout layout) {
+  return forget_contents(call, cute_fragment_create(call, element, layout));
+}
+
 void cute_rule_make_fragment(Call *call) {
   const Value *input = call->operands[0];
   Layout layout =
       input->kind == KIND_SHAPE ? cute_layout_compact(call->g, input->tuple) : input->layout;
-  cute_call_return(call, cute_fragment_fresh(call, call->operands[1]->element, layout));
+  const Value *wanted = cute_call_optional(call, 2);
+  int64_t alignment = wanted ? cute_value_alignment(call->g, wanted) : 0;
+  const Value *fragment = allocate(call, call->operands[1]->element, layout,
+                                   alignment > ALIGNMENT ? alignment : ALIGNMENT);
+  cute_call_return(call, forget_contents(call, fragment));
 }
 
 void cute_rule_make_fragment_like(Call *call) {

@@ -37,6 +37,11 @@ const Value *cute_pointer_add(Call *call, const Value *pointer, Int offset) {
                  "a pointer to 4-bit elements moves by whole bytes, but the offset is {}", offset);
     offset = cute_int_bitwise(g, INT_SHR, offset, cute_int(1));
   }
+  if (pointer->tuple) {
+    Int bytes = cute_int_mul(g, offset, cute_int(cute_element_alignment(pointer->element)));
+    moved.tuple = cute_tuple_leaf(g, cute_int_add(g, pointer->tuple->leaf, bytes));
+    return cute_value(g, moved);
+  }
   if (b && b->in_kernel && pointer->space == SPACE_RMEM && !cute_int_is_static(offset))
     warn_of_local_memory(b);
   if (b)
@@ -63,9 +68,30 @@ const Value *cute_iterator_add(Call *call, const Value *iterator, const Tuple *o
 
 // ---- Addresses
 
+// The pointer's origin, moved by `bytes`, with no swizzle.
+static Value from_origin(Call *call, Value pointer, Int bytes) {
+  Builder *b = call->ir;
+  if (b && !cute_int_is(bytes, 0))
+    pointer.handle = cute_build_offset(b, cute_ssa(pointer.handle), cute_int_type(b, 8), bytes).ptr;
+  pointer.tuple = NULL;
+  pointer.swizzle = (Swizzle){0};
+  return pointer;
+}
+
+const Value *cute_pointer_origin(Call *call, const Value *pointer) {
+  return cute_value(call->g, from_origin(call, *pointer, cute_int(0)));
+}
+
+const Value *cute_pointer_unswizzled(Call *call, const Value *pointer) {
+  Int bytes = pointer->tuple ? pointer->tuple->leaf : cute_int(0);
+  return cute_value(call->g, from_origin(call, *pointer, bytes));
+}
+
 // Shared addresses have 32 bits.
 Int cute_pointer_address(Call *call, const Value *pointer) {
   Builder *b = call->ir;
+  if (pointer->tuple)
+    pointer = cute_pointer_unswizzled(call, pointer);
   Int address = {pointer->alignment, pointer->space == SPACE_SMEM ? 32 : 64, NULL};
   if (b)
     address.handle = cute_build_unary(b, "llvm.ptrtoint", cute_ssa(pointer->handle),
@@ -85,12 +111,27 @@ static Handle pointer_at(Call *call, Int address, Space space) {
 const Value *cute_pointer_resolve(Call *call, const Value *pointer) {
   if (!pointer->swizzle.bits)
     return pointer;
-  Value plain = *pointer;
-  Int address = cute_swizzle_apply(call->g, pointer->swizzle, cute_pointer_address(call, pointer));
-  plain.handle = pointer_at(call, address, pointer->space);
+  Int bytes = pointer->tuple ? pointer->tuple->leaf : cute_pointer_address(call, pointer);
+  bytes = cute_swizzle_apply(call->g, pointer->swizzle, bytes);
+  Value plain = from_origin(call, *pointer, pointer->tuple ? bytes : cute_int(0));
+  if (!pointer->tuple)
+    plain.handle = pointer_at(call, bytes, pointer->space);
   plain.alignment = cute_gcd(pointer->alignment, INT64_C(1) << pointer->swizzle.base);
-  plain.swizzle = (Swizzle){0};
   return cute_value(call->g, plain);
+}
+
+void cute_rule_with_swizzle(Call *call) {
+  Algebra *g = call->g;
+  const Value *swizzle = cute_call_optional(call, 1);
+  Value pointer = *cute_pointer_unswizzled(call, call->operands[0]);
+  if (swizzle)
+    pointer.swizzle = swizzle->swizzle;
+  int64_t bytes = cute_element_alignment(pointer.element);
+  if (pointer.swizzle.bits && INT64_C(1) << pointer.swizzle.base < bytes)
+    cute_fail(g, "%s moves pieces of %d bytes, and so would part the %" PRId64 " of one %s",
+              cute_literal_text(g, swizzle), 1 << pointer.swizzle.base, bytes,
+              cute_elements[pointer.element].name);
+  cute_call_return(call, cute_value(g, pointer));
 }
 
 // Whole periods of a swizzle are added last, so that they can go into the instruction.
@@ -151,6 +192,8 @@ void cute_rule_assume_aligned(Call *call) {
   int64_t bytes = cute_value_alignment(g, call->operands[1]);
   if (bytes > pointer.alignment) {
     require_aligned(g, cute_pointer_address(call, &pointer), bytes);
+    if (pointer.tuple)
+      require_aligned(g, pointer.tuple->leaf, bytes);
     pointer.alignment = bytes;
   }
   const Value *result = cute_value(g, pointer);

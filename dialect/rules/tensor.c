@@ -4,6 +4,7 @@
 #include "dialect/rules.h"
 #include "dialect/rules/allocation.h"
 #include "dialect/rules/cast.h"
+#include "dialect/rules/options.h"
 
 #include <inttypes.h>
 
@@ -100,9 +101,15 @@ const Value *cute_tensor_slice(Call *call, const Value *tensor, const Tuple *coo
 
 // ---- Making and taking apart
 
+// The logarithm of an element's bytes.
+static int byte_shift(Element element) {
+  return __builtin_ctz((unsigned)cute_elements[element].bits) - 3;
+}
+
 // A layout swizzles element offsets, and a pointer byte addresses. They agree if the pointer
-// starts a period of the swizzle.
-static const Value *swizzled_tensor(Call *call, const Value *iterator, const Value *composed) {
+// starts a period of the swizzle, or if it is `relative` and so keeps its offset apart.
+static const Value *swizzled_tensor(Call *call, const Value *iterator, const Value *composed,
+                                    bool relative) {
   Algebra *g = call->g;
   Value pointer = *cute_value_pointer(g, iterator);
   if (composed->inner->kind != KIND_SWIZZLE || pointer.swizzle.bits) {
@@ -110,15 +117,17 @@ static const Value *swizzled_tensor(Call *call, const Value *iterator, const Val
     return iterator;
   }
   Swizzle swizzle = composed->inner->swizzle;
-  swizzle.base += __builtin_ctz((unsigned)cute_elements[pointer.element].bits) - 3;
+  swizzle.base += byte_shift(pointer.element);
   int64_t period = cute_swizzle_period(swizzle);
   if (swizzle.bits && swizzle.base < 0)
     cute_fail(g, "a swizzle cannot part two 4-bit elements of one byte");
-  else if (swizzle.bits && pointer.alignment < period)
+  else if (swizzle.bits && !relative && pointer.alignment < period)
     cute_fail(g, "%s needs a pointer aligned to %" PRId64 " bytes, but it is aligned to %" PRId64,
               cute_literal_text(g, composed->inner), period, pointer.alignment);
   if (swizzle.bits)
     pointer.swizzle = swizzle;
+  if (swizzle.bits && relative)
+    pointer.tuple = cute_tuple_leaf(g, cute_int(0));
   return cute_tensor_make(g, cute_iterator_add(call, cute_value(g, pointer), composed->tuple),
                           composed->layout);
 }
@@ -130,23 +139,46 @@ int64_t cute_swizzle_period(Swizzle swizzle) {
 
 const Value *cute_tensor_over(Call *call, const Value *iterator, const Value *layout) {
   if (layout->kind == KIND_COMPOSED_LAYOUT)
-    return swizzled_tensor(call, iterator, layout);
+    return swizzled_tensor(call, iterator, layout, false);
   if (layout->kind == KIND_SHAPE)
     return cute_tensor_make(call->g, iterator, cute_layout_compact(call->g, layout->tuple));
   return cute_tensor_make(call->g, iterator, layout->layout);
 }
 
 void cute_rule_make_tensor(Call *call) {
-  const Value *tensor = cute_tensor_over(call, call->operands[0], call->operands[1]);
+  const Value *iterator = call->operands[0], *layout = call->operands[1];
+  const Value *tensor = layout->kind == KIND_COMPOSED_LAYOUT && cute_option_flag(call, 2)
+                            ? swizzled_tensor(call, iterator, layout, true)
+                            : cute_tensor_over(call, iterator, layout);
   cute_require_allocated(call, tensor);
   cute_call_return(call, tensor);
 }
 
-void cute_rule_get_iterator(Call *call) { cute_call_return(call, call->operands[0]->inner); }
+static bool is_relative(const Value *tensor) {
+  return cute_tensor_has_memory(tensor) && tensor->inner->tuple;
+}
+
+void cute_rule_get_iterator(Call *call) {
+  const Value *tensor = call->operands[0];
+  cute_call_return(call,
+                   is_relative(tensor) ? cute_pointer_origin(call, tensor->inner) : tensor->inner);
+}
 
 void cute_rule_get_layout(Call *call) {
-  Value layout = {.kind = KIND_LAYOUT, .layout = call->operands[0]->layout};
-  cute_call_return(call, cute_value(call->g, layout));
+  Algebra *g = call->g;
+  const Value *tensor = call->operands[0], *pointer = tensor->inner;
+  Value layout = {.kind = KIND_LAYOUT, .layout = tensor->layout};
+  if (is_relative(tensor)) {
+    int shift = byte_shift(pointer->element);
+    Value swizzle = {.kind = KIND_SWIZZLE, .swizzle = pointer->swizzle};
+    swizzle.swizzle.base -= shift;
+    Int offset = cute_int_bitwise(g, shift < 0 ? INT_SHL : INT_SHR, pointer->tuple->leaf,
+                                  cute_int(shift < 0 ? -shift : shift));
+    layout.kind = KIND_COMPOSED_LAYOUT;
+    layout.inner = cute_value(g, swizzle);
+    layout.tuple = cute_tuple_leaf(g, offset);
+  }
+  cute_call_return(call, cute_value(g, layout));
 }
 
 void cute_rule_make_identity_tensor(Call *call) {

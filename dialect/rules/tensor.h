@@ -21,6 +21,10 @@ const Value *cute_iterator_add(Call *call, const Value *iterator, const Tuple *o
 int64_t cute_pointer_alignment_after(const Value *pointer, int64_t divisor);
 // The address before any swizzle.
 Int cute_pointer_address(Call *call, const Value *pointer);
+// The plain pointer to that address.
+const Value *cute_pointer_unswizzled(Call *call, const Value *pointer);
+// The plain pointer from which a pointer with an offset counts it.
+const Value *cute_pointer_origin(Call *call, const Value *pointer);
 // The plain pointer to where a swizzled one really points.
 const Value *cute_pointer_resolve(Call *call, const Value *pointer);
 // The same for the element at `offset`.

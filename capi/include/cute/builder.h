@@ -59,8 +59,8 @@ struct CuteType {
   // A tuple or a tile is a leaf, an underscore, or else a list, whose parts are its modes.
   bool is_leaf, is_underscore;
   // The named parts. A layout, or the leaf of a tile: shape, stride. A composed layout: inner,
-  // offset, outer. A tensor: iterator, layout. A swizzle: bits, base, shift. A pointer: swizzle, if
-  // it has one. A struct, an atom, a tiled copy or a tiled MMA: its fields.
+  // offset, outer. A tensor: iterator, layout. A swizzle: bits, base, shift. A pointer: swizzle and
+  // offset, if it has them. A struct, an atom, a tiled copy or a tiled MMA: its fields.
   int part_count;
   const CuteType *const *parts;
   const char *const *part_names; // NULL for a list

@@ -157,3 +157,17 @@ cute.kernel @kernel(%tma) {
 cute.func @store_before_the_tensor(%t: !cute.tensor<f32, gmem, align<16>, "(8,8):(8,1)">) {
   cute.launch @kernel(make_tma_atom(%t, "(4,4):(4,1)")) grid(1) block(1)
 }
+
+// -----
+
+cute.func @hint_of_another_family() {
+  // expected-error @+1 {{cp_async has no cache hint no_allocate; it has always, global}}
+  %atom = cute.make_copy_atom(cp_async, f16, cache = no_allocate)
+}
+
+// -----
+
+cute.func @narrow_copy_past_the_cache() {
+  // expected-error @+1 {{only a copy of 128 bits can go past the L1 cache, but this has 32}}
+  %atom = cute.make_copy_atom(cp_async, f16, 32, cache = global)
+}
