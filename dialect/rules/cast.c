@@ -154,8 +154,17 @@ static const Value *with_fields(Algebra *g, const Value *record, const Field *fi
       g, (Value){.kind = record->kind, .field_count = record->field_count, .fields = fields});
 }
 
+// The type of a TMA atom may be written without its last field: see dialect/atoms/tma_atom.c.
+static bool omits_floor(const Value *type, const Value *atom) {
+  return type->kind == KIND_COPY_ATOM && atom->kind == KIND_COPY_ATOM &&
+         atom->field_count == type->field_count + 1 &&
+         strcmp(atom->fields[type->field_count].name, "floor") == 0;
+}
+
 const Value *cute_cast(Call *call, const Value *value, const Value *type) {
   Algebra *g = call->g;
+  if (omits_floor(type, value))
+    value = with_fields(g, type, value->fields);
   if (cute_type_equal(value, type))
     return value;
   if (type->kind == KIND_FOREIGN || value->kind == KIND_FOREIGN)

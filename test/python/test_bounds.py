@@ -175,6 +175,17 @@ cute.func @main(%x, %rows, %columns, %out) {
 }"""
 
 
+def test_the_type_of_a_tma_atom_may_be_written_without_its_floor(run):
+    atom = (
+        '!cute.copy_atom<name = const<"tma">, element = const<i32>, line = int_tuple<"?{i64}">, '
+        'rank = int_tuple<"2">, bytes = int_tuple<"32">, layout = layout<"(2,4):(4,1)">, '
+        'swizzle = swizzle<"S<0,0,0>">, map = tensor_map>'
+    )
+    source = EMPTY_TMA.replace("@kernel(%tma,", f"@kernel(%tma: {atom},")
+    x, out = np.ones(16, np.int32), poisoned((2, 4), np.int32)
+    assert run(source, x=x, rows=2, columns=4, out=out)["out"].tolist() == [[0] * 4, [14] * 4]
+
+
 def test_the_map_of_an_empty_tensor_has_memory_to_point_to(run):
     arguments = {"x": "16xi32", "rows": "?", "columns": "?", "out": "2x4xi32"}
     assert "cute$nowhere[256]" in run.compile(EMPTY_TMA, "--target=sm_90a", **arguments).stdout
