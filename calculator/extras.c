@@ -9,7 +9,7 @@
 typedef struct ExtraCall {
   Algebra *g;
   Expr op; // over `terms`
-  const Term *terms;
+  Term *terms;
   int variant;
 } ExtraCall;
 
@@ -74,11 +74,47 @@ static bool is_positional_pair(const ExtraCall *call) {
   return call->op.count == 2 && !call->op.items[0].name && !call->op.items[1].name;
 }
 
+// Where the shape has an integer, the coordinate may have a tuple of one element.
+static const Tuple *unwrapped(Algebra *g, const Tuple *coord, const Tuple *shape) {
+  if (coord->kind != TUPLE_LIST)
+    return coord;
+  if (shape->kind != TUPLE_LIST)
+    return coord->count == 1 ? unwrapped(g, coord->modes[0], shape) : coord;
+  if (coord->count != shape->count)
+    return coord;
+  const Tuple **modes = CUTE_NEW(g->arena, const Tuple *, coord->count);
+  for (int i = 0; i < coord->count; i++)
+    modes[i] = unwrapped(g, coord->modes[i], shape->modes[i]);
+  return cute_tuple_list(g, coord->count, modes);
+}
+
+static const Value *unwrap_coordinate(ExtraCall *call) {
+  if (!is_positional_pair(call))
+    return NULL;
+  const Value *coord = call->terms[0].type, *shape = call->terms[1].type;
+  if (cute_kind_is_tuple(coord->kind) && cute_kind_is_tuple(shape->kind)) {
+    const Tuple *tuple = unwrapped(call->g, coord->tuple, shape->tuple);
+    call->terms[0].type = cute_value(call->g, (Value){.kind = coord->kind, .tuple = tuple});
+  }
+  return NULL;
+}
+
+// Only the places of the underscores matter.
+static const Value *dynamic_dice(ExtraCall *call) {
+  if (!is_positional_pair(call))
+    return NULL;
+  const Value *whole = call->terms[0].type, *coord = call->terms[1].type;
+  if (!is_layout(whole) || !cute_kind_is_tuple(coord->kind) || cute_tuple_is_static(coord->tuple))
+    return NULL;
+  return cute_composed_with(call->g, whole, cute_layout_dice(call->g, whole->layout, coord->tuple));
+}
+
 // The index at which a slice starts.
 static const Value *slice_index(ExtraCall *call) {
   Algebra *g = call->g;
   if (!is_positional_pair(call))
     return NULL;
+  unwrap_coordinate(call);
   const Value *coord = call->terms[0].type, *shape = call->terms[1].type;
   if (coord->kind != KIND_COORD || !coord->tuple->has_underscore ||
       (shape->kind != KIND_INT_TUPLE && shape->kind != KIND_SHAPE))
@@ -117,6 +153,8 @@ static const ExtraRow extras[] = {
     {"group_modes", parameters_last, 0},
     {"recast_layout", parameters_last, 0},
     {"crd2idx", slice_index, 0},
+    {"idx2crd", unwrap_coordinate, 0},
+    {"dice", dynamic_dice, 0},
     {"logical_product", dynamic_product, GROUP_LOGICAL},
     {"zipped_product", dynamic_product, GROUP_ZIPPED},
     {"tiled_product", dynamic_product, GROUP_TILED},
