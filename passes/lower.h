@@ -24,6 +24,10 @@ bool cute_pass_to_nvvm(MlirOperation module);
 // simulator also hears of each load and store, and the gpu.module gets cute_checked.
 bool cute_pass_to_sim(MlirOperation module, bool check_accesses);
 
+// cute-to-sim puts this before the name of a function of libm, if the program defines that name
+// too.
+#define CUTE_LIBM_PREFIX "libm."
+
 // The last two leave their name on the module, in this attribute.
 #define CUTE_STAGE_ATTRIBUTE "cute.stage"
 

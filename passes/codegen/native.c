@@ -2,6 +2,7 @@
 #include "passes/codegen/codegen.h"
 #include "passes/codegen/cpu_floats.h"
 #include "passes/codegen/effort.h"
+#include "passes/lower.h"
 
 #include <string.h>
 
@@ -55,6 +56,27 @@ static LLVMValueRef add_constant(LLVMModuleRef module, const char *name, LLVMVal
   return global;
 }
 
+// A function of the program may have the name of one that code takes from libc or libm.
+static void rename_definitions(Unit *unit, LLVMModuleRef module, const char *side) {
+  for (LLVMValueRef f = LLVMGetFirstFunction(module); f; f = LLVMGetNextFunction(f)) {
+    if (LLVMIsDeclaration(f))
+      continue;
+    size_t length = 0;
+    const char *name =
+        cute_arena_format(unit->g->arena, "%s.%s", side, LLVMGetValueName2(f, &length));
+    LLVMSetValueName2(f, name, strlen(name));
+  }
+}
+
+static void restore_libm_names(LLVMModuleRef module) {
+  for (LLVMValueRef f = LLVMGetFirstFunction(module); f; f = LLVMGetNextFunction(f)) {
+    size_t length = 0, prefix = strlen(CUTE_LIBM_PREFIX);
+    const char *name = LLVMGetValueName2(f, &length);
+    if (strncmp(name, CUTE_LIBM_PREFIX, prefix) == 0)
+      LLVMSetValueName2(f, strdupa(name + prefix), length - prefix);
+  }
+}
+
 // Links the kernels into the unit, and returns their table.
 static LLVMValueRef add_kernels(Unit *unit, const KernelList *list) {
   LLVMModuleRef module = cute_unit_translate(unit, list->module);
@@ -70,6 +92,8 @@ static LLVMValueRef add_kernels(Unit *unit, const KernelList *list) {
     threads[i] = wrap(unit, function, name, true);
   }
   cute_unit_internalize(unit, module, true);
+  rename_definitions(unit, module, "kernel");
+  restore_libm_names(module);
   LLVMTypeRef pointer = LLVMPointerTypeInContext(unit->context, 0);
   add_constant(module, KERNEL_TABLE, LLVMConstArray2(pointer, threads, (uint64_t)list->count));
   cute_unit_link(unit, module);
@@ -100,14 +124,7 @@ Bytes cute_codegen_native(Algebra *g, Unit *unit, const NativeCode *code) {
   LLVMValueRef fields[] = {wrap(unit, entry, "cute.entry", false),
                            LLVMConstNull(LLVMPointerTypeInContext(unit->context, 0))};
   cute_unit_internalize(unit, unit->module, false);
-  // A host function may have the name of one that the kernels take from libm.
-  for (LLVMValueRef f = LLVMGetFirstFunction(unit->module); f; f = LLVMGetNextFunction(f)) {
-    if (LLVMIsDeclaration(f))
-      continue;
-    size_t length = 0;
-    const char *name = cute_arena_format(g->arena, "host.%s", LLVMGetValueName2(f, &length));
-    LLVMSetValueName2(f, name, strlen(name));
-  }
+  rename_definitions(unit, unit->module, "host");
   // The linker keeps what is in the unit, so `fields` outlive it.
   if (has_kernels)
     fields[1] = add_kernels(unit, code->simulated);

@@ -1,4 +1,5 @@
 // Replaces the functions that a kernel takes from the driver and from libdevice.
+#include "passes/lower.h"
 #include "passes/to_sim/steps.h"
 
 #include <string.h>
@@ -65,6 +66,9 @@ static void simulate_libdevice(Simulation *s, MlirOperation call, const char *ca
   OpSpec spec = like_call(r, call, name);
   for (int i = 0; i < COUNT_OF(LIBM); i++)
     if (is_version_of(name, LIBM[i])) {
+      MlirOperation namesake = cute_rewrite_lookup(r, name);
+      if (namesake.ptr && cute_op_body(namesake, 0).ptr)
+        spec.name = cute_arena_format(r->arena, CUTE_LIBM_PREFIX "%s", name);
       redirect(r, call, spec);
       return;
     }

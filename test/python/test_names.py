@@ -20,6 +20,16 @@ def test_a_kernel_may_have_any_name(run, name):
         run.compile(source, "--emit=cubin", "--check", x="?xi32")
 
 
+@pytest.mark.parametrize(
+    ("name", "op", "dtype"),
+    [("sinf", "sin", np.float32), ("tanh", "tanh", np.float64), ("floorf", "floor", np.float32)],
+)
+def test_a_kernel_may_have_the_name_of_the_function_that_it_calls(run, name, op, dtype):
+    source = in_kernel("%x", f"cute.store(%x, 0, {op}(%x[0]))").replace("@kernel", f"@{name}")
+    x = np.array([1.5], dtype)
+    np.testing.assert_allclose(run(source, x=x)["x"], getattr(np, op)(x), rtol=1e-6)
+
+
 PARAMETERS = [
     "linux",
     "unix",
