@@ -194,6 +194,8 @@ static bool add_symbols(void *data) {
   Arena *arena = &artifact->arena;
   if (c->request.code_symbol)
     c->program->code_symbol = cute_arena_format(arena, "%s", c->request.code_symbol);
+  if (c->request.path)
+    c->program->path = cute_arena_format(arena, "%s", c->request.path);
   int *indices = CUTE_NEW(arena, int, (size_t)c->request.argument_count);
   if (cute_program_match(c->program, c->arguments, c->request.argument_count, indices) != CUTE_OK)
     return false;

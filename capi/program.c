@@ -73,6 +73,7 @@ bool cute_program_publish(CuteProgram *program) {
 
 const char *cute_program_entry(const CuteProgram *program) { return program->artifact.entry; }
 const char *cute_program_target(const CuteProgram *program) { return program->artifact.target; }
+const char *cute_program_path(const CuteProgram *program) { return program->path; }
 bool cute_program_is_checked(const CuteProgram *program) { return program->artifact.checked; }
 bool cute_program_was_cached(const CuteProgram *program) { return program->cached; }
 

@@ -11,6 +11,7 @@ struct CuteProgram {
   Artifact artifact; // its arena owns what follows too
   CuteProduct product;
   const char *code_symbol; // of a CUTE_PRODUCT_LIBRARY
+  const char *path;
   bool cached;
   CuteParameter *parameters;
   CuteKernel *kernels;

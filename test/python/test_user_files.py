@@ -4,7 +4,7 @@ import shutil
 
 import numpy as np
 import pytest
-from harness import in_kernel, tool
+from harness import BIN, in_kernel, tool
 
 needs_cc = pytest.mark.skipif(not shutil.which("cc"), reason="needs a C compiler")
 SOURCE = 'cute.import "helper.mlir"\n' + in_kernel("%x", "cute.store(%x, 0, 1.0)")
@@ -69,6 +69,15 @@ def test_other_inputs(folder, command):
 
 
 @needs_cc
+def test_a_source_from_the_kernel_library_is_no_output(folder):
+    try:  # a hard link, so that a failure of this test leaves the library whole
+        (folder / "alias").hardlink_to((BIN.parent / "share/cute-mlir/kernels/add.mlir").resolve())
+    except OSError:
+        pytest.skip("needs a hard link to the kernel library")
+    arguments = ["add.mlir", *["--arg=4xf32"] * 3, "-o", "alias"]
+    assert "would overwrite" in tool("cute-compile", *arguments, status=1, cwd=folder).stderr
+
+
 def test_a_library_replaces_only_a_header_of_its_own(folder):
     command = ["cute-compile", "scale.mlir", "--arg", "4xf32", "--emit", "lib", "-o", "scale.so"]
     header = folder / "scale.h"
