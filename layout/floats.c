@@ -1,26 +1,27 @@
 // The thread's floating-point modes, decimal text, and rounding to odd.
 #include "layout/floats.h"
 
-#include <locale.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
 FloatModes cute_float_modes_reset(void) {
-  FloatModes modes;
-  fegetmode(&modes);
+  // The C locale is built in, so making it allocates nothing and cannot fail.
+  FloatModes modes = {.locale = uselocale(newlocale(LC_ALL_MASK, "C", (locale_t)0))};
+  fegetmode(&modes.arithmetic);
   fesetmode(FE_DFL_MODE);
   return modes;
 }
 
-void cute_float_modes_restore(FloatModes modes) { fesetmode(&modes); }
+void cute_float_modes_restore(FloatModes modes) {
+  fesetmode(&modes.arithmetic);
+  freelocale(uselocale(modes.locale));
+}
 
 static double parse_rounded(const char *text, char **end, int rounding) {
   FloatModes modes = cute_float_modes_reset();
   fesetround(rounding);
-  locale_t plain = newlocale(LC_ALL_MASK, "C", (locale_t)0); // is built in, so this cannot fail
-  double value = strtod_l(text, end, plain);
-  freelocale(plain);
+  double value = strtod(text, end);
   cute_float_modes_restore(modes);
   return value;
 }

@@ -3,13 +3,18 @@
 #define CUTE_LAYOUT_FLOATS_H
 
 #include <fenv.h>
+#include <locale.h>
 #include <stdbool.h>
 #include <stdint.h>
 
-typedef femode_t FloatModes;
+typedef struct FloatModes {
+  femode_t arithmetic;
+  locale_t locale;
+} FloatModes;
 
-// Makes this thread round to nearest, keep subnormals and trap on nothing, until the modes that
-// this returns are restored. A program may have chosen others, as torch.set_flush_denormal does.
+// Makes this thread round to nearest, keep subnormals, trap on nothing and use the C locale, until
+// the modes that this returns are restored. A program may have chosen others, as
+// torch.set_flush_denormal does.
 FloatModes cute_float_modes_reset(void);
 void cute_float_modes_restore(FloatModes modes);
 

@@ -1,6 +1,8 @@
 // Turns what compiled code prints, and the checks that it fails, into text.
 #include "runtime/format.h"
 
+#include "layout/floats.h"
+
 #include <inttypes.h>
 #include <stdbool.h>
 #include <string.h>
@@ -80,7 +82,9 @@ static void print_conversion(FILE *stream, Conversion conversion, FormatArgument
   } else {
     double value;
     take(row, &value, sizeof value);
+    FloatModes modes = cute_float_modes_reset();
     fprintf(stream, spec, value);
+    cute_float_modes_restore(modes);
   }
 }
 

@@ -1,10 +1,14 @@
 """cute.printf and cute.print_tensor give the same text in host code and in kernels."""
 
+import os
 import re
+import shutil
+import subprocess
+import sys
 
 import numpy as np
 import pytest
-from harness import Tensor, in_kernel
+from harness import BIN, Tensor, in_kernel
 
 # (format, values, text). %n is a run-time 6.
 FORMATS = [
@@ -90,3 +94,30 @@ def test_coordinates_and_fragments(run, place):
         "coord (2,2):(1@0,1@1)\n[[(2,2), (2,3)],\n [(3,2), (3,3)]]\n"
         "i1 (2,2):(1,2)\n[[true, true],\n [false, false]]\n"
     )
+
+
+UNDER_A_COMMA = r"""
+import locale, cute_mlir as cute, numpy as np
+locale.setlocale(locale.LC_NUMERIC, "comma")
+x = np.array([1.5], np.float32)
+cute.compile('''
+cute.kernel @kernel(%x) { cute.printf("%.1f {} {}\\n", %x[0], %x[0], 2.5) }
+cute.func @main(%x) {
+  cute.printf("%.1f\\n", 0.5)
+  cute.launch @kernel(%x) grid(1) block(1)
+}''', x)(x)
+assert locale.localeconv()["decimal_point"] == ","
+"""
+
+
+@pytest.mark.skipif(not shutil.which("localedef"), reason="needs localedef")
+def test_the_decimal_point_ignores_the_locale(tmp_path):
+    definition = 'LC_NUMERIC\ndecimal_point ","\nthousands_sep ""\ngrouping -1\nEND LC_NUMERIC\n'
+    # It warns of the categories that are left out.
+    command = ["localedef", "-c", tmp_path / "comma"]
+    subprocess.run(command, input=definition, text=True, capture_output=True, check=False)
+    if not (tmp_path / "comma/LC_NUMERIC").exists():
+        pytest.skip("localedef has no character maps")
+    environment = {**os.environ, "LOCPATH": str(tmp_path), "PYTHONPATH": str(BIN.parent / "python")}
+    printed = subprocess.check_output([sys.executable, "-c", UNDER_A_COMMA], env=environment)
+    assert printed == b"0.5\n1.5 1.5 2.5\n"
