@@ -34,6 +34,22 @@ static void close_file(FILE **file) {
   *file = NULL;
 }
 
+// Ours, and a hint to take the heap in a few huge pages, which spares ptxas thousands of page
+// faults, unless the user has tuned glibc. NULL if there is no memory.
+static char **create_environment(void) {
+  static char hint[] = "GLIBC_TUNABLES=glibc.malloc.hugetlb=1:glibc.malloc.top_pad=0x2000000:"
+                       "glibc.malloc.mmap_threshold=0x2000000";
+  size_t count = 0;
+  while (environ && environ[count])
+    count++;
+  char **variables = (char **)calloc(count + 2, sizeof *variables);
+  for (size_t i = 0; variables && i < count; i++)
+    variables[i] = environ[i];
+  if (variables && !getenv("GLIBC_TUNABLES"))
+    variables[count] = hint;
+  return variables;
+}
+
 // Starts the process on the PTX behind the descriptor `input`. Returns an errno.
 static int spawn(PtxasRun *run, int input, bool line_info) {
   close_file(&run->log);
@@ -58,8 +74,11 @@ static int spawn(PtxasRun *run, int input, bool line_info) {
       "/dev/fd/3",  "-o",        "/dev/fd/4",  line_info ? "-lineinfo" : NULL,
       NULL};
   pid_t process = 0;
+  char **variables = create_environment();
   if (!error)
-    error = posix_spawnp(&process, run->program, &actions, NULL, (char *const *)arguments, environ);
+    error = posix_spawnp(&process, run->program, &actions, NULL, (char *const *)arguments,
+                         variables ? variables : environ);
+  free((void *)variables);
   run->process = error ? 0 : process;
   posix_spawn_file_actions_destroy(&actions);
   return error;
