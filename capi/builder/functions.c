@@ -3,6 +3,7 @@
 
 #include "capi/compile.h"
 #include "capi/options.h"
+#include "capi/shutdown.h"
 #include "compiler/module.h"
 #include "dialect/dialect.h"
 #include "dialect/rules/cast.h"
@@ -286,10 +287,12 @@ static Bytes write_module(CuteBuilder *b, MlirOpPrintingFlags flags) {
   char *data = NULL;
   size_t size = 0;
   FILE *file = open_memstream(&data, &size);
+  cute_llvm_enter();
   if (file && flags.ptr)
     mlirOperationPrintWithFlags(b->s.module, flags, write_part, file);
   else if (file)
     mlirOperationWriteBytecode(b->s.module, write_part, file);
+  cute_llvm_leave();
   if (file && fclose(file) == 0)
     return (Bytes){data, size};
   free(data);

@@ -2,6 +2,7 @@
 #include "capi/builder/handle.h"
 
 #include "capi/options.h"
+#include "capi/shutdown.h"
 #include "compiler/diagnostics.h"
 #include "compiler/module.h"
 #include "passes/run.h"
@@ -50,11 +51,16 @@ CuteStatus cute_handle_run(CuteBuilder *b, void (*work)(CuteBuilder *b, void *da
   b->s.builder.location = b->location;
   b->status = CUTE_ERROR_COMPILE;
   b->reported = false;
+  cute_llvm_enter();
   if (b->out_of_memory || !cute_arena_guard(&b->arena, guarded, &(ClientCall){b, work, data}))
     b->out_of_memory = true;
+  CuteStatus status = CUTE_OK;
   if (b->out_of_memory)
-    return cute_status(CUTE_OUT_OF_MEMORY());
-  return b->s.g.error ? report(b) : CUTE_OK;
+    status = cute_status(CUTE_OUT_OF_MEMORY());
+  else if (b->s.g.error)
+    status = report(b);
+  cute_llvm_leave();
+  return status;
 }
 
 bool cute_handle_refuse(CuteBuilder *b, const char *format, ...) {
@@ -122,6 +128,7 @@ CuteBuilder *cute_builder_create(CuteCompiler *compiler) {
     return NULL;
   b->compiler = compiler;
   b->serial = ++builders;
+  cute_llvm_enter();
   b->context = cute_context_create();
   load_dialects(b->context);
   b->messages = (CompileRequest){.path = "<builder>", .on_diagnostic = on_diagnostic, .data = b};
@@ -130,6 +137,7 @@ CuteBuilder *cute_builder_create(CuteCompiler *compiler) {
   b->module = mlirModuleCreateEmpty(b->location);
   b->scratch = mlirModuleCreateEmpty(b->location);
   cute_specializer_init(&b->s, &b->arena, mlirModuleGetOperation(b->module));
+  cute_llvm_leave();
   if (cute_handle_run(b, start, NULL) == CUTE_OK)
     return b;
   cute_builder_destroy(b);
@@ -139,12 +147,14 @@ CuteBuilder *cute_builder_create(CuteCompiler *compiler) {
 void cute_builder_destroy(CuteBuilder *builder) {
   if (!builder)
     return;
+  cute_llvm_enter();
   cute_hooks_release(builder);
   if (builder->spare_marker.ptr)
     mlirOperationDestroy(builder->spare_marker);
   mlirModuleDestroy(builder->module);
   mlirModuleDestroy(builder->scratch);
   mlirContextDestroy(builder->context);
+  cute_llvm_leave();
   cute_arena_release(&builder->arena);
   free(builder->failure);
   free(builder);

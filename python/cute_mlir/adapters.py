@@ -59,7 +59,11 @@ def register_adapter(kind: type, adapter: Callable[[Any], object] | None = None)
     return adapter
 
 
-def _is_constant(annotation: Any) -> bool:
+def has_adapter(kind: type) -> bool:
+    return any(base in _adapters for base in kind.__mro__)
+
+
+def is_constant(annotation: Any) -> bool:
     text = getattr(annotation, "__forward_arg__", annotation)
     if isinstance(text, str):
         return re.match(r"(\w+\.)*Constexpr\b", text) is not None
@@ -76,10 +80,10 @@ def _constant(value: Any) -> object:
 
 
 def _struct_route(annotations: dict[str, Any]) -> Simplify:
-    fields = [(name, _is_constant(annotation)) for name, annotation in annotations.items()]
+    fields = [(name, is_constant(annotation)) for name, annotation in annotations.items()]
     return lambda struct, _: {
-        name: _constant(getattr(struct, name)) if is_constant else getattr(struct, name)
-        for name, is_constant in fields
+        name: _constant(getattr(struct, name)) if fixed else getattr(struct, name)
+        for name, fixed in fields
     }
 
 

@@ -107,7 +107,8 @@ def element_type(dtype: Any) -> ElementType:
     numpy = sys.modules.get("numpy")
     if numpy and isinstance(dtype, type) and issubclass(dtype, numpy.generic):
         dtype = numpy.dtype(dtype)
-    found = _BY_NAME.get(str(dtype).removeprefix("torch."))
+    name = getattr(dtype, "mlir_type", dtype) if isinstance(dtype, type) else dtype
+    found = _BY_NAME.get(str(name).removeprefix("torch."))
     if not found:
         raise ValueError(f"{dtype!r} is no element type that kernels can use")
     return found

@@ -52,8 +52,7 @@ static void collect_warning(void *list, bool is_error, const char *text) {
   PyGILState_Release(state);
 }
 
-// Reads the tuple cute_mlir.options.Settings.
-static bool configure(CuteCompiler *compiler, PyObject *settings) {
+bool cute_python_configure(CuteCompiler *compiler, PyObject *settings) {
   DLDevice device;
   int kind = 0, flags[CUTE_FLAG_CACHE + 1];
   const char *target = NULL;
@@ -93,7 +92,7 @@ static PyObject *compile(PyObject *class, PyObject *arguments) {
   int count = 0;
   const CuteArgument *items = cute_convert_list(&converter, unnamed, named, &count);
   PyObject *result = NULL;
-  if (items && configure(compiler, settings)) {
+  if (items && cute_python_configure(compiler, settings)) {
     PyThreadState *thread = PyEval_SaveThread();
     CuteProgram *program =
         source ? cute_compile(compiler, NULL, source, (size_t)size, entry, items, count)

@@ -95,22 +95,25 @@ static PyMethodDef functions[] = {
 static PyModuleDef definition = {PyModuleDef_HEAD_INIT, "cute_mlir._native", .m_size = -1,
                                  .m_methods = functions};
 
+// The module keeps the type alive. NULL on failure.
+static PyTypeObject *add_type(PyObject *module, PyType_Spec *spec) {
+  PyObject *type = PyType_FromSpec(spec);
+  bool ok = type && PyModule_AddType(module, (PyTypeObject *)type) == 0;
+  Py_XDECREF(type);
+  return ok ? (PyTypeObject *)type : NULL;
+}
+
 PyMODINIT_FUNC PyInit__native(void) {
   cute_set_interrupt_check(run_signal_handlers);
   // Daemon threads run on while the process exits. This fails only once 32 functions are listed.
   (void)Py_AtExit(cute_compiler_shut_down);
   PyObject *module = PyModule_Create(&definition);
-  cute_value_type = module ? (PyTypeObject *)PyType_FromSpec(&cute_value_spec) : NULL;
-  PyObject *function_type = cute_value_type ? PyType_FromSpec(&cute_function_spec) : NULL;
-  if (!function_type || PyModule_AddType(module, cute_value_type) < 0 ||
-      PyModule_AddType(module, (PyTypeObject *)function_type) < 0 ||
-      PyModule_AddStringConstant(module, "version", cute_version()) < 0)
-    Py_CLEAR(module);
-  Py_XDECREF(function_type);
-  PyObject *catalogue_type = module ? PyType_FromSpec(&cute_catalogue_spec) : NULL;
-  if (!catalogue_type || PyModule_AddType(module, (PyTypeObject *)catalogue_type) < 0 ||
+  cute_value_type = module ? add_type(module, &cute_value_spec) : NULL;
+  Py_XINCREF((PyObject *)cute_value_type);
+  if (!cute_value_type || !add_type(module, &cute_function_spec) ||
+      !add_type(module, &cute_builder_spec) || !add_type(module, &cute_catalogue_spec) ||
+      PyModule_AddStringConstant(module, "version", cute_version()) < 0 ||
       PyModule_AddFunctions(module, cute_operator_functions) < 0)
     Py_CLEAR(module);
-  Py_XDECREF(catalogue_type);
   return module;
 }

@@ -82,8 +82,14 @@ bool cute_convert(Converter *c, PyObject *object, CuteArgument *result);
 
 extern PyType_Spec cute_function_spec;
 
+// Reads the tuple cute_mlir.options.Settings.
+bool cute_python_configure(CuteCompiler *compiler, PyObject *settings);
 // The stream that the caller asked for, or else the current one of the arguments' framework.
 bool cute_converter_stream(const Converter *c, int device, void **stream);
+
+// ---- builder.c
+
+extern PyType_Spec cute_builder_spec;
 
 // ---- operators.c
 

@@ -1,0 +1,30 @@
+"""Kernels in Python, with the names of NVIDIA's CuTe DSL. This project is not NVIDIA's."""
+
+from ..tracing.arguments import Constexpr, register_jit_arg_adapter
+from ..tracing.arithmetic import maximum as max
+from ..tracing.arithmetic import minimum as min
+from ..tracing.errors import DSLRuntimeError
+from ..tracing.numeric import (
+    BFloat16,
+    Boolean,
+    Float,
+    Float4E2M1FN,
+    Float8E4M3FN,
+    Float8E5M2,
+    Float16,
+    Float32,
+    Float64,
+    Int4,
+    Int8,
+    Int16,
+    Int32,
+    Int64,
+    Integer,
+    Numeric,
+    Uint4,
+    Uint8,
+    Uint16,
+    Uint32,
+    Uint64,
+)
+from . import cute

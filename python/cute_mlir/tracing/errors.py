@@ -1,0 +1,78 @@
+"""Errors that point into the user's source, and leave out this package's frames."""
+
+import linecache
+import os
+import re
+import sys
+from collections.abc import Iterable
+from types import CodeType, FrameType, TracebackType
+from typing import NamedTuple
+
+_PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
+
+
+def is_ours(code: CodeType) -> bool:
+    return code.co_filename.startswith(_PACKAGE)
+
+
+class Place(NamedTuple):
+    file: str
+    line: int
+    function: str
+
+    def __str__(self) -> str:
+        text = linecache.getline(self.file, self.line).strip()
+        return f"{self.file}:{self.line}, in {self.function}" + (text and f"\n    {text}")
+
+
+def place_of(frame: FrameType) -> Place:
+    return Place(frame.f_code.co_filename, frame.f_lineno, frame.f_code.co_name)
+
+
+# The functions that begin a trace. The chain of calls ends at the first of them.
+entry_points: set[CodeType] = set()
+
+
+def call_chain() -> list[Place]:
+    """The user's frames, innermost first: all in a trace, and else one."""
+    places: list[Place] = []
+    frame: FrameType | None = sys._getframe(1)
+    while frame and not (places and frame.f_code in entry_points):
+        if not is_ours(frame.f_code):
+            places.append(place_of(frame))
+        frame = frame.f_back
+    return places if frame else places[:1]
+
+
+class DSLRuntimeError(RuntimeError):
+    """A program that cannot be traced. Its text ends with the place and the chain of calls."""
+
+    def __init__(self, message: str, places: Iterable[Place] | None = None) -> None:
+        super().__init__(message)
+        self.places = call_chain() if places is None else list(places)
+
+    def __str__(self) -> str:
+        calls = (f"\n  {'called from' if i else 'at'} {p}" for i, p in enumerate(self.places))
+        return f"{self.args[0]}{''.join(calls)}"
+
+
+def from_builder(error: Exception) -> DSLRuntimeError:
+    """The builder's failure. Its places in Python give way to ours; those in .mlir files stay."""
+    text = str(error).strip()
+    first = re.match(r"(?:(.*?):\d+:\d+: |<builder>: )?error: (.*)", text)
+    in_source = first and first[1] and first[1].endswith(".mlir")
+    return DSLRuntimeError(first[2] if first and not in_source else text)
+
+
+def user_traceback(traceback: TracebackType | None) -> TracebackType | None:
+    """The same without this package's frames, unless $CUTE_FULL_TRACEBACK is set."""
+    if os.environ.get("CUTE_FULL_TRACEBACK"):
+        return traceback
+    entries = []
+    while traceback:
+        if not is_ours(traceback.tb_frame.f_code):
+            entries.append(traceback)
+        traceback = traceback.tb_next
+    for entry in reversed(entries):
+        traceback = TracebackType(traceback, entry.tb_frame, entry.tb_lasti, entry.tb_lineno)
+    return traceback
