@@ -1,0 +1,289 @@
+// The forward pass of attention on Hopper.
+//
+// The grid is persistent: each block walks over tiles of queries, and for each over blocks of keys.
+// One thread finds the tiles, and three feed q, k and v by TMA, through a ring of stages each. Each
+// further warpgroup has 64 queries. In one step it starts the scores q k^T of a block and the
+// product p v of the block before, which may belong to the tile before, and computes the softmax
+// while the tensor cores work. The warpgroups take turns to start, so that those never rest.
+cute.import "attention_output.mlir"
+cute.import "attention_scores.mlir"
+cute.import "attention_tiles.mlir"
+cute.import "epilogue.mlir"
+cute.import "tma_ring.mlir"
+
+// In host code, for operands of (S,D,H,B), none of them empty, and an `lse` of (B,H,S) or `none`.
+// `width` is D, rounded up to a static multiple of 32. `design` has the `tile` of (queries, keys),
+// the `stages` of k and of v, the blocks of a `cluster`, which share their loads if their tiles have
+// the same keys, and the `slack` of @weigh_scores.
+cute.func @launch_wgmma_attention(%problem, %q, %k, %v, %o, %lse, %width, %design) {
+  %tile = cute.let(%design[tile])
+  %groups = cute.let(%tile[0] / 64)
+  %cluster = cute.let(%design[cluster])
+  // Queries stay in registers, if those have room beside the output, the scores and the weights.
+  %holds_queries = cute.le(3 * (%width + %tile[1]) / 4, where(eq(%groups, 2), 204, 132))
+  %plan = cute.make_struct(
+      problem = %problem, walk = @plan_tiles(%problem, %tile, %cluster), tile = %tile,
+      width = %width, groups = %groups, cluster = %cluster, slack = %design[slack],
+      scale = @score_unit(%problem) * 1.4426950408889634, holds_queries = %holds_queries,
+      qk = make_tiled_mma(make_mma_atom(where(%holds_queries, wgmma_rs, wgmma), element_type(%q),
+                                        n = %tile[1])),
+      pv = make_tiled_mma(make_mma_atom(wgmma_rs, element_type(%q), n = %width)))
+  // The output leaves by TMA, if shared memory has room for its buffers.
+  %bytes = cute.let(2 * %width * (%tile[0] + 2 * %design[stages] * %tile[1]))
+  %store = cute.if le(%bytes + %groups * where(eq(rem(%width, 64), 0), 16384, 8192) + 1024,
+                      target_smem()) {
+    cute.yield @make_tile_store(@sequence_view(%problem, %o, 16), %width, 4 * %groups)
+  } else {
+    cute.yield none
+  }
+  cute.launch @attention_kernel(
+      %plan, @make_ring_load(@sequence_view(%problem, %q, 64), 64, %width, %groups),
+      @make_ring_load(@sequence_view(%problem, %k, %tile[1]), %tile[1], %width, %design[stages], %cluster),
+      @make_ring_load(@sequence_view(%problem, %v, %tile[1]), %tile[1], %width, %design[stages], %cluster),
+      %store, %o, %lse)
+      grid(%plan[walk][blocks]) block(128 + 128 * %groups)
+      cluster(where(gt(%cluster, 1), %cluster, none)) min_blocks(1)
+}
+
+cute.kernel @attention_kernel(%plan, %q_load, %k_load, %v_load, %o_store, %o, %lse) {
+  %sq = cute.alloc_smem_tensor(%q_load[atom][element], %q_load[layout])
+  %sk = cute.alloc_smem_tensor(%k_load[atom][element], %k_load[layout])
+  %sv = cute.alloc_smem_tensor(%v_load[atom][element], %v_load[layout])
+  %store = cute.if is_none(%o_store) {
+    cute.yield none
+  } else {
+    cute.yield @open_tile_store(%o_store)
+  }
+  // Each warpgroup has a stage of queries to itself.
+  %q = cute.call @make_ring(%q_load, %sq, 4)
+  %k = cute.call @make_ring(%k_load, %sk, 4 * %plan[groups])
+  %v = cute.call @make_ring(%v_load, %sv, 4 * %plan[groups])
+  %tiles = cute.call @make_tile_queue(%plan[problem], 3 + 4 * %plan[groups])
+  %warp = cute.warp_idx
+  cute.call @publish_barriers(%plan[cluster])
+  cute.grid_wait
+  cute.grid_release
+
+  %shared = cute.make_struct(plan = %plan, q = %q, k = %k, v = %v, tiles = %tiles, store = %store,
+                             o = %o, lse = %lse)
+  cute.call @run_roles(@produce, @consume, %shared, %warp, %plan[groups],
+                       producer_registers = where(eq(%plan[groups], 2), 24, 32))
+}
+
+cute.func private @produce(%shared, %warp) {
+  cute.if elect() {
+    cute.if eq(%warp, 0) {
+      cute.call @load_tiles(%shared, %shared[q], @load_queries)
+    } else if eq(%warp, 1) {
+      cute.call @load_tiles(%shared, %shared[k], @load_blocks)
+    } else if eq(%warp, 2) {
+      cute.call @load_tiles(%shared, %shared[v], @load_blocks)
+    } else {
+      cute.call @queue_tiles(%shared[tiles], %shared[plan][walk])
+    }
+  }
+}
+
+cute.func private @load_tiles(%shared, %ring, %load) {
+  %rounds, %end = cute.while carry(%round = 0, %at = @first_stage()) {
+    cute.yield gt(@await_tile(%shared[tiles], %round)[blocks], 0)
+  } do {
+    %tile = cute.call @queued_tile(%shared[tiles], %round)
+    cute.call @drop_tile(%shared[tiles], %round)
+    cute.yield %round + 1, %load(%shared[plan], %ring, %at, %tile)
+  }
+  cute.call @drain(%ring[pipe], %end)
+}
+
+cute.func private @load_queries(%plan, %ring, %start, %tile) {
+  %end = cute.static_for %group = 0 to %plan[groups] carry(%at = %start) {
+    cute.yield @load_stage(%ring, %at, @query_origin(%plan, %tile, 64, 64 * %group))
+  }
+  cute.return %end
+}
+
+cute.func private @query_origin(%plan, %tile, %rows, %offset) {
+  %sequence = cute.let(%tile[sequence])
+  cute.return @sequence_origin(%plan[problem], %rows, %sequence[q_start], %sequence[queries],
+                               %tile[query] + %offset, %tile[head], %sequence[batch])
+}
+
+cute.func private @load_blocks(%plan, %ring, %start, %tile) {
+  %sequence = cute.let(%tile[sequence])
+  %keys = cute.let(%plan[tile][1])
+  %end = cute.for %block = 0 to %tile[blocks] carry(%at = %start) {
+    %origin = cute.call @sequence_origin(%plan[problem], %keys, %sequence[k_start], %sequence[keys],
+                                         %tile[key] + %block * %keys, %tile[key_head],
+                                         %sequence[batch])
+    cute.yield @load_stage(%ring, %at, %origin, where(gt(%plan[cluster], 1), %tile[is_shared], false))
+  } {no_unroll}
+  cute.return %end
+}
+
+cute.func private @consume(%shared, %warp) {
+  %plan = cute.let(%shared[plan])
+  %k = cute.let(%shared[k])
+  %v = cute.let(%shared[v])
+  %tiles = cute.let(%shared[tiles])
+  %group = cute.let(%warp / 4)
+  %queries = cute.if %plan[holds_queries] {
+    cute.yield make_fragment_a(%plan[qk], (64, %plan[width]))
+  } else {
+    cute.yield partition_a(%plan[qk], %shared[q][stages][_, _, %group], 0)
+  }
+  %my = cute.make_struct(
+      plan = %plan, warp = %warp, group = %group, queries = %queries,
+      scores = make_fragment_c(%plan[qk], (64, %plan[tile][1])),
+      weights = make_fragment_a(%plan[pv], (64, %plan[tile][1])),
+      output = make_fragment_c(%plan[pv], (64, %plan[width])),
+      tops = @make_rows(@lowest_top()), sums = @make_rows(0), last_tops = @make_rows(0))
+
+  %first = cute.call @await_tile(%tiles, 0)
+  cute.if gt(%first[blocks], 0) {
+    cute.fill(%my[output], 0)
+    cute.if eq(%group, %plan[groups] - 1) {
+      cute.call @pass_turn(%group, %plan[groups])
+    }
+    // The first scores have no product beside them.
+    cute.call @begin_tile(%my, %shared[q], 0)
+    cute.call @start_scores(%my, %k, @first_stage())
+    cute.call @pass_turn(%group, %plan[groups])
+    cute.wgmma_wait(0, %my[scores])
+    cute.call @release_operands(%my, %shared, @first_stage(), eq(%first[blocks], 1))
+    %unused, %first_sums = cute.call @softmax(%my, %first, 0)
+    cute.copy(%first_sums, %my[sums])
+    cute.call @keep_weights(%my[scores], %my[weights])
+
+    %rounds, %last, %no_tile = cute.while carry(%round = 0, %start = @first_stage(), %tile = %first) {
+      cute.yield gt(%tile[blocks], 0)
+    } do {
+      %end = cute.for %block = where(eq(%round, 0), 1, 0) to %tile[blocks] carry(%before = %start) {
+        cute.yield @step(%my, %shared, %round, %tile, %block, %before)
+      }
+      cute.yield %round + 1, %end, @await_tile(%tiles, %round + 1)
+    }
+
+    // The last product has no scores beside it. One turn is left over, for the first warpgroup.
+    cute.if eq(%group, 0) {
+      cute.call @await_turn(%group)
+    }
+    cute.call @start_product(%my, %v, %last)
+    cute.wgmma_wait(0, %my[output])
+    cute.call @release(%v[pipe], %last)
+    cute.call @store_output(%my, %shared, %rounds - 1, %my[tops])
+    cute.call @close_tile_store()
+  }
+}
+
+// The scores of a block, beside the product of the stage `before`. Returns the block's stage.
+cute.func private @step(%my, %shared, %round, %tile, %block, %before) {
+  %v = cute.let(%shared[v])
+  %at = cute.call @advance(%v[pipe], %before)
+  cute.if eq(%block, 0) {
+    cute.call @begin_tile(%my, %shared[q], %round)
+  }
+  cute.call @start_scores(%my, %shared[k], %at)
+  cute.call @start_product(%my, %v, %before)
+  cute.call @pass_turn(%my[group], %my[plan][groups])
+  cute.wgmma_wait(1, %my[scores])
+  cute.call @release_operands(%my, %shared, %at, eq(%block + 1, %tile[blocks]))
+  %factors, %sums = cute.call @softmax(%my, %tile, %block)
+  // ptxas would wait for the product first, and lose the overlap. It cannot move the wait above
+  // a branch on the softmax's result. No sum is negative, and that barrier is open anyway.
+  cute.if lt(%sums[0] + %sums[1], 0) {
+    cute.call @wait(%v[pipe], %before)
+  }
+  cute.wgmma_wait(0, %my[output], %my[weights])
+  cute.call @release(%v[pipe], %before)
+  cute.call @keep_weights(%my[scores], %my[weights])
+  cute.if eq(%block, 0) {
+    cute.call @store_output(%my, %shared, %round - 1, %my[last_tops])
+    cute.fill(%my[output], 0)
+    cute.copy(%sums, %my[sums])
+  } else {
+    cute.call @rescale_rows(%my[output], %factors)
+    cute.copy(fma(%my[sums], %factors, %sums), %my[sums])
+  }
+  cute.return %at
+}
+
+// Queries that go into registers free their stage at once for those of the next tile.
+cute.func private @begin_tile(%my, %q, %round) {
+  %at = cute.make_struct(stage = %my[group], phase = rem(%round, 2))
+  cute.call @wait(%q[pipe], %at)
+  cute.if %my[plan][holds_queries] {
+    %copy = cute.make_tiled_copy_a(make_copy_atom(ldmatrix, %q[atom][element]), %my[plan][qk])
+    cute.copy(%copy, partition_src(%copy, %q[stages][_, _, %my[group]], rem(thread_idx(), 128)),
+              retile(%copy, %my[queries]))
+    cute.sync_warp
+    cute.call @release(%q[pipe], %at)
+  }
+  cute.copy(%my[tops], %my[last_tops])
+  cute.fill(%my[tops], @lowest_top())
+}
+
+cute.func private @start_scores(%my, %k, %at) {
+  %keys = cute.partition_b(%my[plan][qk], %k[stages][_, _, %at[stage]], 0)
+  cute.call @wait(%k[pipe], %at)
+  cute.call @await_turn(%my[group])
+  cute.if %my[plan][holds_queries] {
+    cute.wgmma_fence(%my[queries])
+  } else {
+    cute.wgmma_fence
+  }
+  cute.gemm(%my[plan][qk], %my[queries], %keys, %my[scores], accumulate = false)
+  cute.wgmma_commit
+}
+
+cute.func private @release_operands(%my, %shared, %at, %is_last) {
+  cute.call @release(%shared[k][pipe], %at)
+  cute.if not(%my[plan][holds_queries]) {
+    cute.if %is_last {
+      cute.call @release(%shared[q][pipe], make_struct(stage = %my[group]))
+    }
+  }
+}
+
+cute.func private @start_product(%my, %v, %at) {
+  %values = cute.partition_b(%my[plan][pv], permute(%v[stages][_, _, %at[stage]], (1, 0)), 0)
+  cute.call @wait(%v[pipe], %at)
+  cute.wgmma_fence(%my[output], %my[weights])
+  cute.gemm(%my[plan][pv], %my[weights], %values, %my[output])
+  cute.wgmma_commit
+}
+
+cute.func private @softmax(%my, %tile, %block) {
+  %plan = cute.let(%my[plan])
+  %query = cute.let(%tile[query] + %my[warp] * 16)
+  %key = cute.let(%tile[key] + %block * %plan[tile][1])
+  cute.call @finish_scores(
+      %plan[problem], %my[scores],
+      @score_places(%tile[sequence], (%tile[head], %tile[head]), @thread_rows(%query), %key),
+      @is_cut(%plan[problem], %tile[sequence], %query, %key, (16, %plan[tile][1])))
+  %factors, %sums = cute.call @weigh_scores(%my[scores], %my[tops], %plan[scale], %plan[slack])
+  cute.return %factors, %sums
+}
+
+cute.func private @store_output(%my, %shared, %round, %tops) {
+  %tile = cute.call @queued_tile(%shared[tiles], %round)
+  %sequence = cute.let(%tile[sequence])
+  %factors, %logs = cute.call @finish_rows(%tops, %my[sums])
+  %values = cute.let(%my[output] * @along_rows(%factors, %my[output]))
+  cute.if not(is_none(%shared[store])) {
+    cute.call @store_rows(%shared[store], %values, %my[warp],
+                          @query_origin(%my[plan], %tile, 16, %my[warp] * 16))
+  }
+  cute.static_for %i = 0 to 2 {
+    %query = cute.let(@thread_rows(%tile[query] + %my[warp] * 16)[%i])
+    %is_inside = cute.lt(%query, %sequence[queries])
+    %row = cute.let(%sequence[q_start] + where(%is_inside, %query, 0))
+    cute.call @store_lse(%shared[lse], (%sequence[batch], %tile[head], %row), %logs, %i, %is_inside)
+    cute.if is_none(%shared[store]) {
+      cute.call @store_row(%shared[o][%row, _, %tile[head], %sequence[batch]], %values, %i, %is_inside)
+    }
+  }
+  cute.sync_warp
+  cute.if eq(lane_idx(), 0) {
+    cute.call @drop_tile(%shared[tiles], %round)
+  }
+}

@@ -1,0 +1,223 @@
+// The forward pass of the attention operator for every target, and its decoding. The operator
+// checks the operands, and docs/attention.md describes them. D is static.
+//
+// A row is a query of one head, and the heads that share their keys lie in neighbouring rows, so
+// they share their loads too. A block takes a tile of rows, 16 for each warp, and a part of their
+// keys, which cp.async brings through a ring of stages. For decoding, a block is one warp.
+cute.import "lib/attention_output.mlir"
+cute.import "lib/attention_scores.mlir"
+cute.import "lib/attention_splits.mlir"
+
+// `options` is as @attention_options makes it, and `score` a hook. `tile` is (rows, keys).
+// `workspace` has the `partials` and `logs` of @launch_join, whose first mode splits the keys.
+cute.func @attention(%q, %k, %v, %o, %options, %lse = none, %workspace = none, %score = none,
+                     %tile = (64, 64), %stages = 2, %slack = 8, %lanes = 8) {
+  %mq = cute.call @heads_last(%q, "q", %q)
+  %mk = cute.call @heads_last(%k, "k", %q)
+  %mo = cute.call @heads_last(%o, "o", %q)
+  %problem = cute.call @attention_problem(%mq, %mk, %options, %score)
+  %splits = cute.if is_none(%workspace) {
+    cute.yield 1
+  } else {
+    cute.yield @narrow(size<[0]>(%workspace[logs]))
+  }
+  cute.assert(or(eq(%splits, 1), not(%problem[packed])), "packed sequences cannot be split")
+  %each = cute.ceil_div(%problem[queries] * %problem[sharing], %tile[0])
+  %tiles = cute.where(%problem[packed],
+                      @most_packed_tiles(%problem, %problem[queries], %tile[0], %problem[sharing]),
+                      %each * @narrow(size<[0]>(%q)))
+  %plan = cute.make_struct(
+      problem = %problem, tile = %tile, stages = %stages, slack = %slack, splits = %splits, lanes = %lanes,
+      each = %each, tiles = %tiles, key_heads = @narrow(size<[1]>(%k)),
+      width = ceil_div(size<[3]>(%q), 32) * 32, scale = @score_unit(%problem) * 1.4426950408889634,
+      page_bits = convert(63 - leading_zeros(convert(size<[2]>(%k), ui64)), i32))
+  cute.if and(gt(size(%q), 0), gt(%problem[sequences], 0)) {
+    cute.launch @attention_kernel(%plan, %mq, %mk, @heads_last(%v, "v", %q), %mo, %lse, %workspace)
+        grid(size<[1]>(%k) * %splits * %tiles) block(2 * %tile[0])
+    cute.if gt(%splits, 1) {
+      cute.call @launch_join(%workspace[partials], %workspace[logs], %mo, %lse)
+    }
+  }
+}
+
+cute.kernel @attention_kernel(%plan, %q, %k, %v, %o, %lse, %workspace) {
+  %problem = cute.let(%plan[problem])
+  %tile = cute.let(%plan[tile])
+  // Heads run together, since a page holds them all. The last queries see the most, and go first.
+  %at = cute.idx2crd(@narrow(block_idx()), (%plan[key_heads], %plan[splits], %plan[tiles]))
+  %turn = cute.let(%plan[tiles] - 1 - %at[2])
+  cute.grid_wait
+  cute.grid_release
+  %index, %row_tile = cute.if %problem[packed] {
+    %found, %inner = cute.call @find_packed_tile(%problem[options][q_starts], %problem[queries], %turn,
+                                                 %tile[0], %problem[sharing])
+    cute.yield %found, %inner
+  } else {
+    cute.yield %turn / %plan[each], rem(%turn, %plan[each])
+  }
+  %sequence = cute.call @sequence_of(%problem, %index)
+  %row = cute.let(%row_tile * %tile[0])
+  %query = cute.let(%row / %problem[sharing])
+  cute.if lt(%query, %sequence[queries]) {
+    %first, %end = cute.call @visible_keys(%problem, %sequence, %query,
+                                           (%row + %tile[0] - 1) / %problem[sharing] + 1 - %query)
+    %length = cute.let(ceil_div(ceil_div(max(0, %end - %first), %tile[1]), %plan[splits]) * %tile[1])
+    %rows = cute.call @thread_rows(%row + thread_idx() / 32 * 16)
+    %work = cute.make_struct(
+        sequence = %sequence, key_head = %at[0], split = %at[1], first_query = %query,
+        first = %first + %at[1] * %length, end = min(%end, %first + (%at[1] + 1) * %length),
+        queries = (%rows[0] / %problem[sharing], %rows[1] / %problem[sharing]),
+        heads = (%at[0] * %problem[sharing] + rem(%rows[0], %problem[sharing]),
+                 %at[0] * %problem[sharing] + rem(%rows[1], %problem[sharing])))
+    %output, %tops, %sums = cute.call @attend(%plan, %work, %q, %k, %v)
+    cute.call @store_results(%plan, %work, %output, %tops, %sums, %o, %lse, %workspace)
+  }
+}
+
+cute.func private @attend(%plan, %work, %q, %k, %v) {
+  %type = cute.element_type(%q)
+  %keys = cute.let(%plan[tile][1])
+  %stages = cute.let(%plan[stages])
+  %sk = cute.alloc_smem_tensor(%type, @staged_layout(%type, %keys, %plan[width], %stages))
+  %sv = cute.alloc_smem_tensor(%type, @staged_layout(%type, %keys, %plan[width], %stages))
+  cute.for %step = 0 to %stages - 1 {
+    cute.call @fetch(%plan, %work, %k, %v, %sk[_, _, %step], %sv[_, _, %step], %step)
+  }
+
+  %mma = cute.make_tiled_mma(make_mma_atom(mma_sync, %type))
+  %queries = cute.call @load_queries(%plan, %work, %mma, %q)
+  %scores = cute.make_fragment_c(%mma, (16, %keys))
+  %weights = cute.make_fragment_a(%mma, (16, %keys))
+  %output = cute.make_fragment_c(%mma, (16, %plan[width]))
+  %tops = cute.call @make_rows(@lowest_top())
+  %sums = cute.call @make_rows(0)
+  cute.fill(%output, 0)
+  cute.for %step = 0 to ceil_div(max(0, %work[end] - %work[first]), %keys) {
+    %free = cute.rem(%step + %stages - 1, %stages)
+    cute.call @fetch(%plan, %work, %k, %v, %sk[_, _, %free], %sv[_, _, %free], %step + %stages - 1)
+    cute.cp_async_wait(%stages - 1)
+    cute.sync_threads
+    cute.fill(%scores, 0)
+    cute.call @multiply(%mma, %queries, %sk[_, _, rem(%step, %stages)], ldmatrix, %scores)
+    %key = cute.let(%work[first] + %step * %keys)
+    cute.call @finish_scores(
+        %plan[problem], %scores, @score_places(%work[sequence], %work[heads], %work[queries], %key),
+        @is_cut(%plan[problem], %work[sequence], %work[first_query], %key, %plan[tile]))
+    %factors, %new_sums = cute.call @weigh_scores(@as_one_atom(%scores), %tops, %plan[scale],
+                                                  %plan[slack])
+    cute.call @rescale_rows(@as_one_atom(%output), %factors)
+    cute.copy(fma(%sums, %factors, %new_sums), %sums)
+    cute.call @keep_weights(%scores, %weights)
+    cute.call @multiply(%mma, %weights, permute(%sv[_, _, rem(%step, %stages)], (1, 0)),
+                        ldmatrix_trans, %output)
+    cute.sync_threads
+  } {no_unroll}
+  cute.return @as_one_atom(%output), %tops, %sums
+}
+
+// Starts the copy of a step's keys and values. Those past the end become zeros, since a weight of 0
+// would not hide a NaN.
+cute.func private @fetch(%plan, %work, %k, %v, %sk, %sv, %step) {
+  %atom = cute.make_copy_atom(cp_async_zfill, element_type(%k))
+  %lanes = cute.where(eq(rem(%plan[width], 64), 0), %plan[lanes], 4)
+  %band = cute.let(2 * %plan[tile][0] / %lanes)
+  %first = cute.let(%work[first] + %step * %plan[tile][1])
+  cute.assert(eq(rem(%plan[tile][1], %band), 0), "the threads cannot share a tile of {}", %plan[tile])
+  cute.if lt(%first, %work[end]) {
+    cute.static_for %top = 0 to %plan[tile][1] step %band {
+      %row = cute.let(%top + thread_idx() / %lanes)
+      %at = cute.call @locate_key(%plan, %work, %k, min(%first + %row, %work[end] - 1))
+      cute.static_for %left = 0 to %plan[width] / 8 step %lanes {
+        %vector = cute.let(%left + rem(thread_idx(), %lanes))
+        %is_inside = cute.and(lt(%first + %row, %work[end]),
+                              or(le(%left + %lanes, size<[1]>(%k) / 8), lt(%vector, size<[1]>(%k) / 8)))
+        cute.static_for %i = 0 to 2 {
+          %from = cute.let(where(eq(%i, 0), %k, %v)[%at[0], _, %work[key_head], %at[1]])
+          cute.copy(%atom, make_tensor(get_iterator(%from) + 8 * %vector, 8),
+                    local_tile(where(eq(%i, 0), %sk, %sv)[%row, _], 8, %vector)) if %is_inside
+        }
+      }
+    }
+  }
+  cute.cp_async_commit
+}
+
+// The S and B of a key in `k` and `v`.
+cute.func private @locate_key(%plan, %work, %k, %key) {
+  %sequence = cute.let(%work[sequence])
+  %at = cute.if %plan[problem][paged] {
+    %slot = cute.shr(convert(%key, i32), %plan[page_bits])
+    %page = cute.call @narrow(%plan[problem][options][page_table][%sequence[index], %slot])
+    %pages = cute.call @narrow(size<[3]>(%k))
+    cute.assert(and(ge(%page, 0), lt(%page, %pages)),
+                "'page_table' has {} at ({},{}), but there are {} pages", %page, %sequence[index],
+                %slot, %pages)
+    cute.yield (%key - shl(%slot, %plan[page_bits]), max(0, min(%page, %pages - 1)))
+  } else {
+    cute.yield (%sequence[k_start] + %key, %sequence[batch])
+  }
+  cute.return %at
+}
+
+// This thread's part of the queries. Long rows would not leave the output enough registers, and
+// wait in shared memory.
+cute.func private @load_queries(%plan, %work, %mma, %q) {
+  %sequence = cute.let(%work[sequence])
+  %fragment = cute.make_fragment_a(%mma, (16, %plan[width]))
+  cute.fill(%fragment, 0)
+  cute.static_for %i = 0 to 2 {
+    %query = cute.let(%sequence[q_start] + min(%work[queries][%i], %sequence[queries] - 1))
+    %row = cute.let(%q[%query, _, %work[heads][%i], %sequence[batch]])
+    cute.static_for %j = 0 to size(%row) / 8 {
+      cute.copy(local_tile(%row, 2, 4 * %j + rem(lane_idx(), 4)),
+                %fragment[(_, %i, rem(%j, 2)), 0, %j / 2])
+    }
+  }
+  %queries = cute.if le(%plan[width], 128) {
+    cute.yield %fragment
+  } else {
+    %threads = cute.let(2 * %plan[tile][0])
+    %all = cute.alloc_smem_tensor(
+        element_type(%q), (((2, 2, 2), 1, %plan[width] / 16, %threads):((1, 2, 4), 0, 8 * %threads, 8)))
+    cute.copy(%fragment, %all[_, _, _, thread_idx()])
+    cute.yield %all[_, _, _, thread_idx()]
+  }
+  cute.return %queries
+}
+
+// For a warp: adds to `c` the product of `a`, a thread's part, and `b`, in shared memory.
+cute.func private @multiply(%mma, %a, %b, %instruction, %c) {
+  %copy = cute.make_tiled_copy_b(make_copy_atom(%instruction, element_type(%b)), %mma)
+  %from = cute.partition_src(%copy, %b, lane_idx())
+  %ra = cute.make_fragment_a(%mma, (16, 16))
+  %rb = cute.make_fragment_b(%mma, (size<[0]>(%b), 16))
+  cute.static_for %slice = 0 to size<[2]>(%a) {
+    cute.copy(%a[_, _, %slice], %ra[_, _, 0])
+    cute.copy(%copy, %from[_, _, %slice], retile(%copy, %rb)[_, _, 0])
+    cute.gemm(%mma, %ra, %rb, %c)
+  }
+}
+
+cute.func private @store_results(%plan, %work, %output, %tops, %sums, %o, %lse, %workspace) {
+  %sequence = cute.let(%work[sequence])
+  %factors, %logs = cute.call @finish_rows(%tops, %sums)
+  %values = cute.let(%output * @along_rows(%factors, %output))
+  cute.static_for %i = 0 to 2 {
+    %is_inside = cute.lt(%work[queries][%i], %sequence[queries])
+    %query = cute.let(%sequence[q_start] + where(%is_inside, %work[queries][%i], 0))
+    %head = cute.let(%work[heads][%i])
+    cute.if eq(%plan[splits], 1) {
+      cute.call @store_row(%o[%query, _, %head, %sequence[batch]], %values, %i, %is_inside)
+      cute.call @store_lse(%lse, (%sequence[batch], %head, %query), %logs, %i, %is_inside)
+    } else if %is_inside {
+      %row = cute.let((%sequence[batch] * %plan[problem][heads] + %head) * %sequence[queries] + %query)
+      cute.static_for %j = 0 to size<[1]>(%o) / 8 {
+        cute.copy(%values[(_, %i, %j), 0, 0],
+                  local_tile(%workspace[partials][%work[split], %row, _], 2, 4 * %j + rem(lane_idx(), 4)))
+      }
+      cute.if eq(rem(lane_idx(), 4), 0) {
+        cute.store(%workspace[logs], (%work[split], %row), %logs[%i])
+      }
+    }
+  }
+}
