@@ -95,7 +95,9 @@ cute.func private @cap_hook(%score, %at) {
 // The lowest finite numbers, which some use as a mask, are raised so that log2(e) times them is
 // finite too.
 cute.func private @bias_hook(%score, %at) {
-  %bias = cute.let(%at[options][bias][%at[batch], %at[head], %at[query], %at[key]])
+  %sequence = cute.let(%at[places][sequence])
+  %bias = cute.let(%at[options][bias][%sequence[batch], %at[head], %sequence[q_start] + %at[query],
+                                      %sequence[k_start] + %at[key]])
   %new = cute.if eq(element_type(%at[options][bias]), i1) {
     cute.yield where(%bias, %score, -inf)
   } else {
