@@ -160,7 +160,8 @@ static bool is_very_large(Arena *arena, LLVMValueRef function, int most_accesses
 
 static bool has_very_large_function(Unit *unit, const Pipelines *pipelines) {
   EACH_FUNCTION (f, unit->module)
-    if (is_very_large(unit->g->arena, f, pipelines->most_accesses_in_block))
+    if (!pipelines->spares_no_effort &&
+        is_very_large(unit->g->arena, f, pipelines->most_accesses_in_block))
       return true;
   return false;
 }
@@ -224,11 +225,12 @@ void cute_unit_optimize_within_bounds(Unit *unit, const Pipelines *pipelines) {
   if (!run(unit, pipelines->inlining))
     return;
   EACH_FUNCTION (f, unit->module)
-    bound_promotion(unit, f);
+    if (!pipelines->spares_no_effort)
+      bound_promotion(unit, f);
   if (!run(unit, pipelines->cleaning))
     return;
   bool very_large = has_very_large_function(unit, pipelines);
-  if (!very_large && !run(unit, pipelines->thorough))
+  if (!run(unit, very_large ? NULL : pipelines->thorough) || !run(unit, pipelines->unrolling))
     return;
   // Unrolling may have made it so.
   if (very_large || has_very_large_function(unit, pipelines)) {

@@ -11,7 +11,9 @@ typedef struct Pipelines {
   const char *cleaning;       // puts fragments in registers
   const char *thorough;       // for ordinary code
   const char *brief;          // in its place for very large code: only passes that take linear time
+  const char *unrolling;      // whatever the size; before `brief`
   int most_accesses_in_block; // loads and stores; with more, a function is very large
+  bool spares_no_effort;      // no function is very large
 } Pipelines;
 
 // Fails if inlining all calls would make too much code: a few lines can double it many times.

@@ -1,7 +1,8 @@
 // Questions about the inline PTX in kernels.
 #include "passes/codegen/inline_ptx.h"
 
-#include <llvm-c/Core.h>
+#include "passes/codegen/unit.h"
+
 #include <mlir-c/BuiltinAttributes.h>
 #include <stdlib.h>
 #include <string.h>
@@ -21,21 +22,35 @@ static const char *find_opcode(const char *text, const char *opcode) {
   return text && *text ? text : NULL;
 }
 
-static bool is_grid_wait(LLVMValueRef instruction) {
+// Whether the instruction is inline PTX with the opcode, or a call of the intrinsic of that name.
+static bool has_opcode(LLVMValueRef instruction, const char *opcode) {
+  static const char INTRINSIC[] = "llvm.nvvm.";
   if (!LLVMIsACallInst(instruction))
     return false;
   LLVMValueRef callee = LLVMGetCalledValue(instruction);
   size_t length = 0;
   if (LLVMIsAInlineAsm(callee))
-    return find_opcode(LLVMGetInlineAsmAsmString(callee, &length), "griddepcontrol.wait");
-  return strcmp(LLVMGetValueName2(callee, &length), "llvm.nvvm.griddepcontrol.wait") == 0;
+    return find_opcode(LLVMGetInlineAsmAsmString(callee, &length), opcode);
+  const char *name = LLVMGetValueName2(callee, &length);
+  return starts_with(name, INTRINSIC) && strcmp(name + strlen(INTRINSIC), opcode) == 0;
+}
+
+static bool uses_opcode(LLVMValueRef function, const char *opcode) {
+  EACH_BASIC_BLOCK (b, function)
+    EACH_INSTRUCTION (i, b)
+      if (has_opcode(i, opcode))
+        return true;
+  return false;
 }
 
 bool cute_kernel_waits_for_grids(LLVMValueRef kernel) {
-  for (LLVMBasicBlockRef b = LLVMGetFirstBasicBlock(kernel); b; b = LLVMGetNextBasicBlock(b))
-    for (LLVMValueRef i = LLVMGetFirstInstruction(b); i; i = LLVMGetNextInstruction(i))
-      if (is_grid_wait(i))
-        return true;
+  return uses_opcode(kernel, "griddepcontrol.wait");
+}
+
+bool cute_module_has_wgmma(LLVMModuleRef module) {
+  EACH_FUNCTION (f, module)
+    if (uses_opcode(f, "wgmma.mma_async"))
+      return true;
   return false;
 }
 

@@ -8,6 +8,7 @@
 
 // Whether an optimised kernel waits for those ahead of it in the stream: see cute.grid_wait.
 bool cute_kernel_waits_for_grids(LLVMValueRef kernel);
+bool cute_module_has_wgmma(LLVMModuleRef module);
 
 // The registers that setmaxnreg gives the kernel's roles, as "24 and 240". NULL if it has none.
 const char *cute_kernel_role_registers(Arena *arena, MlirOperation kernel);

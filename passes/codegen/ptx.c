@@ -171,6 +171,19 @@ static Bytes mend_file_names(Arena *arena, Bytes ptx) {
   return (Bytes){mended, (size_t)(to - mended)};
 }
 
+static void optimize(Unit *unit, const KernelList *list) {
+  if (unit->g->error)
+    return;
+  const char *chosen = getenv("CUTE_LLVM_PASSES");
+  Pipelines pipelines =
+      chosen && *chosen ? (Pipelines){.thorough = chosen, .spares_no_effort = true} : PIPELINES;
+  if (cute_op_attribute(list->module, ATTRIBUTE_UNROLLS).ptr)
+    pipelines.unrolling = UNROLLING;
+  // The plain code generator would leave copies of accumulators, for which ptxas serialises wgmma.
+  pipelines.spares_no_effort |= cute_module_has_wgmma(unit->module);
+  cute_unit_optimize_within_bounds(unit, &pipelines);
+}
+
 Bytes cute_codegen_ptx(Algebra *g, Unit *unit, const Target *target, const KernelList *list) {
   const char *features = cute_arena_format(g->arena, "+ptx%d", cute_ptx_version_allowed(target));
   cute_unit_open(unit, g, "nvptx64-nvidia-cuda", target->name, features, LLVMCodeGenLevelDefault);
@@ -190,13 +203,7 @@ Bytes cute_codegen_ptx(Algebra *g, Unit *unit, const Target *target, const Kerne
   resolve_calls(unit, list);
   if (!g->error)
     add_nowhere(unit, list);
-  const char *chosen = getenv("CUTE_LLVM_PASSES");
-  if (chosen && *chosen)
-    cute_unit_optimize(unit, chosen);
-  else
-    cute_unit_optimize_within_bounds(unit, &PIPELINES);
-  if (cute_op_attribute(list->module, ATTRIBUTE_UNROLLS).ptr)
-    cute_unit_optimize(unit, UNROLLING);
+  optimize(unit, list);
   cute_unit_pack_nibbles(unit);
   for (ArtifactKernel *k = list->kernels; !g->error && k < list->kernels + list->count; k++)
     k->starts_early = cute_kernel_waits_for_grids(LLVMGetNamedFunction(unit->module, k->symbol));
