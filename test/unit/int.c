@@ -8,7 +8,7 @@ typedef Int Binary(Algebra *g, Int a, Int b);
 static Arena arena;
 static const Wide undefined = (Wide)1 << 126;
 
-typedef enum Name {
+typedef enum NamedValue {
   ADD,
   SUB,
   MUL,
@@ -29,9 +29,9 @@ typedef enum Name {
   LE,
   SELECT,
   NAME_COUNT
-} Name;
+} NamedValue;
 
-static Int apply(Algebra *g, Name name, Int a, Int b) {
+static Int apply(Algebra *g, NamedValue name, Int a, Int b) {
   static Binary *const direct[] = {cute_int_add, cute_int_sub, cute_int_mul,
                                    cute_int_div, cute_int_rem, cute_int_ceil_div,
                                    cute_int_min, cute_int_max, cute_int_is_multiple};
@@ -44,7 +44,7 @@ static Int apply(Algebra *g, Name name, Int a, Int b) {
   return cute_int_select(g, cute_int_compare(g, INT_LT, a, cute_int(5)), a, b);
 }
 
-static Wide reference(Name name, Wide a, Wide b, int shift_limit) {
+static Wide reference(NamedValue name, Wide a, Wide b, int shift_limit) {
   switch (name) {
   case ADD: return a + b;
   case SUB: return a - b;
@@ -97,7 +97,7 @@ static bool make_leaf(Interpreter *run, int64_t value, int form, Int *leaf) {
   return width == 64 || value == (int32_t)value;
 }
 
-static void check_case(Name name, int64_t x, int64_t y, int forms, bool checked) {
+static void check_case(NamedValue name, int64_t x, int64_t y, int forms, bool checked) {
   Interpreter run;
   Algebra g = interpreter_start(&run, &arena, checked), types = {.arena = &arena};
   Int a, b;
@@ -121,8 +121,8 @@ static void check_case(Name name, int64_t x, int64_t y, int forms, bool checked)
 static void every_op_is_right_or_an_error(void *name) {
   for (int i = 0; i < EDGE_COUNT * EDGE_COUNT; i++) {
     for (int forms = 0; forms < FORM_COUNT * FORM_COUNT; forms++) {
-      check_case(*(Name *)name, edges[i / EDGE_COUNT], edges[i % EDGE_COUNT], forms, true);
-      check_case(*(Name *)name, edges[i / EDGE_COUNT], edges[i % EDGE_COUNT], forms, false);
+      check_case(*(NamedValue *)name, edges[i / EDGE_COUNT], edges[i % EDGE_COUNT], forms, true);
+      check_case(*(NamedValue *)name, edges[i / EDGE_COUNT], edges[i % EDGE_COUNT], forms, false);
     }
   }
 }
@@ -173,7 +173,7 @@ static void examples(void *unused) {
 }
 
 int main(void) {
-  for (Name name = ADD; name < NAME_COUNT; name++) {
+  for (NamedValue name = ADD; name < NAME_COUNT; name++) {
     CHECK(cute_arena_guard(&arena, every_op_is_right_or_an_error, &name));
     cute_arena_release(&arena);
   }

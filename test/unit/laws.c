@@ -6,20 +6,20 @@
 #include "layout/composed.h"
 #include "test/unit/random_layouts.h"
 
-typedef struct Operands {
+typedef struct LawOperands {
   Layout a, b;
   const Tuple *tuple;
   Swizzle swizzle;
   Grouping grouping;
   int old_bits, new_bits;
   bool had_dynamic_strides;
-} Operands;
+} LawOperands;
 
 typedef struct Law {
   const char *name;
-  void (*draw)(Random *random, Algebra *g, Operands *x);
-  const Value *(*apply)(Algebra *g, const Operands *x);
-  bool (*holds)(Algebra *g, const Operands *x, const Value *result); // all static
+  void (*draw)(Random *random, Algebra *g, LawOperands *x);
+  const Value *(*apply)(Algebra *g, const LawOperands *x);
+  bool (*holds)(Algebra *g, const LawOperands *x, const Value *result); // all static
   int least_static, least_dynamic; // the percentage of cases that must have a result
 } Law;
 
@@ -73,31 +73,31 @@ static Strides any_strides(Random *random) {
   return one_in(random, 5) ? STRIDES_COORDINATES : STRIDES_ANY;
 }
 
-static void draw_one(Random *random, Algebra *g, Operands *x) {
+static void draw_one(Random *random, Algebra *g, LawOperands *x) {
   x->a = random_layout(random, g, 4, any_strides(random));
 }
 
-static void draw_integers(Random *random, Algebra *g, Operands *x) {
+static void draw_integers(Random *random, Algebra *g, LawOperands *x) {
   x->a = random_layout(random, g, 4, STRIDES_ANY);
 }
 
-static void draw_two(Random *random, Algebra *g, Operands *x) {
+static void draw_two(Random *random, Algebra *g, LawOperands *x) {
   draw_one(random, g, x);
   x->b = random_layout(random, g, 2 + one_in(random, 4), STRIDES_ANY);
 }
 
-static void draw_blocks(Random *random, Algebra *g, Operands *x) {
+static void draw_blocks(Random *random, Algebra *g, LawOperands *x) {
   x->a = random_layout(random, g, 2, STRIDES_ANY);
   x->b = random_layout(random, g, 2, STRIDES_ANY);
 }
 
 // ---- Coalesce and cosize
 
-static const Value *coalesce(Algebra *g, const Operands *x) {
+static const Value *coalesce(Algebra *g, const LawOperands *x) {
   return layout(g, cute_layout_coalesce(g, x->a));
 }
 
-static bool is_the_same_function(Algebra *g, const Operands *x, const Value *result) {
+static bool is_the_same_function(Algebra *g, const LawOperands *x, const Value *result) {
   (void)g;
   Layout r = result->layout;
   bool holds = size_of(r) == size_of(x->a) && r.shape->depth <= 1;
@@ -106,20 +106,20 @@ static bool is_the_same_function(Algebra *g, const Operands *x, const Value *res
   return holds;
 }
 
-static const Value *cosize(Algebra *g, const Operands *x) {
+static const Value *cosize(Algebra *g, const LawOperands *x) {
   return layout(g, cute_layout_leaf(g, cute_layout_cosize(g, x->a), cute_int(1)));
 }
 
-static bool spans_the_image(Algebra *g, const Operands *x, const Value *result) {
+static bool spans_the_image(Algebra *g, const LawOperands *x, const Value *result) {
   Set set = image(g, x->a, 1);
   return size_of(result->layout) == set.items[set.count - 1] - set.items[0] + 1;
 }
 
-static const Value *like(Algebra *g, const Operands *x) {
+static const Value *like(Algebra *g, const LawOperands *x) {
   return layout(g, cute_layout_like(g, x->a));
 }
 
-static bool is_compact_and_as_injective(Algebra *g, const Operands *x, const Value *result) {
+static bool is_compact_and_as_injective(Algebra *g, const LawOperands *x, const Value *result) {
   Set set = image(g, result->layout, 1);
   return is_compact(set) && set.count >= image(g, x->a, 1).count &&
          size_of(result->layout) == size_of(x->a);
@@ -127,7 +127,7 @@ static bool is_compact_and_as_injective(Algebra *g, const Operands *x, const Val
 
 // ---- Composition
 
-static const Value *composition(Algebra *g, const Operands *x) {
+static const Value *composition(Algebra *g, const LawOperands *x) {
   return layout(g, cute_layout_composition(g, x->a, cute_tile_of_layout(x->b)));
 }
 
@@ -138,7 +138,7 @@ static bool keeps_modes(Algebra *g, Layout r, Layout b) {
   return holds;
 }
 
-static bool is_a_after_b(Algebra *g, const Operands *x, const Value *result) {
+static bool is_a_after_b(Algebra *g, const LawOperands *x, const Value *result) {
   bool holds = keeps_modes(g, result->layout, x->b);
   for (int64_t i = 0, size = size_of(x->a); holds && i < size_of(x->b); i++) {
     int64_t index = reference_at(x->b, i);
@@ -148,7 +148,7 @@ static bool is_a_after_b(Algebra *g, const Operands *x, const Value *result) {
   return holds;
 }
 
-static void draw_axes(Random *random, Algebra *g, Operands *x) {
+static void draw_axes(Random *random, Algebra *g, LawOperands *x) {
   Layout modes[AXES];
   for (int i = 0; i < AXES; i++)
     modes[i] = random_layout(random, g, 2, STRIDES_ANY);
@@ -156,7 +156,7 @@ static void draw_axes(Random *random, Algebra *g, Operands *x) {
   x->b = random_layout(random, g, 3, STRIDES_COORDINATES);
 }
 
-static bool is_a_at_coordinates(Algebra *g, const Operands *x, const Value *result) {
+static bool is_a_at_coordinates(Algebra *g, const LawOperands *x, const Value *result) {
   bool holds = keeps_modes(g, result->layout, x->b);
   for (int64_t i = 0; holds && i < size_of(x->b); i++) {
     int64_t packed = reference_at(x->b, i), sum = 0;
@@ -173,12 +173,12 @@ static bool is_a_at_coordinates(Algebra *g, const Operands *x, const Value *resu
 
 // ---- Complement
 
-static void draw_cotarget(Random *random, Algebra *g, Operands *x) {
+static void draw_cotarget(Random *random, Algebra *g, LawOperands *x) {
   x->a = random_layout(random, g, 3, one_in(random, 2) ? STRIDES_ANY : STRIDES_INJECTIVE);
   x->tuple = random_layout(random, g, 3, STRIDES_ANY).shape;
 }
 
-static const Value *complement(Algebra *g, const Operands *x) {
+static const Value *complement(Algebra *g, const LawOperands *x) {
   return layout(g, cute_layout_complement(g, x->a, x->tuple));
 }
 
@@ -202,7 +202,7 @@ static Set greedy_places(Algebra *g, Layout tile, int64_t size) {
   return places;
 }
 
-static bool fills_in_order(Algebra *g, const Operands *x, const Value *result) {
+static bool fills_in_order(Algebra *g, const LawOperands *x, const Value *result) {
   Layout r = result->layout;
   bool holds = copies_are_disjoint(g, x->a, r);
   for (int64_t i = 1; holds && i < size_of(r); i++)
@@ -221,16 +221,16 @@ static bool fills_in_order(Algebra *g, const Operands *x, const Value *result) {
 
 // ---- Divides
 
-static void draw_tile(Random *random, Algebra *g, Operands *x) {
+static void draw_tile(Random *random, Algebra *g, LawOperands *x) {
   draw_one(random, g, x);
   x->b = random_layout(random, g, 2, one_in(random, 3) ? STRIDES_ANY : STRIDES_INJECTIVE);
 }
 
-static const Value *divide(Algebra *g, const Operands *x) {
+static const Value *divide(Algebra *g, const LawOperands *x) {
   return layout(g, cute_layout_divide(g, x->a, cute_tile_of_layout(x->b), GROUP_LOGICAL));
 }
 
-static bool tiles_every_element(Algebra *g, const Operands *x, const Value *result) {
+static bool tiles_every_element(Algebra *g, const LawOperands *x, const Value *result) {
   Layout r = result->layout;
   int64_t size = size_of(x->a), tile = size_of(x->b);
   Set places = greedy_places(g, x->b, size);
@@ -242,7 +242,7 @@ static bool tiles_every_element(Algebra *g, const Operands *x, const Value *resu
   return holds;
 }
 
-static void draw_matrix(Random *random, Algebra *g, Operands *x) {
+static void draw_matrix(Random *random, Algebra *g, LawOperands *x) {
   Layout modes[2];
   const Tuple *tile[2];
   bool identity = one_in(random, 3);
@@ -257,13 +257,13 @@ static void draw_matrix(Random *random, Algebra *g, Operands *x) {
   x->grouping = (Grouping)(GROUP_ZIPPED + random_below(random, 3));
 }
 
-static const Value *divide_modes(Algebra *g, const Operands *x) {
+static const Value *divide_modes(Algebra *g, const LawOperands *x) {
   Tile tile = cute_tile_of_shape(g, x->tuple);
   return layout(g, cute_layout_divide(g, x->a, tile, x->grouping));
 }
 
 // Past the edge too: that is what makes the coordinates of an identity layout a predicate.
-static bool is_a_grid_of_tiles(Algebra *g, const Operands *x, const Value *result) {
+static bool is_a_grid_of_tiles(Algebra *g, const LawOperands *x, const Value *result) {
   int64_t m = x->tuple->modes[0]->leaf.value, n = x->tuple->modes[1]->leaf.value;
   int64_t rows = (mode_size(g, x->a, 0) + m - 1) / m, columns = (mode_size(g, x->a, 1) + n - 1) / n;
   bool holds = size_of(result->layout) == m * n * rows * columns &&
@@ -278,11 +278,11 @@ static bool is_a_grid_of_tiles(Algebra *g, const Operands *x, const Value *resul
 
 // ---- Products
 
-static const Value *product(Algebra *g, const Operands *x) {
+static const Value *product(Algebra *g, const LawOperands *x) {
   return layout(g, cute_layout_product(g, x->a, cute_tile_of_layout(x->b), GROUP_LOGICAL));
 }
 
-static bool repeats_in_order(Algebra *g, const Operands *x, const Value *result) {
+static bool repeats_in_order(Algebra *g, const LawOperands *x, const Value *result) {
   Layout block = cute_layout_mode(g, result->layout, 0);
   Layout places = cute_layout_mode(g, result->layout, 1);
   bool holds = keeps_modes(g, places, x->b) && size_of(block) == size_of(x->a);
@@ -300,15 +300,15 @@ static bool repeats_in_order(Algebra *g, const Operands *x, const Value *result)
          image(g, places, 1).count == image(g, x->b, 1).count;
 }
 
-static const Value *blocked(Algebra *g, const Operands *x) {
+static const Value *blocked(Algebra *g, const LawOperands *x) {
   return layout(g, cute_layout_blocked_product(g, x->a, x->b));
 }
 
-static const Value *raked(Algebra *g, const Operands *x) {
+static const Value *raked(Algebra *g, const LawOperands *x) {
   return layout(g, cute_layout_raked_product(g, x->a, x->b));
 }
 
-static bool interleaves(Algebra *g, const Operands *x, Layout r, bool is_raked) {
+static bool interleaves(Algebra *g, const LawOperands *x, Layout r, bool is_raked) {
   Layout a = cute_layout_pad(g, x->a, 2), b = cute_layout_pad(g, x->b, 2), copies[2];
   r = cute_layout_pad(g, r, 2);
   bool holds = true;
@@ -327,21 +327,21 @@ static bool interleaves(Algebra *g, const Operands *x, Layout r, bool is_raked) 
   return holds && (grid.items[0] < 0 || distinct == image(g, a, 1).count * grid.count);
 }
 
-static bool is_blocked(Algebra *g, const Operands *x, const Value *result) {
+static bool is_blocked(Algebra *g, const LawOperands *x, const Value *result) {
   return interleaves(g, x, result->layout, false);
 }
 
-static bool is_raked(Algebra *g, const Operands *x, const Value *result) {
+static bool is_raked(Algebra *g, const LawOperands *x, const Value *result) {
   return interleaves(g, x, result->layout, true);
 }
 
 // ---- Inverses
 
-static const Value *right_inverse(Algebra *g, const Operands *x) {
+static const Value *right_inverse(Algebra *g, const LawOperands *x) {
   return layout(g, cute_layout_right_inverse(g, x->a));
 }
 
-static bool is_right_inverse(Algebra *g, const Operands *x, const Value *result) {
+static bool is_right_inverse(Algebra *g, const LawOperands *x, const Value *result) {
   Layout r = result->layout;
   bool holds = true;
   for (int64_t i = 0; holds && i < size_of(r); i++)
@@ -353,11 +353,11 @@ static bool is_right_inverse(Algebra *g, const Operands *x, const Value *result)
          (is_whole || x->had_dynamic_strides || !is_compact(set) || set.count < size_of(x->a));
 }
 
-static const Value *left_inverse(Algebra *g, const Operands *x) {
+static const Value *left_inverse(Algebra *g, const LawOperands *x) {
   return layout(g, cute_layout_left_inverse(g, x->a));
 }
 
-static bool is_left_inverse(Algebra *g, const Operands *x, const Value *result) {
+static bool is_left_inverse(Algebra *g, const LawOperands *x, const Value *result) {
   bool holds = true, is_injective = image(g, x->a, 1).count == size_of(x->a);
   for (int64_t i = 0; holds && i < size_of(x->a); i++) {
     int64_t offset = reference_at(x->a, i), back = reference_at(result->layout, offset);
@@ -368,17 +368,17 @@ static bool is_left_inverse(Algebra *g, const Operands *x, const Value *result) 
 
 // ---- Recasts and swizzles
 
-static void draw_widths(Random *random, Algebra *g, Operands *x) {
+static void draw_widths(Random *random, Algebra *g, LawOperands *x) {
   x->a = random_layout(random, g, 3, one_in(random, 2) ? STRIDES_ANY : STRIDES_BITS);
   x->new_bits = 1 + random_below(random, 4);
   x->old_bits = 1 + random_below(random, 4);
 }
 
-static const Value *recast(Algebra *g, const Operands *x) {
+static const Value *recast(Algebra *g, const LawOperands *x) {
   return layout(g, cute_layout_recast(g, x->a, x->new_bits, x->old_bits));
 }
 
-static bool covers_the_same_bits(Algebra *g, const Operands *x, const Value *result) {
+static bool covers_the_same_bits(Algebra *g, const LawOperands *x, const Value *result) {
   Set before = image(g, x->a, x->old_bits), after = image(g, result->layout, x->new_bits);
   return size_of(x->a) * x->old_bits == size_of(result->layout) * x->new_bits &&
          before.count == after.count &&
@@ -386,7 +386,7 @@ static bool covers_the_same_bits(Algebra *g, const Operands *x, const Value *res
 }
 
 // Two modes, an offset, and a coordinate in the first.
-static void draw_swizzled(Random *random, Algebra *g, Operands *x) {
+static void draw_swizzled(Random *random, Algebra *g, LawOperands *x) {
   Layout a;
   do
     a = random_layout(random, g, 4, one_in(random, 3) ? STRIDES_ANY : STRIDES_BITS);
@@ -398,7 +398,7 @@ static void draw_swizzled(Random *random, Algebra *g, Operands *x) {
   x->tuple = cute_tuple_pair(g, offset, number(g, random_below(random, (int)mode_size(g, a, 0))));
 }
 
-static const Value *slice(Algebra *g, const Operands *x) {
+static const Value *slice(Algebra *g, const LawOperands *x) {
   const Value *swizzle = cute_value(g, (Value){.kind = KIND_SWIZZLE, .swizzle = x->swizzle});
   Value whole = {.kind = KIND_COMPOSED_LAYOUT, .inner = swizzle, .layout = x->b};
   whole.tuple = x->tuple->modes[0];
@@ -413,7 +413,7 @@ static int64_t value_at(const Value *a, int64_t index) {
              : reference_swizzle(a->inner->swizzle, a->tuple->leaf.value + offset);
 }
 
-static bool is_the_row(Algebra *g, const Operands *x, const Value *result) {
+static bool is_the_row(Algebra *g, const LawOperands *x, const Value *result) {
   int64_t offset = x->tuple->modes[0]->leaf.value, row = x->tuple->modes[1]->leaf.value;
   int64_t rows = mode_size(g, x->b, 0);
   int64_t first = reference_swizzle(x->swizzle, offset + reference_at(x->b, row));
@@ -444,12 +444,12 @@ static const Law laws[] = {
 
 // ---- Running a case
 
-typedef struct Trial {
+typedef struct LawTrial {
   const Law *law;
   Arena arena;
   Random random;
   int static_results, dynamic_results;
-} Trial;
+} LawTrial;
 
 static Layout dynamic_layout(Random *random, Interpreter *run, Algebra *g, Layout a) {
   if (!a.shape)
@@ -466,14 +466,14 @@ static const Value *held_value(const Interpreter *run, Algebra *g, const Value *
   return cute_value(g, held);
 }
 
-static const char *operands_text(Algebra *g, const Operands *x) {
+static const char *operands_text(Algebra *g, const LawOperands *x) {
   return cute_arena_format(
       g->arena, "%s, %s, %s, S<%d,%d,%d>, <%d, %d>", x->a.shape ? cute_layout_text(g, x->a) : "-",
       x->b.shape ? cute_layout_text(g, x->b) : "-", x->tuple ? cute_tuple_text(g, x->tuple) : "-",
       x->swizzle.bits, x->swizzle.base, x->swizzle.shift, x->new_bits, x->old_bits);
 }
 
-static void check_law(Trial *trial, const Operands *held, const Operands *given,
+static void check_law(LawTrial *trial, const LawOperands *held, const LawOperands *given,
                       const Value *result) {
   Algebra g = {.arena = &trial->arena};
   bool holds = trial->law->holds(&g, held, result) && !g.error;
@@ -483,10 +483,10 @@ static void check_law(Trial *trial, const Operands *held, const Operands *given,
 }
 
 static void run_case(void *data) {
-  Trial *trial = data;
+  LawTrial *trial = data;
   const Law *law = trial->law;
   Algebra g = {.arena = &trial->arena};
-  Operands x = {0};
+  LawOperands x = {0};
   law->draw(&trial->random, &g, &x);
   const Value *result = law->apply(&g, &x);
   if (!g.error) {
@@ -496,7 +496,7 @@ static void run_case(void *data) {
 
   Interpreter run, unchecked;
   g = interpreter_start(&run, &trial->arena, true);
-  Operands dynamic = x;
+  LawOperands dynamic = x;
   dynamic.a = dynamic_layout(&trial->random, &run, &g, x.a);
   if (law->apply != slice) // a swizzled layout must be static
     dynamic.b = dynamic_layout(&trial->random, &run, &g, x.b);
@@ -523,7 +523,7 @@ static void run_case(void *data) {
 int main(void) {
   int cases = check_long() ? 200000 : 10000;
   for (size_t i = 0; i < sizeof(laws) / sizeof(*laws); i++) {
-    Trial trial = {.law = &laws[i], .random = {i}};
+    LawTrial trial = {.law = &laws[i], .random = {i}};
     for (long failed = checks_failed, n = 0; n < cases && checks_failed < failed + 5; n++) {
       CHECK(cute_arena_guard(&trial.arena, run_case, &trial));
       cute_arena_release(&trial.arena);

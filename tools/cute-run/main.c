@@ -35,7 +35,7 @@ static Option table[OPTION_COUNT] = {
     [OPTION_SEED] = {"--seed", OPTION_ONCE, "S", .help = "simulate the order with this seed"},
 };
 
-typedef struct Run {
+typedef struct ToolRun {
   const Option *options;
   DLDevice device;
   double rtol, atol;
@@ -47,7 +47,7 @@ typedef struct Run {
   int count;
   CuteArgument *ordered; // as the call takes them
   StagedFile *outputs;
-} Run;
+} ToolRun;
 
 // ---- Options
 
@@ -61,7 +61,7 @@ static bool read_tolerance(const Option *option, double *tolerance) {
 }
 
 // Only the simulator has schedules, so it becomes the default.
-static bool read_schedule(Run *run, const Option *option, int *number) {
+static bool read_schedule(ToolRun *run, const Option *option, int *number) {
   const char *text = cute_option_value(option);
   if (!text)
     return true;
@@ -86,7 +86,7 @@ static bool check_pairs(const Option *option) {
   return true;
 }
 
-static bool read_options(Run *run) {
+static bool read_options(ToolRun *run) {
   const Option *options = run->options;
   return cute_option_device(options, &run->device) &&
          read_schedule(run, &options[OPTION_SCHEDULES], &run->schedules) &&
@@ -98,12 +98,12 @@ static bool read_options(Run *run) {
 
 // ---- The function
 
-static bool parse_arguments(Run *run) {
+static bool parse_arguments(ToolRun *run) {
   CuteSpace space = run->device.device_type == kDLCPU ? CUTE_SPACE_GENERIC : CUTE_SPACE_GMEM;
   return cute_arguments_parse(&run->arguments, &run->options[OPTION_ARG], space);
 }
 
-static bool compile_source(Run *run, const char *file) {
+static bool compile_source(ToolRun *run, const char *file) {
   if (!run->device.device_type)
     run->device.device_type = cute_device_target(CUTE_DEVICE_AUTO) ? kDLCUDA : kDLCPU;
   if (!parse_arguments(run))
@@ -120,7 +120,7 @@ static bool compile_source(Run *run, const char *file) {
   return run->function || cute_tool_report();
 }
 
-static bool load_library(Run *run, const char *file) {
+static bool load_library(ToolRun *run, const char *file) {
   run->function = cute_library_load(file);
   if (!run->function)
     return cute_tool_report();
@@ -143,7 +143,7 @@ static void print_report(void *data, const char *text, size_t size) {
   fwrite(text, 1, size, stderr);
 }
 
-static bool obtain_function(Run *run, const char *file) {
+static bool obtain_function(ToolRun *run, const char *file) {
   if (run->device.device_type == kDLCUDA && !cute_device_target(run->device.device_id))
     return cute_tool_report();
   if (!(cute_library_detect(file) ? load_library(run, file) : compile_source(run, file)))
@@ -174,7 +174,7 @@ static bool check_constant(const CuteParameter *parameter, const CuteArgument *a
   return ok;
 }
 
-static bool match_arguments(Run *run) {
+static bool match_arguments(ToolRun *run) {
   size_t count = (size_t)run->arguments.count + 1;
   run->parameters = calloc(count, sizeof *run->parameters);
   run->ordered = calloc(count, sizeof *run->ordered);
@@ -186,12 +186,12 @@ static bool match_arguments(Run *run) {
          cute_tool_report();
 }
 
-static const CuteParameter *parameter_of(const Run *run, const ArgumentItem *item) {
+static const CuteParameter *parameter_of(const ToolRun *run, const ArgumentItem *item) {
   return cute_program_parameter(run->program, run->parameters[item->argument]);
 }
 
 // A tensor lives where its parameter says; a field of a struct, where it says itself.
-static bool allocate_tensors(const Run *run) {
+static bool allocate_tensors(const ToolRun *run) {
   for (int i = 0; i < run->arguments.item_count; i++) {
     const ArgumentItem *item = &run->arguments.items[i];
     if (item->is_alias || item->slot->kind != CUTE_ARGUMENT_TENSOR)
@@ -207,7 +207,7 @@ static bool allocate_tensors(const Run *run) {
   return true;
 }
 
-static bool order_arguments(Run *run) {
+static bool order_arguments(ToolRun *run) {
   for (int p = 0; p < cute_program_parameter_count(run->program); p++) {
     const CuteParameter *parameter = cute_program_parameter(run->program, p);
     const CuteArgument *argument = NULL;
@@ -228,7 +228,7 @@ static bool order_arguments(Run *run) {
 }
 
 // The tensor that "NAME=F.npy" names.
-static CuteInput *find_tensor(const Run *run, const char *pair) {
+static CuteInput *find_tensor(const ToolRun *run, const char *pair) {
   size_t length = strcspn(pair, "=");
   for (int i = 0; i < run->arguments.item_count; i++) {
     const ArgumentItem *item = &run->arguments.items[i];
@@ -242,7 +242,7 @@ static CuteInput *find_tensor(const Run *run, const char *pair) {
   return NULL;
 }
 
-static bool find_tensors(const Run *run, const Option *pairs) {
+static bool find_tensors(const ToolRun *run, const Option *pairs) {
   for (int i = 0; i < pairs->count; i++)
     if (!find_tensor(run, pairs->values[i]))
       return false;
@@ -251,7 +251,7 @@ static bool find_tensors(const Run *run, const Option *pairs) {
 
 static const char *path_of(const char *pair) { return strchr(pair, '=') + 1; }
 
-static bool check_outputs(const Run *run, const char *file) {
+static bool check_outputs(const ToolRun *run, const char *file) {
   const Option *outputs = &run->options[OPTION_OUT], *expected = &run->options[OPTION_EXPECT];
   for (int i = 0; i < outputs->count; i++) {
     const char *path = path_of(outputs->values[i]);
@@ -268,16 +268,16 @@ static bool check_outputs(const Run *run, const char *file) {
 // ---- The call and its results
 
 static CuteStatus call(void *data, void *stream) {
-  const Run *run = data;
+  const ToolRun *run = data;
   return cute_function_call(run->function, run->ordered, run->count, run->device.device_id, stream);
 }
 
 // Without kernels nothing is queued, and there need be no GPU.
-static DLDevice working_device(const Run *run) {
+static DLDevice working_device(const ToolRun *run) {
   return cute_program_kernel_count(run->program) ? run->device : (DLDevice){kDLCPU, 0};
 }
 
-static bool call_and_wait(Run *run) {
+static bool call_and_wait(ToolRun *run) {
   return (call(run, NULL) == CUTE_OK &&
           cute_device_synchronize(working_device(run), NULL) == CUTE_OK) ||
          cute_tool_report();
@@ -287,7 +287,7 @@ static bool fail_for(const char *pair) {
   return cute_tool_fail("'%.*s': %s", (int)strcspn(pair, "="), pair, cute_error_message());
 }
 
-static bool check_results(const Run *run) {
+static bool check_results(const ToolRun *run) {
   const Option *pairs = &run->options[OPTION_EXPECT];
   bool ok = true;
   for (int i = 0; i < pairs->count; i++) {
@@ -300,7 +300,7 @@ static bool check_results(const Run *run) {
   return ok;
 }
 
-static bool stage_outputs(const Run *run) {
+static bool stage_outputs(const ToolRun *run) {
   const Option *pairs = &run->options[OPTION_OUT];
   for (int i = 0; i < pairs->count; i++) {
     const char *pair = pairs->values[i];
@@ -312,7 +312,7 @@ static bool stage_outputs(const Run *run) {
   return true;
 }
 
-static bool bench(Run *run) {
+static bool bench(ToolRun *run) {
   double seconds;
   if (run->options[OPTION_MEMORY_REPORT].count)
     cute_function_on_memory_report(run->function, NULL, NULL);
@@ -326,7 +326,7 @@ static bool bench(Run *run) {
 }
 
 // Results are taken before --bench repeats the call, and saved only when all has gone well.
-static bool execute(Run *run) {
+static bool execute(ToolRun *run) {
   const Option *options = run->options;
   bool ok = find_tensors(run, &options[OPTION_OUT]) && find_tensors(run, &options[OPTION_EXPECT]) &&
             allocate_tensors(run) && order_arguments(run) && call_and_wait(run) &&
@@ -337,7 +337,7 @@ static bool execute(Run *run) {
 }
 
 static int run_file(const char *file, const Option *options) {
-  Run run = {.options = options};
+  ToolRun run = {.options = options};
   if (!read_options(&run))
     return EXIT_USAGE;
   bool ok = obtain_function(&run, file) && match_arguments(&run) && check_outputs(&run, file) &&
