@@ -7,14 +7,14 @@
 #include <mlir-c/BuiltinTypes.h>
 #include <mlir-c/Dialect/LLVM.h>
 
-void cute_builder_init(Builder *b, Algebra *g, MlirContext context) {
+void cute_build_init(Builder *b, Algebra *g, MlirContext context) {
   *b = (Builder){.emitter = cute_arith_emitter,
                  .g = g,
                  .context = context,
                  .location = mlirLocationUnknownGet(context)};
 }
 
-void cute_builder_enter(Builder *b, MlirOperation function) {
+void cute_build_enter(Builder *b, MlirOperation function) {
   b->function = function;
   b->last_hoisted = (MlirOperation){0};
   b->known = (Map){0};
@@ -25,12 +25,12 @@ void cute_builder_enter(Builder *b, MlirOperation function) {
                                                   cute_ref("gpu.module"));
 }
 
-void cute_builder_move_before(Builder *b, MlirOperation op) {
+void cute_build_move_before(Builder *b, MlirOperation op) {
   b->position = (Position){mlirOperationGetBlock(op), op};
   b->location = mlirOperationGetLocation(op);
 }
 
-Position cute_builder_move_to_end(Builder *b, MlirBlock block) {
+Position cute_build_move_to_end(Builder *b, MlirBlock block) {
   Position left = b->position;
   b->position = (Position){.block = block};
   return left;

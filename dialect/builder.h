@@ -20,7 +20,7 @@ typedef struct Builder {
   MlirContext context;
   MlirLocation location;
   Position position;
-  // Set by cute_builder_enter. Outside a function, constants are written in place.
+  // Set by cute_build_enter. Outside a function, constants are written in place.
   MlirOperation function;
   bool in_kernel;
   bool in_llvm; // the function is an llvm.func, so constants are LLVM's too
@@ -30,14 +30,14 @@ typedef struct Builder {
 } Builder;
 
 // The emitter starts without run-time checks.
-void cute_builder_init(Builder *b, Algebra *g, MlirContext context);
+void cute_build_init(Builder *b, Algebra *g, MlirContext context);
 // Starts work in a function's body. Within a block, positions must then only move forward, since
 // pure ops are reused.
-void cute_builder_enter(Builder *b, MlirOperation function);
+void cute_build_enter(Builder *b, MlirOperation function);
 // Moves before `op`, and takes its location.
-void cute_builder_move_before(Builder *b, MlirOperation op);
+void cute_build_move_before(Builder *b, MlirOperation op);
 // Moves to the end of `block`, and returns the position that it left.
-Position cute_builder_move_to_end(Builder *b, MlirBlock block);
+Position cute_build_move_to_end(Builder *b, MlirBlock block);
 
 static inline MlirValue cute_ssa(Handle handle) { return (MlirValue){handle}; }
 static inline MlirStringRef cute_ref(const char *text) {

@@ -159,7 +159,7 @@ void cute_build_store(Builder *b, MlirValue pointer, MlirValue value, int64_t al
 Branch cute_build_if(Builder *b, MlirValue condition, MlirType result) {
   MlirOperation op = cute_build_op(b, (OpSpec){"scf.if", OPERANDS(condition), .results = &result,
                                                .result_count = !!result.ptr, .region_count = 2});
-  return (Branch){op, cute_builder_move_to_end(b, cute_build_block(b, op, 0, 0, NULL))};
+  return (Branch){op, cute_build_move_to_end(b, cute_build_block(b, op, 0, 0, NULL))};
 }
 
 static void yield(Builder *b, MlirValue result) {
@@ -168,7 +168,7 @@ static void yield(Builder *b, MlirValue result) {
 
 void cute_build_else(Builder *b, Branch branch, MlirValue then_result) {
   yield(b, then_result);
-  cute_builder_move_to_end(b, cute_build_block(b, branch.op, 1, 0, NULL));
+  cute_build_move_to_end(b, cute_build_block(b, branch.op, 1, 0, NULL));
 }
 
 MlirValue cute_build_end(Builder *b, Branch branch, MlirValue result) {

@@ -174,14 +174,14 @@ static void size_launch(Builder *b, MlirOperation launch, MlirOperation kernel) 
 }
 
 static void size_launches(Builder *b, MlirOperation module, MlirOperation function) {
-  cute_builder_enter(b, function);
+  cute_build_enter(b, function);
   Ops ops = cute_ops_inside(b->g->arena, function);
   for (int i = 0; i < ops.count && !b->g->error; i++) {
     MlirOperation op = ops.items[i];
     MlirOperation kernel = named_kernel(module, op);
     if (!kernel.ptr)
       continue;
-    cute_builder_move_before(b, op);
+    cute_build_move_before(b, op);
     if (cute_op_is(op, "gpu.launch_func"))
       size_launch(b, op, kernel);
     else if (mlirOperationGetNumOperands(op) > OCCUPANCY_SMEM &&

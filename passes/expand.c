@@ -123,7 +123,7 @@ static void replace_result(Expander *x, MlirValue result) {
 
 void cute_expand_function(Builder *b, MlirOperation function, Stage stage, bool kernel_checks) {
   Expander x = {.b = b, .target = cute_function_target(b, function)};
-  cute_builder_enter(b, function);
+  cute_build_enter(b, function);
   b->emitter.check = kernel_checks || !b->in_kernel ? cute_emit_check : NULL;
   b->g->emitter = &b->emitter;
   Ops ops = cute_ops_inside(b->g->arena, function);
@@ -133,7 +133,7 @@ void cute_expand_function(Builder *b, MlirOperation function, Stage stage, bool 
     // The last stage also takes the copies, so that it alone lowers code without shared memory.
     if (!row || (row->stage != stage && (stage != STAGE_OPS || row->stage == STAGE_SMEM)))
       continue;
-    cute_builder_move_before(b, ops.items[i]);
+    cute_build_move_before(b, ops.items[i]);
     if (row->stage == STAGE_SPECIALIZE || cute_op_has_expressions(ops.items[i]))
       cute_fail(b->g, "'cute.%s' op needs cute-specialize first", row->name);
     else
@@ -148,7 +148,7 @@ void cute_expand_function(Builder *b, MlirOperation function, Stage stage, bool 
   for (int i = 0; i < expanded; i++)
     mlirOperationSetOperands(ops.items[i], 0, NULL);
   for (int i = 0; i < expanded; i++) {
-    cute_builder_move_before(b, ops.items[i]);
+    cute_build_move_before(b, ops.items[i]);
     for (intptr_t j = 0; j < mlirOperationGetNumResults(ops.items[i]); j++)
       if (cute_has_uses(mlirOperationGetResult(ops.items[i], j)))
         replace_result(&x, mlirOperationGetResult(ops.items[i], j));

@@ -14,7 +14,7 @@ static void fold(Builder *b, MlirOperation op) {
   // A static result may hold only under a run-time condition, whose check counts as a write.
   if (used ? row->syntax == SYNTAX_RESULT || !cute_op_folds(op) : cute_op_effects(op).writes)
     return;
-  cute_builder_move_before(b, op);
+  cute_build_move_before(b, op);
   for (intptr_t i = 0; i < mlirOperationGetNumResults(op); i++) {
     MlirValue result = mlirOperationGetResult(op, i);
     if (cute_has_uses(result))

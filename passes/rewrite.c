@@ -23,7 +23,7 @@ bool cute_rewrite_run(MlirOperation module, void (*work)(Rewrite *r, void *data)
   Arena arena = {0};
   Algebra g = {.arena = &arena};
   Builder b;
-  cute_builder_init(&b, &g, mlirOperationGetContext(module));
+  cute_build_init(&b, &g, mlirOperationGetContext(module));
   mlirContextGetOrLoadDialect(b.context, cute_ref("llvm"));
   b.location = mlirOperationGetLocation(module);
   Rewrite r = {.arena = &arena, .g = &g, .b = &b, .module = module};
@@ -66,7 +66,7 @@ static bool is_function(MlirOperation op) {
 bool cute_rewrite_at(Rewrite *r, MlirOperation op) {
   if (r->g->error)
     return false;
-  cute_builder_move_before(r->b, op);
+  cute_build_move_before(r->b, op);
   MlirOperation function = op;
   while (function.ptr && !is_function(function))
     function = mlirOperationGetParentOperation(function);
@@ -76,7 +76,7 @@ bool cute_rewrite_at(Rewrite *r, MlirOperation op) {
     return false;
   }
   if (function.ptr != r->b->function.ptr)
-    cute_builder_enter(r->b, function);
+    cute_build_enter(r->b, function);
   MlirOperation scope = mlirOperationGetParentOperation(function);
   if (scope.ptr != r->scope.ptr) {
     r->scope = scope;

@@ -19,7 +19,7 @@ bool cute_pass_run(MlirOperation module, PassBody *body, const void *options) {
   Arena arena = {0};
   Algebra g = {.arena = &arena};
   PassRun run = {.module = module, .body = body, .options = options};
-  cute_builder_init(&run.builder, &g, mlirOperationGetContext(module));
+  cute_build_init(&run.builder, &g, mlirOperationGetContext(module));
   run.builder.location = mlirOperationGetLocation(module);
   const char *error = cute_arena_guard(&arena, guarded, &run) ? g.error : "out of memory";
   if (error)

@@ -199,7 +199,7 @@ static void split_results(Builder *b, MlirOperation op) {
   int *sizes = CUTE_NEW(b->g->arena, int, count);
   for (intptr_t i = 0; i < count; i++)
     sizes[i] = append_leaves(b, &types, mlirValueGetType(mlirOperationGetResult(op, i)));
-  cute_builder_move_before(b, op);
+  cute_build_move_before(b, op);
   MlirValue *leaves =
       cute_op_is(op, "arith.select") ? select_leaves(b, op, types) : with_results(b, op, types);
   for (intptr_t i = 0; i < count; leaves += sizes[i++])
@@ -321,7 +321,7 @@ static void to_base(Builder *b, MlirOperation module, const void *options) {
     split_definitions(b, ops.items[i]);
   ops = cute_ops_inside(b->g->arena, module);
   for (int i = 0; i < ops.count && !b->g->error; i++) {
-    cute_builder_move_before(b, ops.items[i]);
+    cute_build_move_before(b, ops.items[i]);
     if (cute_op_is_conversion(ops.items[i]))
       cancel_conversion(b, ops.items[i]);
     else

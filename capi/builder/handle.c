@@ -218,7 +218,7 @@ void cute_checkpoint_commit(CuteBuilder *b, Checkpoint checkpoint) {
 
 // Constants stay, since they are hoisted above every marker. Uses go before their definitions.
 void cute_checkpoint_roll_back(CuteBuilder *b, Checkpoint checkpoint) {
-  cute_builder_move_to_end(&b->s.builder, mlirOperationGetBlock(checkpoint.marker));
+  cute_build_move_to_end(&b->s.builder, mlirOperationGetBlock(checkpoint.marker));
   Ops written = {0};
   for (MlirOperation op = checkpoint.marker; op.ptr; op = mlirOperationGetNextInBlock(op))
     CUTE_PUSH(&b->arena, written.items, written.count, op);

@@ -226,7 +226,7 @@ static void import(CuteBuilder *b, void *data) {
                                           (const char *const *)b->compiler->directories);
   // What the file defines comes after this marker, and the functions being written before it.
   Builder top = b->s.builder;
-  cute_builder_move_to_end(&top, mlirModuleGetBody(b->module));
+  cute_build_move_to_end(&top, mlirModuleGetBody(b->module));
   MlirOperation marker = cute_build_conversion(&top, 0, NULL, 0, NULL);
   const char *symbol = cute_importer_find(b->importer, path, name);
   cute_specializer_read_symbols(&b->s, marker);

@@ -35,7 +35,7 @@ static void copy_in_loop(Call *call, Copy copy, Handle constant) {
   MlirOperation loop =
       cute_build_op(b, (OpSpec){"scf.for", OPERANDS(zero, end, one), .region_count = 1});
   MlirBlock body = cute_build_block(b, loop, 0, 1, &type);
-  Position after = cute_builder_move_to_end(b, body);
+  Position after = cute_build_move_to_end(b, body);
   const Tuple *index = cute_tuple_leaf(g, (Int){1, 64, mlirBlockGetArgument(body, 0).ptr});
   Handle element = copy.src ? cute_tensor_load(call, copy.src, index)->handle : constant;
   cute_tensor_write(call, cute_element_access(call, copy.dst, index), &element);

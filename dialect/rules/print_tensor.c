@@ -44,7 +44,7 @@ static void put_items_in_loop(Listing *l, int mode, Int extent) {
   if (b->g->error)
     return;
   MlirBlock body = cute_build_block(b, loop, 0, 1, &type);
-  Position after = cute_builder_move_to_end(b, body);
+  Position after = cute_build_move_to_end(b, body);
   Int index = {1, width, mlirBlockGetArgument(body, 0).ptr};
 
   Int follows = cute_int_compare(b->g, INT_NE, index, cute_int(0));

@@ -27,7 +27,7 @@ OpenIf cute_specializer_begin_if(Specializer *s, Term condition) {
 }
 
 void cute_specializer_enter_branch(Specializer *s, OpenIf branch, bool truth) {
-  cute_builder_move_to_end(&s->builder, cute_op_body(branch.draft, !truth));
+  cute_build_move_to_end(&s->builder, cute_op_body(branch.draft, !truth));
 }
 
 // Replaces the draft, whose branches have yielded, by an op with their result types.

@@ -10,12 +10,12 @@
 OpenFunction cute_specializer_begin_function(Specializer *s, const char *name, bool is_kernel) {
   Builder *b = &s->builder;
   OpenFunction function = {.outer = *b, .is_kernel = is_kernel, .outer_in_kernel = s->in_kernel};
-  cute_builder_move_to_end(b, is_kernel ? cute_gpu_module_body(s) : cute_op_body(s->module, 0));
+  cute_build_move_to_end(b, is_kernel ? cute_gpu_module_body(s) : cute_op_body(s->module, 0));
   function.op = cute_build_op(b, (OpSpec){is_kernel ? "gpu.func" : "func.func",
                                           ATTRIBUTES(cute_named_string(b, "sym_name", name)),
                                           .region_count = 1});
-  cute_builder_enter(b, function.op);
-  cute_builder_move_to_end(b, cute_build_block(b, function.op, 0, 0, NULL));
+  cute_build_enter(b, function.op);
+  cute_build_move_to_end(b, cute_build_block(b, function.op, 0, 0, NULL));
   s->in_kernel = is_kernel;
   return function;
 }

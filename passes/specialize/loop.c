@@ -85,7 +85,7 @@ static Terms enter_region(Specializer *s, OpenLoop *loop, int region) {
   for (intptr_t i = 0; i < mlirOperationGetNumResults(loop->op); i++)
     mlirBlockAddArgument(block, mlirValueGetType(mlirOperationGetResult(loop->op, i)),
                          loop->location);
-  cute_builder_move_to_end(&s->builder, block);
+  cute_build_move_to_end(&s->builder, block);
   if (loop->bound_count)
     loop->counter = cute_term_cast(&s->e, cute_term_of(&s->e, mlirBlockGetArgument(block, 0)),
                                    loop->counter_type);

@@ -10,7 +10,7 @@ void cute_specializer_init(Specializer *s, Arena *arena, MlirOperation module) {
                      .g = {.arena = arena},
                      .frame = &s->outermost,
                      .module = module};
-  cute_builder_init(&s->builder, &s->g, mlirOperationGetContext(module));
+  cute_build_init(&s->builder, &s->g, mlirOperationGetContext(module));
   s->builder.location = mlirOperationGetLocation(module);
 }
 
@@ -46,10 +46,10 @@ bool cute_specializer_run(MlirOperation module, void (*work)(Specializer *s, voi
 
 MlirOperation cute_specializer_enter_scratch(Specializer *s, MlirOperation module) {
   Builder *b = &s->builder;
-  cute_builder_move_to_end(b, cute_op_body(module, 0));
+  cute_build_move_to_end(b, cute_op_body(module, 0));
   MlirOperation scratch = cute_build_op(b, (OpSpec){"func.func", .region_count = 1});
-  cute_builder_enter(b, scratch);
-  cute_builder_move_to_end(b, cute_build_block(b, scratch, 0, 0, NULL));
+  cute_build_enter(b, scratch);
+  cute_build_move_to_end(b, cute_build_block(b, scratch, 0, 0, NULL));
   return scratch;
 }
 

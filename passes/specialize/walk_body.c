@@ -111,7 +111,7 @@ static void copy_region(Specializer *s, MlirOperation source, MlirOperation copy
   }
   Position position = s->builder.position;
   for (int i = count - 1; i >= 0; i--) {
-    cute_builder_move_to_end(&s->builder, copy_of_block(s, order[i]));
+    cute_build_move_to_end(&s->builder, copy_of_block(s, order[i]));
     cute_specialize_block(s, order[i]);
   }
   s->builder.position = position;
@@ -160,7 +160,7 @@ MlirOperation cute_specialize_typed(Specializer *s, MlirOperation function, Mlir
   MlirAttribute names = s->e.names;
   s->e.names = cute_op_attribute(function, "cute_names");
   s->frame = CUTE_NEW(s->g.arena, Frame, 1);
-  cute_builder_enter(&s->builder, copy);
+  cute_build_enter(&s->builder, copy);
   copy_region(s, function, copy, 0);
   s->builder = outer_builder;
   s->frame = outer_frame;

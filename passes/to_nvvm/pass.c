@@ -92,7 +92,7 @@ static void to_nvvm(Rewrite *r, void *unused) {
                cute_rewrite_at(r, op)) {
       call_libm(r, op);
     } else if (cute_op_calls(op, "cute_check") || cute_op_is(op, "cf.assert")) {
-      cute_builder_move_before(r->b, op);
+      cute_build_move_before(r->b, op);
       cute_fail(r->g, "cute-lower-checks must run before cute-to-nvvm");
     }
   }

@@ -13,9 +13,9 @@ static void split_block(Rewrite *r, MlirRegion region, MlirBlock block) {
       MlirBlock previous = current;
       current = mlirBlockCreate(0, NULL, NULL);
       mlirRegionInsertOwnedBlockAfter(region, previous, current);
-      cute_builder_move_before(r->b, op);
+      cute_build_move_before(r->b, op);
       if (!mlirBlockEqual(previous, block))
-        cute_builder_move_to_end(r->b, previous);
+        cute_build_move_to_end(r->b, previous);
       cute_build_op(r->b, (OpSpec){"cf.br", SUCCESSORS(current)});
       seen = 1;
     }

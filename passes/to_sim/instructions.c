@@ -262,7 +262,7 @@ void cute_simulation_describe_launch(Simulation *s, MlirOperation function) {
   MlirValue registers = cute_rewrite_int(r, most, 32);
   MlirValue blocks = cute_rewrite_int(r, least_blocks, 32);
   cute_rewrite_call(r, (OpSpec){"cute_sim_limit_registers", OPERANDS(registers, blocks)});
-  cute_builder_enter(r->b, function);
+  cute_build_enter(r->b, function);
 }
 
 bool cute_simulate_instruction(Simulation *s, MlirOperation op) {

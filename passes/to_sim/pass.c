@@ -41,10 +41,10 @@ static void show_to_simulator(Simulation *s, MlirOperation function) {
   Body body = cute_body_read(s, function);
   for (int i = 0; s->check_accesses && i < COUNT_OF(checks); i++) {
     checks[i](s, &body);
-    cute_builder_enter(s->r->b, function);
+    cute_build_enter(s->r->b, function);
   }
   cute_show_loops(s, &body);
-  cute_builder_enter(s->r->b, function);
+  cute_build_enter(s->r->b, function);
 }
 
 static void simulate_function(Simulation *s, MlirOperation function) {
