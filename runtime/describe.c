@@ -52,7 +52,9 @@ static const Value *describe_tensor(Describer *d, const CuteArgument *argument, 
     cute_tensor_mark_bare(&bare);
     tensor = &bare;
   }
-  if (!tensor->fake && tensor->space == SPACE_GMEM)
+  if (cute_device_is_simulated_gpu(tensor->data.device))
+    d->result->uses_space[SPACE_GENERIC] = true;
+  else if (!tensor->fake && tensor->space == SPACE_GMEM)
     d->result->gpu = tensor->data.device.device_id;
   Value type = {.kind = KIND_TENSOR};
   type.inner = pointer_type(d, tensor->element, tensor->space, tensor->alignment);

@@ -92,6 +92,8 @@ bool cute_tensor_init(CuteTensor *tensor, const DLTensor *data, int64_t assumed_
       !cute_device_space(data->device, &tensor->space) ||
       !cute_dltensor_read(data, tensor->extents, tensor->strides))
     return false;
+  if (cute_device_is_simulated_gpu(data->device))
+    tensor->space = SPACE_GMEM;
   bool empty = false;
   for (int i = 0; i < data->ndim; i++) {
     tensor->shape[i] = as_extent(cute_static_int(tensor->extents[i]));

@@ -4,6 +4,7 @@
 
 #include "layout/element.h"
 
+#include <cute/device.h>
 #include <cute/tensor.h>
 
 _Static_assert((int)SPACE_GMEM == CUTE_SPACE_GMEM && (int)SPACE_RMEM == CUTE_SPACE_RMEM,
@@ -51,6 +52,9 @@ static inline DLDataType cute_dltensor_dtype(const DLTensor *tensor) {
 }
 static inline uintptr_t cute_dltensor_address(const DLTensor *tensor) {
   return (uintptr_t)tensor->data + tensor->byte_offset;
+}
+static inline bool cute_device_is_simulated_gpu(DLDevice device) {
+  return device.device_type == kDLCPU && device.device_id == CUTE_DEVICE_SIMULATED;
 }
 // False for a device that is neither the CPU nor a CUDA GPU.
 bool cute_device_space(DLDevice device, Space *space);

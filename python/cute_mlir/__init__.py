@@ -34,6 +34,7 @@ from .elements import (
     Uint64,
 )
 from .functions import CompileWarning, Function, Kernel, Parameter, compile, load
+from .launcher import install_as_cutlass
 from .paths import KERNELS, PREFIX
 from .tensors import (
     Pointer,
@@ -86,6 +87,7 @@ __all__ = [
     "default_stream",
     "device_count",
     "from_dlpack",
+    "install_as_cutlass",
     "load",
     "make_fake_compact_tensor",
     "make_fake_tensor",

@@ -9,6 +9,10 @@ from . import _native
 # DLPack's device types. A device is a type and a number.
 ANY, CPU, CUDA, CUDA_MANAGED = 0, 1, 2, 13
 AUTO = -1
+SIMULATED = CPU, 0x53494D  # CUTE_DEVICE_SIMULATED: host memory whose space is gmem
+
+# Whether the simulator takes the place of every GPU, as under `python -m cute_mlir --device cpu`.
+simulator_stands_in = False
 
 
 def parse_device(device: object) -> tuple[int, int]:
@@ -19,7 +23,7 @@ def parse_device(device: object) -> tuple[int, int]:
     if text == "cpu":
         return CPU, 0
     if found := re.fullmatch(r"cuda(?::(\d{1,9}))?", text):
-        return CUDA, int(found[1] or AUTO)
+        return (CPU, 0) if simulator_stands_in else (CUDA, int(found[1] or AUTO))
     raise ValueError(f"a device is auto, cpu, cuda or cuda:N, not {device!r}")
 
 
@@ -40,6 +44,11 @@ def torch_cuda() -> Any:
     """torch.cuda if the program uses it, else None."""
     cuda = getattr(sys.modules.get("torch"), "cuda", None)
     return cuda if cuda and cuda.is_initialized() else None
+
+
+def has_gpu() -> bool:
+    """Whether kernels run on a GPU unless they are told otherwise. Asking initialises CUDA."""
+    return not simulator_stands_in and _native.device_count() > 0
 
 
 def default_stream() -> int:
@@ -64,7 +73,7 @@ def flush_output() -> None:
 def synchronize(stream: object = None, device: object = None) -> None:
     """Waits for the stream's kernels, raises their failure, and flushes what they printed."""
     kind, number = parse_device(device)
-    if kind == CUDA or (kind == ANY and _native.cuda_is_initialized() and _native.device_count()):
+    if kind == CUDA or (kind == ANY and _native.cuda_is_initialized() and has_gpu()):
         flush_output()
         handle = current_stream(number) if stream is None else stream_handle(stream)
         _native.synchronize(number, handle)

@@ -45,6 +45,13 @@ def why_unwritable(capsule: object) -> str | None:
     return "read-only" if flags & 1 else None
 
 
+def device_of(capsule: object) -> "ctypes.Array[ctypes.c_int32]":
+    """The type and the number of its device, in the capsule's own memory."""
+    name = _capsule_name(capsule)
+    tensor = _capsule_pointer(capsule, name) + (32 if name == _VERSIONED else 0)
+    return (ctypes.c_int32 * 2).from_address(tensor + 8)
+
+
 def exchange_api(kind: type) -> int:
     """The address of the class's DLPackExchangeAPI; 0 if it has none that we can use."""
     capsule = getattr(kind, "__dlpack_c_exchange_api__", None)

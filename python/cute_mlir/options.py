@@ -38,20 +38,31 @@ class _Parser(argparse.ArgumentParser):
         raise ValueError(f"{message}; the options are {usage}")
 
 
+def add_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--device", help="auto, cuda or cuda:N; or cpu, which is the simulator")
+    add("--target", metavar="SM", help="the GPU architecture, such as sm_90a")
+    add("--check", action="store_true", help="report races and bad addresses")
+    add("--line-info", action="store_true", help="record source lines for profilers")
+    add("--no-cache", action="store_true", help="neither read nor write the disk cache")
+    add("--enable-tvm-ffi", action="store_true", help="call through TVM-FFI")
+    add("--schedules", type=_natural, default=0, metavar="N", help="simulate in N more orders")
+    add("--seed", type=_natural, default=0, metavar="S", help="the seed of those orders")
+    add("-I", action="append", default=[], metavar="DIR", help="a folder to search for imports")
+
+
 _parser = _Parser(prog="", add_help=False, allow_abbrev=False)
-for _flag in ("--check", "--line-info", "--no-cache", "--enable-tvm-ffi"):
-    _parser.add_argument(_flag, action="store_true")
-_parser.add_argument("--device")
-_parser.add_argument("--target")
-_parser.add_argument("--schedules", type=_natural, default=0, metavar="N")
-_parser.add_argument("--seed", type=_natural, default=0, metavar="S")
-_parser.add_argument("-I", action="append", default=[], metavar="DIR")
+add_options(_parser)
+
+# What the launcher gives to every compile, ahead of the compile's own options.
+process_options: tuple[str, ...] = ()
 
 
 def parse_options(
     options: str | Sequence[str] | None, device: object, target: str | None
 ) -> tuple[Settings, CallOptions]:
-    flags = _parser.parse_args(shlex.split(options) if isinstance(options, str) else options or [])
+    own = shlex.split(options) if isinstance(options, str) else options or []
+    flags = _parser.parse_args([*process_options, *own])
     if flags.schedules or flags.seed:
         flags.device = flags.device or "cpu"
     settings = Settings(

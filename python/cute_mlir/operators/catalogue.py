@@ -13,6 +13,7 @@ from typing import Any, NamedTuple, TypeAlias
 from .. import _native, devices, tvm
 from ..elements import element_type
 from ..functions import CompileWarning
+from ..options import parse_options
 from .arguments import GemmArguments
 from .metadata import Design, Metadata, Variant, read_metadata, read_variant
 from .outputs import new_output, type_of
@@ -150,8 +151,14 @@ class Catalogue(_native.Catalogue):
 
     def __init__(self, *, check: bool = False, line_info: bool = False, cache: bool = True) -> None:
         self._operators: dict[int, Operator] = {}
-        for flag, on in (_CHECK, check), (_LINE_INFO, line_info), (_CACHE, cache):
-            self._set_flag(flag, on)
+        self._configure(check, line_info, cache)
+
+    def _configure(self, check: bool = False, line_info: bool = False, cache: bool = True) -> None:
+        """The launcher's options count too."""
+        process, _ = parse_options(None, None, None)
+        self._set_flag(_CHECK, check or process.check)
+        self._set_flag(_LINE_INFO, line_info or process.line_info)
+        self._set_flag(_CACHE, cache and process.cache)
 
     def _warn(self, text: str) -> None:
         warnings.warn(text, CompileWarning, stacklevel=3)
