@@ -221,23 +221,37 @@ static bool run(Unit *unit, const char *passes) {
   return !unit->g->error;
 }
 
-void cute_unit_optimize_within_bounds(Unit *unit, const Pipelines *pipelines) {
-  if (!run(unit, pipelines->inlining))
-    return;
+// Even EarlyCSE climbs all dominators, for each freeze and each condition that is used again. This
+// looks at code that is not yet clean, and so allows more blocks.
+static bool is_too_deep_to_clean(Unit *unit) {
   EACH_FUNCTION (f, unit->module)
-    if (!pipelines->spares_no_effort)
+    if (LLVMCountBasicBlocks(f) > 3 * MOST_BLOCKS / 2)
+      return true;
+  return false;
+}
+
+// Returns whether the code is very large.
+static bool run_affordable_passes(Unit *unit, const Pipelines *pipelines) {
+  if (!pipelines->spares_no_effort) {
+    EACH_FUNCTION (f, unit->module)
       bound_promotion(unit, f);
+    if (is_too_deep_to_clean(unit))
+      return run(unit, "globaldce,function(sroa,simplifycfg,adce)");
+  }
   if (!run(unit, pipelines->cleaning))
-    return;
+    return false;
   bool very_large = has_very_large_function(unit, pipelines);
   if (!run(unit, very_large ? NULL : pipelines->thorough) || !run(unit, pipelines->unrolling))
-    return;
+    return false;
   // Unrolling may have made it so.
-  if (very_large || has_very_large_function(unit, pipelines)) {
-    if (!run(unit, pipelines->brief))
-      return;
+  return (very_large || has_very_large_function(unit, pipelines)) && run(unit, pipelines->brief);
+}
+
+void cute_unit_optimize_within_bounds(Unit *unit, const Pipelines *pipelines) {
+  if (run(unit, pipelines->inlining) && run_affordable_passes(unit, pipelines))
     stop_optimizing_machine_code(unit);
-  }
+  if (unit->g->error)
+    return;
   EACH_FUNCTION (f, unit->module)
     cut_long_blocks(unit, f);
 }

@@ -11,7 +11,7 @@ typedef struct Pipelines {
   const char *cleaning;       // puts fragments in registers
   const char *thorough;       // for ordinary code
   const char *brief;          // in its place for very large code: only passes that take linear time
-  const char *unrolling;      // whatever the size; before `brief`
+  const char *unrolling;      // between the two
   int most_accesses_in_block; // loads and stores; with more, a function is very large
   bool spares_no_effort;      // no function is very large
 } Pipelines;
