@@ -23,6 +23,8 @@ typedef struct Function {
   int static_shared, max_dynamic_shared;
   bool large_clusters;
   KernelFailure failure;
+  bool is_captured;
+  struct Function *next_captured;
 } Function;
 
 StandIn stand_in;
@@ -32,6 +34,8 @@ static _Thread_local Context *current;
 static _Thread_local int capture_mode;
 static bool initialized;
 static void *capturing;
+// Those that a graph holds. They stay loaded, and are no leak.
+static Function *volatile captured;
 static int graph_size, elapsed_launches;
 
 static CuResult in_context(void) { return current ? CU_SUCCESS : INVALID_CONTEXT; }
@@ -252,6 +256,11 @@ static CuResult enqueue(const CuLaunchConfig *config, void *handle, void **param
   stand_in.default_stream_uses += !launch.stream;
   if (capturing && capturing == launch.stream) {
     stand_in.captured_launches++;
+    if (!function->is_captured) {
+      function->is_captured = true;
+      function->next_captured = captured;
+      captured = function;
+    }
     graph_size++;
     return CU_SUCCESS;
   }
