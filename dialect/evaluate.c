@@ -252,7 +252,8 @@ static bool stays_text(Evaluator *e, const OpRow *row, const Term *earlier, int 
   if (!prints && strcmp(row->name, "assert") != 0)
     return false;
   const Value *format = earlier[0].type;
-  return !cute_literal_parse(&(Algebra){.arena = e->g->arena}, text, strlen(text)) ||
+  const Value *literal = cute_literal_parse(&(Algebra){.arena = e->g->arena}, text, strlen(text));
+  return !literal || cute_value_slot_count(literal) ||
          (prints && format && format->kind == KIND_STRING &&
           cute_format_takes_string(format->text, index));
 }

@@ -10,6 +10,8 @@ cute.func @main() {
   cute.printf("%s {} %s {}\n", "[debug]", "[1/3]", "--", "12 monkeys")
   // CHECK: 007 (4, 8) (4,8) 5
   cute.printf("%*s %s {} %d\n", 3, "007", "(4, 8)", "(4, 8)", "5")
+  // CHECK: ? (?)
+  cute.printf("{} {}\n", "?", "(?)")
   // CHECK: (warning)
   cute.call @log("(warning)")
 }
