@@ -23,12 +23,15 @@ static uint32_t round_off(uint32_t bits, int dropped) {
   return (bits + (1U << (dropped - 1)) - 1 + (bits >> dropped & 1)) >> dropped;
 }
 
-// Every operation on f16 ends here, so normal numbers have a short way.
+// Every operation on f16 ends here, so numbers in its range have a short way.
 float cute_helper_truncsfhf2(float value) {
-  if (!(fabsf(value) >= 0x1p-14F && fabsf(value) < 0x1p16F))
+  float magnitude = fabsf(value);
+  if (!(magnitude < 0x1p16F))
     return narrow(ELEMENT_F16, value);
-  uint32_t rebiased = float_to_bits(fabsf(value) * 0x1p-112F);
-  return float_from_bits(round_off(rebiased, 13) | (float_to_bits(value) >> 16 & 0x8000));
+  // The last place of 0.5 is the least subnormal f16.
+  uint32_t bits = magnitude < 0x1p-14F ? float_to_bits(magnitude + 0.5F) - float_to_bits(0.5F)
+                                       : round_off(float_to_bits(magnitude * 0x1p-112F), 13);
+  return float_from_bits(bits | (float_to_bits(value) >> 16 & 0x8000));
 }
 
 // LLVM carries a bf16 from block to block as an f32, so what is exact stays as it is, even a
