@@ -119,8 +119,14 @@ def test_bad_usage(python, arguments, message):
     assert message in python("-m", "cute_mlir", *arguments.split(), a="", status=2)
 
 
-@pytest.mark.parametrize("name", ["bindings", pytest.param("torch", marks=pytest.mark.torch)])
-def test_stand_in(python, name):
-    file = ROOT / f"test/python/standin/test_standin_{name}.py"
-    options = ["--device", "cpu", "--target", "sm_86"]
+@pytest.mark.parametrize(
+    "tests",
+    [
+        "standin/test_standin_bindings.py",
+        pytest.param("standin/test_standin_torch.py", marks=pytest.mark.torch),
+        pytest.param("test_dsl_host.py", marks=[pytest.mark.torch, pytest.mark.simulator]),
+    ],
+)
+def test_stand_in(python, tests):
+    options, file = ["--device", "cpu", "--target", "sm_86"], ROOT / "test/python" / tests
     assert " passed" in python("-m", "cute_mlir", *options, "-m", "pytest", "-q", file)

@@ -28,3 +28,8 @@ from ..tracing.numeric import (
     Uint64,
 )
 from . import cute
+from ._lazy import modules_on_demand
+
+__getattr__ = modules_on_demand(
+    __name__, "cuda", "operators", "runtime", "testing", "torch", "utils"
+)

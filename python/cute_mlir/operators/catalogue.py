@@ -53,6 +53,8 @@ class Program(NamedTuple):
 class Operator:
     """A kernel for one target and one form of a, b and d. It serves any shapes."""
 
+    _always_through_tvm_ffi = False
+
     def __init__(self, catalogue: "Catalogue", address: int) -> None:
         self._catalogue = catalogue  # which owns what is at the address
         self._address = address
@@ -84,7 +86,7 @@ class Operator:
             handle = devices.stream_handle(stream)
             if args._made:
                 args._lend_to(handle)
-        if not tvm_ffi:
+        if not (tvm_ffi or self._always_through_tvm_ffi):
             _native.operator_run(self._address, values, handle)
             return
         on_cpu = args.d.__dlpack_device__()[0] == devices.CPU

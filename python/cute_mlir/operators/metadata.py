@@ -3,6 +3,7 @@
 from typing import Any, NamedTuple
 
 from ..elements import ElementType, element_type
+from .schedulers import find_scheduler
 
 
 class Operand(NamedTuple):
@@ -20,7 +21,7 @@ class Design(NamedTuple):
     tile: tuple[int, int, int]
     cluster: tuple[int, int] = (1, 1)
     stages: int = 1
-    tile_scheduler: str = "static"
+    tile_scheduler: str = find_scheduler("static")
     split_k: bool = False
     fast_accumulation: bool = False
 
@@ -60,16 +61,21 @@ class Metadata(NamedTuple):
         return "\n".join([self.operator_name, *(f"  {name:17}{value}" for name, value in rows)])
 
 
+def _read_design(fields: tuple[Any, ...]) -> Design:
+    design = Design(*fields)
+    return design._replace(tile_scheduler=find_scheduler(design.tile_scheduler))
+
+
 def read_metadata(fields: tuple[Any, ...]) -> Metadata:
     name, variant, path, target, accumulator, operands, design = fields
     a, b, d = (Operand(element_type(dtype), *rest) for dtype, *rest in operands)
     target = target.removeprefix("sm_")
     return Metadata(
-        name, variant, path, target, element_type(accumulator), a, b, d, Design(*design)
+        name, variant, path, target, element_type(accumulator), a, b, d, _read_design(design)
     )
 
 
 def read_variant(fields: tuple[Any, ...]) -> Variant:
     name, path, target, *types, design = fields
     inputs, outputs = (None if t is None else tuple(map(element_type, t.split())) for t in types)
-    return Variant(name, path, target.removeprefix("sm_"), inputs, outputs, Design(*design))
+    return Variant(name, path, target.removeprefix("sm_"), inputs, outputs, _read_design(design))

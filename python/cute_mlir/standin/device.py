@@ -1,7 +1,5 @@
 """The one simulated GPU. Its work is done when a call returns, so nothing ever has to wait."""
 
-import ctypes
-import functools
 import itertools
 import os
 import time
@@ -9,9 +7,7 @@ import warnings
 from collections.abc import Callable
 from typing import Any, NamedTuple, NoReturn
 
-from .. import _native, functions
-from ..elements import Int64
-from ..tensors import make_ptr
+from ..simulator import simulated_gpu
 
 CUDA_VERSION = 13000
 ALIGNMENT = 256  # of an allocation
@@ -49,31 +45,14 @@ class Properties(NamedTuple):
     is_multi_gpu_board: int = 0
 
 
-_QUERY = """
-cute.func @main(%facts) {
-  %into = cute.make_tensor(%facts, make_layout(3))
-  cute.store(%into, 0, target_sm())
-  cute.store(%into, 1, sm_count())
-  cute.store(%into, 2, target_smem())
-}"""
-
-
-@functools.cache
-def _properties(target: str, _sm_count: str | None) -> Properties:
-    facts = (ctypes.c_int64 * 3)()
-    pointer = make_ptr(Int64, facts)
-    functions.compile(_QUERY, pointer, target=target)(pointer)
-    capability, sm_count, shared_bytes = facts
+def properties() -> Properties:
+    """Those of the target, as the simulator has them."""
+    target, capability, sm_count, shared_bytes = simulated_gpu()
     memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
     name = f"cute-mlir simulator ({target})"
     return Properties(
         name, *divmod(capability, 10), sm_count, shared_bytes, shared_bytes + 1024, memory
     )
-
-
-def properties() -> Properties:
-    """Those of the target, as the simulator has them."""
-    return _properties(_native.default_target(), os.environ.get("CUTE_SIM_SMS"))
 
 
 # Of streams and events. CUDA keeps the first few for its default streams.

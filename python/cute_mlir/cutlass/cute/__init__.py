@@ -10,3 +10,8 @@ from ...tracing.options import (
     KeepPTX,
     OptLevel,
 )
+from .._lazy import modules_on_demand
+from ..runtime import SymInt, sym_int, sym_int32, sym_int64
+from . import runtime
+
+__getattr__ = modules_on_demand(__name__, "testing")

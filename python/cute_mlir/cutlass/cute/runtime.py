@@ -1,0 +1,3 @@
+"""The same as cutlass.runtime."""
+
+from ..runtime import *  # noqa: F403

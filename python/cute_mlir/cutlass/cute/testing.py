@@ -1,0 +1,3 @@
+"""The same as cutlass.testing."""
+
+from ..testing import *  # noqa: F403

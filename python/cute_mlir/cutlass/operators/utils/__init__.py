@@ -1,0 +1,5 @@
+"""Helpers of the operators."""
+
+from . import device
+
+__all__ = ["device"]

@@ -1,0 +1,138 @@
+"""The arguments of host functions: real tensors and pointers, and fakes to compile for."""
+
+from collections.abc import Iterable
+from typing import Any, TypeVar, cast
+
+from .. import tensors
+from ..elements import AddressSpace, element_type
+from ..tensors import SymInt, sym_int32, sym_int64
+from ..tracing import Numeric, numeric_type
+from ..tracing.arguments import Stream
+
+__all__ = [
+    "Pointer",
+    "SymInt",
+    "Tensor",
+    "from_dlpack",
+    "make_fake_compact_tensor",
+    "make_fake_stream",
+    "make_fake_tensor",
+    "make_ptr",
+    "nullptr",
+    "sym_int",
+    "sym_int32",
+    "sym_int64",
+]
+
+T = TypeVar("T")
+
+
+class Pointer(tensors.Pointer):
+    __slots__ = ()
+
+    @property
+    def dtype(self) -> type[Numeric]:
+        return numeric_type(self._pointer_facts()[0])
+
+    element_type = value_type = dtype  # type: ignore[assignment]
+
+    def __str__(self) -> str:
+        return f"Ptr<{self.data_ptr:#018x}@{self.memspace}>"
+
+
+class Tensor(tensors.Tensor):
+    """A cute_mlir.Tensor whose element type is one of the numeric classes."""
+
+    __slots__ = ()
+
+    @property  # type: ignore[override]
+    def element_type(self) -> type[Numeric]:
+        return numeric_type(self._pointer_facts()[0])
+
+    @element_type.setter
+    def element_type(self, dtype: type[Numeric]) -> None:
+        self._set_element_type(element_type(dtype).mlir_type)
+
+    dtype = element_type
+
+    @property
+    def iterator(self) -> Pointer:
+        return _as(Pointer, super().iterator)
+
+    def __str__(self) -> str:
+        return f"Tensor<{self.data_ptr:#018x}@{self.memspace} o {self.layout}>"
+
+
+def _as(kind: type[T], value: object) -> T:
+    value.__class__ = kind
+    return cast(T, value)
+
+
+def from_dlpack(
+    tensor: Any,
+    assumed_align: int | None = None,
+    use_32bit_stride: bool = False,
+    *,
+    enable_tvm_ffi: bool = False,
+) -> Tensor:
+    """The last two are hints: offsets never wrap, and any tensor can pass through TVM-FFI."""
+    return _as(Tensor, tensors.from_dlpack(tensor, assumed_align))
+
+
+def make_fake_tensor(
+    dtype: type[Numeric],
+    shape: Iterable[int | SymInt],
+    stride: Iterable[int | SymInt],
+    *,
+    memspace: AddressSpace = AddressSpace.gmem,
+    assumed_align: int | None = None,
+) -> Tensor:
+    fake = tensors.make_fake_tensor(
+        dtype, shape, stride, memspace=memspace, assumed_align=assumed_align
+    )
+    return _as(Tensor, fake)
+
+
+def make_fake_compact_tensor(
+    dtype: type[Numeric],
+    shape: Iterable[int | SymInt],
+    *,
+    stride_order: Iterable[int] | None = None,
+    memspace: AddressSpace = AddressSpace.gmem,
+    assumed_align: int | None = None,
+    use_32bit_stride: bool = False,
+) -> Tensor:
+    fake = tensors.make_fake_compact_tensor(
+        dtype, shape, stride_order=stride_order, memspace=memspace, assumed_align=assumed_align
+    )
+    return _as(Tensor, fake)
+
+
+def make_ptr(
+    dtype: type[Numeric],
+    value: Any,
+    mem_space: AddressSpace = AddressSpace.generic,
+    assumed_align: int | None = None,
+) -> Pointer:
+    """From an integer, a ctypes pointer or a CUdeviceptr."""
+    address = int(value) if type(value).__name__ == "CUdeviceptr" else value
+    return _as(Pointer, tensors.make_ptr(dtype, address, mem_space, assumed_align))
+
+
+def nullptr(
+    dtype: type[Numeric],
+    mem_space: AddressSpace = AddressSpace.generic,
+    assumed_align: int | None = None,
+) -> Pointer:
+    return make_ptr(dtype, 0, mem_space, assumed_align)
+
+
+def make_fake_stream(*, use_tvm_ffi_env_stream: bool = False) -> Stream:
+    """With the flag, calls leave the stream out, and run on the current one."""
+    return Stream(use_tvm_ffi_env_stream)
+
+
+def sym_int(width: int = 32, *, divisibility: int = 1) -> SymInt:
+    if width not in (32, 64):
+        raise ValueError(f"a symbol has 32 or 64 bits, not {width}")
+    return (sym_int32 if width == 32 else sym_int64)(divisibility)

@@ -1,0 +1,15 @@
+"""Timing, tuning and converting, for the tests and benchmarks of kernels."""
+
+from .conversion import convert
+from .timing import JitArguments, benchmark, get_workspace_count
+from .tuning import CantImplementError, autotune_jit, tune
+
+__all__ = [
+    "CantImplementError",
+    "JitArguments",
+    "autotune_jit",
+    "benchmark",
+    "convert",
+    "get_workspace_count",
+    "tune",
+]

@@ -1,0 +1,3 @@
+"""Helpers for kernels and for the programs that launch them."""
+
+from .hardware_info import HardwareInfo
