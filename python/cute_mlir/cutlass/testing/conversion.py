@@ -33,6 +33,6 @@ def convert(src: Tensor, dst: Tensor) -> None:
     def modes(numbers: tuple[object, ...]) -> str:
         return f"({','.join(str(numbers[mode]) for mode in order) or 1})"
 
-    pointers = src.iterator, dst.iterator
     layouts = (f"{modes(tensor.shape)}:{modes(tensor.stride)}" for tensor in (src, dst))
-    functions.compile(_SOURCE, *pointers, *layouts)(*pointers)
+    arguments = src.iterator, dst.iterator, *layouts
+    functions.compile(_SOURCE, *arguments)(*arguments)
