@@ -3,6 +3,7 @@
 //   right_inverse((4,2):(1,16)) = 4:1          as far as the offsets 0, 1, 2, ... all occur
 //   left_inverse((4,2):(1,16)) = (16,2):(1,4)  for every offset that occurs
 #include "layout/modes.h"
+#include "layout/value.h"
 
 typedef struct Inverter {
   Task task;
@@ -93,3 +94,16 @@ static Layout left_inverse(Algebra *g, Modes modes, Axis axis, const Tuple *shap
 Layout cute_layout_right_inverse(Algebra *g, Layout a) { return invert(g, a, right_inverse); }
 
 Layout cute_layout_left_inverse(Algebra *g, Layout a) { return invert(g, a, left_inverse); }
+
+const Tuple *cute_layout_coord(Algebra *g, Layout a, Int offset) {
+  if (a.stride->has_basis)
+    cute_fail(g, "the strides of %s are coordinates, so it has no offsets", cute_layout_text(g, a));
+  Modes modes = cute_modes_of(g, a);
+  const Tuple **digits = CUTE_NEW(g->arena, const Tuple *, modes.count);
+  for (int i = 0; i < modes.count; i++) {
+    Mode mode = modes.items[i];
+    Int steps = cute_int_is(mode.stride, 0) ? cute_int(0) : cute_int_div(g, offset, mode.stride);
+    digits[i] = cute_tuple_leaf(g, cute_int_rem(g, steps, mode.extent));
+  }
+  return cute_tuple_unflatten(g, cute_tuple_list(g, modes.count, digits), a.shape);
+}

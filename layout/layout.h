@@ -61,6 +61,8 @@ Int cute_layout_size(Algebra *g, Layout a);
 // product of that over the axes.
 Int cute_layout_cosize(Algebra *g, Layout a);
 const Tuple *cute_layout_eval(Algebra *g, Layout a, const Tuple *coord);
+// The coordinate that a compact layout maps to `offset`. Every leaf wraps.
+const Tuple *cute_layout_coord(Algebra *g, Layout a, Int offset);
 // The modes where `coord` has an underscore. The offset of the slice is cute_layout_eval's.
 Layout cute_layout_slice(Algebra *g, Layout a, const Tuple *coord);
 // The modes where `coord` has an integer.

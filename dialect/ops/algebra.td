@@ -109,6 +109,17 @@ def : NvidiaOp<"layout_eval", [Operand<"coord", Coord>, Operand<"layout", AnyLay
   }];
 }
 
+def : Op<"layout_coord", [Operand<"offset", IntTuple>, Operand<"layout", Layout>]> {
+  let summary = "The coordinate at which a compact layout takes an offset.";
+  let precondition = "The strides are integers, and a dynamic extent or stride is not 0.";
+  let result = [{
+    A coord with the structure of the shape. Each leaf is `offset / stride` modulo its extent, and
+    so wraps; it is 0 where the stride is a static 0.
+  }];
+  let example = [{ cute.print(layout_coord(13, "(4,(2,3)):(6,(1,2))")) }];
+  let output = [{ (2,(1,0)) }];
+}
+
 def : NvidiaOp<"flatten", [Operand<"input", AnyOf<[AnyTuple, Tile, AnyLayout, Tensor]>>]> {
   let summary = "Removes all nesting.";
   let precondition = "None.";

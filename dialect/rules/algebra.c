@@ -1,6 +1,7 @@
 // The rules of dialect/ops/algebra.td and tiling.td. The mathematics is in layout/; here it is
 // applied to whatever holds the layout.
 #include "dialect/rules.h"
+#include "dialect/rules/cast.h"
 #include "dialect/rules/tensor.h"
 #include "layout/composed.h"
 
@@ -105,6 +106,11 @@ void cute_rule_max_common_layout(Call *call) {
 void cute_rule_layout_eval(Call *call) {
   const Tuple *coord = call->operands[0]->tuple;
   return_tuple(call, KIND_INT_TUPLE, cute_composed_eval(call->g, call->operands[1], coord));
+}
+
+void cute_rule_layout_coord(Call *call) {
+  Int offset = cute_value_int(call->g, call->operands[0], "the offset");
+  return_tuple(call, KIND_COORD, cute_layout_coord(call->g, call->operands[1]->layout, offset));
 }
 
 // ---- Picking and regrouping modes

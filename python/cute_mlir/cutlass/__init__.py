@@ -1,5 +1,6 @@
 """Kernels in Python, with the names of NVIDIA's CuTe DSL. This project is not NVIDIA's."""
 
+from ..elements import AddressSpace
 from ..tracing.arguments import Constexpr, register_jit_arg_adapter
 from ..tracing.arithmetic import maximum as max
 from ..tracing.arithmetic import minimum as min
@@ -29,7 +30,8 @@ from ..tracing.numeric import (
 )
 from . import cute
 from ._lazy import modules_on_demand
+from .dtypes import Float6E2M3FN, Float6E3M2FN, Float8E8M0FNU, TFloat32, dtype
 
 __getattr__ = modules_on_demand(
-    __name__, "cuda", "operators", "runtime", "testing", "torch", "utils"
+    __name__, "cuda", "cutlass_dsl", "operators", "pipeline", "runtime", "testing", "torch", "utils"
 )

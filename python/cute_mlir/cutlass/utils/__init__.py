@@ -1,3 +1,9 @@
-"""Helpers for kernels and for the programs that launch them."""
+"""Helpers around kernels: shared memory, layouts of matrices, and facts of the device."""
 
+from .._lazy import modules_on_demand
 from .hardware_info import HardwareInfo
+from .layout import LayoutEnum
+from .smem_allocator import SmemAllocator, get_smem_capacity_in_bytes
+from .tensor_helpers import create_cute_tensor_for_fp8, is_fp8_dtype
+
+__getattr__ = modules_on_demand(__name__)

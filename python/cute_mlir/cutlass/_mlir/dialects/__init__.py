@@ -1,0 +1,4 @@
+from ..._lazy import modules_on_demand
+from . import llvm
+
+__getattr__ = modules_on_demand(__name__)

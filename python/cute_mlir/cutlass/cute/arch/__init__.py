@@ -1,0 +1,10 @@
+"""The GPU's registers and single instructions."""
+
+from ..._lazy import modules_on_demand
+from .barriers import *
+from .memory import *
+from .numbers import *
+from .threads import *
+from .warps import *
+
+__getattr__ = modules_on_demand(__name__)

@@ -1,0 +1,123 @@
+"""Shared memory, atomics, fences and the groups of asynchronous copies."""
+
+from collections.abc import Callable
+from typing import Any
+
+from ....tracing import Numeric, apply, as_numeric
+from ....tracing.numeric import Int32
+from ..._support import api, unsupported
+from ..pointer import Pointer, recast_ptr
+
+_SCOPES = {"cta": "block", "sys": "system"}
+
+
+def _ordering(sem: str | None, scope: str | None) -> dict[str, Any]:
+    return {"order": "seq_cst" if sem == "sc" else sem, "scope": _SCOPES.get(scope or "", scope)}
+
+
+def _typed(ptr: Pointer, val: Any) -> tuple[Pointer, Any]:
+    """A Numeric gives the type of the access, and a Python number takes that of the pointer."""
+    number = val if isinstance(val, Numeric) else ptr.dtype(val)
+    return _of_type(ptr, type(number)), as_numeric(number).ir_value()
+
+
+def _of_type(ptr: Pointer, dtype: type[Numeric]) -> Any:
+    return ptr if ptr.dtype is dtype else recast_ptr(ptr, dtype=dtype)
+
+
+def _atomic(op: str) -> Callable[..., Any]:
+    def atomic(ptr: Pointer, val: Any, *, sem: str | None = None, scope: str | None = None) -> Any:
+        target, value = _typed(ptr, val)
+        return apply("atomic", target, 0, value, op, **_ordering(sem, scope))
+
+    return api(atomic)
+
+
+atomic_add = _atomic("add")
+atomic_and = _atomic("and")
+atomic_exch = _atomic("exchange")
+atomic_max = _atomic("max")
+atomic_min = _atomic("min")
+atomic_or = _atomic("or")
+atomic_xor = _atomic("xor")
+
+
+@api
+def atomic_cas(
+    ptr: Pointer, cmp: Any, val: Any, *, sem: str | None = None, scope: str | None = None
+) -> Any:
+    target, value = _typed(ptr, val)
+    return apply("atomic_cas", target, 0, target.dtype(cmp), value, **_ordering(sem, scope))
+
+
+def _is_weak(sem: str | None, cop: str | None) -> bool:
+    """The operators that pass the L1 cache are used to see other blocks' writes, so no hints."""
+    if cop not in (None, "ca", "wb"):
+        unsupported(f"the cache operator '{cop}'; sem='relaxed' reads and writes past the L1 cache")
+    return sem in (None, "weak")
+
+
+@api
+def load(
+    ptr: Pointer,
+    dtype: type[Numeric],
+    *,
+    sem: str | None = None,
+    scope: str | None = None,
+    cop: str | None = None,
+) -> Any:
+    source = _of_type(ptr, dtype)
+    return (
+        source[0] if _is_weak(sem, cop) else apply("atomic_load", source, **_ordering(sem, scope))
+    )
+
+
+@api
+def store(
+    ptr: Pointer,
+    val: Any,
+    *,
+    sem: str | None = None,
+    scope: str | None = None,
+    cop: str | None = None,
+) -> None:
+    target, value = _typed(ptr, val)
+    if _is_weak(sem, cop):
+        apply("store", target, 0, value)
+    else:
+        apply("atomic_store", target, 0, value, **_ordering(sem, scope))
+
+
+def _fence(scope: str) -> Callable[..., None]:
+    return api(lambda: apply("fence", scope=scope))
+
+
+fence_acq_rel_cta = _fence("block")
+fence_acq_rel_cluster = _fence("cluster")
+fence_acq_rel_gpu = _fence("gpu")
+fence_acq_rel_sys = _fence("system")
+
+
+@api
+def cp_async_commit_group() -> None:
+    apply("cp_async_commit")
+
+
+@api
+def cp_async_wait_group(n: int) -> None:
+    apply("cp_async_wait", int(n))
+
+
+@api
+def alloc_smem(
+    element_type: type[Numeric], size_in_elems: int, alignment: int | None = None
+) -> Any:
+    return apply("alloc_smem_array", element_type, size_in_elems, alignment)
+
+
+@api
+def dynamic_smem_size() -> Any:
+    return Int32(apply("dynamic_smem_size"))
+
+
+get_dyn_smem_size = dynamic_smem_size

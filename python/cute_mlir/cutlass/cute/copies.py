@@ -1,0 +1,187 @@
+"""Copy atoms, tiled copies, and `copy`."""
+
+from typing import Any, Protocol
+
+from ...tracing import DSLRuntimeError, Numeric, Value, Wrapper, apply, apply_raw, register
+from .._support import api, unsupported
+from . import algebra
+from .layout import Layout, make_layout
+from .nvgpu.common import CacheEvictionPriority, CopyUniversalOp
+from .tensor import Tensor, recast_tensor
+from .tuples import as_coord, size
+
+
+class CopyOp(Protocol):
+    def make_atom(self, dtype: type[Numeric], **options: Any) -> Value: ...
+
+
+class Atom(Wrapper):
+    """A static record, and the op that it was made from."""
+
+    def __init__(self, value: Value, op: Any = None) -> None:
+        super().__init__(value)
+        self.op = op
+
+    @property
+    def _instruction(self) -> Value:
+        """The atom of a tiled copy or MMA; else this."""
+        is_tiled = self.type.kind.startswith("tiled")
+        return apply_raw("at", self, "atom") if is_tiled else self.value
+
+    def _own(self, field: str) -> Any:
+        return apply("at", self, field)
+
+    def _of_atom(self, field: str) -> Any:
+        return apply("at", self._instruction, field)
+
+    def __repr__(self) -> str:
+        return self.type.text
+
+
+@register("copy_atom")
+class CopyAtom(Atom):
+    @property
+    def value_type(self) -> Any:
+        return self._of_atom("element")
+
+    @property
+    def thr_id(self) -> Any:
+        return make_layout(size(self.layout_src_tv, [0]))
+
+    @property
+    def layout_src_tv(self) -> Any:
+        return self._of_atom("src")
+
+    @property
+    def layout_dst_tv(self) -> Any:
+        return self._of_atom("dst")
+
+
+@register("tiled_copy")
+class TiledCopy(CopyAtom):
+    @property
+    def size(self) -> Any:
+        return self._own("threads")
+
+    @property
+    def tiler_mn(self) -> tuple[Layout, ...]:
+        return tuple(map(make_layout, self._own("tile")))
+
+    @property
+    def layout_src_tv_tiled(self) -> Any:
+        return self._own("src")
+
+    @property
+    def layout_dst_tv_tiled(self) -> Any:
+        return self._own("dst")
+
+    @property
+    def layout_tv_tiled(self) -> Any:
+        """That of the side in registers."""
+        return self._own("src" if self._of_atom("name").startswith("st") else "dst")
+
+    @api
+    def get_slice(self, thr_idx: Any) -> "ThrCopy":
+        return ThrCopy(self, thr_idx)
+
+    @api
+    def retile(self, src: Tensor) -> Any:
+        values = min(size(self.layout_src_tv, [1]), size(self.layout_dst_tv, [1]))
+        return _by_instruction(apply("retile", self, src), values)
+
+
+def _by_instruction(part: Tensor, values: int) -> Any:
+    """Splits the first mode into (the values of one instruction, which instruction)."""
+    return algebra.logical_divide(part, (make_layout(values),))
+
+
+class ThrCopy(TiledCopy):
+    """A tiled copy as one thread sees it."""
+
+    def __init__(self, copy: TiledCopy, thr_idx: Any) -> None:
+        super().__init__(copy.value, copy.op)
+        self.thr_idx = thr_idx
+
+    @api
+    def partition_S(self, src: Tensor) -> Any:
+        part = apply("partition_src", self, src, as_coord(self.thr_idx))
+        return _by_instruction(part, size(self.layout_src_tv, [1]))
+
+    @api
+    def partition_D(self, dst: Tensor) -> Any:
+        part = apply("partition_dst", self, dst, as_coord(self.thr_idx))
+        return _by_instruction(part, size(self.layout_dst_tv, [1]))
+
+
+@api
+def make_copy_atom(op: CopyOp, copy_internal_type: type[Numeric], **options: Any) -> CopyAtom:
+    return CopyAtom(op.make_atom(copy_internal_type, **options), op)
+
+
+def _extent(mode: Any) -> Any:
+    if not isinstance(mode, Layout):
+        return mode
+    if algebra.coalesce(mode) != make_layout(size(mode)):
+        unsupported(f"a tiled copy whose tile has the gaps or the order of {mode}")
+    return size(mode)
+
+
+@api
+def make_tiled_copy(atom: CopyAtom, layout_tv: Layout, tiler_mn: Any) -> TiledCopy:
+    tile = tuple(map(_extent, tiler_mn if isinstance(tiler_mn, tuple | list) else [tiler_mn]))
+    return TiledCopy(apply_raw("make_tiled_copy_tv", layout_tv, tile, atom._instruction), atom.op)
+
+
+@api
+def make_tiled_copy_tv(atom: CopyAtom, thr_layout: Layout, val_layout: Layout) -> TiledCopy:
+    tile, layout_tv = algebra.make_layout_tv(thr_layout, val_layout)
+    return make_tiled_copy(atom, layout_tv, tile)
+
+
+def _matching(op: str) -> Any:
+    def function(atom: CopyAtom, tiled: Atom) -> TiledCopy:
+        return TiledCopy(apply_raw(op, atom._instruction, tiled), atom.op)
+
+    function.__name__ = function.__qualname__ = op
+    return api(function)
+
+
+make_tiled_copy_S = _matching("make_tiled_copy_src")
+make_tiled_copy_D = _matching("make_tiled_copy_dst")
+make_tiled_copy_A = _matching("make_tiled_copy_a")
+make_tiled_copy_B = _matching("make_tiled_copy_b")
+make_tiled_copy_C = _matching("make_tiled_copy_c")
+make_tiled_copy_C_atom = _matching("make_tiled_copy_c_atom")
+
+
+@api
+def copy(atom: CopyAtom, src: Tensor, dst: Tensor, *, pred: Any = None, **options: Any) -> None:
+    if not isinstance(atom, CopyAtom):
+        raise DSLRuntimeError(f"copy takes an atom or a tiled copy first, not {atom!r}")
+    for option in options:
+        unsupported(f"the option '{option}' of copy")
+    moved = atom.value_type
+    if src.element_type is dst.element_type is not moved:  # an atom moves bits
+        src, dst = recast_tensor(src, moved), recast_tensor(dst, moved)
+    apply("copy", atom, src, dst, pred)
+
+
+copy_atom_call = copy
+
+
+@api
+def basic_copy(src: Tensor, dst: Tensor) -> None:
+    apply("copy", src, dst)
+
+
+@api
+def basic_copy_if(pred: Tensor, src: Tensor, dst: Tensor) -> None:
+    apply("copy", src, dst, None, pred)
+
+
+@api
+def autovec_copy(
+    src: Tensor, dst: Tensor, *, l1c_evict_priority: CacheEvictionPriority | None = None
+) -> None:
+    atom = CopyUniversalOp().make_atom(src.element_type, l1c_evict_priority=l1c_evict_priority)
+    apply("copy", atom, src, dst)

@@ -1,0 +1,16 @@
+"""The instructions that copy atoms and MMA atoms are made from."""
+
+from ..._lazy import modules_on_demand
+from . import cpasync, warp
+from .common import (
+    CacheEvictionPriority,
+    CopyG2ROp,
+    CopyR2GOp,
+    CopyUniversalOp,
+    MemoryOrder,
+    MemoryScope,
+    MmaUniversalOp,
+)
+from .cpasync import LoadCacheMode
+
+__getattr__ = modules_on_demand(__name__)
