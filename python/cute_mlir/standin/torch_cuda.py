@@ -1,6 +1,7 @@
 """Stands in for the functions and classes of torch.cuda."""
 
 import contextlib
+import re
 import threading
 import warnings
 from collections.abc import Callable
@@ -10,7 +11,7 @@ import torch
 from torch._subclasses import fake_tensor
 
 from . import device, torch_tensors
-from .device import NoStandIn, refuser
+from .device import NoStandIn, new_handle, refuser
 from .torch_tensors import GPU, is_gpu
 
 
@@ -35,7 +36,7 @@ def _constant(value: object = None) -> Callable[..., object]:
 
 class Event:
     def __init__(self, enable_timing: bool = False, *flags: bool, **named_flags: bool) -> None:
-        self.device, self.cuda_event = GPU, device.new_handle()
+        self.device, self.cuda_event = GPU, new_handle()
         self._is_timed = enable_timing
         self._clock = device.clocks[self.cuda_event] = device.Clock()
 
@@ -69,7 +70,7 @@ class Stream:
 
     def __init__(self, device: object = None, priority: int = 0) -> None:
         _check_device(device)
-        self.priority, self.cuda_stream = priority, _new_handle()
+        self.priority, self.cuda_stream = priority, new_handle()
         self._outer: list[int] = []
 
     def __cuda_stream__(self) -> tuple[int, int]:
@@ -99,9 +100,6 @@ class Stream:
 
     wait_event = wait_stream = synchronize = _constant()
     query, is_capturing = _constant(True), _constant(False)
-
-
-_new_handle = device.new_handle
 
 
 class ExternalStream(Stream):
@@ -201,7 +199,8 @@ _CUDA = _SHARED_WITH_ACCELERATOR | {
     ),
     **{
         name: refuser(f"torch.cuda.{name}")
-        for name in ("memory_allocated", "max_memory_allocated", "memory_reserved", "memory_stats")
+        for name in torch.cuda.memory.__all__
+        if re.search("memory_(allocated|reserved|stats|summary)", name)
     },
     # All else that would touch a GPU begins with this.
     "_lazy_init": refuser("this use of torch's CUDA support"),
@@ -210,6 +209,8 @@ _CUDA = _SHARED_WITH_ACCELERATOR | {
 
 def install() -> None:
     vars(torch.cuda).update(_CUDA)
+    vars(torch.cuda.streams).update(Stream=Stream, ExternalStream=ExternalStream, Event=Event)
+    torch._C._cuda_getCurrentRawStream = lambda number: _current.handle
     vars(torch.cuda.nvtx).update(dict.fromkeys(["range_push", "range_pop", "mark"], _constant()))
     vars(torch.accelerator).update(
         _SHARED_WITH_ACCELERATOR,

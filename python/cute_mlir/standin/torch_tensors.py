@@ -5,6 +5,7 @@ function mode answers for it as for a tensor of cuda:0, and marks what is comput
 leaves a mode while it serves a call, so torch's own code only ever sees the CPU.
 """
 
+import os
 import threading
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -163,9 +164,8 @@ def _compute(function: Any, args: tuple[Any, ...], options: dict[str, Any]) -> A
 
     result = function(*args, **options)
     if function in _MAY_SHARE and destination is not None:
-        source_on_gpu = isinstance(args[0], torch.Tensor) and is_on_gpu(args[0])
         if not isinstance(result, FakeTensor):
-            mark(result, source_on_gpu)
+            mark(result, bool(inputs) and is_on_gpu(inputs[0]))
         return _move(result, to_gpu)
     if to_gpu:
         for tensor in _new_tensors(result, inputs):
@@ -190,6 +190,8 @@ class Placement(TorchFunctionMode):  # type: ignore[misc]
             return _OF_GPU_TENSORS[function](*args, **options)
         if function in _OF_ALL_TENSORS:
             return _OF_ALL_TENSORS[function](*args, **options)
+        if function is torch.device and args and isinstance(args[0], int):
+            args = ("cuda", *args)
         if function in _ONLY_PARSE:
             return function(*args, **options)
         if not _is_custom_op(function):
@@ -272,23 +274,30 @@ def _import(from_dlpack: Callable[..., Any]) -> Callable[..., Any]:
     return import_tensor
 
 
+def _start_in_mode(start: Callable[[Any], None]) -> Any:
+    """A mode holds only for the thread that enters it."""
+
+    def start_in_mode(thread: Any) -> None:
+        work = thread.run
+
+        def run() -> None:
+            with Placement():
+                work()
+
+        thread.run = run
+        start(thread)
+
+    return start_in_mode
+
+
 def install() -> None:
     torch.autograd._engine_run_backward = _run_backward(torch.autograd._engine_run_backward)
     torch.Tensor.__dlpack__ = _export(torch.Tensor.__dlpack__)
     torch.from_dlpack = torch.utils.dlpack.from_dlpack = _import(torch.from_dlpack)
-    # This way to a tensor's memory would not see its mark.
+    # This way to a tensor's memory would not see its mark. TVM-FFI must not build its own.
     if hasattr(torch.Tensor, "__dlpack_c_exchange_api__"):
         del torch.Tensor.__dlpack_c_exchange_api__
+    os.environ["TVM_FFI_DISABLE_TORCH_C_DLPACK"] = "1"
     adapters.routes.clear()
-
-    # A mode holds for one thread.
-    def start(thread: threading.Thread, start: Any = threading.Thread.start) -> None:
-        def run(run: Any = thread.run) -> None:
-            with Placement():
-                run()
-
-        thread.run = run  # type: ignore[method-assign]
-        start(thread)
-
-    threading.Thread.start = start  # type: ignore[assignment]
+    threading.Thread.start = _start_in_mode(threading.Thread.start)  # type: ignore[method-assign]
     Placement().__enter__()

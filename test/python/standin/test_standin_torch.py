@@ -26,7 +26,7 @@ def by_default():
 
 ON_GPU = {
     "factory": lambda: torch.arange(6.0, device="cuda").reshape(2, 3),
-    "number": lambda: torch.tensor(host().tolist(), device=0),
+    "number": lambda: torch.tensor(host().tolist(), device=torch.device(0)),
     "cuda": gpu,
     "to": lambda: host().to("cuda:0", torch.float64, non_blocking=True),
     "to by keyword": lambda: host().to(device=GPU),

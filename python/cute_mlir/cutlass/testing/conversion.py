@@ -26,6 +26,8 @@ def convert(src: Tensor, dst: Tensor) -> None:
     """dst = src, as a kernel's conversion rounds."""
     if src.shape != dst.shape:
         raise ValueError(f"cannot convert a tensor of shape {src.shape} into one of {dst.shape}")
+    if src.memspace != dst.memspace:
+        raise ValueError(f"cannot convert a tensor in {src.memspace} into one in {dst.memspace}")
     if 0 in dst.shape:
         return
     order = sorted(range(len(dst.shape)), key=lambda mode: dst.stride[mode])  # type: ignore[arg-type, return-value]
