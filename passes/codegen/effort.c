@@ -132,17 +132,16 @@ static void tally_operands(Arena *arena, Tally *tally, LLVMValueRef instruction)
   }
 }
 
-static bool is_very_large(Arena *arena, LLVMValueRef function, int most_accesses) {
+static bool is_very_large(Arena *arena, LLVMValueRef function, int longest_block) {
   if (LLVMCountBasicBlocks(function) > MOST_BLOCKS)
     return true;
   int instructions = 0, loops = 0, checks = 0;
   Map earlier_blocks = {0};
   Tally products = {0}, comparisons = {0};
   EACH_BASIC_BLOCK (block, function) {
-    int accesses = 0;
+    int length = 0;
     EACH_INSTRUCTION (i, block) {
-      accesses += is_access(i);
-      if (++instructions > MOST_INSTRUCTIONS || accesses > most_accesses)
+      if (++instructions > MOST_INSTRUCTIONS || ++length > longest_block)
         return true;
       LLVMOpcode opcode = LLVMGetInstructionOpcode(i);
       if (opcode == LLVMMul || opcode == LLVMICmp)
@@ -161,7 +160,7 @@ static bool is_very_large(Arena *arena, LLVMValueRef function, int most_accesses
 static bool has_very_large_function(Unit *unit, const Pipelines *pipelines) {
   EACH_FUNCTION (f, unit->module)
     if (!pipelines->spares_no_effort &&
-        is_very_large(unit->g->arena, f, pipelines->most_accesses_in_block))
+        is_very_large(unit->g->arena, f, pipelines->longest_block))
       return true;
   return false;
 }

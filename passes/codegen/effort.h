@@ -12,7 +12,7 @@ typedef struct Pipelines {
   const char *thorough;       // for ordinary code
   const char *brief;          // in its place for very large code: only passes that take linear time
   const char *unrolling;      // between the two
-  int most_accesses_in_block; // loads and stores; with more, a function is very large
+  int longest_block; // in instructions; with more, a function is very large
   bool spares_no_effort;      // no function is very large
 } Pipelines;
 

@@ -13,7 +13,7 @@ static const Pipelines SIMULATOR_PIPELINES = {
     .inlining = "always-inline,globaldce",
     .cleaning = "function(sroa,early-cse,simplifycfg)",
     .thorough = "function(instcombine<no-verify-fixpoint>,loop-mssa(licm),simplifycfg)",
-    .most_accesses_in_block = 1280};
+    .longest_block = 2048};
 
 static const char KERNEL_TABLE[] = "cute.kernels";
 

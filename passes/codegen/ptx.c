@@ -21,7 +21,7 @@ static const Pipelines PIPELINES = {
                 "loop(indvars,loop-deletion,loop-unroll-full),sroa,gvn,"
                 "instcombine<no-verify-fixpoint>,adce,simplifycfg)",
     .brief = "function(infer-address-spaces,separate-const-offset-from-gep,early-cse,adce)",
-    .most_accesses_in_block = 8192};
+    .longest_block = 16384};
 
 // Unrolls the loops that ask for it, and no others.
 static const char UNROLLING[] =
