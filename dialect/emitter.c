@@ -74,6 +74,11 @@ static Handle emit_resize(Emitter *self, Handle x, int width) {
 void cute_emit_check(Emitter *self, Handle ok, const char *message, int count,
                      const Handle *numbers) {
   Builder *b = builder(self);
+  // The block has passed this very condition before.
+  Key key = KEY(&cute_arith_emitter, b->position.block.ptr, ok);
+  if (b->function.ptr && cute_map_get(&b->known, key))
+    return;
+  cute_map_set(b->g->arena, &b->known, key, ok);
   MlirValue operands[1 + CHECK_NUMBERS] = {cute_ssa(ok)};
   for (int i = 0; i < CHECK_NUMBERS; i++)
     operands[1 + i] = cute_ssa(i < count ? numbers[i] : emit_constant(self, 0, 64));

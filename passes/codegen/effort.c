@@ -59,12 +59,15 @@ void cute_unit_check_inlining(Unit *unit) {
 // ---- Fragments
 
 // Whether all stores through `pointer` lie in one block, which `*block` names once it is known.
+// A memset counts as elsewhere, since SROA takes as long over it.
 static bool is_stored_in_one_block(LLVMValueRef pointer, LLVMBasicBlockRef *block, int depth) {
   enum { DEEPEST_VIEW = 8 };
   for (LLVMUseRef use = LLVMGetFirstUse(pointer); use; use = LLVMGetNextUse(use)) {
     LLVMValueRef user = LLVMGetUser(use);
     if (LLVMIsAGetElementPtrInst(user) &&
         (depth == DEEPEST_VIEW || !is_stored_in_one_block(user, block, depth + 1)))
+      return false;
+    if (LLVMIsAMemSetInst(user))
       return false;
     if (!LLVMIsAStoreInst(user))
       continue;
@@ -159,8 +162,7 @@ static bool is_very_large(Arena *arena, LLVMValueRef function, int longest_block
 
 static bool has_very_large_function(Unit *unit, const Pipelines *pipelines) {
   EACH_FUNCTION (f, unit->module)
-    if (!pipelines->spares_no_effort &&
-        is_very_large(unit->g->arena, f, pipelines->longest_block))
+    if (!pipelines->spares_no_effort && is_very_large(unit->g->arena, f, pipelines->longest_block))
       return true;
   return false;
 }
@@ -199,16 +201,33 @@ static void cut_block(Unit *unit, LLVMValueRef cut) {
   LLVMDisposeBuilder(b);
 }
 
-// The vectorizer of loads and stores is cubic in those of one block. A code generator that
-// optimises joins the parts again after it.
-static void cut_long_blocks(Unit *unit, LLVMValueRef function) {
-  enum { ACCESSES_IN_PART = 256 };
+// The vectorizer of loads and stores is cubic in those of one block, and the scheduler quadratic in
+// all its instructions. A code generator that optimises joins the parts again between the two.
+static void cut_long_blocks(Unit *unit, LLVMValueRef function, bool counts_all) {
+  enum { PART = 256 };
   EACH_BASIC_BLOCK (block, function) {
-    int accesses = 0;
-    EACH_INSTRUCTION (i, block)
-      if (is_access(i) && ++accesses % ACCESSES_IN_PART == 0)
+    int count = 0;
+    EACH_INSTRUCTION (i, block) {
+      bool counts = counts_all ? !LLVMIsAPHINode(i) && !LLVMIsAAllocaInst(i) : is_access(i);
+      if (counts && ++count % PART == 0)
         cut_block(unit, i);
+    }
   }
+}
+
+// The plain register allocator gives a slot of its own to each value that outlives its block.
+static uint64_t plain_frame_bytes(Unit *unit, LLVMValueRef function) {
+  uint64_t bytes = 0;
+  EACH_BASIC_BLOCK (block, function)
+    EACH_INSTRUCTION (i, block) {
+      LLVMUseRef use = LLVMGetFirstUse(i);
+      while (use && LLVMGetInstructionParent(LLVMGetUser(use)) == block)
+        use = LLVMGetNextUse(use);
+      if (use)
+        bytes += LLVMABISizeOfType(unit->layout,
+                                   LLVMIsAAllocaInst(i) ? LLVMGetAllocatedType(i) : LLVMTypeOf(i));
+    }
+  return bytes;
 }
 
 // ---- The whole
@@ -247,10 +266,15 @@ static bool run_affordable_passes(Unit *unit, const Pipelines *pipelines) {
 }
 
 void cute_unit_optimize_within_bounds(Unit *unit, const Pipelines *pipelines) {
-  if (run(unit, pipelines->inlining) && run_affordable_passes(unit, pipelines))
-    stop_optimizing_machine_code(unit);
+  bool is_plain = run(unit, pipelines->inlining) && run_affordable_passes(unit, pipelines);
   if (unit->g->error)
     return;
-  EACH_FUNCTION (f, unit->module)
-    cut_long_blocks(unit, f);
+  bool fits = true;
+  EACH_FUNCTION (f, unit->module) {
+    cut_long_blocks(unit, f, is_plain);
+    if (is_plain && pipelines->stack_bytes)
+      fits &= plain_frame_bytes(unit, f) <= pipelines->stack_bytes;
+  }
+  if (is_plain && fits)
+    stop_optimizing_machine_code(unit);
 }

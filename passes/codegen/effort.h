@@ -7,13 +7,14 @@
 
 // Each pipeline is written as for `opt -passes=`, and may be NULL.
 typedef struct Pipelines {
-  const char *inlining;       // leaves each function whole
-  const char *cleaning;       // puts fragments in registers
-  const char *thorough;       // for ordinary code
-  const char *brief;          // in its place for very large code: only passes that take linear time
-  const char *unrolling;      // between the two
-  int longest_block; // in instructions; with more, a function is very large
-  bool spares_no_effort;      // no function is very large
+  const char *inlining;  // leaves each function whole
+  const char *cleaning;  // puts fragments in registers
+  const char *thorough;  // for ordinary code
+  const char *brief;     // in its place for very large code: only passes that take linear time
+  const char *unrolling; // between the two
+  int longest_block;     // in instructions; with more, a function is very large
+  bool spares_no_effort; // no function is very large
+  uint64_t stack_bytes;  // unless 0: the code generator still optimises if its frames need more
 } Pipelines;
 
 // Fails if inlining all calls would make too much code: a few lines can double it many times.

@@ -13,7 +13,8 @@ static const Pipelines SIMULATOR_PIPELINES = {
     .inlining = "always-inline,globaldce",
     .cleaning = "function(sroa,early-cse,simplifycfg)",
     .thorough = "function(instcombine<no-verify-fixpoint>,loop-mssa(licm),simplifycfg)",
-    .longest_block = 2048};
+    .longest_block = 2048,
+    .stack_bytes = 512 << 10};
 
 static const char KERNEL_TABLE[] = "cute.kernels";
 
