@@ -221,6 +221,14 @@ static Int modulus(Algebra *g, IntOp op, Int a, Int b) {
   return number(g, op, a, b, common_divisor(a, b));
 }
 
+Int cute_int_wrapping(Algebra *g, IntOp op, Int a, Int b) {
+  int width = common_width(a, b);
+  int64_t most = INT64_C(1) << (width - 2);
+  int64_t x = a.value && power_of_two_in(a) < most ? power_of_two_in(a) : most;
+  int64_t y = b.value && power_of_two_in(b) < most ? power_of_two_in(b) : most;
+  return number(g, op, a, b, op == INT_MUL ? divisor_product(x, y, width) : cute_gcd(x, y));
+}
+
 Int cute_int_div(Algebra *g, Int a, Int b) {
   b = nonzero_divisor(g, a, "division by zero: {} / 0", b);
   if (cute_int_is(b, -1))

@@ -100,6 +100,8 @@ Int cute_int_mul(Algebra *g, Int a, Int b);
 Int cute_int_div(Algebra *g, Int a, Int b); // towards zero
 Int cute_int_rem(Algebra *g, Int a, Int b);
 Int cute_int_ceil_div(Algebra *g, Int a, Int b); // b must be positive
+// INT_ADD, INT_SUB or INT_MUL, which wraps instead. The result is dynamic.
+Int cute_int_wrapping(Algebra *g, IntOp op, Int a, Int b);
 // Cheaper, for a caller who knows that a >= 0 and b > 0. Nothing is checked at run time.
 Int cute_int_udiv(Algebra *g, Int a, Int b);
 Int cute_int_urem(Algebra *g, Int a, Int b);

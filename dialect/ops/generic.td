@@ -266,3 +266,18 @@ def : Op<"target_supports", [Operand<"target", String>]> {
   let example = [{ cute.printf("{}\n", target_supports("sm_100f")) }];
   let output = [{ false }];
 }
+
+def : Op<"placeholder"> {
+  let syntax = ResultType;
+  let summary = "A value of a written type, for a path on which nothing uses it.";
+  let description = [{
+    A branch must yield all that the other yields, also when a front end's function returns early.
+  }];
+  let precondition = [{ The type holds no registers. }];
+  let result = [{ A value whose run-time numbers are 0, and whose pointers are null. }];
+  let example = [{
+    %a = cute.placeholder : !cute.layout<"(4,?):(1,4)">
+    cute.print(%a)
+  }];
+  let output = [{ (4,0):(1,4) }];
+}

@@ -210,3 +210,19 @@ def : Op<"where", [Operand<"condition", Number>, Operand<"a", Anything>, Operand
   let example = [{ cute.print(where(gt(2, 1), (4, 8), (1, 1))) }];
   let output = [{ (4,8) }];
 }
+
+def : Op<"wrapping", [Operand<"operation", String>,
+                      Operand<"a", AnyOf<[IntTuple, Scalar]>>,
+                      Operand<"b", AnyOf<[IntTuple, Scalar]>>]> {
+  let summary = "`add`, `sub` or `mul` of leaves, which wraps where those would overflow.";
+  let precondition = [{ Each number is a leaf, an `i32` or an `i64`. }];
+  let result = [{
+    A dynamic leaf, as wide as the wider operand. Of its divisor it keeps the power of two, which
+    wrapping cannot change.
+  }];
+  let example = [{
+    %product = cute.wrapping(mul, convert(100000000, i32), 24)
+    cute.printf("{} {}\n", %product, known_divisor(%product))
+  }];
+  let output = [{ -1894967296 8 }];
+}

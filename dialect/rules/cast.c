@@ -4,6 +4,7 @@
 #include "dialect/builder.h"
 #include "dialect/rules.h"
 #include "dialect/rules/foreign.h"
+#include "dialect/rules/tensor.h"
 #include "layout/floats.h"
 
 #include <inttypes.h>
@@ -190,6 +191,24 @@ const Value *cute_cast(Call *call, const Value *value, const Value *type) {
 void cute_rule_cast(Call *call) {
   const Value *value = call->operands[0];
   cute_call_return(call, call->written ? cute_cast(call, value, call->written) : value);
+}
+
+void cute_rule_placeholder(Call *call) {
+  Algebra *g = call->g;
+  const Value *type = call->written;
+  if (!type || type->kind == KIND_ANY || type->kind == KIND_FOREIGN ||
+      cute_value_holds_registers(g, type)) {
+    cute_fail(g, "needs a type of this dialect, or a scalar's, that holds no registers");
+    return;
+  }
+  int count = cute_value_slot_count(type);
+  const Slot *slots = cute_value_slots(g, type);
+  Handle *zeros = CUTE_NEW(g->arena, Handle, count);
+  for (int i = 0; call->ir && i < count; i++) {
+    MlirType slot = cute_slot_type(call->ir, slots[i]);
+    zeros[i] = cute_build_value(call->ir, (OpSpec){"llvm.mlir.zero", RESULTS(slot)}).ptr;
+  }
+  cute_call_return(call, cute_value_bind(g, type, zeros));
 }
 
 // ---- Joins

@@ -167,6 +167,16 @@ void cute_rule_div(Call *call) {
     cute_call_return(call, cute_number_binary(call, INT_DIV, call->operands[0], call->operands[1]));
 }
 
+void cute_rule_wrapping(Call *call) {
+  static const char *const names[] = {
+      [INT_ADD] = "add", [INT_SUB] = "sub", [INT_MUL] = "mul", NULL};
+  Algebra *g = call->g;
+  IntOp op = (IntOp)cute_option_choice(call, 0, names, INT_ADD);
+  Int a = cute_value_int(g, call->operands[1], "'a'");
+  Int b = cute_value_int(g, call->operands[2], "'b'");
+  cute_call_return(call, cute_value_of_int(g, cute_int_wrapping(g, op, a, b)));
+}
+
 // ---- One operand, and three
 
 static MlirValue negate_one(Call *call, const Elementwise *self, const MlirValue *x) {

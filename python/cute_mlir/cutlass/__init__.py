@@ -5,6 +5,9 @@ from ..tracing.arguments import Constexpr, register_jit_arg_adapter
 from ..tracing.arithmetic import maximum as max
 from ..tracing.arithmetic import minimum as min
 from ..tracing.errors import DSLRuntimeError
+from ..tracing.intrinsics import const_expr
+from ..tracing.loops import Range as range
+from ..tracing.loops import range_constexpr
 from ..tracing.numeric import (
     BFloat16,
     Boolean,

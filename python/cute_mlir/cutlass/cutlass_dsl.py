@@ -5,6 +5,7 @@ from typing import TypeVar
 
 from ..tracing.arithmetic import maximum as max  # noqa: F401
 from ..tracing.arithmetic import minimum as min  # noqa: F401
+from ..tracing.intrinsics import const_expr as const_expr
 from ..tracing.numeric import *  # noqa: F403
 from ._lazy import modules_on_demand
 from ._mlir.ir import T as T

@@ -11,6 +11,7 @@ from .numeric import (
     Float32,
     Float64,
     Int32,
+    Int64,
     Integer,
     Numeric,
     as_numeric,
@@ -49,10 +50,17 @@ def promote(a: Any, b: Any) -> type[Numeric]:
     return y if x.signed else x
 
 
+_ON_LEAVES = {"and", "shr", "div", "rem", "min", "max"}  # which cannot overflow
+
+
 def _emit(op: str, result: type[Numeric], a: Numeric, b: Numeric) -> Any:
-    """One operand may stay a constant, which the op converts."""
+    """Int32 and Int64 compute as leaves, which know their divisors. A constant stays one."""
+    if type(a) in (Int32, Int64) and op in ("add", "sub", "mul"):
+        return result(apply_raw("wrapping", op, a.value, b.value))
+    if type(a) in (Int32, Int64) and op in _ON_LEAVES:
+        return result(apply_raw(op, a.value, b.value))
     first = a.value if a.is_constant and not b.is_constant else a.ir_value()
-    return result._of(apply_raw(op, first, b.value if b.is_constant else b.ir_value()))
+    return result(apply_raw(op, first, b.value if b.is_constant else b.ir_value()))
 
 
 def _simple(op: str, fold: Callable[[Any, Any], Any]) -> Rule:
@@ -105,12 +113,14 @@ def select(condition: Any, a: Any, b: Any) -> Any:
 def _floor_divmod(kind: type[Numeric], a: Any, b: Any, wants_quotient: bool) -> Any:
     if a.is_constant and b.is_constant:
         return kind(divmod(a.value, b.value)[not wants_quotient])
+    if kind.is_integer and b.is_constant and b.value > 1 and a.divisibility % b.value == 0:
+        return _emit("div", kind, a, b) if wants_quotient else kind(0)
     if kind.is_integer and b.is_constant and b.value > 0 and b.value.bit_count() == 1:
         return a >> (b.value.bit_length() - 1) if wants_quotient else a & (b - 1)
     if not kind.signed:
         return _emit("div" if wants_quotient else "rem", kind, a, b)
     rest = _emit("rem", kind, a, b)
-    is_past = (rest != 0) & ((rest < 0) ^ (b < 0))
+    is_past = rest < 0 if b.is_constant and b.value > 0 else (rest != 0) & ((rest < 0) ^ (b < 0))
     if not wants_quotient:
         return select(is_past, rest + b, rest)
     if kind.is_integer:

@@ -1,7 +1,6 @@
 """Traces a host function, and compiles it into a Function."""
 
 import ctypes
-import inspect
 import os
 from collections.abc import Callable
 from pathlib import Path
@@ -13,6 +12,7 @@ from ..functions import Function, TvmFfiFunction, _Request
 from ..tensors import make_ptr
 from . import arguments
 from .arguments import Form, Stream
+from .decorated import Decorated
 from .errors import DSLRuntimeError, entry_points
 from .numeric import Numeric
 from .operations import Wrapper, number_of
@@ -60,7 +60,7 @@ def _map_results(item: Any, change: Callable[[Any], Any]) -> Any:
 
 
 def trace_entry(
-    function: Callable[..., Any],
+    function: Decorated,
     run: Callable[[list[Any]], Any],
     given: list[Argument],
     options: Options,
@@ -68,18 +68,21 @@ def trace_entry(
     """`run` calls the function with what stands for each argument."""
     nested = {a.name: arguments.nest(a.form, iter(a.leaves), []) for a in given}
     natives = {name: native for name, native in nested.items() if native is not None}
-    code = inspect.unwrap(function).__code__
+    code = function.function.__code__
     outer, trace = thread.trace, Trace(options.settings)
     thread.trace = trace
     try:
         trace.locate_definition(code)
-        numbers = trace.call(trace.builder.begin_function, _symbol(function.__name__), natives)
-        trace.open_region("the function")
+        numbers = trace.call(trace.builder.begin_function, function.symbol, natives)
+        region = trace.open_region("the function")
         values = dict(zip(natives, map(trace.value, numbers), strict=True))
         streams: list[Stream] = []
         returned = run(
             [arguments.rebuild(a.form, a.item, values.get(a.name), streams) for a in given]
         )
+        trace.require_innermost(region)
+        for check in reversed(trace.checks):
+            check()
         results: list[int] = []
         returned = _map_results(returned, lambda item: _result(trace, item, results))
         trace.locate_definition(code)
@@ -94,10 +97,6 @@ def trace_entry(
 
 
 entry_points.add(trace_entry.__code__)
-
-
-def _symbol(name: str) -> str:
-    return name.strip("<>_") or "main"
 
 
 def _result(trace: Trace, item: Any, results: list[int]) -> object:

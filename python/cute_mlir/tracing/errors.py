@@ -4,6 +4,7 @@ import linecache
 import os
 import re
 import sys
+import traceback
 from collections.abc import Iterable
 from types import CodeType, FrameType, TracebackType
 from typing import NamedTuple
@@ -33,15 +34,33 @@ def place_of(frame: FrameType) -> Place:
 entry_points: set[CodeType] = set()
 
 
-def call_chain() -> list[Place]:
-    """The user's frames, innermost first: all in a trace, and else one."""
+def call_chain(outside: bool = True) -> list[Place]:
+    """The user's frames in the trace, innermost first. If it has none, one from `outside` it."""
     places: list[Place] = []
     frame: FrameType | None = sys._getframe(1)
-    while frame and not (places and frame.f_code in entry_points):
+    while frame and not ((places or not outside) and frame.f_code in entry_points):
         if not is_ours(frame.f_code):
             places.append(place_of(frame))
         frame = frame.f_back
     return places if frame else places[:1]
+
+
+def places_of(error: BaseException) -> list[Place]:
+    """The user's frames that it has passed through, innermost first."""
+    passed = traceback.walk_tb(user_traceback(error.__traceback__))
+    return [Place(f.f_code.co_filename, line, f.f_code.co_name) for f, line in passed][::-1]
+
+
+def current_expression() -> str:
+    """The source of what the user's code is evaluating, if that is on one line; else ""."""
+    frame: FrameType | None = sys._getframe(1)
+    while frame and is_ours(frame.f_code):
+        frame = frame.f_back
+    if not frame:
+        return ""
+    line, last, start, end = list(frame.f_code.co_positions())[frame.f_lasti // 2]
+    text = linecache.getline(frame.f_code.co_filename, line or 0)
+    return text.encode()[start:end].decode(errors="replace").strip() if line == last else ""
 
 
 class DSLRuntimeError(RuntimeError):
@@ -64,15 +83,15 @@ def from_builder(error: Exception) -> DSLRuntimeError:
     return DSLRuntimeError(first[2] if first and not in_source else text)
 
 
-def user_traceback(traceback: TracebackType | None) -> TracebackType | None:
+def user_traceback(chain: TracebackType | None) -> TracebackType | None:
     """The same without this package's frames, unless $CUTE_FULL_TRACEBACK is set."""
     if os.environ.get("CUTE_FULL_TRACEBACK"):
-        return traceback
+        return chain
     entries = []
-    while traceback:
-        if not is_ours(traceback.tb_frame.f_code):
-            entries.append(traceback)
-        traceback = traceback.tb_next
+    while chain:
+        if not is_ours(chain.tb_frame.f_code):
+            entries.append(chain)
+        chain = chain.tb_next
     for entry in reversed(entries):
-        traceback = TracebackType(traceback, entry.tb_frame, entry.tb_lasti, entry.tb_lineno)
-    return traceback
+        chain = TracebackType(chain, entry.tb_frame, entry.tb_lasti, entry.tb_lineno)
+    return chain

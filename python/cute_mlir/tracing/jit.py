@@ -2,39 +2,18 @@
 
 import functools
 import inspect
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from types import MethodType
 from typing import Any
 
-from .. import devices
 from . import options as compile_options
-from .arguments import Stream, declared_type, is_constexpr, typed_number
+from .arguments import Constexpr
 from .compiled import Argument, TracedFunction, split_argument, trace_entry
-from .errors import DSLRuntimeError, user_traceback
-from .operations import number_of
+from .decorated import Decorated
+from .errors import user_traceback
+from .kernels import Kernel
 from .options import CompileOption
-from .trace import Trace, thread
-
-
-class Decorated:
-    """A function whose control flow is rewritten, when it is first traced."""
-
-    def __init__(self, function: Callable[..., Any], preprocess: bool) -> None:
-        functools.update_wrapper(self, function)
-        self.function, self.preprocess = function, preprocess
-
-    def __call__(self, /, *args: object, **named: object) -> Any:
-        raise NotImplementedError
-
-    def __get__(self, instance: object, owner: type | None = None) -> Any:
-        return self if instance is None else MethodType(self, instance)
-
-    @functools.cached_property
-    def signature(self) -> inspect.Signature:
-        return inspect.signature(self.function)
-
-    def inline(self, /, *args: object, **named: object) -> Any:
-        return self.function(*args, **named)
+from .trace import thread
 
 
 class Jit(Decorated):
@@ -55,7 +34,9 @@ class Jit(Decorated):
         bound.apply_defaults()
         parameters = self.signature.parameters
         given = [
-            split_argument(name, parameters[name].annotation, item)
+            split_argument(
+                name, Constexpr if name in ("self", "cls") else parameters[name].annotation, item
+            )
             for name, item in bound.arguments.items()
         ]
 
@@ -64,69 +45,8 @@ class Jit(Decorated):
             return self.inline(*bound.args, **bound.kwargs)
 
         options = compile_options.resolve(flags)
-        traced = trace_entry(self.function, run, given, options)
+        traced = trace_entry(self, run, given, options)
         return TracedFunction.create(traced, given, options), given
-
-
-class Kernel(Decorated):
-    def __call__(self, /, *args: object, **named: object) -> "Launch":
-        if not thread.trace or thread.trace.in_kernel:
-            raise DSLRuntimeError(
-                f"the kernel '{self.function.__name__}' can only be launched by host code "
-                "that @cute.jit decorates"
-            )
-        bound = self.signature.bind(*args, **named)
-        bound.apply_defaults()
-        for name, item in bound.arguments.items():
-            annotation = self.signature.parameters[name].annotation
-            is_number = type(item) in (int, float, bool) and not is_constexpr(annotation)
-            if is_number or (item is not None and declared_type(annotation)):
-                bound.arguments[name] = typed_number(item, annotation, name)
-        return Launch(self, bound)
-
-
-class Launch:
-    """A kernel with its arguments."""
-
-    def __init__(self, kernel: Kernel, bound: inspect.BoundArguments) -> None:
-        self.kernel, self.bound = kernel, bound
-
-    def launch(
-        self,
-        *,
-        grid: Any = (1, 1, 1),
-        block: Any = (1, 1, 1),
-        cluster: Any = None,
-        smem: Any = None,
-        stream: Any = None,
-        min_blocks_per_mp: int = 0,
-    ) -> None:
-        trace = thread.trace
-        assert trace
-        _note_stream(trace, stream)
-        trace.call(trace.builder.begin_kernel, self.kernel.function.__name__)
-        trace.open_region("the kernel")
-        trace.in_kernel, trace.kernel_notes = True, {}
-        self.kernel.inline(*self.bound.args, **self.bound.kwargs)
-        trace.in_kernel = False
-        trace.close_region()
-        callee = trace.call(trace.builder.end_kernel)
-        clauses = {
-            "grid": grid,
-            "block": block,
-            "cluster": cluster,
-            "smem": smem,
-            "min_blocks": min_blocks_per_mp or None,
-        }
-        numbers = tuple(number_of(trace, clause) for clause in clauses.values())
-        trace.call(trace.builder.apply, "launch", (), None, (), None, callee, numbers, (*clauses,))
-
-
-def _note_stream(trace: Trace, stream: object) -> None:
-    if stream is not None:
-        used = stream if isinstance(stream, Stream) else devices.stream_handle(stream)
-        if trace.notes.setdefault(Stream, used) != used:
-            raise DSLRuntimeError("all launches of one host function must use one stream")
 
 
 def jit(function: Any = None, *, preprocess: bool = True, preprocessor: bool = True) -> Any:

@@ -8,7 +8,7 @@ import operator
 from collections.abc import Callable, Sequence
 from typing import Any, ClassVar, NoReturn, Self
 
-from .errors import DSLRuntimeError
+from .errors import DSLRuntimeError, current_expression
 from .operations import apply_raw, register, wrap
 from .trace import is_tracing
 from .values import Value
@@ -70,8 +70,7 @@ class Numeric(metaclass=NumericMeta):
         if isinstance(x, Numeric):
             x = x.value
         if isinstance(x, Value):
-            is_same = _element_of(x) == cls.mlir_type
-            self.value = x if is_same else apply_raw("convert", x, cls)
+            self.value = x if _element_of(x) == cls.mlir_type else _convert(x, cls)
         elif isinstance(x, int | float):
             self.value = cls._fit(x)
         elif not isinstance(x, str) and hasattr(x, "item"):
@@ -136,7 +135,8 @@ class Numeric(metaclass=NumericMeta):
     def _constant(self, use: str, advice: str = "") -> Any:
         if self.is_constant:
             return self.value
-        raise DSLRuntimeError(f"a run-time {type(self)} cannot {use}{advice}")
+        where = f"in '{text}', " if (text := current_expression()) else ""
+        raise DSLRuntimeError(f"{where}a run-time {type(self)} cannot {use}{advice}")
 
     def __bool__(self) -> bool:
         advice = ": only the functions that @cute.jit or @cute.kernel decorates branch at run time"
@@ -194,6 +194,8 @@ class Numeric(metaclass=NumericMeta):
     __radd__: Callable[[Any, Any], Any]
     __rsub__: Callable[[Any, Any], Any]
     __rmul__: Callable[[Any, Any], Any]
+    __eq__: Callable[[Any, Any], Any]
+    __ne__: Callable[[Any, Any], Any]
     __lt__: Callable[[Any, Any], Any]
     __le__: Callable[[Any, Any], Any]
     __gt__: Callable[[Any, Any], Any]
@@ -357,6 +359,13 @@ def _element_of(value: Value) -> str | None:
     if type.is_leaf and type.kind == "int_tuple":
         return f"i{type.width}"
     raise DSLRuntimeError(f"expected a number, but got {type}")
+
+
+def _convert(value: Value, kind: type[Numeric]) -> Value:
+    """A leaf that only widens keeps its divisor."""
+    if value.type.is_leaf and kind is Int64:
+        return apply_raw("cast", value, type=f'int_tuple<"?{{i64 div={value.type.integer}}}">')
+    return apply_raw("convert", value, kind)
 
 
 @register("scalar", "leaf")

@@ -35,6 +35,8 @@ class Wrapper:
 
     # Whether methods assign to attributes, which run-time control flow must then watch.
     is_mutable: ClassVar[bool] = False
+    # Whether its registers are never written again, so that a copy of them is as good.
+    by_value: ClassVar[bool] = False
 
     def __init__(self, value: Value) -> None:
         self.value = value

@@ -22,10 +22,11 @@ _MOST_CALCULATIONS = 20_000  # by one builder outside a function, which frees no
 class Region:
     """Where run-time values live: a function, a kernel, a branch or a loop's body."""
 
-    __slots__ = ("is_open", "trace", "what")
+    __slots__ = ("depth", "is_open", "trace", "what")
 
     def __init__(self, trace: "Trace", what: str) -> None:
         self.trace, self.what, self.is_open = trace, what, True
+        self.depth = len(trace.regions)
 
 
 @lru_cache(maxsize=1024)
@@ -39,6 +40,12 @@ class Trace:
         self.builder = _native.Builder(settings)
         self.regions: list[Region] = []
         self.in_kernel = False
+        self.kernel_code: CodeType | None = None  # as it runs
+        self.running: list[CodeType] = []  # the `__call__` methods that are being traced
+        self.is_quiet = False  # while a loop's body is traced again
+        self.is_repeatable = True  # unless it has read a file
+        self.unbound: dict[str, str] = {}  # why control flow has left each variable without a value
+        self.checks: list[Callable[[], None]] = []  # for the end
         self.calculations = 0
         # What other modules keep for the whole trace, or for a kernel, each under its own key.
         self.notes: dict[object, Any] = {}
@@ -71,6 +78,11 @@ class Trace:
     def close_region(self) -> None:
         self.regions.pop().is_open = False
 
+    def require_innermost(self, region: Region) -> None:
+        if self.regions[-1] is not region:
+            what = self.regions[-1].what
+            raise DSLRuntimeError(f"an exception left {what} while it was traced, and was caught")
+
     # ---- Values
 
     def value(self, number: int) -> Value:
@@ -100,6 +112,10 @@ class Trace:
         return number
 
     # ---- Locations
+
+    def line(self) -> int:
+        frame = _user_frame(sys._getframe(1))
+        return frame.f_lineno if frame else 0
 
     def locate(self) -> None:
         if not self.regions:

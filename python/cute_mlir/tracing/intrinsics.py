@@ -1,0 +1,137 @@
+"""Python's built-in functions and operators, for traced code, whose numbers may not be known."""
+
+import builtins
+import functools
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from . import arithmetic
+from .branches import truth
+from .errors import DSLRuntimeError
+from .loops import Range
+from .numeric import Float32, Int32, Int64, Numeric
+from .operations import Wrapper, apply
+from .trace import current
+from .values import Value
+
+
+def is_dynamic(item: object) -> bool:
+    """Whether it is a run-time value, or a tuple or list with one."""
+    if isinstance(item, tuple | list):
+        return any(map(is_dynamic, item))
+    value = item.value if isinstance(item, Numeric | Wrapper) else item
+    return isinstance(value, Value) and not value.type.is_static
+
+
+def const_expr(item: Any) -> Any:
+    """The item, which must be known at compile time."""
+    if isinstance(item, Numeric | Value) and is_dynamic(item):
+        raise DSLRuntimeError("const_expr needs a constant, but this is known only at run time")
+    return item.value if isinstance(item, Numeric) else item
+
+
+def negate(item: object) -> Any:
+    condition = truth(item)
+    return not condition if isinstance(condition, bool) else ~condition
+
+
+def holds(item: object, message: str) -> bool:
+    """For `assert`. A run-time condition becomes a run-time check."""
+    condition = truth(item)
+    if not isinstance(condition, bool):
+        apply("assert", condition, message.replace("{", "(").replace("}", ")"))
+    return condition is not False
+
+
+def _decide(items: Iterable[object], deciding: bool) -> Any:
+    result: Any = not deciding
+    for item in items:
+        condition = truth(item)
+        if condition is deciding:
+            return deciding
+        if not isinstance(condition, bool):
+            result = result | condition if deciding else result & condition
+    return result
+
+
+def _are_sequences(a: object, b: object) -> bool:
+    return any(isinstance(a, kind) and isinstance(b, kind) for kind in (tuple, list))
+
+
+def equal(a: Any, b: Any) -> Any:
+    if _are_sequences(a, b) and (is_dynamic(a) or is_dynamic(b)):
+        return len(a) == len(b) and _decide(map(equal, a, b), False)
+    return a == b
+
+
+def unequal(a: Any, b: Any) -> Any:
+    return negate(equal(a, b)) if _are_sequences(a, b) else a != b
+
+
+def is_in(item: Any, items: Any) -> Any:
+    is_plain = isinstance(items, tuple | list | set | frozenset | dict | range)
+    if is_plain and (is_dynamic(item) or is_dynamic(items)):
+        return _decide((equal(item, other) for other in items), True)
+    return item in items
+
+
+def is_not_in(item: Any, items: Any) -> Any:
+    return negate(is_in(item, items))
+
+
+def _extreme(builtin: Callable[..., Any], of_two: Callable[[Any, Any], Any]) -> Callable[..., Any]:
+    def pick(a: Any, b: Any) -> Any:
+        """Python keeps the first unless the second beats it, which decides for a NaN."""
+        if not isinstance(a, Numeric) and not isinstance(b, Numeric):
+            return builtin(a, b)
+        if arithmetic.promote(a, b).is_integer:
+            return of_two(a, b)
+        return arithmetic.select(b < a if builtin is min else b > a, b, a)
+
+    def extreme(*items: Any, **options: Any) -> Any:
+        if options or not items:
+            return builtin(*items, **options)
+        items = tuple(items[0]) if len(items) == 1 else items
+        return functools.reduce(pick, items) if items else builtin(items)
+
+    return extreme
+
+
+def _int(*arguments: Any, **options: Any) -> Any:
+    number = arguments[0] if len(arguments) == 1 else None
+    if not isinstance(number, Numeric) or number.is_constant:
+        return int(*arguments, **options)
+    if number.is_integer and number.width >= 32:
+        return number
+    return Int64(number) if number.width == 64 else Int32(number)
+
+
+def _float(number: Any = 0.0) -> Any:
+    if not isinstance(number, Numeric) or number.is_constant:
+        return float(number)
+    return number if number.is_float and number.width >= 32 else Float32(number)
+
+
+def _print(*items: object, **options: Any) -> None:
+    """A loop's body may be traced again, but prints once."""
+    if not current().is_quiet:
+        print(*items, **options)
+
+
+_REPLACEMENTS: dict[str, Callable[..., Any]] = {
+    "all": lambda items: _decide(items, False),
+    "any": lambda items: _decide(items, True),
+    "bool": truth,
+    "float": _float,
+    "int": _int,
+    "max": _extreme(max, arithmetic.maximum),
+    "min": _extreme(min, arithmetic.minimum),
+    "print": _print,
+    "range": Range,  # only where a `for` takes it
+}
+REPLACED = frozenset(_REPLACEMENTS)
+
+
+def replacement(name: str, function: object) -> object:
+    """What to call for a name that is a built-in's, unless the program has rebound it."""
+    return _REPLACEMENTS[name] if function is getattr(builtins, name) else function

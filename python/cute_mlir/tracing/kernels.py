@@ -1,0 +1,116 @@
+"""Kernels and their launches."""
+
+import inspect
+from typing import Any
+
+from .. import devices
+from .arguments import Stream, declared_type, is_constexpr, typed_number
+from .decorated import Decorated
+from .errors import DSLRuntimeError, call_chain
+from .heap import Reach
+from .intrinsics import is_dynamic
+from .numeric import Numeric
+from .operations import Wrapper, number_of
+from .trace import Trace, thread
+
+# Options of a launch that only advise.
+_HINTS = {"preferred_smem_carveout", "hint_smem_base_uniform", "max_number_threads"}
+
+
+class Kernel(Decorated):
+    def __call__(self, /, *args: object, **named: object) -> "Launch":
+        if not thread.trace or thread.trace.in_kernel:
+            raise DSLRuntimeError(
+                f"the kernel '{self.function.__name__}' can only be launched by host code "
+                "that @cute.jit decorates"
+            )
+        bound = self.signature.bind(*args, **named)
+        bound.apply_defaults()
+        for name, item in bound.arguments.items():
+            annotation = self.signature.parameters[name].annotation
+            is_plain = type(item) in (int, float, bool)
+            if is_constexpr(annotation):
+                if isinstance(item, Numeric) and not item.is_constant:
+                    raise DSLRuntimeError(f"'{name}' is Constexpr, but is given a run-time value")
+            elif is_plain or (isinstance(item, Numeric) and declared_type(annotation)):
+                bound.arguments[name] = typed_number(item, annotation, name)
+        return Launch(self, bound, thread.trace)
+
+
+class Launch:
+    """A kernel with its arguments. The builder passes whatever values of the host it uses."""
+
+    def __init__(self, kernel: Kernel, bound: inspect.BoundArguments, trace: Trace) -> None:
+        self._kernel, self._bound, self._trace = kernel, bound, trace
+        self._places = call_chain()
+        trace.checks.append(self._require_launched)
+
+    def _require_launched(self) -> None:
+        if self._places:
+            name = self._kernel.function.__name__
+            raise DSLRuntimeError(f"'{name}' is never launched: add .launch(...)", self._places)
+
+    def launch(
+        self,
+        *,
+        grid: Any = (1, 1, 1),
+        block: Any = (1, 1, 1),
+        cluster: Any = None,
+        smem: Any = None,
+        stream: Any = None,
+        min_blocks_per_mp: Any = 0,
+        **more: object,
+    ) -> None:
+        trace, self._places = self._trace, []
+        for name, value in more.items():
+            if name not in _HINTS and value not in (None, False):
+                raise DSLRuntimeError(f"the launch option '{name}' is not supported")
+        _note_stream(trace, stream)
+        callee = self._trace_kernel()
+        is_single = isinstance(cluster, tuple | list) and all(
+            n.__class__ is int and n == 1 for n in cluster
+        )
+        clauses = {
+            "grid": grid,
+            "block": block,
+            "cluster": None if is_single else cluster,
+            "smem": smem,
+            "min_blocks": int(min_blocks_per_mp) or None,
+        }
+        numbers = tuple(number_of(trace, clause) for clause in clauses.values())
+        trace.call(trace.builder.apply, "launch", (), None, (), None, callee, numbers, (*clauses,))
+
+    def _trace_kernel(self) -> int:
+        trace, kernel = self._trace, self._kernel
+        reach = Reach(trace.running)
+        for name, item in self._bound.arguments.items():
+            reach.add(item, name)
+        stores, checks = reach.finish().stores, len(trace.checks)
+        trace.call(trace.builder.begin_kernel, kernel.symbol)
+        region = trace.open_region("the kernel")
+        trace.in_kernel, trace.kernel_notes = True, {}
+        trace.kernel_code = kernel.traceable().__code__
+        if kernel.inline(*self._bound.args, **self._bound.kwargs) is not None:
+            raise DSLRuntimeError(f"the kernel '{kernel.function.__name__}' cannot return a value")
+        trace.require_innermost(region)
+        while len(trace.checks) > checks:
+            trace.checks.pop()()
+        trace.in_kernel, trace.kernel_code = False, None
+        trace.close_region()
+        # Each thread has changed its own copy of the arguments' values.
+        for store in stores:
+            for key, item in (store.changed() or {}).items():
+                if key in store.saved and (
+                    isinstance(item, Numeric)
+                    or is_dynamic(item)
+                    or isinstance(store.owner, Wrapper)
+                ):
+                    store.write(key, store.saved[key])
+        return trace.call(trace.builder.end_kernel)
+
+
+def _note_stream(trace: Trace, stream: object) -> None:
+    if stream is not None:
+        used = stream if isinstance(stream, Stream) else devices.stream_handle(stream)
+        if trace.notes.setdefault(Stream, used) != used:
+            raise DSLRuntimeError("all launches of one host function must use one stream")

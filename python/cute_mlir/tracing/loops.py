@@ -1,0 +1,276 @@
+"""Loops. Each is an iterator, whose rounds are the passes that tracing makes over the body."""
+
+import builtins
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING, Any
+
+from .arithmetic import select
+from .branches import truth
+from .errors import DSLRuntimeError
+from .heap import Attributes
+from .joins import UNUSED
+from .liveness import JUMP, Site
+from .merges import Merge, Path, Watch
+from .numeric import Boolean, Int32, Int64, Integer, Numeric, as_numeric
+from .operations import apply, apply_raw, number_of
+from .trace import current
+from .values import Value
+
+if TYPE_CHECKING:
+    from .frames import Frame
+
+_MOST_PASSES = 64
+_MOST_GUARDED_ROUNDS = 4096  # of an unrolled loop that run-time code may have left
+_MOST_UNROLL = 1024
+_RUNNING = frozenset({0})
+
+
+class Range:
+    """The bounds of a run-time loop. `prefetch_stages` and `vectorize` are hints, and unused."""
+
+    def __init__(
+        self,
+        *bounds: Any,
+        unroll: int = 0,
+        unroll_full: bool = False,
+        prefetch_stages: int | None = None,
+        vectorize: bool | None = None,
+    ) -> None:
+        if not 1 <= len(bounds) <= 3:
+            raise TypeError(f"range takes 1 to 3 numbers, not {len(bounds)}")
+        self.bounds = [_bound(bound) for bound in (*(0,)[len(bounds) - 1 :], *bounds, 1)[:3]]
+        self.is_static = all(isinstance(bound, int) for bound in self.bounds)
+        self.is_unrolled = unroll_full and self.is_static
+        self.unroll = min(max(int(unroll), 0), _MOST_UNROLL)
+        if isinstance(self.bounds[2], int) and self.bounds[2] == 0:
+            raise ValueError("range() arg 3 must not be zero")
+
+    def __iter__(self) -> Iterator[int]:
+        if not self.is_static:
+            raise DSLRuntimeError(
+                "a range with run-time bounds can only be that of a 'for' statement, in a function "
+                "that @cute.jit or @cute.kernel decorates"
+            )
+        return iter(builtins.range(*self.bounds))
+
+
+def _bound(bound: Any) -> Any:
+    number: Any = as_numeric(bound) if isinstance(bound, Value) else bound
+    if not isinstance(number, Integer) or number.is_constant:
+        return builtins.range(number).stop
+    return (
+        number
+        if isinstance(number, Int64)
+        else Int32(number)
+        if number.max < 2**31
+        else Int64(number)
+    )
+
+
+def range_constexpr(*bounds: Any) -> builtins.range:
+    """A loop that is unrolled while it is traced."""
+    if any(isinstance(bound, Numeric) and not bound.is_constant for bound in bounds):
+        raise DSLRuntimeError("range_constexpr needs constants; range takes run-time bounds")
+    return builtins.range(*bounds)
+
+
+def for_loop(frame: "Frame", site: Site, iterable: Iterable[Any]) -> Iterable[Any]:
+    if not isinstance(iterable, Range) or not current().regions:
+        return _unrolled(frame, site, iterable) if site.can_leave or site.can_continue else iterable
+    if iterable.is_unrolled or (iterable.is_static and not builtins.range(*iterable.bounds)):
+        return _unrolled(frame, site, iterable)
+    return _RunTimeLoop(frame, site, iterable).passes()
+
+
+def _unrolled(frame: "Frame", site: Site, iterable: Iterable[Any]) -> Iterator[Any]:
+    """Once run-time code may have left the loop, each further round is a branch."""
+    guarded = 0
+    for item in iterable:
+        guarded += frame.jumps != _RUNNING
+        if guarded > _MOST_GUARDED_ROUNDS:
+            raise DSLRuntimeError(
+                f"a loop that is left at run time is unrolled at most {_MOST_GUARDED_ROUNDS} times"
+            )
+        guard = frame.guard(site)
+        guard.enter()
+        yield item
+        frame.land(site.continues)
+        guard.end()
+        if 0 not in frame.jumps:
+            return
+
+
+class WhileLoop:
+    """Its body is `if loop.test(TEST): BODY`, or else the jump that ends it.
+
+    A round is unrolled if Python decides the test, whatever numbers the loop's variables hold.
+    """
+
+    def __init__(self, frame: "Frame", site: Site, is_static: bool, is_endless: bool) -> None:
+        self._frame, self._site = frame, site
+        self._is_static, self._is_endless = is_static or not current().regions, is_endless
+        self._loop: _RunTimeLoop | None = None
+        self._has_left = False  # whether run-time code may have left an unrolled round
+
+    def __iter__(self) -> Iterator[None]:
+        frame, site = self._frame, self._site
+        for _ in _unrolled(frame, site, iter(int, 1)):
+            if not self._is_static:
+                self._loop = _RunTimeLoop(frame, site, None)
+                self._loop.may_give_up = not self._is_endless and not self._has_left
+                yield from self._loop.passes()
+                if not self._loop.gives_up:
+                    continue
+            self._loop = None
+            yield None
+            frame.land(site.continues)
+            self._has_left = len(frame.jumps) > 1
+        frame.land(site.ends)
+
+    def test(self, condition: Any) -> Any:
+        if self._loop and self._loop.may_give_up:
+            self._loop.may_give_up = False
+            self._loop.gives_up = not isinstance(condition, Numeric | Value)
+            return not self._loop.gives_up and truth(condition)
+        return condition
+
+
+class _RunTimeLoop:
+    """Traces the body until what it changes is what the loop carries."""
+
+    def __init__(self, frame: "Frame", site: Site, bounds: Range | None) -> None:
+        self.frame, self.site, self.range, self.trace = frame, site, bounds, current()
+        self.may_give_up = self.gives_up = False
+        self._line = self.trace.line()
+        self._watch = Watch(frame, self.trace, site, {})
+        runs = bounds is None or bounds.is_static
+        self._entry = Path({}, _RUNNING, site.live_in_body if runs else site.live)
+        step = bounds and bounds.bounds[2]
+        # An scf.for counts upwards, and to its end.
+        self._is_counted = isinstance(step, int) and step > 0 and not site.can_leave
+        if isinstance(step, Numeric):
+            apply("assert", step != 0, "range() arg 3 must not be zero")
+
+    def passes(self) -> Iterator[Any]:
+        trace, merge = self.trace, self._guess()
+        is_quiet = trace.is_quiet
+        values = self._begin(merge)
+        for _ in builtins.range(_MOST_PASSES):
+            counter = self._enter_body(merge, values)
+            region = trace.regions[-1]
+            yield counter
+            trace.require_innermost(region)
+            self.frame.land(self.site.continues)
+            end = Path(self._watch.take_back(), self.frame.jumps, self.site.live)
+            found = None if self.gives_up else self._merge(end)
+            if found and _outline(found) == _outline(merge):
+                merge = found
+                values, again = self._end(merge, counter)
+                if not again:
+                    break
+            else:
+                trace.close_region()
+                trace.builder.abandon()
+                self.frame.assume_jumps(_RUNNING)
+                if not found:
+                    return
+                merge, values = found, self._begin(found)
+            trace.is_quiet = True
+        else:
+            raise DSLRuntimeError("the types of this loop's variables do not settle")
+        trace.is_quiet = is_quiet
+        merge.assign(values[: len(merge.joiner.carried)])
+        stays = self.range and (0 in end.jumps or not self.range.is_static)  # to its last round
+        jumps = end.jumps | _RUNNING if stays else end.jumps - _RUNNING
+        self.frame.assume_jumps(jumps or frozenset({self.site.ends}))
+
+    def _merge(self, end: Path) -> Merge:
+        merge = Merge(self._watch, self._entry, end, f"the run-time loop of line {self._line}")
+        changed = {(type(s.owner), key) for s, key in merge.plans if isinstance(s, Attributes)}
+        self.trace.notes[id(self.site)] = changed
+        return merge
+
+    def _guess(self) -> Merge:
+        """Carries the numbers that the body assigns, or changed when it was last traced."""
+        watch, site = self._watch, self.site
+        merge = Merge(watch, self._entry, self._entry, "")
+        assigned = site.stored.intersection(self._entry.live or ())
+        assigned |= {JUMP} if site.can_leave or not self.range else set()
+        known = self.trace.notes.get(id(site), ())
+        for store in watch.stores if known else [watch.variables]:
+            for key, item in store.saved.items():
+                changes = (
+                    key in assigned
+                    if store is watch.variables
+                    else (type(store.owner), key) in known
+                )
+                if changes and (plan := merge.joiner.loosen(item, store.spell(key))):
+                    merge.plans[store, key] = plan
+        return merge
+
+    # ---- The builder's side. The counter of a loop that is not counted is its last variable.
+
+    def _operands(self, merge: Merge, path: int) -> list[object]:
+        operands = []
+        for carried in merge.joiner.carried:
+            first = carried.items[0]
+            keeps_divisor = (
+                isinstance(first, Integer) and not first.is_constant and first.divisibility > 1
+            )
+            operands.append(carried.operand(path, as_leaf=keeps_divisor))
+        return operands
+
+    def _begin(self, merge: Merge) -> list[Value]:
+        trace = self.trace
+        operands = self._operands(merge, 0)
+        names = [carried.name.removesuffix(".value") for carried in merge.joiner.carried]
+        bounds = self.range.bounds if self.range else []
+        if bounds and not self._is_counted:
+            is_wide = any(isinstance(as_numeric(bound), Int64) for bound in bounds)
+            operands.append((Int64 if is_wide else Int32)(bounds[0]).ir_value())
+            names.append("the counter")
+        numbers = tuple(number_of(trace, operand) for operand in operands)
+        limits = [number_of(trace, bound) for bound in bounds if self._is_counted]
+        unroll = self.range.unroll if self.range else 0
+        return self._opened(
+            *trace.call(trace.builder.begin_loop, numbers, (*names,), unroll, *limits)[:2]
+        )
+
+    def _opened(self, numbers: tuple[int, ...], counter: int) -> list[Value]:
+        self.trace.open_region(f"the loop of line {self._line}")
+        return [self.trace.value(number) for number in (*numbers, counter) if number]
+
+    def _enter_body(self, merge: Merge, values: list[Value]) -> Any:
+        trace, count = self.trace, len(merge.joiner.carried)
+        if not self._is_counted:
+            jumps = [
+                v for c, v in zip(merge.joiner.carried, values, strict=False) if c.name == JUMP
+            ]
+            goes_on = Int32(jumps[0]) == 0 if jumps else Boolean(True)
+            if self.range:
+                counter, (_, stop, step) = as_numeric(values[-1]), self.range.bounds
+                goes_on &= select(step > 0, counter < stop, counter > stop)
+            numbers = tuple(value.number for value in values)
+            numbers = trace.call(trace.builder.begin_do, numbers, number_of(trace, goes_on))[0]
+            trace.close_region()
+            values = self._opened(numbers, 0)
+        merge.assign(values[:count], is_final=False)
+        self.frame.assume_jumps(_RUNNING)
+        return as_numeric(values[-1]) if self.range else None
+
+    def _end(self, merge: Merge, counter: Any) -> tuple[list[Value], bool]:
+        trace = self.trace
+        operands = self._operands(merge, 1)
+        if self.range and not self._is_counted:
+            following = apply_raw("add", apply_raw("make_int_tuple", counter), self.range.bounds[2])
+            operands.append(type(counter)(following).ir_value())
+        numbers = tuple(number_of(trace, operand) for operand in operands)
+        trace.close_region()
+        numbers, number, again = trace.call(trace.builder.end_loop, numbers)
+        return (self._opened(numbers, number) if again else list(map(trace.value, numbers))), again
+
+
+def _outline(merge: Merge) -> object:
+    """What the body assumed, or should have."""
+    carried = [(c.name, c.kind, c.items[0] is UNUSED) for c in merge.joiner.carried]
+    return carried, merge.spoiled

@@ -1,0 +1,221 @@
+"""Where two paths of run-time control flow meet, the state of Python must become one again."""
+
+import functools
+from collections.abc import Collection, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
+
+from .errors import DSLRuntimeError, call_chain
+from .heap import (
+    MISSING,
+    Attributes,
+    Entries,
+    Items,
+    Namespace,
+    Opaque,
+    Reach,
+    Store,
+    Transparent,
+    Variables,
+)
+from .joins import UNUSED, Joiner, Mismatch, Plan
+from .liveness import RESULT, Site
+from .trace import Trace
+from .values import Value
+
+if TYPE_CHECKING:
+    from .frames import Frame
+
+
+class Path(NamedTuple):
+    """The end of one way through a region."""
+
+    changes: dict[Store, dict[Any, Any]]
+    jumps: frozenset[int]  # that may be under way; 0 stands for none
+    live: Collection[str] | None  # the variables that may be read if there is none; None for all
+
+
+class Watch:
+    """The state that the code of a site can change, as it was before."""
+
+    def __init__(self, frame: "Frame", trace: Trace, site: Site, roots: dict[str, Any]) -> None:
+        self.frame, self.trace, self.site = frame, trace, site
+        self.depth = len(trace.regions)
+        reach = Reach(trace.running)
+        self.variables = reach.add_variables(frame.cells, site.names)
+        reach.add_globals(frame.globals, site.names - frame.cells.keys())
+        reach.mention(site.attributes)
+        for name, item in roots.items():
+            reach.add(item, name)
+        self.stores = reach.finish().stores
+
+    def take_back(self) -> dict[Store, dict[Any, Any]]:
+        """Undoes the changes, and returns them."""
+        changes = {}
+        for store in self.stores:
+            if (now := store.changed()) is None:
+                continue
+            if isinstance(store, Opaque):
+                kind = type(store.owner).__name__
+                raise DSLRuntimeError(f"the {kind} '{store.name}' cannot change at run time")
+            changes[store] = now
+            store.restore(now)
+        return changes
+
+
+class Escaped(Transparent):
+    """Takes the place of an attribute that only one path has set."""
+
+    def __init__(self, reason: str) -> None:
+        vars(self)["reason"] = reason
+
+    def _refuse(self, *unused: object) -> NoReturn:
+        raise DSLRuntimeError(vars(self)["reason"])
+
+    def __getattr__(self, name: str) -> NoReturn:
+        if name.startswith("__"):
+            raise AttributeError(name)
+        self._refuse()
+
+    __cute_operand__ = __bool__ = __call__ = __getitem__ = __iter__ = __index__ = _refuse
+    __add__ = __radd__ = __sub__ = __rsub__ = __mul__ = __rmul__ = __lt__ = __gt__ = _refuse
+    __eq__ = __ne__ = __le__ = __ge__ = __format__ = _refuse
+
+
+class Merge:
+    """A plan for the state after two paths. `what` names their region in messages."""
+
+    def __init__(self, watch: Watch, first: Path, second: Path, what: str) -> None:
+        self.watch, self.paths, self.what = watch, (first, second), what
+        self.plans: dict[tuple[Store, Any], Plan] = {}
+        self.lost: dict[str, str] = {}  # why each of these variables ends unbound
+        self.one_sided: set[tuple[Store, Any]] = set()  # slots that the first path does not supply
+        self.spoiled: set[tuple[Store, Any]] = set()  # slots that lose what they held
+        watched = dict.fromkeys(id(store.owner) for store in watch.stores)
+        contents = [
+            watched | {id(s.owner): now for s, now in p.changes.items()} for p in self.paths
+        ]
+        self.joiner = Joiner(contents, watch.depth)
+        for store in watch.stores:
+            if store in first.changes or store in second.changes:
+                self._join_store(store)
+
+    def _join_store(self, store: Store) -> None:
+        first, second = (path.changes.get(store, store.saved) for path in self.paths)
+        for key in store.saved | first | second:
+            a, b = first.get(key, MISSING), second.get(key, MISSING)
+            if a is b is store.saved.get(key, MISSING):
+                continue
+            if isinstance(store, Variables):
+                self._join_variable(store, key, a, b)
+            else:
+                self._join_slot(store, key, a, b)
+
+    def _plan(self, store: Store, key: Any, a: Any, b: Any) -> None:
+        name = store.spell(key)
+        given = [item is not MISSING for item in (a, b) if item is not UNUSED]
+        if any(given) and not all(given):
+            raise Mismatch(f"'{name}' is not bound on every path through {self.what}")
+        self.plans[store, key] = self.joiner.join(a, b, name) if any(given) else _unbound
+        if a is UNUSED:
+            self.one_sided.add((store, key))
+
+    def _join_variable(self, store: Variables, name: str, a: Any, b: Any) -> None:
+        frame = self.watch.frame
+        if store is self.watch.variables:
+            a, b = (
+                item if frame.may_read(name, path.jumps, path.live, item is not MISSING) else UNUSED
+                for item, path in zip((a, b), self.paths, strict=True)
+            )
+        try:
+            self._plan(store, name, a, b)
+        except Mismatch as mismatch:
+            reason = str(mismatch)
+            if name == RESULT:
+                raise DSLRuntimeError(reason.replace(RESULT, "return")) from None
+            reason = reason if self.what in reason else f"in {self.what}, {reason}"
+            self.plans[store, name] = _unbound
+            self.lost[name] = reason
+            self.spoiled |= {(store, name)} if name in store.saved else set()
+
+    def _join_slot(self, store: Store, key: Any, a: Any, b: Any) -> None:
+        try:
+            return self._plan(store, key, a, b)
+        except Mismatch as mismatch:
+            reason = str(mismatch)
+        reached = [id(store.owner) in reach.seen for reach in self._reaches]
+        if not all(reached) and not isinstance(store, Namespace):
+            return self._plan(store, key, a if reached[0] else UNUSED, b if reached[1] else UNUSED)
+        if isinstance(store, Items | Entries) and (a is MISSING or b is MISSING):
+            kind = type(store.owner).__name__
+            raise DSLRuntimeError(f"the {kind} '{store.name}' cannot grow or shrink in {self.what}")
+        old = store.saved.get(key, MISSING)
+        if not isinstance(store, Attributes) or not (old is MISSING or isinstance(old, Escaped)):
+            raise DSLRuntimeError(reason if self.what in reason else f"in {self.what}, {reason}")
+        if not isinstance(getattr(type(store.owner), key, None), functools.cached_property):
+            self.plans[store, key] = lambda values, made: Escaped(reason)
+            self.spoiled.add((store, key))
+
+    @functools.cached_property
+    def _reaches(self) -> list[Reach]:
+        """What the program can still get at after each path."""
+        frame, variables = self.watch.frame, self.watch.variables
+        reaches = []
+        for path in self.paths:
+            reach = Reach()
+            reach.seen.update((id(cell), cell) for cell in frame.cells.values())
+            held = path.changes.get(variables, variables.saved)
+            for name, item in held.items():
+                if frame.may_read(name, path.jumps, path.live, True):
+                    reach.add(item, name)
+            for store, now in path.changes.items():
+                reach.add(tuple(now.values()) if store is not variables else None, "")
+            frame.add_outside(reach)
+            reaches.append(reach.finish())
+        return reaches
+
+    def assign(self, values: Sequence[Value], is_final: bool = True) -> list[object]:
+        """Gives the state its joined objects. Until `is_final`, only those of both paths."""
+        carried = self.joiner.carried
+        items = [c.result(value) for c, value in zip(carried, values, strict=True)]
+        made: dict[int, Any] = {}
+        for (store, key), plan in self.plans.items():
+            if is_final or (store, key) not in self.one_sided:
+                store.write(key, plan(items, made))
+        self.watch.trace.unbound.update(self.lost)
+        sources = [id(item) for _, _, *pair in self.joiner.copies for item in pair]
+        for name, plan, *pair in self.joiner.copies:
+            if any(sources.count(id(item)) > 1 or self._is_shared(item) for item in pair):
+                copy = plan(items, made)
+                stores = [_store_of(item, name) for item in (copy, *pair)]
+                self.watch.trace.checks.append(
+                    functools.partial(_require_unchanged, stores, call_chain())
+                )
+        return items
+
+    def _is_shared(self, item: object) -> bool:
+        """Whether the program can reach an object beside the copy that stands for it."""
+        frame, reach = self.watch.frame, Reach()
+        cells = Variables(frame.cells, "").saved
+        for name, held in cells.items():
+            if any(frame.may_read(name, p.jumps, p.live, True) for p in self.paths):
+                reach.add(held, name)
+        frame.add_outside(reach)
+        return id(item) in reach.finish().seen
+
+
+def _unbound(values: Sequence[Any], made: dict[int, Any]) -> Any:
+    return MISSING
+
+
+def _store_of(item: object, name: str) -> Store:
+    kind = Items if isinstance(item, list) else Entries if isinstance(item, dict) else Attributes
+    return kind(item, name)
+
+
+def _require_unchanged(stores: list[Store], places: Any) -> None:
+    if any(store.changed() is not None for store in stores):
+        raise DSLRuntimeError(
+            f"'{stores[0].name}' is one of two objects, chosen at run time, and a change to it or "
+            "to either of those cannot reach the other names for it",
+            places,
+        )

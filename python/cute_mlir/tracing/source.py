@@ -1,0 +1,91 @@
+"""Finds a function's source, and makes a function of its rewritten tree."""
+
+import __future__
+
+import ast
+import functools
+import linecache
+import re
+import warnings
+from types import CellType, CodeType, FunctionType
+from typing import Any
+
+from .rewrite import BEGIN, Program, is_generator
+
+_FACTORY = "_cute_factory"
+
+
+def lines_of(function: FunctionType) -> list[str]:
+    """The lines of its file. Ask when it is defined: the file may be edited later."""
+    file = function.__code__.co_filename
+    linecache.checkcache(file)
+    return linecache.getlines(file, function.__globals__)
+
+
+def _parse(code: CodeType, lines: list[str]) -> ast.FunctionDef | None:
+    """Reads only the definition, which ends before the first later line that is not indented."""
+    first = code.co_firstlineno
+    if not 0 < first <= len(lines):
+        return None
+    indent = len(lines[first - 1]) - len(lines[first - 1].lstrip())
+    last = max([first, *(line for _, line, _, _ in code.co_positions() if line)])
+    opening = "\n" * (first - 2) + "if 1:\n" if indent else "\n" * (first - 1)
+    for end in range(last, len(lines) + 1):
+        following = lines[end] if end < len(lines) else "."
+        if (
+            following[: indent + 1].isspace()
+            or following.lstrip().startswith("#")
+            or following.isspace()
+        ):
+            continue
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                found = ast.parse(opening + "".join(lines[first - 1 : end])).body[0]
+        except (SyntaxError, IndexError):  # it ended inside a string or brackets
+            continue
+        found = found.body[0] if indent and isinstance(found, ast.If) else found
+        return found if isinstance(found, ast.FunctionDef) and found.name == code.co_name else None
+    return None
+
+
+def _find_code(outer: CodeType, name: str) -> CodeType:
+    return next(c for c in outer.co_consts if isinstance(c, CodeType) and c.co_name == name)
+
+
+@functools.lru_cache(maxsize=1024)
+def _rewrite(code: CodeType, file: str, lines: tuple[str, ...]) -> tuple[CodeType, Program] | None:
+    tree = _parse(code, list(lines))
+    if not tree or is_generator(tree):
+        return None
+    program = Program(tree)
+    tree.decorator_list, tree.returns, tree.args.defaults = [], None, []
+    tree.args.kw_defaults = [None] * len(tree.args.kwonlyargs)
+    # A factory's parameters are the free variables, and a class mangles private names.
+    scopes = re.sub(r"[^.]+\.<locals>\.", "", code.co_qualname).split(".")
+    owner = scopes[-2] if len(scopes) > 1 else None
+    outer_name = owner or tree.name
+    module: Any = ast.parse(
+        f"def {_FACTORY}({', '.join((BEGIN, *code.co_freevars))}):\n"
+        f"  {'pass' if outer_name in code.co_freevars else f'global {outer_name}'}\n"
+        f"  {f'class {owner}: pass' if owner else 'pass'}"
+    )
+    (module.body[0].body[1] if owner else module.body[0]).body.append(tree)
+    flags = code.co_flags & __future__.annotations.compiler_flag
+    with warnings.catch_warnings(action="ignore"):
+        made = _find_code(compile(module, file, "exec", flags, dont_inherit=True), _FACTORY)
+    made = _find_code(_find_code(made, owner) if owner else made, tree.name)
+    return made.replace(co_qualname=code.co_qualname), program
+
+
+def rewritten(function: FunctionType, lines: list[str]) -> FunctionType | None:
+    """The same function under a Frame; None if there is no source. The two share their cells."""
+    code = function.__code__
+    if BEGIN in code.co_freevars:  # as part of the function around it
+        return function
+    result = _rewrite(code, code.co_filename, tuple(lines))
+    if not result:
+        return None
+    cells = dict(zip(code.co_freevars, function.__closure__ or (), strict=True))
+    cells[BEGIN] = CellType(result[1])
+    closure = tuple(cells[name] for name in result[0].co_freevars)
+    return FunctionType(result[0], function.__globals__, function.__name__, None, closure)
