@@ -1,6 +1,7 @@
-// Compiles an operator's kernel file, once for each form of epilogue.
-#include "operators/operator.h"
+// An operator's compiles, and the list that keeps their code.
+#include "operators/build.h"
 
+#include "operators/operator.h"
 #include "runtime/error.h"
 
 #include <cute/input.h>
@@ -8,133 +9,64 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MOST_PARAMETERS = 64 };
-
-// What a compile fixes, beyond what the operator does. It has no padding.
-typedef struct BuildKey {
-  Form forms[ROLES - C];
-  bool simulated, has_alpha;
-  uint16_t flags; // a bit for each CuteFlag
-} BuildKey;
+// Before the entry's name, that of the function which joins a user's source to the kernel.
+#define JOINED "fused_"
 
 typedef struct Build {
-  BuildKey key;
-  char *activation, *source;
+  bool simulated;
+  unsigned flags; // a bit for each CuteFlag
+  char *hook, *source;
   CuteFunction *function;
   struct Build *next;
+  size_t key_size;
+  char key[];
 } Build;
-
-// The type of alpha and beta. Only f64 holds every integer of 32 bits.
-static DLDataType factor_type(const CuteOperator *op, const Problem *problem) {
-  DLDataType sums = op->metadata.accumulator;
-  bool is_wide = problem->accumulator.bits == 64;
-  if (op->entry->abilities.takes_epilogue_type)
-    is_wide = sums.bits == 64 || cute_dtype_is_integer(sums);
-  return (DLDataType){kDLFloat, is_wide ? 64 : 32, 1};
-}
-
-// The type that the epilogue computes in. The sums stay exact without one.
-static DLDataType epilogue_type(const CuteOperator *op, const Problem *problem) {
-  return cute_problem_is_fused(problem) ? factor_type(op, problem) : op->metadata.accumulator;
-}
-
-static CuteArgument factor(const char *name, double value, bool is_needed, DLDataType type) {
-  CuteArgument argument = {.kind = CUTE_ARGUMENT_NONE};
-  if (is_needed) {
-    argument = cute_argument_float(value);
-    argument.dtype = type;
-  }
-  return cute_argument_named(name, argument);
-}
-
-static bool has_any(const CuteArgument *fields, int count) {
-  for (int i = 0; i < count; i++)
-    if (fields[i].kind != CUTE_ARGUMENT_NONE)
-      return true;
-  return false;
-}
-
-static void add_struct(GemmArguments *arguments, const char *name, const CuteArgument *fields,
-                       int count) {
-  if (has_any(fields, count))
-    arguments->items[arguments->count++] =
-        cute_argument_named(name, cute_argument_struct(fields, count));
-}
-
-void cute_arguments_arrange(GemmArguments *arguments, const CuteOperator *op,
-                            const Problem *problem, const CuteArgument *tensors) {
-  static const char *const room_names[ROOMS] = {"a", "b", "partials", "counter"};
-  arguments->count = 0;
-  for (Role role = A; role <= D; role++)
-    arguments->items[arguments->count++] =
-        cute_argument_named(cute_role_names[role], tensors[role]);
-  CuteArgument *field = arguments->epilogue;
-  for (Role role = C; role < ROLES; role++)
-    *field++ = cute_argument_named(cute_role_names[role], tensors[role]);
-  DLDataType type = factor_type(op, problem);
-  *field++ = factor("alpha", problem->alpha, problem->alpha != 1, type);
-  *field++ = factor("beta", problem->beta, cute_problem_has(problem, C), type);
-  add_struct(arguments, "epilogue", arguments->epilogue, (int)(field - arguments->epilogue));
-  for (Room room = 0; room < ROOMS; room++)
-    arguments->workspace[room] = cute_argument_named(room_names[room], tensors[ROLES + room]);
-  add_struct(arguments, "workspace", arguments->workspace, ROOMS);
-}
 
 // ---- One compile
 
 typedef struct OperatorCompile {
   const CuteOperator *op;
-  const Problem *problem;
-  const BuildKey *key;
-  Arena arena;
-  CuteCompiler *compiler;
-  CuteTensor *fakes[ROLES + ROOMS];
+  const Recipe *recipe;
+  unsigned flags;
+  Ingredients given;
+  int run_time_count;
   CuteInput *inputs[MOST_PARAMETERS];
-  GemmArguments run_time;
-  CuteArgument arguments[MOST_PARAMETERS];
-  int count, run_time_count;
+  CuteCompiler *compiler;
   CuteProgram *program;
 } OperatorCompile;
 
-static bool add_tensors(OperatorCompile *c) {
-  CuteArgument tensors[ROLES + ROOMS] = {0};
-  for (int i = 0; i < ROLES + ROOMS; i++) {
-    Form form =
-        i <= D ? c->op->forms[i] : (i < ROLES ? c->key->forms[i - C] : c->op->rooms[i - ROLES]);
-    if (!form.dtype.bits)
-      continue;
-    c->fakes[i] = cute_form_fake_tensor(form);
-    if (!c->fakes[i])
-      return false;
-    tensors[i] = cute_argument_tensor(c->fakes[i]);
-  }
-  cute_arguments_arrange(&c->run_time, c->op, c->problem, tensors);
-  c->count = c->run_time_count = c->run_time.count;
-  memcpy(c->arguments, c->run_time.items, (size_t)c->count * sizeof *c->arguments);
+bool cute_ingredients_tensor(Ingredients *ingredients, CuteTensor *fake, CuteArgument *argument) {
+  if (!fake)
+    return false;
+  ingredients->fakes[ingredients->fake_count++] = fake;
+  *argument = cute_argument_tensor(fake);
   return true;
 }
 
+bool cute_hook_check(const char *parameter, const char *hook, const char *entry) {
+  static const char letters[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_";
+  if (!hook || !*hook || hook[strspn(hook, letters)])
+    return CUTE_REFUSE("with a source, the %s is the name of one of its functions", parameter);
+  const char *bare = strncmp(hook, JOINED, strlen(JOINED)) == 0 ? hook + strlen(JOINED) : hook;
+  return strcmp(bare, entry) != 0 ||
+         CUTE_REFUSE("the %s cannot be called '%s', which names the kernel", parameter, hook);
+}
+
 static bool add_constants(OperatorCompile *c) {
-  const VariantEntry *entry = c->op->entry;
-  char *list = cute_arena_format(&c->arena, "%s",
-                                 entry->variant.parameters ? entry->variant.parameters : "");
-  if (c->problem->activation)
-    list = cute_arena_format(&c->arena, "%s;activation=@%s", list, c->problem->activation);
-  if (c->op->entry->abilities.takes_accumulator)
-    list = cute_arena_format(&c->arena, "%s;accumulator=%s", list,
-                             cute_dtype_name(c->op->metadata.accumulator));
-  if (c->op->entry->abilities.takes_epilogue_type)
-    list = cute_arena_format(&c->arena, "%s;epilogue_type=%s", list,
-                             cute_dtype_name(epilogue_type(c->op, c->problem)));
+  Ingredients *given = &c->given;
+  c->run_time_count = given->count;
+  char *list = cute_arena_format(&given->arena, "%s", given->constants ? given->constants : "");
+  if (c->recipe->hook)
+    list = cute_arena_format(&given->arena, "%s;%s=@%s", list, c->recipe->parameter, c->recipe->hook);
   char *rest = NULL;
   for (char *text = strtok_r(list, ";", &rest); text; text = strtok_r(NULL, ";", &rest)) {
-    if (c->count == MOST_PARAMETERS)
+    if (c->given.count == MOST_PARAMETERS)
       return CUTE_REFUSE("a variant has at most %d parameters", MOST_PARAMETERS);
-    CuteInput *input = c->inputs[c->count] = cute_input_parse(text, CUTE_SPACE_GMEM);
+    CuteInput *input = c->inputs[c->given.count] = cute_input_parse(text, CUTE_SPACE_GMEM);
     if (!input)
       return false;
-    c->arguments[c->count] = *cute_input_argument(input);
-    if (!c->arguments[c->count++].name)
+    c->given.arguments[c->given.count] = *cute_input_argument(input);
+    if (!c->given.arguments[c->given.count++].name)
       return CUTE_REFUSE("the parameter '%s' has no name", text);
   }
   return true;
@@ -142,29 +74,29 @@ static bool add_constants(OperatorCompile *c) {
 
 // The user's text, which keeps its line numbers, and then an entry that hands all to the kernel.
 static const char *with_entry(OperatorCompile *c) {
-  Arena *arena = &c->arena;
+  Arena *arena = &c->given.arena;
   const char *parameters = "", *passed = "", *path = "";
-  for (int i = 0; i < c->count; i++) {
-    const char *name = c->arguments[i].name, *comma = i ? ", " : "";
+  for (int i = 0; i < c->given.count; i++) {
+    const char *name = c->given.arguments[i].name, *comma = i ? ", " : "";
     parameters = cute_arena_format(arena, "%s%s%%%s%s", parameters, comma, name,
                                    i < c->run_time_count ? "" : " = none");
     passed = cute_arena_format(arena, "%s%s%s = %%%s", passed, comma, name, name);
   }
-  for (const char *p = c->op->entry->variant.path; *p; p++)
+  for (const char *p = c->recipe->path; *p; p++)
     path = cute_arena_format(arena, "%s%s%c", path, strchr("\"\\", *p) ? "\\" : "", *p);
   return cute_arena_format(
-      arena, "%s\ncute.import \"%s\"\ncute.func @fused_gemm(%s) {\n  cute.call @gemm(%s)\n}\n",
-      c->problem->source, path, parameters, passed);
+      arena, "%s\ncute.import \"%s\"\ncute.func @" JOINED "%s(%s) {\n  cute.call @%s(%s)\n}\n",
+      c->recipe->source, path, c->recipe->entry, parameters, c->recipe->entry, passed);
 }
 
 static bool configure(OperatorCompile *c) {
   DLDevice device =
-      c->key->simulated ? (DLDevice){kDLCPU, 0} : (DLDevice){kDLCUDA, CUTE_DEVICE_AUTO};
+      c->recipe->simulated ? (DLDevice){kDLCPU, 0} : (DLDevice){kDLCUDA, CUTE_DEVICE_AUTO};
   c->compiler = cute_compiler_create();
   bool ok = c->compiler && cute_compiler_set_device(c->compiler, device) == CUTE_OK &&
             cute_compiler_set_target(c->compiler, c->op->target->name) == CUTE_OK;
   for (CuteFlag flag = 0; ok && (int)flag < FLAG_COUNT; flag++)
-    ok = cute_compiler_set_flag(c->compiler, flag, c->key->flags >> flag & 1) == CUTE_OK;
+    ok = cute_compiler_set_flag(c->compiler, flag, c->flags >> flag & 1) == CUTE_OK;
   if (ok)
     cute_compiler_on_diagnostic(c->compiler, c->op->settings->handler, c->op->settings->data);
   return ok;
@@ -172,27 +104,28 @@ static bool configure(OperatorCompile *c) {
 
 static bool compile(void *data) {
   OperatorCompile *c = data;
-  if (!configure(c) || !add_tensors(c) || !add_constants(c))
+  if (!configure(c) || !c->recipe->gather(&c->given, c->recipe->data) || !add_constants(c))
     return false;
-  const char *source = c->problem->source ? with_entry(c) : NULL;
-  c->program = source ? cute_compile(c->compiler, "<activation>", source, strlen(source),
-                                     "fused_gemm", c->arguments, c->count)
-                      : cute_compile_file(c->compiler, c->op->entry->variant.path, "gemm",
-                                          c->arguments, c->count);
+  const char *entry = cute_arena_format(&c->given.arena, JOINED "%s", c->recipe->entry);
+  const char *source = c->recipe->source ? with_entry(c) : NULL;
+  const char *name = source ? cute_arena_format(&c->given.arena, "<%s>", c->recipe->parameter) : NULL;
+  c->program = source ? cute_compile(c->compiler, name, source, strlen(source),
+                                     entry, c->given.arguments, c->given.count)
+                      : cute_compile_file(c->compiler, c->recipe->path, c->recipe->entry,
+                                          c->given.arguments, c->given.count);
   return c->program;
 }
 
-static CuteFunction *make_function(const CuteOperator *op, const Problem *problem,
-                                   const BuildKey *key) {
-  OperatorCompile c = {.op = op, .problem = problem, .key = key};
-  CuteFunction *function = cute_guard(&c.arena, compile, &c) ? cute_function_load(c.program) : NULL;
+static CuteFunction *make_function(const CuteOperator *op, const Recipe *recipe, unsigned flags) {
+  OperatorCompile c = {.op = op, .recipe = recipe, .flags = flags};
+  CuteFunction *function = cute_guard(&c.given.arena, compile, &c) ? cute_function_load(c.program) : NULL;
   cute_program_destroy(c.program);
   for (int i = 0; i < MOST_PARAMETERS; i++)
     cute_input_destroy(c.inputs[i]);
-  for (int i = 0; i < ROLES + ROOMS; i++)
-    cute_tensor_destroy(c.fakes[i]);
+  for (int i = 0; i < c.given.fake_count; i++)
+    cute_tensor_destroy(c.given.fakes[i]);
   cute_compiler_destroy(c.compiler);
-  cute_arena_release(&c.arena);
+  cute_arena_release(&c.given.arena);
   return function;
 }
 
@@ -202,7 +135,7 @@ void cute_builds_destroy(Build *builds) {
   for (Build *build = builds, *next; build; build = next) {
     next = build->next;
     cute_function_destroy(build->function);
-    free(build->activation);
+    free(build->hook);
     free(build->source);
     free(build);
   }
@@ -210,11 +143,11 @@ void cute_builds_destroy(Build *builds) {
 
 static bool same_text(const char *x, const char *y) { return x && y ? strcmp(x, y) == 0 : x == y; }
 
-static Build *search(const CuteOperator *op, const Problem *problem, const BuildKey *key) {
+static Build *search(const CuteOperator *op, const Recipe *recipe, unsigned flags) {
   for (Build *build = op->builds; build; build = build->next)
-    if (memcmp(&build->key, key, sizeof *key) == 0 &&
-        same_text(build->activation, problem->activation) &&
-        same_text(build->source, problem->source))
+    if (build->simulated == recipe->simulated && build->flags == flags &&
+        build->key_size == recipe->key_size && memcmp(build->key, recipe->key, build->key_size) == 0 &&
+        same_text(build->hook, recipe->hook) && same_text(build->source, recipe->source))
       return build;
   return NULL;
 }
@@ -224,32 +157,32 @@ static bool copy_text(char **copy, const char *text) {
   return *copy || !text;
 }
 
-static Build *add_build(CuteOperator *op, const Problem *problem, const BuildKey *key) {
-  Build *build = cute_allocate(1, sizeof *build);
-  if (build && copy_text(&build->activation, problem->activation) &&
-      copy_text(&build->source, problem->source))
-    build->function = make_function(op, problem, key);
+static Build *add_build(CuteOperator *op, const Recipe *recipe, unsigned flags) {
+  Build *build = cute_allocate(1, sizeof *build + recipe->key_size);
+  if (build && copy_text(&build->hook, recipe->hook) && copy_text(&build->source, recipe->source))
+    build->function = make_function(op, recipe, flags);
   if (!build || !build->function) {
     cute_builds_destroy(build);
     return NULL;
   }
-  build->key = *key;
+  build->simulated = recipe->simulated;
+  build->flags = flags;
+  build->key_size = recipe->key_size;
+  memcpy(build->key, recipe->key, recipe->key_size);
   build->next = op->builds;
   op->builds = build;
   return build;
 }
 
-CuteFunction *cute_build_find(CuteOperator *op, const Problem *problem, bool simulated) {
-  BuildKey key = {.simulated = simulated, .has_alpha = problem->alpha != 1};
-  for (Role role = C; role < ROLES; role++)
-    key.forms[role - C] = cute_problem_form(problem, role);
+CuteFunction *cute_build_find(CuteOperator *op, const Recipe *recipe) {
+  unsigned flags = 0;
   for (int flag = 0; flag < FLAG_COUNT; flag++)
-    key.flags |= op->settings->flags[flag] << flag;
-  Build *build = search(op, problem, &key);
+    flags |= (unsigned)op->settings->flags[flag] << flag;
+  Build *build = search(op, recipe, flags);
   if (!build) {
     pthread_mutex_lock(&op->compiling);
-    build = search(op, problem, &key);
-    build = build ? build : add_build(op, problem, &key);
+    build = search(op, recipe, flags);
+    build = build ? build : add_build(op, recipe, flags);
     pthread_mutex_unlock(&op->compiling);
   }
   return build ? build->function : NULL;

@@ -3,7 +3,6 @@
 
 #include "compiler/kernel_library.h"
 #include "operators/choices.h"
-#include "operators/cost.h"
 #include "operators/targets.h"
 #include "operators/user.h"
 #include "runtime/driver.h"
@@ -20,8 +19,12 @@ void cute_catalogues_forget(void) { generation++; }
 static bool list_own(void *data) {
   CuteCatalogue *catalogue = data;
   const char *folder = cute_library_directory();
-  if (folder)
-    cute_variants_list(&catalogue->arena, folder, &catalogue->entries, &catalogue->count);
+  static const Family *const families[FAMILIES] = {&cute_gemm_family, &cute_attention_family};
+  for (int i = 0; folder && i < FAMILIES; i++) {
+    Shelf *shelf = &catalogue->shelves[i];
+    shelf->family = families[i];
+    shelf->family->list(&catalogue->arena, folder, &shelf->entries, &shelf->count);
+  }
   return folder || CUTE_FAIL(CUTE_ERROR_FILE, "the kernel library is not installed");
 }
 
@@ -71,7 +74,7 @@ const CuteVariant *cute_catalogue_variant(CuteCatalogue *catalogue, int index) {
     return NULL;
   pthread_mutex_lock(&catalogue->lock);
   const VariantEntry *entry =
-      index >= 0 && index < catalogue->count ? catalogue->entries[index] : NULL;
+      index >= 0 && index < catalogue->shelves->count ? catalogue->shelves->entries[index] : NULL;
   pthread_mutex_unlock(&catalogue->lock);
   return entry ? &entry->variant : NULL;
 }
@@ -88,10 +91,10 @@ static bool add_variant(void *data) {
   VariantEntry *entry = cute_user_entry_create(&catalogue->arena, ((Addition *)data)->variant);
   if (!entry)
     return false;
-  for (int i = 0; i < catalogue->count; i++)
-    if (strcmp(catalogue->entries[i]->variant.name, entry->variant.name) == 0)
+  for (int i = 0; i < catalogue->shelves->count; i++)
+    if (strcmp(catalogue->shelves->entries[i]->variant.name, entry->variant.name) == 0)
       return CUTE_REFUSE("the catalogue already has a variant '%s'", entry->variant.name);
-  CUTE_PUSH(&catalogue->arena, catalogue->entries, catalogue->count, entry);
+  CUTE_PUSH(&catalogue->arena, catalogue->shelves->entries, catalogue->shelves->count, entry);
   return true;
 }
 
@@ -115,27 +118,17 @@ struct CuteSelection {
 
 typedef struct Choice {
   CuteCatalogue *catalogue;
-  Problem problem;
-  Question question;
+  const Request *request;
   const char *tuned;
   CuteSelection *selection;
 } Choice;
 
-Question cute_question_make(const Problem *p, const Target *target) {
-  Question question = {p->batch,
-                       p->m,
-                       p->n,
-                       p->k,
-                       target,
-                       .accumulator = p->accumulator,
-                       .gpu = (int16_t)(cute_device_is_gpu(p->device) ? p->device.device_id : -1),
-                       .fast_accumulation = p->fast_accumulation,
-                       .is_fused = cute_problem_is_fused(p)};
-  for (Role role = A; role < ROLES; role++)
-    question.forms[role] = cute_problem_form(p, role);
-  for (Role role = A; role <= B; role++)
-    question.off_line[role] = cute_cost_off_line(p, role, question.forms[role]);
-  return question;
+bool cute_request_start(Request *request, const Family *family, DLDevice device,
+                        const char *target) {
+  *request = (Request){{family, cute_operators_target(target, device),
+                        cute_device_is_gpu(device) ? device.device_id : -1, {0}},
+                       device};
+  return request->question.target;
 }
 
 // FNV-1a. Files are named by it, so it must not change.
@@ -146,28 +139,13 @@ uint64_t cute_operators_hash(const void *data, size_t size) {
   return hash;
 }
 
-static bool start_choice(Choice *c, CuteCatalogue *catalogue, const CuteGemm *gemm,
-                         const char *target_name) {
-  if (!cute_operators_require(catalogue, "catalogue"))
-    return false;
-  c->catalogue = catalogue;
-  const Target *target = cute_problem_read(&c->problem, gemm)
-                             ? cute_operators_target(target_name, c->problem.device)
-                             : NULL;
-  if (target)
-    c->question = cute_question_make(&c->problem, target);
-  return target;
-}
-
 static CuteOperator *intern(const Choice *c, const VariantEntry *entry) {
-  const Question *q = &c->question;
-  DLDataType accumulator = cute_entry_accumulator(entry, &c->problem);
+  const Question *q = &c->request->question;
   for (CuteOperator *op = c->catalogue->operators; op; op = op->next)
     if (op->entry == entry && op->target == q->target &&
-        cute_dtype_equal(op->metadata.accumulator, accumulator) &&
-        memcmp(op->forms, q->forms, sizeof op->forms) == 0)
+        (!q->family->repeats || q->family->repeats(op, c->request)))
       return op;
-  CuteOperator *op = cute_operator_create(entry, q->target, &c->problem, &c->catalogue->settings);
+  CuteOperator *op = cute_operator_create(entry, c->request, &c->catalogue->settings);
   if (op) {
     op->next = c->catalogue->operators;
     c->catalogue->operators = op;
@@ -182,24 +160,28 @@ static bool goes_before(const Choice *c, const CuteCandidate *x, const CuteCandi
     return false;
   if (c->tuned && strcmp(x->variant->name, c->tuned) == 0)
     return true;
-  bool doubts_x = cute_entry_is_doubtful(x->op->entry, &c->problem);
-  bool doubts_y = cute_entry_is_doubtful(y->op->entry, &c->problem);
+  const Family *family = x->op->family;
+  bool doubts_x = family->doubts && family->doubts(x->op->entry, c->request);
+  bool doubts_y = family->doubts && family->doubts(y->op->entry, c->request);
   return doubts_x == doubts_y ? x->seconds < y->seconds : doubts_y;
 }
 
 static bool rank_variants(void *data) {
   const Choice *c = data;
   CuteSelection *s = c->selection;
-  s->candidates = CUTE_NEW(&s->arena, CuteCandidate, c->catalogue->count);
-  for (; s->count < c->catalogue->count; s->count++) {
-    const VariantEntry *entry = c->catalogue->entries[s->count];
+  const Shelf *shelf = c->catalogue->shelves;
+  while (shelf->family != c->request->question.family)
+    shelf++;
+  s->candidates = CUTE_NEW(&s->arena, CuteCandidate, shelf->count);
+  for (; s->count < shelf->count; s->count++) {
+    const VariantEntry *entry = shelf->entries[s->count];
     CuteCandidate candidate = {.variant = &entry->variant};
-    if (cute_entry_serves_target(entry, c->question.target) &&
-        cute_entry_serves_types(entry, &c->problem) && cute_entry_serves_run(entry, &c->problem)) {
+    if (cute_entry_serves_target(entry, c->request->question.target) &&
+        shelf->family->serves(entry, c->request)) {
       candidate.op = intern(c, entry);
       if (!candidate.op)
         return false;
-      candidate.seconds = cute_cost_seconds(entry, &c->problem, c->question.forms);
+      candidate.seconds = shelf->family->seconds(entry, c->request);
     } else {
       candidate.rejection = cute_arena_format(&s->arena, "%s", cute_error_message());
     }
@@ -215,7 +197,7 @@ static CuteSelection *make_selection(Choice *c) {
   c->selection = cute_allocate(1, sizeof *c->selection);
   if (!c->selection)
     return NULL;
-  char *tuned = cute_choice_find(c->catalogue, &c->question);
+  char *tuned = cute_choice_find(c->catalogue, c->request);
   c->tuned = tuned;
   pthread_mutex_lock(&c->catalogue->lock);
   bool ok = cute_guard(&c->selection->arena, rank_variants, c);
@@ -227,10 +209,10 @@ static CuteSelection *make_selection(Choice *c) {
   return NULL;
 }
 
-CuteSelection *cute_catalogue_select(CuteCatalogue *catalogue, const CuteGemm *gemm,
-                                     const char *target) {
-  Choice choice;
-  return start_choice(&choice, catalogue, gemm, target) ? make_selection(&choice) : NULL;
+CuteSelection *cute_catalogue_rank(CuteCatalogue *catalogue, const Request *request) {
+  return cute_operators_require(catalogue, "catalogue") && request
+             ? make_selection(&(Choice){.catalogue = catalogue, .request = request})
+             : NULL;
 }
 
 const CuteCandidate *cute_selection_candidate(const CuteSelection *selection, int index) {
@@ -243,26 +225,26 @@ void cute_selection_destroy(CuteSelection *selection) {
   free(selection);
 }
 
-CuteOperator *cute_catalogue_best(CuteCatalogue *catalogue, const CuteGemm *gemm,
-                                  const char *target) {
-  Choice c;
-  if (!start_choice(&c, catalogue, gemm, target))
+CuteOperator *cute_catalogue_first(CuteCatalogue *catalogue, const Request *request) {
+  if (!cute_operators_require(catalogue, "catalogue") || !request)
     return NULL;
-  size_t slot = (cute_operators_hash(&c.question, sizeof c.question) >> 32) % MEMO_SIZE;
+  const Question *question = &request->question;
+  size_t slot = (cute_operators_hash(question, sizeof *question) >> 32) % MEMO_SIZE;
   uint64_t now = generation;
   pthread_mutex_lock(&catalogue->lock);
   bool is_known = catalogue->memo[slot].generation == now &&
-                  memcmp(&catalogue->memo[slot].question, &c.question, sizeof c.question) == 0;
+                  memcmp(&catalogue->memo[slot].question, question, sizeof *question) == 0;
   CuteOperator *best = is_known ? catalogue->memo[slot].answer : NULL;
   pthread_mutex_unlock(&catalogue->lock);
-  CuteSelection *selection = best ? NULL : make_selection(&c);
+  CuteSelection *selection = best ? NULL : cute_catalogue_rank(catalogue, request);
   if (!selection)
     return best;
-  // The kernel without tensor cores takes every valid GEMM.
   best = selection->candidates[0].op;
+  if (!best)
+    (void)CUTE_REFUSE("no kernel computes this %s", question->family->noun);
   cute_selection_destroy(selection);
   pthread_mutex_lock(&catalogue->lock);
-  catalogue->memo[slot].question = c.question;
+  catalogue->memo[slot].question = *question;
   catalogue->memo[slot].answer = best;
   catalogue->memo[slot].generation = now;
   pthread_mutex_unlock(&catalogue->lock);

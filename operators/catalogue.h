@@ -4,25 +4,20 @@
 
 #include "operators/operator.h"
 
-enum { MEMO_SIZE = 256 };
+enum { MEMO_SIZE = 256, FAMILIES = 2 };
 
-// All that a choice depends on. It has no padding, so it may be compared and hashed as bytes.
-typedef struct Question {
-  int64_t batch, m, n, k;
-  const Target *target;
-  Form forms[ROLES];
-  int32_t off_line[B + 1];
-  DLDataType accumulator;
-  int16_t gpu; // or -1 for the simulator
-  bool fast_accumulation, is_fused;
-} Question;
+// The variants of one family.
+typedef struct Shelf {
+  const Family *family;
+  VariantEntry **entries;
+  int count;
+} Shelf;
 
 struct CuteCatalogue {
   Settings settings;
   pthread_mutex_t lock; // for all that follows
   Arena arena;
-  VariantEntry **entries;
-  int count;
+  Shelf shelves[FAMILIES]; // the first is GEMM's, which users may list and add to
   CuteOperator *operators;
   struct KeptChoice *choices; // the autotuner's, where they have no file
   struct {
@@ -32,7 +27,10 @@ struct CuteCatalogue {
   } memo[MEMO_SIZE];
 };
 
-Question cute_question_make(const Problem *problem, const Target *target);
+// As cute_catalogue_select and cute_catalogue_best. A NULL request stands for a recorded failure.
+CuteSelection *cute_catalogue_rank(CuteCatalogue *catalogue, const Request *request);
+CuteOperator *cute_catalogue_first(CuteCatalogue *catalogue, const Request *request);
+
 uint64_t cute_operators_hash(const void *data, size_t size);
 // Drops the answers that any catalogue remembers.
 void cute_catalogues_forget(void);

@@ -1,8 +1,7 @@
 // Stores the autotuner's choices.
 //
 // A choice is a file of three lines in the cache's folder: the format and its version, the device
-// and problem, and a variant's name. One that cannot be understood is ignored. The problem may end
-// with how far the lines of `a` and `b` are off the cache's; one without that holds for any.
+// and problem, and a variant's name. One that cannot be understood is ignored.
 #include "operators/choices.h"
 
 #include "cache/folder.h"
@@ -19,7 +18,7 @@
 typedef struct TuningRecord {
   Arena arena;
   CuteCatalogue *catalogue;
-  const Question *question;
+  const Request *request;
   const char *choice; // to be kept
   bool is_written;
   char *found;
@@ -36,30 +35,20 @@ static const char *device_text(Arena *arena, int number) {
   return cute_arena_format(arena, "%s with %d SMs", name, gpu->sm_count);
 }
 
-static void locate(TuningRecord *r, const char *folder, bool with_lines) {
-  const Question *q = r->question;
-  const char *text = cute_arena_format(
-      &r->arena, "%s, %s, %" PRId64 "x%" PRId64 "x%" PRId64 "x%" PRId64 " in %s%s%s",
-      device_text(&r->arena, q->gpu), q->target->name, q->m, q->n, q->k, q->batch,
-      cute_dtype_name(q->accumulator), q->fast_accumulation ? " fast" : "",
-      q->is_fused ? " fused" : "");
-  for (Role role = A; role < ROLES; role++) {
-    Form form = q->forms[role];
-    if (form.dtype.bits)
-      text = cute_arena_format(&r->arena, "%s, %s %s %d%d%d%d", text, cute_role_names[role],
-                               cute_dtype_name(form.dtype), form.major, form.aligned,
-                               form.broadcast[0], form.broadcast[1]);
-  }
-  if (with_lines)
-    text = cute_arena_format(&r->arena, "%s, lines %d%d", text, q->off_line[A], q->off_line[B]);
-  r->head = cute_arena_format(&r->arena, FORMAT_LINE "\n%s\n", text);
+static bool locate(TuningRecord *r, const char *folder, int age) {
+  const Question *q = &r->request->question;
+  const char *problem = q->family->describe(&r->arena, r->request, age);
+  if (!problem)
+    return false;
+  r->head = cute_arena_format(&r->arena, FORMAT_LINE "\n%s, %s, %s\n",
+                              device_text(&r->arena, (int)q->gpu), q->target->name, problem);
   r->path = cute_arena_format(&r->arena, "%s/%016" PRIx64 ".cute-tuning", folder,
                               cute_operators_hash(r->head, strlen(r->head)));
+  return true;
 }
 
-static bool read_file(TuningRecord *r, const char *folder, bool with_lines) {
+static bool read_file(TuningRecord *r) {
   Bytes contents = {0};
-  locate(r, folder, with_lines);
   if (!cute_file_read(r->path, &contents))
     return false;
   const char *text = contents.data;
@@ -73,7 +62,10 @@ static bool read_file(TuningRecord *r, const char *folder, bool with_lines) {
 static bool read_record(void *data) {
   TuningRecord *r = data;
   const char *folder = cute_cache_folder_open(&r->arena, NULL);
-  return folder && (read_file(r, folder, true) || read_file(r, folder, false));
+  for (int age = 0; folder && locate(r, folder, age); age++)
+    if (read_file(r))
+      return true;
+  return false;
 }
 
 static bool write_record(void *data) {
@@ -83,7 +75,7 @@ static bool write_record(void *data) {
   const char *folder = caches ? cute_cache_folder_open(&r->arena, NULL) : NULL;
   if (!folder)
     return true;
-  locate(r, folder, true);
+  locate(r, folder, 0);
   const char *text = cute_arena_format(&r->arena, "%s%s\n", r->head, r->choice);
   r->is_written = cute_file_write(r->path, (Bytes){text, strlen(text)}, OWNER_ONLY);
   return r->is_written;
@@ -108,11 +100,11 @@ static KeptChoice **find_link(CuteCatalogue *catalogue, const Question *question
 // An older choice goes in any case, since it would hide the file.
 static bool replace_kept(void *data) {
   const TuningRecord *r = data;
-  KeptChoice **link = find_link(r->catalogue, r->question), *rest = *link ? (*link)->next : NULL;
+  KeptChoice **link = find_link(r->catalogue, &r->request->question), *rest = *link ? (*link)->next : NULL;
   if (!r->is_written) {
     Arena *arena = &r->catalogue->arena;
     KeptChoice *kept = CUTE_NEW(arena, KeptChoice, 1);
-    *kept = (KeptChoice){*r->question, cute_arena_format(arena, "%s", r->choice), rest};
+    *kept = (KeptChoice){r->request->question, cute_arena_format(arena, "%s", r->choice), rest};
     rest = kept;
   }
   *link = rest;
@@ -121,20 +113,20 @@ static bool replace_kept(void *data) {
 
 // ---- Either
 
-char *cute_choice_find(CuteCatalogue *catalogue, const Question *question) {
+char *cute_choice_find(CuteCatalogue *catalogue, const Request *request) {
   pthread_mutex_lock(&catalogue->lock);
-  const KeptChoice *kept = *find_link(catalogue, question);
+  const KeptChoice *kept = *find_link(catalogue, &request->question);
   pthread_mutex_unlock(&catalogue->lock);
   if (kept)
     return cute_duplicate(kept->variant);
-  TuningRecord record = {.question = question};
+  TuningRecord record = {.request = request};
   cute_guard(&record.arena, read_record, &record);
   cute_arena_release(&record.arena);
   return record.found;
 }
 
-bool cute_choice_keep(CuteCatalogue *catalogue, const Question *question, const char *variant) {
-  TuningRecord record = {.catalogue = catalogue, .question = question, .choice = variant};
+bool cute_choice_keep(CuteCatalogue *catalogue, const Request *request, const char *variant) {
+  TuningRecord record = {.catalogue = catalogue, .request = request, .choice = variant};
   bool ok = cute_guard(&record.arena, write_record, &record);
   cute_arena_release(&record.arena);
   pthread_mutex_lock(&catalogue->lock);

@@ -5,8 +5,8 @@
 #include "operators/catalogue.h"
 
 // The name of the variant that was chosen, which the caller frees; or NULL.
-char *cute_choice_find(CuteCatalogue *catalogue, const Question *question);
+char *cute_choice_find(CuteCatalogue *catalogue, const Request *request);
 // In a file if the catalogue has a cache, and else in the catalogue. Records a failure.
-bool cute_choice_keep(CuteCatalogue *catalogue, const Question *question, const char *variant);
+bool cute_choice_keep(CuteCatalogue *catalogue, const Request *request, const char *variant);
 
 #endif

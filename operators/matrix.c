@@ -1,4 +1,4 @@
-// Forms of matrices, and whether two of them share memory.
+// Forms of matrices.
 #include "operators/matrix.h"
 
 enum { LINE_BYTES = 128 };
@@ -47,21 +47,8 @@ int64_t cute_matrix_lay_out(Matrix *m, Form form, const int64_t shape[MODES]) {
   return m->stride[BATCH] * shape[BATCH] * element_bytes(form.dtype);
 }
 
-void cute_matrix_span(const Matrix *m, int64_t *begin, int64_t *end) {
-  *begin = 0;
-  *end = cute_matrix_is_empty(m) ? 0 : element_bytes(m->dtype);
-  for (int mode = 0; *end && mode < MODES; mode++)
-    *(m->stride[mode] < 0 ? begin : end) +=
-        (m->shape[mode] - 1) * m->stride[mode] * element_bytes(m->dtype);
-}
-
 Footprint cute_matrix_footprint(const Matrix *m) {
   return (Footprint){(uintptr_t)m->data, m->dtype.bits, MODES, m->shape, m->stride};
-}
-
-bool cute_matrices_overlap(const Matrix *x, const Matrix *y) {
-  Footprint a = cute_matrix_footprint(x), b = cute_matrix_footprint(y);
-  return cute_footprints_overlap(&a, &b);
 }
 
 // ---- As arguments

@@ -38,11 +38,8 @@ Form cute_matrix_form(const Matrix *m, int preferred, bool fix_broadcasts);
 
 // A compact matrix, whose lines are padded to a multiple of 128 bytes. Gives its bytes.
 int64_t cute_matrix_lay_out(Matrix *m, Form form, const int64_t shape[MODES]);
-// The offsets in bytes of its lowest element, and of the end of its highest.
-void cute_matrix_span(const Matrix *m, int64_t *begin, int64_t *end);
 
 Footprint cute_matrix_footprint(const Matrix *m);
-bool cute_matrices_overlap(const Matrix *x, const Matrix *y);
 
 // A tensor to compile for, of any shape.
 CuteTensor *cute_form_fake_tensor(Form form);

@@ -1,7 +1,8 @@
 // Checks a GEMM's description, and brings its operands into one shape.
 #include "operators/problem.h"
 
-#include "runtime/driver.h"
+#include "operators/build.h"
+#include "operators/operand.h"
 #include "runtime/error.h"
 #include "runtime/tensor.h"
 
@@ -23,37 +24,8 @@ static const struct {
     {"gelu_tanh", "gelu_tanh", "short_gelu_tanh"},
 };
 
-// Keeps every offset and size that is derived from an operand far from overflow.
-static const double MOST_ELEMENTS = 0x1p50;
-
-typedef struct OperandName {
-  char text[96];
-} OperandName;
-
-static OperandName shape_text(const DLTensor *tensor) {
-  OperandName words = {"("};
-  for (int i = 0; i < tensor->ndim; i++) {
-    size_t used = strlen(words.text);
-    snprintf(words.text + used, sizeof words.text - used, "%s%" PRId64, i ? "," : "",
-             tensor->shape[i]);
-  }
-  strncat(words.text, ")", sizeof words.text - strlen(words.text) - 1);
-  return words;
-}
-
-static OperandName device_text(DLDevice device) {
-  OperandName words = {"the CPU"};
-  if (cute_device_is_gpu(device))
-    snprintf(words.text, sizeof words.text, "cuda:%d", device.device_id);
-  return words;
-}
-
-static bool same_device(DLDevice x, DLDevice y) {
-  return cute_device_is_gpu(x) == cute_device_is_gpu(y) &&
-         (!cute_device_is_gpu(x) || x.device_id == y.device_id);
-}
-
-static bool read_operand(Problem *problem, Role role, const DLTensor *tensor) {
+static bool read_operand(Problem *problem, Role role, const DLTensor *const *given) {
+  const DLTensor *tensor = given[role];
   const char *name = cute_role_names[role];
   if (!tensor)
     return role > D || CUTE_REFUSE("a GEMM needs '%s'", name);
@@ -68,23 +40,8 @@ static bool read_operand(Problem *problem, Role role, const DLTensor *tensor) {
   Matrix *m = &problem->operands[role];
   *m = (Matrix){(char *)cute_dltensor_address(tensor), tensor->dtype, {1, 1, 1}, {0}};
   int first = role == SCALE_A && tensor->ndim == 1 ? ROWS : MODES - tensor->ndim;
-  Space space;
-  if (!cute_device_space(tensor->device, &space) ||
-      !cute_dltensor_read(tensor, m->shape + first, m->stride + first))
-    return CUTE_FAIL(cute_error_status(), "'%s': %s", name, cute_error_message());
-  double count = 1, span = 0;
-  for (int mode = 0; mode < MODES; mode++) {
-    m->stride[mode] = m->shape[mode] > 1 ? m->stride[mode] : 0;
-    count *= (double)(m->shape[mode] ? m->shape[mode] : 1);
-    span += (double)m->shape[mode] * (double)m->stride[mode] * (m->stride[mode] < 0 ? -1 : 1);
-  }
-  if (count > MOST_ELEMENTS || span > MOST_ELEMENTS)
-    return CUTE_REFUSE("'%s' of %s spans more than 2^50 elements", name, shape_text(tensor).text);
-  if (role == A)
-    problem->device = tensor->device;
-  return same_device(tensor->device, problem->device) ||
-         CUTE_REFUSE("'a' is on %s, but '%s' is on %s", device_text(problem->device).text, name,
-                     device_text(tensor->device).text);
+  return cute_operand_read(tensor, name, m->shape + first, m->stride + first) &&
+         cute_operands_share_device(given[A], "a", tensor, name);
 }
 
 static bool require_equal(const Problem *problem, char what, Role x, int x_mode, Role y,
@@ -102,7 +59,7 @@ static bool match_shapes(Problem *problem, const DLTensor *const *given) {
       shape[mode] = shape[mode] == 1 ? whole[mode] : shape[mode];
       if (role > D && shape[mode] != whole[mode])
         return CUTE_REFUSE("'%s' of %s cannot be broadcast to 'd' of %s", cute_role_names[role],
-                           shape_text(given[role]).text, shape_text(given[D]).text);
+                           cute_operand_shape_text(given[role]).text, cute_operand_shape_text(given[D]).text);
     }
   }
   problem->batch = whole[BATCH];
@@ -162,16 +119,11 @@ static bool check_output(const Problem *problem) {
 }
 
 static bool find_activation(Problem *problem, const CuteGemm *gemm) {
-  static const char letters[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_";
   const char *name = gemm->activation;
   if (gemm->source) {
     problem->activation = name;
     problem->source = gemm->source;
-    // build.c compiles the source together with these two.
-    if (name && (strcmp(name, "gemm") == 0 || strcmp(name, "fused_gemm") == 0))
-      return CUTE_REFUSE("the activation cannot be called '%s', which names the kernel", name);
-    return (name && *name && !name[strspn(name, letters)]) ||
-           CUTE_REFUSE("with a source, the activation is the name of one of its functions");
+    return cute_hook_check("activation", name, "gemm");
   }
   if (gemm->aux)
     return CUTE_REFUSE("'aux' needs an activation of your own to take it");
@@ -198,8 +150,9 @@ bool cute_problem_read(Problem *problem, const CuteGemm *gemm) {
   const DLTensor *given[ROLES] = {gemm->a,    gemm->b,       gemm->d,       gemm->c,
                                   gemm->bias, gemm->scale_a, gemm->scale_b, gemm->aux};
   for (Role role = A; role < ROLES; role++)
-    if (!read_operand(problem, role, given[role]))
+    if (!read_operand(problem, role, given))
       return false;
+  problem->device = gemm->a->device;
   if (!match_shapes(problem, given))
     return false;
   if (gemm->beta == 0)

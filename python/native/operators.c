@@ -1,32 +1,44 @@
 // The catalogue and its operators, under cute_mlir.operators. A run never enters Python code.
 #include "python/native/native.h"
 
-// A GEMM that was read from Python's objects, and lives until its converter is released.
-typedef struct GemmCall {
+#include <cute/attention.h>
+
+// A problem that was read from Python's objects, and lives until its converter is released.
+typedef struct OperatorCall {
   Converter converter;
-  CuteGemm gemm;
+  bool is_attention;
+  union {
+    CuteGemm gemm;
+    CuteAttention attention;
+  };
   void *workspace;
   size_t workspace_size;
-} GemmCall;
+} OperatorCall;
+
+// Calls the function for the problem's family.
+#define FOR_FAMILY(call, on_gemm, on_attention, first, ...) \
+  ((call)->is_attention ? on_attention(first, &(call)->attention, __VA_ARGS__) : on_gemm(first, &(call)->gemm, __VA_ARGS__))
 
 // After the values could not be converted: finds the one at fault, and names it in the ValueError.
-static void name_culprit(Converter *converter, PyObject *values) {
-  static const char *const names[] = {
+static void name_culprit(OperatorCall *call, PyObject *values) {
+  static const char *const attention_names[] = {"", "q", "k", "v", "o", "lse", "do", "dq", "dk", "dv", "q_starts", "k_starts",
+      "page_table", "lengths", "bias", "aux", "scale", "softcap", "window", "window", "causal", "align", "deterministic", "score", "source", "workspace", NULL};
+  static const char *const gemm_names[] = {
       "a",        "b",       "d",   "alpha",      "beta",   "c",           "bias",
       "scale_a",  "scale_b", "aux", "activation", "source", "accumulator", "fast_accumulation",
-      "workspace"};
+      "workspace", NULL};
+  const char *const *names = call->is_attention ? attention_names : gemm_names;
   if (PyErr_Occurred() != PyExc_ValueError)
     return;
   PyObject *type = NULL, *error = NULL, *traceback = NULL;
   PyErr_Fetch(&type, &error, &traceback);
   PyErr_NormalizeException(&type, &error, &traceback);
-  Py_ssize_t count = Py_MIN(PyTuple_Size(values), (Py_ssize_t)(sizeof names / sizeof *names)),
-             i = 0;
+  Py_ssize_t count = PyTuple_Size(values), i = 0;
   CuteArgument unused;
-  while (i < count && cute_convert(converter, PyTuple_GetItem(values, i), &unused))
+  while (i < count && names[i] && cute_convert(&call->converter, PyTuple_GetItem(values, i), &unused))
     i++;
   PyErr_Clear();
-  if (i == count) {
+  if (i == count || !names[i]) {
     PyErr_Restore(type, error, traceback);
     return;
   }
@@ -36,18 +48,27 @@ static void name_culprit(Converter *converter, PyObject *values) {
   Py_XDECREF(traceback);
 }
 
-static bool open_call(GemmCall *call, PyObject *values, PyObject *stream) {
+static bool open_call(OperatorCall *call, PyObject *values, PyObject *stream) {
   int count = 0;
   cute_converter_init(&call->converter, stream);
+  PyObject *first = PyTuple_Size(values) ? PyTuple_GetItem(values, 0) : Py_None;
+  call->is_attention = Py_TYPE(first) == &PyUnicode_Type && PyUnicode_CompareWithASCIIString(first, "attention") == 0;
   const CuteArgument *items = cute_convert_list(&call->converter, values, NULL, &count);
-  if (!items)
-    name_culprit(&call->converter, values);
-  return items && (cute_gemm_from_arguments(items, count, &call->gemm, &call->workspace,
-                                            &call->workspace_size) == CUTE_OK ||
-                   cute_python_raise());
+  if (!items) {
+    name_culprit(call, values);
+    return false;
+  }
+  CuteStatus status = call->is_attention
+      ? cute_attention_from_arguments(items + 1, count - 1, &call->attention, &call->workspace, &call->workspace_size)
+      : cute_gemm_from_arguments(items, count, &call->gemm, &call->workspace, &call->workspace_size);
+  return status == CUTE_OK || cute_python_raise();
 }
 
-static PyObject *close_call(GemmCall *call, PyObject *result) {
+static CuteStatus measure_workspace(const OperatorCall *call, const CuteOperator *op, size_t *size) {
+  return FOR_FAMILY(call, cute_operator_workspace_size, cute_attention_workspace_size, op, size);
+}
+
+static PyObject *close_call(OperatorCall *call, PyObject *result) {
   cute_converter_release(&call->converter);
   if (PyErr_Occurred())
     Py_CLEAR(result);
@@ -76,15 +97,16 @@ static void ignore_error(void *context, const char *kind, const char *message) {
 
 // A framework's allocator is faster than CUDA's, and knows about its graphs. It orders memory on
 // its current stream only. Without it, the run allocates for itself.
-static Managed borrow_workspace(GemmCall *call, const CuteOperator *op) {
+static Managed borrow_workspace(OperatorCall *call, const CuteOperator *op) {
   const DLPackExchangeAPI *api = call->converter.api;
   Managed managed = {0};
   size_t size = 0;
   if (call->workspace || !api || !api->managed_tensor_allocator ||
       call->converter.stream != Py_None ||
-      cute_operator_workspace_size(op, &call->gemm, &size) != CUTE_OK || !size)
+      measure_workspace(call, op, &size) != CUTE_OK || !size)
     return managed;
-  DLTensor bytes = {NULL, call->gemm.d->device, 1, {kDLUInt, 8, 1}, &(int64_t){(int64_t)size}, NULL,
+  const DLTensor *output = call->is_attention ? call->attention.o : call->gemm.d;
+  DLTensor bytes = {NULL, output->device, 1, {kDLUInt, 8, 1}, &(int64_t){(int64_t)size}, NULL,
                     0};
   if (api->managed_tensor_allocator(&bytes, &managed.versioned, NULL, ignore_error) != 0)
     return (Managed){0};
@@ -100,7 +122,7 @@ static PyObject *run(PyObject *module, PyObject *arguments) {
   PyObject *values = NULL, *given = NULL;
   if (!PyArg_ParseTuple(arguments, "O&O!O", read_operator, &op, &PyTuple_Type, &values, &given))
     return NULL;
-  GemmCall call;
+  OperatorCall call;
   void *stream = NULL;
   if (!open_call(&call, values, given) ||
       (call.converter.has_gpu_memory &&
@@ -109,7 +131,7 @@ static PyObject *run(PyObject *module, PyObject *arguments) {
   Managed borrowed = borrow_workspace(&call, op);
   PyThreadState *thread = PyEval_SaveThread();
   CuteStatus status =
-      cute_operator_run(op, &call.gemm, call.workspace, call.workspace_size, stream);
+      FOR_FAMILY(&call, cute_operator_run, cute_attention_run, op, call.workspace, call.workspace_size, stream);
   PyEval_RestoreThread(thread);
   cute_managed_release(borrowed);
   return close_call(&call, none_if(status));
@@ -121,10 +143,10 @@ static PyObject *workspace_size(PyObject *module, PyObject *arguments) {
   PyObject *values = NULL;
   if (!PyArg_ParseTuple(arguments, "O&O!", read_operator, &op, &PyTuple_Type, &values))
     return NULL;
-  GemmCall call;
+  OperatorCall call;
   size_t size = 0;
   bool ok = open_call(&call, values, Py_None) &&
-            (cute_operator_workspace_size(op, &call.gemm, &size) == CUTE_OK || cute_python_raise());
+            (measure_workspace(&call, op, &size) == CUTE_OK || cute_python_raise());
   return close_call(&call, ok ? PyLong_FromSize_t(size) : NULL);
 }
 
@@ -135,13 +157,13 @@ static PyObject *compile(PyObject *module, PyObject *arguments) {
   int device = 0;
   if (!PyArg_ParseTuple(arguments, "O&O!i", read_operator, &op, &PyTuple_Type, &values, &device))
     return NULL;
-  GemmCall call;
+  OperatorCall call;
   if (!open_call(&call, values, Py_None))
     return close_call(&call, NULL);
   if (!device)
     device = call.converter.has_gpu_memory ? kDLCUDA : kDLCPU;
   PyThreadState *thread = PyEval_SaveThread();
-  const CuteProgram *program = cute_operator_compile(op, &call.gemm, (DLDeviceType)device);
+  const CuteProgram *program = FOR_FAMILY(&call, cute_operator_compile, cute_attention_compile, op, (DLDeviceType)device);
   PyEval_RestoreThread(thread);
   if (!program)
     return close_call(&call, cute_python_raise());
@@ -152,7 +174,7 @@ static PyObject *compile(PyObject *module, PyObject *arguments) {
 }
 
 static PyObject *describe_operand(const CuteOperand *operand) {
-  return Py_BuildValue("sz#iN", cute_dtype_name(operand->dtype),
+  return Py_BuildValue("zz#iN", cute_dtype_name(operand->dtype),
                        operand->major ? &operand->major : NULL, (Py_ssize_t)1, operand->alignment,
                        PyBool_FromLong(operand->packed));
 }
@@ -175,14 +197,15 @@ static PyObject *metadata(PyObject *module, PyObject *address) {
                        describe_design(m->variant));
 }
 
-static PyObject *check_gemm(PyObject *module, PyObject *arguments) {
+static PyObject *check_problem(PyObject *module, PyObject *arguments) {
   (void)module;
   PyObject *values = NULL;
   if (!PyArg_ParseTuple(arguments, "O!", &PyTuple_Type, &values))
     return NULL;
-  GemmCall call;
-  return close_call(&call, open_call(&call, values, Py_None) ? none_if(cute_gemm_check(&call.gemm))
-                                                             : NULL);
+  OperatorCall call;
+  if (!open_call(&call, values, Py_None))
+    return close_call(&call, NULL);
+  return close_call(&call, none_if(call.is_attention ? cute_attention_check(&call.attention) : cute_gemm_check(&call.gemm)));
 }
 
 static PyObject *default_target(PyObject *module, PyObject *unused) {
@@ -207,7 +230,7 @@ static PyObject *tvm_ffi_call(PyObject *module, PyObject *unused) {
 }
 
 PyMethodDef cute_operator_functions[] = {
-    {"check_gemm", check_gemm, METH_VARARGS, NULL},
+    {"check_problem", check_problem, METH_VARARGS, NULL},
     {"default_target", default_target, METH_NOARGS, NULL},
     {"default_target_supports", default_target_supports, METH_VARARGS, NULL},
     {"operator_metadata", metadata, METH_O, NULL},
@@ -309,13 +332,13 @@ static PyObject *choose(PyObject *self, PyObject *arguments, bool only_best) {
   const char *target = NULL;
   if (!PyArg_ParseTuple(arguments, "O!z", &PyTuple_Type, &values, &target))
     return NULL;
-  GemmCall call;
+  OperatorCall call;
   if (!open_call(&call, values, Py_None))
     return close_call(&call, NULL);
   CuteCatalogue *catalogue = catalogue_of(self);
   return close_call(
-      &call, only_best ? address_of(cute_catalogue_best(catalogue, &call.gemm, target))
-                       : list_candidates(cute_catalogue_select(catalogue, &call.gemm, target)));
+      &call, only_best ? address_of(FOR_FAMILY(&call, cute_catalogue_best, cute_attention_best, catalogue, target))
+                       : list_candidates(FOR_FAMILY(&call, cute_catalogue_select, cute_attention_select, catalogue, target)));
 }
 
 static PyObject *select_all(PyObject *self, PyObject *values) {
@@ -345,14 +368,14 @@ static PyObject *tune(PyObject *self, PyObject *arguments) {
   CuteOperator **operators = (CuteOperator **)PyMem_Calloc((size_t)count, sizeof *operators);
   if (!operators)
     return PyErr_NoMemory();
-  GemmCall call;
+  OperatorCall call;
   bool ok = open_call(&call, values, Py_None);
   for (int i = 0; ok && i < count; i++)
     ok = read_operator(PyTuple_GetItem(addresses, i), (void *)&operators[i]);
   CuteOperator *best = NULL;
   if (ok) {
     PyThreadState *thread = PyEval_SaveThread();
-    best = cute_catalogue_tune(catalogue_of(self), &call.gemm, operators, count, report, function);
+    best = FOR_FAMILY(&call, cute_catalogue_tune, cute_attention_tune, catalogue_of(self), operators, count, report, function);
     PyEval_RestoreThread(thread);
   }
   PyMem_Free((void *)operators);

@@ -1,10 +1,11 @@
-"""Give it tensors, and get the library's kernels that can multiply them, best first.
+"""Give it tensors, and get the library's kernels for their GEMM or attention, best first.
 
 args = ops.GemmArguments(a, b, d, np.float32)
 ops.get_operators(args)[0].run(args)
 """
 
 from .arguments import GemmArguments
+from .attending import AttentionArguments, Gradients, ScoreFunction
 from .catalogue import (
     Catalogue,
     Operator,
@@ -19,6 +20,11 @@ from .metadata import Design, Metadata, Operand, Variant
 default_catalogue = Catalogue()
 
 add_kernel = default_catalogue.add_kernel
+attention = default_catalogue.attention
+attention_backward = default_catalogue.attention_backward
+attention_paged = default_catalogue.attention_paged
+attention_varlen = default_catalogue.attention_varlen
+attention_varlen_backward = default_catalogue.attention_varlen_backward
 autotune = default_catalogue.autotune
 explain = default_catalogue.explain
 gemm = default_catalogue.gemm
@@ -26,16 +32,24 @@ get_operators = default_catalogue.get_operators
 variants = default_catalogue.variants
 
 __all__ = [
+    "AttentionArguments",
     "Catalogue",
     "Design",
     "Epilogue",
     "GemmArguments",
+    "Gradients",
     "Metadata",
     "Operand",
     "Operator",
     "Program",
+    "ScoreFunction",
     "Variant",
     "add_kernel",
+    "attention",
+    "attention_backward",
+    "attention_paged",
+    "attention_varlen",
+    "attention_varlen_backward",
     "autotune",
     "default_catalogue",
     "device_or_env_supports",

@@ -39,12 +39,12 @@ class GemmArguments:
     _made: tuple[Any, ...] = field(default=(), init=False, repr=False)
 
     def __post_init__(self) -> None:
-        alpha, scales = _number("alpha", self.alpha), []
+        alpha, scales = read_number("alpha", self.alpha), []
         for scale in self.scale_a, self.scale_b:
             is_number = scale is not None and _is_number(scale)
-            alpha *= _number("scale", scale) if is_number else 1
+            alpha *= read_number("scale", scale) if is_number else 1
             scales.append(None if is_number else scale)
-        beta = _number("beta", self.c is not None if self.beta is None else self.beta)
+        beta = read_number("beta", self.c is not None if self.beta is None else self.beta)
         c = None if self.c is None else self._tensor("c", self.c)
         bias = None if self.bias is None else self._tensor("bias", self.bias)
         aux = None if self.aux is None else self._tensor("aux", self.aux)
@@ -54,7 +54,7 @@ class GemmArguments:
             *(self.a, self.b, self.d, alpha, beta, c, bias, *scales, aux),
             *(*_activation(self.activation), accumulator, bool(self.fast_accumulation)),
         )
-        _native.check_gemm(values)
+        _native.check_problem(values)
         object.__setattr__(self, "values", values)
 
     def _tensor(self, name: str, value: Any) -> Any:
@@ -62,12 +62,12 @@ class GemmArguments:
             return value
         torch, numpy = sys.modules.get("torch"), sys.modules.get("numpy")
         if torch and isinstance(self.d, torch.Tensor):
-            made = self.d.new_full((), _number(name, value), dtype=torch.float64)
+            made = self.d.new_full((), read_number(name, value), dtype=torch.float64)
             if made.is_cuda:
                 object.__setattr__(self, "_made", (*self._made, made))
             return made
         if numpy and isinstance(self.d, numpy.ndarray):
-            return numpy.array(_number(name, value))
+            return numpy.array(read_number(name, value))
         raise ValueError(f"'{name}' must be a tensor, unless 'd' is NumPy's or torch's")
 
     def _lend_to(self, handle: int) -> None:
@@ -91,7 +91,7 @@ def _is_number(value: object) -> bool:
     return isinstance(value, numbers.Real | Scalar)
 
 
-def _number(name: str, value: Any) -> float:
+def read_number(name: str, value: Any) -> float:
     try:
         return float(value.value if isinstance(value, Scalar) else value)
     except (TypeError, ValueError, RuntimeError, OverflowError) as error:

@@ -15,9 +15,11 @@ from ..elements import element_type
 from ..functions import CompileWarning
 from ..options import parse_options
 from .arguments import GemmArguments
+from .attending import AttentionArguments, AttentionCatalogue
 from .metadata import Design, Metadata, Variant, read_metadata, read_variant
 from .outputs import new_output, type_of
 
+Arguments: TypeAlias = GemmArguments | AttentionArguments
 Filter: TypeAlias = Callable[[Metadata], bool]
 # Gets how many operators are done, how many there are, the last one, and its time in seconds,
 # which is infinite if it does not compile.
@@ -37,9 +39,10 @@ def device_or_env_supports(target_sm: str | int) -> bool:
     return _native.default_target_supports(str(target_sm))
 
 
-def _values(args: GemmArguments) -> tuple[object, ...]:
-    if not isinstance(args, GemmArguments):
-        raise TypeError(f"'args' must be a GemmArguments, not a {type(args).__name__}")
+def _values(args: Arguments) -> tuple[object, ...]:
+    if not isinstance(args, Arguments):
+        kind = type(args).__name__
+        raise TypeError(f"'args' must be a GemmArguments, not a {kind}; or an AttentionArguments")
     return args.values
 
 
@@ -51,7 +54,7 @@ class Program(NamedTuple):
 
 
 class Operator:
-    """A kernel for one target and one form of a, b and d. It serves any shapes."""
+    """A kernel for one target, and for a GEMM one form of a, b and d. It serves any shapes."""
 
     _always_through_tvm_ffi = False
 
@@ -68,13 +71,13 @@ class Operator:
 
     def run(
         self,
-        args: GemmArguments,
+        args: Arguments,
         *,
         stream: object = None,
         workspace: object = None,
         tvm_ffi: bool = False,
     ) -> None:
-        """Queues the GEMM on the stream, by default torch's current one."""
+        """Queues the work on the stream, by default torch's current one."""
         try:  # which costs a run nothing, unlike a test
             values = args.values
         except AttributeError:
@@ -84,19 +87,21 @@ class Operator:
         handle = None
         if stream is not None:
             handle = devices.stream_handle(stream)
-            if args._made:
+            if isinstance(args, GemmArguments) and args._made:
                 args._lend_to(handle)
         if not (tvm_ffi or self._always_through_tvm_ffi):
             _native.operator_run(self._address, values, handle)
             return
+        if not isinstance(args, GemmArguments):
+            raise ValueError("only a GEMM runs through TVM-FFI")
         on_cpu = args.d.__dlpack_device__()[0] == devices.CPU
         try:
             tvm.call(self._tvm_ffi, values, None if on_cpu else devices.AUTO, handle, _OUTPUTS)
         except ValueError:
-            _native.check_gemm(values)  # names a value that is no tensor
+            _native.check_problem(values)  # names a value that is no tensor
             raise
 
-    def supports(self, args: GemmArguments) -> bool:
+    def supports(self, args: Arguments) -> bool:
         """Whether the arguments fit. If they do not, `run` raises the reason."""
         try:
             self.workspace_size(args)
@@ -104,11 +109,11 @@ class Operator:
             return False
         return True
 
-    def workspace_size(self, args: GemmArguments) -> int:
+    def workspace_size(self, args: Arguments) -> int:
         """In bytes. A run that is given no workspace allocates its own."""
         return _native.operator_workspace_size(self._address, _values(args))
 
-    def compile(self, args: GemmArguments, device: object = None) -> Program:
+    def compile(self, args: Arguments, device: object = None) -> Program:
         """Compiles ahead of the first run: for the tensors' device, or for "cuda" or "cpu"."""
         kind, _ = devices.parse_device(device)
         return Program(*_native.operator_compile(self._address, _values(args), kind))
@@ -148,7 +153,7 @@ def _target(target_sm: str | int | None) -> str | None:
     return None if target_sm is None else str(target_sm)
 
 
-class Catalogue(_native.Catalogue):
+class Catalogue(AttentionCatalogue):
     """The library's variants and those that were added. It keeps what its operators compile."""
 
     def __init__(self, *, check: bool = False, line_info: bool = False, cache: bool = True) -> None:
@@ -176,18 +181,18 @@ class Catalogue(_native.Catalogue):
 
     def get_operators(
         self,
-        args: GemmArguments,
+        args: Arguments,
         target_sm: str | int | None = None,
         metadata_filter: Filter | None = None,
     ) -> list[Operator]:
-        """Those that can compute the GEMM, best first. It compiles nothing."""
+        """Those that can compute it, best first. It compiles nothing."""
         candidates = self._select(_values(args), _target(target_sm))
         found = [self._operator(address) for _, address, _, _ in candidates if address]
         return [op for op in found if not metadata_filter or metadata_filter(op.metadata)]
 
     def explain(
         self,
-        args: GemmArguments,
+        args: Arguments,
         target_sm: str | int | None = None,
         metadata_filter: Filter | None = None,
     ) -> dict[str, str]:
@@ -224,7 +229,7 @@ class Catalogue(_native.Catalogue):
 
     def autotune(
         self,
-        args: GemmArguments,
+        args: Arguments,
         operators: Sequence[Operator] | None = None,
         *,
         progress: bool | Progress = True,

@@ -51,14 +51,15 @@ class Metadata(NamedTuple):
     path: str
     target_sm: str
     accumulator_type: ElementType
-    a: Operand
-    b: Operand
-    d: Operand
+    # Of a GEMM.
+    a: Operand | None
+    b: Operand | None
+    d: Operand | None
     design: Design
 
     def __str__(self) -> str:
         rows = zip(self._fields[1:], self[1:], strict=True)
-        return "\n".join([self.operator_name, *(f"  {name:17}{value}" for name, value in rows)])
+        return "\n".join([self.operator_name, *(f"  {name:17}{value}" for name, value in rows if value)])
 
 
 def _read_design(fields: tuple[Any, ...]) -> Design:
@@ -68,7 +69,7 @@ def _read_design(fields: tuple[Any, ...]) -> Design:
 
 def read_metadata(fields: tuple[Any, ...]) -> Metadata:
     name, variant, path, target, accumulator, operands, design = fields
-    a, b, d = (Operand(element_type(dtype), *rest) for dtype, *rest in operands)
+    a, b, d = (Operand(element_type(t), *rest) if t else None for t, *rest in operands)
     target = target.removeprefix("sm_")
     return Metadata(
         name, variant, path, target, element_type(accumulator), a, b, d, _read_design(design)

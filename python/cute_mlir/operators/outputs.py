@@ -1,4 +1,4 @@
-"""Makes the output of a GEMM that was given none."""
+"""Makes the outputs of an operator that was given none."""
 
 import importlib
 import sys
@@ -17,10 +17,7 @@ def type_of(name: str, dtype: Any) -> ElementType:
 
 def new_output(a: Any, b: Any, dtype: Any) -> Any:
     """An array for a @ b, of a's kind. FP8 gives bf16 by default, and integers of 8 bits i32."""
-    torch, numpy = sys.modules.get("torch"), sys.modules.get("numpy")
-    is_torch = torch and isinstance(a, torch.Tensor)
-    if not is_torch and not (numpy and isinstance(a, numpy.ndarray)):
-        raise ValueError(f"cannot make an array like 'a', a {type(a).__name__}; give one as 'out'")
+    _is_torch("a", a)
     for name, x in ("a", a), ("b", b):
         if len(getattr(x, "shape", ())) not in (2, 3):
             raise ValueError(f"'{name}' must be a tensor of 2 or 3 modes")
@@ -33,9 +30,27 @@ def new_output(a: Any, b: Any, dtype: Any) -> Any:
         name = _output_type(type_of("a", a.dtype))
     else:
         name = type_of("out_dtype", dtype).common_name
+    return new_like("a", a, shape, name)
+
+
+def new_like(name: str, like: Any, shape: tuple[int, ...] | None = None, dtype: str | None = None) -> Any:
+    """A compact array of the kind of `like`, and by default of its shape and type."""
+    is_torch = _is_torch(name, like)
+    shape = like.shape if shape is None else shape
     if is_torch:
-        return a.new_empty(shape, dtype=getattr(torch, name))
-    return sys.modules["numpy"].empty(shape, _numpy_type(name))
+        return like.new_empty(shape, dtype=dtype and getattr(sys.modules["torch"], dtype))
+    return sys.modules["numpy"].empty(shape, _numpy_type(dtype) if dtype else like.dtype)
+
+
+def _is_torch(name: str, array: Any) -> bool:
+    """Or else NumPy's; any other is refused."""
+    torch, numpy = sys.modules.get("torch"), sys.modules.get("numpy")
+    if torch and isinstance(array, torch.Tensor):
+        return True
+    if numpy and isinstance(array, numpy.ndarray):
+        return False
+    kind = type(array).__name__
+    raise ValueError(f"cannot make an array like '{name}', a {kind}; give one as 'out'")
 
 
 def _output_type(inputs: ElementType) -> str:

@@ -1,0 +1,122 @@
+// GEMM as a family of the catalogue.
+#include "operators/catalogue.h"
+#include "operators/cost.h"
+#include "operators/gemm.h"
+#include "operators/tuning.h"
+
+#include <assert.h>
+#include <inttypes.h>
+#include <string.h>
+
+// It has no padding.
+typedef struct GemmFacts {
+  int64_t batch, m, n, k;
+  Form forms[ROLES];
+  int32_t off_line[B + 1];
+  DLDataType accumulator;
+  uint16_t fast_accumulation, is_fused;
+} GemmFacts;
+
+typedef struct GemmRequest {
+  Request request;
+  Problem problem;
+  GemmFacts facts;
+} GemmRequest;
+
+static const GemmRequest *gemm_of(const Request *request) { return (const GemmRequest *)request; }
+
+static Request *make_request(GemmRequest *r, const CuteCatalogue *catalogue, const CuteGemm *gemm,
+                             const char *target) {
+  const Problem *p = &r->problem;
+  if (!catalogue || !cute_problem_read(&r->problem, gemm) ||
+      !cute_request_start(&r->request, &cute_gemm_family, p->device, target))
+    return NULL;
+  r->facts = (GemmFacts){p->batch, p->m, p->n, p->k, .accumulator = p->accumulator,
+                         .fast_accumulation = p->fast_accumulation,
+                         .is_fused = cute_problem_is_fused(p)};
+  for (Role role = A; role < ROLES; role++)
+    r->facts.forms[role] = cute_problem_form(p, role);
+  for (Role role = A; role <= B; role++)
+    r->facts.off_line[role] = cute_cost_off_line(p, role, r->facts.forms[role]);
+  static_assert(sizeof r->facts <= sizeof r->request.question.facts, "a question holds the facts");
+  memcpy(r->request.question.facts, &r->facts, sizeof r->facts);
+  return &r->request;
+}
+
+static bool serves(const VariantEntry *entry, const Request *request) {
+  const Problem *problem = &gemm_of(request)->problem;
+  return cute_entry_serves_types(entry, problem) && cute_entry_serves_run(entry, problem);
+}
+
+static bool doubts(const VariantEntry *entry, const Request *request) {
+  return cute_entry_is_doubtful(entry, &gemm_of(request)->problem);
+}
+
+static double seconds(const VariantEntry *entry, const Request *request) {
+  return cute_cost_seconds(entry, &gemm_of(request)->problem, gemm_of(request)->facts.forms);
+}
+
+static bool set_up(CuteOperator *op, const Request *request) {
+  return cute_gemm_set_up(op, &gemm_of(request)->problem);
+}
+
+static bool repeats(const CuteOperator *op, const Request *request) {
+  const GemmRequest *r = gemm_of(request);
+  return cute_dtype_equal(op->metadata.accumulator, cute_entry_accumulator(op->entry, &r->problem)) &&
+         memcmp(op->forms, r->facts.forms, sizeof op->forms) == 0;
+}
+
+// It ends with how far the lines of `a` and `b` are off the cache's. An older one holds for any.
+static const char *describe(Arena *arena, const Request *request, int age) {
+  const GemmFacts *f = &gemm_of(request)->facts;
+  if (age > 1)
+    return NULL;
+  const char *text = cute_arena_format(
+      arena, "%" PRId64 "x%" PRId64 "x%" PRId64 "x%" PRId64 " in %s%s%s", f->m, f->n, f->k, f->batch,
+      cute_dtype_name(f->accumulator), f->fast_accumulation ? " fast" : "",
+      f->is_fused ? " fused" : "");
+  for (Role role = A; role < ROLES; role++) {
+    Form form = f->forms[role];
+    if (form.dtype.bits)
+      text = cute_arena_format(arena, "%s, %s %s %d%d%d%d", text, cute_role_names[role],
+                               cute_dtype_name(form.dtype), form.major, form.aligned,
+                               form.broadcast[0], form.broadcast[1]);
+  }
+  return age ? text : cute_arena_format(arena, "%s, lines %d%d", text, f->off_line[A], f->off_line[B]);
+}
+
+const Family cute_gemm_family = {"GEMM", cute_variants_list, serves, doubts, seconds, set_up, repeats, describe};
+
+CuteSelection *cute_catalogue_select(CuteCatalogue *catalogue, const CuteGemm *gemm,
+                                     const char *target) {
+  GemmRequest request;
+  return cute_catalogue_rank(catalogue, make_request(&request, catalogue, gemm, target));
+}
+
+CuteOperator *cute_catalogue_best(CuteCatalogue *catalogue, const CuteGemm *gemm,
+                                  const char *target) {
+  GemmRequest request;
+  return cute_catalogue_first(catalogue, make_request(&request, catalogue, gemm, target));
+}
+
+typedef struct GemmTrial {
+  CuteGemm gemm;
+  GemmRun run;
+} GemmTrial;
+
+static const Job *plan_trial(void *data, const CuteOperator *op) {
+  GemmTrial *trial = data;
+  return cute_gemm_plan(&trial->run, op, &trial->gemm);
+}
+
+CuteOperator *cute_catalogue_tune(CuteCatalogue *catalogue, const CuteGemm *gemm,
+                                  CuteOperator *const *operators, int count,
+                                  CuteTuningHandler *handler, void *data) {
+  GemmRequest request;
+  GemmTrial trial;
+  Tuning tuning = {make_request(&request, catalogue, gemm, CUTE_DEFAULT_TARGET), {&trial.gemm.d},
+                   plan_trial, &trial};
+  if (tuning.request)
+    trial.gemm = *gemm;
+  return cute_tuning_run(catalogue, &tuning, operators, count, handler, data);
+}
