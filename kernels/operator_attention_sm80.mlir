@@ -11,7 +11,7 @@ cute.import "lib/attention_splits.mlir"
 // `options` is as @attention_options makes it, and `score` a hook. `tile` is (rows, keys).
 // `workspace` has the `partials` and `logs` of @launch_join, whose first mode splits the keys.
 cute.func @attention(%q, %k, %v, %o, %options, %lse = none, %workspace = none, %score = none,
-                     %tile = (64, 64), %stages = 2, %slack = 8, %lanes = 8) {
+                     %tile = (64, 64), %stages = 2, %slack = 8) {
   %mq = cute.call @heads_last(%q, "q", %q)
   %mk = cute.call @heads_last(%k, "k", %q)
   %mo = cute.call @heads_last(%o, "o", %q)
@@ -27,7 +27,7 @@ cute.func @attention(%q, %k, %v, %o, %options, %lse = none, %workspace = none, %
                       @most_packed_tiles(%problem, %problem[queries], %tile[0], %problem[sharing]),
                       %each * @narrow(size<[0]>(%q)))
   %plan = cute.make_struct(
-      problem = %problem, tile = %tile, stages = %stages, slack = %slack, splits = %splits, lanes = %lanes,
+      problem = %problem, tile = %tile, stages = %stages, slack = %slack, splits = %splits,
       each = %each, tiles = %tiles, key_heads = @narrow(size<[1]>(%k)),
       width = ceil_div(size<[3]>(%q), 32) * 32, scale = @score_unit(%problem) * 1.4426950408889634,
       page_bits = convert(63 - leading_zeros(convert(size<[2]>(%k), ui64)), i32))
@@ -47,7 +47,6 @@ cute.kernel @attention_kernel(%plan, %q, %k, %v, %o, %lse, %workspace) {
   %at = cute.idx2crd(@narrow(block_idx()), (%plan[key_heads], %plan[splits], %plan[tiles]))
   %turn = cute.let(%plan[tiles] - 1 - %at[2])
   cute.grid_wait
-  cute.grid_release
   %index, %row_tile = cute.if %problem[packed] {
     %found, %inner = cute.call @find_packed_tile(%problem[options][q_starts], %problem[queries], %turn,
                                                  %tile[0], %problem[sharing])
@@ -70,6 +69,8 @@ cute.kernel @attention_kernel(%plan, %q, %k, %v, %o, %lse, %workspace) {
         heads = (%at[0] * %problem[sharing] + rem(%rows[0], %problem[sharing]),
                  %at[0] * %problem[sharing] + rem(%rows[1], %problem[sharing])))
     %output, %tops, %sums = cute.call @attend(%plan, %work, %q, %k, %v)
+    // Blocks that started any earlier would crowd onto the first multiprocessors with room.
+    cute.grid_release
     cute.call @store_results(%plan, %work, %output, %tops, %sums, %o, %lse, %workspace)
   }
 }
@@ -119,7 +120,7 @@ cute.func private @attend(%plan, %work, %q, %k, %v) {
 // would not hide a NaN.
 cute.func private @fetch(%plan, %work, %k, %v, %sk, %sv, %step) {
   %atom = cute.make_copy_atom(cp_async_zfill, element_type(%k))
-  %lanes = cute.where(eq(rem(%plan[width], 64), 0), %plan[lanes], 4)
+  %lanes = cute.where(eq(rem(%plan[width], 64), 0), 8, 4)
   %band = cute.let(2 * %plan[tile][0] / %lanes)
   %first = cute.let(%work[first] + %step * %plan[tile][1])
   cute.assert(eq(rem(%plan[tile][1], %band), 0), "the threads cannot share a tile of {}", %plan[tile])

@@ -37,11 +37,11 @@ bool cute_strided_is_empty(const Strided *t) {
   return !t->dtype.bits;
 }
 
-bool cute_attention_writes(const AttentionProblem *p, Slot slot) {
+bool cute_attention_writes(const AttentionProblem *p, AttentionSlot slot) {
   return p->is_backward ? slot >= SLOT_DQ && slot <= SLOT_DV : slot == SLOT_O || slot == SLOT_LSE;
 }
 
-static const char *name_of(const AttentionProblem *p, Slot slot) {
+static const char *name_of(const AttentionProblem *p, AttentionSlot slot) {
   if (p->is_paged && (slot == SLOT_K || slot == SLOT_V))
     return slot == SLOT_K ? "k_pages" : "v_pages";
   return cute_slot_names[slot];
@@ -49,7 +49,7 @@ static const char *name_of(const AttentionProblem *p, Slot slot) {
 
 // ---- Each operand alone
 
-static Arrangement arrangement_of(const AttentionProblem *p, Slot slot, int ndim) {
+static Arrangement arrangement_of(const AttentionProblem *p, AttentionSlot slot, int ndim) {
   if (slot < SLOT_LSE && p->is_packed)
     return (Arrangement){"(T,H,D)", 3, AXES, {AXIS_S, AXIS_H, AXIS_D}};
   if (p->is_paged && (slot == SLOT_K || slot == SLOT_V))
@@ -67,7 +67,7 @@ static Arrangement arrangement_of(const AttentionProblem *p, Slot slot, int ndim
   return (Arrangement){"of a tensor of rank 4 or less", count, rank, {first, first + 1, first + 2, first + 3}};
 }
 
-static bool check_type(const AttentionReader *r, Slot slot) {
+static bool check_type(const AttentionReader *r, AttentionSlot slot) {
   DLDataType type = r->given[slot]->dtype, q = r->given[SLOT_Q]->dtype;
   const char *name = name_of(r->problem, slot), *has = cute_dtype_name(type), *wanted = NULL;
   bool is_float = type.code == kDLFloat || type.code == kDLBfloat;
@@ -88,7 +88,7 @@ static bool check_type(const AttentionReader *r, Slot slot) {
   return !wanted || CUTE_REFUSE("'%s' must hold %s, but holds %s", name, wanted, has);
 }
 
-static bool read_operand(const AttentionReader *r, Slot slot) {
+static bool read_operand(const AttentionReader *r, AttentionSlot slot) {
   const DLTensor *tensor = r->given[slot];
   const char *name = name_of(r->problem, slot);
   Arrangement a = arrangement_of(r->problem, slot, tensor->ndim);
@@ -113,7 +113,7 @@ static bool read_operand(const AttentionReader *r, Slot slot) {
   return true;
 }
 
-static bool is_needed(const AttentionProblem *p, Slot slot) {
+static bool is_needed(const AttentionProblem *p, AttentionSlot slot) {
   if (slot >= SLOT_Q_STARTS)
     return slot <= SLOT_K_STARTS ? p->is_packed : p->is_paged;
   return slot <= SLOT_O || (slot <= SLOT_LSE && p->is_backward);
@@ -121,7 +121,7 @@ static bool is_needed(const AttentionProblem *p, Slot slot) {
 
 // ---- Their shapes together
 
-static bool require_like(const AttentionReader *r, Slot slot, Slot model) {
+static bool require_like(const AttentionReader *r, AttentionSlot slot, AttentionSlot model) {
   const Strided *x = &r->problem->operands[slot], *y = &r->problem->operands[model];
   return !r->given[slot] || memcmp(x->shape, y->shape, (size_t)x->rank * sizeof *x->shape) == 0 ||
          CUTE_REFUSE("'%s' has the shape %s, which does not match '%s' of %s",
@@ -129,14 +129,14 @@ static bool require_like(const AttentionReader *r, Slot slot, Slot model) {
                      name_of(r->problem, model), cute_operand_shape_text(r->given[model]).text);
 }
 
-static bool require_as_in_q(const AttentionProblem *p, int axis, Slot slot) {
+static bool require_as_in_q(const AttentionProblem *p, int axis, AttentionSlot slot) {
   int64_t in_q = p->operands[SLOT_Q].shape[axis], other = p->operands[slot].shape[axis];
   return in_q == other || CUTE_REFUSE("%c is %" PRId64 " in 'q', but %" PRId64 " in '%s'",
                                       "BHSD"[axis], in_q, other, name_of(p, slot));
 }
 
 static bool match_rows(const AttentionReader *r) {
-  static const Slot models[] = {[SLOT_V] = SLOT_K, [SLOT_DK] = SLOT_K, [SLOT_DV] = SLOT_K, [SLOT_LSE] = SLOT_Q};
+  static const AttentionSlot models[] = {[SLOT_V] = SLOT_K, [SLOT_DK] = SLOT_K, [SLOT_DV] = SLOT_K, [SLOT_LSE] = SLOT_Q};
   AttentionProblem *p = r->problem;
   const int64_t *q = p->operands[SLOT_Q].shape, *k = p->operands[SLOT_K].shape;
   p->sequences = q[AXIS_B];
@@ -152,7 +152,7 @@ static bool match_rows(const AttentionReader *r) {
   if (p->key_heads ? p->heads % p->key_heads : p->heads)
     return CUTE_REFUSE("the %" PRId64 " heads of 'q' are no multiple of the %" PRId64 " heads of '%s'",
                        p->heads, p->key_heads, name_of(p, SLOT_K));
-  for (Slot slot = SLOT_V; slot <= SLOT_LSE; slot++)
+  for (AttentionSlot slot = SLOT_V; slot <= SLOT_LSE; slot++)
     if (!require_like(r, slot, models[slot]))
       return false;
   return true;
@@ -200,11 +200,11 @@ static bool match_starts(const AttentionReader *r) {
 
 // A tile's queries are read before its output is written, and by no other tile, so `o` may be `q`.
 // Tensors without data, which serve to choose and to compile, overlap nothing.
-static bool check_output(const AttentionProblem *p, Slot slot) {
+static bool check_output(const AttentionProblem *p, AttentionSlot slot) {
   Footprint output = cute_strided_footprint(&p->operands[slot]);
   if (cute_footprint_repeating_mode(&output) >= 0)
     return CUTE_REFUSE("the output '%s' overlaps itself", name_of(p, slot));
-  for (Slot other = 0; output.address && other < SLOTS; other++) {
+  for (AttentionSlot other = 0; output.address && other < SLOTS; other++) {
     Footprint input = cute_strided_footprint(&p->operands[other]);
     if (other != slot && input.address && cute_footprints_overlap(&input, &output) &&
         !(slot == SLOT_O && other == SLOT_Q && cute_footprints_equal(&input, &output)))
@@ -254,7 +254,7 @@ bool cute_attention_read(AttentionProblem *p, const CuteAttention *a) {
     return CUTE_REFUSE("a paged cache has no %s", p->is_packed ? "packed form" : "backward pass");
   AttentionReader r = {p, {a->q, a->k, a->v, a->o, a->d_o, a->dq, a->dk, a->dv, a->lse, a->bias,
                            a->aux, a->q_starts, a->k_starts, a->page_table, a->lengths}};
-  for (Slot slot = 0; slot < SLOTS; slot++) {
+  for (AttentionSlot slot = 0; slot < SLOTS; slot++) {
     if (!r.given[slot] && is_needed(p, slot))
       return CUTE_REFUSE("this attention needs '%s'", name_of(p, slot));
     if (r.given[slot] && !read_operand(&r, slot))
@@ -264,7 +264,7 @@ bool cute_attention_read(AttentionProblem *p, const CuteAttention *a) {
   if (!match_rows(&r) || (p->is_paged && !match_pages(p)) || !check_counts(p) || !match_bias(&r) ||
       (p->is_packed && !match_starts(&r)))
     return false;
-  for (Slot slot = 0; slot < SLOTS; slot++)
+  for (AttentionSlot slot = 0; slot < SLOTS; slot++)
     if (r.given[slot] && cute_attention_writes(p, slot) && !check_output(p, slot))
       return false;
   return read_numbers(p, a) && read_hook(p, a);

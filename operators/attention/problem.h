@@ -7,7 +7,7 @@
 #include <cute/attention.h>
 
 // The operands. Those before SLOT_LSE have rows of D, and those from SLOT_BIAS on are options.
-typedef enum Slot {
+typedef enum AttentionSlot {
   SLOT_Q,
   SLOT_K,
   SLOT_V,
@@ -24,7 +24,7 @@ typedef enum Slot {
   SLOT_PAGE_TABLE,
   SLOT_LENGTHS,
   SLOTS
-} Slot;
+} AttentionSlot;
 
 extern const char *const cute_slot_names[SLOTS];
 
@@ -55,6 +55,6 @@ typedef struct AttentionProblem {
 
 // The problem points into the description's strings. Records a failure if it returns false.
 bool cute_attention_read(AttentionProblem *problem, const CuteAttention *attention);
-bool cute_attention_writes(const AttentionProblem *problem, Slot slot);
+bool cute_attention_writes(const AttentionProblem *problem, AttentionSlot slot);
 
 #endif

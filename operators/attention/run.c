@@ -111,13 +111,16 @@ static void arrange(AttentionArguments *a, const AttentionRun *run, const CuteAr
   *option++ = optional("right", p->right != CUTE_WINDOW_OPEN, cute_argument_int(p->right));
   *option++ = optional("bottom_right", true, cute_argument_int(p->bottom_right));
   *option++ = optional("softcap", p->softcap != 0, cute_argument_float(p->softcap));
-  for (Slot slot = SLOT_BIAS; slot < SLOTS; slot++)
+  for (AttentionSlot slot = SLOT_BIAS; slot < SLOTS; slot++)
     *option++ = cute_argument_named(cute_slot_names[slot], tensors[slot]);
   a->count = 0;
-  for (Slot slot = 0; slot < SLOT_BIAS; slot++)
-    if (tensors[slot].kind != CUTE_ARGUMENT_NONE)
-      a->items[a->count++] = cute_argument_named(cute_slot_names[slot], tensors[slot]);
+  for (AttentionSlot slot = 0; slot <= SLOT_O; slot++)
+    a->items[a->count++] = cute_argument_named(cute_slot_names[slot], tensors[slot]);
   a->items[a->count++] = cute_argument_named("options", cute_argument_struct(a->options, (int)(option - a->options)));
+  if (p->operands[SLOT_LSE].rank)
+    a->items[a->count++] = cute_argument_named("lse", tensors[SLOT_LSE]);
+  for (AttentionSlot slot = SLOT_DO; p->is_backward && slot <= SLOT_DV; slot++)
+    a->items[a->count++] = cute_argument_named(cute_slot_names[slot], tensors[slot]);
   for (int i = 0; i < run->rooms.count; i++)
     a->rooms[i] = cute_argument_named(run->rooms.names[i], tensors[SLOTS + i]);
   if (run->rooms.count)
@@ -190,7 +193,7 @@ static CuteFunction *build_copy(const AttentionRun *run, bool simulated) {
 // Copies the inputs into the workspace, or the outputs out of it.
 // Rows outside every packed sequence stay as they were, so those outputs are copied both ways.
 static bool copy_operands(const AttentionRun *run, bool outputs, const char *workspace, void *stream) {
-  for (Slot slot = 0; slot < SLOT_LSE; slot++) {
+  for (AttentionSlot slot = 0; slot < SLOT_LSE; slot++) {
     bool is_written = cute_attention_writes(&run->problem, slot);
     if (!run->copies[slot].rank || (outputs ? !is_written : is_written && !run->problem.is_packed))
       continue;
@@ -209,7 +212,7 @@ static bool copy_operands(const AttentionRun *run, bool outputs, const char *wor
 
 static CuteFunction *build(const Job *job, bool simulated) {
   const AttentionRun *run = (const AttentionRun *)job;
-  for (Slot slot = 0; slot < SLOT_LSE; slot++)
+  for (AttentionSlot slot = 0; slot < SLOT_LSE; slot++)
     if (run->copies[slot].rank && !build_copy(run, simulated))
       return NULL;
   return build_attention(run, simulated);
@@ -223,7 +226,7 @@ static bool start(const Job *job, char *workspace, void *stream) {
 }
 
 static bool check_memory(const Job *job, const Footprint *workspace) {
-  for (Slot slot = 0; slot < SLOTS; slot++) {
+  for (AttentionSlot slot = 0; slot < SLOTS; slot++) {
     const Strided *t = &((const AttentionRun *)job)->problem.operands[slot];
     Footprint operand = cute_strided_footprint(t);
     if (cute_strided_is_empty(t))
@@ -250,7 +253,7 @@ const Job *cute_attention_plan(AttentionRun *run, const CuteOperator *op,
     entry->kernel->lay_out(entry->design, &run->problem, &run->rooms);
   for (int i = 0; i < run->rooms.count; i++)
     reserve(&run->job, &run->rooms.tensors[i]);
-  for (Slot slot = 0; slot < SLOT_LSE; slot++) {
+  for (AttentionSlot slot = 0; slot < SLOT_LSE; slot++) {
     const Strided *t = &run->problem.operands[slot];
     run->copies[slot] = (Strided){0};
     if (t->rank && !has_aligned_rows(t)) {

@@ -26,8 +26,8 @@ typedef struct AttentionRooms {
 void cute_attention_room(AttentionRooms *rooms, const char *name, DLDataType dtype, int rank,
                          const int64_t *shape);
 
-// Its entry, `attention` or `attention_backward`, takes the operands by their names, `options`,
-// `score`, `workspace` if there are rooms, `tile`, `stages`, and `cluster` if that is above 1.
+// Its entry, `attention` or `attention_backward`, takes q, k, v, o, options and lse; for the
+// backward pass do, dq, dk and dv; and a workspace if there are rooms. Its constants are `score`, `tile`, `stages`, and `cluster` if that is above 1.
 typedef struct AttentionKernel {
   const char *name, *file, *target;
   bool is_backward;

@@ -22,6 +22,15 @@ def operator(m, n, k, scheduler, design, element="f16"):
 
 
 # Ragged shapes, with more tiles than blocks and more steps than stages.
+def attention(q, k, rest, **given):
+    options = "left right softcap bias aux q_starts k_starts page_table lengths".split()
+    fields = {"scale": 0.1, "bottom_right": 1, **dict.fromkeys(options, "none"), **given}
+    struct = " ".join(f"options.{name}={value}" for name, value in fields.items())
+    return f"{q}xf16:random {k}xf16:random {k}xf16:random {q}xf16 {struct} {rest}"
+
+
+SPLIT_KEYS = "workspace.partials=2x4x32xf32 workspace.logs=2x4xf32"
+
 CASES = {
     "add.mlir": ["67x33xf16:random 67x33xf16:random:strides=(1,67) 67x33xf16"],
     "copy.mlir": ["67x33xi8:iota 67x33xi8:strides=(40,1)"],
@@ -43,6 +52,14 @@ CASES = {
         operator(72, 72, 656, "static", "tile=(64,64,128) promote=true", "f8e4m3"),
         operator(70, 133, 72, "static", "tile=(64,128,64)"),
         operator(320, 136, 64, "static", "tile=(64,128,64)"),
+    ],
+    "operator_attention_sm80.mlir": [
+        attention("1x2x40x32", "1x1x100x32", "tile=(32,16)", right=0),
+        attention("1x4x1x32", "1x1x70x32", f"tile=(16,16) {SPLIT_KEYS}"),
+    ],
+    "operator_attention_sm90.mlir": [
+        attention("1x22x9x32", "1x1x20x32", "tile=(128,16)", left=4),
+        attention("1x5x9x256", "1x1x90x256", "tile=(128,80)"),
     ],
     "attention.mlir": [
         "1x3x400x64xf16:random " * 3 + "1x3x400x64xf16 causal=1",
