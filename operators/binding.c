@@ -23,8 +23,9 @@ CuteStatus cute_gemm_from_arguments(const CuteArgument *arguments, int count, Cu
   gemm->source = cute_take_text(&r, "source");
   const char *accumulator = cute_take_text(&r, "accumulator");
   gemm->fast_accumulation = cute_take_truth(&r, "fast_accumulation");
-  return cute_status(cute_take_workspace(&r, gemm->d, "d", workspace, workspace_size) &&
-                     (!accumulator || cute_dtype_parse(accumulator, &gemm->accumulator) == CUTE_OK));
+  return cute_status(
+      cute_take_workspace(&r, gemm->d, "d", workspace, workspace_size) &&
+      (!accumulator || cute_dtype_parse(accumulator, &gemm->accumulator) == CUTE_OK));
 }
 
 static CuteStatus call(void *op, const CuteArgument *arguments, int count, int device,

@@ -57,7 +57,8 @@ static bool add_constants(OperatorCompile *c) {
   c->run_time_count = given->count;
   char *list = cute_arena_format(&given->arena, "%s", given->constants ? given->constants : "");
   if (c->recipe->hook)
-    list = cute_arena_format(&given->arena, "%s;%s=@%s", list, c->recipe->parameter, c->recipe->hook);
+    list =
+        cute_arena_format(&given->arena, "%s;%s=@%s", list, c->recipe->parameter, c->recipe->hook);
   char *rest = NULL;
   for (char *text = strtok_r(list, ";", &rest); text; text = strtok_r(NULL, ";", &rest)) {
     if (c->given.count == MOST_PARAMETERS)
@@ -108,9 +109,10 @@ static bool compile(void *data) {
     return false;
   const char *entry = cute_arena_format(&c->given.arena, JOINED "%s", c->recipe->entry);
   const char *source = c->recipe->source ? with_entry(c) : NULL;
-  const char *name = source ? cute_arena_format(&c->given.arena, "<%s>", c->recipe->parameter) : NULL;
-  c->program = source ? cute_compile(c->compiler, name, source, strlen(source),
-                                     entry, c->given.arguments, c->given.count)
+  const char *name =
+      source ? cute_arena_format(&c->given.arena, "<%s>", c->recipe->parameter) : NULL;
+  c->program = source ? cute_compile(c->compiler, name, source, strlen(source), entry,
+                                     c->given.arguments, c->given.count)
                       : cute_compile_file(c->compiler, c->recipe->path, c->recipe->entry,
                                           c->given.arguments, c->given.count);
   return c->program;
@@ -118,7 +120,8 @@ static bool compile(void *data) {
 
 static CuteFunction *make_function(const CuteOperator *op, const Recipe *recipe, unsigned flags) {
   OperatorCompile c = {.op = op, .recipe = recipe, .flags = flags};
-  CuteFunction *function = cute_guard(&c.given.arena, compile, &c) ? cute_function_load(c.program) : NULL;
+  CuteFunction *function =
+      cute_guard(&c.given.arena, compile, &c) ? cute_function_load(c.program) : NULL;
   cute_program_destroy(c.program);
   for (int i = 0; i < MOST_PARAMETERS; i++)
     cute_input_destroy(c.inputs[i]);
@@ -146,7 +149,8 @@ static bool same_text(const char *x, const char *y) { return x && y ? strcmp(x, 
 static Build *search(const CuteOperator *op, const Recipe *recipe, unsigned flags) {
   for (Build *build = op->builds; build; build = build->next)
     if (build->simulated == recipe->simulated && build->flags == flags &&
-        build->key_size == recipe->key_size && memcmp(build->key, recipe->key, build->key_size) == 0 &&
+        build->key_size == recipe->key_size &&
+        memcmp(build->key, recipe->key, build->key_size) == 0 &&
         same_text(build->hook, recipe->hook) && same_text(build->source, recipe->source))
       return build;
   return NULL;

@@ -125,8 +125,10 @@ typedef struct Choice {
 
 bool cute_request_start(Request *request, const Family *family, DLDevice device,
                         const char *target) {
-  *request = (Request){{family, cute_operators_target(target, device),
-                        cute_device_is_gpu(device) ? device.device_id : -1, {0}},
+  *request = (Request){{family,
+                        cute_operators_target(target, device),
+                        cute_device_is_gpu(device) ? device.device_id : -1,
+                        {0}},
                        device};
   return request->question.target;
 }

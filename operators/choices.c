@@ -100,7 +100,8 @@ static KeptChoice **find_link(CuteCatalogue *catalogue, const Question *question
 // An older choice goes in any case, since it would hide the file.
 static bool replace_kept(void *data) {
   const TuningRecord *r = data;
-  KeptChoice **link = find_link(r->catalogue, &r->request->question), *rest = *link ? (*link)->next : NULL;
+  KeptChoice **link = find_link(r->catalogue, &r->request->question),
+             *rest = *link ? (*link)->next : NULL;
   if (!r->is_written) {
     Arena *arena = &r->catalogue->arena;
     KeptChoice *kept = CUTE_NEW(arena, KeptChoice, 1);

@@ -82,7 +82,8 @@ static const char *list_constants(Arena *arena, const CuteOperator *op, const Pr
 Form cute_run_form(const GemmRun *run, int index) {
   if (index <= D)
     return run->job.op->forms[index];
-  return index < ROLES ? cute_problem_form(&run->problem, index) : run->job.op->rooms[index - ROLES];
+  return index < ROLES ? cute_problem_form(&run->problem, index)
+                       : run->job.op->rooms[index - ROLES];
 }
 
 static bool gather(Ingredients *ingredients, const void *data) {

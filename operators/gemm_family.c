@@ -31,7 +31,11 @@ static Request *make_request(GemmRequest *r, const CuteCatalogue *catalogue, con
   if (!catalogue || !cute_problem_read(&r->problem, gemm) ||
       !cute_request_start(&r->request, &cute_gemm_family, p->device, target))
     return NULL;
-  r->facts = (GemmFacts){p->batch, p->m, p->n, p->k, .accumulator = p->accumulator,
+  r->facts = (GemmFacts){p->batch,
+                         p->m,
+                         p->n,
+                         p->k,
+                         .accumulator = p->accumulator,
                          .fast_accumulation = p->fast_accumulation,
                          .is_fused = cute_problem_is_fused(p)};
   for (Role role = A; role < ROLES; role++)
@@ -62,7 +66,8 @@ static bool set_up(CuteOperator *op, const Request *request) {
 
 static bool repeats(const CuteOperator *op, const Request *request) {
   const GemmRequest *r = gemm_of(request);
-  return cute_dtype_equal(op->metadata.accumulator, cute_entry_accumulator(op->entry, &r->problem)) &&
+  return cute_dtype_equal(op->metadata.accumulator,
+                          cute_entry_accumulator(op->entry, &r->problem)) &&
          memcmp(op->forms, r->facts.forms, sizeof op->forms) == 0;
 }
 
@@ -71,10 +76,10 @@ static const char *describe(Arena *arena, const Request *request, int age) {
   const GemmFacts *f = &gemm_of(request)->facts;
   if (age > 1)
     return NULL;
-  const char *text = cute_arena_format(
-      arena, "%" PRId64 "x%" PRId64 "x%" PRId64 "x%" PRId64 " in %s%s%s", f->m, f->n, f->k, f->batch,
-      cute_dtype_name(f->accumulator), f->fast_accumulation ? " fast" : "",
-      f->is_fused ? " fused" : "");
+  const char *text =
+      cute_arena_format(arena, "%" PRId64 "x%" PRId64 "x%" PRId64 "x%" PRId64 " in %s%s%s", f->m,
+                        f->n, f->k, f->batch, cute_dtype_name(f->accumulator),
+                        f->fast_accumulation ? " fast" : "", f->is_fused ? " fused" : "");
   for (Role role = A; role < ROLES; role++) {
     Form form = f->forms[role];
     if (form.dtype.bits)
@@ -82,10 +87,12 @@ static const char *describe(Arena *arena, const Request *request, int age) {
                                cute_dtype_name(form.dtype), form.major, form.aligned,
                                form.broadcast[0], form.broadcast[1]);
   }
-  return age ? text : cute_arena_format(arena, "%s, lines %d%d", text, f->off_line[A], f->off_line[B]);
+  return age ? text
+             : cute_arena_format(arena, "%s, lines %d%d", text, f->off_line[A], f->off_line[B]);
 }
 
-const Family cute_gemm_family = {"GEMM", cute_variants_list, serves, doubts, seconds, set_up, repeats, describe};
+const Family cute_gemm_family = {
+    "GEMM", cute_variants_list, serves, doubts, seconds, set_up, repeats, describe};
 
 CuteSelection *cute_catalogue_select(CuteCatalogue *catalogue, const CuteGemm *gemm,
                                      const char *target) {
@@ -114,8 +121,10 @@ CuteOperator *cute_catalogue_tune(CuteCatalogue *catalogue, const CuteGemm *gemm
                                   CuteTuningHandler *handler, void *data) {
   GemmRequest request;
   GemmTrial trial;
-  Tuning tuning = {make_request(&request, catalogue, gemm, CUTE_DEFAULT_TARGET), {&trial.gemm.d},
-                   plan_trial, &trial};
+  Tuning tuning = {make_request(&request, catalogue, gemm, CUTE_DEFAULT_TARGET),
+                   {&trial.gemm.d},
+                   plan_trial,
+                   &trial};
   if (tuning.request)
     trial.gemm = *gemm;
   return cute_tuning_run(catalogue, &tuning, operators, count, handler, data);

@@ -11,8 +11,8 @@ enum { ROOM_ALIGNMENT = 256 };
 bool cute_job_open(Job *job, const JobSteps *steps, const CuteOperator *op, const Family *family) {
   *job = (Job){.steps = steps, .op = (CuteOperator *)op};
   return cute_operators_require(op, "operator") &&
-         (op->family == family ||
-          CUTE_REFUSE("%s is for %s, not for %s", op->metadata.name, op->family->noun, family->noun));
+         (op->family == family || CUTE_REFUSE("%s is for %s, not for %s", op->metadata.name,
+                                              op->family->noun, family->noun));
 }
 
 size_t cute_job_reserve(Job *job, size_t bytes) {

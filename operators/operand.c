@@ -49,6 +49,6 @@ bool cute_operands_share_device(const DLTensor *x, const char *x_name, const DLT
   bool on_gpu = cute_device_is_gpu(x->device);
   return (on_gpu == cute_device_is_gpu(y->device) &&
           (!on_gpu || x->device.device_id == y->device.device_id)) ||
-         CUTE_REFUSE("'%s' is on %s, but '%s' is on %s", x_name, device_text(x->device).text, y_name,
-                     device_text(y->device).text);
+         CUTE_REFUSE("'%s' is on %s, but '%s' is on %s", x_name, device_text(x->device).text,
+                     y_name, device_text(y->device).text);
 }

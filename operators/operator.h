@@ -23,7 +23,7 @@ struct CuteOperator {
   const Family *family;
   const VariantEntry *entry;
   const Target *target;
-  Form forms[D + 1]; // of a GEMM, as are the rooms
+  Form forms[D + 1];        // of a GEMM, as are the rooms
   Form rooms[ROOMS];        // zeroed where unused
   const Settings *settings; // the catalogue's
   pthread_mutex_t compiling;

@@ -59,7 +59,8 @@ static bool match_shapes(Problem *problem, const DLTensor *const *given) {
       shape[mode] = shape[mode] == 1 ? whole[mode] : shape[mode];
       if (role > D && shape[mode] != whole[mode])
         return CUTE_REFUSE("'%s' of %s cannot be broadcast to 'd' of %s", cute_role_names[role],
-                           cute_operand_shape_text(given[role]).text, cute_operand_shape_text(given[D]).text);
+                           cute_operand_shape_text(given[role]).text,
+                           cute_operand_shape_text(given[D]).text);
     }
   }
   problem->batch = whole[BATCH];

@@ -7,7 +7,7 @@
 #include "runtime/tensor.h"
 
 const CuteArgument *cute_take(ArgumentReader *r, const char *name, CuteArgumentKind kind,
-                                const char *what) {
+                              const char *what) {
   const CuteArgument *argument = r->next < r->end && !r->failed ? r->next++ : NULL;
   if (!argument || argument->kind == CUTE_ARGUMENT_NONE)
     return NULL;

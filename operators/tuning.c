@@ -47,8 +47,8 @@ static bool measure(const Job *job, double *seconds) {
   return ok;
 }
 
-static CuteOperator *find_fastest(const Tuning *tuning, CuteOperator *const *operators,
-                                  int count, CuteTuningHandler *handler, void *data) {
+static CuteOperator *find_fastest(const Tuning *tuning, CuteOperator *const *operators, int count,
+                                  CuteTuningHandler *handler, void *data) {
   CuteOperator *best = NULL;
   double least = INFINITY, seconds = 0;
   for (int i = 0; i < count; i++) {
@@ -76,7 +76,8 @@ static bool make_twin(const DLTensor *tensor, DLTensor *twin) {
   if (!cute_operand_read(tensor, "an output", shape, stride))
     return false;
   for (int mode = 0; mode < tensor->ndim; mode++)
-    *(stride[mode] < 0 ? &begin : &end) += shape[mode] ? (shape[mode] - 1) * stride[mode] * bytes : 0;
+    *(stride[mode] < 0 ? &begin : &end) +=
+        shape[mode] ? (shape[mode] - 1) * stride[mode] * bytes : 0;
   *twin = *tensor;
   twin->data = cute_device_allocate(tensor->device, (size_t)(end - begin) + SLACK);
   twin->byte_offset = (cute_dltensor_address(tensor) + (uint64_t)begin) % SLACK - (uint64_t)begin;

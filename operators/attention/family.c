@@ -27,14 +27,22 @@ static Request *make_request(AttentionRequest *r, const CuteCatalogue *catalogue
   if (!catalogue || !cute_attention_read(&r->problem, attention) ||
       !cute_request_start(&r->request, &cute_attention_family, p->device, target))
     return NULL;
-  bool traits[] = {p->is_backward, p->is_packed, p->is_paged, p->bottom_right, p->deterministic,
-                   p->softcap != 0, p->score, p->operands[SLOT_BIAS].rank,
+  bool traits[] = {p->is_backward,
+                   p->is_packed,
+                   p->is_paged,
+                   p->bottom_right,
+                   p->deterministic,
+                   p->softcap != 0,
+                   p->score,
+                   p->operands[SLOT_BIAS].rank,
                    p->operands[SLOT_Q].dtype.code == kDLBfloat};
   int64_t kind = 0;
   for (size_t i = 0; i < sizeof traits / sizeof *traits; i++)
     kind |= (int64_t)traits[i] << i;
-  int64_t facts[] = {p->sequences, p->heads, p->key_heads, p->queries, p->keys, p->width, p->left, p->right, kind};
-  static_assert(sizeof facts / sizeof *facts == sizeof fact_names / sizeof *fact_names, "each has a name");
+  int64_t facts[] = {p->sequences, p->heads, p->key_heads, p->queries, p->keys,
+                     p->width,     p->left,  p->right,     kind};
+  static_assert(sizeof facts / sizeof *facts == sizeof fact_names / sizeof *fact_names,
+                "each has a name");
   memcpy(r->request.question.facts, facts, sizeof facts);
   return &r->request;
 }
@@ -61,19 +69,26 @@ static bool set_up(CuteOperator *op, const Request *request) {
 static const char *describe(Arena *arena, const Request *request, int age) {
   const char *text = "attention";
   for (size_t i = 0; i < sizeof fact_names / sizeof *fact_names; i++)
-    text = cute_arena_format(arena, "%s, %s %" PRId64, text, fact_names[i], request->question.facts[i]);
+    text = cute_arena_format(arena, "%s, %s %" PRId64, text, fact_names[i],
+                             request->question.facts[i]);
   return age ? NULL : text;
 }
 
-const Family cute_attention_family = {.noun = "attention", .list = cute_attention_list, .serves = serves,
-                                      .seconds = seconds, .set_up = set_up, .describe = describe};
+const Family cute_attention_family = {.noun = "attention",
+                                      .list = cute_attention_list,
+                                      .serves = serves,
+                                      .seconds = seconds,
+                                      .set_up = set_up,
+                                      .describe = describe};
 
-CuteSelection *cute_attention_select(CuteCatalogue *catalogue, const CuteAttention *attention, const char *target) {
+CuteSelection *cute_attention_select(CuteCatalogue *catalogue, const CuteAttention *attention,
+                                     const char *target) {
   AttentionRequest request;
   return cute_catalogue_rank(catalogue, make_request(&request, catalogue, attention, target));
 }
 
-CuteOperator *cute_attention_best(CuteCatalogue *catalogue, const CuteAttention *attention, const char *target) {
+CuteOperator *cute_attention_best(CuteCatalogue *catalogue, const CuteAttention *attention,
+                                  const char *target) {
   AttentionRequest request;
   return cute_catalogue_first(catalogue, make_request(&request, catalogue, attention, target));
 }
@@ -94,7 +109,10 @@ CuteOperator *cute_attention_tune(CuteCatalogue *catalogue, const CuteAttention 
   AttentionRequest request;
   AttentionTrial trial;
   CuteAttention *a = &trial.attention;
-  Tuning tuning = {make_request(&request, catalogue, attention, CUTE_DEFAULT_TARGET), {&a->o, &a->lse}, plan_trial, &trial};
+  Tuning tuning = {make_request(&request, catalogue, attention, CUTE_DEFAULT_TARGET),
+                   {&a->o, &a->lse},
+                   plan_trial,
+                   &trial};
   if (tuning.request) {
     *a = *attention;
     if (request.problem.is_backward)
@@ -106,9 +124,11 @@ CuteOperator *cute_attention_tune(CuteCatalogue *catalogue, const CuteAttention 
 // ---- For bindings
 
 static int64_t take_side(ArgumentReader *r) {
-  const CuteArgument *side = cute_take(r, "window", CUTE_ARGUMENT_INT, "two integers, or None for an open side");
+  const CuteArgument *side =
+      cute_take(r, "window", CUTE_ARGUMENT_INT, "two integers, or None for an open side");
   if (side && side->as.integer < 0)
-    r->failed = !CUTE_REFUSE("a side of 'window' cannot be %" PRId64 "; None leaves it open", side->as.integer);
+    r->failed = !CUTE_REFUSE("a side of 'window' cannot be %" PRId64 "; None leaves it open",
+                             side->as.integer);
   return side ? side->as.integer : CUTE_WINDOW_OPEN;
 }
 

@@ -19,7 +19,8 @@ static double mean_blocks(const AttentionProblem *p, int64_t queries, int64_t ke
   for (int64_t i = 0; i < count; i++) {
     double query = (double)((2 * i + 1) * tiles / (2 * count) * queries + shift);
     double first = p->left == CUTE_WINDOW_OPEN ? 0 : fmax(0, query - (double)p->left);
-    double end = p->right == CUTE_WINDOW_OPEN ? INFINITY : query + (double)queries + (double)p->right;
+    double end =
+        p->right == CUTE_WINDOW_OPEN ? INFINITY : query + (double)queries + (double)p->right;
     sum += fmax(1, ceil((fmin(end, (double)p->keys) - first) / (double)keys));
   }
   return count ? sum / (double)count : 0;
@@ -34,16 +35,17 @@ static double multiply_seconds(const AttentionDesign *d, const AttentionProblem 
 enum { HOOKED_KEYS = 64 };
 
 static const AttentionDesign wgmma_designs[] = {
-    {8, 64, {192, 112}, 4, 1, 4.25, NULL},  {8, 64, {192, 96}, 4, 1, 4.1, NULL},
-    {8, 64, {128, 128}, 4, 1, 3.5, NULL},   {8, 64, {128, 64}, 4, 1, 3.0, NULL},
-    {72, 96, {192, 96}, 3, 1, 4.8, NULL},   {72, 96, {128, 128}, 3, 1, 4.4, NULL},
+    {8, 64, {192, 112}, 4, 1, 4.25, NULL},    {8, 64, {192, 96}, 4, 1, 4.1, NULL},
+    {8, 64, {128, 128}, 4, 1, 3.5, NULL},     {8, 64, {128, 64}, 4, 1, 3.0, NULL},
+    {72, 96, {192, 96}, 3, 1, 4.8, NULL},     {72, 96, {128, 128}, 3, 1, 4.4, NULL},
     {104, 128, {128, 128}, 2, 2, 5.35, NULL}, {104, 128, {128, 128}, 2, 1, 5.3, NULL},
-    {72, 128, {128, 64}, 4, 1, 4.0, NULL},  {136, 192, {128, 96}, 2, 1, 5.8, NULL},
-    {136, 192, {128, 64}, 3, 1, 5.2, NULL}, {200, 256, {128, 80}, 2, 2, 6.5, NULL},
-    {200, 256, {128, 80}, 2, 1, 6.2, NULL}, {200, 256, {128, 64}, 2, 1, 6.0, NULL},
+    {72, 128, {128, 64}, 4, 1, 4.0, NULL},    {136, 192, {128, 96}, 2, 1, 5.8, NULL},
+    {136, 192, {128, 64}, 3, 1, 5.2, NULL},   {200, 256, {128, 80}, 2, 2, 6.5, NULL},
+    {200, 256, {128, 80}, 2, 1, 6.2, NULL},   {200, 256, {128, 64}, 2, 1, 6.0, NULL},
 };
 
-static bool wgmma_serves(const AttentionDesign *d, const AttentionProblem *p, const Target *target) {
+static bool wgmma_serves(const AttentionDesign *d, const AttentionProblem *p,
+                         const Target *target) {
   (void)target;
   if (p->is_paged)
     return CUTE_REFUSE("it reads no pages");
@@ -75,8 +77,8 @@ const AttentionKernel cute_forward_wgmma = {
 // ---- Every target. A design's speed is the TFLOP/s of one block that runs alone.
 
 static const AttentionDesign mma_sync_designs[] = {
-    {8, 128, {16, 32}, 3, 1, 0.3, NULL}, {136, 256, {16, 16}, 3, 1, 0.3, NULL},
-    {8, 128, {32, 32}, 3, 1, 0.6, NULL}, {8, 128, {64, 64}, 2, 1, 1.3, NULL},
+    {8, 128, {16, 32}, 3, 1, 0.3, NULL},   {136, 256, {16, 16}, 3, 1, 0.3, NULL},
+    {8, 128, {32, 32}, 3, 1, 0.6, NULL},   {8, 128, {64, 64}, 2, 1, 1.3, NULL},
     {136, 256, {64, 32}, 2, 1, 1.3, NULL},
 };
 
@@ -93,7 +95,8 @@ static double count_steps(const AttentionDesign *d, const AttentionProblem *p) {
 static double count_places(const AttentionDesign *d, const AttentionProblem *p) {
   enum { BYTES_IN_FLIGHT = 200 << 10, MOST_THREADS = 256 };
   int64_t bytes = 4 * padded_width(p) * d->tile[1] * d->stages;
-  return cute_operators_machine(p->device).sms * fmin(floor((double)BYTES_IN_FLIGHT / (double)bytes), MOST_THREADS / (2.0 * d->tile[0]));
+  return cute_operators_machine(p->device).sms *
+         fmin(floor((double)BYTES_IN_FLIGHT / (double)bytes), MOST_THREADS / (2.0 * d->tile[0]));
 }
 
 static int64_t count_splits(const AttentionDesign *d, const AttentionProblem *p) {
@@ -110,10 +113,12 @@ static double mma_sync_seconds(const AttentionDesign *d, const AttentionProblem 
   double bytes = 4.0 * (double)(p->width * p->key_heads * p->sequences) * steps * d->tile[1];
   double memory = bytes / (0.9e9 * cute_operators_machine(p->device).bandwidth);
   // They add up in part, so that of two designs which wait for memory the lighter one wins.
-  return (splits > 1 ? 5e-6 : 3e-6) + hypot(memory, rounds * (steps / splits + 1) * multiply_seconds(d, p));
+  return (splits > 1 ? 5e-6 : 3e-6) +
+         hypot(memory, rounds * (steps / splits + 1) * multiply_seconds(d, p));
 }
 
-static void mma_sync_lay_out(const AttentionDesign *d, const AttentionProblem *p, AttentionRooms *rooms) {
+static void mma_sync_lay_out(const AttentionDesign *d, const AttentionProblem *p,
+                             AttentionRooms *rooms) {
   DLDataType f32 = {kDLFloat, 32, 1};
   int64_t splits = count_splits(d, p);
   int64_t shape[] = {splits, splits > 1 ? p->sequences * p->heads * p->queries : 0, p->width};

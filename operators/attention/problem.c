@@ -12,8 +12,9 @@
 
 enum { MOST_WIDTH = 256, MOST_ROWS = 1 << 29, LEAST_PAGE = 8 };
 
-const char *const cute_slot_names[SLOTS] = {
-    "q", "k", "v", "o", "do", "dq", "dk", "dv", "lse", "bias", "aux", "q_starts", "k_starts", "page_table", "lengths"};
+const char *const cute_slot_names[SLOTS] = {"q",   "k",        "v",        "o",          "do",
+                                            "dq",  "dk",       "dv",       "lse",        "bias",
+                                            "aux", "q_starts", "k_starts", "page_table", "lengths"};
 
 // Where an operand's modes go.
 typedef struct Arrangement {
@@ -57,14 +58,16 @@ static Arrangement arrangement_of(const AttentionProblem *p, AttentionSlot slot,
   if (slot < SLOT_LSE)
     return (Arrangement){"(B,H,S,D)", 4, AXES, {0, 1, 2, 3}};
   if (slot == SLOT_LSE)
-    return p->is_packed ? (Arrangement){"(H,T)", 2, 3, {1, 2}} : (Arrangement){"(B,H,S)", 3, 3, {0, 1, 2}};
+    return p->is_packed ? (Arrangement){"(H,T)", 2, 3, {1, 2}}
+                        : (Arrangement){"(B,H,S)", 3, 3, {0, 1, 2}};
   if (slot == SLOT_PAGE_TABLE)
     return (Arrangement){"(B, most pages)", 2, 2, {0, 1}};
   if (slot > SLOT_AUX)
     return (Arrangement){slot == SLOT_LENGTHS ? "(B)" : "(B + 1)", 1, 1, {0}};
   int count = ndim < 0 || ndim > AXES ? AXES : ndim;
   int rank = slot == SLOT_BIAS ? AXES : count + !count, first = rank - count;
-  return (Arrangement){"of a tensor of rank 4 or less", count, rank, {first, first + 1, first + 2, first + 3}};
+  return (Arrangement){
+      "of a tensor of rank 4 or less", count, rank, {first, first + 1, first + 2, first + 3}};
 }
 
 static bool check_type(const AttentionReader *r, AttentionSlot slot) {
@@ -136,7 +139,8 @@ static bool require_as_in_q(const AttentionProblem *p, int axis, AttentionSlot s
 }
 
 static bool match_rows(const AttentionReader *r) {
-  static const AttentionSlot models[] = {[SLOT_V] = SLOT_K, [SLOT_DK] = SLOT_K, [SLOT_DV] = SLOT_K, [SLOT_LSE] = SLOT_Q};
+  static const AttentionSlot models[] = {
+      [SLOT_V] = SLOT_K, [SLOT_DK] = SLOT_K, [SLOT_DV] = SLOT_K, [SLOT_LSE] = SLOT_Q};
   AttentionProblem *p = r->problem;
   const int64_t *q = p->operands[SLOT_Q].shape, *k = p->operands[SLOT_K].shape;
   p->sequences = q[AXIS_B];
@@ -146,11 +150,13 @@ static bool match_rows(const AttentionReader *r) {
   p->key_heads = k[AXIS_H];
   p->keys = k[AXIS_S];
   if (p->width < 8 || p->width > MOST_WIDTH || p->width % 8)
-    return CUTE_REFUSE("D must be a multiple of 8 up to %d, but is %" PRId64 " in 'q'", MOST_WIDTH, p->width);
+    return CUTE_REFUSE("D must be a multiple of 8 up to %d, but is %" PRId64 " in 'q'", MOST_WIDTH,
+                       p->width);
   if (!require_as_in_q(p, AXIS_D, SLOT_K) || !(p->is_paged || require_as_in_q(p, AXIS_B, SLOT_K)))
     return false;
   if (p->key_heads ? p->heads % p->key_heads : p->heads)
-    return CUTE_REFUSE("the %" PRId64 " heads of 'q' are no multiple of the %" PRId64 " heads of '%s'",
+    return CUTE_REFUSE("the %" PRId64 " heads of 'q' are no multiple of the %" PRId64
+                       " heads of '%s'",
                        p->heads, p->key_heads, name_of(p, SLOT_K));
   for (AttentionSlot slot = SLOT_V; slot <= SLOT_LSE; slot++)
     if (!require_like(r, slot, models[slot]))
@@ -160,7 +166,8 @@ static bool match_rows(const AttentionReader *r) {
 
 static bool match_pages(AttentionProblem *p) {
   if (p->keys < LEAST_PAGE || p->keys & (p->keys - 1))
-    return CUTE_REFUSE("a page holds a power of two from %d keys, but %" PRId64 " in 'k_pages'", LEAST_PAGE, p->keys);
+    return CUTE_REFUSE("a page holds a power of two from %d keys, but %" PRId64 " in 'k_pages'",
+                       LEAST_PAGE, p->keys);
   if (__builtin_mul_overflow(p->keys, p->operands[SLOT_PAGE_TABLE].shape[1], &p->keys))
     p->keys = INT64_MAX;
   return require_as_in_q(p, AXIS_B, SLOT_PAGE_TABLE) && require_as_in_q(p, AXIS_B, SLOT_LENGTHS);
@@ -169,8 +176,8 @@ static bool match_pages(AttentionProblem *p) {
 static bool check_counts(const AttentionProblem *p) {
   if (p->sequences * p->heads * p->queries > MOST_ROWS)
     return CUTE_REFUSE("'q' has more than 2^29 rows");
-  return p->keys <= MOST_ROWS ||
-         CUTE_REFUSE("'%s' has room for more than 2^29 keys in a row", p->is_paged ? "page_table" : "k");
+  return p->keys <= MOST_ROWS || CUTE_REFUSE("'%s' has room for more than 2^29 keys in a row",
+                                             p->is_paged ? "page_table" : "k");
 }
 
 static bool match_bias(const AttentionReader *r) {
@@ -179,8 +186,10 @@ static bool match_bias(const AttentionReader *r) {
   int64_t scores[AXES] = {p->sequences, p->heads, p->queries, p->keys};
   for (int mode = 0; r->given[SLOT_BIAS] && mode < AXES; mode++) {
     if (shape[mode] != 1 && shape[mode] != scores[mode])
-      return CUTE_REFUSE("'bias' of %s cannot be broadcast to the scores of (%" PRId64 ",%" PRId64 ",%" PRId64 ",%" PRId64 ")",
-                         cute_operand_shape_text(r->given[SLOT_BIAS]).text, scores[0], scores[1], scores[2], scores[3]);
+      return CUTE_REFUSE("'bias' of %s cannot be broadcast to the scores of (%" PRId64 ",%" PRId64
+                         ",%" PRId64 ",%" PRId64 ")",
+                         cute_operand_shape_text(r->given[SLOT_BIAS]).text, scores[0], scores[1],
+                         scores[2], scores[3]);
     shape[mode] = scores[mode];
   }
   return true;
@@ -190,7 +199,8 @@ static bool match_starts(const AttentionReader *r) {
   AttentionProblem *p = r->problem;
   p->sequences = p->operands[SLOT_Q_STARTS].shape[0] - 1;
   if (p->sequences < 0 || p->sequences > MOST_ROWS)
-    return CUTE_REFUSE("'q_starts' must have B + 1 offsets, from 1 to 2^29, but has %" PRId64, p->sequences + 1);
+    return CUTE_REFUSE("'q_starts' must have B + 1 offsets, from 1 to 2^29, but has %" PRId64,
+                       p->sequences + 1);
   if (p->sequences) {
     p->queries = (p->queries + p->sequences - 1) / p->sequences;
     p->keys = (p->keys + p->sequences - 1) / p->sequences;
@@ -244,7 +254,8 @@ static bool read_hook(AttentionProblem *p, const CuteAttention *a) {
 
 bool cute_attention_read(AttentionProblem *p, const CuteAttention *a) {
   if (!a || a->size != sizeof *a)
-    return CUTE_REFUSE("the attention was not set up by cute_attention_make, of this release or an earlier one");
+    return CUTE_REFUSE(
+        "the attention was not set up by cute_attention_make, of this release or an earlier one");
   *p = (AttentionProblem){.is_backward = a->d_o || a->dq || a->dk || a->dv,
                           .is_packed = a->q_starts || a->k_starts,
                           .is_paged = a->page_table || a->lengths,
@@ -252,8 +263,9 @@ bool cute_attention_read(AttentionProblem *p, const CuteAttention *a) {
                           .deterministic = a->deterministic};
   if (p->is_paged && (p->is_packed || p->is_backward))
     return CUTE_REFUSE("a paged cache has no %s", p->is_packed ? "packed form" : "backward pass");
-  AttentionReader r = {p, {a->q, a->k, a->v, a->o, a->d_o, a->dq, a->dk, a->dv, a->lse, a->bias,
-                           a->aux, a->q_starts, a->k_starts, a->page_table, a->lengths}};
+  AttentionReader r = {p,
+                       {a->q, a->k, a->v, a->o, a->d_o, a->dq, a->dk, a->dv, a->lse, a->bias,
+                        a->aux, a->q_starts, a->k_starts, a->page_table, a->lengths}};
   for (AttentionSlot slot = 0; slot < SLOTS; slot++) {
     if (!r.given[slot] && is_needed(p, slot))
       return CUTE_REFUSE("this attention needs '%s'", name_of(p, slot));

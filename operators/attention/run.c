@@ -64,7 +64,8 @@ static bool has_aligned_rows(const Strided *t) {
 static StridedForm form_of(const AttentionRun *run, int index) {
   if (index >= SLOTS + run->rooms.count)
     return (StridedForm){0};
-  const Strided *t = index < SLOTS ? &run->problem.operands[index] : &run->rooms.tensors[index - SLOTS];
+  const Strided *t =
+      index < SLOTS ? &run->problem.operands[index] : &run->rooms.tensors[index - SLOTS];
   StridedForm form = {t->dtype, 0, (uint8_t)t->rank, 0};
   if (!t->rank)
     return form;
@@ -116,7 +117,8 @@ static void arrange(AttentionArguments *a, const AttentionRun *run, const CuteAr
   a->count = 0;
   for (AttentionSlot slot = 0; slot <= SLOT_O; slot++)
     a->items[a->count++] = cute_argument_named(cute_slot_names[slot], tensors[slot]);
-  a->items[a->count++] = cute_argument_named("options", cute_argument_struct(a->options, (int)(option - a->options)));
+  a->items[a->count++] =
+      cute_argument_named("options", cute_argument_struct(a->options, (int)(option - a->options)));
   if (p->operands[SLOT_LSE].rank)
     a->items[a->count++] = cute_argument_named("lse", tensors[SLOT_LSE]);
   for (AttentionSlot slot = SLOT_DO; p->is_backward && slot <= SLOT_DV; slot++)
@@ -124,7 +126,8 @@ static void arrange(AttentionArguments *a, const AttentionRun *run, const CuteAr
   for (int i = 0; i < run->rooms.count; i++)
     a->rooms[i] = cute_argument_named(run->rooms.names[i], tensors[SLOTS + i]);
   if (run->rooms.count)
-    a->items[a->count++] = cute_argument_named("workspace", cute_argument_struct(a->rooms, run->rooms.count));
+    a->items[a->count++] =
+        cute_argument_named("workspace", cute_argument_struct(a->rooms, run->rooms.count));
 }
 
 static bool gather(Ingredients *ingredients, const void *data) {
@@ -151,25 +154,29 @@ static CuteFunction *build_attention(const AttentionRun *run, bool simulated) {
   for (int i = 0; i < TENSORS; i++)
     key.forms[i] = form_of(run, i);
   const char *entry = p->is_backward ? "attention_backward" : "attention";
-  Recipe recipe = {&key, sizeof key, simulated, run->job.op->entry->variant.path, entry, "score",
-                   p->score, p->source, gather, run};
+  Recipe recipe = {&key,   sizeof key, simulated, run->job.op->entry->variant.path,
+                   entry,  "score",    p->score,  p->source,
+                   gather, run};
   return cute_build_find(run->job.op, &recipe);
 }
 
-static bool call_attention(const AttentionRun *run, CuteFunction *function, const char *workspace, void *stream) {
+static bool call_attention(const AttentionRun *run, CuteFunction *function, const char *workspace,
+                           void *stream) {
   DLTensor tensors[TENSORS];
   CuteArgument given[TENSORS] = {0};
   for (int i = 0; i < SLOTS + run->rooms.count; i++) {
     const Strided *own = i >= SLOTS ? &run->rooms.tensors[i - SLOTS] : NULL;
     if (i < SLOT_LSE && run->copies[i].rank)
       own = &run->copies[i];
-    tensors[i] = as_dltensor(own ? own : &run->problem.operands[i], run->job.device, own ? workspace : NULL);
+    tensors[i] =
+        as_dltensor(own ? own : &run->problem.operands[i], run->job.device, own ? workspace : NULL);
     if (tensors[i].ndim)
       given[i] = cute_argument_dltensor(&tensors[i]);
   }
   AttentionArguments arguments;
   arrange(&arguments, run, given);
-  return cute_function_call(function, arguments.items, arguments.count, CUTE_DEVICE_AUTO, stream) == CUTE_OK;
+  return cute_function_call(function, arguments.items, arguments.count, CUTE_DEVICE_AUTO, stream) ==
+         CUTE_OK;
 }
 
 // ---- Copies
@@ -186,13 +193,15 @@ static CuteFunction *build_copy(const AttentionRun *run, bool simulated) {
   StridedForm form = {.dtype = run->problem.operands[SLOT_Q].dtype, .rank = AXES};
   char path[PATH_MAX];
   snprintf(path, sizeof path, "%s/copy.mlir", cute_library_directory());
-  Recipe recipe = {&form, sizeof form, simulated, path, "copy", .gather = gather_copy, .data = &form};
+  Recipe recipe = {&form,  sizeof form,           simulated,    path,
+                   "copy", .gather = gather_copy, .data = &form};
   return cute_build_find(run->job.op, &recipe);
 }
 
 // Copies the inputs into the workspace, or the outputs out of it.
 // Rows outside every packed sequence stay as they were, so those outputs are copied both ways.
-static bool copy_operands(const AttentionRun *run, bool outputs, const char *workspace, void *stream) {
+static bool copy_operands(const AttentionRun *run, bool outputs, const char *workspace,
+                          void *stream) {
   for (AttentionSlot slot = 0; slot < SLOT_LSE; slot++) {
     bool is_written = cute_attention_writes(&run->problem, slot);
     if (!run->copies[slot].rank || (outputs ? !is_written : is_written && !run->problem.is_packed))
@@ -222,7 +231,8 @@ static bool start(const Job *job, char *workspace, void *stream) {
   const AttentionRun *run = (const AttentionRun *)job;
   CuteFunction *function = build(job, !cute_device_is_gpu(job->device));
   return function && copy_operands(run, false, workspace, stream) &&
-         call_attention(run, function, workspace, stream) && copy_operands(run, true, workspace, stream);
+         call_attention(run, function, workspace, stream) &&
+         copy_operands(run, true, workspace, stream);
 }
 
 static bool check_memory(const Job *job, const Footprint *workspace) {
@@ -264,12 +274,14 @@ const Job *cute_attention_plan(AttentionRun *run, const CuteOperator *op,
   return &run->job;
 }
 
-CuteStatus cute_attention_workspace_size(const CuteOperator *op, const CuteAttention *attention, size_t *size) {
+CuteStatus cute_attention_workspace_size(const CuteOperator *op, const CuteAttention *attention,
+                                         size_t *size) {
   AttentionRun run;
   return cute_job_workspace_size(cute_attention_plan(&run, op, attention), size);
 }
 
-const CuteProgram *cute_attention_compile(CuteOperator *op, const CuteAttention *attention, DLDeviceType device) {
+const CuteProgram *cute_attention_compile(CuteOperator *op, const CuteAttention *attention,
+                                          DLDeviceType device) {
   AttentionRun run;
   return cute_job_compile(cute_attention_plan(&run, op, attention), device);
 }

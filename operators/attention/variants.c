@@ -11,9 +11,10 @@ static const AttentionKernel *const kernels[] = {&cute_forward_wgmma, &cute_forw
 // Its name is such as "forward_sm90_128x128x128_2_2": the tile, the stages, and any cluster.
 static VariantEntry *make_entry(Arena *arena, const char *folder, const AttentionKernel *kernel,
                                 const AttentionDesign *d) {
-  const char *name = cute_arena_format(arena, "%s_%dx%dx%d_%d", kernel->name, d->tile[0], d->tile[1],
-                                       d->most_width, d->stages);
-  const char *parameters = cute_arena_format(arena, "tile=(%d,%d);stages=%d", d->tile[0], d->tile[1], d->stages);
+  const char *name = cute_arena_format(arena, "%s_%dx%dx%d_%d", kernel->name, d->tile[0],
+                                       d->tile[1], d->most_width, d->stages);
+  const char *parameters =
+      cute_arena_format(arena, "tile=(%d,%d);stages=%d", d->tile[0], d->tile[1], d->stages);
   if (d->cluster > 1) {
     name = cute_arena_format(arena, "%s_%d", name, d->cluster);
     parameters = cute_arena_format(arena, "%s;cluster=%d", parameters, d->cluster);
@@ -32,7 +33,8 @@ static VariantEntry *make_entry(Arena *arena, const char *folder, const Attentio
                          .stages = d->stages,
                          .tile_scheduler = "static"};
   AttentionEntry *entry = CUTE_NEW(arena, AttentionEntry, 1);
-  *entry = (AttentionEntry){{variant, .is_own = true, .target = cute_target_find(kernel->target)}, kernel, d};
+  *entry = (AttentionEntry){
+      {variant, .is_own = true, .target = cute_target_find(kernel->target)}, kernel, d};
   return &entry->entry;
 }
 

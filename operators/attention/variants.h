@@ -27,17 +27,20 @@ void cute_attention_room(AttentionRooms *rooms, const char *name, DLDataType dty
                          const int64_t *shape);
 
 // Its entry, `attention` or `attention_backward`, takes q, k, v, o, options and lse; for the
-// backward pass do, dq, dk and dv; and a workspace if there are rooms. Its constants are `score`, `tile`, `stages`, and `cluster` if that is above 1.
+// backward pass do, dq, dk and dv; and a workspace if there are rooms. Its constants are `score`,
+// `tile`, `stages`, and `cluster` if that is above 1.
 typedef struct AttentionKernel {
   const char *name, *file, *target;
   bool is_backward;
   const AttentionDesign *designs;
   int design_count;
   // Beyond the pass and D; may be NULL. Records why not if it returns false.
-  bool (*serves)(const AttentionDesign *design, const AttentionProblem *problem, const Target *target);
+  bool (*serves)(const AttentionDesign *design, const AttentionProblem *problem,
+                 const Target *target);
   double (*seconds)(const AttentionDesign *design, const AttentionProblem *problem);
   // May be NULL. Which rooms there are may depend on the options, but not on the extents.
-  void (*lay_out)(const AttentionDesign *design, const AttentionProblem *problem, AttentionRooms *rooms);
+  void (*lay_out)(const AttentionDesign *design, const AttentionProblem *problem,
+                  AttentionRooms *rooms);
 } AttentionKernel;
 
 extern const AttentionKernel cute_forward_wgmma, cute_forward_mma_sync;

@@ -16,16 +16,42 @@ typedef struct OperatorCall {
 } OperatorCall;
 
 // Calls the function for the problem's family.
-#define FOR_FAMILY(call, on_gemm, on_attention, first, ...) \
-  ((call)->is_attention ? on_attention(first, &(call)->attention, __VA_ARGS__) : on_gemm(first, &(call)->gemm, __VA_ARGS__))
+#define FOR_FAMILY(call, on_gemm, on_attention, first, ...)                                        \
+  ((call)->is_attention ? on_attention(first, &(call)->attention, __VA_ARGS__)                     \
+                        : on_gemm(first, &(call)->gemm, __VA_ARGS__))
 
 // After the values could not be converted: finds the one at fault, and names it in the ValueError.
 static void name_culprit(OperatorCall *call, PyObject *values) {
-  static const char *const attention_names[] = {"", "q", "k", "v", "o", "lse", "do", "dq", "dk", "dv", "q_starts", "k_starts",
-      "page_table", "lengths", "bias", "aux", "scale", "softcap", "window", "window", "causal", "align", "deterministic", "score", "source", "workspace", NULL};
+  static const char *const attention_names[] = {"",
+                                                "q",
+                                                "k",
+                                                "v",
+                                                "o",
+                                                "lse",
+                                                "do",
+                                                "dq",
+                                                "dk",
+                                                "dv",
+                                                "q_starts",
+                                                "k_starts",
+                                                "page_table",
+                                                "lengths",
+                                                "bias",
+                                                "aux",
+                                                "scale",
+                                                "softcap",
+                                                "window",
+                                                "window",
+                                                "causal",
+                                                "align",
+                                                "deterministic",
+                                                "score",
+                                                "source",
+                                                "workspace",
+                                                NULL};
   static const char *const gemm_names[] = {
-      "a",        "b",       "d",   "alpha",      "beta",   "c",           "bias",
-      "scale_a",  "scale_b", "aux", "activation", "source", "accumulator", "fast_accumulation",
+      "a",         "b",       "d",   "alpha",      "beta",   "c",           "bias",
+      "scale_a",   "scale_b", "aux", "activation", "source", "accumulator", "fast_accumulation",
       "workspace", NULL};
   const char *const *names = call->is_attention ? attention_names : gemm_names;
   if (PyErr_Occurred() != PyExc_ValueError)
@@ -35,7 +61,8 @@ static void name_culprit(OperatorCall *call, PyObject *values) {
   PyErr_NormalizeException(&type, &error, &traceback);
   Py_ssize_t count = PyTuple_Size(values), i = 0;
   CuteArgument unused;
-  while (i < count && names[i] && cute_convert(&call->converter, PyTuple_GetItem(values, i), &unused))
+  while (i < count && names[i] &&
+         cute_convert(&call->converter, PyTuple_GetItem(values, i), &unused))
     i++;
   PyErr_Clear();
   if (i == count || !names[i]) {
@@ -52,19 +79,23 @@ static bool open_call(OperatorCall *call, PyObject *values, PyObject *stream) {
   int count = 0;
   cute_converter_init(&call->converter, stream);
   PyObject *first = PyTuple_Size(values) ? PyTuple_GetItem(values, 0) : Py_None;
-  call->is_attention = Py_TYPE(first) == &PyUnicode_Type && PyUnicode_CompareWithASCIIString(first, "attention") == 0;
+  call->is_attention = Py_TYPE(first) == &PyUnicode_Type &&
+                       PyUnicode_CompareWithASCIIString(first, "attention") == 0;
   const CuteArgument *items = cute_convert_list(&call->converter, values, NULL, &count);
   if (!items) {
     name_culprit(call, values);
     return false;
   }
   CuteStatus status = call->is_attention
-      ? cute_attention_from_arguments(items + 1, count - 1, &call->attention, &call->workspace, &call->workspace_size)
-      : cute_gemm_from_arguments(items, count, &call->gemm, &call->workspace, &call->workspace_size);
+                          ? cute_attention_from_arguments(items + 1, count - 1, &call->attention,
+                                                          &call->workspace, &call->workspace_size)
+                          : cute_gemm_from_arguments(items, count, &call->gemm, &call->workspace,
+                                                     &call->workspace_size);
   return status == CUTE_OK || cute_python_raise();
 }
 
-static CuteStatus measure_workspace(const OperatorCall *call, const CuteOperator *op, size_t *size) {
+static CuteStatus measure_workspace(const OperatorCall *call, const CuteOperator *op,
+                                    size_t *size) {
   return FOR_FAMILY(call, cute_operator_workspace_size, cute_attention_workspace_size, op, size);
 }
 
@@ -102,12 +133,10 @@ static Managed borrow_workspace(OperatorCall *call, const CuteOperator *op) {
   Managed managed = {0};
   size_t size = 0;
   if (call->workspace || !api || !api->managed_tensor_allocator ||
-      call->converter.stream != Py_None ||
-      measure_workspace(call, op, &size) != CUTE_OK || !size)
+      call->converter.stream != Py_None || measure_workspace(call, op, &size) != CUTE_OK || !size)
     return managed;
   const DLTensor *output = call->is_attention ? call->attention.o : call->gemm.d;
-  DLTensor bytes = {NULL, output->device, 1, {kDLUInt, 8, 1}, &(int64_t){(int64_t)size}, NULL,
-                    0};
+  DLTensor bytes = {NULL, output->device, 1, {kDLUInt, 8, 1}, &(int64_t){(int64_t)size}, NULL, 0};
   if (api->managed_tensor_allocator(&bytes, &managed.versioned, NULL, ignore_error) != 0)
     return (Managed){0};
   call->workspace =
@@ -130,8 +159,8 @@ static PyObject *run(PyObject *module, PyObject *arguments) {
     return close_call(&call, NULL);
   Managed borrowed = borrow_workspace(&call, op);
   PyThreadState *thread = PyEval_SaveThread();
-  CuteStatus status =
-      FOR_FAMILY(&call, cute_operator_run, cute_attention_run, op, call.workspace, call.workspace_size, stream);
+  CuteStatus status = FOR_FAMILY(&call, cute_operator_run, cute_attention_run, op, call.workspace,
+                                 call.workspace_size, stream);
   PyEval_RestoreThread(thread);
   cute_managed_release(borrowed);
   return close_call(&call, none_if(status));
@@ -163,7 +192,8 @@ static PyObject *compile(PyObject *module, PyObject *arguments) {
   if (!device)
     device = call.converter.has_gpu_memory ? kDLCUDA : kDLCPU;
   PyThreadState *thread = PyEval_SaveThread();
-  const CuteProgram *program = FOR_FAMILY(&call, cute_operator_compile, cute_attention_compile, op, (DLDeviceType)device);
+  const CuteProgram *program =
+      FOR_FAMILY(&call, cute_operator_compile, cute_attention_compile, op, (DLDeviceType)device);
   PyEval_RestoreThread(thread);
   if (!program)
     return close_call(&call, cute_python_raise());
@@ -205,7 +235,8 @@ static PyObject *check_problem(PyObject *module, PyObject *arguments) {
   OperatorCall call;
   if (!open_call(&call, values, Py_None))
     return close_call(&call, NULL);
-  return close_call(&call, none_if(call.is_attention ? cute_attention_check(&call.attention) : cute_gemm_check(&call.gemm)));
+  return close_call(&call, none_if(call.is_attention ? cute_attention_check(&call.attention)
+                                                     : cute_gemm_check(&call.gemm)));
 }
 
 static PyObject *default_target(PyObject *module, PyObject *unused) {
@@ -337,8 +368,10 @@ static PyObject *choose(PyObject *self, PyObject *arguments, bool only_best) {
     return close_call(&call, NULL);
   CuteCatalogue *catalogue = catalogue_of(self);
   return close_call(
-      &call, only_best ? address_of(FOR_FAMILY(&call, cute_catalogue_best, cute_attention_best, catalogue, target))
-                       : list_candidates(FOR_FAMILY(&call, cute_catalogue_select, cute_attention_select, catalogue, target)));
+      &call, only_best ? address_of(FOR_FAMILY(&call, cute_catalogue_best, cute_attention_best,
+                                               catalogue, target))
+                       : list_candidates(FOR_FAMILY(&call, cute_catalogue_select,
+                                                    cute_attention_select, catalogue, target)));
 }
 
 static PyObject *select_all(PyObject *self, PyObject *values) {
@@ -375,7 +408,8 @@ static PyObject *tune(PyObject *self, PyObject *arguments) {
   CuteOperator *best = NULL;
   if (ok) {
     PyThreadState *thread = PyEval_SaveThread();
-    best = FOR_FAMILY(&call, cute_catalogue_tune, cute_attention_tune, catalogue_of(self), operators, count, report, function);
+    best = FOR_FAMILY(&call, cute_catalogue_tune, cute_attention_tune, catalogue_of(self),
+                      operators, count, report, function);
     PyEval_RestoreThread(thread);
   }
   PyMem_Free((void *)operators);

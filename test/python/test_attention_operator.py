@@ -156,7 +156,11 @@ PACKED = [({"causal": True, "align": "bottom_right"}, 32), ({}, 256), ({"window"
 
 @pytest.mark.parametrize(
     ("kernel", "options", "width"),
-    [pytest.param(k, *p, marks=() if p == PACKED[0] else LONG) for k in ("sm90", "sm80") for p in PACKED],
+    [
+        pytest.param(k, *p, marks=() if p == PACKED[0] else LONG)
+        for k in ("sm90", "sm80")
+        for p in PACKED
+    ],
 )
 def test_packed_sequences_touch_nothing_around_them(rng, kernel, options, width):
     q_starts, k_starts = starts(1, 0, 200, 5, 17, 0), starts(140, 3, 150, 0, 17, 0)
@@ -180,7 +184,9 @@ def test_packed_sequences_touch_nothing_around_them(rng, kernel, options, width)
 @pytest.mark.parametrize("offsets", [[0, 9, 5], [-1, 3, 9], [0, 3, 10]])
 def test_bad_offsets_are_reported(rng, kernel, offsets):
     q, good = normal(rng, 9, 4, 32), np.array([0, 4, 9], np.int32)
-    with pytest.raises(RuntimeError, match="'k_starts' puts sequence . at .* must rise within 0 to 9"):
+    with pytest.raises(
+        RuntimeError, match="'k_starts' puts sequence . at .* must rise within 0 to 9"
+    ):
         attend(kernel, q, q, q, q_starts=good, k_starts=np.array(offsets, np.int32), **PACKED[0][0])
 
 
@@ -237,8 +243,14 @@ def test_bad_lengths_and_pages_are_reported(rng, length, page, message):
     pages, table, _ = paged(rng, [20], 8)
     table[0, 1] = page
     with pytest.raises(RuntimeError, match=message):
-        attend("16x32", normal(rng, 1, 2, 1, 32), *pages, page_table=table,
-               lengths=np.array([length], np.int32), **DECODING)
+        attend(
+            "16x32",
+            normal(rng, 1, 2, 1, 32),
+            *pages,
+            page_table=table,
+            lengths=np.array([length], np.int32),
+            **DECODING,
+        )
 
 
 def best(q_shape, k_shape, **options):
@@ -318,10 +330,20 @@ def i32(*shape):
 
 
 SHARED = empty(2, 4, 9, 64)
-PAGES = {"k": empty(3, 8, 2, 64), "v": empty(3, 8, 2, 64), "page_table": i32(2, 1), "lengths": i32(2)}
+PAGES = {
+    "k": empty(3, 8, 2, 64),
+    "v": empty(3, 8, 2, 64),
+    "page_table": i32(2, 1),
+    "lengths": i32(2),
+}
 ROWS = {name: empty(9, 2, 64) for name in "qkvo"} | {"q_starts": i32(3), "k_starts": i32(3)}
-BACKWARD = {"lse": empty(2, 4, 8, dtype=np.float32), "do": empty(2, 4, 8, 64), "dq": empty(2, 4, 8, 64),
-            "dk": empty(2, 2, 5, 64), "dv": empty(2, 2, 5, 64)}
+BACKWARD = {
+    "lse": empty(2, 4, 8, dtype=np.float32),
+    "do": empty(2, 4, 8, 64),
+    "dq": empty(2, 4, 8, 64),
+    "dk": empty(2, 2, 5, 64),
+    "dv": empty(2, 2, 5, 64),
+}
 
 
 @pytest.mark.parametrize(
@@ -340,7 +362,10 @@ BACKWARD = {"lse": empty(2, 4, 8, dtype=np.float32), "do": empty(2, 4, 8, 64), "
         ({"v": empty(2, 2, 5, 64, dtype=np.float16)}, "'q' holds bf16, but 'v' holds f16"),
         ({"o": SHARED[:, :, 1:], "q": SHARED[:, :, :8]}, "the output 'o' overlaps 'q'"),
         ({"o": SHARED[:, :, 1:], "v": SHARED[:, :2, :5]}, "the output 'o' overlaps 'v'"),
-        ({"o": np.lib.stride_tricks.as_strided(SHARED, (2, 4, 8, 64), (0, 0, 0, 2))}, "'o' overlaps itself"),
+        (
+            {"o": np.lib.stride_tricks.as_strided(SHARED, (2, 4, 8, 64), (0, 0, 0, 2))},
+            "'o' overlaps itself",
+        ),
         ({"o": np.broadcast_to(SHARED[:, :, :8], (2, 4, 8, 64))}, "'o' is written, but"),
         ({"lse": empty(2, 4, 8)}, "'lse' must hold f32, but holds bf16"),
         ({"lse": empty(2, 8, 4, dtype=np.float32)}, "'lse' has the shape (2,8,4)"),
@@ -357,8 +382,14 @@ BACKWARD = {"lse": empty(2, 4, 8, dtype=np.float32), "do": empty(2, 4, 8, 64), "
         ({"score": "alibi"}, "'score' must be a ScoreFunction"),
         (PAGES | {"k": empty(3, 12, 2, 64), "v": empty(3, 12, 2, 64)}, "but 12 in 'k_pages'"),
         (PAGES | {"lengths": i32(3)}, "B is 2 in 'q', but 3 in 'lengths'"),
-        (PAGES | {"page_table": np.zeros((2, 1), int)}, "'page_table' must hold int32, but holds i64"),
-        (ROWS | {"k_starts": i32(4)}, "'k_starts' has the shape (4), which does not match 'q_starts'"),
+        (
+            PAGES | {"page_table": np.zeros((2, 1), int)},
+            "'page_table' must hold int32, but holds i64",
+        ),
+        (
+            ROWS | {"k_starts": i32(4)},
+            "'k_starts' has the shape (4), which does not match 'q_starts'",
+        ),
         (ROWS | {"q_starts": i32(0)}, "'q_starts' must have B + 1 offsets"),
         (BACKWARD | {"lse": None}, "this attention needs 'lse'"),
         (BACKWARD | {"do": SHARED}, "'do' has the shape (2,4,9,64)"),

@@ -21,9 +21,18 @@ def operator(m, n, k, scheduler, design, element="f16"):
     )
 
 
-# Ragged shapes, with more tiles than blocks and more steps than stages.
 def attention(q, k, rest, **given):
-    options = "left right softcap bias aux q_starts k_starts page_table lengths".split()
+    options = [
+        "left",
+        "right",
+        "softcap",
+        "bias",
+        "aux",
+        "q_starts",
+        "k_starts",
+        "page_table",
+        "lengths",
+    ]
     fields = {"scale": 0.1, "bottom_right": 1, **dict.fromkeys(options, "none"), **given}
     struct = " ".join(f"options.{name}={value}" for name, value in fields.items())
     return f"{q}xf16:random {k}xf16:random {k}xf16:random {q}xf16 {struct} {rest}"
@@ -31,6 +40,7 @@ def attention(q, k, rest, **given):
 
 SPLIT_KEYS = "workspace.partials=2x4x32xf32 workspace.logs=2x4xf32"
 
+# Ragged shapes, with more tiles than blocks and more steps than stages.
 CASES = {
     "add.mlir": ["67x33xf16:random 67x33xf16:random:strides=(1,67) 67x33xf16"],
     "copy.mlir": ["67x33xi8:iota 67x33xi8:strides=(40,1)"],

@@ -1,5 +1,5 @@
-// The attention operator. It shares the catalogue, selections and operators of cute/operators.h, and
-// their rules.
+// The attention operator. It shares the catalogue, selections and operators of cute/operators.h,
+// and their rules.
 //
 //   CuteAttention attention = cute_attention_make(&q, &k, &v, &o);
 //   attention.causal = true;

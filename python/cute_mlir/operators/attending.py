@@ -53,7 +53,7 @@ class AttentionArguments:
 
     def __post_init__(self) -> None:
         if self.align not in ("top_left", "bottom_right"):
-            raise ValueError(f"'align' is \"top_left\" or \"bottom_right\", not {self.align!r}")
+            raise ValueError(f'\'align\' is "top_left" or "bottom_right", not {self.align!r}')
         if self.score is not None and not isinstance(self.score, Epilogue):
             raise ValueError(f"'score' must be a ScoreFunction, not {self.score!r}")
         values = (
@@ -76,7 +76,9 @@ def _sides(window: Any) -> tuple[int | None, int | None]:
     try:
         left, right = (None if s is None else min(operator.index(s), sys.maxsize) for s in window)
     except (TypeError, ValueError):
-        raise ValueError(f"'window' is (left, right), each an integer or None: not {window!r}") from None
+        raise ValueError(
+            f"'window' is (left, right), each an integer or None: not {window!r}"
+        ) from None
     return left, right
 
 
@@ -127,7 +129,9 @@ class AttentionCatalogue(_native.Catalogue):
         elif not isinstance(out, tuple | list) or len(out) != len(Gradients._fields):
             raise ValueError("'out' must be three tensors: (dq, dk, dv)")
         dq, dk, dv = out
-        self._run(AttentionArguments(q, k, v, o, lse, do=do, dq=dq, dk=dk, dv=dv, **options), stream)
+        self._run(
+            AttentionArguments(q, k, v, o, lse, do=do, dq=dq, dk=dk, dv=dv, **options), stream
+        )
         return Gradients(dq, dk, dv)
 
     def attention_varlen_backward(

@@ -59,7 +59,9 @@ class Metadata(NamedTuple):
 
     def __str__(self) -> str:
         rows = zip(self._fields[1:], self[1:], strict=True)
-        return "\n".join([self.operator_name, *(f"  {name:17}{value}" for name, value in rows if value)])
+        return "\n".join(
+            [self.operator_name, *(f"  {name:17}{value}" for name, value in rows if value)]
+        )
 
 
 def _read_design(fields: tuple[Any, ...]) -> Design:

@@ -33,7 +33,9 @@ def new_output(a: Any, b: Any, dtype: Any) -> Any:
     return new_like("a", a, shape, name)
 
 
-def new_like(name: str, like: Any, shape: tuple[int, ...] | None = None, dtype: str | None = None) -> Any:
+def new_like(
+    name: str, like: Any, shape: tuple[int, ...] | None = None, dtype: str | None = None
+) -> Any:
     """A compact array of the kind of `like`, and by default of its shape and type."""
     is_torch = _is_torch(name, like)
     shape = like.shape if shape is None else shape
