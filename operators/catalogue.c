@@ -19,7 +19,8 @@ void cute_catalogues_forget(void) { generation++; }
 static bool list_own(void *data) {
   CuteCatalogue *catalogue = data;
   const char *folder = cute_library_directory();
-  static const Family *const families[FAMILIES] = {&cute_gemm_family, &cute_attention_family};
+  static const OperatorFamily *const families[FAMILIES] = {&cute_gemm_family,
+                                                           &cute_attention_family};
   for (int i = 0; folder && i < FAMILIES; i++) {
     Shelf *shelf = &catalogue->shelves[i];
     shelf->family = families[i];
@@ -123,7 +124,7 @@ typedef struct Choice {
   CuteSelection *selection;
 } Choice;
 
-bool cute_request_start(Request *request, const Family *family, DLDevice device,
+bool cute_request_start(Request *request, const OperatorFamily *family, DLDevice device,
                         const char *target) {
   *request = (Request){{family,
                         cute_operators_target(target, device),
@@ -162,7 +163,7 @@ static bool goes_before(const Choice *c, const CuteCandidate *x, const CuteCandi
     return false;
   if (c->tuned && strcmp(x->variant->name, c->tuned) == 0)
     return true;
-  const Family *family = x->op->family;
+  const OperatorFamily *family = x->op->family;
   bool doubts_x = family->doubts && family->doubts(x->op->entry, c->request);
   bool doubts_y = family->doubts && family->doubts(y->op->entry, c->request);
   return doubts_x == doubts_y ? x->seconds < y->seconds : doubts_y;

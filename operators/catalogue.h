@@ -8,7 +8,7 @@ enum { MEMO_SIZE = 256, FAMILIES = 2 };
 
 // The variants of one family.
 typedef struct Shelf {
-  const Family *family;
+  const OperatorFamily *family;
   VariantEntry **entries;
   int count;
 } Shelf;

@@ -7,7 +7,7 @@
 
 typedef struct Request Request;
 
-typedef struct Family {
+typedef struct OperatorFamily {
   const char *noun; // for messages: "GEMM"
   // Appends the library's variants to an array that CUTE_PUSH grows, under the arena's guard.
   void (*list)(Arena *arena, const char *folder, VariantEntry ***entries, int *count);
@@ -23,13 +23,13 @@ typedef struct Family {
   // The problem, as a stored choice names it. A greater `age` gives what earlier releases wrote,
   // and then NULL.
   const char *(*describe)(Arena *arena, const Request *request, int age);
-} Family;
+} OperatorFamily;
 
-extern const Family cute_gemm_family, cute_attention_family;
+extern const OperatorFamily cute_gemm_family, cute_attention_family;
 
 // All that a choice depends on. It has no padding, so it may be compared and hashed as bytes.
 typedef struct Question {
-  const Family *family;
+  const OperatorFamily *family;
   const Target *target;
   int64_t gpu;       // or -1 for the simulator
   int64_t facts[14]; // the family's own
@@ -42,7 +42,7 @@ struct Request {
 };
 
 // Sets all but the facts. For a NULL target see cute_operators_target. Records a failure.
-bool cute_request_start(Request *request, const Family *family, DLDevice device,
+bool cute_request_start(Request *request, const OperatorFamily *family, DLDevice device,
                         const char *target);
 
 #endif

@@ -91,7 +91,7 @@ static const char *describe(Arena *arena, const Request *request, int age) {
              : cute_arena_format(arena, "%s, lines %d%d", text, f->off_line[A], f->off_line[B]);
 }
 
-const Family cute_gemm_family = {
+const OperatorFamily cute_gemm_family = {
     "GEMM", cute_variants_list, serves, doubts, seconds, set_up, repeats, describe};
 
 CuteSelection *cute_catalogue_select(CuteCatalogue *catalogue, const CuteGemm *gemm,

@@ -8,7 +8,8 @@
 
 enum { ROOM_ALIGNMENT = 256 };
 
-bool cute_job_open(Job *job, const JobSteps *steps, const CuteOperator *op, const Family *family) {
+bool cute_job_open(Job *job, const JobSteps *steps, const CuteOperator *op,
+                   const OperatorFamily *family) {
   *job = (Job){.steps = steps, .op = (CuteOperator *)op};
   return cute_operators_require(op, "operator") &&
          (op->family == family || CUTE_REFUSE("%s is for %s, not for %s", op->metadata.name,

@@ -23,7 +23,8 @@ struct Job {
 };
 
 // Starts a job, whose workspace is still empty. Fails unless the operator is of that family.
-bool cute_job_open(Job *job, const JobSteps *steps, const CuteOperator *op, const Family *family);
+bool cute_job_open(Job *job, const JobSteps *steps, const CuteOperator *op,
+                   const OperatorFamily *family);
 // The offset of that many more bytes of workspace.
 size_t cute_job_reserve(Job *job, size_t bytes);
 // Names the operator before the present failure, and returns false.

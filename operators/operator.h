@@ -20,7 +20,7 @@ typedef enum Room { PACKED_A, PACKED_B, PARTIALS, COUNTER, ROOMS } Room;
 
 struct CuteOperator {
   CuteMetadata metadata;
-  const Family *family;
+  const OperatorFamily *family;
   const VariantEntry *entry;
   const Target *target;
   Form forms[D + 1];        // of a GEMM, as are the rooms

@@ -74,12 +74,12 @@ static const char *describe(Arena *arena, const Request *request, int age) {
   return age ? NULL : text;
 }
 
-const Family cute_attention_family = {.noun = "attention",
-                                      .list = cute_attention_list,
-                                      .serves = serves,
-                                      .seconds = seconds,
-                                      .set_up = set_up,
-                                      .describe = describe};
+const OperatorFamily cute_attention_family = {.noun = "attention",
+                                              .list = cute_attention_list,
+                                              .serves = serves,
+                                              .seconds = seconds,
+                                              .set_up = set_up,
+                                              .describe = describe};
 
 CuteSelection *cute_attention_select(CuteCatalogue *catalogue, const CuteAttention *attention,
                                      const char *target) {

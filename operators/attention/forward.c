@@ -17,7 +17,8 @@ static double mean_blocks(const AttentionProblem *p, int64_t queries, int64_t ke
   int64_t shift = p->bottom_right ? p->keys - p->queries : 0;
   double sum = 0;
   for (int64_t i = 0; i < count; i++) {
-    double query = (double)((2 * i + 1) * tiles / (2 * count) * queries + shift);
+    int64_t tile = (2 * i + 1) * tiles / (2 * count);
+    double query = (double)(tile * queries + shift);
     double first = p->left == CUTE_WINDOW_OPEN ? 0 : fmax(0, query - (double)p->left);
     double end =
         p->right == CUTE_WINDOW_OPEN ? INFINITY : query + (double)queries + (double)p->right;

@@ -55,7 +55,7 @@ static inline const AttentionEntry *cute_attention_entry(const VariantEntry *ent
   return (const AttentionEntry *)entry;
 }
 
-// As a Family's.
+// As an OperatorFamily's.
 void cute_attention_list(Arena *arena, const char *folder, VariantEntry ***entries, int *count);
 // Records why not if it returns false.
 bool cute_attention_serves(const VariantEntry *entry, const AttentionProblem *problem,

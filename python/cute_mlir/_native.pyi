@@ -120,7 +120,7 @@ class Builder:
     def print(self) -> str: ...
 
 # A problem is the arguments of cute_gemm_from_arguments, or "attention" and those of
-# cute_attention_from_arguments. An operator is an address, valid for as long as its catalogue lives.
+# cute_attention_from_arguments. An operator is an address, valid while its catalogue lives.
 _Problem: TypeAlias = tuple[object, ...]
 
 def operator_tvm_ffi_call() -> int: ...

@@ -185,7 +185,7 @@ def test_packed_sequences_touch_nothing_around_them(rng, kernel, options, width)
 def test_bad_offsets_are_reported(rng, kernel, offsets):
     q, good = normal(rng, 9, 4, 32), np.array([0, 4, 9], np.int32)
     with pytest.raises(
-        RuntimeError, match="'k_starts' puts sequence . at .* must rise within 0 to 9"
+        RuntimeError, match=r"'k_starts' puts sequence . at .* must rise within 0 to 9"
     ):
         attend(kernel, q, q, q, q_starts=good, k_starts=np.array(offsets, np.int32), **PACKED[0][0])
 
