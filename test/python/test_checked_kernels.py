@@ -69,7 +69,7 @@ CASES = {
     ],
     "operator_attention_sm90.mlir": [
         attention("1x22x9x32", "1x1x20x32", "tile=(128,16)", left=4),
-        attention("1x5x9x256", "1x1x90x256", "tile=(128,80)"),
+        attention("1x17x9x256", "1x1x20x256", "tile=(128,80)"),
     ],
     "attention.mlir": [
         "1x3x400x64xf16:random " * 3 + "1x3x400x64xf16 causal=1",
