@@ -3,8 +3,9 @@
 import inspect
 import operator
 import sys
+from dataclasses import dataclass
 from types import FrameType
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar
 
 from ...tracing import DSLRuntimeError, Numeric, Value, apply, apply_raw
 from ...tracing.numeric import Int8
@@ -45,24 +46,26 @@ class Array:
         self.get_tensor(self._count)[index] = value
 
 
-class MemRange(NamedTuple):
+@dataclass(frozen=True)
+class MemRange:
     """`MemRange[dtype, count]` is an array."""
 
     dtype: type[Numeric]
     size: int
 
-    def __class_getitem__(cls, parameters: tuple[Any, Any]) -> "MemRange":  # type: ignore[override]
+    def __class_getitem__(cls, parameters: tuple[Any, Any]) -> "MemRange":
         dtype, count = parameters
         return cls(dtype, operator.index(count))
 
 
-class Align(NamedTuple):
+@dataclass(frozen=True)
+class Align:
     """`Align[member, bytes]` raises the alignment of a member."""
 
     dtype: Any
     align: int
 
-    def __class_getitem__(cls, parameters: tuple[Any, Any]) -> "Align":  # type: ignore[override]
+    def __class_getitem__(cls, parameters: tuple[Any, Any]) -> "Align":
         return cls(*parameters)
 
 
@@ -74,7 +77,7 @@ def storage_of(member: Any) -> object:
     if isinstance(member, Align):
         return apply_raw("aligned_to", storage_of(member.dtype), member.align)
     if isinstance(member, MemRange):
-        return apply_raw("array_of", *member)
+        return apply_raw("array_of", member.dtype, member.size)
     if _is_scalar(member):
         return member
     if isinstance(member, type) and issubclass(member, Struct):
