@@ -33,7 +33,9 @@ def main() -> None:
     measure("Python's add 8192x8192 f16", "add", [a, b, c], a + b)
     # Small integers, so that every sum is exact.
     a, b, d = torch.randint(-2, 3, (3, 4096, 4096), device="cuda").half()
-    measure("Python's mma.sync GEMM 4096^3 f16", "gemm", [a, b, d], (a.float() @ b.float().T).half())
+    measure(
+        "Python's mma.sync GEMM 4096^3 f16", "mma_gemm", [a, b, d], (a.float() @ b.float().T).half()
+    )
 
 
 if __name__ == "__main__":

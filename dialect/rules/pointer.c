@@ -4,6 +4,7 @@
 #include "dialect/rules.h"
 #include "dialect/rules/cast.h"
 #include "dialect/rules/tensor.h"
+#include "dialect/rules/unrolling.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -20,8 +21,10 @@ static void warn_of_local_memory(Builder *b) {
   if (cute_map_get(&b->known, KEY(text, b->location.ptr)))
     return;
   cute_map_set(b->g->arena, &b->known, KEY(text, b->location.ptr), text);
-  cute_diagnose(b->location, SEVERITY_WARNING, text,
-                "cute.static_for gives indices that are known at compile time");
+  cute_diagnose(
+      b->location, SEVERITY_WARNING, text,
+      "cute.static_for gives indices that are known at compile time, and so does Python's "
+      "range_constexpr");
 }
 
 const Value *cute_pointer_add(Call *call, const Value *pointer, Int offset) {
@@ -42,7 +45,8 @@ const Value *cute_pointer_add(Call *call, const Value *pointer, Int offset) {
     moved.tuple = cute_tuple_leaf(g, cute_int_add(g, pointer->tuple->leaf, bytes));
     return cute_value(g, moved);
   }
-  if (b && b->in_kernel && pointer->space == SPACE_RMEM && !cute_int_is_static(offset))
+  if (b && b->in_kernel && pointer->space == SPACE_RMEM && !cute_int_is_static(offset) &&
+      !cute_unroll_for_index(b, offset))
     warn_of_local_memory(b);
   if (b)
     moved.handle = cute_build_offset(b, cute_ssa(pointer->handle),

@@ -217,7 +217,7 @@ def test_inline_ptx_follows_its_constraints():
 
 
 def test_the_examples(rng):
-    add, gemm = (runpy.run_path(ROOT / f"examples/traced/{n}.py")[n] for n in ("add", "gemm"))
+    add, gemm = (runpy.run_path(ROOT / f"examples/traced/{n}.py")[n] for n in ("add", "mma_gemm"))
     a, b, c = rng.normal(size=(3, 3, 520)).astype(np.float32)
     call(add, a, b, c)
     np.testing.assert_array_equal(c, a + b)

@@ -104,7 +104,22 @@ def test_a_loaded_value_is_sliced_reduced_and_never_changes():
 
 MATH = {
     name: getattr(np, name)
-    for name in ["ceil", "cos", "exp", "exp2", "expm1", "floor", "log", "log10", "log1p", "log2", "sin", "sqrt", "tan", "tanh"]
+    for name in [
+        "ceil",
+        "cos",
+        "exp",
+        "exp2",
+        "expm1",
+        "floor",
+        "log",
+        "log10",
+        "log1p",
+        "log2",
+        "sin",
+        "sqrt",
+        "tan",
+        "tanh",
+    ]
 } | {"asin": np.arcsin, "acos": np.arccos, "atan": np.arctan, "rsqrt": lambda x: x**-0.5}
 
 

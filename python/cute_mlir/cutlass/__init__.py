@@ -33,8 +33,9 @@ from ..tracing.numeric import (
 )
 from . import cute
 from ._lazy import modules_on_demand
+from .cutlass_dsl import dsl_user_op
 from .dtypes import Float6E2M3FN, Float6E3M2FN, Float8E8M0FNU, TFloat32, dtype
 
 __getattr__ = modules_on_demand(
-    __name__, "cuda", "cutlass_dsl", "operators", "pipeline", "runtime", "testing", "torch", "utils"
+    __name__, "cuda", "operators", "pipeline", "runtime", "testing", "torch", "utils"
 )

@@ -1,5 +1,6 @@
 """Copy atoms, tiled copies, and `copy`."""
 
+from collections.abc import Callable
 from typing import Any, Protocol
 
 from ...tracing import DSLRuntimeError, Numeric, Value, Wrapper, apply, apply_raw, register
@@ -12,7 +13,9 @@ from .tuples import as_coord, size
 
 
 class CopyOp(Protocol):
-    def make_atom(self, dtype: type[Numeric], **options: Any) -> Value: ...
+    @property
+    def make_atom(self) -> Callable[..., Value]:
+        """Takes the element type, and the options of `make_copy_atom`."""
 
 
 class Atom(Wrapper):

@@ -18,7 +18,9 @@ class LayoutEnum(enum.Enum):
     def from_tensor(tensor: Any) -> "LayoutEnum":
         mode = tensor.leading_dim
         if mode is None:  # the contiguous mode has one element
-            mode = next((m for m in (1, 0) if m < rank(tensor) and is_major(m, tensor.stride)), None)
+            mode = next(
+                (m for m in (1, 0) if m < rank(tensor) and is_major(m, tensor.stride)), None
+            )
         mode = mode[0] if isinstance(mode, tuple) else mode
         if mode not in (0, 1):
             raise DSLRuntimeError(f"neither mode 0 nor mode 1 of {tensor} has a static stride of 1")

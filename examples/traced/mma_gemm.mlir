@@ -1,6 +1,6 @@
 // d = a * b.T in f16 with sums in f32, for row-major (M,K), (N,K) and (M,N) of whole tiles.
 //
-// gemm.py is the same kernel, and says how it works.
+// mma_gemm.py is the same kernel, and says how it works.
 
 // The way of a block's rows of A or B from global memory to a thread's registers.
 cute.func private @operand(%whole, %row, %loads, %registers) {
@@ -68,7 +68,7 @@ cute.kernel @gemm_kernel(%mma, %ma, %mb, %md) {
   cute.copy(convert(%sums, f16), partition_c(%mma, %tile, thread_idx()))
 }
 
-cute.func @gemm(%a, %b, %d) {
+cute.func @mma_gemm(%a, %b, %d) {
   %m, %k = cute.get_leaves(get_shape(%a))
   %n = cute.size<[0]>(%b)
   cute.assert(and(eq(get_shape(%b), (%n, %k)), eq(get_shape(%d), (%m, %n))))

@@ -2,7 +2,7 @@
 
 A block computes one tile of d. cp.async keeps all stages but one on their way to shared memory.
 Each warp takes its operands from there by ldmatrix, one slice of 16 along K ahead of the mma.sync
-that uses them. gemm.mlir is the same kernel.
+that uses them. mma_gemm.mlir is the same kernel.
 """
 
 from cute_mlir import cutlass
@@ -85,7 +85,7 @@ def gemm_kernel(mma: cute.TiledMma, ma: cute.Tensor, mb: cute.Tensor, md: cute.T
 
 
 @cute.jit
-def gemm(a: cute.Tensor, b: cute.Tensor, d: cute.Tensor) -> None:
+def mma_gemm(a: cute.Tensor, b: cute.Tensor, d: cute.Tensor) -> None:
     (m, k), (n, _) = a.shape, b.shape
     assert b.shape == (n, k) and d.shape == (m, n)
     assert m % TILE == 0 and n % TILE == 0 and k % DEPTH == 0 and k >= STAGES * DEPTH
@@ -99,6 +99,6 @@ if __name__ == "__main__":
 
     a, b = np.random.default_rng(0).integers(-2, 3, (2, 128, 256)).astype(np.float16)
     d = np.empty((128, 128), np.float16)
-    gemm(*(cute.runtime.from_dlpack(x, assumed_align=16) for x in (a, b, d)))
+    mma_gemm(*(cute.runtime.from_dlpack(x, assumed_align=16) for x in (a, b, d)))
     np.testing.assert_array_equal(d, a @ b.T)
     print("PASS")
