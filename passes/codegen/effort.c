@@ -91,7 +91,7 @@ static void keep_in_memory(Unit *unit, LLVMValueRef fragment, LLVMValueRef *sink
 // For each element that several blocks write, SROA visits all later blocks to place its phis. The
 // first fragments get those visits, and the rest stay in memory, as far as a thread has room.
 static void bound_promotion(Unit *unit, LLVMValueRef function) {
-  enum { MOST_VISITS = 4000000, MOST_BYTES_IN_MEMORY = 256 << 10 };
+  enum { MOST_VISITS = 1000000, MOST_BYTES_IN_MEMORY = 256 << 10 };
   uint64_t blocks = LLVMCountBasicBlocks(function), visits = 0, in_memory = 0;
   if (blocks <= MOST_BLOCKS)
     return;
