@@ -138,6 +138,41 @@ def test_math_takes_numbers_and_vectors(fastmath):
     np.testing.assert_allclose(out, expected, rtol=1e-3 if fastmath else 1e-6)
 
 
+class Window:
+    """It passes its parts through the protocol of the CuTe DSL."""
+
+    def __init__(self, start, count, step):
+        self.parts, self.step = (start, count), step
+
+    def __c_pointers__(self):
+        return [pointer for part in self.parts for pointer in part.__c_pointers__()]
+
+    def __extract_mlir_values__(self):
+        return cutlass.extract_mlir_values([self.parts, self.step])
+
+    def __new_from_mlir_values__(self, values):
+        return Window(*cutlass.new_from_mlir_values(self.parts, values), self.step)
+
+
+def test_a_class_of_the_users_holds_a_pointer():
+    @cute.jit
+    def mark(window):
+        start, count = window.parts
+        cute.testing.assert_(cutlass.and_(count > 0, cutlass.not_(count > 3)), "count {unfit}")
+        tensor = cute.make_tensor(start, cute.make_layout(count, stride=window.step))
+        tensor.fill(cutlass.select_(cutlass.or_(count == 1, count == 2), 5, 7))
+
+    x = np.zeros(6, np.int32)
+    start = cute.runtime.make_ptr(Int32, x.ctypes.data)
+    assert isinstance(start, cute.Pointer)
+    function = cute.compile(mark, Window(start, Int32(1), 2), options="--device cpu")
+    for count in (3, 2):
+        function(Window(start, Int32(count), 2))
+    assert x.tolist() == [5, 0, 5, 0, 7, 0]
+    with pytest.raises(RuntimeError, match=r"count \{unfit}"):
+        function(Window(start, Int32(4), 2))
+
+
 PRINTED = """\
 tensor<ptr<f32, generic> o (2,2,2):(4,2,1)> ?
 7 -1.500000 1 (2,(7,_)) (7,2):(1,7) 007|100%

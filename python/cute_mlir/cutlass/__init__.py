@@ -33,7 +33,16 @@ from ..tracing.numeric import (
 )
 from . import cute
 from ._lazy import modules_on_demand
-from .cutlass_dsl import dsl_user_op
+from .cutlass_dsl import (
+    and_,
+    dsl_user_op,
+    dynamic_expr,
+    extract_mlir_values,
+    new_from_mlir_values,
+    not_,
+    or_,
+    select_,
+)
 from .dtypes import Float6E2M3FN, Float6E3M2FN, Float8E8M0FNU, TFloat32, dtype
 
 __getattr__ = modules_on_demand(

@@ -1,12 +1,12 @@
 """The arguments of host functions: real tensors and pointers, and fakes to compile for."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any, TypeVar, cast
 
-from .. import tensors
+from .. import _native, tensors
 from ..elements import AddressSpace, element_type
 from ..tensors import SymInt, sym_int32, sym_int64
-from ..tracing import Numeric, numeric_type
+from ..tracing import Numeric, Value, numeric_type, wrap
 from ..tracing.arguments import Stream
 
 __all__ = [
@@ -27,7 +27,24 @@ __all__ = [
 T = TypeVar("T")
 
 
-class Pointer(tensors.Pointer):
+class _Argument:
+    """The protocol through which a class of the user's passes a tensor or pointer that it holds."""
+
+    __slots__ = ()
+
+    def __c_pointers__(self) -> list[object]:
+        return [self]
+
+    __extract_mlir_values__ = __c_pointers__
+
+    def __get_mlir_types__(self) -> list[str]:
+        return [_native.type_of(self)]
+
+    def __new_from_mlir_values__(self, values: Sequence[Any]) -> Any:
+        return wrap(values[0]) if isinstance(values[0], Value) else values[0]
+
+
+class Pointer(tensors.Pointer, _Argument):
     __slots__ = ()
 
     @property
@@ -40,7 +57,7 @@ class Pointer(tensors.Pointer):
         return f"Ptr<{self.data_ptr:#018x}@{self.memspace}>"
 
 
-class Tensor(tensors.Tensor):
+class Tensor(tensors.Tensor, _Argument):
     """A cute_mlir.Tensor whose element type is one of the numeric classes."""
 
     __slots__ = ()
