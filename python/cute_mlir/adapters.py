@@ -12,12 +12,12 @@ from collections.abc import Callable
 from typing import Annotated, Any, TypeAlias, TypeVar
 
 from . import _native
-from .devices import current_stream, flush_output
+from .devices import current_stream, flush_output, stream_handle
 from .dlpack import exchange_api, export
 from .elements import ElementType, Scalar, element_type
 from .tensors import Tensor, from_dlpack, is_torch_fake, make_fake_tensor, sym_int64
 
-# The extension uses current_stream, export, find_route, flush_output and routes.
+# The extension uses current_stream, export, find_route, flush_output, routes and stream_handle.
 __all__ = [
     "Constexpr",
     "current_stream",
@@ -26,6 +26,7 @@ __all__ = [
     "flush_output",
     "register_adapter",
     "routes",
+    "stream_handle",
 ]
 
 T = TypeVar("T")

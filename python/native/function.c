@@ -8,6 +8,7 @@ typedef struct FunctionObject {
   bool simulated, launches_on_gpu;
   int run_time_count; // of its parameters
   int schedules, seed;
+  PyObject *roles; // NULL, or what _set_roles was given
 } FunctionObject;
 
 static void destroy(PyObject *self) {
@@ -16,6 +17,7 @@ static void destroy(PyObject *self) {
   cute_function_destroy(((FunctionObject *)self)->function);
   cute_program_destroy(((FunctionObject *)self)->program);
   PyEval_RestoreThread(thread);
+  Py_XDECREF(((FunctionObject *)self)->roles);
   ((freefunc)PyType_GetSlot(type, Py_tp_free))(self);
   Py_DECREF(type);
 }
@@ -186,9 +188,50 @@ static PyObject *run_method(PyObject *self, PyObject *arguments) {
   return run_with(self, values, device, stream);
 }
 
+static bool fits_roles(PyObject *roles, PyObject *values) {
+  if (roles == Py_None || PyBytes_Size(roles) != PyTuple_Size(values))
+    return false;
+  const char *letters = PyBytes_AsString(roles);
+  for (int i = 0; letters[i]; i++)
+    if (letters[i] == 'n' && PyTuple_GetItem(values, i) != Py_None)
+      return false;
+  return true;
+}
+
+static PyObject *run_by_roles(PyObject *self, PyObject *arguments) {
+  const FunctionObject *function = (FunctionObject *)self;
+  const char *letters = PyBytes_AsString(function->roles);
+  PyObject *values = PyTuple_New(function->run_time_count), *stream = Py_None;
+  for (int i = 0, count = 0; values && letters[i]; i++) {
+    PyObject *item = PyTuple_GetItem(arguments, i);
+    if (letters[i] == 's')
+      stream = item;
+    else if (letters[i] == 'v' && PyTuple_SetItem(values, count++, Py_NewRef(item)) < 0)
+      Py_CLEAR(values);
+  }
+  if (!values)
+    return NULL;
+  stream = stream == Py_None ? Py_NewRef(stream) : cute_python_help("stream_handle", stream);
+  PyObject *result = stream ? run_with(self, values, CUTE_DEVICE_AUTO, stream) : NULL;
+  Py_XDECREF(stream);
+  Py_DECREF(values);
+  return result;
+}
+
+static PyObject *set_roles(PyObject *self, PyObject *roles) {
+  if (roles != Py_None && !PyBytes_AsString(roles))
+    return NULL;
+  Py_XDECREF(((FunctionObject *)self)->roles);
+  ((FunctionObject *)self)->roles = Py_NewRef(roles);
+  return Py_NewRef(Py_None);
+}
+
 static PyObject *call(PyObject *self, PyObject *values, PyObject *keywords) {
-  if ((!keywords || PyDict_Size(keywords) == 0) &&
-      PyTuple_Size(values) == ((FunctionObject *)self)->run_time_count)
+  const FunctionObject *function = (FunctionObject *)self;
+  bool is_plain = !keywords || PyDict_Size(keywords) == 0;
+  if (is_plain && function->roles && fits_roles(function->roles, values))
+    return run_by_roles(self, values);
+  if (is_plain && !function->roles && PyTuple_Size(values) == function->run_time_count)
     return run_with(self, values, CUTE_DEVICE_AUTO, Py_None);
   PyObject *method = PyObject_GetAttrString(self, "_call");
   PyObject *result = method ? PyObject_Call(method, values, keywords) : NULL;
@@ -275,6 +318,7 @@ static PyMethodDef methods[] = {
     {"_load", load, METH_O | METH_CLASS, NULL},
     {"_run", run_method, METH_VARARGS, NULL},
     {"_set_schedules", set_schedules, METH_VARARGS, NULL},
+    {"_set_roles", set_roles, METH_O, NULL},
     {"_facts", facts, METH_NOARGS, NULL},
     {"_code", code, METH_NOARGS, NULL},
     {"_tvm_ffi_parts", tvm_ffi_parts, METH_NOARGS, NULL},

@@ -11,6 +11,7 @@ from typing import Any, Generic, NamedTuple, TypeVar, get_origin
 
 from .. import _native, adapters
 from ..elements import Scalar, element_type
+from ..tensors import SymInt
 from . import numeric
 from .errors import DSLRuntimeError
 from .numeric import Numeric, as_numeric
@@ -70,7 +71,11 @@ def typed_number(item: Any, annotation: Any, name: str) -> Numeric:
     kind = declared_type(annotation) or (numeric.Float32 if annotation is float else None)
     typed = kind(item) if kind else as_numeric(item)
     given = item.value if isinstance(item, Numeric) else item
-    if typed.is_integer and typed.is_constant and typed.value != given:
+    if (
+        typed.is_integer
+        and typed.is_constant
+        and (typed.value != given or isinstance(given, float))
+    ):
         raise DSLRuntimeError(f"argument '{name}' is {item!r}, which is no {kind}")
     return typed
 
@@ -79,7 +84,7 @@ class Form(NamedTuple):
     """What is static of an argument."""
 
     role: str  # "constant", "leaf", "stream", "sequence", "record" or "protocol"
-    detail: Any = None  # a constant; a number's type; else the class
+    detail: Any = None  # a constant; a number's type; a class; for a protocol, a unique object
     parts: tuple[tuple[Any, "Form"], ...] = ()  # by index or name
 
 
@@ -97,7 +102,7 @@ def register_jit_arg_adapter(kind: type) -> Callable[[T], T]:
     return decorate
 
 
-def _adapted(item: Any) -> Any:
+def adapted(item: Any) -> Any:
     for base in type(item).__mro__ if _adapters else ():
         if base in _adapters:
             return _adapters[base](item)
@@ -113,24 +118,58 @@ def _scalar(number: Numeric) -> Scalar:
 adapters.register_adapter(Numeric, _scalar)
 
 
-def _fields(item: Any) -> dict[str, Any] | None:
-    """The names and annotations of a record."""
+def parts_of(item: Any) -> dict[Any, Any] | None:
+    """Of an argument that has any, by index or name."""
+    if hasattr(item, "__c_pointers__"):
+        return dict(enumerate(item.__c_pointers__()))
     if isinstance(item, tuple) and hasattr(item, "_fields"):
-        annotations = getattr(type(item), "__annotations__", {})
-        return {name: annotations.get(name) for name in item._fields}
+        return dict(zip(item._fields, item, strict=True))
     if dataclasses.is_dataclass(item):
-        return {field.name: field.type for field in dataclasses.fields(item)}
-    return None
+        fields = {field.name: getattr(item, field.name) for field in dataclasses.fields(item)}
+        return fields | getattr(item, "__dict__", {})
+    if isinstance(item, tuple | list):
+        return dict(enumerate(item))
+    return item if type(item) is dict else None
+
+
+def _annotations(item: Any) -> dict[str, Any]:
+    """Of a record's fields. In a dataclass, one of Python's own numbers is fixed."""
+    if not dataclasses.is_dataclass(item):
+        return getattr(type(item), "__annotations__", {}) if hasattr(item, "_fields") else {}
+    fields = {field.name: field.type for field in dataclasses.fields(item)}
+    return {
+        name: Constexpr
+        if type(value) in (int, float, bool) and not declared_type(fields.get(name))
+        else fields.get(name)
+        for name, value in (parts_of(item) or {}).items()
+    }
+
+
+def _require_kind(item: object, annotation: Any, name: str) -> None:
+    """Checks the annotations that name a tensor, a pointer or a numeric type."""
+    is_number = isinstance(item, int | float | Numeric | SymInt | Scalar)
+    wanted = (
+        annotation.rpartition(".")[2]
+        if isinstance(annotation, str)
+        else getattr(annotation, "__name__", "")
+    )
+    if (
+        is_number
+        if wanted in ("Tensor", "Pointer")
+        else declared_type(annotation) and not is_number
+    ):
+        raise DSLRuntimeError(f"argument '{name}' must be a {wanted}, not a {type(item).__name__}")
 
 
 def split(item: Any, annotation: Any, name: str, leaves: list[Any]) -> Form:
     """Appends the argument's run-time parts, streams among them, to `leaves`."""
-    kind = type(item)
-    if item is None or isinstance(item, type | str | Wrapper) or is_constexpr(annotation):
+    if item is None or isinstance(item, type | Wrapper) or is_constexpr(annotation):
         return Form("constant", item)
-    item = _adapted(item)
+    item = adapted(item)
+    kind = type(item)
     if kind.__module__ == "numpy" and not hasattr(kind, "__dlpack__") and hasattr(item, "item"):
         item = numeric.numeric_type(element_type(item.dtype).mlir_type)(item)
+    _require_kind(item, annotation, name)
     if kind in (int, float, bool) or isinstance(item, Numeric):
         number = typed_number(item, annotation, name)
         leaves.append(_scalar(number))
@@ -141,23 +180,18 @@ def split(item: Any, annotation: Any, name: str, leaves: list[Any]) -> Form:
     if is_stream(item):
         leaves.append(item)
         return _STREAM
+    if (parts := parts_of(item)) is None:
+        return Form("constant", item)
+    annotations = _annotations(item)
+    forms = tuple(
+        (k, split(p, annotations.get(k), f"{name}.{k}", leaves)) for k, p in parts.items()
+    )
     if hasattr(item, "__c_pointers__"):
-        pointers = enumerate(item.__c_pointers__())
-        return Form("protocol", type(item), _split_all(pointers, {}, name, leaves))
-    if (fields := _fields(item)) is not None:
-        named = ((field, getattr(item, field)) for field in fields)
-        return Form("record", kind, _split_all(named, fields, name, leaves))
-    if kind in (tuple, list, dict):
-        items = item.items() if kind is dict else enumerate(item)
-        return Form("sequence", kind, _split_all(items, {}, name, leaves))
-    return Form("constant", item)
-
-
-def _split_all(
-    items: Any, annotations: dict[str, Any], name: str, leaves: list[Any]
-) -> tuple[tuple[Any, Form], ...]:
-    return tuple(
-        (key, split(item, annotations.get(key), f"{name}.{key}", leaves)) for key, item in items
+        return Form("protocol", object(), forms)
+    return Form(
+        "record" if dataclasses.is_dataclass(item) or hasattr(item, "_fields") else "sequence",
+        kind,
+        forms,
     )
 
 
@@ -175,6 +209,11 @@ def _field_name(key: object) -> str:
     return key if isinstance(key, str) and key.isidentifier() else f"_{key}"
 
 
+def outline(form: Form) -> object:
+    """The form without its details."""
+    return form.role, *((key, outline(part)) for key, part in form.parts)
+
+
 def has_leaves(form: Form) -> bool:
     return form.role == "leaf" or any(has_leaves(part) for _, part in form.parts)
 
@@ -188,13 +227,11 @@ def rebuild(form: Form, item: Any, value: Value | None, streams: list[Stream]) -
         return streams[-1]
     if form.role == "leaf":
         return value and wrap(value)
-    item = _adapted(item)
-    source = item.__c_pointers__() if form.role == "protocol" else item
-    parts = {}
+    item = adapted(item)
+    parts = dict(parts_of(item) or {})
     for key, part in form.parts:
         field = apply_raw("at", value, _field_name(key)) if has_leaves(part) else None
-        old = getattr(source, key) if form.role == "record" else source[key]
-        parts[key] = rebuild(part, old, field, streams)
+        parts[key] = rebuild(part, parts[key], field, streams)
     if form.role == "protocol":
         return item.__new_from_mlir_values__([unwrap(part) for part in parts.values()])
     if isinstance(item, tuple | list):

@@ -1,10 +1,10 @@
-"""Traces a host function, and compiles it into a Function."""
+"""Compiles a traced host function into a Function, and calls it with Python's arguments."""
 
 import ctypes
+import inspect
 import os
-from collections.abc import Callable
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NoReturn
 
 from .. import devices, tvm
 from ..elements import AddressSpace
@@ -12,101 +12,9 @@ from ..functions import Function, TvmFfiFunction, _Request
 from ..tensors import make_ptr
 from . import arguments
 from .arguments import Form, Stream
-from .decorated import Decorated
-from .errors import DSLRuntimeError, entry_points
-from .numeric import Numeric
-from .operations import Wrapper, number_of
+from .entry import Argument, Result, Traced, map_results
 from .options import Options
-from .trace import Trace, thread
-
-
-class Argument(NamedTuple):
-    """An argument of a host function, split."""
-
-    name: str
-    annotation: Any
-    item: Any
-    form: Form
-    leaves: list[Any]
-
-
-def split_argument(name: str, annotation: Any, item: object) -> Argument:
-    leaves: list[Any] = []
-    return Argument(name, annotation, item, arguments.split(item, annotation, name, leaves), leaves)
-
-
-class Traced(NamedTuple):
-    """What a trace leaves."""
-
-    source: str
-    natives: dict[str, object]  # the entry's arguments
-    returned: Any  # with a Result for each run-time number
-    stream: int | None  # of the launches: which of the arguments' streams, if any
-    fixed_stream: int | None  # or else the handle that they name
-
-
-class Result(NamedTuple):
-    kind: type[Numeric]
-
-
-def _map_results(item: Any, change: Callable[[Any], Any]) -> Any:
-    if type(item) in (tuple, list):
-        return type(item)(_map_results(part, change) for part in item)
-    if type(item) is dict:
-        return {key: _map_results(part, change) for key, part in item.items()}
-    if isinstance(item, tuple) and not isinstance(item, Result):
-        return type(item)(*(_map_results(part, change) for part in item))
-    return change(item)
-
-
-def trace_entry(
-    function: Decorated,
-    run: Callable[[list[Any]], Any],
-    given: list[Argument],
-    options: Options,
-) -> Traced:
-    """`run` calls the function with what stands for each argument."""
-    nested = {a.name: arguments.nest(a.form, iter(a.leaves), []) for a in given}
-    natives = {name: native for name, native in nested.items() if native is not None}
-    code = function.function.__code__
-    outer, trace = thread.trace, Trace(options.settings)
-    thread.trace = trace
-    try:
-        trace.locate_definition(code)
-        numbers = trace.call(trace.builder.begin_function, function.symbol, natives)
-        region = trace.open_region("the function")
-        values = dict(zip(natives, map(trace.value, numbers), strict=True))
-        streams: list[Stream] = []
-        returned = run(
-            [arguments.rebuild(a.form, a.item, values.get(a.name), streams) for a in given]
-        )
-        trace.require_innermost(region)
-        for check in reversed(trace.checks):
-            check()
-        results: list[int] = []
-        returned = _map_results(returned, lambda item: _result(trace, item, results))
-        trace.locate_definition(code)
-        trace.call(trace.builder.end_function, tuple(results))
-        used = trace.notes.get(Stream)
-        index = streams.index(used) if used in streams else None
-        handle = used if isinstance(used, int) else None
-        return Traced(trace.builder.print(), natives, returned, index, handle)
-    finally:
-        thread.trace = outer
-        trace.release()
-
-
-entry_points.add(trace_entry.__code__)
-
-
-def _result(trace: Trace, item: Any, results: list[int]) -> object:
-    if isinstance(item, Numeric) and not item.is_constant:
-        results.append(number_of(trace, item.ir_value()))
-        return Result(type(item))
-    if isinstance(item, Wrapper) and not item.type.is_static:
-        raise DSLRuntimeError(f"a host function can return numbers, but not a run-time {item.type}")
-    return item.value if isinstance(item, Numeric) else item
-
+from .reuse import constant_key
 
 _C_TYPES: dict[str, Any] = {
     "i1": ctypes.c_bool,
@@ -115,6 +23,49 @@ _C_TYPES: dict[str, Any] = {
     **{f"i{n}": getattr(ctypes, f"c_int{n}") for n in (8, 16, 32, 64)},
     **{f"ui{n}": getattr(ctypes, f"c_uint{n}") for n in (8, 16, 32, 64)},
 }
+
+
+def _gather(form: Form, item: Any, name: str, leaves: list[Any]) -> None:
+    """Appends the run-time parts of a call's argument. The rest must be as it was compiled."""
+    if form.role in ("leaf", "stream"):
+        leaves.append(item if form.role == "stream" else arguments.adapted(item))
+    elif form.role == "constant":
+        if constant_key(item) != constant_key(form.detail) and (item == form.detail) is not True:
+            raise ValueError(f"argument '{name}' was compiled as {form.detail!r}, but is {item!r}")
+    else:
+        parts = arguments.parts_of(arguments.adapted(item))
+        if form.role == "record" and type(item) in (tuple, list) and len(item) == len(form.parts):
+            parts = {key: part for (key, _), part in zip(form.parts, item, strict=True)}
+        if parts is None or parts.keys() != dict(form.parts).keys():
+            raise ValueError(f"argument '{name}' does not have the parts that it was compiled with")
+        for key, part in form.parts:
+            # TVM-FFI's callers pass None for what is fixed.
+            if part.role != "constant" or parts[key] is not None:
+                _gather(part, parts[key], f"{name}.{key}", leaves)
+
+
+def is_passed(argument: Argument) -> bool:
+    """Calls pass what is not fixed, and None."""
+    is_fixed = argument.form.role == "constant" and argument.form.detail is not None
+    return not is_fixed and not arguments.is_constexpr(argument.annotation)
+
+
+def roles_of(traced: Traced, given: list[Argument]) -> bytes | None:
+    """For Function._set_roles, if the extension can take a call's arguments as they are."""
+    roles, streams = "", 0
+    for argument in filter(is_passed, given):
+        role = argument.form.role
+        if role == "stream":
+            is_implicit = isinstance(argument.item, Stream) and argument.item.is_implicit
+            roles += "" if is_implicit else "s" if streams == traced.stream else "i"
+            streams += 1
+        elif role == "constant" or (
+            role == "leaf" and arguments.adapted(argument.item) is argument.item
+        ):
+            roles += "n" if role == "constant" else "v"
+        else:
+            return None
+    return roles.encode() if traced.returned is None and traced.fixed_stream is None else None
 
 
 class TracedFunction(Function):
@@ -126,61 +77,111 @@ class TracedFunction(Function):
 
     @classmethod
     def create(cls, traced: Traced, given: list[Argument], options: Options) -> "TracedFunction":
-        if options.calls.through_tvm_ffi:
+        calls = options.calls
+        if calls.through_tvm_ffi:
             tvm.require_module()
         request = _Request(b"", traced.source, None, (), traced.natives, options.settings)
-        function = (_TvmFfiTraced if options.calls.through_tvm_ffi else cls)._from_request(request)
-        if options.calls.schedules or options.calls.seed:
-            function._set_schedules(options.calls.schedules, options.calls.seed)
-        function.mlir, function._defaults = traced.source, ()
-        function._traced = traced._replace(natives={})
+        function = (_TvmFfiTraced if calls.through_tvm_ffi else cls)._from_request(request)
+        if calls.schedules or calls.seed:
+            function._set_schedules(calls.schedules, calls.seed)
+        function._set_roles(None if calls.through_tvm_ffi else roles_of(traced, given))
+        function.mlir, function._traced = traced.source, traced._replace(natives={})
         function._given = [
-            a._replace(item=None, leaves=[]) for a in given if not getattr(a.item, "is_implicit", 0)
+            a._replace(item=a.item if isinstance(a.item, Stream) else None, leaves=[])
+            for a in given
         ]
         for suffix in options.keep:
             path = Path(os.environ.get("CUTE_DSL_DUMP_DIR", "."), f"{function.entry}.{suffix}")
             path.write_bytes(function.ptx.encode() if suffix == "ptx" else function.cubin or b"")
         return function
 
-    def __call__(self, /, *args: object, **named: object) -> Any:
-        wanted = [a for a in self._given if not arguments.is_constexpr(a.annotation)]
-        passed = [a for a in wanted if a.form.role != "constant"]
-        for choice in (wanted, passed, self._given):
-            names = [a.name for a in choice if a.name not in named]
-            if len(names) == len(args):
-                break
-        else:
-            listed = ", ".join(a.name for a in wanted)
-            raise TypeError(f"'{self.entry}' takes ({listed}), but got {len(args)} arguments")
-        items = dict(zip(names, args, strict=True)) | named
-        given = [
-            split_argument(a.name, a.annotation, items[a.name]) for a in passed if a.name in items
-        ]
-        return self.run(given)
+    __ptx__ = Function.ptx
+    __cubin__ = Function.cubin
 
-    def run(self, given: list[Argument]) -> Any:
+    @property
+    def __mlir__(self) -> str:
+        return self.mlir
+
+    def export_to_c(self, *args: object, **named: object) -> NoReturn:
+        raise NotImplementedError(
+            "export_to_c is not supported; give the function's `mlir` to `cute-compile --emit lib`"
+        )
+
+    def _call(self, /, *args: object, **named: object) -> Any:
+        """The arguments that are fixed may be given again, as they were compiled."""
+        names = {a.name for a in self._given}
+        device, stream = (None if n in names else named.pop(n, None) for n in ("device", "stream"))
+        if unknown := named.keys() - names:
+            raise TypeError(f"'{self.entry}' has no parameter '{min(unknown)}'")
+        visible = [
+            a
+            for a in self._given
+            if a.name not in ("self", "cls") and not getattr(a.item, "is_implicit", False)
+        ]
+        failures = []
+        for choice in (
+            filter(is_passed, visible),
+            (a for a in visible if not arguments.is_constexpr(a.annotation)),
+            (a for a in visible if a.form.role != "constant"),
+            visible,
+        ):
+            try:
+                leaves = self._leaves([a.name for a in choice], args, named)
+            except (TypeError, ValueError) as failure:
+                failures.append(failure)
+            else:
+                return self.run(leaves, self._traced.returned, device, stream)
+        raise next((f for f in failures if isinstance(f, ValueError)), failures[0])
+
+    def _leaves(
+        self, names: list[str], args: tuple[object, ...], named: dict[str, object]
+    ) -> list[list[Any]]:
+        if len(args) > len(names) or not named.keys().isdisjoint(names[: len(args)]):
+            raise TypeError(f"'{self.entry}' takes ({', '.join(names)}), not {len(args)} arguments")
+        items = dict(zip(names, args, strict=False)) | named
+        leaves: list[list[Any]] = []
+        for a in self._given:
+            leaves.append([])
+            if a.name in items:
+                _gather(a.form, items[a.name], a.name, leaves[-1])
+            elif a.form.role == "stream" and a.item and a.item.is_implicit:
+                leaves[-1].append(None)
+            elif a.form.role != "constant" and a.default is inspect.Parameter.empty:
+                raise TypeError(f"'{self.entry}' needs the argument '{a.name}'")
+            elif a.form.role != "constant":
+                _gather(a.form, a.default, a.name, leaves[-1])
+        return leaves
+
+    def run(
+        self, leaves: list[list[Any]], returned: Any, device: object = None, stream: object = None
+    ) -> Any:
+        """Takes the leaves of each argument, and gives `returned` with its run-time numbers."""
         streams: list[Any] = []
-        nested = (arguments.nest(a.form, iter(a.leaves), streams) for a in given)
+        pairs = zip(self._given, leaves, strict=True)
+        nested = [arguments.nest(a.form, iter(its_leaves), streams) for a, its_leaves in pairs]
         natives = [native for native in nested if native is not None]
-        stream = self._traced.fixed_stream
-        if self._traced.stream is not None and streams:
-            stream = devices.stream_handle(streams[self._traced.stream])
+        if stream is None:
+            which = self._traced.stream
+            stream = self._traced.fixed_stream if which is None else streams[which]
         places = []
 
-        def reserve(item: Any) -> Any:
-            if not isinstance(item, Result):
-                return item
-            places.append((_C_TYPES[item.kind.mlir_type] * 1)())
-            natives.append(make_ptr(item.kind, places[-1], AddressSpace.generic))
-            return item
+        def reserve(item: Any) -> None:
+            if isinstance(item, Result):
+                places.append((_C_TYPES[item.stored.mlir_type] * 1)())
+                natives.append(make_ptr(item.stored, places[-1], AddressSpace.generic))
 
-        _map_results(self._traced.returned, reserve)
-        self._launch(tuple(natives), devices.AUTO, stream)
+        map_results(returned, reserve)
+        if device is None:
+            self._launch(
+                tuple(natives),
+                devices.AUTO,
+                None if stream is None else devices.stream_handle(stream),
+            )
+        else:
+            Function._call(self, *natives, device=device, stream=stream)
         values = iter(places)
-        return _map_results(
-            self._traced.returned, lambda i: next(values)[0] if isinstance(i, Result) else i
-        )
+        return map_results(returned, lambda i: next(values)[0] if isinstance(i, Result) else i)
 
 
 class _TvmFfiTraced(TracedFunction, TvmFfiFunction):
-    pass
+    __call__ = TracedFunction._call

@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import operator
 import re
 from collections.abc import Callable, Iterable
 from types import CodeType, FunctionType, MethodType
@@ -14,6 +15,8 @@ from .trace import current
 
 
 class Decorated(Transparent):
+    takes_attributes = True
+
     def __init__(self, function: Callable[..., Any], preprocess: bool) -> None:
         if not isinstance(function, FunctionType):
             raise TypeError(f"only a Python function can be traced, not {function!r}")
@@ -21,6 +24,7 @@ class Decorated(Transparent):
         self.function, self._preprocess = function, preprocess
         self._source = (function.__code__, source.lines_of(function) if preprocess else [])
         self._rewritten: tuple[CodeType, FunctionType | None] | None = None
+        self._signature: tuple[tuple[object, ...], inspect.Signature] | None = None
         self._prefix = ""
 
     def __call__(self, /, *args: object, **named: object) -> Any:
@@ -50,9 +54,12 @@ class Decorated(Transparent):
             or "main"
         )
 
-    @functools.cached_property
     def signature(self) -> inspect.Signature:
-        return inspect.signature(self.function)
+        function = self.function
+        parts = (function.__code__, function.__defaults__, function.__kwdefaults__)
+        if not self._signature or not all(map(operator.is_, parts, self._signature[0])):
+            self._signature = (parts, inspect.signature(function))
+        return self._signature[1]
 
     def traceable(self) -> FunctionType:
         function = self.function

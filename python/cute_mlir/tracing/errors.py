@@ -70,6 +70,14 @@ class DSLRuntimeError(RuntimeError):
         super().__init__(message)
         self.places = call_chain() if places is None else list(places)
 
+    def place_at_definition(self, code: CodeType) -> None:
+        """For a failure before or after the function's body."""
+        if not any(place.function == code.co_name for place in self.places):
+            self.places.insert(
+                max(len(self.places) - 1, 0),
+                Place(code.co_filename, code.co_firstlineno, code.co_name),
+            )
+
     def __str__(self) -> str:
         calls = (f"\n  {'called from' if i else 'at'} {p}" for i, p in enumerate(self.places))
         return f"{self.args[0]}{''.join(calls)}"

@@ -136,6 +136,7 @@ class Namespace(Store):
     def __init__(self, owner: type | dict[str, Any], name: str) -> None:
         self.mapping = vars(owner) if isinstance(owner, type) else owner
         self.keys: list[str] = []
+        self.is_listed = False
         super().__init__(owner, name)
 
     def read(self) -> dict[Any, Any]:
@@ -171,8 +172,17 @@ class Opaque(Store):
 
 
 _ATOMS = {int, float, bool, complex, str, bytes, range, type(None), type(...), Value, Type}
+_MOST_FUNCTIONS = 1000  # past which the search has strayed into some library
 _OURS = __name__.partition(".")[0]
-_LIBRARIES = sys.stdlib_module_names | {"cuda", "jax", "numpy", "torch", "triton", "tvm_ffi"}
+_LIBRARIES = sys.stdlib_module_names | {
+    "cuda",
+    "jax",
+    "numpy",
+    "pytest",
+    "torch",
+    "triton",
+    "tvm_ffi",
+}
 # Their functions and classes read nothing but their arguments.
 _PURE = {"abc", "builtins", "collections", "contextlib", "copy", "dataclasses", "enum", "fractions"}
 _PURE |= {"functools", "itertools", "math", "numbers", "operator", "types", "typing"}
@@ -192,8 +202,8 @@ _WRAPPED = {  # what these call
 _DESCRIPTORS = (types.MemberDescriptorType, types.GetSetDescriptorType)
 
 
-def _package(module: str | None) -> str:
-    package = (module or "").partition(".")[0]
+def _package(module: object) -> str:
+    package = module.partition(".")[0] if isinstance(module, str) else ""
     return package[1:] if package[:1] == "_" and package[1:] in _LIBRARIES else package
 
 
@@ -204,7 +214,8 @@ def _mentions(code: CodeType) -> tuple[frozenset[str], frozenset[str], bool]:
     global_names, extension = set(), 0
     for opcode, argument in zip(code.co_code[::2], code.co_code[1::2], strict=True):
         if opcode in _GLOBAL_OPCODES:
-            global_names.add(code.co_names[(extension | argument) >> _GLOBAL_OPCODES[opcode]])
+            name = code.co_names[(extension | argument) >> _GLOBAL_OPCODES[opcode]]
+            global_names.update([name] * name.isidentifier())  # not pytest's own
         imports |= opcode == dis.opmap["IMPORT_NAME"]
         extension = (extension | argument) << 8 if opcode == dis.EXTENDED_ARG else 0
     for inner in code.co_consts:
@@ -212,6 +223,8 @@ def _mentions(code: CodeType) -> tuple[frozenset[str], frozenset[str], bool]:
             more, more_globals, inner_imports = _mentions(inner)
             names, global_names = names | more, global_names | more_globals
             imports |= inner_imports
+        elif isinstance(inner, str) and inner.isidentifier():  # perhaps for getattr
+            names.add(inner)
     return frozenset(names), frozenset(global_names), imports
 
 
@@ -223,6 +236,8 @@ _GLOBAL_OPCODES = {
 
 class Transparent:
     """One of our objects, of which the search sees only `reaches()`."""
+
+    takes_attributes = False  # of the user's, as a function does
 
     def reaches(self) -> Iterable[object]:
         return ()
@@ -288,13 +303,17 @@ class Reach:
 
     def _search(self, namespace: Namespace, names: Collection[str]) -> None:
         keys = namespace.mapping.keys()
-        if self._is_reflective and _package(namespace.mapping.get("__name__")) not in _KNOWN:
+        if self._is_reflective and namespace.is_listed:
             self._take(namespace, [key for key in keys if key[:2] != "__"])
             self.is_complete &= isinstance(namespace.owner, type)
         self._take(namespace, keys & names)
 
-    def _open(self, owner: Any, name: str) -> Namespace:
+    def _open(self, owner: Any, name: str, is_listed: bool = True) -> Namespace:
+        """Under reflection, code may read all that a listed namespace holds."""
         namespace = self._namespace(owner, name)
+        namespace.is_listed = (
+            is_listed and _package(namespace.mapping.get("__name__")) not in _KNOWN
+        )
         self._searched.append(namespace)
         self._search(namespace, self._names)
         return namespace
@@ -314,6 +333,8 @@ class Reach:
         if isinstance(item, Transparent):
             for part in item.reaches():
                 self.add(part, name)
+            if item.takes_attributes:
+                self._open(vars(item), name, is_listed=False)
         elif kind in _WRAPPED:
             for part in _WRAPPED[kind]:
                 self.add(getattr(item, part), name)
@@ -350,6 +371,9 @@ class Reach:
         if cells := {name: cell for name, cell in cells.items() if id(cell) not in self.seen}:
             self.add_variables(cells, cells)
         if not self._is_users(function.__globals__.get("__name__")):
+            return
+        if len(self.functions) == _MOST_FUNCTIONS:
+            self.is_complete = False
             return
         self.functions.append(function)
         names, global_names, imports = _mentions(code)

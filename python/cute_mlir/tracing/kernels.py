@@ -24,10 +24,10 @@ class Kernel(Decorated):
                 f"the kernel '{self.function.__name__}' can only be launched by host code "
                 "that @cute.jit decorates"
             )
-        bound = self.signature.bind(*args, **named)
+        bound = self.signature().bind(*args, **named)
         bound.apply_defaults()
         for name, item in bound.arguments.items():
-            annotation = self.signature.parameters[name].annotation
+            annotation = self.signature().parameters[name].annotation
             is_plain = type(item) in (int, float, bool)
             if is_constexpr(annotation):
                 if isinstance(item, Numeric) and not item.is_constant:

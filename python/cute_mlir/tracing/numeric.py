@@ -108,15 +108,15 @@ class Numeric(metaclass=NumericMeta):
     # ---- As a value of the builder
 
     def __cute_operand__(self) -> object:
-        if self.is_constant and is_tracing():
-            return apply_raw("convert", self.value, type(self))
-        return self.value
+        return self.ir_value() if self.is_constant and is_tracing() else self.value
 
     def ir_value(self, *, loc: object = None, ip: object = None) -> Value:
         """Always a scalar."""
         if not self.is_constant and self.value.type.kind == "scalar":
             return self.value  # type: ignore[no-any-return]
-        return apply_raw("convert", self.value, type(self))
+        scalar = apply_raw("convert", self.value, type(self))
+        scalar.constant = self if self.is_constant else None
+        return scalar
 
     def __extract_mlir_values__(self) -> list[Any]:
         return [self.__cute_operand__() if is_tracing() else self]
@@ -392,7 +392,7 @@ def as_numeric(number: Any) -> Numeric:
     if isinstance(number, Numeric):
         return number
     if isinstance(number, Value):
-        return as_numeric(wrap(number))
+        return as_numeric(wrap(number) if number.constant is None else number.constant)
     if not isinstance(number, int | float):
         raise DSLRuntimeError(f"expected a number, but got a {type(number).__name__}")
     return type_of_literal(number)(number)

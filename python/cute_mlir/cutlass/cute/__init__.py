@@ -2,6 +2,7 @@
 
 from ...elements import AddressSpace
 from ...tracing.jit import compile, jit, kernel
+from ...tracing.library import Library
 from ...tracing.numeric import (
     BFloat16,
     Boolean,

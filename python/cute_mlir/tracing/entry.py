@@ -1,0 +1,138 @@
+"""Traces a host function, from its arguments to the source of a program."""
+
+import copy
+import dataclasses
+import inspect
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from . import arguments
+from .arguments import Constexpr, Form, Stream
+from .decorated import Decorated
+from .errors import DSLRuntimeError, entry_points
+from .numeric import Float32, Int8, Numeric
+from .operations import Wrapper, number_of
+from .options import Options
+from .trace import Trace, thread
+from .values import Value
+
+
+class Argument(NamedTuple):
+    """An argument of a host function, split. Those of `*args` and `**named` count one by one."""
+
+    name: str
+    annotation: Any
+    default: Any
+    is_keyword: bool
+    item: Any
+    form: Form
+    leaves: list[Any]
+
+
+def annotation_of(parameter: inspect.Parameter) -> Any:
+    return Constexpr if parameter.name in ("self", "cls") else parameter.annotation
+
+
+def split_arguments(
+    function: Decorated, args: tuple[object, ...], named: dict[str, object]
+) -> list[Argument]:
+    signature = function.signature()
+    bound = signature.bind(*args, **named)
+    bound.apply_defaults()
+    given = []
+    for name, value in bound.arguments.items():
+        parameter, items = signature.parameters[name], {name: value}
+        if parameter.kind is parameter.VAR_POSITIONAL:
+            items = {f"{name}{i}": item for i, item in enumerate(value)}
+        elif parameter.kind is parameter.VAR_KEYWORD:
+            items = value
+        annotation, is_keyword = annotation_of(parameter), parameter.kind >= parameter.KEYWORD_ONLY
+        for key, item in items.items():
+            leaves: list[Any] = []
+            form = arguments.split(item, annotation, key, leaves)
+            given.append(
+                Argument(key, annotation, parameter.default, is_keyword, item, form, leaves)
+            )
+    return given
+
+
+@dataclasses.dataclass(frozen=True)
+class Result:
+    """A run-time number that is returned, with the type in which the call gets it."""
+
+    stored: type[Numeric]
+
+
+def map_results(item: Any, change: Callable[[Any], Any]) -> Any:
+    if isinstance(item, tuple | list):
+        return getattr(type(item), "_make", type(item))([map_results(p, change) for p in item])
+    if type(item) is dict:
+        return {key: map_results(part, change) for key, part in item.items()}
+    if not dataclasses.is_dataclass(item) or isinstance(item, Result | type):
+        return change(item)
+    record = copy.copy(item)
+    for field in dataclasses.fields(item):
+        object.__setattr__(record, field.name, map_results(getattr(item, field.name), change))
+    return record
+
+
+class Traced(NamedTuple):
+    """What a trace leaves."""
+
+    source: str
+    natives: dict[str, object]  # the entry's arguments
+    returned: Any  # with a Result for each run-time number
+    stream: int | None  # of the launches: which of the arguments' streams, if any
+    fixed_stream: int | None  # or else the handle that they name
+    is_repeatable: bool
+
+
+def trace_entry(function: Decorated, given: list[Argument], options: Options) -> Traced:
+    nested = {a.name: arguments.nest(a.form, iter(a.leaves), []) for a in given}
+    natives = {name: native for name, native in nested.items() if native is not None}
+    code = function.function.__code__
+    outer, trace = thread.trace, Trace(options.settings)
+    thread.trace = trace
+    try:
+        trace.locate_definition(code)
+        numbers = trace.call(trace.builder.begin_function, function.symbol, natives)
+        region = trace.open_region("the function")
+        values = dict(zip(natives, map(trace.value, numbers), strict=True))
+        streams: list[Stream] = []
+        items = [(a, arguments.rebuild(a.form, a.item, values.get(a.name), streams)) for a in given]
+        returned = function.inline(
+            *(item for a, item in items if not a.is_keyword),
+            **{a.name: item for a, item in items if a.is_keyword},
+        )
+        trace.require_innermost(region)
+        for check in reversed(trace.checks):
+            check()
+        results: list[int] = []
+        trace.locate_definition(code)
+        returned = map_results(returned, lambda item: _result(trace, item, results))
+        trace.call(trace.builder.end_function, tuple(results))
+        used = trace.notes.get(Stream)
+        index = streams.index(used) if used in streams else None
+        handle = used if isinstance(used, int) else None
+        return Traced(trace.builder.print(), natives, returned, index, handle, trace.is_repeatable)
+    except DSLRuntimeError as error:
+        error.place_at_definition(code)
+        raise
+    finally:
+        thread.trace = outer
+        trace.release()
+
+
+entry_points.add(trace_entry.__code__)
+
+
+def _result(trace: Trace, item: Any, results: list[int]) -> object:
+    if isinstance(item, Numeric) and not item.is_constant:
+        stored = type(item)
+        if item.width == 4 or (item.is_float and item.width < 32):
+            stored = Float32 if item.is_float else Int8
+        results.append(number_of(trace, stored(item).ir_value()))
+        return Result(stored)
+    if isinstance(item, Wrapper | Value) and not item.type.is_static:
+        raise DSLRuntimeError(f"a host function can return numbers, but not a run-time {item.type}")
+    return item.value if isinstance(item, Numeric) else item
