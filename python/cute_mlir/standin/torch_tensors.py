@@ -5,6 +5,7 @@ function mode answers for it as for a tensor of cuda:0, and marks what is comput
 leaves a mode while it serves a call, so torch's own code only ever sees the CPU.
 """
 
+import contextlib
 import os
 import threading
 from collections.abc import Callable, Iterator
@@ -17,6 +18,7 @@ from torch.utils import _device as default_device
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from .. import adapters, devices, dlpack
+from . import torch_products
 from .device import ALIGNMENT
 
 GPU, CPU = torch.device("cuda", 0), torch.device("cpu")
@@ -162,7 +164,9 @@ def _compute(function: Any, args: tuple[Any, ...], options: dict[str, Any]) -> A
     if options.get("pin_memory"):
         options = options | {"pin_memory": False}
 
-    result = function(*args, **options)
+    is_product = function in torch_products.FUNCTIONS and any(map(_has_marked_memory, inputs))
+    with torch_products.InOrder() if is_product else contextlib.nullcontext():
+        result = function(*args, **options)
     if function in _MAY_SHARE and destination is not None:
         if not isinstance(result, FakeTensor):
             mark(result, bool(inputs) and is_on_gpu(inputs[0]))

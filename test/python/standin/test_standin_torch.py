@@ -211,3 +211,11 @@ def test_streams_and_events():
 def test_what_has_no_stand_in_says_so(use, what):
     with pytest.raises(RuntimeError, match=f"{what}.* has no stand-in under --device cpu"):
         use()
+
+
+def test_a_product_has_the_bits_of_the_simulated_tensor_cores():
+    a, b = torch.randn(2, 128, 128, dtype=torch.float16, device="cuda")
+    d = torch.empty_like(a)
+    typed = [cute.from_dlpack(tensor, assumed_align=16) for tensor in (a, b.T, d)]
+    cute.compile("gemm_sm80.mlir", *typed)(*typed)
+    assert torch.equal(d, a @ b.T) and torch.equal(d, torch.einsum("mk,nk->mn", a, b))
