@@ -99,6 +99,7 @@ def benchmarks(prefix: Path) -> dict[str, Callable[[], None]]:
         "operators": partial(run_script, "operators.py", "--all-types"),
         "attention": partial(run_script, "attention.py"),
         "traced_speed": partial(run_script, "traced_speed.py"),
+        "traced_host": partial(run_script, "traced_host.py"),
         "compile_time": partial(run_script, "compile_time.py"),
         "python_call": partial(run_script, "python_call.py"),
         "call_time": partial(call_time, prefix),

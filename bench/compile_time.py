@@ -17,6 +17,7 @@ import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from statistics import median
+from types import ModuleType
 
 import cute_mlir as cute
 from cute_mlir.paths import KERNELS, PREFIX
@@ -83,6 +84,17 @@ def milliseconds(work: Callable[[], bytes | None]) -> float:
     return elapsed * 1e3
 
 
+def triton_without_cache(folder: str) -> ModuleType:
+    """The module of the peers. Both compilers get one ptxas."""
+    os.environ.update(TRITON_CACHE_DIR=folder, TRITON_ALWAYS_COMPILE="1")
+    if ptxas := shutil.which("ptxas"):
+        os.environ["TRITON_PTXAS_PATH"] = ptxas
+    import triton_kernels
+
+    os.environ["CUTE_PTXAS"] = triton_kernels.ptxas()
+    return triton_kernels
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("--runs", type=int, default=15)
@@ -94,12 +106,7 @@ def main() -> int:
     peaks = [peak_mebibytes(case) for case in CASES]
     missed = False
     with tempfile.TemporaryDirectory() as cache:
-        os.environ.update(TRITON_CACHE_DIR=cache, TRITON_ALWAYS_COMPILE="1")
-        if ptxas := shutil.which("ptxas"):
-            os.environ["TRITON_PTXAS_PATH"] = ptxas
-        import triton_kernels
-
-        os.environ["CUTE_PTXAS"] = triton_kernels.ptxas()
+        triton_kernels = triton_without_cache(cache)
         for case, peak in zip(CASES, peaks, strict=True):
             peer = getattr(triton_kernels, case.peer)
             times = [(milliseconds(case.compile), milliseconds(peer)) for _ in range(1 + runs)][1:]

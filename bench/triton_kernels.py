@@ -1,4 +1,6 @@
-"""Triton's add and TMA matmul, as compile_time.py's peers. Compiling them needs no GPU."""
+"""Triton's add and matmuls, as peers for the host's costs. Compiling them needs no GPU."""
+
+from typing import Any
 
 import triton
 import triton.language as tl
@@ -38,6 +40,24 @@ def _matmul(
         d.store([row, column], total.to(tl.float16))
 
 
+@triton.jit  # type: ignore[untyped-decorator]
+def _mma_matmul(a: tl.tensor, b: tl.tensor, d: tl.tensor, size: tl.constexpr) -> None:
+    """With the tile of examples/traced/mma_gemm.py."""
+    rows = tl.program_id(0) * 128 + tl.arange(0, 128)
+    columns = tl.program_id(1) * 128 + tl.arange(0, 128)
+    total = tl.zeros((128, 128), tl.float32)
+    for step in range(size // 64):
+        depths = step * 64 + tl.arange(0, 64)
+        x = tl.load(a + rows[:, None] * size + depths[None, :])
+        total = tl.dot(x, tl.load(b + columns[None, :] * size + depths[:, None]), total)
+    tl.store(d + rows[:, None] * size + columns[None, :], total.to(tl.float16))
+
+
+def launch_add(a: Any, b: Any, c: Any) -> None:
+    """Of torch tensors with 4,096 elements."""
+    _add[(4,)](a, b, c, 4096, 1024)
+
+
 def compile_add() -> bytes:
     signature = {"a": "*fp32", "b": "*fp32", "c": "*fp32", "count": "i32", "block": "constexpr"}
     source = ASTSource(_add, signature, {"block": 1024}, {(i,): ALIGNED for i in range(4)})
@@ -50,6 +70,13 @@ def compile_matmul() -> bytes:
     signature |= dict.fromkeys("mnk", "i32")
     source = ASTSource(_matmul, signature, {}, {(i,): ALIGNED for i in range(3, 6)})
     return bytes(triton.compile(source, HOPPER, {"num_warps": 8, "num_stages": 3}).asm["cubin"])
+
+
+def compile_mma_matmul() -> bytes:
+    """For sm_80, where it uses mma.sync."""
+    signature = dict.fromkeys("abd", "*fp16") | {"size": "constexpr"}
+    source = ASTSource(_mma_matmul, signature, {"size": 8192}, {(i,): ALIGNED for i in range(3)})
+    return bytes(triton.compile(source, GPUTarget("cuda", 80, 32), {"num_stages": 3}).asm["cubin"])
 
 
 def ptxas() -> str:

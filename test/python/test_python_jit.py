@@ -155,6 +155,14 @@ def test_arguments_must_fit_their_annotations(arguments, message):
         main(*arguments)
 
 
+def test_a_direct_call_keeps_a_shape_static():
+    @cute.jit
+    def main(shape: cute.Shape):
+        return sum(range(cute.size(shape)))
+
+    assert [main(shape) for shape in [(2, 2), (2, (1, 3)), (2, 2)]] == [6, 15, 6]
+
+
 def test_nothing_is_accepted_and_ignored():
     def launching(**options):
         return cute.jit(lambda x: scale_kernel(x, 1.0).launch(**options))

@@ -7,7 +7,7 @@ import copy
 import dataclasses
 import re
 from collections.abc import Callable, Iterator
-from typing import Any, Generic, NamedTuple, TypeVar, get_origin
+from typing import Any, Generic, NamedTuple, TypeAlias, TypeVar, get_origin
 
 from .. import _native, adapters
 from ..elements import Scalar, element_type
@@ -19,6 +19,7 @@ from .operations import Wrapper, apply_raw, unwrap, wrap
 from .values import Value
 
 T = TypeVar("T")
+IntTuple: TypeAlias = int | numeric.Integer | tuple[Any, ...]
 
 
 class Constexpr(Generic[T]):
@@ -64,6 +65,17 @@ def declared_type(annotation: Any) -> type[Numeric] | None:
         annotation = choices[choices[0] is type(None)]
     is_numeric = isinstance(annotation, type) and issubclass(annotation, Numeric)
     return annotation if is_numeric and hasattr(annotation, "width") else None
+
+
+def is_static_shape(item: object, annotation: Any) -> bool:
+    """Whether it is a tuple of Python's ints, for a parameter that is a Shape or its kin."""
+
+    def is_static(mode: object) -> bool:
+        return all(map(is_static, mode)) if type(mode) is tuple else type(mode) is int
+
+    names = ("Shape", "Stride", "IntTuple")
+    is_named = isinstance(annotation, str) and annotation.rpartition(".")[2] in names
+    return type(item) is tuple and (is_named or annotation == IntTuple) and is_static(item)
 
 
 def typed_number(item: Any, annotation: Any, name: str) -> Numeric:

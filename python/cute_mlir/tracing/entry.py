@@ -34,8 +34,9 @@ def annotation_of(parameter: inspect.Parameter) -> Any:
 
 
 def split_arguments(
-    function: Decorated, args: tuple[object, ...], named: dict[str, object]
+    function: Decorated, args: tuple[object, ...], named: dict[str, object], is_direct: bool = False
 ) -> list[Argument]:
+    """A direct call can be traced again for other numbers, so its shapes stay static."""
     signature = function.signature()
     bound = signature.bind(*args, **named)
     bound.apply_defaults()
@@ -49,7 +50,8 @@ def split_arguments(
         annotation, is_keyword = annotation_of(parameter), parameter.kind >= parameter.KEYWORD_ONLY
         for key, item in items.items():
             leaves: list[Any] = []
-            form = arguments.split(item, annotation, key, leaves)
+            is_fixed = is_direct and arguments.is_static_shape(item, annotation)
+            form = arguments.split(item, Constexpr if is_fixed else annotation, key, leaves)
             given.append(
                 Argument(key, annotation, parameter.default, is_keyword, item, form, leaves)
             )

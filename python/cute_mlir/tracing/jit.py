@@ -90,7 +90,7 @@ class Jit(Decorated):
     ) -> Any:
         is_fresh = "no_cache" not in self.signature().parameters and named.pop("no_cache", False)
         self._read_parameters()
-        given = split_arguments(self, args, named)
+        given = split_arguments(self, args, named, is_direct=True)
         shapes = [(a.name, reuse.form_key(a.form), *map(reuse.leaf_key, a.leaves)) for a in given]
         key = (process.process_options, *shapes)
         known = None if is_fresh else self._known.get(key)

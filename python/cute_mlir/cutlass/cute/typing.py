@@ -1,8 +1,9 @@
 """The names that annotations use."""
 
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 from ...elements import AddressSpace as AddressSpace
+from ...tracing.arguments import IntTuple as IntTuple
 from ...tracing.numeric import *  # noqa: F403
 from ...tracing.numeric import Integer
 from .layout import ComposedLayout as ComposedLayout
@@ -11,7 +12,6 @@ from .pointer import Pointer as Pointer
 from .tensor import Tensor as Tensor
 
 Int: TypeAlias = int | Integer
-IntTuple: TypeAlias = Int | tuple[Any, ...]
 Shape: TypeAlias = IntTuple
 Stride: TypeAlias = IntTuple
 Coord: TypeAlias = IntTuple | None
