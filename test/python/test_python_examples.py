@@ -58,9 +58,11 @@ def test_a_kernel_prints_in_its_place_with_no_framework():
     )
 
 
-def test_the_page_runs():
-    blocks = re.findall(r"(?s)```python\n(.*?)```", (ROOT / "docs/python.md").read_text())
+@pytest.mark.parametrize("page", ["README.md", "docs/python.md"])
+def test_the_page_runs(page, tmp_path):
+    blocks = re.findall(r"(?s)```python\n(.*?)```", (ROOT / page).read_text())
     code = "".join(blocks)
     promised = re.findall(r"(?m)^print\(.*\)  # (.*)$", code)
     assert promised
-    assert python("-c", code).stdout.splitlines() == promised
+    (tmp_path / "page.py").write_text(code)
+    assert python(tmp_path / "page.py").stdout.splitlines() == promised

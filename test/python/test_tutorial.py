@@ -1,4 +1,4 @@
-"""Follows docs/tutorial.md: saves its files, runs its commands, and compares what they give."""
+"""Follows the tutorials: saves their files, runs their commands, and compares what they give."""
 
 import os
 import re
@@ -11,10 +11,11 @@ from harness import BIN, ROOT
 
 DOCS = ROOT / "docs"
 PAGE = (DOCS / "tutorial.md").read_text()
-BLOCKS = re.findall(r"(?ms)^```(\w*)\n(.*?)^```", PAGE)
+BLOCKS = re.findall(r"(?ms)^```(\w*)\n(.*?)^```", PAGE + (DOCS / "python-tutorial.md").read_text())
 FILES = {text.split()[1]: text for language, text in BLOCKS if language not in ("console", "sh")}
 BUILD, SET_UP = (text for language, text in BLOCKS if language == "sh")
 SESSIONS = [text for language, text in BLOCKS if language == "console"]
+NEEDS_TORCH = re.compile(r"call\.py|torch\.py")
 COMMAND = re.compile(r"(?m)^\$ ((?:.*\\\n)*.*)\n((?:[^$].*\n)*)")
 
 
@@ -60,7 +61,7 @@ def folder(checkout):
 
 @pytest.mark.parametrize(
     "session",
-    [pytest.param(text, marks=pytest.mark.torch if "call.py" in text else ()) for text in SESSIONS],
+    [pytest.param(text, marks=pytest.mark.torch if NEEDS_TORCH.search(text) else ()) for text in SESSIONS],
     ids=lambda text: " ".join(text.split()[1:3]),
 )
 def test_commands_give_what_the_page_shows(checkout, folder, session):
@@ -68,7 +69,7 @@ def test_commands_give_what_the_page_shows(checkout, folder, session):
     assert "".join(f"$ {command}\n{output}" for command, output in commands) == session
     for command, output in commands:
         result = shell(command, checkout)
-        assert result.stdout == output
+        assert result.stdout.replace(f"{folder}/", "") == output
         assert result.returncode == 0 or "error:" in output
     for picture in re.findall(r"> (\w+\.svg)", session):
         assert (folder / picture).read_text() == (DOCS / "images" / picture).read_text()
