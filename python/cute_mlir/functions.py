@@ -1,7 +1,6 @@
 """Compiling, and the functions that come of it."""
 
 import os
-import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -13,6 +12,7 @@ from . import _native, devices, tvm
 from .elements import Scalar
 from .options import Settings, parse_options
 from .paths import KERNELS
+from .user_warnings import warn
 
 
 class CompileWarning(UserWarning):
@@ -92,7 +92,7 @@ class Function(_native.Function):
         if not saw_data and request.settings.device[0] == devices.ANY:
             function._request = replace(request, path=os.path.abspath(request.path))
         for message in messages:
-            warnings.warn(message, CompileWarning, stacklevel=3)
+            warn(message, CompileWarning)
         return function
 
     def _read_facts(self) -> None:

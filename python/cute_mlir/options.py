@@ -58,11 +58,14 @@ add_options(_parser)
 process_options: tuple[str, ...] = ()
 
 
+def parse_flags(words: Sequence[str]) -> argparse.Namespace:
+    return _parser.parse_args([*process_options, *words])
+
+
 def parse_options(
     options: str | Sequence[str] | None, device: object, target: str | None
 ) -> tuple[Settings, CallOptions]:
-    own = shlex.split(options) if isinstance(options, str) else options or []
-    flags = _parser.parse_args([*process_options, *own])
+    flags = parse_flags(shlex.split(options) if isinstance(options, str) else options or [])
     if flags.schedules or flags.seed:
         flags.device = flags.device or "cpu"
     settings = Settings(

@@ -14,6 +14,12 @@ class SymInt(_native.Value):
 
     __slots__ = ()
 
+    def __new__(cls, width: int = 32, *, divisibility: int = 1) -> Self:
+        if width not in (32, 64):
+            raise ValueError(f"a symbol has 32 or 64 bits, not {width}")
+        _check_divisibility(width, divisibility)
+        return cls._symbol(width, divisibility)
+
     @property
     def width(self) -> int:
         return self._symbol_facts()[0]
@@ -37,17 +43,12 @@ def _check_divisibility(width: int, divisibility: int) -> None:
         raise ValueError(f"{divisibility} is no divisibility of a {width}-bit integer")
 
 
-def _symbol(width: int, divisibility: int) -> SymInt:
-    _check_divisibility(width, divisibility)
-    return SymInt._symbol(width, divisibility)
-
-
 def sym_int32(divisibility: int = 1) -> SymInt:
-    return _symbol(32, divisibility)
+    return SymInt(32, divisibility=divisibility)
 
 
 def sym_int64(divisibility: int = 1) -> SymInt:
-    return _symbol(64, divisibility)
+    return SymInt(64, divisibility=divisibility)
 
 
 class _Memory(_native.Value):

@@ -60,6 +60,23 @@ def test_convert_there_and_back(kind, reference, rng):
         testing.convert(narrow, from_dlpack(back.T))
 
 
+def test_assert():
+    positive = cute.compile(lambda x: testing.assert_(x > 0, "x is too small"), 1)
+    positive(3)
+    with pytest.raises(RuntimeError, match="x is too small"):
+        positive(0)
+
+
+def test_a_warning_of_a_compile_names_the_users_file():
+    @cute.kernel
+    def kernel():
+        cutlass.utils.SmemAllocator().allocate(64)
+
+    with pytest.warns(cute_mlir.CompileWarning, match="allocates 64") as found:
+        cute.compile(lambda: kernel().launch(smem=16))
+    assert found[0].filename == __file__
+
+
 @pytest.mark.simulator
 def test_a_simulated_benchmark_launches_once():
     calls = []

@@ -149,7 +149,4 @@ def make_fake_stream(*, use_tvm_ffi_env_stream: bool = False) -> Stream:
     return Stream(use_tvm_ffi_env_stream)
 
 
-def sym_int(width: int = 32, *, divisibility: int = 1) -> SymInt:
-    if width not in (32, 64):
-        raise ValueError(f"a symbol has 32 or 64 bits, not {width}")
-    return (sym_int32 if width == 32 else sym_int64)(divisibility)
+sym_int = SymInt

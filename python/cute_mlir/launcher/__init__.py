@@ -5,6 +5,7 @@ import shlex
 import sys
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import Any
 
 from .. import _native, devices, options
 from .imports import alias_package
@@ -32,43 +33,46 @@ def install_as_cutlass(
     add to those that the process has already.
     """
     folders = [import_dirs] if isinstance(import_dirs, str | os.PathLike) else import_dirs
-    switches = {
-        "check": check,
-        "line-info": line_info,
-        "no-cache": no_cache,
-        "enable-tvm-ffi": enable_tvm_ffi,
-    }
-    values = {
-        "device": f"cuda:{device}" if isinstance(device, int) else device,
+    flags = {
+        "device": f"cuda:{device}" if type(device) is int else device,
         "target": target,
+        "check": bool(check),
+        "line_info": bool(line_info),
+        "no_cache": bool(no_cache),
+        "enable_tvm_ffi": bool(enable_tvm_ffi),
         "schedules": schedules,
         "seed": seed,
+        "I": folders,
     }
-    install(
-        [f"--{name}" for name, is_on in switches.items() if is_on]
-        + [f"--{name}={value}" for name, value in values.items() if value]
-        + [f"-I{os.fspath(folder)}" for folder in folders]
-    )
+    install(_spell(flags))
+
+
+def _spell(flags: dict[str, Any]) -> list[str]:
+    """As a command line, which means the same in any working directory."""
+    words = [
+        "--" + name.replace("_", "-") + ("" if value is True else f"={value}")
+        for name, value in flags.items()
+        if value and name != "I"
+    ]
+    return words + [f"-I{os.path.abspath(folder)}" for folder in flags["I"]]
 
 
 def install(words: Sequence[str]) -> None:
     """The same, for options as a command line spells them."""
-    settings, _ = options.parse_options(words, None, None)
-    on_simulator = settings.device[0] == devices.CPU
+    flags = options.parse_flags(words)
+    devices.parse_device(flags.device)  # refuses what is no device
+    on_simulator = flags.device == "cpu"
     if devices.simulator_stands_in and not on_simulator:
         raise ValueError("the simulator already stands in for this process's GPU")
     # The stand-in's kernels, its properties and the operators must agree on one target.
-    target = settings.target or (os.environ.get("CUTE_TARGET") if on_simulator else None)
+    target = flags.target or (os.environ.get("CUTE_TARGET") if on_simulator else None)
     if target:
         _native.default_target_supports(target)  # refuses what is no target
     alias_package("cutlass", "cute_mlir.cutlass")
 
-    # A child may have another working directory.
-    words = [*words, *(f"-I{os.path.abspath(os.fsdecode(f))}" for f in settings.import_folders)]
     if target:
-        words.append(f"--target=sm_{target.removeprefix('sm_')}")
-        os.environ["CUTE_TARGET"] = target
-    options.process_options += tuple(words)
+        flags.target = os.environ["CUTE_TARGET"] = "sm_" + target.removeprefix("sm_")
+    options.process_options = tuple(_spell(vars(flags)))
     _hand_to_children()
     if operators := sys.modules.get("cute_mlir.operators"):
         operators.default_catalogue._configure()

@@ -3,7 +3,6 @@
 import contextlib
 import os
 import sys
-import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
@@ -14,6 +13,7 @@ from .. import _native, devices, tvm
 from ..elements import element_type
 from ..functions import CompileWarning
 from ..options import parse_options
+from ..user_warnings import warn
 from .arguments import GemmArguments
 from .attending import AttentionArguments, AttentionCatalogue
 from .metadata import Design, Metadata, Variant, read_metadata, read_variant
@@ -168,7 +168,7 @@ class Catalogue(AttentionCatalogue):
         self._set_flag(_CACHE, cache and process.cache)
 
     def _warn(self, text: str) -> None:
-        warnings.warn(text, CompileWarning, stacklevel=3)
+        warn(text, CompileWarning)
 
     def _operator(self, address: int) -> Operator:
         return self._operators.setdefault(address, Operator(self, address))

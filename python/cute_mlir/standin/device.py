@@ -3,11 +3,11 @@
 import itertools
 import os
 import time
-import warnings
 from collections.abc import Callable
 from typing import Any, NamedTuple, NoReturn
 
 from ..simulator import simulated_gpu
+from ..user_warnings import warn
 
 CUDA_VERSION = 13000
 ALIGNMENT = 256  # of an allocation
@@ -70,7 +70,7 @@ class Clock:
     def milliseconds_to(self, end: "Clock") -> float | None:
         if self.recorded is None or end.recorded is None:
             return None
-        warnings.warn("kernels are simulated, so this time means nothing", stacklevel=3)
+        warn("kernels are simulated, so this time means nothing")
         return (end.recorded - self.recorded) * 1e3
 
 

@@ -3,13 +3,13 @@
 import contextlib
 import re
 import threading
-import warnings
 from collections.abc import Callable
 from typing import Any
 
 import torch
 from torch._subclasses import fake_tensor
 
+from ..user_warnings import warn
 from . import device, torch_tensors
 from .device import NoStandIn, new_handle, refuser
 from .torch_tensors import GPU, is_gpu
@@ -144,7 +144,7 @@ class Generator(torch._C.Generator, metaclass=_GeneratorType):  # type: ignore[m
 
 
 def _compile(model: Any = None, **options: object) -> Any:
-    warnings.warn("under --device cpu, torch.compile leaves functions as they are", stacklevel=2)
+    warn("under --device cpu, torch.compile leaves functions as they are")
     return (lambda function: function) if model is None else model
 
 

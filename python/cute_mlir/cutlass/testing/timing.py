@@ -4,11 +4,11 @@ import contextlib
 import ctypes
 import functools
 import time
-import warnings
 from collections.abc import Callable, Sequence
 
 from ... import devices
 from ...tracing.arguments import is_stream
+from ...user_warnings import warn
 from .. import _driver
 from ..utils.hardware_info import HardwareInfo
 
@@ -116,7 +116,7 @@ def benchmark(
     if use_cuda_graphs and not handle:
         raise ValueError("'use_cuda_graphs' needs a stream other than the default one")
     if not on_gpu:
-        warnings.warn("the simulator launches once, and this time means nothing", stacklevel=2)
+        warn("the simulator launches once, and this time means nothing")
     calls = [functools.partial(callable, *w.args, **w.kwargs) for w in workspaces]
     return measure(calls, warmup_iterations, iterations, handle, use_cuda_graphs)
 

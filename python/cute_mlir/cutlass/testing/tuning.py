@@ -3,13 +3,13 @@
 import functools
 import inspect
 import itertools
-import warnings
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from ... import devices
 from ...tracing import is_tracing
 from ...tracing.jit import compile
+from ...user_warnings import warn
 from .timing import JitArguments, choose_stream, measure
 
 
@@ -45,7 +45,7 @@ def tune(
         raise ValueError(f"no configuration can be used{refusals}")
     if devices.has_gpu():
         return min(timed, key=lambda entry: entry[0])[1]
-    warnings.warn("times mean nothing on the simulator, so the first choice wins", stacklevel=2)
+    warn("times mean nothing on the simulator, so the first choice wins")
     return timed[0][1]
 
 
