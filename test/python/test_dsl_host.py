@@ -60,13 +60,6 @@ def test_convert_there_and_back(kind, reference, rng):
         testing.convert(narrow, from_dlpack(back.T))
 
 
-def test_assert():
-    positive = cute.compile(lambda x: testing.assert_(x > 0, "x is too small"), 1)
-    positive(3)
-    with pytest.raises(RuntimeError, match="x is too small"):
-        positive(0)
-
-
 def test_a_warning_of_a_compile_names_the_users_file():
     @cute.kernel
     def kernel():

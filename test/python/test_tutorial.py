@@ -61,7 +61,10 @@ def folder(checkout):
 
 @pytest.mark.parametrize(
     "session",
-    [pytest.param(text, marks=pytest.mark.torch if NEEDS_TORCH.search(text) else ()) for text in SESSIONS],
+    [
+        pytest.param(text, marks=pytest.mark.torch if NEEDS_TORCH.search(text) else ())
+        for text in SESSIONS
+    ],
     ids=lambda text: " ".join(text.split()[1:3]),
 )
 def test_commands_give_what_the_page_shows(checkout, folder, session):
