@@ -116,15 +116,26 @@ cute.func @alibi(%score, %at) {
 """
 
 
-@pytest.mark.parametrize(("kernel",), rotating([("sm90",), ("sm80",)]))
-def test_a_score_function_of_the_user(rng, kernel):
+def alibi(score, batch, head, query, key, slopes):
+    if query - key == 3:
+        score = -np.inf
+    else:
+        score -= slopes[batch, head] * abs(query - key)
+    return score
+
+
+HOOKS = {"mlir": ops.ScoreFunction("alibi", ALIBI), "python": alibi}
+
+
+@pytest.mark.parametrize(("kernel", "language"), rotating([(k, h) for k in ("sm90", "sm80") for h in HOOKS]))
+def test_a_score_function_of_the_user(rng, kernel, language):
     q, k, v = qkv(rng, 70, 150, 32, heads=(4, 2), batch=2)
     slopes = rng.random((2, 4), np.float32) / 8
 
     def hook(score, batch, head, query, key):
         return np.where(query - key == 3, -np.inf, score - slopes[batch, head] * abs(query - key))
 
-    o, lse = attend(kernel, q, k, v, score=ops.ScoreFunction("alibi", ALIBI), aux=slopes)
+    o, lse = attend(kernel, q, k, v, score=HOOKS[language], aux=slopes)
     assert_attention(o, lse, q, k, v, hook=hook)
 
 

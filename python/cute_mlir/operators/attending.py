@@ -2,6 +2,7 @@
 
 import operator
 import sys
+from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, NamedTuple, TypeAlias
 
@@ -47,15 +48,13 @@ class AttentionArguments:
     causal: bool = False
     align: str = "top_left"
     deterministic: bool = False
-    score: ScoreFunction | None = None
+    score: ScoreFunction | Callable[..., Any] | None = None
     # As the extension takes them.
     values: tuple[object, ...] = field(init=False, repr=False)
 
     def __post_init__(self) -> None:
         if self.align not in ("top_left", "bottom_right"):
             raise ValueError(f'\'align\' is "top_left" or "bottom_right", not {self.align!r}')
-        if self.score is not None and not isinstance(self.score, Epilogue):
-            raise ValueError(f"'score' must be a ScoreFunction, not {self.score!r}")
         values = (
             *("attention", self.q, self.k, self.v, self.o, self.lse),
             *(self.do, self.dq, self.dk, self.dv, self.q_starts, self.k_starts),
@@ -64,7 +63,7 @@ class AttentionArguments:
             None if self.softcap is None else read_number("softcap", self.softcap),
             *_sides(self.window),
             *(bool(self.causal), self.align == "bottom_right", bool(self.deterministic)),
-            *((self.score.name, self.score.text()) if self.score else (None, None)),
+            *_hook(self.score, self.aux),
         )
         _native.check_problem(values)
         object.__setattr__(self, "values", values)
@@ -80,6 +79,21 @@ def _sides(window: Any) -> tuple[int | None, int | None]:
             f"'window' is (left, right), each an integer or None: not {window!r}"
         ) from None
     return left, right
+
+
+def _hook(score: object, aux: Any) -> tuple[str | None, str | None]:
+    """Its name and its source."""
+    if score is None:
+        return None, None
+    if isinstance(score, Epilogue):
+        return score.name, score.text()
+    if not callable(score):
+        raise ValueError(f"'score' must be a ScoreFunction or a Python function, not {score!r}")
+    if aux is not None and not hasattr(aux, "shape"):
+        raise ValueError("'aux' must be a tensor")
+    from .scores import trace_score  # which loads the whole tracer
+
+    return trace_score(score, aux)
 
 
 class Gradients(NamedTuple):
