@@ -19,26 +19,19 @@ cute.func @store_lse(%lse, %coordinate, %logs, %i, %is_inside) {
 }
 
 // For a whole warp: writes this thread's row `i` of `values` to `row`, a vector of 16-bit floats
-// that may be shorter. The four lanes of a row trade pairs, so that each stores 16 bytes at once.
+// that may be shorter. Neighbouring lanes trade pairs, so that each store fills whole sectors.
 cute.func @store_row(%row, %values, %i, %is_inside) {
-  %lane = cute.rem(lane_idx(), 4)
-  %mine = cute.make_tensor(get_iterator(%values) + 2 * %i, ((2, 4, size(%values) / 16):(1, 4, 16)))
-  cute.static_for %piece = 0 to size<[2]>(%mine) {
-    %halves = cute.make_fragment(8, element_type(%row))
+  %is_odd = cute.eq(rem(lane_idx(), 2), 1)
+  %first = cute.let(rem(lane_idx(), 2) * 2 + rem(lane_idx(), 4) / 2)
+  %mine = cute.make_tensor(get_iterator(%values) + 2 * %i, ((2, 2, size(%values) / 8):(1, 4, 8)))
+  cute.static_for %piece = 0 to ceil_div(size(%row), 16) {
+    %halves = cute.make_fragment(4, element_type(%row))
     cute.copy(convert(%mine[_, _, %piece], element_type(%row)), %halves)
     %pairs = cute.recast(%halves, ui32)
-    cute.static_for %bit = 1 to 3 {
-      %is_high = cute.ne(and(%lane, %bit), 0)
-      cute.static_for %j = 0 to 2 {
-        %low = cute.let(%j * (3 - %bit))
-        %got = cute.shuffle(where(%is_high, %pairs[%low], %pairs[%low + %bit]), %bit, mode = xor)
-        cute.store(%pairs, %low, where(%is_high, %got, %pairs[%low]))
-        cute.store(%pairs, %low + %bit, where(%is_high, %pairs[%low + %bit], %got))
-      }
-    }
-    %vector = cute.let(4 * %piece + %lane)
-    cute.if and(%is_inside, lt(%vector, size(%row) / 8)) {
-      cute.copy(%halves, local_tile(%row, 8, %vector))
-    }
+    %got = cute.shuffle(where(%is_odd, %pairs[0], %pairs[1]), 1, mode = xor)
+    cute.store(%pairs, 0, where(%is_odd, %got, %pairs[0]))
+    cute.store(%pairs, 1, where(%is_odd, %pairs[1], %got))
+    cute.copy(%halves, make_tensor(get_iterator(%row) + 4 * %first + 16 * %piece, 4))
+        if and(%is_inside, or(le(16 * %piece + 16, size(%row)), not(%is_odd)))
   }
 }

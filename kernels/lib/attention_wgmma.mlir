@@ -129,7 +129,7 @@ cute.func private @consume(%shared, %warp) {
   %queries = cute.if %plan[holds_queries] {
     cute.yield make_fragment_a(%plan[qk], (64, %plan[width]))
   } else {
-    cute.yield partition_a(%plan[qk], %shared[q][stages][_, _, %group], 0)
+    cute.yield %shared[q][stages]
   }
   %my = cute.make_struct(
       plan = %plan, warp = %warp, group = %group, queries = %queries,
@@ -226,12 +226,16 @@ cute.func private @start_scores(%my, %k, %at) {
   %keys = cute.partition_b(%my[plan][qk], %k[stages][_, _, %at[stage]], 0)
   cute.call @wait(%k[pipe], %at)
   cute.call @await_turn(%my[group])
-  cute.if %my[plan][holds_queries] {
+  %queries = cute.if %my[plan][holds_queries] {
     cute.wgmma_fence(%my[queries])
+    cute.yield %my[queries]
   } else {
     cute.wgmma_fence
+    // The quotient is 0. Without it, ptxas would keep every descriptor in registers, and spill.
+    %stage = cute.let(%my[group] + %at[stage] / size<[2]>(%k[stages]))
+    cute.yield partition_a(%my[plan][qk], %my[queries][_, _, %stage], 0)
   }
-  cute.gemm(%my[plan][qk], %my[queries], %keys, %my[scores], accumulate = false)
+  cute.gemm(%my[plan][qk], %queries, %keys, %my[scores], accumulate = false)
   cute.wgmma_commit
 }
 
