@@ -129,7 +129,12 @@ def kernel(timer: Timer) -> None:
         ours(*sets[0])
         check(o, sets[0], causal)
         times = timer({"": rotating(ours, sets), **peers(sets, causal)})
-        report(f"attention.mlir {title(shape, causal)}", times, 0.9, teraflops(shape, causal, times[""]))
+        report(
+            f"attention.mlir {title(shape, causal)}",
+            times,
+            0.9,
+            teraflops(shape, causal, times[""]),
+        )
 
 
 def decode(timer: Timer) -> None:
@@ -139,13 +144,17 @@ def decode(timer: Timer) -> None:
         lengths = torch.full((batch,), keys, device="cuda", dtype=torch.int32)
         order = table.flatten().argsort()
         pages = [
-            Inputs(q, *(x.transpose(1, 2).reshape(-1, PAGE, 8, 128)[order].contiguous() for x in kv))
+            Inputs(
+                q, *(x.transpose(1, 2).reshape(-1, PAGE, 8, 128)[order].contiguous() for x in kv)
+            )
             for q, *kv in sets
         ]
         paged = partial(ops.attention_paged, page_table=table.int(), lengths=lengths)
         check(ops.attention(*sets[0]), sets[0])
         check(paged(*pages[0]), sets[0])
-        times = timer({"": rotating(ops.attention, sets), "paged": rotating(paged, pages), **peers(sets)})
+        times = timer(
+            {"": rotating(ops.attention, sets), "paged": rotating(paged, pages), **peers(sets)}
+        )
         for name, goal in ("", 1.0), ("paged", 0.97):
             work = f"decoding {batch}x{keys} keys" + f", pages of {PAGE}" * bool(name)
             report(work, times, goal, f"{2 * sets[0].k.nbytes / times[name] / 1e9:.0f} GB/s", name)
@@ -155,7 +164,9 @@ def window(timer: Timer) -> None:
     def sees(_batch: Tensor, _head: Tensor, query: Tensor, key: Tensor) -> Tensor:
         return (key <= query) & (key >= query - WINDOW)
 
-    def capped(score: Tensor, _batch: Tensor, _head: Tensor, _query: Tensor, _key: Tensor) -> Tensor:
+    def capped(
+        score: Tensor, _batch: Tensor, _head: Tensor, _query: Tensor, _key: Tensor
+    ) -> Tensor:
         return CAP * torch.tanh(score / CAP)
 
     shape = 2, 16, 8192, 128

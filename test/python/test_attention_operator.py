@@ -1,17 +1,22 @@
 """The forward pass of the attention operator, against NumPy in float64."""
 
+import re
 import shutil
 import warnings
+from functools import partial
 
 import cute_mlir.operators as ops
 import numpy as np
 import pytest
 from attention_runs import BF16, assert_attention, attend, normal, qkv, run
-from harness import poisoned
+from harness import ROOT, poisoned
 from operator_runs import CHECKED
 from sampling import sample
+from test_python_examples import python
 
 LONG = pytest.mark.long
+# One variant of each kernel for a small D, so that tests share their compiles.
+SMALL = "sm90_128x64x64", "sm80_64x64x128"
 both_kernels = pytest.mark.parametrize("kernel", ["sm90", "sm80"])
 
 
@@ -24,7 +29,7 @@ def check(kernel, q, k, v, **options):
     assert_attention(*attend(kernel, q, k, v, **options), q, k, v, **options)
 
 
-@both_kernels
+@pytest.mark.parametrize("kernel", SMALL)
 def test_windows_over_ragged_lengths(rng, kernel):
     """One compile serves them all."""
     for queries, keys, window, align in [
@@ -48,9 +53,9 @@ OPTIONS = [
 ]
 
 
-@pytest.mark.parametrize(
-    ("kernel", "options"), rotating([(k, o) for k in ("sm90", "sm80") for o in OPTIONS])
-)
+@LONG
+@both_kernels
+@pytest.mark.parametrize("options", OPTIONS)
 def test_options(rng, kernel, options):
     check(kernel, *qkv(rng, 140, 270, heads=(6, 2), batch=2, dtype=np.float16), **options)
 
@@ -78,7 +83,8 @@ def test_every_width(rng, kernel, width):
 
 
 @pytest.mark.simulator
-@pytest.mark.parametrize(("target", "width"), rotating([("80", 128), ("86", 256), ("120", 136)]))
+@pytest.mark.parametrize(("target", "width"), [("80", 128), ("86", 256), ("120", 136)])
+@LONG
 def test_targets_without_wgmma(rng, target, width):
     q, k, v = qkv(rng, 70, 90, width)
     assert_attention(*attend("", q, k, v, target=target, causal=True), q, k, v, causal=True)
@@ -88,7 +94,7 @@ BIASES = [((2, 1, 70, 90), bool), ((90,), BF16), ((2, 70, 1), np.float32), ((70,
 
 
 @pytest.mark.parametrize(
-    ("kernel", "shape", "dtype"), rotating([(k, *b) for k in ("sm90", "sm80") for b in BIASES])
+    ("kernel", "shape", "dtype"), rotating([(k, *b) for k in SMALL for b in BIASES])
 )
 def test_bias(rng, kernel, shape, dtype):
     bias = rng.random(shape) < 0.5 if dtype is bool else normal(rng, *shape, dtype=dtype)
@@ -127,7 +133,7 @@ def alibi(score, batch, head, query, key, slopes):
 HOOKS = {"mlir": ops.ScoreFunction("alibi", ALIBI), "python": alibi}
 
 
-@pytest.mark.parametrize(("kernel", "language"), rotating([(k, h) for k in ("sm90", "sm80") for h in HOOKS]))
+@pytest.mark.parametrize(("kernel", "language"), rotating([(k, h) for k in SMALL for h in HOOKS]))
 def test_a_score_function_of_the_user(rng, kernel, language):
     q, k, v = qkv(rng, 70, 150, 32, heads=(4, 2), batch=2)
     slopes = rng.random((2, 4), np.float32) / 8
@@ -191,7 +197,7 @@ def test_packed_sequences_touch_nothing_around_them(rng, kernel, options, width)
 
 
 @pytest.mark.simulator
-@both_kernels
+@pytest.mark.parametrize("kernel", [pytest.param("sm90", marks=LONG), SMALL[1]])
 @pytest.mark.parametrize("offsets", [[0, 9, 5], [-1, 3, 9], [0, 3, 10]])
 def test_bad_offsets_are_reported(rng, kernel, offsets):
     q, good = normal(rng, 9, 4, 32), np.array([0, 4, 9], np.int32)
@@ -294,7 +300,36 @@ def test_one_graph_serves_a_growing_cache(rng):
         assert_attention(*(x.float().cpu().numpy() for x in results), q, *kv[:, :, :, :length])
 
 
+@pytest.mark.gpu
+@pytest.mark.parametrize("dtype", ["float16", "bfloat16"])
+@pytest.mark.parametrize(
+    ("queries", "keys", "width"), [(1, 3001, 128), (777, 777, 64), (1500, 1500, 256)]
+)
+def test_the_error_is_at_most_twice_that_of_flash(dtype, queries, keys, width):
+    torch = pytest.importorskip("torch")
+    torch.manual_seed(0)
+    q, k, v = (
+        torch.randn(2, 8, s, width, device="cuda").to(getattr(torch, dtype))
+        for s in (queries, keys, keys)
+    )
+    peer = partial(torch.nn.functional.scaled_dot_product_attention, is_causal=queries > 1)
+    exact = peer(q.double(), k.double(), v.double())
+    with torch.nn.attention.sdpa_kernel(torch.nn.attention.SDPBackend.FLASH_ATTENTION):
+        theirs = (peer(q, k, v) - exact).abs()
+    ours = (ops.attention(q, k, v, causal=queries > 1) - exact).abs()
+    assert ours.max() <= 2 * theirs.max()
+    assert ours.mean() <= 2 * theirs.mean()
+
+
 # ---- The functions, and bad input
+
+
+@LONG
+@pytest.mark.simulator
+def test_the_page_runs(tmp_path):
+    blocks = re.findall(r"(?s)```python\n(.*?)```", (ROOT / "docs/attention.md").read_text())
+    (tmp_path / "page.py").write_text("\n".join(blocks))
+    assert python(tmp_path / "page.py").stderr == ""
 
 
 @pytest.mark.simulator
