@@ -133,7 +133,10 @@ def alibi(score, batch, head, query, key, slopes):
 HOOKS = {"mlir": ops.ScoreFunction("alibi", ALIBI), "python": alibi}
 
 
-@pytest.mark.parametrize(("kernel", "language"), rotating([(k, h) for k in SMALL for h in HOOKS]))
+@pytest.mark.parametrize(
+    ("kernel", "language"),
+    [pytest.param(k, h, marks=LONG if k == SMALL[0] else ()) for k in SMALL for h in HOOKS],
+)
 def test_a_score_function_of_the_user(rng, kernel, language):
     q, k, v = qkv(rng, 70, 150, 32, heads=(4, 2), batch=2)
     slopes = rng.random((2, 4), np.float32) / 8

@@ -8,14 +8,15 @@ from .._native import type_of
 from ..cutlass import Float32, Int32
 from ..elements import element_type
 from ..tensors import make_fake_tensor, sym_int64
-from ..tracing import compiled, options
+from ..tracing.entry import split_arguments, trace_entry
 from ..tracing.jit import Jit, jit
+from ..tracing.options import resolve
 
 _COORDINATES = "batch", "head", "query", "key"
 _HOOK = """
 cute.func @traced_hook(%score, %at) {{
   %result = cute.make_fragment("(1):(1)", f32)
-  cute.call @traced(%score, {coordinates}, %result{aux})
+  cute.call @traced(%result, %score, {coordinates}{aux})
   cute.return %result[0]
 }}
 """
@@ -24,19 +25,18 @@ cute.func @traced_hook(%score, %at) {{
 def trace_score(function: Callable[..., Any], aux: Any) -> tuple[str, str]:
     """The name of the hook, and its source."""
     traceable = function if isinstance(function, Jit) else jit(function)
-    given = {"score": Float32(0), **dict.fromkeys(_COORDINATES, Int32(0))}
-    given["result"] = make_fake_tensor("f32", [1], [1], memspace="rmem")
+    given: list[object] = [make_fake_tensor("f32", [1], [1], memspace="rmem"), Float32(0)]
+    given += [Int32(0) for _ in _COORDINATES]
     if aux is not None:
         modes = range(max(1, len(aux.shape)))
         shape, stride = ([sym_int64() for _ in modes] for _ in range(2))
-        given["aux"] = make_fake_tensor(element_type(aux.dtype), shape, stride)
+        given.append(make_fake_tensor(element_type(aux.dtype), shape, stride))
 
-    def run(items: list[Any]) -> None:
-        score, batch, head, query, key, result, *tensors = items
-        result[0] = Float32(traceable(score, batch, head, query, key, *tensors))
+    def store(result: Any, *arguments: Any) -> None:
+        result[0] = Float32(traceable(*arguments))
 
-    arguments = [compiled.split_argument(name, None, item) for name, item in given.items()]
-    traced = compiled.trace_entry(traceable, run, arguments, options.resolve())
+    entry = jit(store, preprocess=False)
+    traced = trace_entry(entry, split_arguments(entry, tuple(given), {}), resolve())
     # The trace is a module with a function for the host. A kernel can inline only a cute.func.
     text = re.sub(r"(?m)^module .*$|^\}.*$|^    return .*$", "", traced.source)
     parameters = ", ".join(f"%arg{i}: {type_of(x)}" for i, x in enumerate(traced.natives.values()))
