@@ -3,6 +3,7 @@
 #include "dialect/rules/access.h"
 #include "dialect/rules/cast.h"
 #include "dialect/rules/copy.h"
+#include "dialect/rules/options.h"
 #include "dialect/rules/record.h"
 #include "dialect/rules/tensor.h"
 
@@ -119,12 +120,16 @@ void cute_rule_make_tiled_copy_src(Call *call) { return_matching_copy(call, "src
 void cute_rule_make_tiled_copy_dst(Call *call) { return_matching_copy(call, "dst"); }
 
 const Value *cute_tensor_partition(Call *call, const Value *tensor, const Tuple *tile,
-                                   Layout thread_values, const Value *thread) {
+                                   Layout thread_values, const Value *thread, bool any_thread) {
   Algebra *g = call->g;
   Layout tiles = cute_tensor_tiles(call, tensor, cute_tile_of_shape(g, tile));
   Layout inside =
       cute_layout_composition(g, cute_layout_mode(g, tiles, 0), cute_tile_of_layout(thread_values));
-  const Tuple *offset = cute_thread_offset(call, tensor, cute_layout_mode(g, inside, 0), thread);
+  Layout threads = cute_layout_mode(g, inside, 0);
+  const Tuple *offset =
+      any_thread ? cute_tensor_offset(call, tensor, threads,
+                                      cute_tuple_leaf(g, cute_value_int(g, thread, "the thread")))
+                 : cute_thread_offset(call, tensor, threads, thread);
   Layout part =
       cute_layout_prepend(g, cute_layout_mode(g, inside, 1), cute_layout_mode(g, tiles, 1));
   return cute_tensor_view(call, tensor, part, offset);
@@ -135,8 +140,8 @@ static void return_partition(Call *call, const char *side) {
   const Value *copy = call->operands[0];
   const Tuple *tile = cute_record_field(g, copy, "tile", KIND_SHAPE)->tuple;
   Layout layout = cute_record_thread_values(g, copy, side);
-  cute_call_return(call,
-                   cute_tensor_partition(call, call->operands[1], tile, layout, call->operands[2]));
+  cute_call_return(call, cute_tensor_partition(call, call->operands[1], tile, layout,
+                                               call->operands[2], cute_option_flag(call, 3)));
 }
 
 void cute_rule_partition_src(Call *call) { return_partition(call, "src"); }

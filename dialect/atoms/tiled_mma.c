@@ -181,7 +181,7 @@ static const Value *partition(Call *call, MmaOperand which, const Value *tensor,
                  whole);
   }
   const Value *part =
-      cute_tensor_partition(call, tensor, operand.tile, operand.thread_values, thread);
+      cute_tensor_partition(call, tensor, operand.tile, operand.thread_values, thread, false);
   if (!operand.repeats || g->error)
     return part;
   // The first mode is what one instruction takes, so the repeats count among the tiles.

@@ -152,9 +152,13 @@ def : Op<"partition", [Operand<"copy", TiledCopy>,
 
 def : Op<"partition_src", [Operand<"copy", TiledCopy>,
                            Operand<"tensor", Tensor>,
-                           Operand<"thread", IntTuple>]> {
+                           Operand<"thread", IntTuple>,
+                           Optional<"any_thread", Bool>]> {
   let summary = "A thread's part of a copy's source.";
-  let precondition = [{ The thread is one of the copy. }];
+  let precondition = [{
+    The thread is one of the copy. With `any_thread = true` it need not be, and the last mode of the
+    threads goes on.
+  }];
   let result = [{ As for `partition`. }];
   let example = [{
     %copy = cute.make_tiled_copy("(2,4):(4,1)", (1, 2))
@@ -166,9 +170,13 @@ def : Op<"partition_src", [Operand<"copy", TiledCopy>,
 
 def : Op<"partition_dst", [Operand<"copy", TiledCopy>,
                            Operand<"tensor", Tensor>,
-                           Operand<"thread", IntTuple>]> {
+                           Operand<"thread", IntTuple>,
+                           Optional<"any_thread", Bool>]> {
   let summary = "A thread's part of a copy's destination.";
-  let precondition = [{ The thread is one of the copy. }];
+  let precondition = [{
+    The thread is one of the copy. With `any_thread = true` it need not be, and the last mode of the
+    threads goes on.
+  }];
   let result = [{ As for `partition`. }];
   let example = [{
     %copy = cute.make_tiled_copy("(2,4):(4,1)", (1, 2))

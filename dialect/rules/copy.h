@@ -19,9 +19,10 @@ typedef struct Copy {
 // which the registers belong to.
 const Value *cute_tiled_copy_make(Algebra *g, const Value *atom, Layout thread_values,
                                   const Tuple *tile, const Tuple *repeats);
-// A thread's part of `tensor`, as (values, which tile...).
+// A thread's part of `tensor`, as (values, which tile...). Unless `any_thread`, the thread must be
+// one of the layout's.
 const Value *cute_tensor_partition(Call *call, const Value *tensor, const Tuple *tile,
-                                   Layout thread_values, const Value *thread);
+                                   Layout thread_values, const Value *thread, bool any_thread);
 
 // ---- copy_atoms.c
 

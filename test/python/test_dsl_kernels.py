@@ -13,6 +13,7 @@ from dsl_runs import call, launch
 from harness import ROOT
 
 L = cute.make_layout
+UNIVERSAL = cute.make_copy_atom(nvgpu.CopyUniversalOp(), Float32, num_bits_per_copy=128)
 
 
 @cute.struct
@@ -93,6 +94,20 @@ def test_an_asynchronous_copy_writes_zeros_outside_its_predicate():
     x, out = np.arange(42, dtype=np.float32).reshape(7, 6), np.ones((8, 8), np.float32)
     launch(kernel, x, out, threads=8)
     np.testing.assert_array_equal(out, np.pad(x, ((0, 1), (0, 2))))
+
+
+def test_a_block_may_have_more_threads_than_its_copy():
+    @cute.kernel
+    def kernel(x, out):
+        thread, _, _ = arch.thread_idx()
+        mine = cute.make_tiled_copy(UNIVERSAL, L((2, 4), stride=(4, 1)), (L(8),)).get_slice(thread)
+        source, target = mine.partition_S(x), mine.partition_D(out)
+        if thread < cute.size(mine):
+            cute.copy(mine, source, target)
+
+    x, out = np.arange(16, dtype=np.float32), np.zeros(16, np.float32)
+    launch(kernel, x, out, threads=32)
+    np.testing.assert_array_equal(out, x)
 
 
 def test_scalar_mmas_with_a_permutation(rng):
@@ -183,6 +198,7 @@ def test_atomics_and_named_barriers():
         if thread >= 32:
             arch.atomic_add(out.iterator.llvm_ptr, Int32(1), sem="relaxed", scope="cta")
             arch.atomic_max(out.iterator + 1, thread)
+            arch.nanosleep(10)
             counted.arrive()
         else:
             counted.arrive_and_wait()
@@ -208,12 +224,30 @@ def test_inline_ptx_follows_its_constraints():
             "=r,=f,r,l,n",
             has_side_effects=True,
         )
+        llvm.inline_asm(None, [Int32(1).ir_value()], "cp.async.wait_group $0;", "n")
         out[1] = cutlass.Boolean(llvm.extractvalue(T.bool(), both, [0]))
         out[2] = llvm.bitcast(T.i32(), llvm.extractvalue(T.f32(), both, [1]))
 
     out = np.ones(3, np.int32)
     launch(kernel, np.array([5, 9], np.int32), out)
     assert out.tolist() == [30, 0, 9]
+
+
+def test_fast_division(rng):
+    @cute.kernel
+    def kernel(numbers, out):
+        thread, _, _ = arch.thread_idx()
+        by = cute.fast_divmod_create_divisor(numbers[thread])
+        by = cutlass.new_from_mlir_values(by, cutlass.extract_mlir_values(by))
+        for i in range(cute.size(numbers)):
+            out[thread, i, 0], out[thread, i, 1] = divmod(numbers[i] - i % 2, by)
+
+    edges = [1, 2, 3, 7, 2**16, 2**16 + 1, 2**30, 2**30 + 1, 2**31 - 1, 2**31 - 1]
+    numbers = np.array([1, *edges, *2 ** rng.uniform(0, 31, 53)], np.int32)
+    out = np.zeros((64, 64, 2), np.int32)
+    launch(kernel, numbers, out, threads=64)
+    expected = divmod(numbers - np.arange(64) % 2, numbers[:, None])
+    np.testing.assert_array_equal(out, np.stack(expected, -1))
 
 
 def test_the_examples(rng):
@@ -225,9 +259,6 @@ def test_the_examples(rng):
     d = np.zeros((128, 128), np.float16)
     call(gemm, a, b, d)
     np.testing.assert_array_equal(d, a @ b.T)
-
-
-UNIVERSAL = cute.make_copy_atom(nvgpu.CopyUniversalOp(), Float32, num_bits_per_copy=128)
 
 
 @pytest.mark.parametrize(

@@ -39,6 +39,7 @@ from ..runtime import SymInt, sym_int, sym_int32, sym_int64
 from . import arch, math, nvgpu, runtime
 from .algebra import *
 from .copies import *
+from .division import FastDivmodDivisor, fast_divmod_create_divisor
 from .layout import *
 from .math import (
     absf,

@@ -107,12 +107,12 @@ class ThrCopy(TiledCopy):
 
     @api
     def partition_S(self, src: Tensor) -> Any:
-        part = apply("partition_src", self, src, as_coord(self.thr_idx))
+        part = apply("partition_src", self, src, as_coord(self.thr_idx), any_thread=True)
         return _by_instruction(part, size(self.layout_src_tv, [1]))
 
     @api
     def partition_D(self, dst: Tensor) -> Any:
-        part = apply("partition_dst", self, dst, as_coord(self.thr_idx))
+        part = apply("partition_dst", self, dst, as_coord(self.thr_idx), any_thread=True)
         return _by_instruction(part, size(self.layout_dst_tv, [1]))
 
 
@@ -164,7 +164,13 @@ def copy(atom: CopyAtom, src: Tensor, dst: Tensor, *, pred: Any = None, **option
     for option in options:
         unsupported(f"the option '{option}' of copy")
     moved = atom.value_type
-    if src.element_type is dst.element_type is not moved:  # an atom moves bits
+    held = src.element_type
+    if (
+        held is dst.element_type
+        and held is not moved
+        and src.has_memory
+        and held.width == moved.width
+    ):
         src, dst = recast_tensor(src, moved), recast_tensor(dst, moved)
     apply("copy", atom, src, dst, pred)
 

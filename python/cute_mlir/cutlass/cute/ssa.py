@@ -41,9 +41,9 @@ class TensorSSA(Wrapper):
 
     def __init__(self, value: Any, shape: Any = None, dtype: type[Numeric] | None = None) -> None:
         """Takes the elements of another, in their order."""
+        if not isinstance(value, TensorSSA | Value) or value.type.kind != "tensor":
+            raise DSLRuntimeError(f"a TensorSSA is made from another, not from {value!r}")
         super().__init__(unwrap(value))
-        if self.type.kind != "tensor":
-            raise DSLRuntimeError(f"a TensorSSA is made from another, not from {self.type}")
         if dtype not in (None, self.dtype):
             raise DSLRuntimeError(f"these elements are {self.dtype}, not {dtype}")
         if shape is not None:

@@ -46,7 +46,7 @@ def _register_type(kind: type[Numeric], constraint: str) -> type[Numeric]:
 
 
 def _operand(item: Any, constraint: str) -> object:
-    item = wrap(item) if isinstance(item, Value) else item
+    item = wrap(item) if isinstance(item, Value) and item.type.kind == "ptr" else item
     if isinstance(item, Pointer):
         if constraint not in ("r", "l"):
             raise DSLRuntimeError(f"a pointer does not fit the constraint '{constraint}'")

@@ -6,7 +6,7 @@ from typing import Any
 from ....tracing import Numeric, apply, as_numeric
 from ....tracing.numeric import Int32
 from ..._support import api, unsupported
-from ..pointer import Pointer, recast_ptr
+from ..pointer import Pointer, recast
 
 _SCOPES = {"cta": "block", "sys": "system"}
 
@@ -22,7 +22,7 @@ def _typed(ptr: Pointer, val: Any) -> tuple[Pointer, Any]:
 
 
 def _of_type(ptr: Pointer, dtype: type[Numeric]) -> Any:
-    return ptr if ptr.dtype is dtype else recast_ptr(ptr, dtype=dtype)
+    return ptr if ptr.dtype is dtype else recast(ptr, dtype)
 
 
 def _atomic(op: str) -> Callable[..., Any]:
@@ -51,7 +51,7 @@ def atomic_cas(
 
 
 def _is_weak(sem: str | None, cop: str | None) -> bool:
-    """The operators that pass the L1 cache are used to see other blocks' writes, so no hints."""
+    """The other cache operators are no hints: programs use them to see other blocks' writes."""
     if cop not in (None, "ca", "wb"):
         unsupported(f"the cache operator '{cop}'; sem='relaxed' reads and writes past the L1 cache")
     return sem in (None, "weak")
@@ -93,7 +93,6 @@ def _fence(scope: str) -> Callable[..., None]:
 
 
 fence_acq_rel_cta = _fence("block")
-fence_acq_rel_cluster = _fence("cluster")
 fence_acq_rel_gpu = _fence("gpu")
 fence_acq_rel_sys = _fence("system")
 

@@ -8,10 +8,6 @@ from ....tracing.numeric import Int32
 from ..._support import api
 
 
-def _register(op: str) -> Callable[..., Any]:
-    return api(lambda: Int32(apply(op)))
-
-
 def _three_registers(op: str) -> Callable[..., Any]:
     return api(lambda: tuple(Int32(apply(op, axis)) for axis in range(3)))
 
@@ -20,12 +16,11 @@ thread_idx = _three_registers("thread_idx")
 block_idx = _three_registers("block_idx")
 block_dim = _three_registers("block_dim")
 grid_dim = _three_registers("grid_dim")
-cluster_idx = _three_registers("cluster_idx")
-block_in_cluster_idx = _three_registers("block_in_cluster")
-block_in_cluster_dim = _three_registers("cluster_dim")
 
-lane_idx = _register("lane_idx")
-block_idx_in_cluster = _register("block_rank")
+
+@api
+def lane_idx() -> Any:
+    return Int32(apply("lane_idx"))
 
 
 @api
@@ -33,9 +28,3 @@ def warp_idx() -> Any:
     """It needs no other lane, so it works in any branch; `make_warp_uniform` may follow."""
     (x, y, z), (width, height, _) = thread_idx(), block_dim()
     return (x + width * (y + height * z)) >> 5
-
-
-@api
-def cluster_dim() -> tuple[Any, ...]:
-    """The clusters of the grid."""
-    return tuple(n // m for n, m in zip(grid_dim(), block_in_cluster_dim(), strict=True))

@@ -1,0 +1,3 @@
+"""The same names, where some programs import them from."""
+
+from . import *  # noqa: F403
