@@ -107,6 +107,7 @@ def benchmarks(prefix: Path) -> dict[str, Callable[[], None]]:
         "builder_time": partial(builder_time, prefix),
         "compile_memory": partial(compile_memory, prefix),
         "simulator": partial(run_script, "simulator.py", *tools),
+        "loaded_ptx": partial(run_script, "loaded_ptx.py", *tools),
         "lowering_scale": partial(run_script, "lowering_scale.py", *tools),
         "large_inputs": partial(run_script, "large_inputs.py", *tools),
     }

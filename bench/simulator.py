@@ -57,13 +57,17 @@ def shapes(m: int) -> list[tuple[int, int]]:
     return [(m, K), (K, N), (m, N)]
 
 
+def peak_mebibytes(command: list[str]) -> float:
+    # A child of this process would start with its peak.
+    done = subprocess.run([sys.executable, "-c", PEAK, *command], capture_output=True, check=True)
+    return int(done.stdout) / 1024
+
+
 def checked_mebibytes(tools: Path, kernel: str, m: int) -> float:
     command = [str(tools / "cute-run"), str(KERNELS / kernel), "--device", "cpu", "--check"]
     command += [f"--arg={rows}x{columns}xf16:random" for rows, columns in shapes(m)]
     subprocess.run(command, check=True)
-    # A child of this process would start with its peak.
-    done = subprocess.run([sys.executable, "-c", PEAK, *command], capture_output=True, check=True)
-    return int(done.stdout) / 1024
+    return peak_mebibytes(command)
 
 
 def measure_gemm(tools: Path, kernel: str) -> list[Figure]:
@@ -88,6 +92,14 @@ def measure_gemm(tools: Path, kernel: str) -> list[Figure]:
     ]
 
 
+def finish(figures: list[Figure]) -> int:
+    """Prints and records them, and gives the exit status."""
+    for figure in figures:
+        print(f"{figure.work} ({figure.peer}): {figure.value:.2f}, goal {figure.goal}")
+        record_cost(figure.work, figure.peer, figure.value, figure.goal, figure.detail)
+    return 0 if all(replace(figure, is_cost=True).met for figure in figures) else MISSED
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("--bin", type=Path, default=KERNELS.parent / "build/bin")
@@ -99,10 +111,7 @@ def main() -> int:
         figures = measure_add()
         for kernel in ("gemm_sm80.mlir", "gemm_sm90.mlir"):
             figures += measure_gemm(tools, kernel)
-    for figure in figures:
-        print(f"{figure.work} ({figure.peer}): {figure.value:.2f}, goal {figure.goal}")
-        record_cost(figure.work, figure.peer, figure.value, figure.goal, figure.detail)
-    return 0 if all(replace(figure, is_cost=True).met for figure in figures) else MISSED
+    return finish(figures)
 
 
 if __name__ == "__main__":

@@ -24,6 +24,7 @@ typedef struct Compilation {
   CompileRequest request;
   CuteProgram *program;
 
+  bool simulates_ptx; // the code is for a GPU, and the simulator loads it as any other PTX
   bool caching;
   CacheSlot slot;
   FILE *warning_stream;
@@ -136,11 +137,14 @@ static bool prepare_request(void *data) {
         device.device_id != CUTE_DEVICE_AUTO && device.device_id < cute_device_count())
       return false;
   }
+  c->simulates_ptx =
+      request->simulate && compiler->product == CUTE_PRODUCT_CALLABLE && getenv("CUTE_SIM_PTX");
+  request->simulate &= !c->simulates_ptx;
   if (compiler->product == CUTE_PRODUCT_LIBRARY)
     request->code_symbol = code_symbol(&c->scratch, compiler->target);
   request->directory_count = compiler->directory_count;
   request->directories = (const char *const *)compiler->directories;
-  request->check = compiler->flags[CUTE_FLAG_CHECK];
+  request->check = compiler->flags[CUTE_FLAG_CHECK] && !c->simulates_ptx;
   request->line_info = compiler->flags[CUTE_FLAG_LINE_INFO];
   request->on_diagnostic = on_diagnostic;
   request->on_stage = compiler->on_stage ? on_stage : NULL;
@@ -192,6 +196,10 @@ static bool add_symbols(void *data) {
   Compilation *c = data;
   Artifact *artifact = &c->program->artifact;
   Arena *arena = &artifact->arena;
+  if (c->simulates_ptx) {
+    artifact->simulated = true;
+    artifact->checked = c->compiler->flags[CUTE_FLAG_CHECK];
+  }
   if (c->request.code_symbol)
     c->program->code_symbol = cute_arena_format(arena, "%s", c->request.code_symbol);
   if (c->request.path)

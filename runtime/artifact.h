@@ -42,7 +42,8 @@ typedef struct ArtifactKernel {
   const KernelParameter *parameters;
   int64_t grid[3], block[3], cluster[3], shared_bytes; // -1 where a launch decides at run time
   KernelResources resources;
-  bool starts_early; // it waits for the kernels ahead of it itself: a programmatic launch
+  bool starts_early;   // it waits for the kernels ahead of it itself: a programmatic launch
+  bool is_cooperative; // all its blocks must be resident at once; only in loaded PTX
 } ArtifactKernel;
 
 // The kernels' code for one GPU architecture.
@@ -76,6 +77,9 @@ typedef struct Artifact {
   const char *const *imports; // the paths of the files that the source imported
   int symbol_use_count;       // these are added after the compile, from its arguments
   const SymbolUse *symbol_uses;
+  // Only for a launch of loaded PTX on the simulator: see SimLaunch.
+  const struct PtxModule *module;
+  bool confined;
 } Artifact;
 
 #endif

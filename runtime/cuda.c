@@ -16,7 +16,7 @@ enum { DEFAULT_SHARED_LIMIT = 48 << 10, PORTABLE_CLUSTER = 8, FIRST_WITH_CLUSTER
 typedef struct LoadedKernel {
   void *function;
   int max_threads, static_shared;
-  bool starts_early;
+  bool starts_early, is_cooperative;
   _Atomic bool has_all_shared, has_large_clusters;
 } LoadedKernel;
 
@@ -133,6 +133,7 @@ static bool load_kernels(CudaModule *module, const Artifact *artifact) {
                      kernel->function))
       return false;
     kernel->starts_early = artifact->kernels[i].starts_early;
+    kernel->is_cooperative = artifact->kernels[i].is_cooperative;
   }
   CuAddress nowhere = 0;
   if (!find_global(module, CUTE_NOWHERE, &nowhere))
@@ -200,17 +201,20 @@ static bool enqueue(const CudaModule *module, LoadedKernel *kernel, const Launch
     return false;
   void **parameters = (void **)launch->parameters;
   int64_t blocks = size->cluster[0] * size->cluster[1] * size->cluster[2];
-  if (blocks == 1 && !kernel->starts_early)
+  bool is_special = kernel->starts_early || kernel->is_cooperative;
+  if (blocks == 1 && !is_special)
     return CUTE_DRIVER(cuLaunchKernel, kernel->function, (unsigned)size->grid[0],
                        (unsigned)size->grid[1], (unsigned)size->grid[2], (unsigned)size->block[0],
                        (unsigned)size->block[1], (unsigned)size->block[2],
                        (unsigned)size->shared_bytes, launch->stream, parameters, NULL);
 
-  CuLaunchAttribute attributes[] = {{.id = CU_LAUNCH_CLUSTER}, {CU_LAUNCH_EARLY, {true}}};
+  CuLaunchAttribute attributes[] = {
+      {.id = CU_LAUNCH_CLUSTER},
+      {kernel->starts_early ? CU_LAUNCH_EARLY : CU_LAUNCH_COOPERATIVE, {true}}};
   CuLaunchConfig config = {.shared_bytes = (unsigned)size->shared_bytes,
                            .stream = launch->stream,
                            .attributes = attributes + (blocks == 1),
-                           .attribute_count = (blocks > 1) + kernel->starts_early};
+                           .attribute_count = (blocks > 1) + is_special};
   for (int axis = 0; axis < 3; axis++) {
     config.grid[axis] = (unsigned)size->grid[axis];
     config.block[axis] = (unsigned)size->block[axis];

@@ -182,6 +182,7 @@ static const Value *describe(Describer *d, const CuteArgument *argument, const c
   case CUTE_ARGUMENT_BOOL: return describe_number(d, argument, d->depth > 0);
   case CUTE_ARGUMENT_TEXT: return describe_text(d, argument->as.text);
   case CUTE_ARGUMENT_STRUCT: return describe_struct(d, argument, path);
+  case CUTE_ARGUMENT_BYTES: (void)CUTE_REFUSE("only loaded PTX takes bytes"); return NULL;
   case CUTE_ARGUMENT_SYMBOL:
   case CUTE_ARGUMENT_TUPLE: {
     const Tuple *tuple = describe_tuple(d, argument, path, NULL);

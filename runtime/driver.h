@@ -30,6 +30,7 @@ enum {
 
   CU_JIT_ERROR_LOG = 5,
   CU_JIT_ERROR_LOG_SIZE = 6,
+  CU_LAUNCH_COOPERATIVE = 2,
   CU_LAUNCH_CLUSTER = 4,
   CU_LAUNCH_EARLY = 6, // programmatic stream serialization
   CU_CAPTURE_RELAXED = 2,

@@ -1,5 +1,6 @@
 // The state of clusters and their blocks, which is reused from one cluster to the next.
 #include "sim/check/check.h"
+#include "sim/module/module.h"
 #include "sim/ptx/async.h"
 #include "sim/ptx/sync.h"
 
@@ -140,6 +141,9 @@ char *cute_block_window(Block *block) {
     if (!block->cluster->windows)
       map_windows(block->machine, block->cluster);
     memset(block->window, POISON, SIM_SHARED_END);
+    const PtxModule *module = block->machine->launch->module;
+    if (module && module->reserved_shared)
+      memset(block->window + module->reserved_shared, 0, RESERVED_SHARED_BYTES);
     block->poisoned = true;
   }
   return block->window;

@@ -3,6 +3,7 @@
 
 #include "runtime/error.h"
 #include "runtime/target.h"
+#include "sim/module/module.h"
 #include "sim/sim.h"
 #include "sim/stream.h"
 
@@ -13,6 +14,7 @@ typedef struct SimModule {
   Module base;
   SimDevice device;
   SimProgram *program;
+  PtxModule *kernels[]; // if the artifact has the PTX of a GPU, and no sites
 } SimModule;
 
 // Of the call that is running on this thread. An interrupt check may make another.
@@ -37,28 +39,41 @@ static void leave(const Visit *visit) {
   call_stream = visit->previous;
 }
 
+static void unload(Module *base) {
+  SimModule *module = (SimModule *)base;
+  cute_sim_program_destroy(module->program);
+  for (int i = 0; i < base->variant->artifact->kernel_count; i++)
+    cute_ptx_module_destroy(module->kernels[i]);
+  free(module);
+}
+
+static bool load_code(SimModule *module, const Artifact *artifact) {
+  for (int i = 0; artifact->image.ptx.size && i < artifact->kernel_count; i++) {
+    module->kernels[i] =
+        cute_ptx_module_load("<ptx>", artifact->image.ptx.data, artifact->kernels[i].symbol);
+    if (!module->kernels[i])
+      return false;
+  }
+  module->program = cute_sim_program_create(artifact->sites, artifact->site_count);
+  return module->program || CUTE_OUT_OF_MEMORY();
+}
+
 static Module *load(int device, const Variant *variants, int count) {
   (void)device;
   (void)count; // there is one of each
   const Artifact *artifact = variants->artifact;
-  SimModule *module = cute_allocate(1, sizeof *module);
+  SimModule *module =
+      cute_allocate(1, sizeof *module + (size_t)artifact->kernel_count * sizeof(PtxModule *));
   if (!module)
     return NULL;
   enum { UNMAPPED = 256 };
   module->base =
       (Module){variants, cute_sim_default_sm_count(), (void *)UNMAPPED, !getenv("CUTE_SIM_SMS")};
   module->device = (SimDevice){module->base.sm_count, cute_target_shared_limit(artifact->target)};
-  module->program = cute_sim_program_create(artifact->sites, artifact->site_count);
-  if (module->program)
+  if (load_code(module, artifact))
     return &module->base;
-  free(module);
-  (void)CUTE_OUT_OF_MEMORY();
+  unload(&module->base);
   return NULL;
-}
-
-static void unload(Module *module) {
-  cute_sim_program_destroy(((SimModule *)module)->program);
-  free(module);
 }
 
 static void print(void *data, const char *text, size_t size) {
@@ -95,15 +110,32 @@ static bool has_early_start(const Artifact *artifact) {
   return any;
 }
 
+// A grid that no GPU could hold at once is left to deadlock.
+static void make_room_for_all(SimLaunch *launch) {
+  enum { MOST_SMS = 192 };
+  const LaunchSize *size = &launch->size;
+  int64_t each = cute_sim_occupancy(
+      &launch->device, size->block[0] * size->block[1] * size->block[2], size->shared_bytes);
+  while (launch->device.sm_count < MOST_SMS &&
+         launch->device.sm_count * each < size->grid[0] * size->grid[1] * size->grid[2])
+    launch->device.sm_count++;
+}
+
 static bool launch_kernel(Module *base, const Launch *launch) {
   const SimModule *module = (const SimModule *)base;
   const Artifact *artifact = base->variant->artifact;
-  if (!cute_launch_check_shared(launch, 0, module->device.max_shared_bytes, artifact->target))
+  const PtxModule *loaded = artifact->module ? artifact->module : module->kernels[launch->kernel];
+  if (loaded && loaded->unsimulated)
+    return CUTE_FAIL(CUTE_ERROR_COMPILE, "%s", loaded->unsimulated);
+  if (!cute_launch_check_shared(launch, loaded ? loaded->static_shared_bytes : 0,
+                                module->device.max_shared_bytes, artifact->target))
     return false;
   SimTensor tensors[launch->memory_count + 1];
   SimLaunch simulated = {
-      .program = module->program,
-      .kernel = base->variant->code->kernels[launch->kernel],
+      .program = loaded ? &loaded->program : module->program,
+      .module = loaded,
+      .confined = artifact->confined,
+      .kernel = loaded ? cute_ptx_module_kernel : base->variant->code->kernels[launch->kernel],
       .location = launch->location,
       .device = {cute_schedule_sm_count(base, launch->schedule), module->device.max_shared_bytes},
       .seed = launch->schedule.seed,
@@ -117,6 +149,8 @@ static bool launch_kernel(Module *base, const Launch *launch) {
       .on_print = launch->schedule.quiet ? NULL : print,
       .on_memory_report = launch->schedule.quiet ? NULL : launch->reporter->report,
       .data = launch->reporter->data};
+  if (loaded && loaded->is_cooperative)
+    make_room_for_all(&simulated);
   char *error = NULL;
   SimOutcome outcome = cute_sim_launch(&simulated, &error);
   if (outcome == SIM_SUCCEEDED)

@@ -73,6 +73,7 @@ typedef struct AsyncState {
   TransferQueue bulk_writes; // those that have, but have not written
   uint32_t copies_issued, copy_groups, bulks_issued, bulk_groups;
   uint32_t wgmma_groups, wgmma_groups_done;
+  uint32_t last_loan;                             // in a module, the group of the latest wgmma
   bool wgmma_fenced;                              // since the last wait
   uint32_t wgmma_issued;                          // counts the instructions
   uint32_t accumulators[REMEMBERED_ACCUMULATORS]; // hashes of the latest results
@@ -103,6 +104,11 @@ struct Thread {
   int site, next_instruction;
   const PtxInstruction *instruction;
   uint64_t *operands, *locals;
+  bool carry;
+
+  // In a module: the function that it runs, and the local addresses of its frame.
+  struct PtxActivation *activation;
+  uint32_t frame, frame_end;
 
   Wait wait;
   uint32_t awaited;
@@ -204,6 +210,7 @@ struct Machine {
   struct Findings *findings;
   struct Checker *checker; // NULL without --check
   struct MmaScratch *scratch;
+  struct ModuleRun *module_run; // NULL unless the kernel is a module's
 };
 
 extern _Thread_local Machine *cute_sim_machine;
@@ -251,6 +258,9 @@ static inline void count_step(Machine *machine) {
 }
 
 // sim/spin.c
+static inline uint64_t mix_trace(uint64_t hash, uint64_t value) {
+  return ((hash << 5 | hash >> 59) ^ value) * 0x9e3779b97f4a7c15U + 1;
+}
 // See cute_sim_loop.
 void cute_spin_turn(Thread *thread, SimLoop *loop, uint64_t trace);
 // The thread has branched backwards within its site.

@@ -10,12 +10,12 @@ typedef struct Loading {
 
 static int compare_locations(const void *left, const void *right) {
   const DecodedSite *a = *(DecodedSite *const *)left, *b = *(DecodedSite *const *)right;
-  int order = strcmp(a->location, b->location);
+  int order = a->location == b->location ? 0 : strcmp(a->location, b->location);
   return order ? order : (a > b) - (a < b);
 }
 
 // Unrolling gives one line of source many sites, which reports count as one.
-static void number_places(SimProgram *program) {
+void cute_sim_program_number_places(SimProgram *program) {
   size_t count = (size_t)program->site_count;
   DecodedSite **sorted = CUTE_NEW(&program->arena, DecodedSite *, count + 1);
   for (size_t i = 0; i < count; i++)
@@ -45,7 +45,7 @@ static void load(void *data) {
     cute_ptx_parse(&program->arena, loading->sites[i].ptx, &program->sites[i]);
     program->sites[i].special = only_special(&program->sites[i]);
   }
-  number_places(program);
+  cute_sim_program_number_places(program);
 }
 
 SimProgram *cute_sim_program_create(const Site *sites, int count) {

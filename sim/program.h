@@ -1,4 +1,4 @@
-// Sites after decoding: each is a short list of PTX instructions.
+// Sites after decoding: each is a short list of PTX instructions, or one of a whole module.
 #ifndef CUTE_SIM_PROGRAM_H
 #define CUTE_SIM_PROGRAM_H
 
@@ -12,16 +12,19 @@ enum { MAX_LOCALS = 128, MAX_OPERANDS = 9, MAX_TYPES = 4 };
 
 typedef enum PtxValueKind {
   VALUE_NONE,     // absent, or the sink _
-  VALUE_OPERAND,  // $N
+  VALUE_OPERAND,  // $N, or a register of a module
   VALUE_LOCAL,    // a register that the site declares
   VALUE_CONSTANT, // for a label, the index of the instruction after it
   VALUE_SPECIAL,  // a row of cute_ptx_specials
+  VALUE_FRAME,    // the local address so many bytes into the frame of a module's function
+  VALUE_SYMBOL,   // so many bytes into a variable of a module; linking makes it a constant
 } PtxValueKind;
 
 typedef struct PtxValue {
-  PtxValueKind kind;
+  uint8_t kind;      // a PtxValueKind
   bool negated;      // !p
   bool is_predicate; // known only of a register that the site declares
+  int symbol;        // of a module, from 1, if this is its address
   uint64_t value;
 } PtxValue;
 
@@ -33,7 +36,15 @@ typedef struct PtxOperand {
   int64_t offset;
 } PtxOperand;
 
-typedef enum Window { WINDOW_GENERIC, WINDOW_GLOBAL, WINDOW_SHARED, WINDOW_CLUSTER } Window;
+typedef enum Window {
+  WINDOW_GENERIC,
+  WINDOW_GLOBAL,
+  WINDOW_LOCAL,
+  WINDOW_PARAM,
+  WINDOW_CONST,
+  WINDOW_SHARED,
+  WINDOW_CLUSTER,
+} Window;
 
 // The second source's effect on the first, in atomics, reductions and setp.
 typedef enum Combine {
@@ -70,6 +81,8 @@ typedef enum Modifier {
   MODIFIER_ALIGNED,
   MODIFIER_MULTICAST,
   MODIFIER_CACHE_HINT,
+  MODIFIER_CARRY,
+  MODIFIER_XORSIGN,
   MODIFIER_COUNT,
 } Modifier;
 
@@ -79,10 +92,11 @@ typedef struct Opcode {
   const char *pattern;
   // The other words that may appear, or their classes: see sim/ptx/decode.c.
   const char *modifiers;
-  // A letter for each type: i for an integer or a predicate, f for a float, * for any.
+  // A letter for each type: i for an integer or a predicate, n for one of at most 64 bits, f for a
+  // float, * for any.
   const char *types;
   // A letter for each operand: d destination, s source, D and S the same or a vector of them,
-  // a address. Those after a ? may be left out.
+  // a address, l label, L list of labels, R results of a call. Those after a ? may be left out.
   const char *operands;
   void (*run)(Thread *thread, const PtxInstruction *instruction);
   int variant; // for `run`
@@ -117,6 +131,10 @@ struct SimProgram {
 
 // Reads the text of a site into its instructions, or its error.
 void cute_ptx_parse(Arena *arena, const char *text, DecodedSite *site);
+// Gives the sites their places.
+void cute_sim_program_number_places(SimProgram *program);
+// NULL if there is none of that name, which has no dot.
+const PtxType *cute_ptx_find_type(const char *word);
 // Fills in what the instruction's name says. Returns NULL, or why there is no such instruction.
 const char *cute_ptx_decode(Arena *arena, PtxInstruction *instruction);
 
@@ -129,6 +147,7 @@ typedef struct Special {
 extern const Special cute_ptx_specials[];
 extern const Opcode cute_ptx_control[], cute_ptx_integer[], cute_ptx_float[], cute_ptx_convert[],
     cute_ptx_memory[], cute_ptx_warp[], cute_ptx_barrier[], cute_ptx_mbarrier[], cute_ptx_copy[],
-    cute_ptx_bulk[], cute_ptx_mma[], cute_ptx_wgmma[], cute_ptx_register_pool[];
+    cute_ptx_bulk[], cute_ptx_mma[], cute_ptx_wgmma[], cute_ptx_register_pool[], cute_ptx_calls[],
+    cute_ptx_compare[], cute_ptx_packed[], cute_ptx_tensor_map[], cute_ptx_wmma[];
 
 #endif

@@ -1,6 +1,8 @@
 // Collects findings, folds their repeats, and writes them out.
 #include "sim/report.h"
 
+#include "sim/module/run.h"
+
 #include <stdlib.h>
 
 enum { MAX_SHOWN = 20, MAX_LINE = 1024 };
@@ -85,10 +87,26 @@ static void add_line(Machine *machine, bool is_error, int site, const char *form
   finding->last = line;
 }
 
+// In a module, the calls that led the running thread to its site follow an error there.
+CUTE_PRINTF(3, 0)
+static void add_error(Machine *machine, int site, const char *format, va_list list) {
+  enum { MAX_CALLERS = 8 };
+  const Thread *thread = machine->thread;
+  const PtxActivation *call = thread && thread->site == site ? thread->activation : NULL;
+  // nvcc -G gives no lines to some functions of its own, such as the one behind assert.
+  for (; call && call->caller && !machine->launch->module->positions[site].source &&
+         machine->launch->module->positions[call->call].source;
+       call = call->caller)
+    site = call->call;
+  add_line(machine, true, site, format, list);
+  for (int i = 0; call && call->caller && i < MAX_CALLERS; i++, call = call->caller)
+    cute_report_note(machine, call->call, "called from here");
+}
+
 void cute_report_error(Machine *machine, int site, const char *format, ...) {
   va_list arguments;
   va_start(arguments, format);
-  add_line(machine, true, site, format, arguments);
+  add_error(machine, site, format, arguments);
   va_end(arguments);
 }
 
@@ -102,7 +120,7 @@ void cute_report_note(Machine *machine, int site, const char *format, ...) {
 void cute_thread_fail(Thread *thread, const char *format, ...) {
   va_list arguments;
   va_start(arguments, format);
-  add_line(thread->machine, true, thread->site, format, arguments);
+  add_error(thread->machine, thread->site, format, arguments);
   va_end(arguments);
   cute_report_note(thread->machine, NO_SITE, "in %s of this launch", cute_name_thread(thread).text);
   cute_machine_stop(thread->machine);

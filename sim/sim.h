@@ -41,7 +41,9 @@ typedef struct SimTensor {
 typedef struct SimLaunch {
   const SimProgram *program;
   SimulatedKernel *kernel;
-  const char *location; // of the launch, as "file:line:column"
+  const struct PtxModule *module; // if the kernel is that of a whole module: see sim/module/
+  bool confined;                  // such a kernel may reach no global memory but the tensors
+  const char *location;           // of the launch, as "file:line:column"
   SimDevice device;
   LaunchSize size; // within the target's limits, and not empty; `grid` counts blocks
   void *const *parameters;

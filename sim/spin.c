@@ -3,20 +3,19 @@
 // Each turn of a loop has a trace: a hash of the values that it started with and of all that it
 // read. If the same row of traces comes twice, the loop has also stored the same twice, so only
 // another thread can end it. Brent's method finds such rows of any length.
+#include "sim/module/run.h"
 #include "sim/report.h"
 
 // In ops of compiled code. A thread that has run for a slice lets the others run.
 enum { TIME_SLICE = 1 << 26, TURN_WORK = 64, BRANCHES_PER_TRACE = 16 };
+// A module has many more registers to look at.
+enum { MODULE_BRANCHES_PER_TRACE = 64 };
 // A loop waits once this many laps were like the one before.
 enum { WAITING_LAPS = 3 };
 
-static uint64_t mix(uint64_t hash, uint64_t value) {
-  return ((hash << 5 | hash >> 59) ^ value) * 0x9e3779b97f4a7c15U + 1;
-}
-
 // Whether this turn ends a lap that is like the one before it.
 static bool repeats(SimLoop *loop, uint64_t trace) {
-  loop->lap = mix(loop->lap, trace);
+  loop->lap = mix_trace(loop->lap, trace);
   if (loop->turns++ && trace == loop->mark) {
     loop->like_laps = loop->lap == loop->last_lap ? loop->like_laps + 1 : 0;
     loop->last_lap = loop->lap;
@@ -77,22 +76,29 @@ void cute_spin_turn(Thread *thread, SimLoop *loop, uint64_t trace) {
     wait_in(thread, loop);
 }
 
-// The registers stand for the trace. What PTX stores counts as progress, if it changes memory.
-void cute_spin_branch(Thread *thread) {
-  if (++thread->branches % BRANCHES_PER_TRACE)
-    return;
+static uint64_t trace_of_site(const Thread *thread) {
   const DecodedSite *site = &thread->machine->launch->program->sites[thread->site];
   uint64_t trace = (uint64_t)thread->next_instruction;
   for (int i = 0; i < site->local_count; i++)
-    trace = mix(trace, thread->locals[i]);
+    trace = mix_trace(trace, thread->locals[i]);
   for (const PtxInstruction *instruction = site->instructions;
        instruction < site->instructions + site->instruction_count; instruction++)
     for (int i = 0; i < instruction->operands[0].count; i++)
       if (instruction->operands[0].terms[i].kind == VALUE_OPERAND)
-        trace = mix(trace, thread->operands[instruction->operands[0].terms[i].value]);
-  if (thread->branches == BRANCHES_PER_TRACE)
+        trace = mix_trace(trace, thread->operands[instruction->operands[0].terms[i].value]);
+  return trace;
+}
+
+// The registers stand for the trace. What PTX stores counts as progress, if it changes memory.
+void cute_spin_branch(Thread *thread) {
+  uint32_t period = thread->activation ? MODULE_BRANCHES_PER_TRACE : BRANCHES_PER_TRACE;
+  count_step(thread->machine);
+  if (++thread->branches & (period - 1))
+    return;
+  uint64_t trace = thread->activation ? cute_ptx_module_trace(thread) : trace_of_site(thread);
+  if (thread->branches == period)
     thread->loop.turns = 0;
-  cute_spin_work(thread, BRANCHES_PER_TRACE * TURN_WORK);
+  cute_spin_work(thread, period * TURN_WORK);
   if (repeats(&thread->loop, trace) && thread->loop.like_laps >= WAITING_LAPS)
     wait_in(thread, &thread->loop);
 }

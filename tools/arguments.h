@@ -28,7 +28,8 @@ void cute_arguments_destroy(Arguments *arguments);
 // Copies each input's value into the list again, once it has been allocated.
 void cute_arguments_refresh(const Arguments *arguments);
 
-// Fails, and prints why, if `output` is the source, one of its imports or an argument's file. The
+// Fails, and prints why, if `output` is the source, one of its imports or an argument's file.
+// PTX has no program. The
 // file of `saved`, the tensor that is to be written, does not count: that is an update in place.
 bool cute_tool_check_output(const char *output, const char *source, const CuteProgram *program,
                             const Arguments *arguments, const CuteInput *saved);

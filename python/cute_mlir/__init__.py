@@ -36,6 +36,7 @@ from .elements import (
 from .functions import CompileWarning, Function, Kernel, Parameter, compile, load
 from .launcher import install_as_cutlass
 from .paths import KERNELS, PREFIX
+from .ptx import PtxKernel, PtxParameter, TensorMap, load_ptx
 from .tensors import (
     Pointer,
     SymInt,
@@ -74,9 +75,12 @@ __all__ = [
     "Kernel",
     "Parameter",
     "Pointer",
+    "PtxKernel",
+    "PtxParameter",
     "Scalar",
     "SymInt",
     "Tensor",
+    "TensorMap",
     "Uint4",
     "Uint8",
     "Uint16",
@@ -89,6 +93,7 @@ __all__ = [
     "from_dlpack",
     "install_as_cutlass",
     "load",
+    "load_ptx",
     "make_fake_compact_tensor",
     "make_fake_tensor",
     "make_ptr",

@@ -47,6 +47,30 @@ class Value:
         """Width, divisibility, identity."""
     def _to_capsule(self, versioned: bool, /) -> object: ...
 
+class Ptx:
+    @classmethod
+    def _load(cls, path: bytes, text: str | bytes | None, entry: str | None, /) -> Self: ...
+    def _facts(self) -> tuple[str, str, list[Any]]:
+        """Entry, target, parameters."""
+    def _launch(
+        self,
+        values: tuple[object, ...],
+        names_and_bytes: tuple[tuple[str | None, bytes | None], ...],
+        grid: tuple[int, ...],
+        block: tuple[int, ...],
+        cluster: tuple[int, ...],
+        smem: int,
+        device: tuple[int, int],
+        stream: int | None,
+        check: bool,
+        schedules: int,
+        seed: int,
+        /,
+    ) -> bool:
+        """Whether it went to a GPU."""
+    @staticmethod
+    def _encode_tensor_map(array: object, box: tuple[int, ...], swizzle: int, /) -> bytes: ...
+
 class Function:
     """A subclass supplies `_call`, `_for_other_device` and `_finish_alone`."""
 

@@ -112,6 +112,7 @@ PyMODINIT_FUNC PyInit__native(void) {
   Py_XINCREF((PyObject *)cute_value_type);
   if (!cute_value_type || !add_type(module, &cute_function_spec) ||
       !add_type(module, &cute_builder_spec) || !add_type(module, &cute_catalogue_spec) ||
+      !add_type(module, &cute_ptx_spec) ||
       PyModule_AddStringConstant(module, "version", cute_version()) < 0 ||
       PyModule_AddFunctions(module, cute_operator_functions) < 0)
     Py_CLEAR(module);

@@ -91,6 +91,10 @@ bool cute_converter_stream(const Converter *c, int device, void **stream);
 
 extern PyType_Spec cute_builder_spec;
 
+// ---- ptx.c
+
+extern PyType_Spec cute_ptx_spec;
+
 // ---- operators.c
 
 extern PyType_Spec cute_catalogue_spec;

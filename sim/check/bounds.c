@@ -1,5 +1,6 @@
 // Which tensor or shared allocation an address belongs to, and which element of it.
 #include "sim/check/check.h"
+#include "sim/module/module.h"
 
 #include <stdlib.h>
 
@@ -219,10 +220,14 @@ static void check_shared(Thread *thread, HostByte place, uint32_t bytes) {
     cute_bounds_note(thread, place);
     cute_machine_stop(thread->machine);
   }
-  // Static variables, whose size the launch does not know, take what the target leaves.
+  // Static variables, whose size only a module tells, take what the target leaves.
   int64_t start = shared_address(place), end = start + bytes;
   int64_t statics = thread->machine->launch->device.max_shared_bytes - dynamic;
   statics = statics < MAX_STATIC_SHARED ? statics : MAX_STATIC_SHARED;
+  const PtxModule *module = thread->machine->launch->module;
+  if (module)
+    statics = module->reserved_shared ? SIM_SHARED_END - module->reserved_shared
+                                      : module->static_shared_bytes;
   if ((start < SIM_DYNAMIC_SHARED || end > SIM_DYNAMIC_SHARED + dynamic) &&
       (start < SIM_SHARED_END - statics || end > SIM_SHARED_END))
     cute_thread_fail(thread,

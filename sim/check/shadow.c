@@ -1,5 +1,6 @@
 // Finds races, by checking each access against those that its memory keeps.
 #include "sim/check/granule.h"
+#include "sim/module/module.h"
 
 enum {
   PAGE_GRANULES = 128,
@@ -128,7 +129,9 @@ static void visit_granule(const GranuleAccess *visit) {
   // PTX has no atomics on one byte: they are how the compiler stores a 4-bit element.
   bool reads = record->kind == ACCESS_LOAD ||
                (record->kind != ACCESS_STORE && __builtin_popcount(record->bytes) > 1);
-  if (unwritten && visit->start.block && reads)
+  if (unwritten && visit->start.block && reads &&
+      !is_reserved_shared(visit->start.block->machine->launch->module,
+                          shared_address(visit->start)))
     report(visit, NULL, "uninitialized", "which nothing has written", unwritten);
   if (record->kind != ACCESS_LOAD)
     granule->written |= record->bytes;

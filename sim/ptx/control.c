@@ -1,10 +1,13 @@
 // Moves, branches, exits, and the instructions that only tune a GPU.
 #include "sim/check/check.h"
+#include "sim/module/run.h"
 
 static void run_mov_wide(Thread *thread, const PtxInstruction *instruction) {
   uint64_t halves[2] = {0};
   const PtxOperand *to = &instruction->operands[0], *from = &instruction->operands[1];
-  int bits = 128 / (from->count > to->count ? from->count : to->count);
+  int parts = from->count > to->count ? from->count : to->count, bits = 128 / parts;
+  if (parts > 4 || parts == 3)
+    cute_thread_fail(thread, "'%s' cannot have %d parts", instruction->name, parts);
   if (from->count == 1)
     memcpy(halves, cute_operand_wide(thread, 1), sizeof halves);
   else
@@ -15,6 +18,18 @@ static void run_mov_wide(Thread *thread, const PtxInstruction *instruction) {
   else
     for (int i = 0; i < to->count; i++)
       set_item(thread, 0, i, low_bits(halves[i * bits / 64] >> i * bits % 64, bits));
+}
+
+// With .v2 or .v4 each register is moved by itself.
+static void run_mov_vector(Thread *thread, const PtxInstruction *instruction) {
+  int count = instruction->operands[1].count;
+  cute_operand_need(thread, 0, instruction->opcode->variant);
+  cute_operand_need(thread, 1, instruction->opcode->variant);
+  uint64_t values[4];
+  for (int i = 0; i < count; i++)
+    values[i] = low_bits(get_item(thread, 1, i), instruction->types[0]->bits);
+  for (int i = 0; i < count; i++)
+    set_item(thread, 0, i, values[i]);
 }
 
 // A vector on either side packs or unpacks, lowest part first.
@@ -34,47 +49,21 @@ static void run_mov(Thread *thread, const PtxInstruction *instruction) {
   }
 }
 
-static void run_selp(Thread *thread, const PtxInstruction *instruction) {
-  set(thread, 0, low_bits(get(thread, get(thread, 3) & 1 ? 1 : 2), instruction->types[0]->bits));
-}
-
-static int compare(const PtxInstruction *instruction, uint64_t a, uint64_t b) {
-  const PtxType *type = instruction->types[0];
-  if (is_float(type)) {
-    bool flush = instruction->modifiers[MODIFIER_FTZ];
-    double x = cute_ptx_read_float(type, a, flush), y = cute_ptx_read_float(type, b, flush);
-    return x < y ? IF_LESS : x > y ? IF_GREATER : x == y ? IF_EQUAL : IF_UNORDERED;
-  }
-  uint64_t bias = type->is_signed ? UINT64_C(1) << 63 : 0;
-  uint64_t x = extend(type, a) + bias, y = extend(type, b) + bias;
-  return x < y ? IF_LESS : x > y ? IF_GREATER : IF_EQUAL;
-}
-
-// p|q gets the comparison and its opposite, or those of the two lanes of a packed type.
-static void run_setp(Thread *thread, const PtxInstruction *instruction) {
-  const PtxType *type = instruction->types[0];
-  int wanted = instruction->modifiers[MODIFIER_COMPARE];
-  Combine combine = instruction->modifiers[MODIFIER_COMBINE];
-  uint64_t a = get(thread, 1), b = get(thread, 2), c = get(thread, 3);
-  bool holds[2] = {compare(instruction, a, b) & wanted};
-  holds[1] = type->lanes == 2 && type->bits < 64
-                 ? (compare(instruction, a >> type->bits, b >> type->bits) & wanted) != 0
-                 : !holds[0];
-  for (int i = 0; i < 2; i++)
-    set_item(thread, 0, i,
-             cute_ptx_combine(combine, &cute_ptx_types[PTX_PRED], holds[i], c, false));
-}
-
 static void run_bra(Thread *thread, const PtxInstruction *instruction) {
-  (void)instruction;
+  const PtxOperand *targets = &instruction->operands[instruction->operand_count - 1];
+  uint32_t index = instruction->operand_count == 2 ? get32(thread, 0) : 0;
+  if (instruction->operand_count == 2 && index >= (uint32_t)targets->count)
+    cute_thread_fail(thread, "out-of-bounds: '%s' has %d targets, and its index is %u",
+                     instruction->name, targets->count, index);
   int from = thread->next_instruction;
-  thread->next_instruction = (int)get(thread, 0);
+  thread->next_instruction = (int)targets->terms[index].value;
   if (thread->next_instruction < from)
     cute_spin_branch(thread);
 }
 
 static void run_exit(Thread *thread, const PtxInstruction *instruction) {
   (void)instruction;
+  cute_ptx_module_unwind(thread);
   cute_thread_exit(thread);
 }
 
@@ -113,9 +102,10 @@ static void run_createpolicy(Thread *thread, const PtxInstruction *instruction) 
 
 const Opcode cute_ptx_control[] = {
     {"mov", "", "*", "DS", run_mov, 0},
-    {"selp", "", "*", "dsss", run_selp, 0},
-    {"setp", "COMPARE and or xor ftz", "*", "dss?s", run_setp, 0},
-    {"bra", "uni", "", "s", run_bra, 0},
+    {"mov.v2", "", "*", "DS", run_mov_vector, 2},
+    {"mov.v4", "", "*", "DS", run_mov_vector, 4},
+    {"bra", "uni", "", "l", run_bra, 0},
+    {"brx.idx", "uni", "", "sL", run_bra, 0},
     {"exit", "", "", "", run_exit, 0},
     {"trap", "", "", "", run_trap, 0},
     {"brkpt", "", "", "", run_trap, 0},
@@ -125,6 +115,11 @@ const Opcode cute_ptx_control[] = {
     {"prefetch", "SPACE CACHE L1 L2 tensormap", "", "a", run_hint, 0},
     {"prefetchu", "L1", "", "a", run_hint, 0},
     {"cp.async.bulk.prefetch", "tensor RANK L2 global tile CACHE", "", "a?ss", run_hint, 0},
+    {"applypriority", "global CACHE", "", "as", run_hint, 0},
+    {"discard", "global L2", "", "as", run_hint, 0},
+    {"pmevent", "mask", "", "s", run_hint, 0},
+    {"createpolicy.range", "global CACHE", "i", "dass", run_createpolicy, 0},
+    {"createpolicy.cvt", "L2", "i", "ds", run_createpolicy, 0},
     {"createpolicy.fractional", "CACHE", "i", "d?s", run_createpolicy, 0},
     {0},
 };

@@ -6,9 +6,11 @@
 #include <stdlib.h>
 
 static const Opcode *const tables[] = {
-    cute_ptx_control, cute_ptx_integer, cute_ptx_float,         cute_ptx_convert, cute_ptx_memory,
-    cute_ptx_warp,    cute_ptx_barrier, cute_ptx_mbarrier,      cute_ptx_copy,    cute_ptx_bulk,
-    cute_ptx_mma,     cute_ptx_wgmma,   cute_ptx_register_pool,
+    cute_ptx_control,       cute_ptx_integer, cute_ptx_float,   cute_ptx_convert,
+    cute_ptx_memory,        cute_ptx_warp,    cute_ptx_barrier, cute_ptx_mbarrier,
+    cute_ptx_copy,          cute_ptx_bulk,    cute_ptx_mma,     cute_ptx_wgmma,
+    cute_ptx_register_pool, cute_ptx_calls,   cute_ptx_compare, cute_ptx_packed,
+    cute_ptx_tensor_map,    cute_ptx_wmma,
 };
 
 enum { MAX_WORDS = 16, SETS_WINDOW = MODIFIER_COUNT, SETS_NOTHING };
@@ -31,9 +33,11 @@ static const struct Word {
     {"gl", "SCOPE", MODIFIER_SCOPE, SCOPE_DEVICE},
     {"sys", "SCOPE", MODIFIER_SCOPE, SCOPE_DEVICE},
     {"global", "SPACE", SETS_WINDOW, WINDOW_GLOBAL},
-    {"const", "SPACE", SETS_WINDOW, WINDOW_GLOBAL},
-    {"param", "SPACE", SETS_WINDOW, WINDOW_GLOBAL},
-    {"local", "SPACE", SETS_WINDOW, WINDOW_GLOBAL},
+    {"const", "SPACE", SETS_WINDOW, WINDOW_CONST},
+    {"param", "SPACE", SETS_WINDOW, WINDOW_PARAM},
+    {"param::entry", "SPACE", SETS_WINDOW, WINDOW_PARAM},
+    {"param::func", "SPACE", SETS_WINDOW, WINDOW_PARAM},
+    {"local", "SPACE", SETS_WINDOW, WINDOW_LOCAL},
     {"shared", "SPACE", SETS_WINDOW, WINDOW_SHARED},
     {"shared::cta", "SPACE", SETS_WINDOW, WINDOW_SHARED},
     {"shared::cluster", "SPACE", SETS_WINDOW, WINDOW_CLUSTER},
@@ -84,6 +88,8 @@ static const struct Word {
     {"3d", "RANK", MODIFIER_COUNT_OF, 3},
     {"4d", "RANK", MODIFIER_COUNT_OF, 4},
     {"5d", "RANK", MODIFIER_COUNT_OF, 5},
+    {"cc", NULL, MODIFIER_CARRY, 1},
+    {"xorsign", NULL, MODIFIER_XORSIGN, 1},
     {"ftz", NULL, MODIFIER_FTZ, 1},
     {"sat", NULL, MODIFIER_SAT, 1},
     {"satfinite", NULL, MODIFIER_SATFINITE, 1},
@@ -120,7 +126,7 @@ typedef struct Spelling {
   int word_count, type_count;
 } Spelling;
 
-static const PtxType *find_type(const char *word) {
+const PtxType *cute_ptx_find_type(const char *word) {
   for (int i = 0; i < PTX_TYPE_COUNT; i++)
     if (strcmp(cute_ptx_types[i].name, word) == 0)
       return &cute_ptx_types[i];
@@ -131,7 +137,7 @@ static bool split(Arena *arena, PtxInstruction *instruction, Spelling *spelling)
   char *rest = cute_arena_string(arena, instruction->name, strlen(instruction->name));
   while (rest) {
     const char *word = strsep(&rest, ".");
-    const PtxType *type = find_type(word);
+    const PtxType *type = cute_ptx_find_type(word);
     if (type ? spelling->type_count == MAX_TYPES : spelling->word_count == MAX_WORDS)
       return false;
     if (type)
@@ -171,7 +177,8 @@ static bool types_fit(const char *letters, const PtxInstruction *instruction, in
   if (strlen(letters) != (size_t)count)
     return false;
   for (int i = 0; i < count; i++)
-    if (letters[i] != '*' && (letters[i] == 'f') != is_float(instruction->types[i]))
+    if ((letters[i] != '*' && (letters[i] == 'f') != is_float(instruction->types[i])) ||
+        (letters[i] == 'n' && instruction->types[i]->bits > 64))
       return false;
   return true;
 }

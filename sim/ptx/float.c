@@ -4,6 +4,7 @@
 #include "layout/nearest.h"
 #include "sim/ptx/operand.h"
 
+#include <fenv.h>
 #include <math.h>
 
 // clang-format off
@@ -82,6 +83,10 @@ static Inexact evaluate(const PtxInstruction *instruction, double a, double b, d
   case NEG: return (Inexact){-a, 0};
   case MIN:
   case MAX:
+    if (instruction->modifiers[MODIFIER_XORSIGN])
+      return (Inexact){copysign(extreme(fabs(a), fabs(b), operation == MAX, keeps_nan),
+                                !signbit(a) == !signbit(b) ? 1 : -1),
+                       0};
     a = extreme(a, b, operation == MAX, keeps_nan);
     return (Inexact){
         instruction->operand_count == 4 ? extreme(a, c, operation == MAX, keeps_nan) : a, 0};
@@ -94,6 +99,20 @@ static Inexact evaluate(const PtxInstruction *instruction, double a, double b, d
   return (Inexact){0};
 }
 
+// No wider type holds an f64 result, so the CPU rounds it. The volatile accesses keep the
+// arithmetic between the changes of its mode.
+static Inexact evaluate_directed(const PtxInstruction *instruction,
+                                 const volatile double *sources) {
+  static const int modes[] = {
+      [PTX_TO_ZERO] = FE_TOWARDZERO, [PTX_DOWN] = FE_DOWNWARD, [PTX_UP] = FE_UPWARD};
+  PtxInstruction plain = *instruction;
+  plain.modifiers[MODIFIER_ROUNDING] = PTX_NEAREST;
+  fesetround(modes[instruction->modifiers[MODIFIER_ROUNDING]]);
+  volatile double value = evaluate(&plain, sources[0], sources[1], sources[2]).value;
+  fesetround(FE_TONEAREST);
+  return (Inexact){value, 0};
+}
+
 static double f64_nan(const double sources[3], bool divides) {
   uint64_t bits = F64_INVALID;
   for (int rank = 0; rank < 3; rank++)
@@ -104,22 +123,34 @@ static double f64_nan(const double sources[3], bool divides) {
 
 static void run(Thread *thread, const PtxInstruction *instruction) {
   const PtxType *type = instruction->types[0];
-  if (type->bits == 64 && instruction->modifiers[MODIFIER_ROUNDING] != PTX_NEAREST)
-    cute_thread_fail(thread, "the simulator rounds f64 arithmetic only to nearest, unlike '%s'",
-                     instruction->name);
+  bool is_directed = type->bits == 64 && instruction->modifiers[MODIFIER_ROUNDING] > PTX_AWAY;
   uint64_t result = 0;
   for (int shift = 0; shift < type->bits * type->lanes; shift += type->bits) {
     double sources[3] = {0};
     for (int i = 1; i < instruction->operand_count; i++)
       sources[i - 1] =
           cute_ptx_read_float(type, get(thread, i) >> shift, instruction->modifiers[MODIFIER_FTZ]);
-    Inexact exact = evaluate(instruction, sources[0], sources[1], sources[2]);
+    Inexact exact = is_directed ? evaluate_directed(instruction, sources)
+                                : evaluate(instruction, sources[0], sources[1], sources[2]);
     double value = cute_float_to_odd(exact.value, type->bits == 64 ? 0 : exact.error);
     if (isnan(value))
       value = f64_nan(sources, instruction->opcode->variant == DIV);
     result |= cute_ptx_write_float(instruction, type, value) << shift;
   }
   set(thread, 0, result);
+}
+
+// With f64 these take and give only the upper word. libdevice refines the result.
+static void run_coarse(Thread *thread, const PtxInstruction *instruction) {
+  const PtxType *type = instruction->types[0];
+  if (type->bits != 64) {
+    run(thread, instruction);
+    return;
+  }
+  double a = cute_ptx_read_float(type, get(thread, 1) >> 32 << 32, true);
+  double value = evaluate(instruction, a, 0, 0).value;
+  uint64_t upper = isnan(value) ? INT32_MAX : flushed(type, double_to_bits(value)) >> 32;
+  set(thread, 0, upper << 32);
 }
 
 static void run_copysign(Thread *thread, const PtxInstruction *instruction) {
@@ -175,12 +206,16 @@ const Opcode cute_ptx_float[] = {
     {"div", "ROUND full ftz", "f", "dss", run, DIV},
     {"div.approx", "ftz", "f", "dss", run, DIV_APPROX},
     {"rcp", "ROUND approx ftz", "f", "ds", run, RCP},
+    {"rcp.approx.ftz", "", "f", "ds", run_coarse, RCP},
+    {"rsqrt.approx.ftz", "", "f", "ds", run_coarse, RSQRT},
     {"sqrt", "ROUND approx ftz", "f", "ds", run, SQRT},
     {"rsqrt.approx", "ftz", "f", "ds", run, RSQRT},
     {"abs", "ftz", "f", "ds", run, ABS},
     {"neg", "ftz", "f", "ds", run, NEG},
     {"min", "ftz NaN", "f", "dss?s", run, MIN},
     {"max", "ftz NaN", "f", "dss?s", run, MAX},
+    {"min.abs", "ftz NaN xorsign", "f", "dss", run, MIN},
+    {"max.abs", "ftz NaN xorsign", "f", "dss", run, MAX},
     {"copysign", "", "f", "dss", run_copysign, 0},
     {"ex2.approx", "ftz", "f", "ds", run, EX2},
     {"lg2.approx", "ftz", "f", "ds", run, LG2},

@@ -196,6 +196,13 @@ static void run_wait(Thread *thread, const PtxInstruction *instruction) {
 
 Agent cute_mbarrier_enqueue(Mbarrier *mbarrier, Transfer *transfer) {
   contribute(transfer->thread, mbarrier);
+  // Whatever its thread had waited for comes before the phase's end, though it shows no writes.
+  const ThreadOrder *order = transfer->thread->order;
+  if (order) {
+    Clocks *clocks = &mbarrier->block->machine->checker->clocks;
+    cute_clock_join(clocks, &mbarrier->released.unscoped, order->known.seen);
+    cute_clock_join(clocks, &mbarrier->released.unscoped, order->known.unscoped);
+  }
   transfer->sequence = ++mbarrier->sequence;
   push_transfer(&mbarrier->transfers, transfer);
   return make_agent(mbarrier->block->serial, AGENT_DELIVERY, mbarrier->index);

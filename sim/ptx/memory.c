@@ -1,7 +1,7 @@
 // Loads, stores, atomics, fences and the conversion of addresses. Memory is sequentially consistent
 // here; only the checker tells the orders apart.
 #include "sim/check/check.h"
-#include "sim/ptx/operand.h"
+#include "sim/module/run.h"
 
 typedef enum AtomicVariant { PLAIN, COMPARE_AND_SWAP, REDUCTION } AtomicVariant;
 
@@ -14,13 +14,16 @@ static int vector_length(const PtxInstruction *instruction) {
 static char *begin_access(Thread *thread, int operand, AccessKind kind, const void *stored) {
   const PtxInstruction *instruction = thread->instruction;
   AccessOrder order = (AccessOrder)instruction->modifiers[MODIFIER_ORDER];
-  if (kind == ACCESS_ATOMIC || order >= ORDER_RELAXED)
+  bool is_unshared = thread->activation && is_private(instruction->windows[0]);
+  if ((kind == ACCESS_ATOMIC || order >= ORDER_RELAXED) && !is_unshared)
     cute_thread_poll_memory(thread);
   uint32_t bytes = (uint32_t)(type_bytes(instruction->types[0]) * vector_length(instruction));
   if (!bytes)
     cute_thread_fail(thread, "'%s' moves less than a byte", instruction->name);
   HostByte place = cute_operand_place(thread, operand, instruction->windows[0], bytes, bytes);
-  if (thread->order)
+  if (kind != ACCESS_LOAD)
+    cute_place_will_write(thread, place);
+  if (thread->order && !is_unshared)
     cute_check_access(thread, place, bytes, kind, order,
                       (AccessScope)instruction->modifiers[MODIFIER_SCOPE], stored);
   return place.host;
@@ -51,8 +54,23 @@ static void run_st(Thread *thread, const PtxInstruction *instruction) {
     memcpy(end, size == 16 ? cute_operand_wide(thread, 1) : &value, size);
   }
   char *memory = begin_access(thread, 0, ACCESS_STORE, stored);
-  thread->machine->progressed |= memcmp(memory, stored, (size_t)(end - stored)) != 0;
+  // A module's local memory is part of its trace.
+  thread->machine->progressed |=
+      memcmp(memory, stored, (size_t)(end - stored)) != 0 &&
+      !(thread->activation && cute_ptx_module_window_of(thread, memory) == WINDOW_LOCAL);
   memcpy(memory, stored, (size_t)(end - stored));
+}
+
+static void run_wide_atom(Thread *thread, const PtxInstruction *instruction) {
+  bool compares = instruction->opcode->variant == COMPARE_AND_SWAP;
+  uint64_t old[2], *operand = cute_operand_wide(thread, 2);
+  const uint64_t *value = compares ? cute_operand_wide(thread, 3) : operand;
+  char *memory = begin_access(thread, 1, ACCESS_ATOMIC, NULL);
+  memcpy(old, memory, sizeof old);
+  if (!compares || memcmp(old, operand, sizeof old) == 0)
+    memcpy(memory, value, sizeof old);
+  thread->machine->progressed |= memcmp(memory, old, sizeof old) != 0;
+  memcpy(cute_operand_wide(thread, 0), old, sizeof old);
 }
 
 static void run_atom(Thread *thread, const PtxInstruction *instruction) {
@@ -60,7 +78,14 @@ static void run_atom(Thread *thread, const PtxInstruction *instruction) {
   AtomicVariant variant = (AtomicVariant)instruction->opcode->variant;
   size_t size = (size_t)type_bytes(type);
   int address = variant == REDUCTION ? 0 : 1;
-  if (size > 8 || (variant != COMPARE_AND_SWAP && !instruction->modifiers[MODIFIER_COMBINE]))
+  if (size == 16 && !instruction->modifiers[MODIFIER_COUNT_OF] &&
+      (variant == COMPARE_AND_SWAP ||
+       (variant == PLAIN && instruction->modifiers[MODIFIER_COMBINE] == COMBINE_EXCHANGE))) {
+    run_wide_atom(thread, instruction);
+    return;
+  }
+  if (!size || size > 8 ||
+      (variant != COMPARE_AND_SWAP && !instruction->modifiers[MODIFIER_COMBINE]))
     cute_thread_fail(thread, "the simulator does not know the instruction '%s'", instruction->name);
   bool in_global = !cute_operand_place(thread, address, instruction->windows[0], size, size).block;
   cute_operand_need(thread, address + 1, vector_length(instruction));
@@ -95,26 +120,44 @@ static void run_proxy_fence(Thread *thread, const PtxInstruction *instruction) {
     cute_order_proxy_fence(thread, instruction->windows[0]);
 }
 
-static uint64_t cluster_address(const Thread *thread, HostByte place) {
-  uint32_t selector = place.block == thread->block ? 0 : place.block->rank + 1;
-  return (uint64_t)selector * WINDOW_STRIDE + shared_address(place);
+// Compilers convert addresses that lie outside the window too, and use them only once they are in.
+static uint64_t to_shared(Thread *thread, uint64_t address) {
+  char *own = cute_block_window(thread->block);
+  HostByte place = cute_place_of(thread, WINDOW_GENERIC, address);
+  if (!place.block || place.block == thread->block || shared_address(place) >= SIM_SHARED_END)
+    return address <= UINT32_MAX ? address : address - (uintptr_t)own;
+  return (uint64_t)(place.block->rank + 1) * WINDOW_STRIDE + shared_address(place);
+}
+
+static uint64_t from_shared(Thread *thread, uint64_t address) {
+  if ((int32_t)address < 0 && (address <= UINT32_MAX || (int64_t)address < 0))
+    return (uintptr_t)cute_block_window(thread->block) + (uint64_t)(int32_t)address;
+  return (uintptr_t)cute_place_of(thread, WINDOW_CLUSTER, address).host;
 }
 
 // The variant says whether the source is the generic address.
 static void run_cvta(Thread *thread, const PtxInstruction *instruction) {
   uint64_t address = get(thread, 1);
-  if (instruction->windows[0] >= WINDOW_SHARED) {
-    HostByte place = cute_place_of(thread, instruction->windows[0], address);
-    address = instruction->opcode->variant ? cluster_address(thread, place) : (uintptr_t)place.host;
-  }
+  Window window = instruction->windows[0];
+  bool is_generic = instruction->opcode->variant;
+  if (window >= WINDOW_SHARED)
+    address = is_generic ? to_shared(thread, address) : from_shared(thread, address);
+  else if (is_private(window) && thread->activation)
+    address = is_generic ? cute_ptx_module_private_address(thread, window, address)
+                         : (uintptr_t)cute_ptx_module_host_address(thread, address);
   set(thread, 0, address);
 }
 
 static void run_isspacep(Thread *thread, const PtxInstruction *instruction) {
-  const Block *owner = cute_place_of(thread, WINDOW_GENERIC, get(thread, 1)).block;
-  Window window = instruction->windows[0];
+  HostByte place = cute_place_of(thread, WINDOW_GENERIC, get(thread, 1));
+  Window wanted = instruction->windows[0];
+  Window window = place.block == thread->block ? WINDOW_SHARED
+                  : place.block                ? WINDOW_CLUSTER
+                  : thread->activation         ? cute_ptx_module_window_of(thread, place.host)
+                                               : WINDOW_GLOBAL;
   set(thread, 0,
-      window == WINDOW_SHARED ? owner == thread->block : !owner == (window == WINDOW_GLOBAL));
+      window == wanted || (wanted == WINDOW_CLUSTER && window == WINDOW_SHARED) ||
+          (wanted == WINDOW_GLOBAL && window == WINDOW_PARAM));
 }
 
 static HostByte shared_source(Thread *thread, const PtxInstruction *instruction) {
@@ -147,6 +190,7 @@ const Opcode cute_ptx_memory[] = {
     {"membar", "SCOPE", "", "", run_fence, ORDER_ACQUIRE_RELEASE},
     {"fence.mbarrier_init", "release cluster", "", "", run_fence, ORDER_RELEASE},
     {"fence.proxy.async", "SPACE", "", "", run_proxy_fence, true},
+    {"membar.proxy.alias", "", "", "", run_proxy_fence, false},
     {"fence.proxy.alias", "", "", "", run_proxy_fence, false},
     {"fence.proxy.tensormap::generic", "ORDER SCOPE", "", "?as", run_proxy_fence, false},
     {"fence.proxy.async::generic",
@@ -154,7 +198,7 @@ const Opcode cute_ptx_memory[] = {
      run_proxy_fence, true},
     {"cvta", "SPACE", "i", "ds", run_cvta, false},
     {"cvta.to", "SPACE", "i", "ds", run_cvta, true},
-    {"isspacep", "global shared shared::cta shared::cluster", "", "ds", run_isspacep, 0},
+    {"isspacep", "SPACE", "", "ds", run_isspacep, 0},
     {"mapa", "shared::cluster", "i", "dss", run_mapa, 0},
     {"getctarank", "shared::cluster", "i", "ds", run_getctarank, 0},
     {0},

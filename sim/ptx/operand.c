@@ -5,6 +5,7 @@
 #include "sim/ptx/operand.h"
 
 #include "sim/check/check.h"
+#include "sim/module/run.h"
 
 void cute_operand_need(Thread *thread, int index, int count) {
   const PtxInstruction *instruction = thread->instruction;
@@ -28,8 +29,10 @@ uint64_t cute_operand_address(const Thread *thread, int index) {
   if (!operand->is_vector && operand->count == 2)
     offset = (int32_t)get_item(thread, index, 1);
   uint64_t address = base + (uint64_t)offset;
-  bool narrow = base <= UINT32_MAX && thread->instruction->windows[0] >= WINDOW_SHARED;
-  return narrow && offset ? (uint32_t)address : address;
+  const Window *windows = thread->instruction->windows;
+  Window window = windows[index == 1 && windows[1]];
+  bool narrow = window >= WINDOW_SHARED || (is_private(window) && thread->activation);
+  return narrow && base <= UINT32_MAX && offset ? (uint32_t)address : address;
 }
 
 static HostByte place_in_cluster(Thread *thread, uint64_t address) {
@@ -42,6 +45,8 @@ static HostByte place_in_cluster(Thread *thread, uint64_t address) {
 }
 
 HostByte cute_place_of(Thread *thread, Window window, uint64_t address) {
+  if (is_private(window) && thread->activation)
+    return (HostByte){cute_ptx_module_host_address(thread, address), NULL};
   const char *windows = thread->block->cluster->windows;
   uint64_t offset = address - (uintptr_t)windows;
   uint64_t mapped = (uint64_t)(thread->machine->cluster_blocks + 1) * WINDOW_STRIDE;
@@ -72,8 +77,10 @@ HostByte cute_place_find(Thread *thread, Window window, uint64_t address, uint32
                        window == WINDOW_GLOBAL ? "shared memory" : "another block's shared memory");
     need_running(thread, place.block);
   }
-  if (thread->order && bytes)
+  if (thread->order && bytes && !is_private(window))
     cute_bounds_check(thread, place, bytes);
+  if (thread->activation && !place.block && bytes)
+    cute_ptx_module_confine(thread, window, place.host, bytes);
   if ((uintptr_t)place.host & (alignment - 1))
     cute_thread_fail(thread,
                      "misaligned: an access of %u bytes to %s needs an alignment of %u, but its "
@@ -97,6 +104,11 @@ HostByte cute_operand_shared(Thread *thread, int index, Window window, uint32_t 
     cute_thread_fail(thread, "operand %d of '%s' must point to shared memory", index + 1,
                      thread->instruction->name);
   return place;
+}
+
+void cute_place_will_write(Thread *thread, HostByte place) {
+  if (thread->activation && !place.block)
+    cute_ptx_module_check_writable(thread, place.host);
 }
 
 HostByte cute_place_in_block(Thread *thread, HostByte place, uint32_t rank) {

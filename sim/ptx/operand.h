@@ -10,6 +10,8 @@ static inline uint64_t read_term(const Thread *thread, const PtxValue *term) {
     value = thread->operands[value];
   else if (term->kind == VALUE_LOCAL)
     value = thread->locals[value];
+  else if (term->kind == VALUE_FRAME)
+    value += thread->frame;
   else if (term->kind == VALUE_SPECIAL)
     value = cute_ptx_specials[value / 3].read(thread, (int)(value % 3));
   return term->negated ? ~value & 1 : value;
@@ -60,6 +62,10 @@ static inline HostByte place_after(HostByte place, size_t bytes) {
   return (HostByte){place.host + bytes, place.block};
 }
 
+static inline bool is_private(Window window) {
+  return window >= WINDOW_LOCAL && window <= WINDOW_CONST;
+}
+
 // Where an address points, with no check but that its block exists.
 HostByte cute_place_of(Thread *thread, Window window, uint64_t address);
 // The same for an access, which fails the launch where a GPU would.
@@ -70,6 +76,8 @@ HostByte cute_operand_place(Thread *thread, int index, Window window, uint32_t b
 // The same where the instruction needs shared memory.
 HostByte cute_operand_shared(Thread *thread, int index, Window window, uint32_t bytes,
                              uint32_t alignment);
+// Comes before a store. Fails the launch if a module was not given that byte to write.
+void cute_place_will_write(Thread *thread, HostByte place);
 // The same address in another block of the cluster.
 HostByte cute_place_in_block(Thread *thread, HostByte place, uint32_t rank);
 

@@ -1,5 +1,5 @@
 // PTX's special registers.
-#include "sim/machine.h"
+#include "sim/module/run.h"
 
 #define SPECIAL(name, value)                                                                       \
   static uint64_t name(const Thread *thread, int axis) {                                           \
@@ -23,6 +23,29 @@ static uint64_t ticks(const Thread *thread, int axis) {
   return thread->machine->ticks += 32;
 }
 
+static uint64_t low_ticks(const Thread *thread, int axis) { return (uint32_t)ticks(thread, axis); }
+
+static uint32_t static_shared(const Machine *machine) {
+  return machine->launch->module ? machine->launch->module->static_shared_bytes : 0;
+}
+
+// A cooperative launch finds its barrier through two of the driver's registers.
+static uint64_t grid_workspace(const Machine *machine) {
+  return machine->module_run ? (uintptr_t)machine->module_run->grid_workspace : 0;
+}
+
+static uint32_t reserved_shared(const Machine *machine) {
+  return machine->launch->module ? machine->launch->module->reserved_shared : 0;
+}
+
+SPECIAL(high_ticks, machine->ticks >> 32)
+SPECIAL(gridid, 1)
+SPECIAL(envreg1, grid_workspace(machine) >> 32)
+SPECIAL(envreg2, (uint32_t)grid_workspace(machine))
+SPECIAL(reserved_begin, reserved_shared(machine))
+SPECIAL(reserved_scratch, reserved_shared(machine) + RESERVED_SHARED_SCRATCH)
+SPECIAL(reserved_end, reserved_shared(machine) + RESERVED_SHARED_BYTES)
+SPECIAL(total_smem_size, machine->launch->size.shared_bytes + static_shared(machine))
 SPECIAL(ntid, machine->block_shape[axis])
 SPECIAL(ctaid, thread->block->id[axis])
 SPECIAL(nctaid, machine->launch->size.grid[axis])
@@ -68,7 +91,19 @@ const Special cute_ptx_specials[] = {
     {"lanemask_gt", lanemask_gt},
     {"lanemask_ge", lanemask_ge},
     {"dynamic_smem_size", dynamic_smem_size},
-    {"clock", ticks},
+    {"total_smem_size", total_smem_size},
+    {"reserved_smem_offset_begin", reserved_begin},
+    {"reserved_smem_offset_0", reserved_begin},
+    {"reserved_smem_offset_1", reserved_scratch},
+    {"reserved_smem_offset_end", reserved_end},
+    {"reserved_smem_offset_cap", reserved_end},
+    {"gridid", gridid},
+    {"envreg1", envreg1},
+    {"envreg2", envreg2},
+    {"clock", low_ticks},
+    {"clock_hi", high_ticks},
+    {"globaltimer_lo", low_ticks},
+    {"globaltimer_hi", high_ticks},
     {"clock64", ticks},
     {"globaltimer", ticks},
     {NULL, NULL},

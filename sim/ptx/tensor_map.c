@@ -1,5 +1,8 @@
 // Tensor maps: the driver's rules for them, and where the elements of a box lie.
+#include "sim/check/check.h"
+#include "sim/module/run.h"
 #include "sim/ptx/async.h"
+#include "sim/ptx/sync.h"
 
 #define MAGIC UINT64_C(0x70616d726f736e74)
 
@@ -79,6 +82,42 @@ bool cute_sim_encode_tensor_map(const TensorMapSpec *spec, void *map, char *erro
   return true;
 }
 
+// A module may have built the map itself, or have been given any bytes.
+static void check_map(Thread *thread, int index, TensorMap *map) {
+  TensorMapSpec spec = {.address = map->address, .data_type = -1, .rank = map->rank};
+  for (size_t i = sizeof data_types / sizeof *data_types; i-- > 0;)
+    spec.data_type = data_types[i] == map->type ? (int64_t)i : spec.data_type;
+  while (spec.swizzle < 4 && PIECE_BYTES << spec.swizzle != map->span)
+    spec.swizzle++;
+  for (int mode = 0; mode < MAX_RANK; mode++) {
+    spec.extents[mode] = (int64_t)map->extents[mode];
+    spec.strides[mode] = (int64_t)map->strides[mode];
+    spec.box[mode] = map->box[mode];
+  }
+  char error[256], checked[MAP_BYTES];
+  if (!cute_sim_encode_tensor_map(&spec, checked, error, sizeof error))
+    cute_thread_fail(thread, "operand %d of '%s' is no valid tensor map: %s", index + 1,
+                     thread->instruction->name, error);
+  memcpy(map, checked, sizeof *map);
+}
+
+static void confine_box(Thread *thread, const PlacedBox *box) {
+  const TensorMap *map = &box->map;
+  uint64_t first = 0, last = 0;
+  for (int mode = 0; mode < map->rank; mode++) {
+    int64_t start = box->start[mode], end = start + map->box[mode];
+    end = end < (int64_t)map->extents[mode] ? end : (int64_t)map->extents[mode];
+    start = start > 0 ? start : 0;
+    if (start >= end)
+      return;
+    first += (uint64_t)start * map->strides[mode];
+    last += (uint64_t)(end - 1) * map->strides[mode];
+  }
+  uint64_t bytes = last - first + map->strides[0];
+  cute_ptx_module_confine(thread, WINDOW_GLOBAL, (const char *)((uintptr_t)map->address + first),
+                          bytes);
+}
+
 void cute_box_read(Thread *thread, int index, bool is_store, Transfer *transfer) {
   const PtxInstruction *instruction = thread->instruction;
   PlacedBox *box = transfer->box = TAKE(thread->machine, PlacedBox, 1);
@@ -86,9 +125,13 @@ void cute_box_read(Thread *thread, int index, bool is_store, Transfer *transfer)
   uintptr_t address = get(thread, index) + (uint64_t)instruction->operands[index].offset;
   if (address % MAP_ALIGNMENT)
     cute_thread_fail(thread, "misaligned: a tensor map needs an alignment of 64 bytes");
+  if (thread->activation)
+    cute_ptx_module_confine(thread, WINDOW_GENERIC, (const char *)address, MAP_BYTES);
   memcpy(&box->map, (const void *)address, sizeof box->map);
   if (map->magic != MAGIC)
     cute_thread_fail(thread, "operand %d of '%s' is no tensor map", index + 1, instruction->name);
+  if (thread->activation)
+    check_map(thread, index, &box->map);
   int coordinates = instruction->operands[index].count - 1;
   if (map->rank != instruction->modifiers[MODIFIER_COUNT_OF] || map->rank != coordinates)
     cute_thread_fail(thread, "the tensor map has %d dimensions, but '%s' is given %d coordinates",
@@ -109,8 +152,24 @@ void cute_box_read(Thread *thread, int index, bool is_store, Transfer *transfer)
   if (bytes > SIM_SHARED_END)
     cute_thread_fail(thread, "out-of-bounds: a box of %llu bytes does not fit shared memory",
                      (unsigned long long)bytes);
+  if (thread->activation)
+    confine_box(thread, box);
   transfer->bytes = (uint32_t)bytes;
   transfer->type = &cute_ptx_types[map->type];
+}
+
+// A ragged map has two modes of one stride. It starts before its tensor, and ends with it.
+char *cute_box_tensor(const PlacedBox *box) {
+  const TensorMap *map = &box->map;
+  bool is_ragged = false;
+  uint64_t last = 0;
+  for (int mode = 0; mode < map->rank; mode++) {
+    last += (map->extents[mode] - 1) * map->strides[mode];
+    for (int other = 0; other < mode; other++)
+      is_ragged |= map->extents[mode] > 1 && map->extents[other] > 1 && map->strides[mode] &&
+                   map->strides[mode] == map->strides[other];
+  }
+  return (char *)((uintptr_t)map->address + (is_ragged ? last : 0));
 }
 
 // A box lies densely in shared memory, dimension 0 first, and is then swizzled by address.
@@ -136,3 +195,92 @@ Piece cute_box_piece(const PlacedBox *box, HostByte shared, uint32_t index) {
   piece.inside = room < PIECE_BYTES ? (uint32_t)room : PIECE_BYTES;
   return piece;
 }
+
+// ---- Maps that a kernel builds
+
+// clang-format off
+typedef enum MapField {
+  ADDRESS, RANK, BOX, EXTENT, STRIDE, ELEMENT_STRIDE, TYPE, SWIZZLE, ONLY_ZERO,
+} MapField;
+// clang-format on
+
+// False if the simulator cannot follow. The stride of the first dimension is not among those given.
+static bool replace(TensorMap *map, MapField field, uint64_t mode, uint64_t value) {
+  static const PtxTypeName types[] = {PTX_U8,  PTX_U16, PTX_U32, PTX_S32, PTX_U64, PTX_S64,
+                                      PTX_F16, PTX_F32, PTX_F32, PTX_F64, PTX_BF16};
+  if (mode + (field == STRIDE) >= MAX_RANK)
+    return false;
+  switch (field) {
+  case ADDRESS: map->address = (char *)(uintptr_t)value; return true;
+  case RANK: map->rank = (uint8_t)(value + 1); return value < MAX_RANK;
+  case BOX: map->box[mode] = (uint16_t)value; return value <= MAX_BOX;
+  case EXTENT: map->extents[mode] = value; return true;
+  case STRIDE: map->strides[mode + 1] = value; return true;
+  case ELEMENT_STRIDE: return value == 1;
+  case TYPE:
+    map->type = (uint8_t)types[value % (sizeof types / sizeof *types)];
+    return value < sizeof types / sizeof *types;
+  case SWIZZLE: map->span = (uint8_t)(PIECE_BYTES << value % 4); return value < 4;
+  case ONLY_ZERO: break;
+  }
+  return value == 0;
+}
+
+static void note_access(Thread *thread, HostByte place, AccessKind kind) {
+  if (kind == ACCESS_STORE)
+    cute_place_will_write(thread, place);
+  if (thread->order)
+    cute_check_access(thread, place, MAP_BYTES, kind, ORDER_WEAK, SCOPE_UNSTATED, NULL);
+}
+
+// Compilers start from zeros.
+static void run_replace(Thread *thread, const PtxInstruction *instruction) {
+  HostByte place = cute_operand_place(thread, 0, instruction->windows[0], MAP_BYTES, MAP_ALIGNMENT);
+  note_access(thread, place, ACCESS_STORE);
+  TensorMap map;
+  memcpy(&map, place.host, sizeof map);
+  if (map.magic != MAGIC)
+    map = (TensorMap){.magic = MAGIC, .rank = 1, .type = PTX_U8, .span = PIECE_BYTES};
+  int last = instruction->operand_count - 1;
+  uint64_t value = low_bits(get(thread, last), instruction->types[0]->bits);
+  if (!replace(&map, (MapField)instruction->opcode->variant, last == 2 ? get32(thread, 1) : 0,
+               value))
+    cute_thread_fail(thread, "the simulator's TMA does not take the value %llu of '%s'",
+                     (unsigned long long)value, instruction->name);
+  memcpy(place.host, &map, sizeof map);
+}
+
+static void publish(Thread *lanes, uint32_t mask, const PtxInstruction *instruction) {
+  (void)instruction;
+  Thread *thread = &lanes[__builtin_ctz(mask)];
+  HostByte from = cute_operand_shared(thread, 1, WINDOW_SHARED, MAP_BYTES, MAP_ALIGNMENT);
+  note_access(thread, from, ACCESS_LOAD);
+  HostByte to = cute_operand_place(thread, 0, WINDOW_GLOBAL, MAP_BYTES, MAP_ALIGNMENT);
+  note_access(thread, to, ACCESS_STORE);
+  memcpy(to.host, from.host, MAP_BYTES);
+}
+
+static void run_publish(Thread *thread, const PtxInstruction *instruction) {
+  (void)instruction;
+  cute_warp_gather(thread, UINT32_MAX, publish);
+}
+
+#define REPLACE(field, operands, variant)                                                          \
+  {"tensormap.replace.tile." field, "SPACE b1024", "i", operands, run_replace, variant}
+
+const Opcode cute_ptx_tensor_map[] = {
+    REPLACE("global_address", "as", ADDRESS),
+    REPLACE("rank", "as", RANK),
+    REPLACE("box_dim", "ass", BOX),
+    REPLACE("global_dim", "ass", EXTENT),
+    REPLACE("global_stride", "ass", STRIDE),
+    REPLACE("element_stride", "ass", ELEMENT_STRIDE),
+    REPLACE("elemtype", "as", TYPE),
+    REPLACE("swizzle_mode", "as", SWIZZLE),
+    REPLACE("interleave_layout", "as", ONLY_ZERO),
+    REPLACE("swizzle_atomicity", "as", ONLY_ZERO),
+    REPLACE("fill_mode", "as", ONLY_ZERO),
+    {"tensormap.cp_fenceproxy", "SPACE tensormap::generic release SCOPE sync aligned", "", "aas",
+     run_publish, 0},
+    {0},
+};

@@ -41,6 +41,13 @@ def test_pointer():
     assert example("pointer.py").stdout == "1000 of 1000 elements scaled\n"
 
 
+def test_triton_check():
+    pytest.importorskip("triton")
+    said = example("triton_check.py").stdout
+    assert "it matches NumPy: True" in said
+    assert re.search(r"triton_check.py:\d+:\d+: error: (race|out-of-bounds): .* of 'y'", said)
+
+
 def test_smem_size():
     done = example("smem_size.py")
     assert re.findall(r"has (\d+) bytes", done.stdout) == ["0", "2368", "16"]

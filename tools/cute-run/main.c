@@ -1,6 +1,6 @@
 // cute-run: compiles or loads an entry, calls it, and checks, saves and times the result.
 #include "runtime/file.h"
-#include "tools/arguments.h"
+#include "tools/cute-run/ptx.h"
 
 #include <limits.h>
 #include <math.h>
@@ -18,7 +18,8 @@ enum {
   OPTION_MEMORY_REPORT,
   OPTION_SCHEDULES,
   OPTION_SEED,
-  OPTION_COUNT,
+  OPTION_PTX,
+  OPTION_COUNT = OPTION_PTX + PTX_OPTION_COUNT,
 };
 
 static Option table[OPTION_COUNT] = {
@@ -33,6 +34,15 @@ static Option table[OPTION_COUNT] = {
     [OPTION_SCHEDULES] = {"--schedules", OPTION_ONCE, "N",
                           .help = "simulate N more orders, and compare the results"},
     [OPTION_SEED] = {"--seed", OPTION_ONCE, "S", .help = "simulate the order with this seed"},
+    [OPTION_PTX + PTX_GRID] = {"--grid", OPTION_ONCE, "X[,Y[,Z]]",
+                               .help = "for PTX: the blocks of the launch"},
+    [OPTION_PTX + PTX_BLOCK] = {"--block", OPTION_ONCE, "X[,Y[,Z]]",
+                                .help = "the threads of a block"},
+    [OPTION_PTX + PTX_CLUSTER] = {"--cluster", OPTION_ONCE, "X[,Y[,Z]]",
+                                  .help = "the blocks of a cluster"},
+    [OPTION_PTX + PTX_SMEM] = {"--smem", OPTION_ONCE, "BYTES", .help = "its dynamic shared memory"},
+    [OPTION_PTX + PTX_TENSOR_MAP] = {"--tensor-map", OPTION_REPEATED, "NAME=BOX",
+                                     .help = "pass a tensor as a map; 64x64:128 adds a swizzle"},
 };
 
 typedef struct ToolRun {
@@ -43,6 +53,7 @@ typedef struct ToolRun {
   Arguments arguments;
   CuteFunction *function;
   const CuteProgram *program;
+  PtxRun ptx;      // in place of those two
   int *parameters; // of each argument
   int count;
   CuteArgument *ordered; // as the call takes them
@@ -143,9 +154,34 @@ static void print_report(void *data, const char *text, size_t size) {
   fwrite(text, 1, size, stderr);
 }
 
-static bool obtain_function(ToolRun *run, const char *file) {
+// Only the simulator can check PTX.
+static bool load_ptx(ToolRun *run, const char *file) {
+  const Option *options = run->options;
+  bool checks = options[OPTION_CHECK].count, reports = options[OPTION_MEMORY_REPORT].count;
+  if (!run->device.device_type)
+    run->device.device_type =
+        !checks && !reports && cute_device_target(CUTE_DEVICE_AUTO) ? kDLCUDA : kDLCPU;
+  if (run->device.device_type == kDLCUDA && (checks || reports))
+    return cute_tool_fail("PTX is checked only with --device cpu");
+  CutePtxLaunch *launch = &run->ptx.launch;
+  launch->device = run->device;
+  launch->check = checks;
+  launch->schedules = run->schedules;
+  launch->seed = (uint64_t)run->seed;
+  launch->on_memory_report = reports ? print_report : NULL;
+  run->ptx.kernel = cute_ptx_load_file(file, cute_option_value(&options[OPTION_ENTRY]));
+  return run->ptx.kernel ? parse_arguments(run) : cute_tool_report();
+}
+
+static const char *entry_of(const ToolRun *run) {
+  return run->ptx.kernel ? cute_ptx_entry(run->ptx.kernel) : cute_program_entry(run->program);
+}
+
+static bool obtain_function(ToolRun *run, const char *file, bool is_ptx) {
   if (run->device.device_type == kDLCUDA && !cute_device_target(run->device.device_id))
     return cute_tool_report();
+  if (is_ptx)
+    return load_ptx(run, file);
   if (!(cute_library_detect(file) ? load_library(run, file) : compile_source(run, file)))
     return false;
   run->program = cute_function_program(run->function);
@@ -181,7 +217,8 @@ static bool match_arguments(ToolRun *run) {
   run->outputs = calloc((size_t)run->options[OPTION_OUT].count + 1, sizeof *run->outputs);
   if (!run->parameters || !run->ordered || !run->outputs)
     return cute_tool_fail("out of memory");
-  return cute_program_match(run->program, run->arguments.list, run->arguments.count,
+  return run->ptx.kernel ||
+         cute_program_match(run->program, run->arguments.list, run->arguments.count,
                             run->parameters) == CUTE_OK ||
          cute_tool_report();
 }
@@ -227,18 +264,30 @@ static bool order_arguments(ToolRun *run) {
   return true;
 }
 
+static bool prepare_arguments(ToolRun *run) {
+  if (!run->ptx.kernel)
+    return allocate_tensors(run) && order_arguments(run);
+  run->count = run->arguments.count;
+  return cute_run_prepare_ptx(&run->ptx, &run->arguments, run->ordered);
+}
+
+static bool is_named(const ToolRun *run, const ArgumentItem *item, const char *pair,
+                     size_t length) {
+  if (run->ptx.kernel)
+    return cute_run_names_argument(&run->ptx, item, pair, length);
+  const char *name = item->path ? item->path : parameter_of(run, item)->name;
+  return strlen(name) == length && strncmp(name, pair, length) == 0;
+}
+
 // The tensor that "NAME=F.npy" names.
 static CuteInput *find_tensor(const ToolRun *run, const char *pair) {
   size_t length = strcspn(pair, "=");
   for (int i = 0; i < run->arguments.item_count; i++) {
     const ArgumentItem *item = &run->arguments.items[i];
-    const char *name = item->path ? item->path : parameter_of(run, item)->name;
-    if (strlen(name) == length && strncmp(name, pair, length) == 0 &&
-        item->slot->kind == CUTE_ARGUMENT_TENSOR)
+    if (is_named(run, item, pair, length) && item->slot->kind == CUTE_ARGUMENT_TENSOR)
       return item->input;
   }
-  cute_tool_fail("'%s' has no tensor argument '%.*s'", cute_program_entry(run->program),
-                 (int)length, pair);
+  cute_tool_fail("'%s' has no tensor argument '%.*s'", entry_of(run), (int)length, pair);
   return NULL;
 }
 
@@ -268,13 +317,17 @@ static bool check_outputs(const ToolRun *run, const char *file) {
 // ---- The call and its results
 
 static CuteStatus call(void *data, void *stream) {
-  const ToolRun *run = data;
+  ToolRun *run = data;
+  run->ptx.launch.stream = stream;
+  if (run->ptx.kernel)
+    return cute_ptx_launch(run->ptx.kernel, &run->ptx.launch, run->ordered, run->count);
   return cute_function_call(run->function, run->ordered, run->count, run->device.device_id, stream);
 }
 
 // Without kernels nothing is queued, and there need be no GPU.
 static DLDevice working_device(const ToolRun *run) {
-  return cute_program_kernel_count(run->program) ? run->device : (DLDevice){kDLCPU, 0};
+  return run->ptx.kernel || cute_program_kernel_count(run->program) ? run->device
+                                                                    : (DLDevice){kDLCPU, 0};
 }
 
 static bool call_and_wait(ToolRun *run) {
@@ -314,14 +367,16 @@ static bool stage_outputs(const ToolRun *run) {
 
 static bool bench(ToolRun *run) {
   double seconds;
-  if (run->options[OPTION_MEMORY_REPORT].count)
+  run->ptx.launch.on_memory_report = NULL;
+  run->ptx.launch.schedules = 0;
+  if (run->function && run->options[OPTION_MEMORY_REPORT].count)
     cute_function_on_memory_report(run->function, NULL, NULL);
-  if (run->schedules)
+  if (run->function && run->schedules)
     cute_function_set_schedules(run->function, 0, (uint64_t)run->seed);
   if (cute_device_time(working_device(run), call, run, &seconds) != CUTE_OK)
     return cute_tool_report();
   fflush(stdout);
-  fprintf(stderr, "%s: %.3f us\n", cute_program_entry(run->program), 1e6 * seconds);
+  fprintf(stderr, "%s: %.3f us\n", entry_of(run), 1e6 * seconds);
   return true;
 }
 
@@ -329,20 +384,21 @@ static bool bench(ToolRun *run) {
 static bool execute(ToolRun *run) {
   const Option *options = run->options;
   bool ok = find_tensors(run, &options[OPTION_OUT]) && find_tensors(run, &options[OPTION_EXPECT]) &&
-            allocate_tensors(run) && order_arguments(run) && call_and_wait(run) &&
-            check_results(run) && stage_outputs(run) &&
-            (!options[OPTION_BENCH].count || bench(run));
+            prepare_arguments(run) && call_and_wait(run) && check_results(run) &&
+            stage_outputs(run) && (!options[OPTION_BENCH].count || bench(run));
   return cute_file_finish(run->outputs, options[OPTION_OUT].count, ok) ||
          (ok && cute_tool_report());
 }
 
 static int run_file(const char *file, const Option *options) {
   ToolRun run = {.options = options};
-  if (!read_options(&run))
+  bool is_ptx = cute_run_is_ptx(file, &options[OPTION_PTX]);
+  if (!read_options(&run) || (is_ptx && !cute_run_read_launch(&run.ptx, &options[OPTION_PTX])))
     return EXIT_USAGE;
-  bool ok = obtain_function(&run, file) && match_arguments(&run) && check_outputs(&run, file) &&
-            execute(&run);
+  bool ok = obtain_function(&run, file, is_ptx) && match_arguments(&run) &&
+            check_outputs(&run, file) && execute(&run);
   cute_function_destroy(run.function);
+  cute_run_destroy_ptx(&run.ptx);
   cute_arguments_destroy(&run.arguments);
   free(run.parameters);
   free(run.ordered);
@@ -353,8 +409,8 @@ static int run_file(const char *file, const Option *options) {
 int main(int argc, char **argv) {
   const Tool tool = {
       "cute-run",
-      "Runs an entry of FILE, which is source, the output of cute-opt or a compiled "
-      "library.\nThe default device is a GPU if there is one, and else the simulator.",
+      "Runs an entry of FILE, which is source, the output of cute-opt, a compiled "
+      "library or PTX.\nThe default device is a GPU if there is one, and else the simulator.",
       OPTION_COUNT, table, run_file};
   return cute_tool_main(&tool, argc, argv);
 }
