@@ -41,6 +41,7 @@ RESULTS = {
     "(is_congruent(NESTED, (1, (1, 1))), is_weakly_congruent((1, 1), NESTED))": "(True, True)",
     "(product((2, (3, 4))), product_each((2, (3, 4))))": "(24, (2, 12))",
     "(ceil_div((100, 70), (32, 32)), round_up((5, 9), (4,)))": "((4, 3), (8, 9))",
+    "(elem_less((1, (2, 3)), (2, (3, 4))), elem_less((1, 5), (2, 5)))": "(True, False)",
     "shape_div((4, 6), 8)": "(1, 3)",
     "(slice_(NESTED, (None, (1, None))), slice_((2, 3, 4), (None, 0, None)))": (
         "((4,3):(6,2), (2, 4))"

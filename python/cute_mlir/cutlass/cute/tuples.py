@@ -257,7 +257,10 @@ def shape_div(lhs: Any, rhs: Any) -> Any:
 
 @api
 def elem_less(lhs: Any, rhs: Any) -> Any:
-    return apply("elem_less", as_coord(lhs), as_coord(rhs))
+    lhs, rhs = as_coord(lhs), as_coord(rhs)
+    if is_static((lhs, rhs)) and is_congruent(lhs, rhs):  # the op always gives a run-time value
+        return all(map(operator.lt, flatten_to_tuple(lhs), flatten_to_tuple(rhs)))
+    return apply("elem_less", lhs, rhs)
 
 
 @api
