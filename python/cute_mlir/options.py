@@ -1,12 +1,15 @@
 """The `options` of a compile, which are spelled as cute-compile's flags."""
 
-import argparse
+import functools
 import os
 import shlex
 from collections.abc import Sequence
-from typing import NamedTuple, NoReturn
+from typing import TYPE_CHECKING, NamedTuple, NoReturn
 
 from .devices import parse_device
+
+if TYPE_CHECKING:  # it takes long to import, so that waits for the first compile
+    import argparse
 
 
 class Settings(NamedTuple):
@@ -27,18 +30,14 @@ class CallOptions(NamedTuple):
 
 
 def _natural(text: str) -> int:
+    import argparse
+
     if not text.isdecimal() or int(text) >= 2**31:
         raise argparse.ArgumentTypeError(f"takes a number from 0 to {2**31 - 1}, not '{text}'")
     return int(text)
 
 
-class _Parser(argparse.ArgumentParser):
-    def error(self, message: str) -> NoReturn:
-        usage = " ".join(self.format_usage().removeprefix("usage:").split())
-        raise ValueError(f"{message}; the options are {usage}")
-
-
-def add_options(parser: argparse.ArgumentParser) -> None:
+def add_options(parser: "argparse.ArgumentParser") -> None:
     add = parser.add_argument
     add("--device", help="auto, cuda or cuda:N; or cpu, which is the simulator")
     add("--target", metavar="SM", help="the GPU architecture, such as sm_90a")
@@ -51,15 +50,26 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     add("-I", action="append", default=[], metavar="DIR", help="a folder to search for imports")
 
 
-_parser = _Parser(prog="", add_help=False, allow_abbrev=False)
-add_options(_parser)
+@functools.cache
+def _parser() -> "argparse.ArgumentParser":
+    import argparse
+
+    class Parser(argparse.ArgumentParser):
+        def error(self, message: str) -> NoReturn:
+            usage = " ".join(self.format_usage().removeprefix("usage:").split())
+            raise ValueError(f"{message}; the options are {usage}")
+
+    parser = Parser(prog="", add_help=False, allow_abbrev=False)
+    add_options(parser)
+    return parser
+
 
 # What the launcher gives to every compile, ahead of the compile's own options.
 process_options: tuple[str, ...] = ()
 
 
-def parse_flags(words: Sequence[str]) -> argparse.Namespace:
-    return _parser.parse_args([*process_options, *words])
+def parse_flags(words: Sequence[str]) -> "argparse.Namespace":
+    return _parser().parse_args([*process_options, *words])
 
 
 def parse_options(

@@ -1,7 +1,7 @@
 """Calls through the package apache-tvm-ffi, which is loaded only when it is asked for."""
 
 import ctypes
-import uuid
+import os
 from collections.abc import Sequence
 from itertools import zip_longest
 from typing import Any
@@ -31,7 +31,7 @@ def create_function(handle: int, call: int, deleter: int) -> Any:
     """A tvm_ffi.Function that owns the handle. The registry carries it from C to Python."""
     tvm_ffi = require_module()
     library, function = ctypes.CDLL(tvm_ffi.libinfo.find_libtvm_ffi()), ctypes.c_void_p()
-    name = f"cute_mlir.{uuid.uuid4().hex}"
+    name = f"cute_mlir.{os.urandom(16).hex()}"
     text = ctypes.create_string_buffer(name.encode())
     byte_array = (ctypes.c_size_t * 2)(ctypes.addressof(text), len(name))
     parts = map(ctypes.c_void_p, (handle, call, deleter))

@@ -3,6 +3,8 @@
 import dataclasses
 import inspect
 import itertools
+import math
+import random
 from typing import NamedTuple
 
 import numpy as np
@@ -218,6 +220,22 @@ def built_in_functions(a, b):
 
 
 @program
+def ranges_as_objects(a, b):
+    total, numbers = 0, range(b, a, 2)
+    for i in reversed(numbers):
+        total = total * 3 + i
+    for i in reversed(range(a, b, -3)):
+        total = total * 2 + i
+    return total
+
+
+@program
+def any_stops_early(a, b):
+    tests = (lambda: a == 0, lambda: 12 // a > b)
+    return any(test() for test in tests), (a > b) is True, round(a / 2), math.floor(b / 4)
+
+
+@program
 def cleanup_runs(a, b):
     counter = Counter(0)
     for i in range(5):
@@ -365,6 +383,35 @@ def advances_an_iterator(n):
     for _ in range(n):  # here
         total += next(items)
     return total
+
+
+@refused("the Random 'numbers' cannot change at run time")
+def draws_random_numbers(n):
+    numbers, total = random.Random(0), 0.0
+    for _ in range(n):  # here
+        total += numbers.random()
+    return total
+
+
+@refused("'is' cannot tell which object")
+def asks_which_was_chosen(n):
+    first, second = [1], [2]
+    chosen = first if n else second
+    return chosen is first  # here
+
+
+@refused("a generator that 'any' or 'all' may stop cannot change anything")
+def changes_state_in_any(n):
+    counter = Counter(n)
+    return any(counter.add(1) > 0 for _ in "ab")  # here
+
+
+@refused("a run-time condition cannot end a recursion")
+def recurs(n):
+    def factorial(k):
+        return 1 if k < 2 else k * factorial(k - 1)
+
+    return factorial(n)  # here
 
 
 @refused("'counter.extra' is not bound on every path")

@@ -57,6 +57,14 @@ def test_constants_round_as_run_time_values_do(name, rng):
         assert kind(number).value == convert(number), number
 
 
+def test_unsigned_numbers_beside_signed_ones():
+    @cute.jit
+    def main(i: Int32, u: Uint32, wide: cutlass.Uint64):
+        return i < u, u > -1, wide == i, i >> u, (u - 2) >> Int32(1), wide + 2**63, -Int8(i)
+
+    assert main(-8, 1, 2**64 - 8) == (True, True, False, -4, 2**31 - 1, 2**63 - 8, 8)
+
+
 def test_integers_wrap_and_keep_their_divisors():
     @cute.jit
     def main(n):
@@ -161,6 +169,18 @@ def test_a_direct_call_keeps_a_shape_static():
         return sum(range(cute.size(shape)))
 
     assert [main(shape) for shape in [(2, 2), (2, (1, 3)), (2, 2)]] == [6, 15, 6]
+
+
+def test_a_change_of_an_argument_is_not_lost():
+    @cute.jit
+    def main(items):
+        items.append(None)
+
+    items = ["fixed"]
+    main(items)
+    assert items == ["fixed", None]
+    with pytest.raises(cutlass.DSLRuntimeError, match="cannot change its caller's list"):
+        main([1])
 
 
 def test_nothing_is_accepted_and_ignored():
@@ -398,3 +418,6 @@ that is not indented"""
     main = cute.jit(module.main)
     path.write_text("def main(n):\n    return 7\n")
     assert (main(1), main(0)) == (1, module.main(0))
+    path.write_text("\ndef main(n):\n" + "    n += 7\n" * 6)
+    with pytest.raises(cutlass.DSLRuntimeError, match="has changed since Python read 'main'"):
+        cute.jit(module.main)(1)

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any, NoReturn, TypeVar, cast
 
 from ..tracing import DSLRuntimeError
+from ..tracing.errors import user_traceback
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -14,7 +15,11 @@ def api(function: F) -> F:
 
     @functools.wraps(function)
     def call(*args: object, loc: object = None, ip: object = None, **named: object) -> object:
-        return function(*args, **named)
+        try:
+            return function(*args, **named)
+        except Exception as error:
+            error.__traceback__ = user_traceback(error.__traceback__)
+            raise
 
     return cast(F, call)
 

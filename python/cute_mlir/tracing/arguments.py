@@ -5,6 +5,7 @@ An argument is split into a form, which holds all that is static, and leaves for
 
 import copy
 import dataclasses
+import functools
 import re
 from collections.abc import Callable, Iterator
 from typing import Any, Generic, NamedTuple, TypeAlias, TypeVar, get_origin
@@ -14,8 +15,10 @@ from ..elements import Scalar, element_type
 from ..tensors import SymInt
 from . import numeric
 from .errors import DSLRuntimeError
+from .heap import Store, store_of
 from .numeric import Numeric, as_numeric
 from .operations import Wrapper, apply_raw, unwrap, wrap
+from .trace import current
 from .values import Value
 
 T = TypeVar("T")
@@ -226,13 +229,18 @@ def outline(form: Form) -> object:
     return form.role, *((key, outline(part)) for key, part in form.parts)
 
 
+def is_fixed(form: Form) -> bool:
+    is_passed = form.role in ("leaf", "stream", "protocol")
+    return not is_passed and all(is_fixed(part) for _, part in form.parts)
+
+
 def has_leaves(form: Form) -> bool:
     return form.role == "leaf" or any(has_leaves(part) for _, part in form.parts)
 
 
 def rebuild(form: Form, item: Any, value: Value | None, streams: list[Stream]) -> Any:
     """What the traced function gets for `item`, whose run-time parts are `value`."""
-    if form.role == "constant":
+    if is_fixed(form):
         return item
     if form.role == "stream":
         streams.append(Stream())
@@ -246,8 +254,21 @@ def rebuild(form: Form, item: Any, value: Value | None, streams: list[Stream]) -
         parts[key] = rebuild(part, parts[key], field, streams)
     if form.role == "protocol":
         return item.__new_from_mlir_values__([unwrap(part) for part in parts.values()])
+    made = _with_parts(item, parts)
+    if not isinstance(made, tuple):
+        current().checks.append(functools.partial(_require_unchanged, store_of(made, "")))
+    return made
+
+
+def _require_unchanged(store: Store) -> None:
+    if store.changed() is not None:
+        kind = type(store.owner).__name__
+        raise DSLRuntimeError(f"a host function cannot change its caller's {kind}: it gets a copy")
+
+
+def _with_parts(item: Any, parts: dict[Any, Any]) -> Any:
     if isinstance(item, tuple | list):
-        return getattr(form.detail, "_make", form.detail)(parts.values())
+        return getattr(type(item), "_make", type(item))(parts.values())
     if isinstance(item, dict):
         return parts
     record = copy.copy(item)

@@ -54,13 +54,13 @@ _ON_LEAVES = {"and", "shr", "div", "rem", "min", "max"}  # which cannot overflow
 
 
 def _emit(op: str, result: type[Numeric], a: Numeric, b: Numeric) -> Any:
-    """Int32 and Int64 compute as leaves, which know their divisors. A constant stays one."""
+    """Int32 and Int64 compute as leaves, which know their divisors."""
     if type(a) in (Int32, Int64) and op in ("add", "sub", "mul"):
         return result(apply_raw("wrapping", op, a.value, b.value))
     if type(a) in (Int32, Int64) and op in _ON_LEAVES:
         return result(apply_raw(op, a.value, b.value))
-    first = a.value if a.is_constant and not b.is_constant else a.ir_value()
-    return result(apply_raw(op, first, b.value if b.is_constant else b.ir_value()))
+    is_plain = b.is_constant and not (b.is_integer and b.value >= 2**63)
+    return result(apply_raw(op, a.ir_value(), b.value if is_plain else b.ir_value()))
 
 
 def _simple(op: str, fold: Callable[[Any, Any], Any]) -> Rule:
@@ -72,13 +72,39 @@ def _simple(op: str, fold: Callable[[Any, Any], Any]) -> Rule:
     return rule
 
 
-def _comparison(op: str) -> Rule:
+def _comparison(op: str) -> Callable[[Any, Any], Any]:
+    fold = getattr(operator, op)
+
     def rule(kind: type[Numeric], a: Numeric, b: Numeric) -> Any:
         if a.is_constant and b.is_constant:
-            return Boolean(getattr(operator, op)(a.value, b.value))
+            return Boolean(fold(a.value, b.value))
         return _emit(op, Boolean, a, b)
 
-    return rule
+    def compare(a: Numeric, b: Any) -> Any:
+        """A negative number is less than any unsigned one, whatever promotion makes of it."""
+        result = _combine(rule, a, b, keeps_truth=op in ("eq", "ne"))
+        if result is NotImplemented or promote(a, b := _operand(b)).signed:
+            return result
+        if a.signed:
+            return select(a < 0, fold(-1, 0), result)
+        return select(b < 0, fold(0, -1), result) if getattr(b, "signed", True) else result
+
+    return compare
+
+
+def _shift(op: str, fold: Callable[[int, int], int], reflected: bool) -> Callable[[Any, Any], Any]:
+    rule = _bitwise(op, fold)
+
+    def shift(a: Any, b: Any) -> Any:
+        """An unsigned count does not make the number unsigned."""
+        number, count = (b, a) if reflected else (a, b)
+        if isinstance(count, Integer) and not count.signed:
+            count = Int64(count) if count.width == 64 else Int32(count)
+        if isinstance(number, Integer) and isinstance(count, Integer) and not number.signed:
+            count = type(number)(count) if number.width >= 32 else count
+        return _combine(rule, number, count, keeps_truth=False)
+
+    return shift
 
 
 def _bitwise(op: str, fold: Callable[[int, int], int]) -> Rule:
@@ -163,10 +189,9 @@ def _combine(rule: Rule, a: Any, b: Any, keeps_truth: bool) -> Any:
     return rule(kind, a if type(a) is kind else kind(a), b if type(b) is kind else kind(b))
 
 
-def _define(name: str, rule: Rule, keeps_truth: bool = False, reflects: bool = True) -> None:
+def _define(name: str, rule: Rule, keeps_truth: bool = False) -> None:
     setattr(Numeric, f"__{name}__", lambda a, b: _combine(rule, a, b, keeps_truth))
-    if reflects:
-        setattr(Numeric, f"__r{name}__", lambda a, b: _combine(rule, b, a, keeps_truth))
+    setattr(Numeric, f"__r{name}__", lambda a, b: _combine(rule, b, a, keeps_truth))
 
 
 for _name in ("add", "sub", "mul"):
@@ -174,9 +199,10 @@ for _name in ("add", "sub", "mul"):
 for _name in ("and", "or", "xor"):
     _define(_name, _bitwise(_name, getattr(operator, f"__{_name}__")), keeps_truth=True)
 for _name in ("eq", "ne", "lt", "le", "gt", "ge"):
-    _define(_name, _comparison(_name), keeps_truth=_name in ("eq", "ne"), reflects=False)
-_define("lshift", _bitwise("shl", operator.lshift))
-_define("rshift", _bitwise("shr", operator.rshift))
+    setattr(Numeric, f"__{_name}__", _comparison(_name))
+for _name, _op in (("lshift", "shl"), ("rshift", "shr")):
+    setattr(Numeric, f"__{_name}__", _shift(_op, getattr(operator, _name), reflected=False))
+    setattr(Numeric, f"__r{_name}__", _shift(_op, getattr(operator, _name), reflected=True))
 _define("truediv", _true_divide)
 _define("floordiv", lambda kind, a, b: _floor_divmod(kind, a, b, wants_quotient=True))
 _define("mod", lambda kind, a, b: _floor_divmod(kind, a, b, wants_quotient=False))

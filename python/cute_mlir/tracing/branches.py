@@ -102,9 +102,9 @@ class Branch:
         self._regions[0].is_open = False
         trace.close_region()
         values = list(map(trace.value, trace.call(trace.builder.end_if, *yields, names)))
-        items = merge.assign(values)
+        result = merge.assign(values, result=plan)
         self.frame.assume_jumps(if_true.jumps | if_false.jumps)
-        return plan(items, {})
+        return result
 
     def check_raise(self) -> None:
         raise DSLRuntimeError("'raise' cannot depend on a run-time condition; 'assert' can")

@@ -13,6 +13,7 @@ from ..tensors import make_ptr
 from . import arguments
 from .arguments import Form, Stream
 from .entry import Argument, Result, Traced, map_results
+from .errors import user_traceback
 from .options import Options
 from .reuse import constant_key
 
@@ -108,6 +109,13 @@ class TracedFunction(Function):
         )
 
     def _call(self, /, *args: object, **named: object) -> Any:
+        try:
+            return self._arrange_and_run(args, named)
+        except Exception as error:
+            error.__traceback__ = user_traceback(error.__traceback__)
+            raise
+
+    def _arrange_and_run(self, args: tuple[object, ...], named: dict[str, object]) -> Any:
         """The arguments that are fixed may be given again, as they were compiled."""
         names = {a.name for a in self._given}
         device, stream = (None if n in names else named.pop(n, None) for n in ("device", "stream"))

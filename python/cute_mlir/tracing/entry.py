@@ -9,12 +9,14 @@ from typing import Any, NamedTuple
 from . import arguments
 from .arguments import Constexpr, Form, Stream
 from .decorated import Decorated
-from .errors import DSLRuntimeError, entry_points
+from .errors import DSLRuntimeError, entry_points, places_of
 from .numeric import Float32, Int8, Numeric
 from .operations import Wrapper, number_of
 from .options import Options
 from .trace import Trace, thread
 from .values import Value
+
+_SUSPECT_DEPTH = 50  # of run-time regions
 
 
 class Argument(NamedTuple):
@@ -117,6 +119,11 @@ def trace_entry(function: Decorated, given: list[Argument], options: Options) ->
         index = streams.index(used) if used in streams else None
         handle = used if isinstance(used, int) else None
         return Traced(trace.builder.print(), natives, returned, index, handle, trace.is_repeatable)
+    except RecursionError as error:
+        if len(trace.regions) < _SUSPECT_DEPTH:
+            raise
+        message = "calls are inlined, so a run-time condition cannot end a recursion"
+        raise DSLRuntimeError(message, places_of(error)[-3:]) from None
     except DSLRuntimeError as error:
         error.place_at_definition(code)
         raise

@@ -4,7 +4,6 @@ import linecache
 import os
 import re
 import sys
-import traceback
 from collections.abc import Iterable
 from types import CodeType, FrameType, TracebackType
 from typing import NamedTuple
@@ -47,8 +46,11 @@ def call_chain(outside: bool = True) -> list[Place]:
 
 def places_of(error: BaseException) -> list[Place]:
     """The user's frames that it has passed through, innermost first."""
-    passed = traceback.walk_tb(user_traceback(error.__traceback__))
-    return [Place(f.f_code.co_filename, line, f.f_code.co_name) for f, line in passed][::-1]
+    places, entry = [], user_traceback(error.__traceback__)
+    while entry:
+        places.append(place_of(entry.tb_frame)._replace(line=entry.tb_lineno))
+        entry = entry.tb_next
+    return places[::-1]
 
 
 def current_expression() -> str:

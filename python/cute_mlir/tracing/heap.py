@@ -107,6 +107,11 @@ class Attributes(Store):
         return f"{self.name}.{key}"
 
 
+def store_of(item: object, name: str) -> Store:
+    kind = Items if isinstance(item, list) else Entries if isinstance(item, dict) else Attributes
+    return kind(item, name)
+
+
 class Variables(Store):
     """Its owner maps names to cells."""
 
@@ -155,20 +160,33 @@ class Namespace(Store):
 
 
 class Opaque(Store):
-    """An object of which we can only tell that it has changed: a set, an iterator, an array."""
+    """A library's object, of which we can only tell that it has changed."""
 
     def read(self) -> dict[Any, Any]:
-        item = self.owner
-        if isinstance(item, types.GeneratorType):
-            frame = item.gi_frame
-            state: object = frame and (frame.f_lasti, *map(id, frame.f_locals.values()))
-        elif isinstance(item, Iterator):
-            state = operator.length_hint(item, -1), repr(item)
-        elif hasattr(item, "tobytes"):
-            state = item.tobytes() if item.nbytes < 1 << 16 else None
-        else:
-            state = tuple(map(id, item))
-        return {state: None}
+        return {_state_of(self.owner): None}
+
+
+def _state_of(item: Any) -> object:
+    """Of a set, a queue, an array, an iterator, a file or a generator of random numbers."""
+    kind = type(item)
+    if kind is types.GeneratorType:
+        frame = item.gi_frame
+        return frame and (frame.f_lasti, *map(id, frame.f_locals.values()))
+    if kind.__name__ in ("set", "deque", "bytearray"):
+        return tuple(map(id, item))
+    if kind.__name__ == "ndarray":
+        return item.tobytes() if item.nbytes < 1 << 16 else None
+    if kind.__name__ == "Tensor":
+        return None if item.is_inference() else item._version
+    if hasattr(kind, "bit_generator"):
+        return repr(item.bit_generator.state)
+    # `print` belongs to compile time.
+    if item is sys.stdout or item is sys.stderr or kind.__name__ == "SystemRandom":
+        return None
+    for method in ("getstate", "get_state", "getvalue"):
+        if hasattr(kind, method) and not getattr(item, "closed", False):
+            return repr(getattr(item, method)())
+    return (operator.length_hint(item, -1), repr(item)) if isinstance(item, Iterator) else None
 
 
 _ATOMS = {int, float, bool, complex, str, bytes, range, type(None), type(...), Value, Type}
@@ -276,6 +294,12 @@ class Reach:
         self.is_complete &= all(n in mapping or n not in _IMPURE_NAMES for n in names)
         self._take(self._namespace(mapping, ""), names)
 
+    def add_code(self, code: CodeType, its_globals: dict[str, Any]) -> None:
+        names, global_names, imports = _mentions(code)
+        self.is_complete &= not imports
+        self.add_globals(its_globals, global_names)
+        self.mention(names)
+
     def mention(self, names: frozenset[str]) -> None:
         fresh = names - self._names
         self._names |= fresh
@@ -376,10 +400,7 @@ class Reach:
             self.is_complete = False
             return
         self.functions.append(function)
-        names, global_names, imports = _mentions(code)
-        self.is_complete &= not imports
-        self.add_globals(function.__globals__, global_names)
-        self.mention(names)
+        self.add_code(code, function.__globals__)
         for part in (function.__defaults__, function.__kwdefaults__, function.__dict__):
             self.add(part, function.__name__)
 
@@ -402,11 +423,7 @@ class Reach:
         elif isinstance(item, dict):
             self._follow(Entries(item, name))
         elif package in _LIBRARIES and kind.__name__ not in ("Namespace", "SimpleNamespace"):
-            if isinstance(item, Iterator | set | bytearray) or kind.__name__ in (
-                "deque",
-                "ndarray",
-            ):
-                self.stores.append(Opaque(item, name))
+            self.stores.append(Opaque(item, name))
             is_constant = package == "typing" or kind.__name__.lower().endswith("dtype")
             self.is_complete &= is_constant or kind.__name__ == "_tuplegetter"
             return

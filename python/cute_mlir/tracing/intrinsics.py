@@ -3,14 +3,16 @@
 import builtins
 import functools
 from collections.abc import Callable, Iterable
+from types import GeneratorType
 from typing import Any
 
 from . import arithmetic
 from .branches import truth
 from .errors import DSLRuntimeError
+from .heap import Reach
 from .loops import Range
-from .numeric import Float32, Int32, Int64, Numeric
-from .operations import Wrapper, apply
+from .numeric import Boolean, Float32, Int32, Int64, Numeric
+from .operations import Wrapper, apply, number_of
 from .trace import current
 from .values import Value
 
@@ -52,6 +54,49 @@ def _decide(items: Iterable[object], deciding: bool) -> Any:
         if not isinstance(condition, bool):
             result = result | condition if deciding else result & condition
     return result
+
+
+def _decide_lazily(items: Iterable[object], deciding: bool) -> Any:
+    """For `any` and `all`. What a generator computes after a run-time item is in a branch."""
+    if not isinstance(items, GeneratorType):
+        return _decide(items, deciding)
+    for item in items:
+        condition = truth(item)
+        if condition is deciding:
+            return deciding
+        if not isinstance(condition, bool):
+            return _decide_rest(condition, items, deciding)
+    return not deciding
+
+
+def _decide_rest(condition: Boolean, rest: Any, deciding: bool) -> Any:
+    trace, reach = current(), Reach()
+    for name, item in rest.gi_frame.f_locals.items():
+        reach.add(item if name.isidentifier() else None, name)  # not its own iterator
+    reach.add_code(rest.gi_code, rest.gi_frame.f_globals)
+    stores = reach.finish().stores
+    trace.call(trace.builder.begin_if, number_of(trace, ~condition if deciding else condition))
+    trace.open_region("the generator")
+    result = number_of(trace, _decide_lazily(rest, deciding))
+    trace.close_region()
+    if any(store.changed() is not None for store in stores):
+        raise DSLRuntimeError("a generator that 'any' or 'all' may stop cannot change anything")
+    [result] = trace.call(trace.builder.end_if, (result,), (number_of(trace, deciding),), None)
+    return truth(trace.value(result))
+
+
+def is_(a: object, b: object) -> Any:
+    """A Boolean stands for True or False, but a copy not for the object that a path has chosen."""
+    if {type(a), type(b)} in ({Boolean}, {Boolean, bool}):
+        return truth(a == b)
+    copies = current().copies
+    if a is not b and type(a) is type(b) and (id(a) in copies or id(b) in copies):
+        raise DSLRuntimeError("'is' cannot tell which object was chosen at run time")
+    return a is b
+
+
+def is_not(a: object, b: object) -> Any:
+    return negate(is_(a, b))
 
 
 def _are_sequences(a: object, b: object) -> bool:
@@ -119,17 +164,22 @@ def _print(*items: object, **options: Any) -> None:
 
 
 _REPLACEMENTS: dict[str, Callable[..., Any]] = {
-    "all": lambda items: _decide(items, False),
-    "any": lambda items: _decide(items, True),
+    "all": lambda items: _decide_lazily(items, False),
+    "any": lambda items: _decide_lazily(items, True),
     "bool": truth,
     "float": _float,
     "int": _int,
     "max": _extreme(max, arithmetic.maximum),
     "min": _extreme(min, arithmetic.minimum),
     "print": _print,
-    "range": Range,  # only where a `for` takes it
+    "range": lambda *bounds: Range(*bounds) if is_dynamic(bounds) else range(*bounds),
 }
 REPLACED = frozenset(_REPLACEMENTS)
+
+
+def loop_range(function: object) -> object:
+    """What `for ... in range(...)` calls."""
+    return Range if function is range else function
 
 
 def replacement(name: str, function: object) -> object:

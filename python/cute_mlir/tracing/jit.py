@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from .. import options as process
 from . import reuse
-from .arguments import is_constexpr, outline
+from .arguments import is_constexpr, is_fixed, outline
 from .compiled import TracedFunction, is_passed, roles_of
 from .decorated import Decorated
 from .entry import Argument, annotation_of, map_results, split_arguments, trace_entry
@@ -79,8 +79,8 @@ class Jit(Decorated):
 
     def _plain_key(self, items: Sequence[object]) -> object:
         return process.process_options, *[
-            constant_key(item) if is_fixed else plain_keys.get(type(item), constant_key)(item)
-            for item, is_fixed in zip(items, self._fixed, strict=False)
+            constant_key(item) if fixed else plain_keys.get(type(item), constant_key)(item)
+            for item, fixed in zip(items, self._fixed, strict=False)
         ]
 
     # ---- The long way
@@ -110,6 +110,7 @@ class Jit(Decorated):
 
     def _trace(self, given: list[Argument], is_fresh: bool) -> tuple[_Known, bool]:
         roots = [self.function, *(item for a in given for item in reuse.constants_in(a.form))]
+        roots += [a.item for a in given if is_fixed(a.form)]
         guard = Guard(roots)
         options = resolve(["--no-cache"] if is_fresh else None)
         traced = trace_entry(self, given, options)

@@ -82,7 +82,7 @@ class Liveness:
                 (usage.stored if isinstance(node.ctx, ast.Store) else usage.loaded).add(node.id)
             elif node is not root and isinstance(node, (ast.stmt, *_SCOPES)):
                 usage.include(self.usage_of([node]))
-            else:
+            elif not isinstance(node, ast.Constant | ast.expr_context | ast.operator):
                 if isinstance(node, ast.Attribute):
                     usage.attributes.add(node.attr)
                 elif isinstance(node, ast.MatchAs | ast.MatchStar) and node.name:

@@ -45,6 +45,12 @@ class Range:
         if isinstance(self.bounds[2], int) and self.bounds[2] == 0:
             raise ValueError("range() arg 3 must not be zero")
 
+    def __reversed__(self) -> "Range":
+        start, stop, step = self.bounds
+        sign = 1 - 2 * (step < 0)
+        last = start + (stop - start - sign) // step * step
+        return Range(last, start - sign, -step, unroll=self.unroll, unroll_full=self.is_unrolled)
+
     def __iter__(self) -> Iterator[int]:
         if not self.is_static:
             raise DSLRuntimeError(

@@ -16,6 +16,7 @@ from .heap import (
     Store,
     Transparent,
     Variables,
+    store_of,
 )
 from .joins import UNUSED, Joiner, Mismatch, Plan
 from .liveness import RESULT, Site
@@ -79,6 +80,10 @@ class Escaped(Transparent):
     __cute_operand__ = __bool__ = __call__ = __getitem__ = __iter__ = __index__ = _refuse
     __add__ = __radd__ = __sub__ = __rsub__ = __mul__ = __rmul__ = __lt__ = __gt__ = _refuse
     __eq__ = __ne__ = __le__ = __ge__ = __format__ = _refuse
+
+
+def _unbound(values: Sequence[Any], made: dict[int, Any]) -> Any:
+    return MISSING
 
 
 class Merge:
@@ -173,8 +178,13 @@ class Merge:
             reaches.append(reach.finish())
         return reaches
 
-    def assign(self, values: Sequence[Value], is_final: bool = True) -> list[object]:
-        """Gives the state its joined objects. Until `is_final`, only those of both paths."""
+    def assign(
+        self, values: Sequence[Value], is_final: bool = True, result: Plan = _unbound
+    ) -> Any:
+        """Gives the state its joined objects. Until `is_final`, only those of both paths.
+
+        Returns what the plan `result` makes.
+        """
         carried = self.joiner.carried
         items = [c.result(value) for c, value in zip(carried, values, strict=True)]
         made: dict[int, Any] = {}
@@ -184,13 +194,14 @@ class Merge:
         self.watch.trace.unbound.update(self.lost)
         sources = [id(item) for _, _, *pair in self.joiner.copies for item in pair]
         for name, plan, *pair in self.joiner.copies:
+            copy = plan(items, made)
+            self.watch.trace.copies[id(copy)] = copy
             if any(sources.count(id(item)) > 1 or self._is_shared(item) for item in pair):
-                copy = plan(items, made)
-                stores = [_store_of(item, name) for item in (copy, *pair)]
+                stores = [store_of(item, name) for item in (copy, *pair)]
                 self.watch.trace.checks.append(
                     functools.partial(_require_unchanged, stores, call_chain())
                 )
-        return items
+        return result(items, made)
 
     def _is_shared(self, item: object) -> bool:
         """Whether the program can reach an object beside the copy that stands for it."""
@@ -201,15 +212,6 @@ class Merge:
                 reach.add(held, name)
         frame.add_outside(reach)
         return id(item) in reach.finish().seen
-
-
-def _unbound(values: Sequence[Any], made: dict[int, Any]) -> Any:
-    return MISSING
-
-
-def _store_of(item: object, name: str) -> Store:
-    kind = Items if isinstance(item, list) else Entries if isinstance(item, dict) else Attributes
-    return kind(item, name)
 
 
 def _require_unchanged(stores: list[Store], places: Any) -> None:

@@ -114,7 +114,8 @@ class Numeric(metaclass=NumericMeta):
         """Always a scalar."""
         if not self.is_constant and self.value.type.kind == "scalar":
             return self.value  # type: ignore[no-any-return]
-        scalar = apply_raw("convert", self.value, type(self))
+        is_huge = self.is_constant and self.is_integer and self.value >= 2**63
+        scalar = apply_raw("convert", self.value - 2**64 if is_huge else self.value, type(self))
         scalar.constant = self if self.is_constant else None
         return scalar
 
@@ -139,7 +140,7 @@ class Numeric(metaclass=NumericMeta):
         raise DSLRuntimeError(f"{where}a run-time {type(self)} cannot {use}{advice}")
 
     def __bool__(self) -> bool:
-        advice = ": only the functions that @cute.jit or @cute.kernel decorates branch at run time"
+        advice = "; the statements of a function that @cute.jit or @cute.kernel decorates can"
         return bool(self._constant("decide Python's own control flow", advice))
 
     def __int__(self) -> int:
@@ -169,10 +170,27 @@ class Numeric(metaclass=NumericMeta):
         return self
 
     def __neg__(self) -> "Numeric":
-        return _unary(self, "neg", operator.neg) if self.is_float else 0 - self
+        return _unary(self, "neg", operator.neg) if self.is_float else type(self)(0) - self
 
     def __abs__(self) -> "Numeric":
         return _unary(self, "abs", abs)
+
+    def _whole(self, op: str, fold: Callable[[Any], int]) -> Any:
+        if self.is_constant or self.is_integer:
+            return fold(self.value) if self.is_constant else self
+        return (Int64 if self.width == 64 else Int32)(apply_raw(op, self))
+
+    def __round__(self) -> Any:
+        return self._whole("round", round)
+
+    def __floor__(self) -> Any:
+        return self._whole("floor", math.floor)
+
+    def __ceil__(self) -> Any:
+        return self._whole("ceil", math.ceil)
+
+    def __trunc__(self) -> Any:
+        return self._whole("trunc", math.trunc)
 
     def __divmod__(self, other: Any) -> tuple[Any, Any]:
         return self // other, self % other

@@ -21,7 +21,14 @@ N = TypeVar("N", bound=ast.AST)
 
 # The rewritten code's free variable, which makes a Frame; and its variable for that.
 BEGIN, FRAME = "_cute_begin", "_cute_frame"
-_COMPARISONS = {ast.Eq: "equal", ast.NotEq: "unequal", ast.In: "is_in", ast.NotIn: "is_not_in"}
+_COMPARISONS = {
+    ast.Is: "is_",
+    ast.IsNot: "is_not",
+    ast.Eq: "equal",
+    ast.NotEq: "unequal",
+    ast.In: "is_in",
+    ast.NotIn: "is_not_in",
+}
 _INNER_SCOPES = (ast.Lambda, ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 
 
@@ -67,7 +74,7 @@ def _is_const_expr(node: ast.expr) -> bool:
     return getattr(function, "attr", getattr(function, "id", None)) == "const_expr"
 
 
-def is_generator(function: ast.FunctionDef) -> bool:
+def _is_generator(function: ast.FunctionDef) -> bool:
     pending: list[ast.AST] = list(function.body)
     while pending:
         node = pending.pop()
@@ -169,7 +176,7 @@ class _Rewriter(ast.NodeTransformer):
                 text = node.msg.value if isinstance(node.msg, ast.Constant) else None
                 text = text if isinstance(text, str) else f"assert {ast.unparse(node.test)}"
                 node.test = _call(place, ".intrinsics.holds", self._test(node.test), text)
-            case ast.FunctionDef() if not is_generator(node):
+            case ast.FunctionDef() if not _is_generator(node):
                 _Rewriter(self._program, node)
             case ast.With():
                 self._with(node)
@@ -202,9 +209,9 @@ class _Rewriter(ast.NodeTransformer):
             is_range = (
                 isinstance(node.iter, ast.Call) and getattr(node.iter.func, "id", 0) == "range"
             )
-            items: Any = self.visit(node.iter)
+            items: Any = self.generic_visit(node.iter) if is_range else self.visit(node.iter)
             if is_range:
-                items.func = _call(items.func, ".intrinsics.replacement", "range", items.func)
+                items.func = _call(items.func, ".intrinsics.loop_range", items.func)
             items = _call(place, ".each", number, items)
             loop: list[ast.stmt] = [_at(place, ast.For(node.target, items, body, []))]
         else:
@@ -310,7 +317,7 @@ class _Rewriter(ast.NodeTransformer):
     def visit_Call(self, node: ast.Call) -> ast.expr:
         self.generic_visit(node)
         name = node.func.id if isinstance(node.func, ast.Name) else ""
-        if name in REPLACED and name != "range":
+        if name in REPLACED:
             node.func = _call(node.func, ".intrinsics.replacement", name, node.func)
         return node
 

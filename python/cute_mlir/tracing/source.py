@@ -3,16 +3,21 @@
 import __future__
 
 import ast
+import dis
 import functools
+import inspect
 import linecache
+import os
 import re
-import warnings
+import time
 from types import CellType, CodeType, FunctionType
 from typing import Any
 
-from .rewrite import BEGIN, Program, is_generator
+from .errors import DSLRuntimeError
+from .rewrite import BEGIN, Program
 
 _FACTORY = "_cute_factory"
+_STARTED = time.time()
 
 
 def lines_of(function: FunctionType) -> list[str]:
@@ -25,7 +30,7 @@ def lines_of(function: FunctionType) -> list[str]:
 def _parse(code: CodeType, lines: list[str]) -> ast.FunctionDef | None:
     """Reads only the definition, which ends before the first later line that is not indented."""
     first = code.co_firstlineno
-    if not 0 < first <= len(lines):
+    if not 0 < first <= len(lines) or code.co_name == "<lambda>":
         return None
     indent = len(lines[first - 1]) - len(lines[first - 1].lstrip())
     last = max([first, *(line for _, line, _, _ in code.co_positions() if line)])
@@ -39,8 +44,7 @@ def _parse(code: CodeType, lines: list[str]) -> ast.FunctionDef | None:
         ):
             continue
         try:
-            with warnings.catch_warnings(action="ignore"):
-                found = ast.parse(opening + "".join(lines[first - 1 : end])).body[0]
+            found = ast.parse(opening + "".join(lines[first - 1 : end]), code.co_filename).body[0]
         except (SyntaxError, IndexError):  # it ended inside a string or brackets
             continue
         found = found.body[0] if indent and isinstance(found, ast.If) else found
@@ -52,12 +56,8 @@ def _find_code(outer: CodeType, name: str) -> CodeType:
     return next(c for c in outer.co_consts if isinstance(c, CodeType) and c.co_name == name)
 
 
-@functools.lru_cache(maxsize=1024)
-def _rewrite(code: CodeType, file: str, lines: tuple[str, ...]) -> tuple[CodeType, Program] | None:
-    tree = _parse(code, list(lines))
-    if not tree or is_generator(tree):
-        return None
-    program = Program(tree)
+def _compile(tree: ast.FunctionDef, code: CodeType) -> CodeType:
+    """The definition's code, in scopes like those of `code`."""
     tree.decorator_list, tree.returns, tree.args.defaults = [], None, []
     tree.args.kw_defaults = [None] * len(tree.args.kwonlyargs)
     # A factory's parameters are the free variables, and a class mangles private names.
@@ -71,10 +71,33 @@ def _rewrite(code: CodeType, file: str, lines: tuple[str, ...]) -> tuple[CodeTyp
     )
     (module.body[0].body[1] if owner else module.body[0]).body.append(tree)
     flags = code.co_flags & __future__.annotations.compiler_flag
-    with warnings.catch_warnings(action="ignore"):
-        made = _find_code(compile(module, file, "exec", flags, dont_inherit=True), _FACTORY)
+    made = _find_code(compile(module, code.co_filename, "exec", flags, dont_inherit=True), _FACTORY)
     made = _find_code(_find_code(made, owner) if owner else made, tree.name)
-    return made.replace(co_qualname=code.co_qualname), program
+    return made.replace(co_qualname=code.co_qualname)
+
+
+def _essence(code: CodeType) -> object:
+    """What an edit would change, and the surroundings of a definition would not."""
+    constants = [_essence(c) if isinstance(c, CodeType) else c for c in code.co_consts]
+    operators = [i.argrepr for i in dis.get_instructions(code) if i.opname.endswith("_OP")]
+    return code.co_names, code.co_varnames, constants, operators
+
+
+def _may_be_edited(code: CodeType) -> bool:
+    """pytest changes the code of its tests itself."""
+    is_new = os.path.isfile(code.co_filename) and os.path.getmtime(code.co_filename) > _STARTED
+    return is_new and all(name.isidentifier() for name in code.co_names + code.co_varnames)
+
+
+@functools.lru_cache(maxsize=1024)
+def _rewrite(code: CodeType, file: str, lines: tuple[str, ...]) -> tuple[CodeType, Program] | None:
+    tree = None if code.co_flags & inspect.CO_GENERATOR else _parse(code, list(lines))
+    if not tree:
+        return None
+    if _may_be_edited(code) and _essence(_compile(tree, code)) != _essence(code):
+        raise DSLRuntimeError(f"{file} has changed since Python read '{code.co_name}' from it")
+    program = Program(tree)
+    return _compile(tree, code), program
 
 
 def rewritten(function: FunctionType, lines: list[str]) -> FunctionType | None:

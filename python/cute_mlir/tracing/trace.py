@@ -45,6 +45,7 @@ class Trace:
         self.is_quiet = False  # while a loop's body is traced again
         self.is_repeatable = True  # unless it has read a file
         self.unbound: dict[str, str] = {}  # why control flow has left each variable without a value
+        self.copies: dict[int, object] = {}  # that stand for one of two objects, by id
         self.checks: list[Callable[[], None]] = []  # for the end
         self.calculations = 0
         # What other modules keep for the whole trace, or for a kernel, each under its own key.
