@@ -113,9 +113,9 @@ static double mma_sync_seconds(const AttentionDesign *d, const AttentionProblem 
   double rounds = ceil((double)count_blocks(d, p) * splits / count_places(d, p));
   double bytes = 4.0 * (double)(p->width * p->key_heads * p->sequences) * steps * d->tile[1];
   double memory = bytes / (0.9e9 * cute_operators_machine(p->device).bandwidth);
+  double work = rounds * (steps / splits + 1) * multiply_seconds(d, p);
   // They add up in part, so that of two designs which wait for memory the lighter one wins.
-  return (splits > 1 ? 5e-6 : 3e-6) +
-         hypot(memory, rounds * (steps / splits + 1) * multiply_seconds(d, p));
+  return (splits > 1 ? 5e-6 : 3e-6) + sqrt(memory * memory + work * work);
 }
 
 static void mma_sync_lay_out(const AttentionDesign *d, const AttentionProblem *p,
