@@ -6,7 +6,8 @@
 
 #include <inttypes.h>
 
-static const AttentionKernel *const kernels[] = {&cute_forward_wgmma, &cute_forward_mma_sync};
+static const AttentionKernel *const kernels[] = {&cute_forward_wgmma, &cute_forward_mma_sync,
+                                                 &cute_backward_wgmma, &cute_backward_mma_sync};
 
 // Its name is such as "forward_sm90_128x128x128_2_2": the tile, the stages, and any cluster.
 static VariantEntry *make_entry(Arena *arena, const char *folder, const AttentionKernel *kernel,

@@ -44,6 +44,7 @@ typedef struct AttentionKernel {
 } AttentionKernel;
 
 extern const AttentionKernel cute_forward_wgmma, cute_forward_mma_sync;
+extern const AttentionKernel cute_backward_wgmma, cute_backward_mma_sync;
 
 typedef struct AttentionEntry {
   VariantEntry entry;

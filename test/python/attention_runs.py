@@ -3,10 +3,25 @@
 import cute_mlir.operators as ops
 import ml_dtypes
 import numpy as np
+import pytest
 from harness import poisoned
 from operator_runs import CHECKED, to_device
+from sampling import sample
 
 BF16 = ml_dtypes.bfloat16
+
+
+def rotating(cases, count=1):
+    chosen = sample(cases, count)
+    return [pytest.param(*case, marks=() if case in chosen else pytest.mark.long) for case in cases]
+
+
+def starts(*lengths):
+    return np.cumsum([2, *lengths], dtype=np.int32)
+
+
+def sequence(x, offsets, index):
+    return x[None, offsets[index] : offsets[index + 1]].swapaxes(1, 2)
 
 
 def normal(rng, *shape, dtype=BF16):

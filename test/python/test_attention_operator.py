@@ -8,21 +8,25 @@ from functools import partial
 import cute_mlir.operators as ops
 import numpy as np
 import pytest
-from attention_runs import BF16, assert_attention, attend, normal, qkv, run
+from attention_runs import (
+    BF16,
+    assert_attention,
+    attend,
+    normal,
+    qkv,
+    rotating,
+    run,
+    sequence,
+    starts,
+)
 from harness import ROOT, poisoned
 from operator_runs import CHECKED
-from sampling import sample
 from test_python_examples import python
 
 LONG = pytest.mark.long
 # One variant of each kernel for a small D, so that tests share their compiles.
 SMALL = "sm90_128x64x64", "sm80_64x64x128"
 both_kernels = pytest.mark.parametrize("kernel", ["sm90", "sm80"])
-
-
-def rotating(cases, count=1):
-    chosen = sample(cases, count)
-    return [pytest.param(*case, marks=() if case in chosen else LONG) for case in cases]
 
 
 def check(kernel, q, k, v, **options):
@@ -161,14 +165,6 @@ def test_any_strides(rng):
 
 
 # ---- Packed sequences
-
-
-def starts(*lengths):
-    return np.cumsum([2, *lengths], dtype=np.int32)
-
-
-def sequence(x, offsets, index):
-    return x[None, offsets[index] : offsets[index + 1]].swapaxes(1, 2)
 
 
 PACKED = [({"causal": True, "align": "bottom_right"}, 32), ({}, 256), ({"window": (30, 4)}, 96)]

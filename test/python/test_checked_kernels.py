@@ -35,9 +35,16 @@ def attention(q, k, rest, **given):
     ]
     fields = {"scale": 0.1, "bottom_right": 1, **dict.fromkeys(options, "none"), **given}
     struct = " ".join(f"options.{name}={value}" for name, value in fields.items())
-    return f"{q}xf16:random {k}xf16:random {k}xf16:random {q}xf16 {struct} {rest}"
+    return f"{q}xf16:random {k}xf16:random {k}xf16:random {q}xf16:zeros {struct} {rest}"
 
 
+def gradients(q, k, rest, **given):
+    rows = q.rpartition("x")[0]
+    tensors = f"lse={rows}xf32:zeros do={q}xf16:random dq={q}xf16 dk={k}xf16 dv={k}xf16"
+    return attention(q, k, f"{tensors} workspace.terms=4096xf32 {rest}", **given)
+
+
+COUNTERS = "workspace.counters=3xi32"
 SPLIT_KEYS = "workspace.partials=2x4x32xf32 workspace.logs=2x4xf32"
 
 # Ragged shapes, with more tiles than blocks and more steps than stages.
@@ -70,6 +77,13 @@ CASES = {
     "operator_attention_sm90.mlir": [
         attention("1x22x9x32", "1x1x20x32", "tile=(128,16)", left=4),
         attention("1x17x9x256", "1x1x20x256", "tile=(128,80)"),
+    ],
+    "operator_attention_backward_sm80.mlir": [
+        gradients("1x2x70x32", "1x1x70x32", "tile=(32,16)", right=0),
+    ],
+    "operator_attention_backward_sm90.mlir": [
+        gradients("1x1x260x32", "1x1x9x32", f"fused=true workspace.sums=10240xf32 {COUNTERS}"),
+        gradients("1x14x9x32", "1x14x40x32", f"tile=(128,16) {COUNTERS}"),
     ],
     "attention.mlir": [
         "1x3x400x64xf16:random " * 3 + "1x3x400x64xf16 causal=1",

@@ -1,0 +1,375 @@
+// The backward pass of the attention operator on Hopper. The operator checks the operands, and
+// docs/attention.md describes them. D is static.
+//
+// It runs the passes of lib/attention_gradients.mlir on a persistent grid. Three threads feed the
+// operands by TMA, and one of them draws the tiles from a counter. Each of two warpgroups holds 64
+// rows. They take turns, so that one computes weights while the tensor cores work for the other.
+//
+// If it is `fused`, the pass by keys also adds up dq, as lib/attention_dq.mlir does, and is the only
+// one. That saves two products of seven, but the order of those additions varies.
+cute.import "lib/attention_dq.mlir"
+cute.import "lib/tma_ring.mlir"
+
+// `options` is as @attention_options makes it, and `score` is `none` or @plain_hook. `tile` is
+// (128, columns). `workspace` has the `terms` of @plan_gradients, three i32 `counters`, and if
+// `fused` the `sums` of @plan_dq. No operand is empty.
+cute.func @attention_backward(%q, %k, %v, %o, %options, %lse, %do, %dq, %dk, %dv, %workspace,
+                              %score = none, %tile = (128, 64), %stages = 2, %fused = false,
+                              %turns = 1, %early = 0, %pin = 1) {
+  cute.assert(eq(%tile[0], 128), "two warpgroups hold 128 rows, not {}", %tile[0])
+  cute.assert(gt(min(size(%q), size(%k)), 0), "this kernel needs a query and a key")
+  %operands = cute.call @gradient_operands(%q, %k, %v, %o, %do, %dq, %dk, %dv)
+  %plan = cute.call @plan_gradients(%operands, %options, %score, %tile, %workspace[terms])
+  %adder = cute.if %fused {
+    cute.yield @plan_dq(%plan, element_type(%q), %workspace[sums])
+  } else {
+    cute.yield make_struct(sums = none, columns = %plan[width])
+  }
+  cute.call @launch_terms(%plan, %operands, %lse, %adder[sums], %workspace[counters])
+  %design = cute.make_struct(stages = %stages, fused = %fused, adder = %adder, turns = %turns, early = %early, pin = %pin,
+                             counters = %workspace[counters])
+  cute.call @launch_passes(@launch_pass, %design, %plan, %operands, not(%fused))
+  cute.if %fused {
+    cute.call @launch_dq_rounding(%plan, %adder, %operands[dq])
+  }
+}
+
+cute.func private @launch_pass(%design, %pass, %held, %streamed, %gradients) {
+  %plan = cute.let(%pass[plan])
+  %columns = cute.let(%plan[tile][1])
+  %has_first = cute.not(is_none(%gradients[first]))
+  // A pass that holds only one operand has room for another stage.
+  %stages = cute.let(%design[stages] + where(%has_first, 0, 1))
+  %terms = cute.make_layout((2 * %columns, 1, %stages))
+  cute.launch @gradient_kernel(
+      %design, %pass, %gradients,
+      @make_load(%plan, %held[first], 128, 1, %design[adder][columns]),
+      where(%has_first, @make_load(%plan, %held[second], 128, 1, %plan[width]), none),
+      @make_load(%plan, %streamed[first], %columns, %stages, %plan[width]),
+      @make_load(%plan, %streamed[second], %columns, %stages, %plan[width]),
+      where(%pass[by_keys],
+            make_struct(atom = make_tma_atom(%plan[terms], (2 * %columns, 1)), layout = %terms,
+                        box = (2 * %columns, 1), blocks = 1), none))
+      grid(min(%pass[count], sm_count())) block(384) min_blocks(1)
+}
+
+// As @make_ring_load, with lines so short that wgmma can take any `part` of the columns.
+cute.func private @make_load(%plan, %t, %rows, %stages, %part) {
+  %bits = cute.where(eq(rem(%part, 64), 0), 3, where(eq(rem(%part, 32), 0), 2, 1))
+  %line = cute.shl(8, %bits)
+  %layout = cute.make_composed_layout(
+      make_swizzle(%bits, 3, 3), 0,
+      ((%rows, (%line, %plan[width] / %line), %stages):(%line, (1, %line * %rows), %rows * %plan[width])))
+  cute.return make_struct(atom = make_tma_atom(@sequence_view(%plan[problem], %t, %rows), %layout, (%rows, %line)),
+                          layout = %layout, box = (%rows, %line), blocks = 1)
+}
+
+cute.kernel @gradient_kernel(%design, %pass, %gradients, %held_first, %held_second, %first, %second,
+                             %terms) {
+  %adder = cute.if %design[fused] {
+    cute.yield @open_dq(%design[adder])
+  } else {
+    cute.yield none
+  }
+  %rows = cute.make_struct(first = @allocate(%held_first), second = @allocate(%held_second))
+  %columns = cute.make_struct(first = @allocate(%first), second = @allocate(%second), terms = @allocate(%terms))
+  %shared = cute.make_struct(
+      pass = %pass, gradients = %gradients, counters = %design[counters], turns = %design[turns], early = %design[early], pin = %design[pin],
+      held = make_struct(first = @open_ring(%held_first, %rows[first]),
+                         second = @open_ring(%held_second, %rows[second])),
+      first = @open_ring(%first, %columns[first]), second = @open_ring(%second, %columns[second]),
+      terms = @open_ring(%terms, %columns[terms]), adder = %adder,
+      indices = alloc_smem_array(i32, 2), queue = @make_pipeline(2, 2 + 256))
+  %warp = cute.warp_idx
+  cute.call @publish_barriers()
+  cute.grid_wait
+  cute.grid_release
+  cute.call @run_roles(@produce, @consume, %shared, %warp, 2, producer_registers = 24)
+}
+
+cute.func private @allocate(%load) {
+  %stages = cute.if is_none(%load) {
+    cute.yield none
+  } else {
+    cute.yield alloc_smem_tensor(%load[atom][element], %load[layout], align = 128)
+  }
+  cute.return %stages
+}
+
+cute.func private @open_ring(%load, %stages) {
+  %ring = cute.if is_none(%load) {
+    cute.yield none
+  } else {
+    cute.yield @make_ring(%load, %stages, 8)
+  }
+  cute.return %ring
+}
+
+// Calls `visit` for each tile of this block, with the round, the work and what it returned before.
+cute.func private @visit_tiles(%shared, %next, %visit, %context, %state) {
+  %rounds, %past, %end = cute.while carry(%round = 0, %index = @narrow(block_idx()), %before = %state) {
+    cute.yield lt(%index, %shared[pass][count])
+  } do {
+    %after = cute.call %visit(%shared, %context, %round, @find_work(%shared[pass], %index), %before)
+    cute.yield %round + 1, %next(%shared, rem(%round, 2), rem(%round / 2, 2)), %after
+  }
+}
+
+// A tile is drawn as late as can be, when all loads of the one before have started.
+cute.func private @draw_tile(%shared, %stage, %phase) {
+  %index = cute.let(@narrow(atomic(%shared[counters], %shared[pass][number], 1)) + @narrow(grid_dim()))
+  cute.mbarrier_wait(%shared[queue][empty] + %stage, xor(%phase, 1))
+  cute.store(%shared[indices], %stage, convert(%index, i32))
+  cute.mbarrier_arrive(%shared[queue][full] + %stage)
+  cute.return %index
+}
+
+cute.func private @follow_tile(%shared, %stage, %phase) {
+  cute.mbarrier_wait(%shared[queue][full] + %stage, %phase)
+  %index = cute.call @narrow(%shared[indices][%stage])
+  cute.mbarrier_arrive(%shared[queue][empty] + %stage)
+  cute.return %index
+}
+
+// The same for a whole warp. After a shuffle, ptxas knows that what depends on the tile is uniform.
+cute.func private @follow_together(%shared, %stage, %phase) {
+  cute.return shuffle(@follow_tile(%shared, %stage, %phase), 0)
+}
+
+cute.func private @produce(%shared, %warp) {
+  cute.if elect() {
+    cute.if eq(%warp, 0) {
+      cute.call @visit_tiles(%shared, @draw_tile, @load_columns,
+                             make_struct(ring = %shared[first], terms = %shared[terms]), @first_stage())
+    } else if eq(%warp, 1) {
+      cute.call @visit_tiles(%shared, @follow_tile, @load_columns,
+                             make_struct(ring = %shared[second], terms = none), @first_stage())
+    } else if eq(%warp, 2) {
+      cute.call @visit_tiles(%shared, @follow_tile, @load_rows, %shared[held], @first_stage())
+    }
+  }
+}
+
+cute.func private @load_rows(%shared, %held, %round, %work, %at) {
+  %origin = cute.call @sequence_origin(%shared[pass][plan][problem], 128, %work[held][start],
+                                       %work[held][length], %work[row], %work[head], %work[sequence][batch])
+  cute.if not(is_none(%held[second])) {
+    %same = cute.call @load_stage(%held[second], %at, %origin)
+  }
+  cute.return @load_stage(%held[first], %at, %origin)
+}
+
+cute.func private @load_columns(%shared, %rings, %round, %work, %start) {
+  %plan = cute.let(%shared[pass][plan])
+  %end, %past = cute.for %step = 0 to %work[steps] carry(%at = %start, %place = %work[start]) {
+    cute.if not(is_none(%rings[terms])) {
+      %same = cute.call @load_stage(%rings[terms], %at,
+                                    (0, @slot_of(%plan, %work[sequence], %place[head], %place[column])))
+    }
+    %origin = cute.call @sequence_origin(%plan[problem], %plan[tile][1], %work[streamed][start],
+                                         %work[streamed][length], %place[column], %place[head],
+                                         %work[sequence][batch])
+    cute.yield @load_stage(%rings[ring], %at, %origin), @next_place(%shared[pass], %work, %place)
+  } {no_unroll}
+  cute.return %end
+}
+
+cute.func private @consume(%shared, %warp) {
+  cute.if and(gt(%shared[turns], 0), ge(%warp, 4)) {
+    cute.call @pass_turn(1, 2)
+  }
+  // `count` numbers the steps of all tiles.
+  cute.call @visit_tiles(%shared, @follow_together, @sum_tile, %warp, make_struct(at = @first_stage(), count = 0))
+  // One turn is left over.
+  cute.if and(gt(%shared[turns], 0), lt(%warp, 4)) {
+    cute.call @await_turn(0)
+  }
+  cute.if not(is_none(%shared[adder])) {
+    cute.call @close_tile_store()
+  }
+}
+
+cute.func private @sum_tile(%shared, %warp, %round, %work, %start) {
+  %pass = cute.let(%shared[pass])
+  %plan = cute.let(%pass[plan])
+  %held = cute.let(%shared[held])
+  %type = cute.let(%held[first][atom][element])
+  %row = cute.let(%work[row] + 16 * %warp)
+  %summing = cute.make_tiled_mma(make_mma_atom(wgmma_rs, %type, n = %plan[width]))
+  %sums = cute.make_struct(first = make_fragment_c(%summing, (64, %plan[width])),
+                           second = make_fragment_c(%summing, (64, %plan[width])))
+  cute.fill(%sums[first], 0)
+  cute.fill(%sums[second], 0)
+  %terms = cute.if %pass[by_keys] {
+    cute.yield none
+  } else {
+    cute.yield make_struct(logs = @row_terms(%plan, %work, %row, 0), deltas = @row_terms(%plan, %work, %row, 1))
+  }
+  %my = cute.make_struct(warp = %warp, row = %row, work = %work, sums = %sums, terms = %terms, summing = %summing,
+                         scoring = make_tiled_mma(make_mma_atom(wgmma, %type, n = %plan[tile][1])))
+  %stage = cute.make_struct(stage = 0, phase = rem(%round, 2))
+  cute.call @on_ring(@wait, %held[first], %stage)
+  cute.call @on_ring(@wait, %held[second], %stage)
+  %end = cute.if is_none(%shared[adder]) {
+    %after, %past = cute.for %step = 0 to %work[steps] carry(%cursor = %start, %place = %work[start]) {
+      cute.yield @step(%shared, %my, %cursor, %place, none), @next_place(%pass, %work, %place)
+    } {no_unroll}
+    cute.call @on_ring(@release, %held[second], %stage)
+    cute.yield %after
+  } else if gt(%work[steps], 0) {
+    // The dq of a step comes a step later, when the other warpgroup has surely given its part.
+    %after, %last = cute.for %step = 1 to %work[steps]
+        carry(%cursor = @step(%shared, %my, %start, %work[start], none), %before = %work[start]) {
+      %place = cute.call @next_place(%pass, %work, %before)
+      cute.yield @step(%shared, %my, %cursor, %place, %before), %place
+    } {no_unroll}
+    cute.call @release(%held[second][pipe], %stage)
+    cute.call @await_ds(%shared[adder], %after[count] - 1)
+    %dq = cute.call @start_dq(%shared[adder], %held[first][stages][_, _, 0], %warp / 4, %after[count] - 1)
+    cute.wgmma_wait(0, %dq)
+    cute.call @release(%held[first][pipe], %stage)
+    cute.call @hand_on(%shared[adder], %warp, none, %dq, @slot_of(%plan, %work[sequence], %last[head], %last[column]))
+    cute.yield %after
+  } else {
+    cute.call @release(%held[second][pipe], %stage)
+    cute.yield %start
+  }
+  cute.if or(is_none(%shared[adder]), eq(%work[steps], 0)) {
+    cute.call @release(%held[first][pipe], %stage)
+  }
+  cute.call @store_gradients(%pass, %work, %row, %sums, %shared[gradients])
+  cute.return %end
+}
+
+cute.func private @on_ring(%action, %ring, %at) {
+  cute.if not(is_none(%ring)) {
+    cute.call %action(%ring[pipe], %at)
+  }
+}
+
+// Sums the columns at `place`, and the dq of the place `before`, unless that is `none`.
+cute.func private @step(%shared, %my, %cursor, %place, %before) {
+  %at = cute.let(%cursor[at])
+  // The second term is 0. Without it, the descriptors of the rows would be computed before the loop,
+  // and be spilled.
+  %group = cute.let(%my[warp] / 4 + %at[stage] / 16)
+  %has_first = cute.not(is_none(%shared[gradients][first]))
+  %has_second = cute.not(is_none(%shared[gradients][second]))
+  %shape = cute.let((64, %shared[pass][plan][tile][1]))
+  %weights = cute.make_fragment_a(%my[summing], %shape)
+  %ds = cute.make_fragment_a(%my[summing], %shape)
+
+  cute.call @wait(%shared[first][pipe], %at)
+  cute.if gt(%shared[turns], 0) {
+    cute.call @await_turn(%group)
+  }
+  %scores = cute.call @start_products(%my, %group, %shared[held][first], %shared[first], %at)
+  cute.call @wait(%shared[second][pipe], %at)
+  %dp = cute.if %has_first {
+    cute.yield @start_products(%my, %group, %shared[held][second], %shared[second], %at)
+  } else {
+    cute.yield none
+  }
+  cute.if eq(%shared[turns], 1) {
+    cute.call @pass_turn(%group, 2)
+  }
+  cute.call @on_ring(@wait, %shared[terms], %at)
+  cute.if and(eq(%shared[pin], 1), not(is_none(%before))) {
+    cute.call @await_ds(%shared[adder], %cursor[count] - 1)
+  }
+  cute.wgmma_wait(where(%has_first, 1, 0), %scores)
+  cute.if eq(%shared[turns], 3) {
+    cute.call @pass_turn(%group, 2)
+  }
+  %factors = cute.call @recompute_weights(%shared[pass], %my[work], %place, %my[row], %scores,
+                                          @terms_of(%shared, %my, %at, 0))
+  cute.if %has_first {
+    // ptxas would wait for dp first, and lose the overlap. It cannot move the wait above a branch on
+    // the last weight. That is not negative, and this barrier is open anyway.
+    cute.if gt(%shared[early], 0) {
+      cute.if lt(where(eq(%shared[early], 1), %scores[size(%scores) - 1], reduce(%scores, add)), 0) {
+        cute.call @wait(%shared[first][pipe], %at)
+      }
+    }
+    cute.wgmma_wait(0, %dp, %scores)
+    cute.if not(%has_second) {
+      cute.call @release(%shared[second][pipe], %at)
+    }
+    cute.call @keep_weights(%factors * (%dp - @terms_of(%shared, %my, %at, 1)), %ds)
+  } else {
+    cute.call @release(%shared[first][pipe], %at)
+  }
+  cute.call @keep_weights(%scores, %weights)
+  cute.if and(eq(%shared[pin], 0), not(is_none(%before))) {
+    cute.call @await_ds(%shared[adder], %cursor[count] - 1)
+  }
+  cute.if eq(%shared[turns], 2) {
+    cute.call @pass_turn(%group, 2)
+  }
+
+  %dq = cute.if is_none(%before) {
+    cute.yield none
+  } else {
+    cute.yield @start_dq(%shared[adder], %shared[held][first][stages][_, _, 0], %group, %cursor[count] - 1)
+  }
+  cute.if %has_second {
+    cute.call @start_sums(%my, %weights, %shared[second], %at, %my[sums][second])
+  }
+  cute.if not(is_none(%dq)) {
+    cute.wgmma_wait(1, %dq)
+  }
+  cute.if not(is_none(%shared[adder])) {
+    cute.call @write_ds(%shared[adder], %ds, %my[warp], %cursor[count])
+  }
+  cute.if %has_first {
+    cute.call @start_sums(%my, %ds, %shared[first], %at, %my[sums][first])
+  }
+  cute.if not(is_none(%dq)) {
+    cute.call @hand_on(%shared[adder], %my[warp], %cursor[count], %dq,
+                       @slot_of(%shared[pass][plan], %my[work][sequence], %before[head], %before[column]))
+  } else if not(is_none(%shared[adder])) {
+    cute.call @hand_on(%shared[adder], %my[warp], %cursor[count])
+  }
+  cute.if %has_second {
+    cute.wgmma_wait(where(%has_first, 1, 0), %my[sums][second], %weights)
+    cute.call @release(%shared[second][pipe], %at)
+  }
+  cute.if %has_first {
+    cute.wgmma_wait(0, %my[sums][first], %ds)
+    cute.call @release(%shared[first][pipe], %at)
+  }
+  cute.if not(is_none(%shared[terms])) {
+    cute.sync_warp
+    cute.call @release(%shared[terms][pipe], %at)
+  }
+  cute.return make_struct(at = @advance(%shared[first][pipe], %at), count = %cursor[count] + 1)
+}
+
+cute.func private @terms_of(%shared, %my, %at, %part) {
+  %terms = cute.if is_none(%my[terms]) {
+    cute.yield @column_terms(%shared[terms][stages][_, 0, %at[stage]], %part)
+  } else {
+    cute.yield where(eq(%part, 0), %my[terms][logs], %my[terms][deltas])
+  }
+  cute.return %terms
+}
+
+// Starts the dot products of a warpgroup's rows with a stage's columns.
+cute.func private @start_products(%my, %group, %rows, %columns, %at) {
+  %mma = cute.let(%my[scoring])
+  %mine = cute.local_tile(%rows[stages][_, _, 0], (64, size<[1]>(%rows[stages])), (%group, 0))
+  %products = cute.make_fragment_c(%mma, (64, %mma[tile][1]))
+  cute.wgmma_fence
+  cute.gemm(%mma, partition_a(%mma, %mine, 0), partition_b(%mma, %columns[stages][_, _, %at[stage]], 0),
+            %products, accumulate = false)
+  cute.wgmma_commit
+  cute.return %products
+}
+
+// Starts to add a stage's columns, weighted by `weights`, to `sums`.
+cute.func private @start_sums(%my, %weights, %columns, %at, %sums) {
+  cute.wgmma_fence(%sums, %weights)
+  cute.gemm(%my[summing], %weights,
+            partition_b(%my[summing], permute(%columns[stages][_, _, %at[stage]], (1, 0)), 0), %sums)
+  cute.wgmma_commit
+}

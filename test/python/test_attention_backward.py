@@ -1,0 +1,257 @@
+"""The backward pass of the attention operator, against NumPy in float64."""
+
+from functools import partial
+
+import cute_mlir.operators as ops
+import ml_dtypes
+import numpy as np
+import pytest
+from attention_runs import BF16, attend, final_scores, normal, qkv, rotating, run, sequence, starts
+from harness import poisoned
+
+LONG = pytest.mark.long
+# A part of a variant's name, and whether it has to be deterministic.
+KERNELS = {"fused": ("sm90", False), "passes": ("sm90", True), "sm80": ("sm80", True)}
+all_kernels = pytest.mark.parametrize("kernel", KERNELS)
+
+
+class Reference:
+    """The forward pass of one batch, its gradients, and bounds on their errors."""
+
+    def __init__(self, do, q, k, v, **options):
+        scores = final_scores(q, k, **options)
+        logs = np.logaddexp.reduce(scores, axis=3, initial=-np.inf)
+        p = np.exp(scores - np.where(np.isinf(logs), 0, logs)[..., None])
+        dtype, sharing = q.dtype, q.shape[1] // k.shape[1]
+        scale, cap = options.get("scale", q.shape[3] ** -0.5), options.get("softcap")
+        do, q = do.astype(float), q.astype(float)
+        k, v = (np.repeat(x.astype(float), sharing, axis=1) for x in (k, v))
+        self.o, self.lse = (p @ v).astype(dtype), logs.astype(np.float32)
+
+        def by_keys(weights, x):
+            each = weights.swapaxes(2, 3) @ x
+            return each.reshape(len(x), x.shape[1] // sharing, sharing, *each.shape[2:]).sum(2)
+
+        slopes = 1 - np.tanh(q @ k.swapaxes(2, 3) * scale / cap) ** 2 if cap else 1
+        excess = do @ v.swapaxes(2, 3) - (do * self.o.astype(float)).sum(3, keepdims=True)
+        ds = p * excess * slopes * scale
+        self.gradients = ds @ k, by_keys(ds, q), by_keys(p, do)
+        # p and ds are rounded once, and so is each result. A cap's tanh is within 2^-11.
+        self.step = float(ml_dtypes.finfo(dtype).eps) / 2
+        relative = self.step + 2.0**-14 + ((cap + 2) * 2.0**-11 if cap else 0)
+        tiny = float(ml_dtypes.finfo(dtype).smallest_subnormal) * (p > 0)
+        ds_error = (p * (relative * np.abs(excess) + 2.0**-14) + tiny) * abs(scale)
+        self.bounds = (
+            ds_error @ np.abs(k),
+            by_keys(ds_error, np.abs(q)),
+            by_keys(relative * p + tiny, np.abs(do)),
+        )
+
+    def check(self, gradients):
+        for name, got, want, bound in zip(
+            "qkv", gradients, self.gradients, self.bounds, strict=True
+        ):
+            allowed = bound + self.step * np.abs(want) + 2.0**-24 * (bound > 0)
+            assert (np.abs(got.astype(float) - want) <= allowed).all(), f"d{name}"
+
+
+def differentiate(kernel, do, q, k, v, o, lse, **options):
+    variant, deterministic = KERNELS.get(kernel, (kernel, False))
+    dq, dk, dv = (poisoned(x.shape, x.dtype) for x in (q, k, v))
+    options.update(do=do, dq=dq, dk=dk, dv=dv, deterministic=deterministic)
+    run(variant, q, k, v, o, lse, **options)
+    return dq, dk, dv
+
+
+def check(rng, kernel, q, k, v, **options):
+    do = normal(rng, *q.shape, dtype=q.dtype)
+    reference = Reference(do, q, k, v, **options)
+    reference.check(differentiate(kernel, do, q, k, v, reference.o, reference.lse, **options))
+
+
+@pytest.mark.parametrize("kernel", ["fused", pytest.param("passes", marks=LONG), "sm80"])
+def test_windows_over_ragged_lengths(rng, kernel):
+    """One compile serves them all."""
+    for queries, keys, window, align in [
+        (1, 1, (0, 0), "top_left"),
+        (150, 290, (100, 3), "bottom_right"),
+        (200, 70, (9, 0), "bottom_right"),
+        (9, 600, (5, 20), "top_left"),
+        *[(3, 0, (1, 1), "top_left"), (0, 5, (1, 1), "top_left")] * (kernel == "sm80"),
+    ]:
+        check(rng, kernel, *qkv(rng, queries, keys, 24), window=window, align=align, scale=0.3)
+
+
+@LONG
+@all_kernels
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"causal": True, "align": "bottom_right", "window": (50, 7), "softcap": 2.0},
+        {"window": (20, None)},
+        {"scale": -0.2, "causal": True},
+        {"scale": 0.0, "softcap": 30},
+    ],
+)
+def test_options(rng, kernel, options):
+    check(rng, kernel, *qkv(rng, 140, 270, heads=(4, 2), batch=2, dtype=np.float16), **options)
+
+
+def arguments(width, rows=1, **options):
+    q, k, v, o, do, dq, dk, dv = np.empty((8, 1, 1, rows, width), BF16)
+    lse = np.empty((1, 1, rows), np.float32)
+    return ops.AttentionArguments(q, k, v, o, lse, do=do, dq=dq, dk=dk, dv=dv, **options)
+
+
+def every_variant():
+    """Each with one D for each multiple of 32 that it rounds up to."""
+    return [
+        (op.metadata.variant_name, width)
+        for width in (8, 64, 88, 128, 136, 192, 216, 256)
+        for op in ops.get_operators(arguments(width), "90a")
+    ]
+
+
+@LONG
+@pytest.mark.parametrize(("variant", "width"), every_variant())
+def test_every_variant(rng, variant, width):
+    check(rng, variant, *qkv(rng, 270, 140, width, heads=(2, 2)), causal=width % 64 == 0)
+
+
+@LONG
+@pytest.mark.simulator
+@pytest.mark.parametrize(("target", "width"), [("80", 128), ("86", 256), ("120", 136)])
+def test_targets_without_wgmma(rng, target, width):
+    q, k, v = qkv(rng, 70, 90, width)
+    reference = Reference(q, q, k, v)
+    reference.check(differentiate("", q, q, k, v, reference.o, reference.lse, target=target))
+
+
+BIASES = [((2, 1, 70, 90), bool), ((90,), BF16), ((2, 70, 90), np.float32)]
+
+
+@pytest.mark.parametrize(
+    ("kernel", "shape", "dtype"), rotating([(k, *b) for k in KERNELS for b in BIASES])
+)
+def test_bias(rng, kernel, shape, dtype):
+    bias = rng.random(shape) < 0.5 if dtype is bool else normal(rng, *shape, dtype=dtype)
+    bias.reshape(-1, 90)[0, :-1] = False if dtype is bool else -np.inf
+    check(rng, kernel, *qkv(rng, 70, 90, 32, batch=2), bias=bias, softcap=3.0, causal=True)
+
+
+@LONG
+@all_kernels
+def test_scores_far_below_zero_stay_finite(rng, kernel):
+    """Keys past the end have a score of 0, whose weight would overflow."""
+    q, k, v = qkv(rng, 20, 30, 32)
+    q[..., 0], k[..., 0] = 16, -40
+    check(rng, kernel, q, k, v)
+
+
+@LONG
+@all_kernels
+def test_the_lowest_finite_bias_gives_finite_gradients(rng, kernel):
+    q, k, v = qkv(rng, 2, 40, 32)
+    bias = np.full((2, 40), np.finfo(np.float32).min, np.float32)
+    bias[1, :7] = 0
+    o, lse = attend("", q, k, v, bias=bias)
+    do = normal(rng, *q.shape)
+    do[:, :, 0] = 0
+    reference = Reference(do, q, k, v, bias=np.where(bias == 0, 0, -np.inf))
+    o[:, :, 1] = reference.o[:, :, 1]
+    reference.check(differentiate(kernel, do, q, k, v, o, lse, bias=bias))
+
+
+PACKED = [({"causal": True, "align": "bottom_right"}, 32), ({}, 256), ({"window": (30, 4)}, 96)]
+
+
+@pytest.mark.parametrize(
+    ("kernel", "options", "width"), rotating([(k, *p) for k in KERNELS for p in PACKED])
+)
+def test_packed_sequences_touch_nothing_around_them(rng, kernel, options, width):
+    q_starts, k_starts = starts(1, 0, 200, 5, 17, 0), starts(140, 3, 150, 0, 17, 0)
+    q, do, o, dq = normal(rng, 4, q_starts[-1] + 3, 2, width)
+    k, v, dk, dv = normal(rng, 4, k_starts[-1] + 3, 1, width)
+    lse = poisoned((2, len(q)), np.float32)
+    for x in q, k, v, do, o:
+        x[:2] = x[-3:] = np.nan
+    for x in dq, dk, dv:
+        x[:] = 7
+    references = []
+    for i in range(6):
+        queries = (sequence(x, q_starts, i) for x in (do, q))
+        references.append(
+            Reference(*queries, *(sequence(x, k_starts, i) for x in (k, v)), **options)
+        )
+        sequence(o, q_starts, i)[...] = references[i].o
+        sequence(lse.T, q_starts, i)[...] = references[i].lse
+    variant, deterministic = KERNELS[kernel]
+    given = {"do": do, "dq": dq, "dk": dk, "dv": dv, "q_starts": q_starts, "k_starts": k_starts}
+    run(variant, q, k, v, o, lse, deterministic=deterministic, **given, **options)
+    for i, reference in enumerate(references):
+        reference.check([sequence(dq, q_starts, i), *(sequence(x, k_starts, i) for x in (dk, dv))])
+    assert all((x[:2] == 7).all() and (x[-3:] == 7).all() for x in (dq, dk, dv))
+
+
+@LONG
+@all_kernels
+@pytest.mark.parametrize("offsets", [[0, 9, 5], [-1, 3, 9], [0, 3, 2**31 - 1]])
+@pytest.mark.parametrize("name", ["q_starts", "k_starts"])
+@pytest.mark.simulator
+def test_bad_offsets_are_reported(rng, kernel, name, offsets):
+    q, lse = normal(rng, 9, 4, 32), np.zeros((4, 9), np.float32)
+    given = dict.fromkeys(["q_starts", "k_starts"], np.array([0, 4, 9], np.int32))
+    given[name] = np.array(offsets, np.int32)
+    with pytest.raises(RuntimeError, match=f"'{name}' puts sequence . at .* must rise within"):
+        differentiate(kernel, q, q, q, q, q, lse, **given)
+
+
+def test_deterministic_rules_out_sums_in_the_workspace():
+    def fused(**options):
+        args = arguments(128, 4096, **options)
+        return [op.workspace_size(args) > 4 * args.q.size for op in ops.get_operators(args, "90a")]
+
+    assert fused()[0]
+    assert not any(fused(deterministic=True))
+
+
+@LONG
+@pytest.mark.simulator
+def test_the_functions_take_any_strides_and_make_their_outputs(rng):
+    q, k, v = (x[..., 1:] for x in qkv(rng, 40, 50, 33))
+    do = np.broadcast_to(np.ones(1, BF16), q.shape)
+    reference = Reference(do, q, k, v)
+    tensors = do, q, k, v, reference.o
+    reference.check(ops.attention_backward(*tensors, reference.lse))
+    offsets = np.int32([0, 40]), np.int32([0, 50])
+    rows = (x[0].swapaxes(0, 1) for x in tensors)
+    packed = ops.attention_varlen_backward(*rows, reference.lse[0], *offsets)
+    reference.check([x.swapaxes(0, 1)[None] for x in packed])
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("deterministic", [False, True])
+@pytest.mark.parametrize("dtype", ["float16", "bfloat16"])
+@pytest.mark.parametrize(("length", "width"), [(777, 64), (2001, 128), (1500, 256)])
+def test_the_error_is_at_most_twice_that_of_flash(deterministic, dtype, length, width):
+    torch = pytest.importorskip("torch")
+    torch.manual_seed(0)
+    do, *inputs = torch.randn(4, 2, 8, length, width, device="cuda").to(getattr(torch, dtype))
+
+    def peer(dtype):
+        leaves = [x.to(dtype).detach().requires_grad_() for x in inputs]
+        o = torch.nn.functional.scaled_dot_product_attention(*leaves, is_causal=True)
+        return torch.autograd.grad(o, leaves, do.to(dtype))
+
+    exact = peer(torch.float64)
+    with torch.nn.attention.sdpa_kernel(torch.nn.attention.SDPBackend.FLASH_ATTENTION):
+        flash = peer(do.dtype)
+    forward = ops.attention(*inputs, causal=True, return_lse=True)
+    backward = partial(ops.attention_backward, do, *inputs, *forward, causal=True)
+    gradients = backward(deterministic=deterministic)
+    for ours, theirs, want in zip(gradients, flash, exact, strict=True):
+        assert (ours - want).abs().max() <= 2 * (theirs - want).abs().max()
+        assert (ours - want).abs().mean() <= 2 * (theirs - want).abs().mean()
+    for _ in range(5 * deterministic):
+        assert all(map(torch.equal, gradients, backward(deterministic=True)))
