@@ -97,6 +97,7 @@ def benchmarks(prefix: Path) -> dict[str, Callable[[], None]]:
         "rows": partial(run_script, "rows.py"),
         "gemm": gemm,
         "operators": partial(run_script, "operators.py", "--all-types"),
+        "gemm_types": partial(run_script, "gemm_types.py"),
         "attention": partial(run_script, "attention.py"),
         "traced_speed": partial(run_script, "traced_speed.py"),
         "traced_host": partial(run_script, "traced_host.py"),

@@ -4,10 +4,12 @@
 #include "runtime/error.h"
 #include "runtime/tvm_ffi.h"
 
-CuteStatus cute_gemm_from_arguments(const CuteArgument *arguments, int count, CuteGemm *gemm,
-                                    void **workspace, size_t *workspace_size) {
-  ArgumentReader r = {arguments, arguments + count, false};
-  *gemm = (CuteGemm){.size = sizeof *gemm};
+#include <string.h>
+
+// Those up to the workspace, which the first release took.
+enum { FIRST_ARGUMENTS = 15 };
+
+static bool read_first(ArgumentReader r, CuteGemm *gemm, void **workspace, size_t *workspace_size) {
   gemm->a = cute_take_tensor(&r, "a", false);
   gemm->b = cute_take_tensor(&r, "b", false);
   gemm->d = cute_take_tensor(&r, "d", true);
@@ -23,9 +25,26 @@ CuteStatus cute_gemm_from_arguments(const CuteArgument *arguments, int count, Cu
   gemm->source = cute_take_text(&r, "source");
   const char *accumulator = cute_take_text(&r, "accumulator");
   gemm->fast_accumulation = cute_take_truth(&r, "fast_accumulation");
-  return cute_status(
-      cute_take_workspace(&r, gemm->d, "d", workspace, workspace_size) &&
-      (!accumulator || cute_dtype_parse(accumulator, &gemm->accumulator) == CUTE_OK));
+  return cute_take_workspace(&r, gemm->d, "d", workspace, workspace_size) &&
+         (!accumulator || cute_dtype_parse(accumulator, &gemm->accumulator) == CUTE_OK);
+}
+
+static bool read_later(ArgumentReader r, CuteGemm *gemm) {
+  gemm->tf32 = cute_take_truth(&r, "tf32");
+  return cute_reader_finish(&r);
+}
+
+CuteStatus cute_gemm_from_arguments(const CuteArgument *arguments, int count, CuteGemm *gemm,
+                                    void **workspace, size_t *workspace_size) {
+  bool has_later = count > FIRST_ARGUMENTS;
+  const CuteArgument *later = arguments + (has_later ? FIRST_ARGUMENTS : count);
+  CuteGemm whole = {.size = has_later ? sizeof whole : FIRST_GEMM_SIZE};
+  bool ok =
+      read_first((ArgumentReader){arguments, later, false}, &whole, workspace, workspace_size) &&
+      read_later((ArgumentReader){later, arguments + count, false}, &whole);
+  if (ok)
+    memcpy(gemm, &whole, whole.size);
+  return cute_status(ok);
 }
 
 static CuteStatus call(void *op, const CuteArgument *arguments, int count, int device,

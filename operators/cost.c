@@ -36,9 +36,10 @@ static const double FINISH_BYTE = 0.000489;
 
 // These are from a few measurements each.
 static const double MMA_SYNC = 0.028, MMA_SYNC_ROW = 0.77;
-static const double FMA = 0.0114;
-static const double LATENCY = 1250;      // of a load that nothing hides
-static const double HELPER_LAUNCH = 800; // a kernel that packs, or sets a counter
+static const double FMA = 0.0114, FMA_64_BITS = 0.036;
+static const double WIDE = 0.0046, WIDE_ROW = 0.04; // f32 by fma from stages, or f64 by mma.sync
+static const double LATENCY = 1250;                 // of a load that nothing hides
+static const double HELPER_LAUNCH = 800;            // a kernel that packs, or sets a counter
 static const double PACKED_BYTE = 0.001;
 static const double UNALIGNED_STORE = 6, DYNAMIC_SCHEDULER = 1.02; // factors
 
@@ -85,7 +86,7 @@ static double wgmma_step(const Model *x, double busy) {
   const CuteVariant *v = &x->entry->variant;
   const Side *m = &x->m, *n = &x->n;
   double depth = v->tile[2] * x->input_bytes / ROW_BYTES;
-  bool promotes = x->input_bytes == 1 && !v->fast_accumulation;
+  bool promotes = x->input_bytes == 1 && x->entry->inputs != INPUTS_INT8 && !v->fast_accumulation;
   double area = m->tile * n->tile * (promotes ? PROMOTED : 1);
   double mma = depth * fmax(WGMMA * area, SMEM_ROW * m->tile / MMA_ROWS * (MMA_ROWS + n->tile));
   double tma = TMA_STEP + depth * (tma_time(m, n->cluster) + tma_time(n, m->cluster));
@@ -96,17 +97,28 @@ static double wgmma_step(const Model *x, double busy) {
                   WGMMA_PEAK * depth * area);
 }
 
+// The time for each element along K, on the other engines.
+static double time_for_k(const Model *x) {
+  double area = x->m.tile * x->n.tile, rows = x->m.tile + x->n.tile;
+  Inputs inputs = x->entry->inputs;
+  if (x->entry->engine == ENGINE_FMA)
+    return (x->input_bytes == 8 ? FMA_64_BITS : FMA) * area;
+  if (inputs == INPUTS_F32 || inputs == INPUTS_F64)
+    return WIDE * area + WIDE_ROW * rows;
+  double bytes = inputs == INPUTS_16_BITS ? 2 : x->input_bytes;
+  return (MMA_SYNC * area + MMA_SYNC_ROW * rows) * bytes / ROW_BYTES;
+}
+
 static double tile_time(const Model *x, double splits, double blocks, double waves) {
   const CuteVariant *v = &x->entry->variant;
-  double area = x->m.tile * x->n.tile, steps = ceil(x->steps / splits);
+  double steps = ceil(x->steps / splits);
   if (x->entry->engine == ENGINE_WGMMA)
     return steps * wgmma_step(x, blocks / waves) + x->store;
-  double each_k = x->entry->engine == ENGINE_FMA
-                      ? FMA * area
-                      : (MMA_SYNC * area + MMA_SYNC_ROW * (x->m.tile + x->n.tile)) * 2 / ROW_BYTES;
   // These load little ahead, and nothing for the next tile. A second block hides half of the wait.
-  double waits = 1 + steps / v->stages;
-  return steps * v->tile[2] * each_k + x->store + waits * LATENCY / fmin(waves, 2);
+  // A step of f32 or f64 is long enough to hide the next one's.
+  bool is_long = x->entry->inputs == INPUTS_F32 || x->entry->inputs == INPUTS_F64;
+  double waits = 1 + (is_long ? 0 : steps / v->stages);
+  return steps * v->tile[2] * time_for_k(x) + x->store + waits * LATENCY / fmin(waves, 2);
 }
 
 static double dram_time(const Model *x) {

@@ -15,7 +15,7 @@ typedef struct GemmKey {
 static DLDataType factor_type(const CuteOperator *op, const Problem *problem) {
   DLDataType sums = op->metadata.accumulator;
   bool is_wide = problem->accumulator.bits == 64;
-  if (op->entry->abilities.takes_epilogue_type)
+  if (op->entry->abilities.takes_epilogue_type || op->entry->inputs == INPUTS_INT8)
     is_wide = sums.bits == 64 || cute_dtype_is_integer(sums);
   return (DLDataType){kDLFloat, is_wide ? 64 : 32, 1};
 }

@@ -14,7 +14,8 @@ typedef struct GemmFacts {
   Form forms[ROLES];
   int32_t off_line[B + 1];
   DLDataType accumulator;
-  uint16_t fast_accumulation, is_fused;
+  uint16_t fast_accumulation;
+  uint8_t tf32, is_fused;
 } GemmFacts;
 
 typedef struct GemmRequest {
@@ -37,6 +38,7 @@ static Request *make_request(GemmRequest *r, const CuteCatalogue *catalogue, con
                          p->k,
                          .accumulator = p->accumulator,
                          .fast_accumulation = p->fast_accumulation,
+                         .tf32 = p->tf32,
                          .is_fused = cute_problem_is_fused(p)};
   for (Role role = A; role < ROLES; role++)
     r->facts.forms[role] = cute_problem_form(p, role);
@@ -76,10 +78,10 @@ static const char *describe(Arena *arena, const Request *request, int age) {
   const GemmFacts *f = &gemm_of(request)->facts;
   if (age > 1)
     return NULL;
-  const char *text =
-      cute_arena_format(arena, "%" PRId64 "x%" PRId64 "x%" PRId64 "x%" PRId64 " in %s%s%s", f->m,
-                        f->n, f->k, f->batch, cute_dtype_name(f->accumulator),
-                        f->fast_accumulation ? " fast" : "", f->is_fused ? " fused" : "");
+  const char *text = cute_arena_format(
+      arena, "%" PRId64 "x%" PRId64 "x%" PRId64 "x%" PRId64 " in %s%s%s%s", f->m, f->n, f->k,
+      f->batch, cute_dtype_name(f->accumulator), f->fast_accumulation ? " fast" : "",
+      f->tf32 ? " tf32" : "", f->is_fused ? " fused" : "");
   for (Role role = A; role < ROLES; role++) {
     Form form = f->forms[role];
     if (form.dtype.bits)
@@ -126,6 +128,6 @@ CuteOperator *cute_catalogue_tune(CuteCatalogue *catalogue, const CuteGemm *gemm
                    plan_trial,
                    &trial};
   if (tuning.request)
-    trial.gemm = *gemm;
+    trial.gemm = cute_gemm_whole(gemm);
   return cute_tuning_run(catalogue, &tuning, operators, count, handler, data);
 }

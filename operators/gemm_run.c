@@ -82,7 +82,7 @@ static bool check_operand(const CuteOperator *op, const Problem *problem, Role r
 
 static bool check_accumulator(const CuteOperator *op, const Problem *problem) {
   DLDataType own = op->metadata.accumulator;
-  DLDataType wanted = op->entry->abilities.takes_accumulator ? problem->sums : problem->accumulator;
+  DLDataType wanted = cute_entry_follows_sums(op->entry) ? problem->sums : problem->accumulator;
   bool fits = op->entry->abilities.accumulator.bits ? own.bits == 64 || wanted.bits < 64
                                                     : cute_dtype_equal(wanted, own);
   return fits || CUTE_REFUSE("it accumulates in %s, not in %s", cute_dtype_name(own),

@@ -143,11 +143,20 @@ static bool find_activation(Problem *problem, const CuteGemm *gemm) {
   return CUTE_REFUSE("the activation is %sor a function with its source, not '%s'", known, name);
 }
 
-bool cute_problem_read(Problem *problem, const CuteGemm *gemm) {
-  if (!gemm || gemm->size != sizeof *gemm)
+CuteGemm cute_gemm_whole(const CuteGemm *gemm) {
+  CuteGemm whole = {0};
+  memcpy(&whole, gemm, gemm->size);
+  return whole;
+}
+
+bool cute_problem_read(Problem *problem, const CuteGemm *callers) {
+  if (!callers || (callers->size != sizeof *callers && callers->size != FIRST_GEMM_SIZE))
     return CUTE_REFUSE("the GEMM was not set up by CUTE_GEMM, of this release or an earlier one");
-  *problem = (Problem){
-      .alpha = gemm->alpha, .beta = gemm->beta, .fast_accumulation = gemm->fast_accumulation};
+  const CuteGemm whole = cute_gemm_whole(callers), *gemm = &whole;
+  *problem = (Problem){.alpha = gemm->alpha,
+                       .beta = gemm->beta,
+                       .fast_accumulation = gemm->fast_accumulation,
+                       .tf32 = gemm->tf32};
   const DLTensor *given[ROLES] = {gemm->a,    gemm->b,       gemm->d,       gemm->c,
                                   gemm->bias, gemm->scale_a, gemm->scale_b, gemm->aux};
   for (Role role = A; role < ROLES; role++)

@@ -6,6 +6,8 @@
 
 #include <cute/operators.h>
 
+#include <stddef.h>
+
 typedef enum Role { A, B, D, C, BIAS, SCALE_A, SCALE_B, AUX, ROLES } Role;
 
 extern const char *const cute_role_names[ROLES];
@@ -17,13 +19,18 @@ typedef struct Problem {
   double alpha, beta;
   DLDataType accumulator; // the least that any kernel may sum in
   DLDataType sums;        // for a kernel that can be told: with the inputs' sign, and d's range
-  bool fast_accumulation;
+  bool fast_accumulation, tf32;
   const char *activation; // a function of `source`, or without one of lib/activations.mlir
   const char *source;
 } Problem;
 
+// That of the first release's CuteGemm.
+enum { FIRST_GEMM_SIZE = offsetof(CuteGemm, tf32) };
+
+// A copy with zeros for the fields that the caller does not know. Its `size` is valid.
+CuteGemm cute_gemm_whole(const CuteGemm *gemm);
 // The problem points into the GEMM's strings. Records a failure if it returns false.
-bool cute_problem_read(Problem *problem, const CuteGemm *gemm);
+bool cute_problem_read(Problem *problem, const CuteGemm *callers);
 
 static inline bool cute_problem_has(const Problem *problem, Role role) {
   return problem->operands[role].dtype.bits;

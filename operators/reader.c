@@ -48,15 +48,18 @@ bool cute_take_truth(ArgumentReader *r, const char *name) {
   return argument && argument->as.integer;
 }
 
+bool cute_reader_finish(const ArgumentReader *r) {
+  return !r->failed && (r->next == r->end ||
+                        CUTE_REFUSE("the last %td arguments are too many", r->end - r->next));
+}
+
 bool cute_take_workspace(ArgumentReader *r, const DLTensor *output, const char *output_name,
                          void **workspace, size_t *size) {
   const DLTensor *tensor = cute_take_tensor(r, "workspace", true);
   *workspace = NULL;
   *size = 0;
-  if (r->failed)
+  if (!cute_reader_finish(r))
     return false;
-  if (r->next != r->end)
-    return CUTE_REFUSE("the last %td arguments are too many", r->end - r->next);
   if (!tensor || !output)
     return true;
   if (!cute_operands_share_device(tensor, "workspace", output, output_name))

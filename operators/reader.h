@@ -16,6 +16,8 @@ const DLTensor *cute_take_tensor(ArgumentReader *r, const char *name, bool is_wr
 double cute_take_number(ArgumentReader *r, const char *name, double otherwise);
 const char *cute_take_text(ArgumentReader *r, const char *name);
 bool cute_take_truth(ArgumentReader *r, const char *name);
+// False after any failure, or if arguments are left.
+bool cute_reader_finish(const ArgumentReader *r);
 // Takes the last argument, a compact tensor on the device of `output`. False after any failure.
 bool cute_take_workspace(ArgumentReader *r, const DLTensor *output, const char *output_name,
                          void **workspace, size_t *size);

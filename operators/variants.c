@@ -15,24 +15,51 @@ enum {
   FP8_FAST = 1 << 4,
   FP8_PROMOTED = 1 << 5,
   FP8_SPLIT = 1 << 6,
+  INT8 = 1 << 7,
+  INT8_SPLIT = 1 << 8,
+  TF32 = 1 << 9,
+  TF32_SPLIT = 1 << 10,
+  F32 = 1 << 11,
+  F32_SPLIT = 1 << 12,
+  F64 = 1 << 13,
+  F64_SPLIT = 1 << 14,
   FP8 = FP8_FAST | FP8_PROMOTED,
+  ALONG_K = INT8 | TF32,
+  ALONG_K_SPLIT = INT8_SPLIT | TF32_SPLIT,
+  ANY_SPLIT = SPLIT | FP8_SPLIT | ALONG_K_SPLIT | F32_SPLIT | F64_SPLIT,
 };
 
-// K counts 16-bit elements: FP8 takes twice as many.
+#define FP8_TYPES "f8E4M3FN f8E5M2"
+#define FLOAT_OUTPUTS "f16 bf16 f32"
+
+static const struct {
+  unsigned kinds;
+  int bits;
+  const char *suffix, *input_types, *output_types;
+} input_kinds[] = {
+    [INPUTS_16_BITS] = {0, 16, "", "f16 bf16", FLOAT_OUTPUTS},
+    [INPUTS_FP8] = {FP8 | FP8_SPLIT, 8, "_fp8", FP8_TYPES, FLOAT_OUTPUTS},
+    [INPUTS_INT8] = {INT8 | INT8_SPLIT, 8, "_i8", "i8 ui8", "i8 ui8 i32 ui32 i64 " FLOAT_OUTPUTS},
+    [INPUTS_TF32] = {TF32 | TF32_SPLIT, 32, "_tf32", "f32", FLOAT_OUTPUTS},
+    [INPUTS_F32] = {F32 | F32_SPLIT, 32, "_f32", "f32", FLOAT_OUTPUTS},
+    [INPUTS_F64] = {F64 | F64_SPLIT, 64, "_f64", "f64", "f32 f64"},
+};
+
+// K counts 16-bit elements: other types take as many bytes.
 static const struct Tiling {
   Engine engine;
   int tile[3], cluster[2], stages;
   unsigned kinds;
 } tilings[] = {
-    {ENGINE_WGMMA, {128, 256, 64}, {2, 1}, 4, STATIC | ATOMIC | SPLIT | FP8},
-    {ENGINE_WGMMA, {128, 256, 64}, {1, 1}, 4, STATIC | SPLIT | FP8},
-    {ENGINE_WGMMA, {256, 128, 64}, {1, 2}, 4, STATIC | FP8},
+    {ENGINE_WGMMA, {128, 256, 64}, {2, 1}, 4, STATIC | ATOMIC | SPLIT | FP8 | ALONG_K},
+    {ENGINE_WGMMA, {128, 256, 64}, {1, 1}, 4, STATIC | SPLIT | FP8 | ALONG_K},
+    {ENGINE_WGMMA, {256, 128, 64}, {1, 2}, 4, STATIC | FP8 | ALONG_K},
     {ENGINE_WGMMA, {192, 160, 64}, {1, 2}, 4, STATIC},
     {ENGINE_WGMMA, {192, 128, 64}, {1, 2}, 4, STATIC},
     {ENGINE_WGMMA, {192, 96, 64}, {1, 2}, 4, STATIC},
     {ENGINE_WGMMA, {128, 224, 64}, {1, 1}, 4, STATIC},
     {ENGINE_WGMMA, {128, 208, 64}, {1, 1}, 4, STATIC},
-    {ENGINE_WGMMA, {128, 192, 64}, {2, 1}, 4, STATIC | FP8},
+    {ENGINE_WGMMA, {128, 192, 64}, {2, 1}, 4, STATIC | FP8 | ALONG_K},
     {ENGINE_WGMMA, {128, 192, 64}, {1, 1}, 4, STATIC},
     {ENGINE_WGMMA, {128, 176, 64}, {2, 1}, 5, STATIC},
     {ENGINE_WGMMA, {128, 160, 64}, {4, 1}, 5, STATIC},
@@ -41,30 +68,38 @@ static const struct Tiling {
     {ENGINE_WGMMA, {128, 128, 64}, {4, 1}, 6, STATIC},
     {ENGINE_WGMMA, {128, 128, 64}, {2, 2}, 6, STATIC | SPLIT},
     {ENGINE_WGMMA, {128, 128, 64}, {1, 4}, 6, STATIC},
-    {ENGINE_WGMMA, {128, 128, 64}, {2, 1}, 6, STATIC | SPLIT | FP8},
+    {ENGINE_WGMMA, {128, 128, 64}, {2, 1}, 6, STATIC | SPLIT | FP8 | ALONG_K},
     {ENGINE_WGMMA, {128, 128, 64}, {1, 2}, 6, STATIC},
-    {ENGINE_WGMMA, {128, 128, 64}, {1, 1}, 6, STATIC | ATOMIC | SPLIT | FP8 | FP8_SPLIT},
+    {ENGINE_WGMMA,
+     {128, 128, 64},
+     {1, 1},
+     6,
+     STATIC | ATOMIC | SPLIT | FP8 | FP8_SPLIT | ALONG_K | ALONG_K_SPLIT},
     {ENGINE_WGMMA, {128, 96, 64}, {2, 2}, 6, STATIC},
     {ENGINE_WGMMA, {128, 96, 64}, {1, 2}, 6, STATIC},
     {ENGINE_WGMMA, {128, 96, 64}, {1, 1}, 6, STATIC | FP8_PROMOTED},
     {ENGINE_WGMMA, {128, 64, 64}, {2, 2}, 8, STATIC},
     {ENGINE_WGMMA, {128, 64, 64}, {1, 4}, 8, STATIC | FP8_PROMOTED},
     {ENGINE_WGMMA, {128, 64, 64}, {1, 2}, 8, STATIC},
-    {ENGINE_WGMMA, {128, 64, 64}, {1, 1}, 8, STATIC | SPLIT | FP8},
+    {ENGINE_WGMMA, {128, 64, 64}, {1, 1}, 8, STATIC | SPLIT | FP8 | ALONG_K},
     {ENGINE_WGMMA, {128, 16, 64}, {1, 1}, 11, STATIC},
     {ENGINE_WGMMA, {64, 256, 64}, {2, 1}, 5, STATIC},
     {ENGINE_WGMMA, {64, 256, 64}, {1, 1}, 5, STATIC},
     {ENGINE_WGMMA, {64, 192, 64}, {1, 1}, 6, STATIC},
     {ENGINE_WGMMA, {64, 160, 64}, {1, 1}, 7, STATIC},
     {ENGINE_WGMMA, {64, 128, 64}, {2, 1}, 8, STATIC},
-    {ENGINE_WGMMA, {64, 128, 64}, {1, 1}, 8, STATIC | SPLIT | FP8},
+    {ENGINE_WGMMA, {64, 128, 64}, {1, 1}, 8, STATIC | SPLIT | FP8 | ALONG_K},
     {ENGINE_WGMMA, {64, 128, 128}, {1, 1}, 4, STATIC},
     {ENGINE_WGMMA, {64, 96, 64}, {1, 1}, 10, STATIC},
     {ENGINE_WGMMA, {64, 64, 64}, {2, 2}, 13, STATIC},
     {ENGINE_WGMMA, {64, 64, 64}, {1, 4}, 13, STATIC},
     {ENGINE_WGMMA, {64, 64, 64}, {2, 1}, 13, STATIC},
     {ENGINE_WGMMA, {64, 64, 64}, {1, 2}, 13, STATIC},
-    {ENGINE_WGMMA, {64, 64, 64}, {1, 1}, 12, STATIC | ATOMIC | SPLIT | FP8 | FP8_SPLIT},
+    {ENGINE_WGMMA,
+     {64, 64, 64},
+     {1, 1},
+     12,
+     STATIC | ATOMIC | SPLIT | FP8 | FP8_SPLIT | ALONG_K | ALONG_K_SPLIT},
     {ENGINE_WGMMA, {64, 64, 128}, {1, 1}, 6, STATIC | SPLIT | FP8_PROMOTED},
     {ENGINE_WGMMA, {64, 32, 64}, {1, 1}, 16, STATIC | FP8},
     {ENGINE_WGMMA, {64, 32, 128}, {1, 1}, 8, STATIC | SPLIT},
@@ -89,65 +124,86 @@ static const struct Tiling {
     {ENGINE_WGMMA, {80, 64, 64}, {2, 1}, 12, FP8_PROMOTED},
     {ENGINE_WGMMA, {80, 64, 64}, {1, 1}, 12, STATIC},
     {ENGINE_WGMMA, {48, 64, 128}, {1, 1}, 7, STATIC | SPLIT | FP8_PROMOTED},
-    {ENGINE_WGMMA, {32, 64, 128}, {1, 1}, 9, STATIC | FP8_PROMOTED},
-    {ENGINE_WGMMA, {16, 64, 128}, {1, 1}, 11, STATIC | SPLIT | FP8_PROMOTED | FP8_SPLIT},
+    {ENGINE_WGMMA, {32, 64, 128}, {1, 1}, 9, STATIC | FP8_PROMOTED | ALONG_K},
+    {ENGINE_WGMMA,
+     {16, 64, 128},
+     {1, 1},
+     11,
+     STATIC | SPLIT | FP8_PROMOTED | FP8_SPLIT | ALONG_K | ALONG_K_SPLIT},
     {ENGINE_WGMMA, {16, 64, 256}, {1, 1}, 5, STATIC},
     {ENGINE_WGMMA, {8, 64, 64}, {1, 1}, 16, STATIC},
     {ENGINE_WGMMA, {8, 64, 128}, {1, 1}, 12, STATIC},
     {ENGINE_WGMMA, {8, 64, 256}, {1, 1}, 6, STATIC},
     {ENGINE_MMA_SYNC, {128, 128, 32}, {1, 1}, 5, STATIC | ATOMIC | CLC | SPLIT},
     {ENGINE_MMA_SYNC, {64, 64, 64}, {1, 1}, 4, STATIC | ATOMIC | CLC | SPLIT},
+    {ENGINE_MMA_SYNC, {128, 128, 32}, {1, 1}, 4, TF32 | F32},
+    {ENGINE_MMA_SYNC, {128, 128, 64}, {1, 1}, 3, F64},
+    {ENGINE_MMA_SYNC, {128, 64, 64}, {1, 1}, 3, INT8 | F64},
+    {ENGINE_MMA_SYNC, {64, 64, 64}, {1, 1}, 3, ALONG_K | F32 | F32_SPLIT | F64 | F64_SPLIT},
     {ENGINE_FMA, {64, 64, 16}, {1, 1}, 1, STATIC | ATOMIC | CLC},
 };
 
-#define FP8_TYPES "f8E4M3FN f8E5M2"
-
 static const struct {
-  const char *name, *target, *input_types, *output_types;
+  const char *name, *target;
 } engines[] = {
-    [ENGINE_WGMMA] = {"sm90", "sm_90a", "f16 bf16", "f16 bf16 f32"},
-    [ENGINE_MMA_SYNC] = {"sm80", "sm_80", "f16 bf16 " FP8_TYPES, "f16 bf16 f32"},
-    [ENGINE_FMA] = {"fma", "sm_80", NULL, NULL},
+    [ENGINE_WGMMA] = {"sm90", "sm_90a"},
+    [ENGINE_MMA_SYNC] = {"sm80", "sm_80"},
+    [ENGINE_FMA] = {"fma", "sm_80"},
 };
 
-static const char *parameters_of(Arena *arena, Engine engine, const CuteVariant *v, bool promotes) {
+static const char *parameters_of(Arena *arena, const VariantEntry *entry) {
+  const CuteVariant *v = &entry->variant;
   const char *text = cute_arena_format(arena, "tile=(%d,%d,%d);scheduler=@%s_scheduler", v->tile[0],
                                        v->tile[1], v->tile[2], v->tile_scheduler);
-  if (engine != ENGINE_FMA)
-    text = cute_arena_format(arena, "%s;stages=%d", text, v->stages);
-  if (engine == ENGINE_WGMMA)
-    text = cute_arena_format(arena, "%s;cluster=(%d,%d);promote=%s", text, v->cluster[0],
+  if (entry->engine == ENGINE_FMA)
+    return text;
+  text = cute_arena_format(arena, "%s;stages=%d", text, v->stages);
+  bool promotes = entry->inputs == INPUTS_FP8 && !v->fast_accumulation;
+  if (entry->engine == ENGINE_WGMMA)
+    return cute_arena_format(arena, "%s;cluster=(%d,%d);promote=%s", text, v->cluster[0],
                              v->cluster[1], promotes ? "true" : "false");
-  return text;
+  // A thread keeps at most 128 registers of sums.
+  if (entry->inputs == INPUTS_F64 && v->tile[0] * v->tile[1] > 128 * 64)
+    return cute_arena_format(arena, "%s;warps=(2,4)", text);
+  return entry->inputs == INPUTS_TF32 ? cute_arena_format(arena, "%s;tf32=true", text) : text;
+}
+
+static Inputs inputs_of(unsigned kind) {
+  Inputs inputs = INPUTS_F64;
+  while (inputs != INPUTS_16_BITS && !(input_kinds[inputs].kinds & kind))
+    inputs--;
+  return inputs;
 }
 
 static VariantEntry *make_entry(Arena *arena, const char *folder, const struct Tiling *t,
                                 unsigned kind) {
-  bool is_fp8 = kind & (FP8 | FP8_SPLIT), promotes = is_fp8 && kind != FP8_FAST;
+  Inputs inputs = inputs_of(kind);
+  bool takes_any = t->engine == ENGINE_FMA;
+  bool widens_fp8 = t->engine == ENGINE_MMA_SYNC && inputs == INPUTS_16_BITS;
   const char *family = engines[t->engine].name;
+  const char *types = widens_fp8 ? "f16 bf16 " FP8_TYPES : input_kinds[inputs].input_types;
   CuteVariant v = {
       .size = sizeof v,
       .path = cute_arena_format(arena, "%s/operator_%s.mlir", folder, family),
       .target = kind == CLC ? "sm_100" : engines[t->engine].target,
-      .input_types = is_fp8 ? FP8_TYPES : engines[t->engine].input_types,
-      .output_types = engines[t->engine].output_types,
+      .input_types = takes_any ? NULL : types,
+      .output_types = takes_any ? NULL : input_kinds[inputs].output_types,
       .fuses = true,
-      .tile = {t->tile[0], t->tile[1], t->tile[2] * (is_fp8 ? 2 : 1)},
+      .tile = {t->tile[0], t->tile[1], t->tile[2] * 16 / input_kinds[inputs].bits},
       .cluster = {t->cluster[0], t->cluster[1]},
       .stages = t->stages,
       .tile_scheduler = kind == CLC ? "clc" : (kind == ATOMIC ? "atomic" : "static"),
-      .split_k = kind & (SPLIT | FP8_SPLIT),
+      .split_k = kind & ANY_SPLIT,
       .fast_accumulation = kind == FP8_FAST,
   };
-  v.parameters = parameters_of(arena, t->engine, &v, promotes);
   v.name = cute_arena_format(arena, "%s_%dx%dx%d_%dx%d_%s%s%s%s", family, v.tile[0], v.tile[1],
                              v.tile[2], v.cluster[0], v.cluster[1], v.tile_scheduler,
-                             v.split_k ? "_split" : "", is_fp8 ? "_fp8" : "",
+                             v.split_k ? "_split" : "", input_kinds[inputs].suffix,
                              v.fast_accumulation ? "_fast" : "");
   VariantEntry *entry = CUTE_NEW(arena, VariantEntry, 1);
-  bool takes_types = t->engine == ENGINE_FMA;
   *entry = (VariantEntry){
-      v, t->engine, true, cute_target_find(v.target), {true, takes_types, takes_types, {0}}};
+      v, t->engine, true, cute_target_find(v.target), {true, takes_any, takes_any, {0}}, inputs};
+  entry->variant.parameters = parameters_of(arena, entry);
   return entry;
 }
 
@@ -187,7 +243,10 @@ bool cute_entry_serves_types(const VariantEntry *entry, const Problem *problem) 
     return false;
   int bits = entry->abilities.accumulator.bits;
   if (!bits)
-    bits = entry->engine == ENGINE_FMA || entry->abilities.takes_accumulator ? 64 : 32;
+    bits =
+        entry->engine == ENGINE_FMA || entry->inputs == INPUTS_F64 || cute_entry_follows_sums(entry)
+            ? 64
+            : 32;
   if (problem->accumulator.bits == 64 && bits < 64)
     return CUTE_REFUSE("it accumulates in %d bits, not in %s", bits,
                        cute_dtype_name(problem->accumulator));
@@ -198,11 +257,26 @@ bool cute_entry_serves_types(const VariantEntry *entry, const Problem *problem) 
   return true;
 }
 
+// Tensor cores sum in 32 bits. That serves for wider sums too, if no sum of K products can wrap.
+static bool serves_integers(const Problem *problem) {
+  bool is_signed = problem->operands[A].dtype.code == kDLInt;
+  int64_t most =
+      is_signed ? INT32_MAX / (INT8_MIN * INT8_MIN) : UINT32_MAX / (UINT8_MAX * UINT8_MAX);
+  if (!cute_dtype_is_integer(problem->sums))
+    return CUTE_REFUSE("it accumulates in integers, not in %s", cute_dtype_name(problem->sums));
+  return problem->sums.bits == 32 || problem->k <= most ||
+         CUTE_REFUSE("its sums of 32 bits could wrap, as K is more than %" PRId64, most);
+}
+
 bool cute_entry_serves_run(const VariantEntry *entry, const Problem *problem) {
   // With room for a tile that reaches past the end.
   static const int64_t most_for_tma = INT32_MAX - (1 << 16);
   if (entry->variant.fast_accumulation && !problem->fast_accumulation)
     return CUTE_REFUSE("it keeps sums in fewer bits than f32, and fast accumulation is off");
+  if (entry->inputs == INPUTS_TF32 && !problem->tf32)
+    return CUTE_REFUSE("it reads f32 as tf32, and tf32 is off");
+  if (entry->inputs == INPUTS_INT8 && !serves_integers(problem))
+    return false;
   if (!entry->variant.fuses && cute_problem_is_fused(problem))
     return CUTE_REFUSE("it has no fused epilogue");
   if (entry->engine != ENGINE_WGMMA)
@@ -223,17 +297,21 @@ bool cute_entry_is_doubtful(const VariantEntry *entry, const Problem *problem) {
 DLDataType cute_entry_accumulator(const VariantEntry *entry, const Problem *problem) {
   if (entry->abilities.accumulator.bits)
     return entry->abilities.accumulator;
-  return entry->abilities.takes_accumulator ? problem->sums : problem->accumulator;
+  return cute_entry_follows_sums(entry) ? problem->sums : problem->accumulator;
 }
 
 Form cute_entry_input_form(const VariantEntry *entry, Role role, Form given) {
   if (!entry->is_own || entry->engine == ENGINE_FMA)
     return given;
   Form form = {.dtype = given.dtype, .major = given.major, .aligned = true};
-  // FP8 is exact in f16. Hopper reads it as it is, but only along K.
-  if (given.dtype.bits == 8 && entry->engine == ENGINE_MMA_SYNC)
+  // FP8 is exact in f16.
+  if (given.dtype.bits == 8 && entry->inputs == INPUTS_16_BITS)
     form.dtype = (DLDataType){kDLFloat, 16, 1};
-  if (!form.major || form.dtype.bits == 8)
-    form.major = (uint8_t)cute_role_k_mode(role);
+  // Tensor cores read types of 8 and 32 bits only along K, and fma reads vectors across it.
+  int along_k = cute_role_k_mode(role);
+  if (entry->inputs == INPUTS_F32)
+    form.major = (uint8_t)(ROWS + COLUMNS - along_k);
+  else if (!form.major || form.dtype.bits == 8 || form.dtype.bits == 32)
+    form.major = (uint8_t)along_k;
   return form;
 }

@@ -9,6 +9,16 @@
 // What multiplies.
 typedef enum Engine { ENGINE_WGMMA, ENGINE_MMA_SYNC, ENGINE_FMA } Engine;
 
+// What a variant of the library is made for. The first stands for any other variant too.
+typedef enum Inputs {
+  INPUTS_16_BITS,
+  INPUTS_FP8,
+  INPUTS_INT8,
+  INPUTS_TF32,
+  INPUTS_F32,
+  INPUTS_F64
+} Inputs;
+
 // The parameters of `gemm` that are left for the catalogue to give.
 typedef struct Abilities {
   bool takes_workspace, takes_accumulator, takes_epilogue_type;
@@ -21,6 +31,7 @@ typedef struct VariantEntry {
   bool is_own; // of the library: it packs what it cannot read
   const Target *target;
   Abilities abilities;
+  Inputs inputs;
 } VariantEntry;
 
 // Appends to an array that CUTE_PUSH grows. Needs the arena's guard.
@@ -35,6 +46,10 @@ bool cute_entry_serves_run(const VariantEntry *entry, const Problem *problem);
 // Whether it names no input types, and these are not the f16 or bf16 that any kernel on tensor
 // cores takes. It may then fail to compile.
 bool cute_entry_is_doubtful(const VariantEntry *entry, const Problem *problem);
+// Whether its results are those of the problem's `sums`.
+static inline bool cute_entry_follows_sums(const VariantEntry *entry) {
+  return entry->abilities.takes_accumulator || entry->inputs == INPUTS_INT8;
+}
 // The type of its sums.
 DLDataType cute_entry_accumulator(const VariantEntry *entry, const Problem *problem);
 

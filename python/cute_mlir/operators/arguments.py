@@ -10,6 +10,8 @@ from ..elements import Scalar
 from .epilogue import Epilogue
 from .outputs import type_of
 
+_WORKSPACE = 14  # its place among the values
+
 
 @dataclass(frozen=True, eq=False)
 class GemmArguments:
@@ -33,6 +35,7 @@ class GemmArguments:
     aux: Any = None
     activation: str | Epilogue | None = None
     fast_accumulation: bool = False
+    tf32: bool = False
     # As the extension takes them.
     values: tuple[object, ...] = field(init=False, repr=False)
     # Tensors that were made here, on torch's current stream, to hold numbers.
@@ -53,9 +56,17 @@ class GemmArguments:
         values = (
             *(self.a, self.b, self.d, alpha, beta, c, bias, *scales, aux),
             *(*_activation(self.activation), accumulator, bool(self.fast_accumulation)),
+            *self._after_workspace(),
         )
         _native.check_problem(values)
         object.__setattr__(self, "values", values)
+
+    def _after_workspace(self) -> tuple[object, ...]:
+        """A place for the workspace and the values that follow it, if any of them is needed."""
+        return (None, True) if self.tf32 else ()
+
+    def _with_workspace(self, workspace: object) -> tuple[object, ...]:
+        return (*self.values[:_WORKSPACE], workspace, *self.values[_WORKSPACE + 1 :])
 
     def _tensor(self, name: str, value: Any) -> Any:
         if not _is_number(value):

@@ -82,7 +82,9 @@ class Operator:
             values = args.values
         except AttributeError:
             values = _values(args)
-        if workspace is not None:
+        if workspace is not None and isinstance(args, GemmArguments):
+            values = args._with_workspace(workspace)
+        elif workspace is not None:
             values = (*values, workspace)
         handle = None
         if stream is not None:
