@@ -11,6 +11,13 @@ from cute_mlir.cutlass import Float64, Int32, const_expr, cute, range_constexpr
 
 INTEGERS = ["a", "b", "c", "box.n", "box.items[0]", "box.items[1]", "alias.n", "box.inner.n"]
 FLOATS = ["x", "y", "box.f"]
+CLOSURE = [
+    "    def mix(n):",
+    "        nonlocal c",
+    "        if n % 2: return alias.bump(c)",
+    "        c = (c + n) % 1009",
+    "        return c",
+]
 
 
 class Box:
@@ -120,6 +127,7 @@ class Writer:
             lambda: f"pair = ({self.integer(1)} % 1009, {self.real(1)})",
             lambda: "(a, x), pair = pair, (b, y)",
             lambda: f"box.bump({self.integer(1)})",
+            lambda: f"mix({self.integer(1)})",
         )
         self.write(indent, line)
 
@@ -171,6 +179,7 @@ def source(seed):
     writer = Writer(seed)
     writer.write(0, "def body(a, b, x, box):")
     writer.write(1, "c, y, pair, alias = 3, x * 0.5, (1, x), box")
+    writer.lines += CLOSURE if writer.random.random() < 0.3 else ["    mix = box.inner.bump"]
     writer.block(1, False, may_jump=False)
     writer.write(1, "return a + 3 * b + 5 * c + 7 * pair[0], x + y * 0.3 + pair[1]")
     return "\n".join(writer.lines) + "\n"

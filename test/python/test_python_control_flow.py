@@ -193,6 +193,18 @@ def closures(a, b):
 
 
 @program
+def an_object_that_only_a_closure_names(a, b):
+    counter = Counter(b)
+
+    def count():
+        counter.add(1)
+
+    if a > 0:
+        count()
+    return counter.count
+
+
+@program
 def rebound_objects(a, b):
     span, items, cursor = Span(a, "s"), [a, b], Cursor(b)
     for _ in range(a):
@@ -292,6 +304,26 @@ def test_a_body_that_is_traced_again_prints_once(capsys):
 
     assert main(3) == 3
     assert capsys.readouterr().out == "body\n"
+
+
+def test_a_branch_may_load_a_module_and_launch(monkeypatch):
+    monkeypatch.delitem(vars(cutlass), "pipeline", raising=False)
+
+    @cute.kernel
+    def kernel(x):
+        x[0] = 1
+
+    @cute.jit
+    def main(x, n):
+        bound = kernel(x)
+        if n > 0:
+            assert cutlass.pipeline
+            bound.launch(grid=1, block=1)
+
+    x = np.zeros(1, np.int32)
+    for n in (0, 1):
+        main(x, n)
+        assert x[0] == n
 
 
 def test_private_names_and_super():

@@ -1,6 +1,10 @@
 """Host functions in Python: their arguments, their reuse, and what else they are good for."""
 
 import dataclasses
+import enum
+import functools
+import math
+import operator
 import os
 import shutil
 import sys
@@ -218,6 +222,27 @@ def test_a_direct_call_is_traced_once_for_each_type_and_constant(traces):
     for arguments in [(from_dlpack(x), 1.0), (from_dlpack(ramp(6)), 1.0), (x, 1.0, 16)] * 2:
         main(*arguments)
     assert len(traces) == 4
+
+
+class Mode(enum.Enum):
+    FAST = 1
+
+
+@dataclasses.dataclass
+class Plan:
+    mode: Mode = Mode.FAST
+    sizes: list[int] = dataclasses.field(default_factory=list)
+
+
+def test_records_enums_and_library_functions_do_not_prevent_reuse(traces):
+    @cute.jit
+    def main(job: Job, plan: Constexpr[Plan]):
+        size = functools.reduce(operator.mul, Plan(sizes=[2, 3]).sizes) + math.isqrt(job.step)
+        return Bounds(size, job.bounds.high).high + (plan.mode is Mode.FAST)
+
+    plan = Plan()
+    assert [main(Job(2, ramp(), Bounds(3, n)), plan) for n in range(3)] == [1, 2, 3]
+    assert len(traces) == 1
 
 
 SETTINGS = """

@@ -15,9 +15,9 @@ from ..elements import Scalar, element_type
 from ..tensors import SymInt
 from . import numeric
 from .errors import DSLRuntimeError
-from .heap import Store, store_of
 from .numeric import Numeric, as_numeric
 from .operations import Wrapper, apply_raw, unwrap, wrap
+from .stores import Store, store_of
 from .trace import current
 from .values import Value
 

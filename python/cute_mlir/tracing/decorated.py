@@ -10,7 +10,7 @@ from typing import Any, Self
 
 from . import source
 from .errors import DSLRuntimeError, call_chain, places_of
-from .heap import Transparent
+from .reach import Transparent
 from .trace import current
 
 

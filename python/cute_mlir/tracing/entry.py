@@ -118,7 +118,8 @@ def trace_entry(function: Decorated, given: list[Argument], options: Options) ->
         used = trace.notes.get(Stream)
         index = streams.index(used) if used in streams else None
         handle = used if isinstance(used, int) else None
-        return Traced(trace.builder.print(), natives, returned, index, handle, trace.is_repeatable)
+        is_repeatable = trace.is_repeatable and handle is None  # it may have been the current one
+        return Traced(trace.builder.print(), natives, returned, index, handle, is_repeatable)
     except RecursionError as error:
         if len(trace.regions) < _SUSPECT_DEPTH:
             raise

@@ -14,10 +14,11 @@ from . import intrinsics
 from .arithmetic import select
 from .branches import KNOWN, Branch, Conditional, KnownBranch, truth
 from .errors import DSLRuntimeError
-from .heap import Reach, Transparent, Variables
 from .liveness import JUMP, RESULT, RETURN, Names, Site
 from .loops import WhileLoop, for_loop
 from .numeric import Boolean
+from .reach import Reach, Transparent
+from .stores import Variables
 from .trace import current
 
 _RUNNING = frozenset({0})

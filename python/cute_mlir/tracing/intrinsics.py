@@ -9,10 +9,10 @@ from typing import Any
 from . import arithmetic
 from .branches import truth
 from .errors import DSLRuntimeError
-from .heap import Reach
 from .loops import Range
 from .numeric import Boolean, Float32, Int32, Int64, Numeric
 from .operations import Wrapper, apply, number_of
+from .reach import Reach
 from .trace import current
 from .values import Value
 
@@ -74,7 +74,7 @@ def _decide_rest(condition: Boolean, rest: Any, deciding: bool) -> Any:
     for name, item in rest.gi_frame.f_locals.items():
         reach.add(item if name.isidentifier() else None, name)  # not its own iterator
     reach.add_code(rest.gi_code, rest.gi_frame.f_globals)
-    stores = reach.finish().stores
+    stores = reach.watch()
     trace.call(trace.builder.begin_if, number_of(trace, ~condition if deciding else condition))
     trace.open_region("the generator")
     result = number_of(trace, _decide_lazily(rest, deciding))

@@ -6,9 +6,10 @@ from collections.abc import Callable, Sequence
 from types import BuiltinFunctionType, MethodType, SimpleNamespace
 from typing import Any, NamedTuple
 
-from .heap import MISSING, Transparent, attributes_of, set_attribute
 from .numeric import Boolean, Float32, Int32, Int64, Integer, Numeric, type_of_literal
 from .operations import Wrapper, apply, apply_raw, unwrap
+from .reach import Transparent
+from .stores import MISSING, attributes_of, set_attribute
 from .values import Type, Value
 
 # Stands for what a path need not supply, since nothing reads it after that path.

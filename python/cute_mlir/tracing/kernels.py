@@ -1,16 +1,17 @@
 """Kernels and their launches."""
 
 import inspect
+from collections.abc import Iterable
 from typing import Any
 
 from .. import devices
 from .arguments import Stream, declared_type, is_constexpr, typed_number
 from .decorated import Decorated
 from .errors import DSLRuntimeError, call_chain
-from .heap import Reach
 from .intrinsics import is_dynamic
 from .numeric import Numeric
 from .operations import Wrapper, number_of
+from .reach import Reach, Transparent
 from .trace import Trace, thread
 
 # Options of a launch that only advise.
@@ -37,13 +38,16 @@ class Kernel(Decorated):
         return Launch(self, bound, thread.trace)
 
 
-class Launch:
+class Launch(Transparent):
     """A kernel with its arguments. The builder passes whatever values of the host it uses."""
 
     def __init__(self, kernel: Kernel, bound: inspect.BoundArguments, trace: Trace) -> None:
         self._kernel, self._bound, self._trace = kernel, bound, trace
         self._places = call_chain()
         trace.checks.append(self._require_launched)
+
+    def reaches(self) -> Iterable[object]:
+        return self._kernel, *self._bound.arguments.values()
 
     def _require_launched(self) -> None:
         if self._places:
@@ -85,7 +89,7 @@ class Launch:
         reach = Reach(trace.running)
         for name, item in self._bound.arguments.items():
             reach.add(item, name)
-        stores, checks = reach.finish().stores, len(trace.checks)
+        stores, checks = reach.watch(), len(trace.checks)
         trace.call(trace.builder.begin_kernel, kernel.symbol)
         region = trace.open_region("the kernel")
         trace.in_kernel, trace.kernel_notes = True, {}

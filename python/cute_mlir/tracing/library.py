@@ -5,8 +5,8 @@ import os
 from typing import Any
 
 from .errors import DSLRuntimeError
-from .heap import Reach, Transparent
 from .operations import Wrapper, apply, apply_raw, number_of, register, wrap
+from .reach import Reach, Transparent
 from .trace import Trace, current
 from .values import Value
 
@@ -91,7 +91,7 @@ def _run_hook(
     """Source may call it in a run-time loop or branch, so it must leave Python's state alone."""
     reach = Reach(trace.running)
     reach.add(function, "")
-    stores = reach.finish().stores
+    stores = reach.watch()
     region = trace.open_region("the function that .mlir source called")
     pairs = list(
         zip(names or [None] * len(numbers), map(wrap, map(trace.value, numbers)), strict=True)

@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Any
 from .arithmetic import select
 from .branches import truth
 from .errors import DSLRuntimeError
-from .heap import Attributes
 from .joins import UNUSED
 from .liveness import JUMP, Site
 from .merges import Merge, Path, Watch
 from .numeric import Boolean, Int32, Int64, Integer, Numeric, as_numeric
 from .operations import apply, apply_raw, number_of
+from .stores import Attributes
 from .trace import current
 from .values import Value
 
@@ -64,13 +64,7 @@ def _bound(bound: Any) -> Any:
     number: Any = as_numeric(bound) if isinstance(bound, Value) else bound
     if not isinstance(number, Integer) or number.is_constant:
         return builtins.range(number).stop
-    return (
-        number
-        if isinstance(number, Int64)
-        else Int32(number)
-        if number.max < 2**31
-        else Int64(number)
-    )
+    return Int32(number) if number.max < 2**31 else Int64(number)
 
 
 def range_constexpr(*bounds: Any) -> builtins.range:

@@ -5,21 +5,20 @@ from collections.abc import Collection, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
 
 from .errors import DSLRuntimeError, call_chain
-from .heap import (
+from .joins import UNUSED, Joiner, Mismatch, Plan
+from .liveness import RESULT, Site
+from .reach import Reach, Transparent
+from .stores import (
     MISSING,
     Attributes,
     Entries,
     Items,
     Namespace,
     Opaque,
-    Reach,
     Store,
-    Transparent,
     Variables,
     store_of,
 )
-from .joins import UNUSED, Joiner, Mismatch, Plan
-from .liveness import RESULT, Site
 from .trace import Trace
 from .values import Value
 
@@ -47,7 +46,7 @@ class Watch:
         reach.mention(site.attributes)
         for name, item in roots.items():
             reach.add(item, name)
-        self.stores = reach.finish().stores
+        self.stores = reach.watch()
 
     def take_back(self) -> dict[Store, dict[Any, Any]]:
         """Undoes the changes, and returns them."""

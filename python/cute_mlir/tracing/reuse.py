@@ -11,10 +11,11 @@ from ..elements import Scalar
 from . import arguments
 from .arguments import Form
 from .entry import Result
-from .heap import MISSING, Attributes, Entries, Items, Namespace, Reach, Variables, slot_names
 from .joins import is_same
 from .numeric import Numeric
 from .operations import Wrapper
+from .reach import Reach
+from .stores import MISSING, Attributes, Entries, Items, Namespace, Variables, slot_names
 
 _BY_VALUE = {int, bool, str, bytes, type(None), range}
 

@@ -13,9 +13,9 @@ import sys
 from typing import Any, TypeVar
 
 from .frames import Body, Frame
-from .heap import Transparent
 from .intrinsics import REPLACED
 from .liveness import Liveness, Names, Site, blocks_of, is_endless
+from .reach import Transparent
 
 N = TypeVar("N", bound=ast.AST)
 

@@ -8,203 +8,27 @@ import builtins
 import dis
 import enum
 import functools
-import operator
 import sys
 import types
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable
 from types import CellType, CodeType
 from typing import Any
 
 from .numeric import Numeric, NumericMeta
 from .operations import Wrapper
+from .stores import Attributes, Entries, Items, Namespace, Opaque, Store, Variables
 from .values import Type, Value
-
-MISSING: Any = object()
-
-
-class Store:
-    """Something with slots, and what they held when it was found."""
-
-    def __init__(self, owner: Any, name: str) -> None:
-        self.owner, self.name = owner, name
-        self.saved = self.read()
-
-    def read(self) -> dict[Any, Any]:
-        raise NotImplementedError
-
-    def write(self, key: Any, item: Any) -> None:
-        """MISSING empties the slot."""
-        if item is MISSING:
-            self.owner.pop(key, None)
-        else:
-            self.owner[key] = item
-
-    def spell(self, key: Any) -> str:
-        return f"{self.name}[{key!r}]"
-
-    def changed(self) -> dict[Any, Any] | None:
-        """What it holds now, if that is something else."""
-        now, saved = self.read(), self.saved
-        is_same = list(now) == list(saved) and all(map(operator.is_, now.values(), saved.values()))
-        return None if is_same else now
-
-    def restore(self, now: dict[Any, Any]) -> None:
-        for key in reversed([key for key in now if key not in self.saved]):
-            self.write(key, MISSING)
-        for key, item in self.saved.items():
-            if now.get(key, MISSING) is not item:
-                self.write(key, item)
-
-
-class Entries(Store):
-    def read(self) -> dict[Any, Any]:
-        return dict(self.owner)
-
-
-class Items(Store):
-    def read(self) -> dict[Any, Any]:
-        return dict(enumerate(self.owner))
-
-    def write(self, key: int, item: Any) -> None:
-        self.owner[key : None if item is MISSING else key + 1] = [] if item is MISSING else [item]
-
-
-@functools.lru_cache(maxsize=1024)
-def slot_names(kind: type) -> list[str]:
-    members = (item for base in kind.__mro__ for item in vars(base).items())
-    return [
-        n for n, member in members if type(member) is types.MemberDescriptorType and n[-2:] != "__"
-    ]
-
-
-def attributes_of(item: Any) -> dict[str, Any]:
-    found = dict(getattr(item, "__dict__", ()))
-    for name in slot_names(item.__class__):
-        if (value := getattr(item, name, MISSING)) is not MISSING:
-            found[name] = value
-    return found
-
-
-def set_attribute(owner: Any, key: str, item: object) -> None:
-    """Goes round properties and `__setattr__`."""
-    if key in slot_names(owner.__class__):
-        member = getattr(type(owner), key)
-        member.__delete__(owner) if item is MISSING else member.__set__(owner, item)
-    elif item is MISSING:
-        vars(owner).pop(key, None)
-    else:
-        vars(owner)[key] = item
-
-
-class Attributes(Store):
-    def read(self) -> dict[Any, Any]:
-        return attributes_of(self.owner)
-
-    def write(self, key: str, item: Any) -> None:
-        set_attribute(self.owner, key, item)
-
-    def spell(self, key: str) -> str:
-        return f"{self.name}.{key}"
-
-
-def store_of(item: object, name: str) -> Store:
-    kind = Items if isinstance(item, list) else Entries if isinstance(item, dict) else Attributes
-    return kind(item, name)
-
-
-class Variables(Store):
-    """Its owner maps names to cells."""
-
-    def read(self) -> dict[Any, Any]:
-        found = {}
-        for name, cell in self.owner.items():
-            if cell != _EMPTY:
-                found[name] = cell.cell_contents
-        return found
-
-    def write(self, key: str, item: Any) -> None:
-        if item is MISSING:
-            del self.owner[key].cell_contents
-        else:
-            self.owner[key].cell_contents = item
-
-    def spell(self, key: str) -> str:
-        return key
-
-
-_EMPTY = CellType()  # comparing with it does not look into the other cell's contents
-
-
-class Namespace(Store):
-    """Some names of a class, or of a module's dict."""
-
-    def __init__(self, owner: type | dict[str, Any], name: str) -> None:
-        self.mapping = vars(owner) if isinstance(owner, type) else owner
-        self.keys: list[str] = []
-        self.is_listed = False
-        super().__init__(owner, name)
-
-    def read(self) -> dict[Any, Any]:
-        return {key: self.mapping[key] for key in self.keys if key in self.mapping}
-
-    def write(self, key: str, item: Any) -> None:
-        if not isinstance(self.owner, type):
-            super().write(key, item)
-        elif item is MISSING:
-            delattr(self.owner, key)
-        else:
-            setattr(self.owner, key, item)
-
-    def spell(self, key: str) -> str:
-        return f"{self.name}.{key}" if self.name else key
-
-
-class Opaque(Store):
-    """A library's object, of which we can only tell that it has changed."""
-
-    def read(self) -> dict[Any, Any]:
-        return {_state_of(self.owner): None}
-
-
-def _state_of(item: Any) -> object:
-    """Of a set, a queue, an array, an iterator, a file or a generator of random numbers."""
-    kind = type(item)
-    if kind is types.GeneratorType:
-        frame = item.gi_frame
-        return frame and (frame.f_lasti, *map(id, frame.f_locals.values()))
-    if kind.__name__ in ("set", "deque", "bytearray"):
-        return tuple(map(id, item))
-    if kind.__name__ == "ndarray":
-        return item.tobytes() if item.nbytes < 1 << 16 else None
-    if kind.__name__ == "Tensor":
-        return None if item.is_inference() else item._version
-    if hasattr(kind, "bit_generator"):
-        return repr(item.bit_generator.state)
-    # `print` belongs to compile time.
-    if item is sys.stdout or item is sys.stderr or kind.__name__ == "SystemRandom":
-        return None
-    for method in ("getstate", "get_state", "getvalue"):
-        if hasattr(kind, method) and not getattr(item, "closed", False):
-            return repr(getattr(item, method)())
-    return (operator.length_hint(item, -1), repr(item)) if isinstance(item, Iterator) else None
-
 
 _ATOMS = {int, float, bool, complex, str, bytes, range, type(None), type(...), Value, Type}
 _MOST_FUNCTIONS = 1000  # past which the search has strayed into some library
 _OURS = __name__.partition(".")[0]
-_LIBRARIES = sys.stdlib_module_names | {
-    "cuda",
-    "jax",
-    "numpy",
-    "pytest",
-    "torch",
-    "triton",
-    "tvm_ffi",
-}
+_LIBRARIES = {"cuda", "jax", "numpy", "pytest", "torch", "triton", "tvm_ffi"}
+_LIBRARIES |= sys.stdlib_module_names
 # Their functions and classes read nothing but their arguments.
 _PURE = {"abc", "builtins", "collections", "contextlib", "copy", "dataclasses", "enum", "fractions"}
 _PURE |= {"functools", "itertools", "math", "numbers", "operator", "types", "typing"}
-_IMPURE_NAMES = {"print", "open", "input", "eval", "exec", "globals", "id", "breakpoint"}
+_KNOWN = _PURE | {_OURS}
+_IMPURE_NAMES = {"print", "open", "input", "eval", "exec", "globals", "id", "__import__"}
 _REFLECTIVE_NAMES = {"getattr", "hasattr", "vars", "dir", "__dict__", "attrgetter", "methodcaller"}
 _WRAPPED = {  # what these call
     types.MethodType: ("__func__", "__self__"),
@@ -215,8 +39,9 @@ _WRAPPED = {  # what these call
     functools.partial: ("func", "args", "keywords"),
     functools.partialmethod: ("func", "args", "keywords"),
     slice: ("start", "stop", "step"),
-    type(slot_names): ("__wrapped__",),
+    type(functools.cache(len)): ("__wrapped__",),
 }
+_IMMUTABLE_TYPE = 1 << 8  # the flag of most classes that are written in C
 _DESCRIPTORS = (types.MemberDescriptorType, types.GetSetDescriptorType)
 
 
@@ -267,7 +92,6 @@ class Reach:
     def __init__(self, skipped: Collection[CodeType] = ()) -> None:
         self.stores: list[Store] = []
         self.functions: list[types.FunctionType] = []
-        self.instances: list[object] = []
         self.is_complete = True
         self.seen: dict[int, object] = {}
         self._skipped = skipped
@@ -307,6 +131,10 @@ class Reach:
         for namespace in self._searched if fresh else ():
             self._search(namespace, fresh)
 
+    def watch(self) -> list[Store]:
+        """Finishes, and gives the stores that the user's code may change."""
+        return [s for s in self.finish().stores if not (isinstance(s, Namespace) and s.is_library)]
+
     def finish(self) -> "Reach":
         while self._pending:
             self._visit(*self._pending.pop())
@@ -333,7 +161,6 @@ class Reach:
         self._take(namespace, keys & names)
 
     def _open(self, owner: Any, name: str, is_listed: bool = True) -> Namespace:
-        """Under reflection, code may read all that a listed namespace holds."""
         namespace = self._namespace(owner, name)
         namespace.is_listed = (
             is_listed and _package(namespace.mapping.get("__name__")) not in _KNOWN
@@ -350,11 +177,12 @@ class Reach:
 
     def _visit(self, item: Any, name: str) -> None:
         kind = type(item)
-        if isinstance(item, Numeric | NumericMeta) or (
-            isinstance(item, Wrapper) and not item.is_mutable
-        ):
+        if isinstance(item, Numeric | NumericMeta):
             return
-        if isinstance(item, Transparent):
+        if isinstance(item, Wrapper) and not item.is_mutable:
+            for part in vars(item).values():
+                self.add(part, name)
+        elif isinstance(item, Transparent):
             for part in item.reaches():
                 self.add(part, name)
             if item.takes_attributes:
@@ -367,8 +195,9 @@ class Reach:
         elif kind is types.BuiltinFunctionType:
             self._visit_builtin(item, name)
         elif isinstance(item, types.ModuleType):
-            self._open(vars(item), name)
-            self.is_complete &= "__getattr__" not in vars(item) or _package(item.__name__) in _KNOWN
+            package = _package(item.__name__)
+            self._open(vars(item), name).is_library = package == _OURS or package in _LIBRARIES
+            self.is_complete &= "__getattr__" not in vars(item) or package in _KNOWN
         elif isinstance(item, type):
             self._visit_class(item)
         elif kind not in _DESCRIPTORS:
@@ -392,10 +221,15 @@ class Reach:
         if code in self._skipped:
             return
         cells = dict(zip(code.co_freevars, function.__closure__ or (), strict=True))
-        if cells := {name: cell for name, cell in cells.items() if id(cell) not in self.seen}:
-            self.add_variables(cells, cells)
-        if not self._is_users(function.__globals__.get("__name__")):
+        held, module = Variables(cells, "").saved, function.__globals__.get("__name__")
+        if not self._is_users(module):
+            for name, item in held.items():  # a wrapper leads to what it wraps
+                self.add(item if callable(item) or _package(module) == _OURS else None, name)
             return
+        if fresh := {name: cell for name, cell in cells.items() if id(cell) not in self.seen}:
+            self.add_variables(fresh, ())
+        for name, item in held.items():
+            self.add(item, name)
         if len(self.functions) == _MOST_FUNCTIONS:
             self.is_complete = False
             return
@@ -424,12 +258,10 @@ class Reach:
             self._follow(Entries(item, name))
         elif package in _LIBRARIES and kind.__name__ not in ("Namespace", "SimpleNamespace"):
             self.stores.append(Opaque(item, name))
-            is_constant = package == "typing" or kind.__name__.lower().endswith("dtype")
-            self.is_complete &= is_constant or kind.__name__ == "_tuplegetter"
+            self.is_complete &= _is_constant(kind)
             return
         if kind not in (tuple, frozenset, list, dict):
             self.add(kind, kind.__name__)
-            self.instances.append(item)
             self.is_complete &= _is_plain(kind)
             if isinstance(item, enum.Enum):
                 self.add(item.value, name)
@@ -437,16 +269,22 @@ class Reach:
                 self._follow(Attributes(item, name))
 
 
-_KNOWN = _PURE | {_OURS}
-
-
 def _is_method(member: object) -> bool:
     return isinstance(member, types.FunctionType | staticmethod | classmethod | Transparent)
 
 
+def _is_constant(kind: type) -> bool:
+    """Of a library's class: annotations, element types, sentinels and named tuples' fields."""
+    name = kind.__name__
+    is_marker = kind in (object, types.UnionType, types.GenericAlias) or name == "_tuplegetter"
+    is_type = kind.__module__ in ("typing", "dataclasses") or name.lower().endswith("dtype")
+    return is_marker or is_type
+
+
 def _is_plain(kind: type) -> bool:
     """Whether its instances keep all their state in attributes and items."""
-    in_python = (
-        b for b in kind.__mro__ if b.__module__ not in ("builtins", "types", "collections")
+    bases = (b for b in kind.__mro__ if b.__module__ not in ("builtins", "types", "collections"))
+    return all(
+        not base.__flags__ & _IMMUTABLE_TYPE and (base.__dictoffset__ or "__slots__" in vars(base))
+        for base in bases
     )
-    return all("__dict__" in dir(base) or "__slots__" in vars(base) for base in in_python)
