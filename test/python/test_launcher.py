@@ -91,6 +91,12 @@ def test_options_reach_every_compile(python):
     assert "writes it here" in python("-m", "cute_mlir", "--check", "race.py", status=1)
 
 
+def test_only_device_cpu_brings_the_stand_in(python):
+    ask = "import sys; print('cute_mlir.standin' in sys.modules)"
+    assert python("-m", "cute_mlir", "--check", "--seed", "1", "a.py", a=ask) == "False\n"
+    assert python("-m", "cute_mlir", "--device", "cpu", "a.py") == "True\n"
+
+
 def test_install_as_cutlass(python):
     notebook = f"""
     import cute_mlir, subprocess, sys

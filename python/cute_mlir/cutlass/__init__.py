@@ -45,6 +45,9 @@ from .cutlass_dsl import (
 )
 from .dtypes import Float6E2M3FN, Float6E3M2FN, Float8E8M0FNU, TFloat32, dtype
 
+# Programs compare this with the releases of the DSL. Ours is cute_mlir.__version__.
+__version__ = "4.4.0+cute.mlir"
+
 __getattr__ = modules_on_demand(
     __name__, "cuda", "operators", "pipeline", "runtime", "testing", "torch", "utils"
 )
