@@ -15,9 +15,10 @@ from . import _native
 from .devices import current_stream, flush_output, stream_handle
 from .dlpack import exchange_api, export
 from .elements import ElementType, Scalar, element_type
+from .excerpts import with_excerpts
 from .tensors import Tensor, from_dlpack, is_torch_fake, make_fake_tensor, sym_int64
 
-# The extension uses current_stream, export, find_route, flush_output, routes and stream_handle.
+# The extension uses all of these but Constexpr and register_adapter.
 __all__ = [
     "Constexpr",
     "current_stream",
@@ -27,6 +28,7 @@ __all__ = [
     "register_adapter",
     "routes",
     "stream_handle",
+    "with_excerpts",
 ]
 
 T = TypeVar("T")

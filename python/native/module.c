@@ -21,7 +21,14 @@ PyObject *cute_python_raise(void) {
     kind = PyExc_ValueError;
   else if (cute_error_status() == CUTE_ERROR_MEMORY)
     kind = PyExc_MemoryError;
-  return PyErr_Format(kind, "%s", cute_error_message());
+  PyErr_Clear();
+  PyObject *plain = PyUnicode_FromFormat("%s", cute_error_message());
+  PyObject *message = plain ? cute_python_help("with_excerpts", plain) : NULL;
+  if (message)
+    PyErr_SetObject(kind, message);
+  Py_XDECREF(plain);
+  Py_XDECREF(message);
+  return NULL;
 }
 
 PyObject *cute_python_string(char *text) {

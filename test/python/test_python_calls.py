@@ -327,7 +327,7 @@ class Mutable:
         ((2**64,), {}, "does not fit 64 bits"),
         (("4\0:1",), {}, "null character"),
         ((Mutable(1),), {}, "must be frozen"),
-        ((1,), {"options": "--fast"}, "unrecognized arguments: --fast; the options are [--check]"),
+        ((1,), {"options": "--fast"}, "unrecognized arguments: --fast; the options are [--device"),
         ((1,), {"device": "tpu"}, "not 'tpu'"),
     ],
 )

@@ -530,5 +530,5 @@ def test_an_assertion_is_checked_at_run_time():
         assert n < 3, "too many"
 
     main(2)
-    with pytest.raises(Exception, match="too many"):
+    with pytest.raises(Exception, match='too many\n    assert n < 3, "too many"'):
         main(3)

@@ -61,6 +61,14 @@ class Decorated(Transparent):
             self._signature = (parts, inspect.signature(function))
         return self._signature[1]
 
+    def bind(self, args: tuple[object, ...], named: dict[str, object]) -> inspect.BoundArguments:
+        try:
+            bound = self.signature().bind(*args, **named)
+        except TypeError as error:
+            raise TypeError(f"{self.function.__name__}(): {error}") from None
+        bound.apply_defaults()
+        return bound
+
     def traceable(self) -> FunctionType:
         function = self.function
         code = function.__code__

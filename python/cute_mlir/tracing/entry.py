@@ -39,9 +39,7 @@ def split_arguments(
     function: Decorated, args: tuple[object, ...], named: dict[str, object], is_direct: bool = False
 ) -> list[Argument]:
     """A direct call can be traced again for other numbers, so its shapes stay static."""
-    signature = function.signature()
-    bound = signature.bind(*args, **named)
-    bound.apply_defaults()
+    signature, bound = function.signature(), function.bind(args, named)
     given = []
     for name, value in bound.arguments.items():
         parameter, items = signature.parameters[name], {name: value}

@@ -86,11 +86,11 @@ class DSLRuntimeError(RuntimeError):
 
 
 def from_builder(error: Exception) -> DSLRuntimeError:
-    """The builder's failure. Its places in Python give way to ours; those in .mlir files stay."""
+    """The builder's failure. One in a .mlir file keeps its own chain of calls."""
     text = str(error).strip()
     first = re.match(r"(?:(.*?):\d+:\d+: |<builder>: )?error: (.*)", text)
     in_source = first and first[1] and first[1].endswith(".mlir")
-    return DSLRuntimeError(first[2] if first and not in_source else text)
+    return DSLRuntimeError(text, ()) if in_source else DSLRuntimeError(first[2] if first else text)
 
 
 def user_traceback(chain: TracebackType | None) -> TracebackType | None:

@@ -25,8 +25,7 @@ class Kernel(Decorated):
                 f"the kernel '{self.function.__name__}' can only be launched by host code "
                 "that @cute.jit decorates"
             )
-        bound = self.signature().bind(*args, **named)
-        bound.apply_defaults()
+        bound = self.bind(args, named)
         for name, item in bound.arguments.items():
             annotation = self.signature().parameters[name].annotation
             is_plain = type(item) in (int, float, bool)
