@@ -7,6 +7,8 @@ every float is computed from a Float64.
 import linecache
 import random
 
+import numpy as np
+import pytest
 from cute_mlir.cutlass import Float64, Int32, const_expr, cute, range_constexpr
 
 INTEGERS = ["a", "b", "c", "box.n", "box.items[0]", "box.items[1]", "alias.n", "box.inner.n"]
@@ -202,12 +204,31 @@ def run_all(functions, a, b, x):
     return results
 
 
-def failures(seeds, change=lambda function: function):
+@cute.kernel
+def kernel(functions, a, b, x, out):
+    for i, results in enumerate(run_all(functions, a, b, x)):
+        for j, result in enumerate(results):
+            out[i, j] = Float64(result)
+
+
+def compile_all(functions, device):
+    """A function like `run_all`: host code, or with a device a kernel."""
+    numbers = Int32(0), Int32(0), Float64(0)
+    if not device:
+        main = cute.jit(lambda a, b, x: run_all(functions, a, b, x))
+        return cute.compile(main, *numbers, options="--device cpu --no-cache")
+    out = np.zeros((len(functions), 7))
+    if device == "cuda":
+        out = pytest.importorskip("torch").from_numpy(out).cuda()
+    main = cute.jit(lambda *arguments: kernel(functions, *arguments).launch(grid=1, block=1))
+    compiled = cute.compile(main, *numbers, out, options="--no-cache")
+    return lambda *arguments: compiled(*arguments, out) or list(map(tuple, out.tolist()))
+
+
+def failures(seeds, device=None, change=lambda function: function):
     """A message for each function whose traced results are not CPython's. All share one compile."""
     functions = [define(seed) for seed in seeds]
-    traced = [cute.jit(change(function)) for function in functions]
-    main = cute.jit(lambda a, b, x: run_all(traced, a, b, x))
-    compiled = cute.compile(main, Int32(0), Int32(0), Float64(0), options="--device cpu --no-cache")
+    compiled = compile_all([cute.jit(change(function)) for function in functions], device)
     inputs, found = random.Random(seeds[0]), {}
     for _ in range(12):
         arguments = inputs.randint(-20, 20), inputs.randint(-3, 3), inputs.uniform(-9, 9)

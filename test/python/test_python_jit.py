@@ -389,6 +389,24 @@ def test_tvm_ffi():
     np.testing.assert_array_equal(x, ramp() * 6)
 
 
+@pytest.mark.gpu
+def test_streams_and_graphs():
+    torch = pytest.importorskip("torch")
+    x, stream, graph = torch.ones(4, device="cuda"), torch.cuda.Stream(), torch.cuda.CUDAGraph()
+    compiled = cute.compile(scale, x, 1.0, 8, make_fake_stream())
+    compiled(x, 1.0, stream)
+    scale(x, 1.0, stream=stream)
+    torch.cuda.synchronize()
+    with torch.cuda.graph(graph, stream=stream):
+        compiled(x, 2.0, stream)
+        scale(x, 3.0, stream=stream)
+        scale(x, 5.0)
+    assert x.tolist() == [1] * 4
+    graph.replay()
+    graph.replay()
+    assert x.tolist() == [900] * 4
+
+
 def test_line_info_names_the_python_file():
     fake = make_fake_compact_tensor(Float32, (4,))
     options = cute.GenerateLineInfo, cute.GPUArch("sm_80")

@@ -3,6 +3,7 @@
 import os
 
 import pytest
+from harness import DEVICE
 from random_functions import define, failures
 
 BATCH = 10
@@ -11,7 +12,8 @@ COUNT = 10_000 if os.environ.get("CUTE_LONG") == "1" else 200
 
 @pytest.mark.parametrize("first", range(0, COUNT, BATCH))
 def test_random_functions(first):
-    found = failures(range(first, first + BATCH))
+    """A tenth run in kernels, and the rest in host code."""
+    found = failures(range(first, first + BATCH), DEVICE if first % 100 == 90 else None)
     assert not found, "\n".join(found)
 
 

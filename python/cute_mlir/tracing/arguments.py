@@ -8,7 +8,8 @@ import dataclasses
 import functools
 import re
 from collections.abc import Callable, Iterator
-from typing import Any, Generic, NamedTuple, TypeAlias, TypeVar, get_origin
+from types import UnionType
+from typing import Any, Generic, NamedTuple, TypeAlias, TypeVar, Union, get_origin
 
 from .. import _native, adapters
 from ..elements import Scalar, element_type
@@ -51,7 +52,9 @@ def is_stream(item: object) -> bool:
 
 def is_constexpr(annotation: Any) -> bool:
     if isinstance(annotation, str):
-        return re.match(r"['\"]?(\w+\.)*Constexpr\b", annotation) is not None
+        return re.search(r"\bConstexpr\b", annotation) is not None
+    if get_origin(annotation) in (Union, UnionType):
+        return any(map(is_constexpr, annotation.__args__))
     return Constexpr in (annotation, get_origin(annotation)) or adapters.is_constant(annotation)
 
 
