@@ -10,6 +10,7 @@ from figures import record
 from timing import compare
 
 EXAMPLES = Path(__file__).resolve().parent.parent / "examples/traced"
+ROUNDS = 40  # an even number, so that each goes first equally often
 
 
 def measure(title: str, name: str, tensors: list[torch.Tensor], expected: torch.Tensor) -> None:
@@ -21,7 +22,8 @@ def measure(title: str, name: str, tensors: list[torch.Tensor], expected: torch.
         function(*tensors)
         if not torch.equal(tensors[-1], expected):
             raise SystemExit(f"{title} is wrong")
-    times = compare({"traced": lambda _: traced(*tensors), "source": lambda _: source(*tensors)})
+    work = {"traced": lambda _: traced(*tensors), "source": lambda _: source(*tensors)}
+    times = compare(work, rounds=ROUNDS)
     ratio = times["source"] / times["traced"]
     detail = f"{times['traced'] * 1e6:.0f} and {times['source'] * 1e6:.0f} us"
     print(f"{title}: {ratio:.3f}; {detail}", flush=True)
