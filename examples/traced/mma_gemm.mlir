@@ -6,7 +6,7 @@
 cute.func private @operand(%whole, %row, %loads, %registers) {
   %shared = cute.alloc_smem_tensor(f16, make_ordered_layout((128, 64, 3), (1, 0, 2)),
                                    swizzle = "S<3,3,3>")
-  %fetches = cute.make_tiled_copy("(16,8):(8,1)", (1, 8), make_copy_atom(cp_async, f16))
+  %fetches = cute.make_tiled_copy("(16,8):(8,1)", (1, 8), make_copy_atom(cp_async_zfill, f16))
   cute.return make_struct(
       fetches = %fetches, loads = %loads, registers = retile(%loads, %registers),
       source = partition(%fetches, local_tile(%whole, (128, 64), (%row, _)), thread_idx()),
@@ -42,7 +42,7 @@ cute.kernel @gemm_kernel(%mma, %ma, %mb, %md) {
   cute.sync_threads
   cute.call @load(%a, 0, 0)
   cute.call @load(%b, 0, 0)
-  %read, %written = cute.for %step = 0 to %steps carry(%stage = 0, %free = 2) {
+  %read, %written = cute.for %step = 0 to %steps carry(%stage = 0, %vacant = 2) {
     %following = cute.where(eq(%stage, 2), 0, %stage + 1)
     cute.static_for %k = 0 to %slices {
       %last = cute.eq(%k, %slices - 1)
@@ -55,8 +55,8 @@ cute.kernel @gemm_kernel(%mma, %ma, %mb, %md) {
       cute.gemm(%mma, %ra[_, _, %k], %rb[_, _, %k], %sums)
       cute.if eq(%k, 0) {
         cute.if lt(%step + 2, %steps) {
-          cute.call @fetch(%a, %step + 2, %free)
-          cute.call @fetch(%b, %step + 2, %free)
+          cute.call @fetch(%a, %step + 2, %vacant)
+          cute.call @fetch(%b, %step + 2, %vacant)
         }
         cute.cp_async_commit
       }
@@ -65,7 +65,8 @@ cute.kernel @gemm_kernel(%mma, %ma, %mb, %md) {
   }
 
   %tile = cute.local_tile(%md, (128, 128), (block_idx(0), block_idx(1)))
-  cute.copy(convert(%sums, f16), partition_c(%mma, %tile, thread_idx()))
+  %mine = cute.partition_c(%mma, %tile, thread_idx())
+  cute.copy(convert(%sums, f16), %mine)
 }
 
 cute.func @mma_gemm(%a, %b, %d) {

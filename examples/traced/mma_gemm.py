@@ -63,7 +63,7 @@ def gemm_kernel(mma: cute.TiledMma, ma: cute.Tensor, mb: cute.Tensor, md: cute.T
     cute.arch.sync_threads()
     a.load(0, 0)
     b.load(0, 0)
-    stage, free = 0, STAGES - 1
+    stage, vacant = 0, STAGES - 1
     for step in range(steps):
         following = 0 if stage == STAGES - 1 else stage + 1
         for k in cutlass.range_constexpr(slices):
@@ -75,10 +75,10 @@ def gemm_kernel(mma: cute.TiledMma, ma: cute.Tensor, mb: cute.Tensor, md: cute.T
             cute.gemm(mma, sums, ra[None, None, k], rb[None, None, k], sums)
             if k == 0:
                 if step + STAGES - 1 < steps:
-                    a.fetch(step + STAGES - 1, free)
-                    b.fetch(step + STAGES - 1, free)
+                    a.fetch(step + STAGES - 1, vacant)
+                    b.fetch(step + STAGES - 1, vacant)
                 cute.arch.cp_async_commit_group()
-        stage, free = following, stage
+        stage, vacant = following, stage
 
     tile = cute.local_tile(md, (TILE, TILE), (row, column))
     mma.get_slice(thread).partition_C(tile).store(sums.load().to(Float16))
