@@ -49,7 +49,7 @@ def import_milliseconds(module: str, bytecode: str) -> float:
 
 def example(name: str, folder: str) -> Any:
     """From a new copy of its file, so that nothing is known of it."""
-    path = shutil.copy(EXAMPLES / f"{name}.py", f"{folder}/{name}{time.monotonic_ns()}.py")
+    path = shutil.copy2(EXAMPLES / f"{name}.py", f"{folder}/{name}{time.monotonic_ns()}.py")
     return runpy.run_path(path)[name]
 
 

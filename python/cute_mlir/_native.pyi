@@ -15,6 +15,17 @@ def cuda_is_initialized() -> bool: ...
 def synchronize(device: int, stream: int, /) -> None: ...
 def retype(capsule: object, dtype: str, /) -> object: ...
 def type_of(argument: object, /) -> str: ...
+def type_key(argument: object, /) -> object:
+    """Faster than `type_of`. Arguments with equal keys have equal types."""
+
+def is_unchanged(
+    items: list[tuple[Any, Any, object]],
+    attributes: list[tuple[Any, str, object]],
+    lengths: list[tuple[Any, int]],
+    missing: object,
+    /,
+) -> bool:
+    """Whether each owner has that very item or attribute, none for `missing`, and that length."""
 
 class Value:
     @classmethod

@@ -121,6 +121,7 @@ PyMODINIT_FUNC PyInit__native(void) {
       !add_type(module, &cute_builder_spec) || !add_type(module, &cute_catalogue_spec) ||
       !add_type(module, &cute_ptx_spec) ||
       PyModule_AddStringConstant(module, "version", cute_version()) < 0 ||
+      PyModule_AddFunctions(module, cute_reuse_functions) < 0 ||
       PyModule_AddFunctions(module, cute_operator_functions) < 0)
     Py_CLEAR(module);
   return module;

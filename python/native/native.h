@@ -95,6 +95,10 @@ extern PyType_Spec cute_builder_spec;
 
 extern PyType_Spec cute_ptx_spec;
 
+// ---- reuse.c
+
+extern PyMethodDef cute_reuse_functions[];
+
 // ---- operators.c
 
 extern PyType_Spec cute_catalogue_spec;

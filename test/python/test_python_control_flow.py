@@ -205,6 +205,15 @@ def an_object_that_only_a_closure_names(a, b):
 
 
 @program
+def equal_values_that_rotate(a, b):
+    x, y, pair = b, b + 1, (1, b)
+    for _ in range(a):
+        y = x
+        (_, x), pair = pair, (2, y)
+    return x, y, pair
+
+
+@program
 def rebound_objects(a, b):
     span, items, cursor = Span(a, "s"), [a, b], Cursor(b)
     for _ in range(a):

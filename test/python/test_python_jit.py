@@ -3,6 +3,7 @@
 import dataclasses
 import enum
 import functools
+import itertools
 import math
 import operator
 import os
@@ -15,7 +16,7 @@ from typing import NamedTuple
 import cute_mlir
 import numpy as np
 import pytest
-from cute_mlir import cutlass
+from cute_mlir import _native, cutlass
 from cute_mlir.cutlass import Constexpr, Float16, Float32, Int8, Int32, Int64, Uint32, cute
 from cute_mlir.cutlass.cute.runtime import from_dlpack, make_fake_compact_tensor, make_fake_stream
 from cute_mlir.tracing import jit as jit_module
@@ -222,6 +223,18 @@ def test_a_direct_call_is_traced_once_for_each_type_and_constant(traces):
     for arguments in [(from_dlpack(x), 1.0), (from_dlpack(ramp(6)), 1.0), (x, 1.0, 16)] * 2:
         main(*arguments)
     assert len(traces) == 4
+
+
+def test_arguments_with_one_key_have_one_type():
+    types_of, buffer = {}, np.zeros(64, np.int32)
+    for numbers in itertools.product(range(4), range(4), (0, 1, 2, 3, -1), (0, 1, 2)):
+        strides = [4 * stride for stride in numbers[2:]]
+        array = np.lib.stride_tricks.as_strided(buffer[16:], numbers[:2], strides)
+        arguments = [array, array.view(np.float32)]
+        arguments += [from_dlpack(array, align) for align in (4, 16) if array.size]
+        for argument in arguments:
+            types_of.setdefault(_native.type_key(argument), set()).add(cute_mlir.type_of(argument))
+    assert {len(types) for types in types_of.values()} == {1}
 
 
 class Mode(enum.Enum):

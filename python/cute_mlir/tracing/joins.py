@@ -2,7 +2,7 @@
 
 import dataclasses
 import enum
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from types import BuiltinFunctionType, MethodType, SimpleNamespace
 from typing import Any, NamedTuple
 
@@ -133,10 +133,12 @@ class Joiner:
         self.carried: list[Carried] = []
         self.copies: list[tuple[str, Plan, Any, Any]] = []  # of mutable objects, with the two
         self._contents, self._depth = contents, depth
+        self._kept: Collection[str] = ()
         self._plans: dict[tuple[int, int], Plan | None] = {}
 
-    def join(self, a: Any, b: Any, name: str) -> Plan:
-        """A Mismatch leaves nothing behind."""
+    def join(self, a: Any, b: Any, name: str, kept: Collection[str] = ()) -> Plan:
+        """The parts that `kept` names are carried even if equal. A Mismatch leaves nothing."""
+        self._kept = kept
         carried, copies, plans = len(self.carried), len(self.copies), dict(self._plans)
         try:
             return self._join(a, b, name, False)
@@ -178,7 +180,8 @@ class Joiner:
     def _join(self, a: Any, b: Any, name: str, by_value: bool) -> Plan:
         one = b if a is UNUSED else a
         is_single = a is UNUSED or b is UNUSED
-        if is_same(a, b):
+        is_kept = any(k == name or k.startswith((f"{name}.", f"{name}[")) for k in self._kept)
+        if is_same(a, b) and not is_kept:
             return _keep(a)
         if is_single and isinstance(one, Numeric | Value) and not self._is_inside(one):
             return _keep(one)

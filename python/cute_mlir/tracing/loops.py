@@ -9,7 +9,7 @@ from .branches import truth
 from .errors import DSLRuntimeError
 from .joins import UNUSED
 from .liveness import JUMP, Site
-from .merges import Merge, Path, Watch
+from .merges import Kept, Merge, Path, Watch
 from .numeric import Boolean, Int32, Int64, Integer, Numeric, as_numeric
 from .operations import apply, apply_raw, number_of
 from .stores import Attributes
@@ -142,6 +142,7 @@ class _RunTimeLoop:
         self.frame, self.site, self.range, self.trace = frame, site, bounds, current()
         self.may_give_up = self.gives_up = False
         self._line = self.trace.line()
+        self._kept: Kept = {}
         self._watch = Watch(frame, self.trace, site, {})
         runs = bounds is None or bounds.is_static
         self._entry = Path({}, _RUNNING, site.live_in_body if runs else site.live)
@@ -185,7 +186,8 @@ class _RunTimeLoop:
         self.frame.assume_jumps(jumps or frozenset({self.site.ends}))
 
     def _merge(self, end: Path) -> Merge:
-        merge = Merge(self._watch, self._entry, end, f"the run-time loop of line {self._line}")
+        what = f"the run-time loop of line {self._line}"
+        merge = Merge(self._watch, self._entry, end, what, self._kept)
         changed = {(type(s.owner), key) for s, key in merge.plans if isinstance(s, Attributes)}
         self.trace.notes[id(self.site)] = changed
         return merge

@@ -26,6 +26,9 @@ if TYPE_CHECKING:
     from .frames import Frame
 
 
+Kept = dict[Store, dict[Any, set[str]]]
+
+
 class Path(NamedTuple):
     """The end of one way through a region."""
 
@@ -86,10 +89,17 @@ def _unbound(values: Sequence[Any], made: dict[int, Any]) -> Any:
 
 
 class Merge:
-    """A plan for the state after two paths. `what` names their region in messages."""
+    """A plan for the state after two paths. `what` names their region in messages.
 
-    def __init__(self, watch: Watch, first: Path, second: Path, what: str) -> None:
+    `kept` has the names of what each slot must go on carrying, and gets those of this plan. So
+    the passes over a loop come to an end.
+    """
+
+    def __init__(
+        self, watch: Watch, first: Path, second: Path, what: str, kept: Kept | None = None
+    ) -> None:
         self.watch, self.paths, self.what = watch, (first, second), what
+        self._kept = {} if kept is None else kept
         self.plans: dict[tuple[Store, Any], Plan] = {}
         self.lost: dict[str, str] = {}  # why each of these variables ends unbound
         self.one_sided: set[tuple[Store, Any]] = set()  # slots that the first path does not supply
@@ -100,14 +110,14 @@ class Merge:
         ]
         self.joiner = Joiner(contents, watch.depth)
         for store in watch.stores:
-            if store in first.changes or store in second.changes:
+            if store in first.changes or store in second.changes or store in self._kept:
                 self._join_store(store)
 
     def _join_store(self, store: Store) -> None:
         first, second = (path.changes.get(store, store.saved) for path in self.paths)
         for key in store.saved | first | second:
             a, b = first.get(key, MISSING), second.get(key, MISSING)
-            if a is b is store.saved.get(key, MISSING):
+            if a is b is store.saved.get(key, MISSING) and key not in self._kept.get(store, ()):
                 continue
             if isinstance(store, Variables):
                 self._join_variable(store, key, a, b)
@@ -119,7 +129,10 @@ class Merge:
         given = [item is not MISSING for item in (a, b) if item is not UNUSED]
         if any(given) and not all(given):
             raise Mismatch(f"'{name}' is not bound on every path through {self.what}")
-        self.plans[store, key] = self.joiner.join(a, b, name) if any(given) else _unbound
+        kept, count = self._kept.get(store, {}).get(key, set()), len(self.joiner.carried)
+        self.plans[store, key] = self.joiner.join(a, b, name, kept) if any(given) else _unbound
+        if names := {carried.name for carried in self.joiner.carried[count:]}:
+            self._kept.setdefault(store, {})[key] = kept | names
         if a is UNUSED:
             self.one_sided.add((store, key))
 

@@ -165,6 +165,7 @@ class Reach:
         namespace.is_listed = (
             is_listed and _package(namespace.mapping.get("__name__")) not in _KNOWN
         )
+        namespace.is_searched = True
         self._searched.append(namespace)
         self._search(namespace, self._names)
         return namespace

@@ -1,8 +1,8 @@
 """When a direct call may reuse compiled code: its arguments have the same key, and nothing that the
 trace could read has changed."""
 
-import operator
 from collections.abc import Callable
+from functools import partial
 from types import MethodType
 from typing import Any
 
@@ -46,7 +46,7 @@ def form_key(form: Form) -> object:
 
 def leaf_key(leaf: object) -> object:
     """A form already has a number's type."""
-    return None if type(leaf) is Scalar or arguments.is_stream(leaf) else _native.type_of(leaf)
+    return None if type(leaf) is Scalar or arguments.is_stream(leaf) else _native.type_key(leaf)
 
 
 def _integer_key(number: int) -> object:
@@ -61,7 +61,7 @@ def learn_plain(item: object, form: Form) -> None:
     if form.role == "stream":
         plain_keys.setdefault(type(item), type)
     elif form.role == "leaf" and form.detail is None:
-        plain_keys.setdefault(type(item), _native.type_of)
+        plain_keys.setdefault(type(item), _native.type_key)
     elif form.role == "leaf" and isinstance(item, Numeric):
         plain_keys.setdefault(type(item), type)
 
@@ -84,7 +84,7 @@ def _is_equal(a: Any, b: Any) -> bool:
 
 
 class Guard:
-    """The state that code can reach from some roots. It is checked without a loop in Python."""
+    """The state that code can reach from some roots."""
 
     def __init__(self, roots: list[object]) -> None:
         self._roots = roots  # keys hold their ids
@@ -93,19 +93,18 @@ class Guard:
             reach.add(root, "")
         self.is_complete = reach.finish().is_complete
         self._stores = reach.stores
-        items: list[tuple[Any, Any, Any]] = []
-        attributes: list[tuple[Any, str, Any]] = []
+        items: list[tuple[Any, Any, object]] = []
+        attributes: list[tuple[Any, str, object]] = []
         sized: list[Any] = []
-        absent: list[tuple[Any, str]] = []
         for store in reach.stores:
             owner, saved = store.owner, store.saved
             if isinstance(store, Variables):
-                attributes += [(owner[name], "cell_contents", saved[name]) for name in saved]
-                self.is_complete &= len(saved) == len(owner)
+                attributes += [
+                    (c, "cell_contents", saved.get(n, MISSING)) for n, c in owner.items()
+                ]
             elif isinstance(store, Namespace):
-                items += [(store.mapping, key, item) for key, item in saved.items()]
-                absent += [(store.mapping, key) for key in store.keys if key not in saved]
-                sized += [store.mapping] if store.name else []
+                items += [(store.mapping, key, saved.get(key, MISSING)) for key in store.keys]
+                sized += [store.mapping] if store.is_searched else []
             elif isinstance(store, Attributes):
                 slots, held = slot_names(owner.__class__), getattr(owner, "__dict__", None)
                 attributes += [(owner, key, saved.get(key, MISSING)) for key in slots]
@@ -120,28 +119,15 @@ class Guard:
         for function in reach.functions:
             names = ("__code__", "__defaults__", "__kwdefaults__")
             attributes += [(function, name, getattr(function, name)) for name in names]
-        self._items, self._attributes = _columns(items, 3), _columns(attributes, 3)
-        self._absent, self._sized, self._sizes = _columns(absent, 2), sized, list(map(len, sized))
-        self._missing = [MISSING] * len(attributes)
-        self._ordered = [
-            (s.owner, list(s.saved))
-            for s in reach.stores
-            if isinstance(s, Entries) and len(s.saved) > 1
-        ]
+        lengths = [(owner, len(owner)) for owner in sized]
+        self._is_unchanged = partial(_native.is_unchanged, items, attributes, lengths, MISSING)
+        dicts = (s for s in reach.stores if isinstance(s, Entries) and len(s.saved) > 1)
+        self._orders = [(store.owner, list(store.saved)) for store in dicts]
 
     def holds(self) -> bool:
-        mappings, keys, items = self._items
-        owners, names, attributes = self._attributes
-        try:
-            return (
-                list(map(len, self._sized)) == self._sizes
-                and all(map(operator.is_, map(operator.getitem, mappings, keys), items))
-                and all(map(operator.is_, map(getattr, owners, names, self._missing), attributes))
-                and not any(map(operator.contains, *self._absent))
-                and (not self._ordered or all(list(d) == keys for d, keys in self._ordered))
-            )
-        except (LookupError, ValueError):  # a key is gone, or a cell is empty
-            return False
+        return self._is_unchanged() and (
+            not self._orders or all(list(owner) == keys for owner, keys in self._orders)
+        )
 
     def holds_equal_values(self) -> bool:
         """Whether a trace since has changed nothing, or only written what was there."""
@@ -153,7 +139,3 @@ class Guard:
             ):
                 return False
         return True
-
-
-def _columns(rows: list[Any], count: int) -> list[Any]:
-    return list(zip(*rows, strict=True)) or [()] * count

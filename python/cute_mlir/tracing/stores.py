@@ -130,6 +130,7 @@ class Namespace(Store):
     def __init__(self, owner: type | dict[str, Any], name: str) -> None:
         self.mapping = vars(owner) if isinstance(owner, type) else owner
         self.keys: list[str] = []
+        self.is_searched = False  # for every name, of which `keys` has only those that it holds
         self.is_listed = False  # whether code that reflects may read all of it
         self.is_library = False  # a module that may load more of itself at any time
         super().__init__(owner, name)
