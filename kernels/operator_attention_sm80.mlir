@@ -48,8 +48,8 @@ cute.kernel @attention_kernel(%plan, %q, %k, %v, %o, %lse, %workspace) {
   %turn = cute.let(%plan[tiles] - 1 - %at[2])
   cute.grid_wait
   %index, %row_tile = cute.if %problem[packed] {
-    %found, %inner = cute.call @find_packed_tile(%problem[options][q_starts], %problem[queries], %turn,
-                                                 %tile[0], %problem[sharing])
+    %found, %inner = cute.call @find_packed_tile(%problem[options][q_starts], %problem[queries],
+                                                 %turn, %tile[0], %problem[sharing])
     cute.yield %found, %inner
   } else {
     cute.yield %turn / %plan[each], rem(%turn, %plan[each])
@@ -60,7 +60,8 @@ cute.kernel @attention_kernel(%plan, %q, %k, %v, %o, %lse, %workspace) {
   cute.if lt(%query, %sequence[queries]) {
     %first, %end = cute.call @visible_keys(%problem, %sequence, %query,
                                            (%row + %tile[0] - 1) / %problem[sharing] + 1 - %query)
-    %length = cute.let(ceil_div(ceil_div(max(0, %end - %first), %tile[1]), %plan[splits]) * %tile[1])
+    %steps = cute.ceil_div(max(0, %end - %first), %tile[1])
+    %length = cute.let(ceil_div(%steps, %plan[splits]) * %tile[1])
     %rows = cute.call @thread_rows(%row + thread_idx() / 32 * 16)
     %work = cute.make_struct(
         sequence = %sequence, key_head = %at[0], split = %at[1], first_query = %query,
@@ -121,17 +122,18 @@ cute.func private @attend(%plan, %work, %q, %k, %v) {
 cute.func private @fetch(%plan, %work, %k, %v, %sk, %sv, %step) {
   %atom = cute.make_copy_atom(cp_async_zfill, element_type(%k))
   %lanes = cute.where(eq(rem(%plan[width], 64), 0), 8, 4)
+  %vectors = cute.let(size<[1]>(%k) / 8)
   %band = cute.let(2 * %plan[tile][0] / %lanes)
   %first = cute.let(%work[first] + %step * %plan[tile][1])
-  cute.assert(eq(rem(%plan[tile][1], %band), 0), "the threads cannot share a tile of {}", %plan[tile])
+  cute.assert(eq(rem(%plan[tile][1], %band), 0), "threads cannot share a tile of {}", %plan[tile])
   cute.if lt(%first, %work[end]) {
     cute.static_for %top = 0 to %plan[tile][1] step %band {
       %row = cute.let(%top + thread_idx() / %lanes)
       %at = cute.call @locate_key(%plan, %work, %k, min(%first + %row, %work[end] - 1))
       cute.static_for %left = 0 to %plan[width] / 8 step %lanes {
         %vector = cute.let(%left + rem(thread_idx(), %lanes))
-        %is_inside = cute.and(lt(%first + %row, %work[end]),
-                              or(le(%left + %lanes, size<[1]>(%k) / 8), lt(%vector, size<[1]>(%k) / 8)))
+        %is_padding = cute.and(gt(%left + %lanes, %vectors), ge(%vector, %vectors))
+        %is_inside = cute.and(lt(%first + %row, %work[end]), not(%is_padding))
         cute.static_for %i = 0 to 2 {
           %from = cute.let(where(eq(%i, 0), %k, %v)[%at[0], _, %work[key_head], %at[1]])
           cute.copy(%atom, make_tensor(get_iterator(%from) + 8 * %vector, 8),
@@ -178,8 +180,8 @@ cute.func private @load_queries(%plan, %work, %mma, %q) {
     cute.yield %fragment
   } else {
     %threads = cute.let(2 * %plan[tile][0])
-    %all = cute.alloc_smem_tensor(
-        element_type(%q), (((2, 2, 2), 1, %plan[width] / 16, %threads):((1, 2, 4), 0, 8 * %threads, 8)))
+    %layout = cute.let(((2, 2, 2), 1, %plan[width] / 16, %threads):((1, 2, 4), 0, 8 * %threads, 8))
+    %all = cute.alloc_smem_tensor(element_type(%q), %layout)
     cute.copy(%fragment, %all[_, _, _, thread_idx()])
     cute.yield %all[_, _, _, thread_idx()]
   }
@@ -211,10 +213,11 @@ cute.func private @store_results(%plan, %work, %output, %tops, %sums, %o, %lse, 
       cute.call @store_row(%o[%query, _, %head, %sequence[batch]], %values, %i, %is_inside)
       cute.call @store_lse(%lse, (%sequence[batch], %head, %query), %logs, %i, %is_inside)
     } else if %is_inside {
-      %row = cute.let((%sequence[batch] * %plan[problem][heads] + %head) * %sequence[queries] + %query)
+      %heads_before = cute.let(%sequence[batch] * %plan[problem][heads] + %head)
+      %row = cute.let(%heads_before * %sequence[queries] + %query)
+      %partial = cute.let(%workspace[partials][%work[split], %row, _])
       cute.static_for %j = 0 to size<[1]>(%o) / 8 {
-        cute.copy(%values[(_, %i, %j), 0, 0],
-                  local_tile(%workspace[partials][%work[split], %row, _], 2, 4 * %j + rem(lane_idx(), 4)))
+        cute.copy(%values[(_, %i, %j), 0, 0], local_tile(%partial, 2, 4 * %j + rem(lane_idx(), 4)))
       }
       cute.if eq(rem(lane_idx(), 4), 0) {
         cute.store(%workspace[logs], (%work[split], %row), %logs[%i])

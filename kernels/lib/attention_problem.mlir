@@ -49,8 +49,10 @@ cute.func @attention_problem(%q, %k, %options, %score = none) {
   cute.return make_struct(
       options = %options, score = %score, packed = %packed, paged = %paged,
       sequences = @narrow(%sequences), queries = @narrow(size<[0]>(%q)), keys = @narrow(%keys),
-      heads = @narrow(size<[2]>(%q)), sharing = @narrow(max(1, size<[2]>(%q) / max(1, size<[2]>(%k)))),
-      left = @window_side(%options[left], %longest), right = @window_side(%options[right], %longest))
+      heads = @narrow(size<[2]>(%q)),
+      sharing = @narrow(max(1, size<[2]>(%q) / max(1, size<[2]>(%k)))),
+      left = @window_side(%options[left], %longest),
+      right = @window_side(%options[right], %longest))
 }
 
 // It has 32 bits, and so has its sum with any position.
@@ -133,8 +135,9 @@ cute.func private @first_tile(%starts, %total, %index, %rows, %repeat) {
 // The first key that any of `count` queries from `query` on sees, and the end of those keys. If
 // they see none, the end is not past the first.
 cute.func @visible_keys(%problem, %sequence, %query, %count) {
-  %first, %end = cute.call @reach(%query + %sequence[shift], min(%count, %sequence[queries] - %query),
-                                  %problem[left], %problem[right], %sequence[keys])
+  %inside = cute.min(%count, %sequence[queries] - %query)
+  %first, %end = cute.call @reach(%query + %sequence[shift], %inside, %problem[left],
+                                  %problem[right], %sequence[keys])
   cute.return %first, %end
 }
 
@@ -169,17 +172,19 @@ cute.func @is_cut(%problem, %sequence, %query, %key, %tile) {
   cute.return or(where(is_none(%problem[left]), false, lt(%key, %first)), gt(%key + %tile[1], %end))
 }
 
-// In host code: a view of (S,D,H,B) for TMA. For packed sequences, a box of up to `rows` rows at
-// @sequence_origin ends with its sequence: the rest reads as zeros, and is not written.
+// In host code: a view of (S,D,H,B) for TMA. For packed sequences, a box at @sequence_origin ends
+// with its sequence: the rest reads as zeros, and is not written.
 //
-// The view's first mode has just `rows` rows, so a box that starts late in it is cut short. Its last
-// mode has the same stride, and moves the box to its place.
-cute.func @sequence_view(%problem, %t, %rows) {
+// The view has 2^30 rows, and a sequence is the last of them. A fourth mode moves them to where it
+// ends, and a fifth takes the 2^30 rows back, since addresses wrap at 2^64. The view cannot simply
+// start earlier: a GPU faults if a tensor map's address is not mapped.
+cute.func @sequence_view(%problem, %t, %rows = none) {
   %view = cute.if %problem[packed] {
     %stride = cute.get_stride(%t)
-    cute.yield make_tensor(get_iterator(%t) + -%rows * %stride[0],
-                           ((%rows, size<[1]>(%t), size<[2]>(%t), size<[0]>(%t) + 1):
-                            (%stride[0], %stride[1], %stride[2], %stride[0])))
+    cute.yield make_tensor(
+        get_iterator(%t),
+        ((1073741824, size<[1]>(%t), size<[2]>(%t), size<[0]>(%t) + 1, 1073741825):
+         (%stride[0], %stride[1], %stride[2], %stride[0], shl(1, 37) / bit_width(%t) - %stride[0])))
   } else {
     cute.yield %t
   }
@@ -189,8 +194,7 @@ cute.func @sequence_view(%problem, %t, %rows) {
 // In that view, the origin of position `row` of a sequence that has `length` from `start` on.
 cute.func @sequence_origin(%problem, %rows, %start, %length, %row, %head, %batch) {
   %origin = cute.if %problem[packed] {
-    %end = cute.min(%length, %row + %rows)
-    cute.yield (%rows - max(0, %end - %row), 0, %head, %start + %end)
+    cute.yield (1073741824 - %length + %row, 0, %head, %start + %length, 1073741824)
   } else {
     cute.yield (%row, 0, %head, %batch)
   }

@@ -5,9 +5,9 @@
 // end, the sequence's counts of `queries` and `keys`, and the kernel's `options`.
 cute.import "attention_problem.mlir"
 
-// Where a thread's scores lie, in the accumulators of 16 rows of a warp. It has parts of two `rows`,
-// a pair of queries of the pair of `heads`, and the warp's keys start at `column`. If `transposed`,
-// rows are keys and columns are queries.
+// Where a thread's scores lie, in the accumulators of 16 rows of a warp. It has parts of two
+// `rows`, a pair of queries of the pair of `heads`, and the warp's keys start at `column`. If
+// `transposed`, rows are keys and columns are queries.
 cute.func @score_places(%sequence, %heads, %rows, %column, %transposed = false) {
   cute.return make_struct(sequence = %sequence, heads = %heads, rows = %rows,
                           column = %column + rem(lane_idx(), 4) * 2, transposed = %transposed)
@@ -66,7 +66,7 @@ cute.func @adjust_scores(%problem, %scores, %places) {
   }
 }
 
-// In host code: the positive f32 that is left to multiply scores by. The softmax does that for free.
+// In host code: the positive f32 that is left to multiply scores by, as the softmax does for free.
 cute.func @score_unit(%problem) {
   %unit = cute.where(@is_adjusted(%problem), 1.0, @capped_unit(%problem))
   cute.assert(gt(%unit, 0), "a scale or cap of {} needs a hook, such as @plain_hook", %unit)

@@ -1,7 +1,7 @@
 // Joins the results of attention over parts of the keys.
 //
-// `partials` is f32 (splits, rows, D), normalized within each part, and `logs` is f32 (splits, rows),
-// their log-sum-exp in base 2. Rows count through the S, H and B of the output, S fastest.
+// `partials` is f32 (splits, rows, D), normalized within each part, and `logs` is their
+// log-sum-exp in base 2, f32 (splits, rows). Rows count through S, H and B, S fastest.
 cute.import "integers.mlir"
 cute.import "online_softmax.mlir"
 

@@ -15,7 +15,8 @@ cute.func @plan_tiles(%problem, %tile, %cluster) {
               "a cluster of {} cannot share these keys", %cluster)
   %each = cute.ceil_div(%problem[queries], %tile[0])
   %count = cute.if %problem[packed] {
-    cute.yield convert(@most_packed_tiles(%problem, %problem[queries], %tile[0]), i64) * %problem[heads]
+    %most = cute.call @most_packed_tiles(%problem, %problem[queries], %tile[0])
+    cute.yield convert(%most, i64) * %problem[heads]
   } else {
     cute.yield %each * %problem[heads] * %problem[sequences]
   }
@@ -48,8 +49,8 @@ cute.func @queue_tiles(%queue, %walk) {
 
 // Which of all tiles this block takes in a round.
 cute.func private @tile_index(%walk, %round) {
-  %run = cute.let(%round / %walk[run] * @narrow(grid_dim()) + @narrow(block_idx()))
-  cute.return %run * %walk[run] + rem(%round, %walk[run])
+  %inner = cute.where(eq(%walk[run], 2), rem(%round, 2), 0)
+  cute.return (%round - %inner) * @narrow(grid_dim()) + @narrow(block_idx()) * %walk[run] + %inner
 }
 
 // The sequence of a round's tile, and the index of that sequence's first tile. Packed sequences are
@@ -67,7 +68,8 @@ cute.func private @find_tile(%problem, %walk, %round, %from) {
     cute.yield (where(lt(%index, %walk[count]), %sequence, %problem[sequences]), %first)
   } else {
     %count = cute.let(%walk[each] * %problem[heads])
-    %sequence = cute.let((%index - where(eq(%index, %walk[count]), rem(%index, %walk[cluster]), 0)) / %count)
+    %spare = cute.where(eq(%index, %walk[count]), rem(%index, %walk[cluster]), 0)
+    %sequence = cute.let((%index - %spare) / %count)
     cute.yield (%sequence, %sequence * %count)
   }
   cute.return %place
@@ -93,7 +95,7 @@ cute.func private @queue_tile(%queue, %walk, %round, %place) {
   %first, %end = cute.call @visible_keys(%problem, %sequence, %query, %tile[0])
   %key = cute.let(%first / 8 * 8)
   %sharers = cute.let(%each * %problem[sharing])
-  %is_shared = cute.where(eq(%walk[cluster], 1), false, eq(%index / %sharers, xor(%index, 1) / %sharers))
+  %is_shared = cute.and(gt(%walk[cluster], 1), eq(%index / %sharers, xor(%index, 1) / %sharers))
   // A tile that sees no key takes one block, in which all are hidden.
   %fields = cute.let((max(1, ceil_div(max(0, %end - %key), %tile[1])), %query, %key, %head,
                       %head / %problem[sharing], %sequence[index], where(%is_shared, 1, 0), 0,

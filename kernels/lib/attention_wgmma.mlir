@@ -3,18 +3,18 @@
 // The grid is persistent: each block walks over tiles of queries, and for each over blocks of keys.
 // One thread finds the tiles, and three feed q, k and v by TMA, through a ring of stages each. Each
 // further warpgroup has 64 queries. In one step it starts the scores q k^T of a block and the
-// product p v of the block before, which may belong to the tile before, and computes the softmax
-// while the tensor cores work. The warpgroups take turns to start, so that those never rest.
+// product p v of the block before, which may belong to the tile before, and then computes the
+// softmax. The warpgroups take turns to start, so that the tensor cores never rest.
 cute.import "attention_output.mlir"
 cute.import "attention_scores.mlir"
 cute.import "attention_tiles.mlir"
 cute.import "epilogue.mlir"
 cute.import "tma_ring.mlir"
 
-// In host code, for operands of (S,D,H,B), none of them empty, and an `lse` of (B,H,S) or `none`.
+// In host code, for operands of (S,D,H,B) with some queries, and an `lse` of (B,H,S) or `none`.
 // `width` is D, rounded up to a static multiple of 32. `design` has the `tile` of (queries, keys),
-// the `stages` of k and of v, the blocks of a `cluster`, which share their loads if their tiles have
-// the same keys, and the `slack` of @weigh_scores.
+// the `stages` of k and of v, the blocks of a `cluster`, which share their loads if their tiles
+// have the same keys, and the `slack` of @weigh_scores.
 cute.func @launch_wgmma_attention(%problem, %q, %k, %v, %o, %lse, %width, %design) {
   %tile = cute.let(%design[tile])
   %groups = cute.let(%tile[0] / 64)
@@ -36,13 +36,17 @@ cute.func @launch_wgmma_attention(%problem, %q, %k, %v, %o, %lse, %width, %desig
   } else {
     cute.yield none
   }
-  cute.launch @attention_kernel(
-      %plan, @make_ring_load(@sequence_view(%problem, %q, 64), 64, %width, %groups),
-      @make_ring_load(@sequence_view(%problem, %k, %tile[1]), %tile[1], %width, %design[stages], %cluster),
-      @make_ring_load(@sequence_view(%problem, %v, %tile[1]), %tile[1], %width, %design[stages], %cluster),
-      %store, %o, %lse)
+  cute.launch @attention_kernel(%plan, @make_load(%plan, %q, 64, %groups, 1),
+                                @make_load(%plan, %k, %tile[1], %design[stages], %cluster),
+                                @make_load(%plan, %v, %tile[1], %design[stages], %cluster),
+                                %store, %o, %lse)
       grid(%plan[walk][blocks]) block(128 + 128 * %groups)
       cluster(where(gt(%cluster, 1), %cluster, none)) min_blocks(1)
+}
+
+cute.func private @make_load(%plan, %t, %rows, %stages, %cluster) {
+  cute.return @make_ring_load(@sequence_view(%plan[problem], %t, %rows), %rows, %plan[width],
+                              %stages, %cluster)
 }
 
 cute.kernel @attention_kernel(%plan, %q_load, %k_load, %v_load, %o_store, %o, %lse) {
@@ -66,8 +70,8 @@ cute.kernel @attention_kernel(%plan, %q_load, %k_load, %v_load, %o_store, %o, %l
 
   %shared = cute.make_struct(plan = %plan, q = %q, k = %k, v = %v, tiles = %tiles, store = %store,
                              o = %o, lse = %lse)
-  cute.call @run_roles(@produce, @consume, %shared, %warp, %plan[groups],
-                       producer_registers = where(eq(%plan[groups], 2), 24, 32))
+  %registers = cute.where(eq(%plan[groups], 2), where(%plan[holds_queries], 24, 40), 32)
+  cute.call @run_roles(@produce, @consume, %shared, %warp, %plan[groups], %registers)
 }
 
 cute.func private @produce(%shared, %warp) {
@@ -111,11 +115,12 @@ cute.func private @query_origin(%plan, %tile, %rows, %offset) {
 cute.func private @load_blocks(%plan, %ring, %start, %tile) {
   %sequence = cute.let(%tile[sequence])
   %keys = cute.let(%plan[tile][1])
+  %is_shared = cute.where(gt(%plan[cluster], 1), %tile[is_shared], false)
   %end = cute.for %block = 0 to %tile[blocks] carry(%at = %start) {
     %origin = cute.call @sequence_origin(%plan[problem], %keys, %sequence[k_start], %sequence[keys],
                                          %tile[key] + %block * %keys, %tile[key_head],
                                          %sequence[batch])
-    cute.yield @load_stage(%ring, %at, %origin, where(gt(%plan[cluster], 1), %tile[is_shared], false))
+    cute.yield @load_stage(%ring, %at, %origin, %is_shared)
   } {no_unroll}
   cute.return %end
 }
@@ -150,11 +155,10 @@ cute.func private @consume(%shared, %warp) {
     cute.call @pass_turn(%group, %plan[groups])
     cute.wgmma_wait(0, %my[scores])
     cute.call @release_operands(%my, %shared, @first_stage(), eq(%first[blocks], 1))
-    %unused, %first_sums = cute.call @softmax(%my, %first, 0)
-    cute.copy(%first_sums, %my[sums])
+    cute.copy(@exponentiate(%my[scores], %plan[scale], @find_rise(%my, %first, 0)), %my[sums])
     cute.call @keep_weights(%my[scores], %my[weights])
 
-    %rounds, %last, %no_tile = cute.while carry(%round = 0, %start = @first_stage(), %tile = %first) {
+    %rounds, %last, %none = cute.while carry(%round = 0, %start = @first_stage(), %tile = %first) {
       cute.yield gt(%tile[blocks], 0)
     } do {
       %end = cute.for %block = where(eq(%round, 0), 1, 0) to %tile[blocks] carry(%before = %start) {
@@ -187,23 +191,23 @@ cute.func private @step(%my, %shared, %round, %tile, %block, %before) {
   cute.call @pass_turn(%my[group], %my[plan][groups])
   cute.wgmma_wait(1, %my[scores])
   cute.call @release_operands(%my, %shared, %at, eq(%block + 1, %tile[blocks]))
-  %factors, %sums = cute.call @softmax(%my, %tile, %block)
-  // ptxas would wait for the product first, and lose the overlap. It cannot move the wait above
-  // a branch on the softmax's result. No sum is negative, and that barrier is open anyway.
-  cute.if lt(%sums[0] + %sums[1], 0) {
-    cute.call @wait(%v[pipe], %before)
-  }
+  %rise = cute.call @find_rise(%my, %tile, %block)
+  // The product is nearly done by now, and the rest of the step is then one stretch of arithmetic.
   cute.wgmma_wait(0, %my[output], %my[weights])
   cute.call @release(%v[pipe], %before)
-  cute.call @keep_weights(%my[scores], %my[weights])
-  cute.if eq(%block, 0) {
-    cute.call @store_output(%my, %shared, %round - 1, %my[last_tops])
-    cute.fill(%my[output], 0)
-    cute.copy(%sums, %my[sums])
-  } else {
-    cute.call @rescale_rows(%my[output], %factors)
-    cute.copy(fma(%my[sums], %factors, %sums), %my[sums])
+  // A tile's first block always counts as a rise.
+  cute.if %rise[any] {
+    cute.if eq(%block, 0) {
+      cute.call @store_output(%my, %shared, %round - 1, %my[last_tops])
+      cute.fill(%my[output], 0)
+      cute.fill(%my[sums], 0)
+    } else {
+      cute.copy(%my[output] * @along_rows(%rise[factors], %my[output]), %my[output])
+      cute.copy(%my[sums] * %rise[factors], %my[sums])
+    }
   }
+  cute.copy(%my[sums] + @exponentiate(%my[scores], %my[plan][scale], %rise), %my[sums])
+  cute.call @keep_weights(%my[scores], %my[weights])
   cute.return %at
 }
 
@@ -256,7 +260,7 @@ cute.func private @start_product(%my, %v, %at) {
   cute.wgmma_commit
 }
 
-cute.func private @softmax(%my, %tile, %block) {
+cute.func private @find_rise(%my, %tile, %block) {
   %plan = cute.let(%my[plan])
   %query = cute.let(%tile[query] + %my[warp] * 16)
   %key = cute.let(%tile[key] + %block * %plan[tile][1])
@@ -264,8 +268,7 @@ cute.func private @softmax(%my, %tile, %block) {
       %plan[problem], %my[scores],
       @score_places(%tile[sequence], (%tile[head], %tile[head]), @thread_rows(%query), %key),
       @is_cut(%plan[problem], %tile[sequence], %query, %key, (16, %plan[tile][1])))
-  %factors, %sums = cute.call @weigh_scores(%my[scores], %my[tops], %plan[scale], %plan[slack])
-  cute.return %factors, %sums
+  cute.return @raise_tops(%my[scores], %my[tops], %plan[scale], %plan[slack])
 }
 
 cute.func private @store_output(%my, %shared, %round, %tops) {
@@ -283,7 +286,8 @@ cute.func private @store_output(%my, %shared, %round, %tops) {
     %row = cute.let(%sequence[q_start] + where(%is_inside, %query, 0))
     cute.call @store_lse(%shared[lse], (%sequence[batch], %tile[head], %row), %logs, %i, %is_inside)
     cute.if is_none(%shared[store]) {
-      cute.call @store_row(%shared[o][%row, _, %tile[head], %sequence[batch]], %values, %i, %is_inside)
+      %vector = cute.let(%shared[o][%row, _, %tile[head], %sequence[batch]])
+      cute.call @store_row(%vector, %values, %i, %is_inside)
     }
   }
   cute.sync_warp

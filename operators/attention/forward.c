@@ -36,13 +36,13 @@ static double multiply_seconds(const AttentionDesign *d, const AttentionProblem 
 enum { HOOKED_KEYS = 64 };
 
 static const AttentionDesign wgmma_designs[] = {
-    {8, 64, {192, 112}, 4, 1, 4.25, NULL},    {8, 64, {192, 96}, 4, 1, 4.1, NULL},
-    {8, 64, {128, 128}, 4, 1, 3.5, NULL},     {8, 64, {128, 64}, 4, 1, 3.0, NULL},
-    {72, 96, {192, 96}, 3, 1, 4.8, NULL},     {72, 96, {128, 128}, 3, 1, 4.4, NULL},
-    {104, 128, {128, 128}, 2, 2, 5.35, NULL}, {104, 128, {128, 128}, 2, 1, 5.3, NULL},
-    {72, 128, {128, 64}, 4, 1, 4.0, NULL},    {136, 192, {128, 96}, 2, 1, 5.8, NULL},
-    {136, 192, {128, 64}, 3, 1, 5.2, NULL},   {200, 256, {128, 80}, 2, 2, 6.5, NULL},
-    {200, 256, {128, 80}, 2, 1, 6.2, NULL},   {200, 256, {128, 64}, 2, 1, 6.0, NULL},
+    {8, 64, {192, 128}, 4, 1, 4.6, NULL},    {8, 64, {128, 128}, 4, 1, 3.75, NULL},
+    {8, 64, {128, 64}, 4, 1, 3.0, NULL},     {72, 96, {192, 96}, 3, 1, 5.2, NULL},
+    {72, 96, {128, 128}, 3, 1, 4.8, NULL},   {104, 128, {128, 128}, 2, 2, 5.6, NULL},
+    {104, 128, {128, 128}, 2, 1, 5.5, NULL}, {72, 128, {128, 64}, 4, 1, 4.0, NULL},
+    {136, 192, {128, 96}, 2, 1, 5.8, NULL},  {136, 192, {128, 64}, 3, 1, 5.2, NULL},
+    {200, 256, {128, 80}, 2, 2, 6.35, NULL}, {200, 256, {128, 80}, 2, 1, 6.3, NULL},
+    {200, 256, {128, 64}, 2, 1, 6.05, NULL},
 };
 
 static bool wgmma_serves(const AttentionDesign *d, const AttentionProblem *p,
@@ -59,10 +59,10 @@ static double wgmma_seconds(const AttentionDesign *d, const AttentionProblem *p)
   double rounds = ceil(tiles / cute_operators_machine(p->device).sms);
   // Hooks that load need registers, which only short blocks leave.
   bool spills = (p->source || p->operands[SLOT_BIAS].rank) && d->tile[1] > HOOKED_KEYS;
-  // The other block of a cluster shares its keys only within a head.
-  double alone = d->cluster > 1 && p->queries < 8 * (int64_t)d->tile[0] ? 1.1 : 1;
+  // Blocks that do not divide a tile meet the edge of a window more often.
+  double edges = has_window(p) && d->tile[1] % 32 ? 1.1 : 1;
   return 3e-6 + rounds * (mean_blocks(p, d->tile[0], d->tile[1]) + 0.7) * multiply_seconds(d, p) *
-                    alone * (spills ? 2 : 1);
+                    edges * (spills ? 2 : 1);
 }
 
 const AttentionKernel cute_forward_wgmma = {
@@ -100,12 +100,23 @@ static double count_places(const AttentionDesign *d, const AttentionProblem *p) 
          fmin(floor((double)BYTES_IN_FLIGHT / (double)bytes), MOST_THREADS / (2.0 * d->tile[0]));
 }
 
+// The time in steps. A last round with few blocks cannot keep memory busy, and a join takes a step.
+static double split_cost(double rounds, double steps, int64_t splits) {
+  double whole = floor(rounds * (double)splits), rest = rounds * (double)splits - whole;
+  return (whole + (rest > 0 ? fmax(rest, 0.7) : 0)) * (steps / (double)splits + 1) + (splits > 1);
+}
+
 static int64_t count_splits(const AttentionDesign *d, const AttentionProblem *p) {
-  enum { FEWEST_STEPS = 4 };
-  double blocks = (double)count_blocks(d, p);
-  if (p->is_packed || !blocks)
+  enum { FEWEST_STEPS = 2, TRIES = 8 };
+  double rounds = (double)count_blocks(d, p) / count_places(d, p), steps = count_steps(d, p);
+  if (p->is_packed || rounds == 0)
     return 1;
-  return (int64_t)fmax(1, fmin(count_places(d, p) / blocks, count_steps(d, p) / FEWEST_STEPS));
+  int64_t first = (int64_t)fmax(1, fmin(1 / rounds, steps / FEWEST_STEPS)), best = first;
+  for (int64_t splits = first + 1; splits < first + TRIES; splits++)
+    if (steps >= (double)(FEWEST_STEPS * splits) &&
+        split_cost(rounds, steps, splits) < split_cost(rounds, steps, best))
+      best = splits;
+  return best;
 }
 
 static double mma_sync_seconds(const AttentionDesign *d, const AttentionProblem *p) {

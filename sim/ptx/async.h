@@ -94,8 +94,6 @@ typedef struct Piece {
 
 // Reads operand `index`, [map, {coordinates}], into the transfer, and sets its size and type.
 void cute_box_read(Thread *thread, int index, bool is_store, Transfer *transfer);
-// A byte of the tensor that the map was made for.
-char *cute_box_tensor(const PlacedBox *box);
 Piece cute_box_piece(const PlacedBox *box, HostByte shared, uint32_t index);
 
 #endif

@@ -65,7 +65,7 @@ static void check_pieces(const Transfer *transfer, const Actor *reader, const Ac
   for (uint32_t i = 0; i < transfer->bytes / PIECE_BYTES; i++) {
     Piece piece = piece_of(transfer, i);
     if (piece.inside && transfer->box)
-      cute_bounds_check_box(transfer->thread, cute_box_tensor(transfer->box), piece.other,
+      cute_bounds_check_box(transfer->thread, transfer->box->map.address, piece.other,
                             piece.inside);
     if (piece.inside)
       cute_check_async(reader, is_load ? piece.other : piece.shared, piece.inside, ACCESS_LOAD);
@@ -133,7 +133,7 @@ static void run_store(Thread *thread, const PtxInstruction *instruction) {
   AsyncState *state = cute_thread_async(thread);
   Transfer *transfer = cute_transfer_create(thread);
   read_operands(thread, 1, transfer);
-  cute_place_will_write(thread, transfer->box ? (HostByte){cute_box_tensor(transfer->box), NULL}
+  cute_place_will_write(thread, transfer->box ? (HostByte){transfer->box->map.address, NULL}
                                               : transfer->other);
   transfer->group = state->bulk_groups;
   transfer->ordinal = ++state->bulks_issued;

@@ -158,20 +158,6 @@ void cute_box_read(Thread *thread, int index, bool is_store, Transfer *transfer)
   transfer->type = &cute_ptx_types[map->type];
 }
 
-// A ragged map has two modes of one stride. It starts before its tensor, and ends with it.
-char *cute_box_tensor(const PlacedBox *box) {
-  const TensorMap *map = &box->map;
-  bool is_ragged = false;
-  uint64_t last = 0;
-  for (int mode = 0; mode < map->rank; mode++) {
-    last += (map->extents[mode] - 1) * map->strides[mode];
-    for (int other = 0; other < mode; other++)
-      is_ragged |= map->extents[mode] > 1 && map->extents[other] > 1 && map->strides[mode] &&
-                   map->strides[mode] == map->strides[other];
-  }
-  return (char *)((uintptr_t)map->address + (is_ragged ? last : 0));
-}
-
 // A box lies densely in shared memory, dimension 0 first, and is then swizzled by address.
 Piece cute_box_piece(const PlacedBox *box, HostByte shared, uint32_t index) {
   const TensorMap *map = &box->map;
