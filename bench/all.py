@@ -98,6 +98,7 @@ def benchmarks(prefix: Path) -> dict[str, Callable[[], None]]:
         "gemm": gemm,
         "operators": partial(run_script, "operators.py", "--all-types"),
         "gemm_types": partial(run_script, "gemm_types.py"),
+        "grouped_gemm": partial(run_script, "grouped_gemm.py"),
         "attention": partial(run_script, "attention.py"),
         "traced_speed": partial(run_script, "traced_speed.py"),
         "traced_host": partial(run_script, "traced_host.py"),

@@ -31,6 +31,7 @@ static bool read_first(ArgumentReader r, CuteGemm *gemm, void **workspace, size_
 
 static bool read_later(ArgumentReader r, CuteGemm *gemm) {
   gemm->tf32 = cute_take_truth(&r, "tf32");
+  gemm->ends = cute_take_tensor(&r, "ends", false);
   return cute_reader_finish(&r);
 }
 

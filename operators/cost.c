@@ -165,9 +165,23 @@ static Side make_side(const VariantEntry *entry, const Problem *p, const Form *f
   side.tiles = ceil(needed / side.cluster) * side.cluster;
   side.zero_rows = (end - side.extent) * (side.tiles - needed + 1) / side.tiles;
   int line = ROW_BYTES * 8 / forms[role].dtype.bits;
-  if (cute_entry_input_form(entry, role, forms[role]).major != cute_role_k_mode(role))
+  if (cute_entry_input_form(entry, role, forms[role], p->grouping).major != cute_role_k_mode(role))
     side.short_lines = (double)line / power_in(v->tile[axis] / v->cluster[!axis], line) - 1;
   return side;
+}
+
+// The host does not know the groups. It takes them as about equal, and as ending anywhere in a
+// tile.
+static void divide_among_groups(Model *x, GroupKind grouping) {
+  if (grouping == GROUPS_OF_K) {
+    x->k /= x->batch;
+    x->steps = x->k / x->entry->variant.tile[2] + 1;
+    return;
+  }
+  x->batch = fmax(1, fmin(x->batch, x->m.extent));
+  x->m.extent /= x->batch;
+  x->m.tiles = fmax(x->m.cluster, x->m.extent / x->m.tile + x->m.cluster / 2);
+  x->m.zero_rows = 0;
 }
 
 // This follows the choices of operator_sm90.mlir and lib/fused_store.mlir.
@@ -186,8 +200,12 @@ static Model make_model(const VariantEntry *entry, const Problem *p, const Form 
              .k = (double)p->k,
              .batch = (double)p->batch,
              .steps = fmax(1, ceil((double)p->k / v->tile[2])),
-             .input_bytes = forms[A].dtype.bits / 8.0,
+             .input_bytes = entry->needs_groups && entry->inputs == INPUTS_16_BITS
+                                ? 2
+                                : forms[A].dtype.bits / 8.0,
              .output_bytes = forms[D].dtype.bits / 8.0};
+  if (p->grouping)
+    divide_among_groups(&x, p->grouping);
   if (x.m.cluster * x.n.cluster > 2)
     x.machine.sms = fmax(1, floor(machine.sms * 10 / 11));
   double factor =
@@ -228,8 +246,11 @@ double cute_cost_seconds(const VariantEntry *entry, const Problem *problem, cons
   if (strcmp(v->tile_scheduler, "atomic") == 0)
     time += HELPER_LAUNCH;
   for (Role role = A; role <= B; role++) {
-    Form read = cute_entry_input_form(entry, role, forms[role]);
-    double elements = x.batch * x.k * (double)(role == A ? problem->m : problem->n);
+    Form read = cute_entry_input_form(entry, role, forms[role], problem->grouping);
+    double elements = x.batch * x.k *
+                      (role == A && problem->grouping == GROUPS_OF_ROWS
+                           ? x.m.extent
+                           : (double)(role == A ? problem->m : problem->n));
     if (memcmp(&read, &forms[role], sizeof read) != 0)
       time += HELPER_LAUNCH + PACKED_BYTE * elements * read.dtype.bits / 8;
   }

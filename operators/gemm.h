@@ -18,16 +18,19 @@ const Job *cute_gemm_plan(GemmRun *run, const CuteOperator *op, const CuteGemm *
 // The code for the problem's epilogue.
 CuteFunction *cute_gemm_build(const Job *job, bool simulated);
 
-// Of each role, and then of each room. Zeroed for one that is absent.
+// The tensors of a run: one for each role, then one for each room, and last the groups' ends.
+enum { ENDS = ROLES + ROOMS, GEMM_TENSORS };
+
+// Zeroed for a tensor that is absent.
 Form cute_run_form(const GemmRun *run, int index);
 
 // The arguments of a kernel file's `gemm` that are known only at run time. It points into itself.
 typedef struct GemmArguments {
-  CuteArgument items[D + 3], epilogue[ROLES - C + 2], workspace[ROOMS];
+  CuteArgument items[D + 4], epilogue[ROLES - C + 2], workspace[ROOMS];
   int count;
 } GemmArguments;
 
-// `tensors` holds an argument, or none, for each role and then for each room.
+// `tensors` holds an argument, or none, for each of a run's.
 void cute_arguments_arrange(GemmArguments *arguments, const CuteOperator *op,
                             const Problem *problem, const CuteArgument *tensors);
 

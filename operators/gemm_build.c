@@ -65,6 +65,9 @@ void cute_arguments_arrange(GemmArguments *arguments, const CuteOperator *op,
   for (Room room = 0; room < ROOMS; room++)
     arguments->workspace[room] = cute_argument_named(room_names[room], tensors[ROLES + room]);
   add_struct(arguments, "workspace", arguments->workspace, ROOMS);
+  if (problem->grouping)
+    arguments->items[arguments->count++] = cute_argument_named(
+        problem->grouping == GROUPS_OF_K ? "k_ends" : "row_ends", tensors[ENDS]);
 }
 
 static const char *list_constants(Arena *arena, const CuteOperator *op, const Problem *problem) {
@@ -82,14 +85,16 @@ static const char *list_constants(Arena *arena, const CuteOperator *op, const Pr
 Form cute_run_form(const GemmRun *run, int index) {
   if (index <= D)
     return run->job.op->forms[index];
+  if (index == ENDS)
+    return (Form){.dtype = run->problem.ends.dtype};
   return index < ROLES ? cute_problem_form(&run->problem, index)
                        : run->job.op->rooms[index - ROLES];
 }
 
 static bool gather(Ingredients *ingredients, const void *data) {
   const GemmRun *run = data;
-  CuteArgument tensors[ROLES + ROOMS] = {0};
-  for (int i = 0; i < ROLES + ROOMS; i++) {
+  CuteArgument tensors[GEMM_TENSORS] = {0};
+  for (int i = 0; i < GEMM_TENSORS; i++) {
     Form form = cute_run_form(run, i);
     if (form.dtype.bits &&
         !cute_ingredients_tensor(ingredients, cute_form_fake_tensor(form), &tensors[i]))

@@ -14,8 +14,7 @@ typedef struct GemmFacts {
   Form forms[ROLES];
   int32_t off_line[B + 1];
   DLDataType accumulator;
-  uint16_t fast_accumulation;
-  uint8_t tf32, is_fused;
+  uint8_t grouping, fast_accumulation, tf32, is_fused;
 } GemmFacts;
 
 typedef struct GemmRequest {
@@ -39,6 +38,7 @@ static Request *make_request(GemmRequest *r, const CuteCatalogue *catalogue, con
                          .accumulator = p->accumulator,
                          .fast_accumulation = p->fast_accumulation,
                          .tf32 = p->tf32,
+                         .grouping = (uint8_t)p->grouping,
                          .is_fused = cute_problem_is_fused(p)};
   for (Role role = A; role < ROLES; role++)
     r->facts.forms[role] = cute_problem_form(p, role);
@@ -68,7 +68,8 @@ static bool set_up(CuteOperator *op, const Request *request) {
 
 static bool repeats(const CuteOperator *op, const Request *request) {
   const GemmRequest *r = gemm_of(request);
-  return cute_dtype_equal(op->metadata.accumulator,
+  return op->grouping == r->problem.grouping &&
+         cute_dtype_equal(op->metadata.accumulator,
                           cute_entry_accumulator(op->entry, &r->problem)) &&
          memcmp(op->forms, r->facts.forms, sizeof op->forms) == 0;
 }
@@ -82,6 +83,9 @@ static const char *describe(Arena *arena, const Request *request, int age) {
       arena, "%" PRId64 "x%" PRId64 "x%" PRId64 "x%" PRId64 " in %s%s%s%s", f->m, f->n, f->k,
       f->batch, cute_dtype_name(f->accumulator), f->fast_accumulation ? " fast" : "",
       f->tf32 ? " tf32" : "", f->is_fused ? " fused" : "");
+  if (f->grouping)
+    text = cute_arena_format(arena, "%s, groups of %s", text,
+                             f->grouping == GROUPS_OF_K ? "K" : "rows");
   for (Role role = A; role < ROLES; role++) {
     Form form = f->forms[role];
     if (form.dtype.bits)

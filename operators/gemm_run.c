@@ -22,7 +22,7 @@ static void choose_rooms(CuteOperator *op, DLDataType accumulator) {
   if (!op->entry->abilities.takes_workspace)
     return;
   for (Role role = A; role <= B; role++) {
-    Form wanted = cute_entry_input_form(op->entry, role, op->forms[role]);
+    Form wanted = cute_entry_input_form(op->entry, role, op->forms[role], op->grouping);
     if (memcmp(&wanted, &op->forms[role], sizeof wanted) != 0)
       op->rooms[PACKED_A + role] = wanted;
   }
@@ -40,14 +40,15 @@ static void choose_rooms(CuteOperator *op, DLDataType accumulator) {
 // Such as "gemm_sm90_128x256x64_2x1_static.f16k_f16n_f32n1.sm_90a": each operand's type and major,
 // and a 1 if it is aligned only to one element.
 static bool name_operator(CuteOperator *op) {
+  static const char *const kinds[] = {"", ".by_rows", ".by_k"};
   const CuteOperand *operands[] = {&op->metadata.a, &op->metadata.b, &op->metadata.d};
   char parts[D + 1][24], *name = NULL;
   for (Role role = A; role <= D; role++)
     snprintf(parts[role], sizeof parts[role], "%s%c%s", cute_dtype_name(operands[role]->dtype),
              operands[role]->major ? operands[role]->major : 'x',
              op->forms[role].aligned ? "" : "1");
-  if (asprintf(&name, "gemm_%s.%s_%s_%s.%s", op->entry->variant.name, parts[A], parts[B], parts[D],
-               op->target->name) < 0)
+  if (asprintf(&name, "gemm_%s%s.%s_%s_%s.%s", op->entry->variant.name, kinds[op->grouping],
+               parts[A], parts[B], parts[D], op->target->name) < 0)
     return CUTE_OUT_OF_MEMORY();
   op->metadata.name = name;
   return true;
@@ -56,6 +57,7 @@ static bool name_operator(CuteOperator *op) {
 bool cute_gemm_set_up(CuteOperator *op, const Problem *problem) {
   for (Role role = A; role <= D; role++)
     op->forms[role] = cute_problem_form(problem, role);
+  op->grouping = problem->grouping;
   op->metadata.accumulator = cute_entry_accumulator(op->entry, problem);
   choose_rooms(op, op->metadata.accumulator);
   op->metadata.a = describe(op, A);
@@ -90,6 +92,9 @@ static bool check_accumulator(const CuteOperator *op, const Problem *problem) {
 }
 
 static bool check_fit(const CuteOperator *op, const Problem *problem) {
+  static const char *const groups[] = {"no groups", "groups of rows", "groups that divide K"};
+  if (op->grouping != problem->grouping)
+    return CUTE_REFUSE("it is for %s, not for %s", groups[op->grouping], groups[problem->grouping]);
   return check_operand(op, problem, A) && check_operand(op, problem, B) &&
          check_operand(op, problem, D) && cute_entry_serves_run(op->entry, problem) &&
          check_accumulator(op, problem);
@@ -123,23 +128,29 @@ static void lay_out_workspace(GemmRun *run, const CuteOperator *op) {
 
 // ---- Running
 
+static const Matrix *matrix_of(const GemmRun *run, int index) {
+  if (index == ENDS)
+    return &run->problem.ends;
+  return index < ROLES ? &run->problem.operands[index] : &run->rooms[index - ROLES];
+}
+
 static bool start(const Job *job, char *workspace, void *stream) {
   const GemmRun *run = (const GemmRun *)job;
   const Problem *problem = &run->problem;
   CuteFunction *function = cute_gemm_build(job, !cute_device_is_gpu(problem->device));
   if (!function)
     return false;
-  DLTensor tensors[ROLES + ROOMS];
-  int64_t strides[ROLES + ROOMS][MODES];
-  CuteArgument given[ROLES + ROOMS];
-  for (int i = 0; i < ROLES + ROOMS; i++) {
+  DLTensor tensors[GEMM_TENSORS];
+  int64_t strides[GEMM_TENSORS][MODES];
+  CuteArgument given[GEMM_TENSORS];
+  for (int i = 0; i < GEMM_TENSORS; i++) {
     Form form = cute_run_form(run, i);
     given[i] = (CuteArgument){.kind = CUTE_ARGUMENT_NONE};
     if (!form.dtype.bits)
       continue;
-    const Matrix *m = i < ROLES ? &problem->operands[i] : &run->rooms[i - ROLES];
+    const Matrix *m = matrix_of(run, i);
     tensors[i] = cute_matrix_tensor(m, form, problem->device, strides[i]);
-    if (i >= ROLES)
+    if (i >= ROLES && i != ENDS)
       tensors[i].data = (void *)((uintptr_t)workspace + (uintptr_t)m->data);
     given[i] = cute_argument_dltensor(&tensors[i]);
   }
@@ -149,16 +160,20 @@ static bool start(const Job *job, char *workspace, void *stream) {
          CUTE_OK;
 }
 
+static bool check_tensor(const Matrix *m, const char *name, const Footprint *workspace) {
+  Footprint operand = cute_matrix_footprint(m);
+  if (!m->data && !cute_matrix_is_empty(m))
+    return CUTE_REFUSE("'%s' has no data", name);
+  return !workspace || !cute_footprints_overlap(workspace, &operand) ||
+         CUTE_REFUSE("the workspace overlaps '%s'", name);
+}
+
 static bool check_memory(const Job *job, const Footprint *workspace) {
-  for (Role role = A; role < ROLES; role++) {
-    const Matrix *m = &((const GemmRun *)job)->problem.operands[role];
-    Footprint operand = cute_matrix_footprint(m);
-    if (!m->data && !cute_matrix_is_empty(m))
-      return CUTE_REFUSE("'%s' has no data", cute_role_names[role]);
-    if (workspace && cute_footprints_overlap(workspace, &operand))
-      return CUTE_REFUSE("the workspace overlaps '%s'", cute_role_names[role]);
-  }
-  return true;
+  const Problem *problem = &((const GemmRun *)job)->problem;
+  for (Role role = A; role < ROLES; role++)
+    if (!check_tensor(&problem->operands[role], cute_role_names[role], workspace))
+      return false;
+  return check_tensor(&problem->ends, "ends", workspace);
 }
 
 const Job *cute_gemm_plan(GemmRun *run, const CuteOperator *op, const CuteGemm *gemm) {

@@ -23,8 +23,9 @@ struct CuteOperator {
   const OperatorFamily *family;
   const VariantEntry *entry;
   const Target *target;
-  Form forms[D + 1];        // of a GEMM, as are the rooms
-  Form rooms[ROOMS];        // zeroed where unused
+  Form forms[D + 1]; // of a GEMM, as are the rooms
+  Form rooms[ROOMS]; // zeroed where unused
+  GroupKind grouping;
   const Settings *settings; // the catalogue's
   pthread_mutex_t compiling;
   struct Build *_Atomic builds; // a list that only grows

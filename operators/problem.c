@@ -40,8 +40,42 @@ static bool read_operand(Problem *problem, Role role, const DLTensor *const *giv
   Matrix *m = &problem->operands[role];
   *m = (Matrix){(char *)cute_dltensor_address(tensor), tensor->dtype, {1, 1, 1}, {0}};
   int first = role == SCALE_A && tensor->ndim == 1 ? ROWS : MODES - tensor->ndim;
-  return cute_operand_read(tensor, name, m->shape + first, m->stride + first) &&
-         cute_operands_share_device(given[A], "a", tensor, name);
+  if (!cute_operand_read(tensor, name, m->shape + first, m->stride + first))
+    return false;
+  if (problem->grouping == GROUPS_OF_ROWS && (role == BIAS || role == SCALE_B) && first == ROWS)
+    *m = (Matrix){m->data,
+                  m->dtype,
+                  {m->shape[ROWS], 1, m->shape[COLUMNS]},
+                  {m->stride[ROWS], 0, m->stride[COLUMNS]}};
+  return cute_operands_share_device(given[A], "a", tensor, name);
+}
+
+static bool read_ends(Problem *problem, const CuteGemm *gemm) {
+  const DLTensor *ends = gemm->ends, *a = gemm->a, *b = gemm->b, *d = gemm->d;
+  if (!ends || !a || !b || !d)
+    return true;
+  Matrix *m = &problem->ends;
+  *m = (Matrix){(char *)cute_dltensor_address(ends), ends->dtype, {1, 1, 1}, {0}};
+  if (ends->ndim != 1 || !cute_dtype_equal(ends->dtype, (DLDataType){kDLInt, 32, 1}))
+    return CUTE_REFUSE("'ends' must be a vector of i32, with the end of each group");
+  if (!cute_operand_read(ends, "ends", m->shape + COLUMNS, m->stride + COLUMNS) ||
+      !cute_operands_share_device(a, "a", ends, "ends"))
+    return false;
+  if (a->ndim != 2 || !((b->ndim == 3 && d->ndim == 2) || (b->ndim == 2 && d->ndim == 3)))
+    return CUTE_REFUSE("a grouped GEMM takes 'a' (T,K), 'b' (G,K,N) and 'd' (T,N), or (M,T), (T,N) "
+                       "and (G,M,N), but they have %d, %d and %d modes",
+                       a->ndim, b->ndim, d->ndim);
+  problem->grouping = b->ndim == 3 ? GROUPS_OF_ROWS : GROUPS_OF_K;
+  return m->shape[COLUMNS] || CUTE_REFUSE("'ends' is empty, but there must be a group");
+}
+
+// Groups of rows share `d`.
+static bool match_groups(Problem *problem) {
+  Role role = problem->grouping == GROUPS_OF_ROWS ? B : D;
+  int64_t groups = problem->ends.shape[COLUMNS], own = problem->operands[role].shape[BATCH];
+  problem->operands[D].shape[BATCH] = groups;
+  return own == groups || CUTE_REFUSE("G is %" PRId64 " in 'ends', but %" PRId64 " in '%s'", groups,
+                                      own, cute_role_names[role]);
 }
 
 static bool require_equal(const Problem *problem, char what, Role x, int x_mode, Role y,
@@ -104,7 +138,13 @@ static bool match_types(Problem *problem, DLDataType accumulator) {
 static bool check_output(const Problem *problem) {
   const Matrix *d = &problem->operands[D];
   Footprint output = cute_matrix_footprint(d);
-  if (cute_footprint_repeating_mode(&output) >= 0)
+  Matrix distinct = *d;
+  if (problem->grouping == GROUPS_OF_ROWS)
+    distinct.shape[BATCH] = 1;
+  Footprint own = cute_matrix_footprint(&distinct), ends = cute_matrix_footprint(&problem->ends);
+  if (d->data && problem->ends.data && cute_footprints_overlap(&ends, &output))
+    return CUTE_REFUSE("the output 'd' overlaps 'ends'");
+  if (cute_footprint_repeating_mode(&own) >= 0)
     return CUTE_REFUSE("the output 'd' overlaps itself: its strides along L, M and N are %" PRId64
                        ", %" PRId64 " and %" PRId64,
                        d->stride[BATCH], d->stride[ROWS], d->stride[COLUMNS]);
@@ -159,11 +199,13 @@ bool cute_problem_read(Problem *problem, const CuteGemm *callers) {
                        .tf32 = gemm->tf32};
   const DLTensor *given[ROLES] = {gemm->a,    gemm->b,       gemm->d,       gemm->c,
                                   gemm->bias, gemm->scale_a, gemm->scale_b, gemm->aux};
+  if (!read_ends(problem, gemm))
+    return false;
   for (Role role = A; role < ROLES; role++)
     if (!read_operand(problem, role, given))
       return false;
   problem->device = gemm->a->device;
-  if (!match_shapes(problem, given))
+  if ((problem->grouping && !match_groups(problem)) || !match_shapes(problem, given))
     return false;
   if (gemm->beta == 0)
     problem->operands[C] = (Matrix){0};
@@ -194,5 +236,9 @@ bool cute_problem_is_fused(const Problem *problem) {
 Form cute_problem_form(const Problem *problem, Role role) {
   if (!cute_problem_has(problem, role))
     return (Form){0};
-  return cute_matrix_form(&problem->operands[role], role == B ? ROWS : COLUMNS, role > D);
+  Form form = cute_matrix_form(&problem->operands[role], role == B ? ROWS : COLUMNS, role > D);
+  // For such a `d` kernels compute the transpose, in which the groups would divide the columns.
+  if (role == D && form.major == ROWS && problem->grouping == GROUPS_OF_ROWS)
+    return (Form){.dtype = form.dtype};
+  return form;
 }

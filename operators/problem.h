@@ -12,10 +12,15 @@ typedef enum Role { A, B, D, C, BIAS, SCALE_A, SCALE_B, AUX, ROLES } Role;
 
 extern const char *const cute_role_names[ROLES];
 
+// What the groups divide. A grouped GEMM is a batch, in which each product has one range of that.
+typedef enum GroupKind { UNGROUPED, GROUPS_OF_ROWS, GROUPS_OF_K } GroupKind;
+
 typedef struct Problem {
   int64_t batch, m, n, k;
   DLDevice device;
   Matrix operands[ROLES];
+  GroupKind grouping;
+  Matrix ends; // (1,1,G)
   double alpha, beta;
   DLDataType accumulator; // the least that any kernel may sum in
   DLDataType sums;        // for a kernel that can be told: with the inputs' sign, and d's range

@@ -143,6 +143,15 @@ static const struct Tiling {
     {ENGINE_FMA, {64, 64, 16}, {1, 1}, 1, STATIC | ATOMIC | CLC},
 };
 
+static const struct Tiling grouped_tilings[] = {
+    {ENGINE_WGMMA, {128, 256, 64}, {1, 2}, 4, STATIC | FP8},
+    {ENGINE_WGMMA, {128, 256, 64}, {2, 1}, 4, STATIC | FP8},
+    {ENGINE_WGMMA, {128, 256, 64}, {1, 1}, 4, STATIC},
+    {ENGINE_WGMMA, {128, 128, 64}, {1, 2}, 6, STATIC | FP8_PROMOTED},
+    {ENGINE_WGMMA, {64, 256, 64}, {1, 1}, 5, STATIC},
+    {ENGINE_WGMMA, {64, 128, 64}, {1, 1}, 8, STATIC | FP8_PROMOTED},
+};
+
 static const struct {
   const char *name, *target;
 } engines[] = {
@@ -153,8 +162,10 @@ static const struct {
 
 static const char *parameters_of(Arena *arena, const VariantEntry *entry) {
   const CuteVariant *v = &entry->variant;
-  const char *text = cute_arena_format(arena, "tile=(%d,%d,%d);scheduler=@%s_scheduler", v->tile[0],
-                                       v->tile[1], v->tile[2], v->tile_scheduler);
+  const char *text =
+      cute_arena_format(arena, "tile=(%d,%d,%d)", v->tile[0], v->tile[1], v->tile[2]);
+  if (!entry->needs_groups)
+    text = cute_arena_format(arena, "%s;scheduler=@%s_scheduler", text, v->tile_scheduler);
   if (entry->engine == ENGINE_FMA)
     return text;
   text = cute_arena_format(arena, "%s;stages=%d", text, v->stages);
@@ -176,11 +187,11 @@ static Inputs inputs_of(unsigned kind) {
 }
 
 static VariantEntry *make_entry(Arena *arena, const char *folder, const struct Tiling *t,
-                                unsigned kind) {
+                                unsigned kind, bool needs_groups) {
   Inputs inputs = inputs_of(kind);
   bool takes_any = t->engine == ENGINE_FMA;
-  bool widens_fp8 = t->engine == ENGINE_MMA_SYNC && inputs == INPUTS_16_BITS;
-  const char *family = engines[t->engine].name;
+  bool widens_fp8 = (t->engine == ENGINE_MMA_SYNC || needs_groups) && inputs == INPUTS_16_BITS;
+  const char *family = needs_groups ? "grouped_sm90" : engines[t->engine].name;
   const char *types = widens_fp8 ? "f16 bf16 " FP8_TYPES : input_kinds[inputs].input_types;
   CuteVariant v = {
       .size = sizeof v,
@@ -202,18 +213,28 @@ static VariantEntry *make_entry(Arena *arena, const char *folder, const struct T
                              v.fast_accumulation ? "_fast" : "");
   VariantEntry *entry = CUTE_NEW(arena, VariantEntry, 1);
   *entry = (VariantEntry){
-      v, t->engine, true, cute_target_find(v.target), {true, takes_any, takes_any, {0}}, inputs};
+      v,      t->engine,   true, cute_target_find(v.target), {true, takes_any, takes_any, {0}},
+      inputs, needs_groups};
   entry->variant.parameters = parameters_of(arena, entry);
   return entry;
 }
 
 void cute_variants_list(Arena *arena, const char *folder, VariantEntry ***entries, int *count) {
-  for (size_t i = 0; i < sizeof tilings / sizeof *tilings; i++)
-    for (unsigned kind = 1; kind <= tilings[i].kinds; kind *= 2)
-      if (tilings[i].kinds & kind) {
-        VariantEntry *entry = make_entry(arena, folder, &tilings[i], kind);
+  size_t dense = sizeof tilings / sizeof *tilings;
+  for (size_t i = 0; i < dense + sizeof grouped_tilings / sizeof *grouped_tilings; i++) {
+    const struct Tiling *t = i < dense ? &tilings[i] : &grouped_tilings[i - dense];
+    for (unsigned kind = 1; kind <= t->kinds; kind *= 2)
+      if (t->kinds & kind) {
+        VariantEntry *entry = make_entry(arena, folder, t, kind, i >= dense);
         CUTE_PUSH(arena, *entries, *count, entry);
       }
+  }
+}
+
+// Tensor cores read types of 8 and 32 bits only so.
+static bool reads_along_k(const VariantEntry *entry) {
+  return entry->inputs == INPUTS_FP8 || entry->inputs == INPUTS_INT8 ||
+         entry->inputs == INPUTS_TF32;
 }
 
 // ---- Rejections
@@ -236,10 +257,23 @@ static bool takes_type(const char *types, const Problem *problem, Role role) {
                                *types ? types : "no type");
 }
 
+// A group starts anywhere, so no line that must be aligned can go along the mode that they divide.
+static bool serves_groups(const VariantEntry *entry, GroupKind grouping) {
+  if (!grouping)
+    return !entry->needs_groups || CUTE_REFUSE("it is for a grouped GEMM");
+  if (!entry->is_own || entry->variant.split_k ||
+      (entry->engine == ENGINE_WGMMA && !entry->needs_groups))
+    return CUTE_REFUSE("it takes no groups");
+  if (grouping == GROUPS_OF_ROWS)
+    return entry->inputs != INPUTS_F32 ||
+           CUTE_REFUSE("it reads 'a' along M, which the groups divide");
+  return !reads_along_k(entry) || CUTE_REFUSE("it reads along K, which the groups divide");
+}
+
 bool cute_entry_serves_types(const VariantEntry *entry, const Problem *problem) {
   const CuteVariant *v = &entry->variant;
-  if (!takes_type(v->input_types, problem, A) || !takes_type(v->input_types, problem, B) ||
-      !takes_type(v->output_types, problem, D))
+  if (!serves_groups(entry, problem->grouping) || !takes_type(v->input_types, problem, A) ||
+      !takes_type(v->input_types, problem, B) || !takes_type(v->output_types, problem, D))
     return false;
   int bits = entry->abilities.accumulator.bits;
   if (!bits)
@@ -300,18 +334,18 @@ DLDataType cute_entry_accumulator(const VariantEntry *entry, const Problem *prob
   return cute_entry_follows_sums(entry) ? problem->sums : problem->accumulator;
 }
 
-Form cute_entry_input_form(const VariantEntry *entry, Role role, Form given) {
+Form cute_entry_input_form(const VariantEntry *entry, Role role, Form given, GroupKind grouping) {
   if (!entry->is_own || entry->engine == ENGINE_FMA)
     return given;
   Form form = {.dtype = given.dtype, .major = given.major, .aligned = true};
   // FP8 is exact in f16.
   if (given.dtype.bits == 8 && entry->inputs == INPUTS_16_BITS)
     form.dtype = (DLDataType){kDLFloat, 16, 1};
-  // Tensor cores read types of 8 and 32 bits only along K, and fma reads vectors across it.
+  // For f32, a thread reads vectors across K.
   int along_k = cute_role_k_mode(role);
-  if (entry->inputs == INPUTS_F32)
+  if (entry->inputs == INPUTS_F32 || grouping == GROUPS_OF_K)
     form.major = (uint8_t)(ROWS + COLUMNS - along_k);
-  else if (!form.major || form.dtype.bits == 8 || form.dtype.bits == 32)
+  else if (!form.major || reads_along_k(entry) || (role == A && grouping == GROUPS_OF_ROWS))
     form.major = (uint8_t)along_k;
   return form;
 }

@@ -32,6 +32,7 @@ typedef struct VariantEntry {
   const Target *target;
   Abilities abilities;
   Inputs inputs;
+  bool needs_groups;
 } VariantEntry;
 
 // Appends to an array that CUTE_PUSH grows. Needs the arena's guard.
@@ -54,6 +55,6 @@ static inline bool cute_entry_follows_sums(const VariantEntry *entry) {
 DLDataType cute_entry_accumulator(const VariantEntry *entry, const Problem *problem);
 
 // The form in which the kernel reads `a` or `b`. If it is another, the operand must be packed.
-Form cute_entry_input_form(const VariantEntry *entry, Role role, Form given);
+Form cute_entry_input_form(const VariantEntry *entry, Role role, Form given, GroupKind grouping);
 
 #endif

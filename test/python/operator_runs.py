@@ -44,7 +44,8 @@ def multiply(choice, a, b, d, *, target=None, catalogue=ops.default_catalogue, *
     memories = {}
     run = {"tvm_ffi": options.pop("tvm_ffi", False)}
     tensors = [to_device(x, memories) for x in (a, b, d)]
-    args = ops.GemmArguments(*tensors, **{k: to_device(v, memories) for k, v in options.items()})
+    kind = ops.GroupedGemmArguments if "offsets" in options else ops.GemmArguments
+    args = kind(*tensors, **{k: to_device(v, memories) for k, v in options.items()})
     choose(catalogue.get_operators(args, target), choice).run(args, **run)
     for raw, memory in memories.values():
         raw[...] = memory.cpu().numpy()

@@ -4,7 +4,7 @@ args = ops.GemmArguments(a, b, d, np.float32)
 ops.get_operators(args)[0].run(args)
 """
 
-from .arguments import GemmArguments
+from .arguments import GemmArguments, GroupedGemmArguments
 from .attending import AttentionArguments, Gradients, ScoreFunction
 from .catalogue import (
     Catalogue,
@@ -29,6 +29,7 @@ autotune = default_catalogue.autotune
 explain = default_catalogue.explain
 gemm = default_catalogue.gemm
 get_operators = default_catalogue.get_operators
+grouped_gemm = default_catalogue.grouped_gemm
 variants = default_catalogue.variants
 
 __all__ = [
@@ -38,6 +39,7 @@ __all__ = [
     "Epilogue",
     "GemmArguments",
     "Gradients",
+    "GroupedGemmArguments",
     "Metadata",
     "Operand",
     "Operator",
@@ -57,5 +59,6 @@ __all__ = [
     "explain",
     "gemm",
     "get_operators",
+    "grouped_gemm",
     "variants",
 ]

@@ -92,6 +92,22 @@ class GemmArguments:
             made.record_stream(stream)
 
 
+@dataclass(frozen=True, eq=False)
+class GroupedGemmArguments(GemmArguments):
+    """A GEMM for each group. `offsets` holds an int32 for each: where it ends.
+
+    With a (T,K), b (G,K,N) and d (T,N), the groups divide the rows. With a (M,T), b (T,N) and
+    d (G,M,N), they divide K.
+    """
+
+    offsets: Any = None
+
+    def _after_workspace(self) -> tuple[object, ...]:
+        if self.offsets is None:
+            raise ValueError("a grouped GEMM needs 'offsets', the ends of its groups")
+        return (None, bool(self.tf32), self.offsets)
+
+
 def _is_number(value: object) -> bool:
     if hasattr(value, "__dlpack__"):
         return False

@@ -14,10 +14,10 @@ from ..elements import element_type
 from ..functions import CompileWarning
 from ..options import parse_options
 from ..user_warnings import warn
-from .arguments import GemmArguments
+from .arguments import GemmArguments, GroupedGemmArguments
 from .attending import AttentionArguments, AttentionCatalogue
 from .metadata import Design, Metadata, Variant, read_metadata, read_variant
-from .outputs import new_output, type_of
+from .outputs import new_grouped_output, new_output, type_of
 
 Arguments: TypeAlias = GemmArguments | AttentionArguments
 Filter: TypeAlias = Callable[[Metadata], bool]
@@ -227,6 +227,25 @@ class Catalogue(AttentionCatalogue):
         if handle is not None and args and args._made:
             args._lend_to(handle)
         _native.operator_run(self._best(values, None), values, handle)
+        return d
+
+    def grouped_gemm(
+        self,
+        a: Any,
+        b: Any,
+        ends: Any,
+        out: Any = None,
+        *,
+        out_dtype: Any = None,
+        stream: object = None,
+        **options: Any,
+    ) -> Any:
+        """Returns the product of each group, as GroupedGemmArguments describes it."""
+        if out is not None and out_dtype is not None:
+            raise ValueError("give 'out' or 'out_dtype', not both")
+        d = new_grouped_output(a, b, ends, out_dtype) if out is None else out
+        args = GroupedGemmArguments(a, b, d, offsets=ends, **options)
+        self._operator(self._best(args.values, None)).run(args, stream=stream)
         return d
 
     def autotune(

@@ -25,7 +25,20 @@ def new_output(a: Any, b: Any, dtype: Any) -> Any:
     if len(batches) == 2 and batches[0] != batches[1] and 1 not in batches:
         raise ValueError(f"L is {batches[0]} in 'a', but {batches[1]} in 'b'")
     batch = [next((count for count in batches if count != 1), 1)] if batches else []
-    shape = (*batch, a.shape[-2], b.shape[-1])
+    return _new_product(a, (*batch, a.shape[-2], b.shape[-1]), dtype)
+
+
+def new_grouped_output(a: Any, b: Any, ends: Any, dtype: Any) -> Any:
+    """The same for a grouped GEMM."""
+    _is_torch("a", a)
+    for name, x, ranks in ("a", a, [2]), ("b", b, [2, 3]), ("ends", ends, [1]):
+        if len(getattr(x, "shape", ())) not in ranks:
+            raise ValueError(f"'{name}' must be a tensor of rank {' or '.join(map(str, ranks))}")
+    groups = ends.shape if len(b.shape) == 2 else ()
+    return _new_product(a, (*groups, a.shape[0], b.shape[-1]), dtype)
+
+
+def _new_product(a: Any, shape: tuple[int, ...], dtype: Any) -> Any:
     if dtype is None:
         name = _output_type(type_of("a", a.dtype))
     else:
