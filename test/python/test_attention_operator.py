@@ -195,6 +195,18 @@ def test_packed_sequences_touch_nothing_around_them(rng, kernel, options, width)
     assert all((x == 7).all() for x in (o[:2], o[-3:], lse[:, :2], lse[:, -3:]))
 
 
+@pytest.mark.gpu
+def test_packed_sequences_at_the_start_of_large_allocations():
+    """Nothing is mapped before them."""
+    torch = pytest.importorskip("torch")
+    q, k, v = (torch.randn(8192, 16, 128, device="cuda", dtype=torch.bfloat16) for _ in range(3))
+    offsets = torch.tensor([0, 1, 1, 3000, 8192], dtype=torch.int32).cuda()
+    o = ops.attention_varlen(q, k, v, offsets, offsets)
+    alone = ops.attention(*(x[None, 1:3000].transpose(1, 2) for x in (q, k, v)))
+    torch.testing.assert_close(o[1:3000], alone[0].transpose(0, 1), rtol=2**-7, atol=2**-10)
+    assert torch.equal(o[0], v[0])
+
+
 @pytest.mark.simulator
 @pytest.mark.parametrize("kernel", [pytest.param("sm90", marks=LONG), SMALL[1]])
 @pytest.mark.parametrize("offsets", [[0, 9, 5], [-1, 3, 9], [0, 3, 10]])
