@@ -27,7 +27,7 @@ cute.kernel @gradient_kernel(%stages, %pass, %held, %streamed, %gradients) {
   %rows = cute.call @allocate_pair(%type, %plan[tile][0], %plan[width], 1)
   %ring = cute.call @allocate_pair(%type, %columns, %plan[width], %stages)
   cute.grid_wait
-  %work = cute.call @find_work(%pass, @narrow(block_idx()))
+  %work = cute.call @work_of(%pass, @tile_of_pass(%pass, @narrow(block_idx())))
   %batch = cute.let(%work[sequence][batch])
   cute.call @fetch(%plan, %held, %rows, 0, %work[held], make_struct(column = %work[row], head = %work[head]),
                    %batch, gt(%work[steps], 0))

@@ -1,9 +1,9 @@
 // The backward pass of the attention operator on Hopper. The operator checks the operands, and
 // docs/attention.md describes them. D is static.
 //
-// It runs the passes of lib/attention_gradients.mlir on a persistent grid. Three threads feed the
-// operands by TMA, and one of them draws the tiles from a counter. Each of two warpgroups holds 64
-// rows. They take turns, so that one computes weights while the tensor cores work for the other.
+// It runs the passes of lib/attention_gradients.mlir on a persistent grid. One thread draws the
+// tiles from a counter, and three feed the operands by TMA. Each of two warpgroups holds 64
+// rows. They drift apart, so that one computes weights while the tensor cores work for the other.
 //
 // If it is `fused`, the pass by keys also adds up dq, as lib/attention_dq.mlir does, and is the only
 // one. That saves two products of seven, but the order of those additions varies.
@@ -14,8 +14,7 @@ cute.import "lib/tma_ring.mlir"
 // (128, columns). `workspace` has the `terms` of @plan_gradients, three i32 `counters`, and if
 // `fused` the `sums` of @plan_dq. No operand is empty.
 cute.func @attention_backward(%q, %k, %v, %o, %options, %lse, %do, %dq, %dk, %dv, %workspace,
-                              %score = none, %tile = (128, 64), %stages = 2, %fused = false,
-                              %turns = 1, %early = 0, %pin = 1) {
+                              %score = none, %tile = (128, 64), %stages = 2, %fused = false) {
   cute.assert(eq(%tile[0], 128), "two warpgroups hold 128 rows, not {}", %tile[0])
   cute.assert(gt(min(size(%q), size(%k)), 0), "this kernel needs a query and a key")
   %operands = cute.call @gradient_operands(%q, %k, %v, %o, %do, %dq, %dk, %dv)
@@ -26,7 +25,7 @@ cute.func @attention_backward(%q, %k, %v, %o, %options, %lse, %do, %dq, %dk, %dv
     cute.yield make_struct(sums = none, columns = %plan[width])
   }
   cute.call @launch_terms(%plan, %operands, %lse, %adder[sums], %workspace[counters])
-  %design = cute.make_struct(stages = %stages, fused = %fused, adder = %adder, turns = %turns, early = %early, pin = %pin,
+  %design = cute.make_struct(stages = %stages, fused = %fused, adder = %adder,
                              counters = %workspace[counters])
   cute.call @launch_passes(@launch_pass, %design, %plan, %operands, not(%fused))
   cute.if %fused {
@@ -74,17 +73,17 @@ cute.kernel @gradient_kernel(%design, %pass, %gradients, %held_first, %held_seco
   %rows = cute.make_struct(first = @allocate(%held_first), second = @allocate(%held_second))
   %columns = cute.make_struct(first = @allocate(%first), second = @allocate(%second), terms = @allocate(%terms))
   %shared = cute.make_struct(
-      pass = %pass, gradients = %gradients, counters = %design[counters], turns = %design[turns], early = %design[early], pin = %design[pin],
+      pass = %pass, gradients = %gradients, counters = %design[counters],
       held = make_struct(first = @open_ring(%held_first, %rows[first]),
                          second = @open_ring(%held_second, %rows[second])),
       first = @open_ring(%first, %columns[first]), second = @open_ring(%second, %columns[second]),
       terms = @open_ring(%terms, %columns[terms]), adder = %adder,
-      indices = alloc_smem_array(i32, 2), queue = @make_pipeline(2, 2 + 256))
+      announced = alloc_smem_tensor(i32, 3), queue = @make_pipeline(1, 3 + 256))
   %warp = cute.warp_idx
   cute.call @publish_barriers()
   cute.grid_wait
   cute.grid_release
-  cute.call @run_roles(@produce, @consume, %shared, %warp, 2, producer_registers = 24)
+  cute.call @run_roles(@produce, @consume, %shared, %warp, 2, producer_registers = where(%design[fused], 24, 40))
 }
 
 cute.func private @allocate(%load) {
@@ -105,52 +104,71 @@ cute.func private @open_ring(%load, %stages) {
   cute.return %ring
 }
 
-// Calls `visit` for each tile of this block, with the round, the work and what it returned before.
-cute.func private @visit_tiles(%shared, %next, %visit, %context, %state) {
-  %rounds, %past, %end = cute.while carry(%round = 0, %index = @narrow(block_idx()), %before = %state) {
-    cute.yield lt(%index, %shared[pass][count])
+// For one thread: announces this block's tiles one by one, and then a row of -1. Each is drawn as
+// late as can be, when all loads of the one before have started.
+cute.func private @draw_tiles(%shared) {
+  %pass = cute.let(%shared[pass])
+  %last, %past = cute.while carry(%phase = 0, %index = @narrow(block_idx())) {
+    cute.yield lt(%index, %pass[count])
   } do {
-    %after = cute.call %visit(%shared, %context, %round, @find_work(%shared[pass], %index), %before)
-    cute.yield %round + 1, %next(%shared, rem(%round, 2), rem(%round / 2, 2)), %after
+    cute.call @announce(%shared, @tile_of_pass(%pass, %index))
+    cute.mbarrier_wait(%shared[queue][empty], %phase)
+    cute.yield xor(%phase, 1), @narrow(atomic(%shared[counters], %pass[number], 1)) + @narrow(grid_dim())
   }
+  cute.call @announce(%shared, (0, 0, -1))
 }
 
-// A tile is drawn as late as can be, when all loads of the one before have started.
-cute.func private @draw_tile(%shared, %stage, %phase) {
-  %index = cute.let(@narrow(atomic(%shared[counters], %shared[pass][number], 1)) + @narrow(grid_dim()))
-  cute.mbarrier_wait(%shared[queue][empty] + %stage, xor(%phase, 1))
-  cute.store(%shared[indices], %stage, convert(%index, i32))
-  cute.mbarrier_arrive(%shared[queue][full] + %stage)
-  cute.return %index
+cute.func private @announce(%shared, %tile) {
+  cute.static_for %i = 0 to 3 {
+    cute.store(%shared[announced], %i, convert(%tile[%i], i32))
+  }
+  cute.mbarrier_arrive(%shared[queue][full])
 }
 
-cute.func private @follow_tile(%shared, %stage, %phase) {
-  cute.mbarrier_wait(%shared[queue][full] + %stage, %phase)
-  %index = cute.call @narrow(%shared[indices][%stage])
-  cute.mbarrier_arrive(%shared[queue][empty] + %stage)
-  cute.return %index
+cute.func private @await_announcement(%shared, %phase) {
+  cute.mbarrier_wait(%shared[queue][full], %phase)
+  %tile = cute.let(%shared[announced])
+  cute.return (@narrow(%tile[0]), @narrow(%tile[1]), @narrow(%tile[2]))
 }
 
-// The same for a whole warp. After a shuffle, ptxas knows that what depends on the tile is uniform.
-cute.func private @follow_together(%shared, %stage, %phase) {
-  cute.return shuffle(@follow_tile(%shared, %stage, %phase), 0)
+// Calls `visit` for each tile of this block, with its phase, its work and what it returned before.
+// A producer holds back the next tile until its visit is over.
+cute.func private @visit_tiles(%shared, %visit, %context, %state, %is_producer = true) {
+  %last, %past, %end = cute.while carry(%phase = 0, %tile = @await_announcement(%shared, 0), %before = %state) {
+    cute.yield ge(%tile[2], 0)
+  } do {
+    // After a shuffle, ptxas knows that what depends on the tile is uniform.
+    %which = cute.if %is_producer {
+      cute.yield %tile
+    } else {
+      cute.mbarrier_arrive(%shared[queue][empty])
+      cute.yield shuffle(%tile, 0)
+    }
+    %after = cute.call %visit(%shared, %context, %phase, @work_of(%shared[pass], %which), %before)
+    cute.if %is_producer {
+      cute.mbarrier_arrive(%shared[queue][empty])
+    }
+    cute.yield xor(%phase, 1), @await_announcement(%shared, xor(%phase, 1)), %after
+  }
 }
 
 cute.func private @produce(%shared, %warp) {
   cute.if elect() {
     cute.if eq(%warp, 0) {
-      cute.call @visit_tiles(%shared, @draw_tile, @load_columns,
+      cute.call @visit_tiles(%shared, @load_columns,
                              make_struct(ring = %shared[first], terms = %shared[terms]), @first_stage())
     } else if eq(%warp, 1) {
-      cute.call @visit_tiles(%shared, @follow_tile, @load_columns,
-                             make_struct(ring = %shared[second], terms = none), @first_stage())
+      cute.call @visit_tiles(%shared, @load_columns, make_struct(ring = %shared[second], terms = none),
+                             @first_stage())
     } else if eq(%warp, 2) {
-      cute.call @visit_tiles(%shared, @follow_tile, @load_rows, %shared[held], @first_stage())
+      cute.call @visit_tiles(%shared, @load_rows, %shared[held], @first_stage())
+    } else {
+      cute.call @draw_tiles(%shared)
     }
   }
 }
 
-cute.func private @load_rows(%shared, %held, %round, %work, %at) {
+cute.func private @load_rows(%shared, %held, %phase, %work, %at) {
   %origin = cute.call @sequence_origin(%shared[pass][plan][problem], 128, %work[held][start],
                                        %work[held][length], %work[row], %work[head], %work[sequence][batch])
   cute.if not(is_none(%held[second])) {
@@ -159,7 +177,7 @@ cute.func private @load_rows(%shared, %held, %round, %work, %at) {
   cute.return @load_stage(%held[first], %at, %origin)
 }
 
-cute.func private @load_columns(%shared, %rings, %round, %work, %start) {
+cute.func private @load_columns(%shared, %rings, %phase, %work, %start) {
   %plan = cute.let(%shared[pass][plan])
   %end, %past = cute.for %step = 0 to %work[steps] carry(%at = %start, %place = %work[start]) {
     cute.if not(is_none(%rings[terms])) {
@@ -175,21 +193,14 @@ cute.func private @load_columns(%shared, %rings, %round, %work, %start) {
 }
 
 cute.func private @consume(%shared, %warp) {
-  cute.if and(gt(%shared[turns], 0), ge(%warp, 4)) {
-    cute.call @pass_turn(1, 2)
-  }
   // `count` numbers the steps of all tiles.
-  cute.call @visit_tiles(%shared, @follow_together, @sum_tile, %warp, make_struct(at = @first_stage(), count = 0))
-  // One turn is left over.
-  cute.if and(gt(%shared[turns], 0), lt(%warp, 4)) {
-    cute.call @await_turn(0)
-  }
+  cute.call @visit_tiles(%shared, @sum_tile, %warp, make_struct(at = @first_stage(), count = 0), false)
   cute.if not(is_none(%shared[adder])) {
     cute.call @close_tile_store()
   }
 }
 
-cute.func private @sum_tile(%shared, %warp, %round, %work, %start) {
+cute.func private @sum_tile(%shared, %warp, %phase, %work, %start) {
   %pass = cute.let(%shared[pass])
   %plan = cute.let(%pass[plan])
   %held = cute.let(%shared[held])
@@ -207,7 +218,7 @@ cute.func private @sum_tile(%shared, %warp, %round, %work, %start) {
   }
   %my = cute.make_struct(warp = %warp, row = %row, work = %work, sums = %sums, terms = %terms, summing = %summing,
                          scoring = make_tiled_mma(make_mma_atom(wgmma, %type, n = %plan[tile][1])))
-  %stage = cute.make_struct(stage = 0, phase = rem(%round, 2))
+  %stage = cute.make_struct(stage = 0, phase = %phase)
   cute.call @on_ring(@wait, %held[first], %stage)
   cute.call @on_ring(@wait, %held[second], %stage)
   %end = cute.if is_none(%shared[adder]) {
@@ -225,7 +236,8 @@ cute.func private @sum_tile(%shared, %warp, %round, %work, %start) {
     } {no_unroll}
     cute.call @release(%held[second][pipe], %stage)
     cute.call @await_ds(%shared[adder], %after[count] - 1)
-    %dq = cute.call @start_dq(%shared[adder], %held[first][stages][_, _, 0], %warp / 4, %after[count] - 1)
+    %dq = cute.call @start_dq(%shared[adder], %held[first][stages][_, _, 0], @group_of(%warp, %after[at]),
+                              %after[count] - 1)
     cute.wgmma_wait(0, %dq)
     cute.call @release(%held[first][pipe], %stage)
     cute.call @hand_on(%shared[adder], %warp, none, %dq, @slot_of(%plan, %work[sequence], %last[head], %last[column]))
@@ -241,6 +253,11 @@ cute.func private @sum_tile(%shared, %warp, %round, %work, %start) {
   cute.return %end
 }
 
+// The second term is 0. Without it, descriptors would be computed before the loops, and be spilled.
+cute.func private @group_of(%warp, %at) {
+  cute.return %warp / 4 + %at[stage] / 16
+}
+
 cute.func private @on_ring(%action, %ring, %at) {
   cute.if not(is_none(%ring)) {
     cute.call %action(%ring[pipe], %at)
@@ -250,9 +267,7 @@ cute.func private @on_ring(%action, %ring, %at) {
 // Sums the columns at `place`, and the dq of the place `before`, unless that is `none`.
 cute.func private @step(%shared, %my, %cursor, %place, %before) {
   %at = cute.let(%cursor[at])
-  // The second term is 0. Without it, the descriptors of the rows would be computed before the loop,
-  // and be spilled.
-  %group = cute.let(%my[warp] / 4 + %at[stage] / 16)
+  %group = cute.call @group_of(%my[warp], %at)
   %has_first = cute.not(is_none(%shared[gradients][first]))
   %has_second = cute.not(is_none(%shared[gradients][second]))
   %shape = cute.let((64, %shared[pass][plan][tile][1]))
@@ -260,9 +275,6 @@ cute.func private @step(%shared, %my, %cursor, %place, %before) {
   %ds = cute.make_fragment_a(%my[summing], %shape)
 
   cute.call @wait(%shared[first][pipe], %at)
-  cute.if gt(%shared[turns], 0) {
-    cute.call @await_turn(%group)
-  }
   %scores = cute.call @start_products(%my, %group, %shared[held][first], %shared[first], %at)
   cute.call @wait(%shared[second][pipe], %at)
   %dp = cute.if %has_first {
@@ -270,26 +282,19 @@ cute.func private @step(%shared, %my, %cursor, %place, %before) {
   } else {
     cute.yield none
   }
-  cute.if eq(%shared[turns], 1) {
-    cute.call @pass_turn(%group, 2)
-  }
   cute.call @on_ring(@wait, %shared[terms], %at)
-  cute.if and(eq(%shared[pin], 1), not(is_none(%before))) {
+  // Any later, this wait would draw the arithmetic below it, where it spills.
+  cute.if not(is_none(%before)) {
     cute.call @await_ds(%shared[adder], %cursor[count] - 1)
   }
   cute.wgmma_wait(where(%has_first, 1, 0), %scores)
-  cute.if eq(%shared[turns], 3) {
-    cute.call @pass_turn(%group, 2)
-  }
   %factors = cute.call @recompute_weights(%shared[pass], %my[work], %place, %my[row], %scores,
                                           @terms_of(%shared, %my, %at, 0))
   cute.if %has_first {
     // ptxas would wait for dp first, and lose the overlap. It cannot move the wait above a branch on
-    // the last weight. That is not negative, and this barrier is open anyway.
-    cute.if gt(%shared[early], 0) {
-      cute.if lt(where(eq(%shared[early], 1), %scores[size(%scores) - 1], reduce(%scores, add)), 0) {
-        cute.call @wait(%shared[first][pipe], %at)
-      }
+    // the last weight. That is not negative, and this barrier is open anyway. Wide tiles would spill.
+    cute.if and(lt(%shape[1], 128), lt(%scores[size(%scores) - 1], 0)) {
+      cute.call @wait(%shared[first][pipe], %at)
     }
     cute.wgmma_wait(0, %dp, %scores)
     cute.if not(%has_second) {
@@ -300,12 +305,6 @@ cute.func private @step(%shared, %my, %cursor, %place, %before) {
     cute.call @release(%shared[first][pipe], %at)
   }
   cute.call @keep_weights(%scores, %weights)
-  cute.if and(eq(%shared[pin], 0), not(is_none(%before))) {
-    cute.call @await_ds(%shared[adder], %cursor[count] - 1)
-  }
-  cute.if eq(%shared[turns], 2) {
-    cute.call @pass_turn(%group, 2)
-  }
 
   %dq = cute.if is_none(%before) {
     cute.yield none

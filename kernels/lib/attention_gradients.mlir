@@ -50,10 +50,10 @@ cute.func @slot_of(%plan, %sequence, %head, %query) {
 // The other way round: a struct of the `sequence`, the `head` and the first `query`, which may lie
 // past the end.
 cute.func @slot_owner(%plan, %slot) {
-  %sequence, %tile = cute.call @locate_tile(%plan[problem], false, rem(%slot, %plan[tiles]),
-                                            %plan[each], %plan[tile][1])
-  cute.return make_struct(sequence = %sequence, head = %slot / %plan[tiles],
-                          query = %tile * %plan[tile][1])
+  %number, %tile = cute.call @locate_tile(%plan[problem], false, rem(%slot, %plan[tiles]),
+                                          %plan[each], %plan[tile][1])
+  cute.return make_struct(sequence = @sequence_of(%plan[problem], %number),
+                          head = %slot / %plan[tiles], query = %tile * %plan[tile][1])
 }
 
 // Of all tiles of one head, the sequence of tile `index`, and which of its tiles that is.
@@ -66,7 +66,7 @@ cute.func private @locate_tile(%problem, %of_keys, %index, %each, %rows) {
   } else {
     cute.yield %index / %each, rem(%index, %each)
   }
-  cute.return @sequence_of(%problem, %number), %tile
+  cute.return %number, %tile
 }
 
 // In host code: fills `terms`. It also clears the slots of `sums` and the `counters`, if given.
@@ -163,22 +163,29 @@ cute.func private @plan_pass(%plan, %held, %by_keys, %number) {
       tail = where(%is_even, 1, @narrow(min(%lines, ceil_div(3 * sm_count(), max(1, %each))))))
 }
 
-// Tile `index` of a pass: its `sequence`, `head` and first `row`, and its count of `steps`. They go
-// from the place `start` through the columns from `first` to `end`, for each head that is streamed.
-// `held` and `streamed` have the `start` and `length` of each side.
-cute.func @find_work(%pass, %index) {
-  %problem = cute.let(%pass[plan][problem])
-  %tile = cute.let(%pass[plan][tile])
+// Tile `index` of a pass, as (sequence, head, first row).
+cute.func @tile_of_pass(%pass, %index) {
+  %rows = cute.let(%pass[plan][tile][0])
   %late = cute.let(%index - (%pass[lines] - %pass[tail]) * %pass[each])
   %line = cute.where(lt(%late, 0), %index / %pass[each],
                      %pass[lines] - %pass[tail] + rem(%late, %pass[tail]))
   %turn = cute.where(lt(%late, 0), rem(%index, %pass[each]), %late / %pass[tail])
-  %sequence, %inner = cute.call @locate_tile(
-      %problem, %pass[by_keys],
+  %number, %inner = cute.call @locate_tile(
+      %pass[plan][problem], %pass[by_keys],
       %line / %pass[heads] * %pass[each] + where(%pass[by_keys], %turn, %pass[each] - 1 - %turn),
-      %pass[each], %tile[0])
-  %head = cute.rem(%line, %pass[heads])
-  %row = cute.let(%inner * %tile[0])
+      %pass[each], %rows)
+  cute.return (%number, rem(%line, %pass[heads]), %inner * %rows)
+}
+
+// The work of such a tile: its `sequence`, `head` and `row`, and its count of `steps`. They go from
+// the place `start` through the columns from `first` to `end`, for each head that is streamed.
+// `held` and `streamed` have the `start` and `length` of each side.
+cute.func @work_of(%pass, %which) {
+  %problem = cute.let(%pass[plan][problem])
+  %tile = cute.let(%pass[plan][tile])
+  %sequence = cute.call @sequence_of(%problem, %which[0])
+  %head = cute.let(%which[1])
+  %row = cute.let(%which[2])
   %queries = cute.make_struct(start = %sequence[q_start], length = %sequence[queries])
   %keys = cute.make_struct(start = %sequence[k_start], length = %sequence[keys])
   %held = cute.where(%pass[by_keys], %keys, %queries)

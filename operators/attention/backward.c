@@ -1,8 +1,10 @@
-// The backward kernels of attention: their designs, and their workspace.
+// The backward kernels of attention: their designs, their workspace, and how long each would take.
 #include "operators/attention/variants.h"
+#include "operators/targets.h"
 #include "runtime/error.h"
 
 static const DLDataType f32 = {kDLFloat, 32, 1};
+static const char fused[] = "fused=true";
 
 // A room with `count` elements for each slot, as @plan_gradients counts those.
 static void add_slots(const AttentionDesign *d, const AttentionProblem *p, AttentionRooms *rooms,
@@ -13,24 +15,43 @@ static void add_slots(const AttentionDesign *d, const AttentionProblem *p, Atten
   cute_attention_room(rooms, name, f32, 3, (int64_t[]){p->heads, tiles, count});
 }
 
-// A design's speed is its TFLOP/s on long sequences. All that serve a problem have tiles of about
-// one size, so the shape does not change their order.
+// The keys that a tile of queries walks, if the window's open sides reach half of all.
+static double mean_keys(const AttentionDesign *d, const AttentionProblem *p) {
+  double keys = (double)p->keys;
+  double left = p->left == CUTE_WINDOW_OPEN ? keys / 2 : (double)p->left;
+  double right = p->right == CUTE_WINDOW_OPEN ? keys / 2 : (double)p->right;
+  return fmin(keys, left + right + d->tile[0] / 2.0);
+}
+
+// How much longer a pass takes because its tiles leave multiprocessors idle.
+static double idle_factor(const AttentionDesign *d, const AttentionProblem *p, int64_t heads,
+                          int64_t rows) {
+  double tiles = (double)(p->sequences * heads) * ceil((double)rows / d->tile[0]);
+  return fmax(1, cute_operators_machine(p->device).sms / fmax(1, tiles));
+}
+
+// A design's speed is its TFLOP/s on long sequences, counting five products. Short ones wait for
+// memory, where the sums of dq cost more than a second pass.
 static double seconds(const AttentionDesign *d, const AttentionProblem *p) {
-  enum { HOOKED_COLUMNS = 64 };
+  enum { HOOKED_COLUMNS = 64, FUSED_BYTES = 33, TWO_PASS_BYTES = 20 };
+  bool is_fused = d->parameters == fused;
   // A cap or a bias needs registers, which only short tiles leave.
   bool spills = (p->softcap != 0 || p->operands[SLOT_BIAS].rank) && d->tile[1] > HOOKED_COLUMNS;
-  double scores = (double)(p->sequences * p->heads * p->queries) * (double)p->keys;
-  return 5e-6 + 10 * scores * (double)p->width / (d->speed * 1e12) * (spills ? 2 : 1);
+  double by_keys = idle_factor(d, p, p->key_heads, p->keys);
+  double idle = is_fused ? by_keys : (4 * by_keys + 3 * idle_factor(d, p, p->heads, p->queries)) / 7;
+  double multiply = 10 * mean_keys(d, p) / (d->speed * 1e12) * idle * (spills ? 2 : 1);
+  double memory =
+      (is_fused ? FUSED_BYTES : TWO_PASS_BYTES) / (1e9 * cute_operators_machine(p->device).bandwidth);
+  return 5e-6 + (double)(p->sequences * p->heads * p->queries * p->width) * (multiply + memory);
 }
 
 // ---- Hopper
 
-static const char fused[] = "fused=true";
-
 static const AttentionDesign wgmma_designs[] = {
-    {8, 64, {128, 128}, 2, 1, 480, fused},  {8, 128, {128, 64}, 3, 1, 450, fused},
-    {8, 64, {128, 128}, 4, 1, 380, NULL},   {8, 128, {128, 64}, 4, 1, 360, NULL},
-    {136, 192, {128, 64}, 2, 1, 380, NULL}, {200, 256, {128, 48}, 2, 1, 380, NULL},
+    {8, 64, {128, 128}, 2, 1, 625, fused},  {8, 64, {128, 64}, 4, 1, 530, fused},
+    {72, 128, {128, 64}, 3, 1, 695, fused}, {8, 64, {128, 128}, 4, 1, 455, NULL},
+    {8, 64, {128, 64}, 6, 1, 400, NULL},    {72, 128, {128, 64}, 4, 1, 520, NULL},
+    {136, 192, {128, 64}, 2, 1, 450, NULL}, {200, 256, {128, 48}, 2, 1, 450, NULL},
 };
 
 static bool wgmma_serves(const AttentionDesign *d, const AttentionProblem *p,
@@ -66,9 +87,9 @@ const AttentionKernel cute_backward_wgmma = {
 // ---- Every target
 
 static const AttentionDesign mma_sync_designs[] = {
-    {8, 64, {64, 64}, 2, 1, 150, NULL},
-    {72, 128, {64, 32}, 2, 1, 150, NULL},
-    {136, 256, {64, 16}, 2, 1, 100, NULL},
+    {8, 64, {64, 64}, 2, 1, 210, NULL},
+    {72, 128, {64, 32}, 2, 1, 210, NULL},
+    {136, 256, {64, 16}, 2, 1, 150, NULL},
 };
 
 static void mma_sync_lay_out(const AttentionDesign *d, const AttentionProblem *p,
