@@ -22,7 +22,8 @@ HEADLINES = {
     "operators, skinny and unaligned shapes": "operators, other",
     "operators, random shapes": "operators, random",
     "operators, FP8": "FP8",
-    "attention": "attention",
+    "attention": "attention(?! backward)",
+    "attention, backward": "attention backward, S",
 }
 
 

@@ -90,6 +90,13 @@ static const char *with_entry(OperatorCompile *c) {
       c->recipe->source, path, c->recipe->entry, parameters, c->recipe->entry, passed);
 }
 
+static void pass_on(void *data, bool is_error, const char *text) {
+  const OperatorCompile *c = data;
+  bool is_expected = !is_error && c->recipe->may_spill && strstr(text, "' spills: ");
+  if (c->op->settings->handler && !is_expected)
+    c->op->settings->handler(c->op->settings->data, is_error, text);
+}
+
 static bool configure(OperatorCompile *c) {
   DLDevice device =
       c->recipe->simulated ? (DLDevice){kDLCPU, 0} : (DLDevice){kDLCUDA, CUTE_DEVICE_AUTO};
@@ -99,7 +106,7 @@ static bool configure(OperatorCompile *c) {
   for (CuteFlag flag = 0; ok && (int)flag < FLAG_COUNT; flag++)
     ok = cute_compiler_set_flag(c->compiler, flag, c->flags >> flag & 1) == CUTE_OK;
   if (ok)
-    cute_compiler_on_diagnostic(c->compiler, c->op->settings->handler, c->op->settings->data);
+    cute_compiler_on_diagnostic(c->compiler, pass_on, c);
   return ok;
 }
 

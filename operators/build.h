@@ -32,6 +32,7 @@ typedef struct Recipe {
   const char *parameter, *hook, *source;
   bool (*gather)(Ingredients *ingredients, const void *data);
   const void *data;
+  bool may_spill; // its design accepts that, so the user is not warned
 } Recipe;
 
 // The code, which is compiled when it is first asked for. Records a failure.

@@ -115,6 +115,6 @@ CuteFunction *cute_gemm_build(const Job *job, bool simulated) {
     key.forms[role - C] = cute_problem_form(problem, role);
   Recipe recipe = {&key,   sizeof key,   simulated,           job->op->entry->variant.path,
                    "gemm", "activation", problem->activation, problem->source,
-                   gather, job};
+                   gather, job,          .may_spill = false};
   return cute_build_find(job->op, &recipe);
 }

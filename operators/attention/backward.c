@@ -38,10 +38,11 @@ static double seconds(const AttentionDesign *d, const AttentionProblem *p) {
   // A cap or a bias needs registers, which only short tiles leave.
   bool spills = (p->softcap != 0 || p->operands[SLOT_BIAS].rank) && d->tile[1] > HOOKED_COLUMNS;
   double by_keys = idle_factor(d, p, p->key_heads, p->keys);
-  double idle = is_fused ? by_keys : (4 * by_keys + 3 * idle_factor(d, p, p->heads, p->queries)) / 7;
+  double idle =
+      is_fused ? by_keys : (4 * by_keys + 3 * idle_factor(d, p, p->heads, p->queries)) / 7;
   double multiply = 10 * mean_keys(d, p) / (d->speed * 1e12) * idle * (spills ? 2 : 1);
-  double memory =
-      (is_fused ? FUSED_BYTES : TWO_PASS_BYTES) / (1e9 * cute_operators_machine(p->device).bandwidth);
+  double memory = (is_fused ? FUSED_BYTES : TWO_PASS_BYTES) /
+                  (1e9 * cute_operators_machine(p->device).bandwidth);
   return 5e-6 + (double)(p->sequences * p->heads * p->queries * p->width) * (multiply + memory);
 }
 

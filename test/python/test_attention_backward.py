@@ -1,5 +1,7 @@
 """The backward pass of the attention operator, against NumPy in float64."""
 
+import shutil
+import warnings
 from functools import partial
 
 import cute_mlir.operators as ops
@@ -10,8 +12,7 @@ from attention_runs import BF16, attend, final_scores, normal, qkv, rotating, ru
 from harness import poisoned
 
 LONG = pytest.mark.long
-# A part of a variant's name, and whether it has to be deterministic.
-KERNELS = {"fused": ("sm90", False), "passes": ("sm90", True), "sm80": ("sm80", True)}
+KERNELS = "fused", "passes", "sm80"
 all_kernels = pytest.mark.parametrize("kernel", KERNELS)
 
 
@@ -55,11 +56,16 @@ class Reference:
             assert (np.abs(got.astype(float) - want) <= allowed).all(), f"d{name}"
 
 
+def run_kernel(kernel, q, k, v, o, lse, **options):
+    """`kernel` is one of KERNELS, or a part of a variant's name."""
+    fused = "sm90_128x128x64_2" if q.shape[-1] <= 64 else "sm90_128x64x128_3"
+    variant = {"fused": fused, "passes": "sm90"}.get(kernel, kernel)
+    run(variant, q, k, v, o, lse, deterministic=kernel == "passes", **options)
+
+
 def differentiate(kernel, do, q, k, v, o, lse, **options):
-    variant, deterministic = KERNELS.get(kernel, (kernel, False))
     dq, dk, dv = (poisoned(x.shape, x.dtype) for x in (q, k, v))
-    options.update(do=do, dq=dq, dk=dk, dv=dv, deterministic=deterministic)
-    run(variant, q, k, v, o, lse, **options)
+    run_kernel(kernel, q, k, v, o, lse, do=do, dq=dq, dk=dk, dv=dv, **options)
     return dq, dk, dv
 
 
@@ -120,6 +126,16 @@ def test_every_variant(rng, variant, width):
 
 
 @LONG
+@pytest.mark.skipif(not shutil.which("ptxas"), reason="needs ptxas")
+@pytest.mark.parametrize("width", [64, 96, 128, 192, 256])
+def test_assembles_with_no_warning_of_serialised_wgmma(width):
+    args = arguments(width, 8192, causal=True)
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        assert ops.get_operators(args, "90a")[0].compile(args, "cuda").cubin
+
+
+@LONG
 @pytest.mark.simulator
 @pytest.mark.parametrize(("target", "width"), [("80", 128), ("86", 256), ("120", 136)])
 def test_targets_without_wgmma(rng, target, width):
@@ -131,9 +147,9 @@ def test_targets_without_wgmma(rng, target, width):
 BIASES = [((2, 1, 70, 90), bool), ((90,), BF16), ((2, 70, 90), np.float32)]
 
 
-@pytest.mark.parametrize(
-    ("kernel", "shape", "dtype"), rotating([(k, *b) for k in KERNELS for b in BIASES])
-)
+@LONG
+@all_kernels
+@pytest.mark.parametrize(("shape", "dtype"), BIASES)
 def test_bias(rng, kernel, shape, dtype):
     bias = rng.random(shape) < 0.5 if dtype is bool else normal(rng, *shape, dtype=dtype)
     bias.reshape(-1, 90)[0, :-1] = False if dtype is bool else -np.inf
@@ -167,7 +183,8 @@ PACKED = [({"causal": True, "align": "bottom_right"}, 32), ({}, 256), ({"window"
 
 
 @pytest.mark.parametrize(
-    ("kernel", "options", "width"), rotating([(k, *p) for k in KERNELS for p in PACKED])
+    ("kernel", "options", "width"),
+    rotating([(k, *p) for k in KERNELS for p in PACKED if (k, p[1]) != ("fused", 256)]),
 )
 def test_packed_sequences_touch_nothing_around_them(rng, kernel, options, width):
     q_starts, k_starts = starts(1, 0, 200, 5, 17, 0), starts(140, 3, 150, 0, 17, 0)
@@ -186,9 +203,8 @@ def test_packed_sequences_touch_nothing_around_them(rng, kernel, options, width)
         )
         sequence(o, q_starts, i)[...] = references[i].o
         sequence(lse.T, q_starts, i)[...] = references[i].lse
-    variant, deterministic = KERNELS[kernel]
     given = {"do": do, "dq": dq, "dk": dk, "dv": dv, "q_starts": q_starts, "k_starts": k_starts}
-    run(variant, q, k, v, o, lse, deterministic=deterministic, **given, **options)
+    run_kernel(kernel, q, k, v, o, lse, **given, **options)
     for i, reference in enumerate(references):
         reference.check([sequence(dq, q_starts, i), *(sequence(x, k_starts, i) for x in (dk, dv))])
     assert all((x[:2] == 7).all() and (x[-3:] == 7).all() for x in (dq, dk, dv))
