@@ -153,8 +153,8 @@ def test_a_compiled_call_leaves_out_what_is_fixed_or_has_a_default():
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ((3, 1), "'x' must be a Tensor, not a int"),
-        ((ramp(), ramp()), "'n' must be a Int8, not a ndarray"),
+        ((3, 1), "'x' has the type int, not Tensor"),
+        ((ramp(), ramp()), "'n' has the type ndarray, not Int8"),
         ((ramp(), 200), "'n' is 200, which is no Int8"),
         ((ramp(), 1.0), "'n' is 1.0, which is no Int8"),
     ],
@@ -166,6 +166,28 @@ def test_arguments_must_fit_their_annotations(arguments, message):
 
     with pytest.raises(cutlass.DSLRuntimeError, match=message):
         main(*arguments)
+
+
+def test_annotations_inside_tuples_and_of_streams():
+    @cute.jit
+    def main(pair: tuple[Int64, Float32], rest: tuple[Int8, ...], stream: "cuda.CUstream"):  # noqa: F821
+        return [type(item).__name__ for item in (*pair, *rest, stream)]
+
+    assert main((1, 2), (3, 4), 0) == ["Int64", "Float32", "Int8", "Int8", "Stream"]
+
+
+def test_a_kernel_gets_no_integer_that_was_cut_short():
+    @cute.kernel
+    def kernel(n: Int32):
+        pass
+
+    @cute.jit
+    def main(n: Int64):
+        kernel(n).launch(grid=1, block=1)
+
+    main(2**31 - 1)
+    with pytest.raises((RuntimeError, ValueError), match="'n' is 2147483648, which is no Int32"):
+        main(2**31)
 
 
 def test_a_direct_call_keeps_a_shape_static():

@@ -9,7 +9,7 @@ import functools
 import re
 from collections.abc import Callable, Iterator
 from types import UnionType
-from typing import Any, Generic, NamedTuple, TypeAlias, TypeVar, Union, get_origin
+from typing import Any, Generic, NamedTuple, TypeAlias, TypeVar, Union, get_args, get_origin
 
 from .. import _native, adapters
 from ..elements import Scalar, element_type
@@ -17,13 +17,14 @@ from ..tensors import SymInt
 from . import numeric
 from .errors import DSLRuntimeError
 from .numeric import Numeric, as_numeric
-from .operations import Wrapper, apply_raw, unwrap, wrap
+from .operations import Wrapper, apply, apply_raw, unwrap, wrap
 from .stores import Store, store_of
 from .trace import current
 from .values import Value
 
 T = TypeVar("T")
 IntTuple: TypeAlias = int | numeric.Integer | tuple[Any, ...]
+_STREAM_CLASSES = ("CUstream", "cudaStream_t")
 
 
 class Constexpr(Generic[T]):
@@ -46,8 +47,13 @@ def is_stream(item: object) -> bool:
         isinstance(item, Stream)
         or hasattr(kind, "__cuda_stream__")
         or hasattr(kind, "cuda_stream")
-        or kind.__name__ in ("CUstream", "cudaStream_t")
+        or kind.__name__ in _STREAM_CLASSES
     )
+
+
+def _name_of(annotation: Any) -> str:
+    text = annotation if isinstance(annotation, str) else getattr(annotation, "__name__", "")
+    return text.rpartition(".")[2]
 
 
 def is_constexpr(annotation: Any) -> bool:
@@ -79,8 +85,7 @@ def is_static_shape(item: object, annotation: Any) -> bool:
     def is_static(mode: object) -> bool:
         return all(map(is_static, mode)) if type(mode) is tuple else type(mode) is int
 
-    names = ("Shape", "Stride", "IntTuple")
-    is_named = isinstance(annotation, str) and annotation.rpartition(".")[2] in names
+    is_named = _name_of(annotation) in ("Shape", "Stride", "IntTuple")
     return type(item) is tuple and (is_named or annotation == IntTuple) and is_static(item)
 
 
@@ -88,13 +93,13 @@ def typed_number(item: Any, annotation: Any, name: str) -> Numeric:
     """A number as a parameter takes it. An integer must keep its value."""
     kind = declared_type(annotation) or (numeric.Float32 if annotation is float else None)
     typed = kind(item) if kind else as_numeric(item)
+    if not typed.is_integer or type(typed) is type(item):
+        return typed
     given = item.value if isinstance(item, Numeric) else item
-    if (
-        typed.is_integer
-        and typed.is_constant
-        and (typed.value != given or isinstance(given, float))
-    ):
+    if as_numeric(item).is_float or (typed.is_constant and typed.value != given):
         raise DSLRuntimeError(f"argument '{name}' is {item!r}, which is no {kind}")
+    if not typed.is_constant:
+        apply("assert", typed == item, f"argument '{name}' is {{}}, which is no {kind}", item)
     return typed
 
 
@@ -150,8 +155,11 @@ def parts_of(item: Any) -> dict[Any, Any] | None:
     return item if type(item) is dict else None
 
 
-def _annotations(item: Any) -> dict[str, Any]:
-    """Of a record's fields. In a dataclass, one of Python's own numbers is fixed."""
+def _annotations(item: Any, annotation: Any) -> dict[Any, Any]:
+    """Of its parts. In a dataclass, one of Python's own numbers is fixed."""
+    if get_origin(annotation) in (tuple, list) and type(item) in (tuple, list):
+        kinds = [kind for kind in get_args(annotation) if kind is not ...]
+        return dict(enumerate(kinds * len(item) if len(kinds) == 1 else kinds))
     if not dataclasses.is_dataclass(item):
         return getattr(type(item), "__annotations__", {}) if hasattr(item, "_fields") else {}
     fields = {field.name: field.type for field in dataclasses.fields(item)}
@@ -166,17 +174,10 @@ def _annotations(item: Any) -> dict[str, Any]:
 def _require_kind(item: object, annotation: Any, name: str) -> None:
     """Checks the annotations that name a tensor, a pointer or a numeric type."""
     is_number = isinstance(item, int | float | Numeric | SymInt | Scalar)
-    wanted = (
-        annotation.rpartition(".")[2]
-        if isinstance(annotation, str)
-        else getattr(annotation, "__name__", "")
-    )
-    if (
-        is_number
-        if wanted in ("Tensor", "Pointer")
-        else declared_type(annotation) and not is_number
-    ):
-        raise DSLRuntimeError(f"argument '{name}' must be a {wanted}, not a {type(item).__name__}")
+    is_memory = _name_of(annotation) in ("Tensor", "Pointer")
+    if (is_memory and is_number) or (declared_type(annotation) and not is_number):
+        wanted = declared_type(annotation) or _name_of(annotation)
+        raise DSLRuntimeError(f"argument '{name}' has the type {type(item).__name__}, not {wanted}")
 
 
 def split(item: Any, annotation: Any, name: str, leaves: list[Any]) -> Form:
@@ -188,6 +189,9 @@ def split(item: Any, annotation: Any, name: str, leaves: list[Any]) -> Form:
     if kind.__module__ == "numpy" and not hasattr(kind, "__dlpack__") and hasattr(item, "item"):
         item = numeric.numeric_type(element_type(item.dtype).mlir_type)(item)
     _require_kind(item, annotation, name)
+    if kind is int and _name_of(annotation) in _STREAM_CLASSES:  # a stream's handle
+        leaves.append(item)
+        return _STREAM
     if kind in (int, float, bool) or isinstance(item, Numeric):
         number = typed_number(item, annotation, name)
         leaves.append(_scalar(number))
@@ -200,7 +204,7 @@ def split(item: Any, annotation: Any, name: str, leaves: list[Any]) -> Form:
         return _STREAM
     if (parts := parts_of(item)) is None:
         return Form("constant", item)
-    annotations = _annotations(item)
+    annotations = _annotations(item, annotation)
     forms = tuple(
         (k, split(p, annotations.get(k), f"{name}.{k}", leaves)) for k, p in parts.items()
     )
