@@ -121,7 +121,7 @@ void cute_arguments_destroy(Arguments *arguments) {
 bool cute_tool_check_output(const char *output, const char *source, const CuteProgram *program,
                             const Arguments *arguments, const CuteInput *saved) {
   bool ok = cute_file_check_spares(output, source) &&
-            cute_file_check_spares(output, cute_program_path(program));
+            (!program || cute_file_check_spares(output, cute_program_path(program)));
   for (int i = 0; ok && program && cute_program_import(program, i); i++)
     ok = cute_file_check_spares(output, cute_program_import(program, i));
   for (int i = 0; ok && i < arguments->item_count; i++)

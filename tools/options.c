@@ -72,7 +72,7 @@ bool cute_tool_report(void) {
   const char *message = cute_error_message();
   if (cute_error_status() == CUTE_ERROR_COMPILE && printed_compile_error)
     return false;
-  if (cute_error_status() != CUTE_ERROR_RUN || !strstr(message, ": error: "))
+  if (!strstr(message, ": error: "))
     return cute_tool_fail("%s", message);
   print_diagnostic(NULL, false, message);
   return false;

@@ -6,7 +6,7 @@
 #include <ctype.h>
 #include <stdlib.h>
 
-enum { MAX_GLOBAL_VARIABLES = 4096, MAX_LISTED = 16, GLOBAL_ALIGNMENT = 256 };
+enum { MAX_GLOBAL_VARIABLES = 4096, MAX_GLOBAL_BYTES = 1 << 30, MAX_LISTED = 16, GLOBAL_ALIGNMENT = 256 };
 
 typedef struct Linker {
   PtxModule *module;
@@ -14,6 +14,7 @@ typedef struct Linker {
   PtxSymbol **used; // in the order of finding
   size_t used_count;
   int global_count;
+  uint64_t global_bytes;
   bool wants_reserved;
 } Linker;
 
@@ -94,8 +95,9 @@ static char *allocate(Linker *l, uint64_t size, uint64_t alignment) {
 }
 
 static void place_global(Linker *l, PtxSymbol *symbol) {
-  if (++l->global_count > MAX_GLOBAL_VARIABLES)
-    lack(l, symbol, "the simulator takes at most %d global variables in one kernel",
+  l->global_bytes += symbol->size + symbol->alignment;
+  if (++l->global_count > MAX_GLOBAL_VARIABLES || l->global_bytes > MAX_GLOBAL_BYTES)
+    lack(l, symbol, "the simulator takes at most %d global variables, of 1 GiB in all",
          MAX_GLOBAL_VARIABLES);
   else
     symbol->address = (uintptr_t)allocate(l, symbol->size,
