@@ -43,10 +43,10 @@ def arrays(m: int) -> list[Any]:
     return [rng.random(shape).astype(np.float16) for shape in shapes(m)]
 
 
-def compile_matmul(m: int, capability: int) -> triton_check.Launch:
+def compile_matmul(capability: int) -> triton_check.Launch:
     """Triton leaves out a proxy fence. With it the checker has the work of a clean kernel."""
-    a, b, c = arrays(m)
-    grid = m // 128, N // 128
+    a, b, c = arrays(M)
+    grid = M // 128, N // 128
     launch = triton_check.prepare(matmul, grid, a, b, c, N, K, 128, 64, capability=capability)
     launch.ptx = launch.ptx.replace("wgmma.fence", "fence.proxy.async.shared::cta; wgmma.fence")
     cute.load_ptx(launch.ptx)(*launch.arguments, **launch.options)
@@ -69,9 +69,11 @@ def mebibytes(tools: Path, launch: triton_check.Launch, m: int, check: bool) -> 
 
 
 def measure(tools: Path, capability: int, check: bool) -> list[Figure]:
-    small, large = compile_matmul(M, capability), compile_matmul(10 * M, capability)
+    small = compile_matmul(capability)
+    sizes = small.options | {"grid": (10 * M // 128, N // 128)}
+    large = triton_check.Launch(small.ptx, arrays(10 * M) + small.arguments[3:], sizes)
     ours = prepare("gemm_sm90.mlir", arrays(M), "--check" * check)
-    own, theirs, longer = least_seconds([ours, call(small, check), call(large, check)], 3)
+    own, theirs, longer = least_seconds([ours, call(small, check), call(large, check)], 2)
     less, more = mebibytes(tools, small, M, check), mebibytes(tools, large, 10 * M, check)
     name = f"simulated Triton matmul for sm_{capability}{', checked' * check}"
     memory = f"{more:.0f} and {less:.0f} MiB"

@@ -36,7 +36,7 @@ static PtxArray *add_memory(PtxArguments *packed, Pattern pattern, uintptr_t add
   return array;
 }
 
-// An array of 64-bit integers may be a table of pointers.
+// An array of 64-bit integers may be a table of pointers. Complex numbers become one more mode.
 static bool add_tensor(PtxArguments *packed, const char *name, const CuteArgument *argument,
                        const DLTensor *tensor) {
   if (!tensor)
@@ -44,6 +44,8 @@ static bool add_tensor(PtxArguments *packed, const char *name, const CuteArgumen
   if (tensor->ndim < 0 || tensor->ndim > CUTE_MAX_RANK)
     return CUTE_REFUSE("its rank is %d, outside 0 to %d", tensor->ndim, CUTE_MAX_RANK);
   DLDataType dtype = cute_dltensor_dtype(tensor);
+  bool is_complex = dtype.code == kDLComplex && tensor->ndim < CUTE_MAX_RANK;
+  dtype = is_complex ? (DLDataType){kDLFloat, dtype.bits / 2, dtype.lanes} : dtype;
   Element element;
   Space space;
   if (!cute_dtype_element(dtype, &element) || !cute_device_space(tensor->device, &space) ||
@@ -52,8 +54,15 @@ static bool add_tensor(PtxArguments *packed, const char *name, const CuteArgumen
   packed->hides_addresses |= dtype.bits == 64 && dtype.code != kDLFloat;
   Pattern pattern = {
       .name = name, .dtype = dtype, .written = !(argument->flags & CUTE_ARGUMENT_READ_ONLY)};
-  PtxArray *array = add_memory(packed, pattern, cute_dltensor_address(tensor), tensor->ndim);
-  return cute_dltensor_read(tensor, array->extents, array->strides);
+  PtxArray *array =
+      add_memory(packed, pattern, cute_dltensor_address(tensor), tensor->ndim + is_complex);
+  if (!cute_dltensor_read(tensor, array->extents, array->strides))
+    return false;
+  for (int mode = 0; is_complex && mode <= tensor->ndim; mode++) {
+    array->extents[mode] = mode < tensor->ndim ? array->extents[mode] : 2;
+    array->strides[mode] = mode < tensor->ndim ? 2 * array->strides[mode] : 1;
+  }
+  return true;
 }
 
 // On the simulator a pointer to gmem is one to the CPU's memory.

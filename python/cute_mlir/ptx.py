@@ -57,6 +57,8 @@ def _split(argument: Any) -> tuple[object, bytes | None]:
         numpy and isinstance(argument, numpy.void)
     ):
         return None, bytes(argument)
+    if numpy and isinstance(argument, numpy.ndarray) and argument.dtype.names:
+        return argument[..., None].view(numpy.uint8), None
     return argument, None
 
 

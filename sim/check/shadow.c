@@ -122,14 +122,22 @@ static void check_against(const GranuleAccess *visit, const AccessRecord *other)
   }
 }
 
+// PTX has no atomics on one byte: they are how the compiler stores a 4-bit element. In a module
+// that has become an `and` of the word around it, and then an `or`.
+static bool needs_value(const GranuleAccess *visit) {
+  const AccessRecord *record = &visit->record;
+  const Thread *thread = visit->access->actor.thread;
+  if (record->kind != ACCESS_ATOMIC)
+    return record->kind == ACCESS_LOAD;
+  return thread->activation ? thread->instruction->modifiers[MODIFIER_COMBINE] != COMBINE_AND
+                            : __builtin_popcount(record->bytes) > 1;
+}
+
 static void visit_granule(const GranuleAccess *visit) {
   Granule *granule = visit->granule;
   const AccessRecord *record = &visit->record;
   uint32_t unwritten = record->bytes & ~(uint32_t)granule->written;
-  // PTX has no atomics on one byte: they are how the compiler stores a 4-bit element.
-  bool reads = record->kind == ACCESS_LOAD ||
-               (record->kind != ACCESS_STORE && __builtin_popcount(record->bytes) > 1);
-  if (unwritten && visit->start.block && reads &&
+  if (unwritten && visit->start.block && needs_value(visit) &&
       !is_reserved_shared(visit->start.block->machine->launch->module,
                           shared_address(visit->start)))
     report(visit, NULL, "uninitialized", "which nothing has written", unwritten);

@@ -6,7 +6,12 @@
 #include <ctype.h>
 #include <stdlib.h>
 
-enum { MAX_GLOBAL_VARIABLES = 4096, MAX_GLOBAL_BYTES = 1 << 30, MAX_LISTED = 16, GLOBAL_ALIGNMENT = 256 };
+enum {
+  MAX_GLOBAL_VARIABLES = 4096,
+  MAX_GLOBAL_BYTES = 1 << 30,
+  MAX_LISTED = 16,
+  GLOBAL_ALIGNMENT = 256
+};
 
 typedef struct Linker {
   PtxModule *module;

@@ -89,6 +89,7 @@ static const struct Word {
     {"4d", "RANK", MODIFIER_COUNT_OF, 4},
     {"5d", "RANK", MODIFIER_COUNT_OF, 5},
     {"cc", NULL, MODIFIER_CARRY, 1},
+    {"abs", NULL, MODIFIER_ABS, 1},
     {"xorsign", NULL, MODIFIER_XORSIGN, 1},
     {"ftz", NULL, MODIFIER_FTZ, 1},
     {"sat", NULL, MODIFIER_SAT, 1},

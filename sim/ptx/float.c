@@ -64,10 +64,20 @@ static double extreme(double a, double b, bool greatest, bool keeps_nan) {
   return less == greatest ? b : a;
 }
 
+static double extreme_of_all(const PtxInstruction *instruction, double a, double b, double c) {
+  const uint8_t *modifiers = instruction->modifiers;
+  bool greatest = instruction->opcode->variant == MAX, differ = !signbit(a) != !signbit(b);
+  if (modifiers[MODIFIER_ABS])
+    a = fabs(a), b = fabs(b), c = fabs(c);
+  a = extreme(a, b, greatest, modifiers[MODIFIER_NAN]);
+  if (instruction->operand_count == 4)
+    a = extreme(a, c, greatest, modifiers[MODIFIER_NAN]);
+  return modifiers[MODIFIER_XORSIGN] && differ ? -a : a;
+}
+
 static Inexact evaluate(const PtxInstruction *instruction, double a, double b, double c) {
   PtxRounding rounding = (PtxRounding)instruction->modifiers[MODIFIER_ROUNDING];
   FloatOperation operation = (FloatOperation)instruction->opcode->variant;
-  bool keeps_nan = instruction->modifiers[MODIFIER_NAN];
   switch (operation) {
   case ADD: return sum(a, b, rounding);
   case SUB: return sum(a, -b, rounding);
@@ -82,14 +92,7 @@ static Inexact evaluate(const PtxInstruction *instruction, double a, double b, d
   case ABS: return (Inexact){fabs(a), 0};
   case NEG: return (Inexact){-a, 0};
   case MIN:
-  case MAX:
-    if (instruction->modifiers[MODIFIER_XORSIGN])
-      return (Inexact){copysign(extreme(fabs(a), fabs(b), operation == MAX, keeps_nan),
-                                !signbit(a) == !signbit(b) ? 1 : -1),
-                       0};
-    a = extreme(a, b, operation == MAX, keeps_nan);
-    return (Inexact){
-        instruction->operand_count == 4 ? extreme(a, c, operation == MAX, keeps_nan) : a, 0};
+  case MAX: return (Inexact){extreme_of_all(instruction, a, b, c), 0};
   case EX2: return (Inexact){cute_nearest_exp2f((float)a), 0};
   case LG2: return (Inexact){cute_nearest_log2f((float)a), 0};
   case SIN: return (Inexact){cute_nearest_sinf((float)a), 0};
@@ -127,9 +130,13 @@ static void run(Thread *thread, const PtxInstruction *instruction) {
   uint64_t result = 0;
   for (int shift = 0; shift < type->bits * type->lanes; shift += type->bits) {
     double sources[3] = {0};
-    for (int i = 1; i < instruction->operand_count; i++)
+    // A second type is that of all sources but the last.
+    for (int i = 1; i < instruction->operand_count; i++) {
+      bool is_narrow = instruction->types[1] && i + 1 < instruction->operand_count;
       sources[i - 1] =
-          cute_ptx_read_float(type, get(thread, i) >> shift, instruction->modifiers[MODIFIER_FTZ]);
+          cute_ptx_read_float(is_narrow ? instruction->types[1] : type, get(thread, i) >> shift,
+                              instruction->modifiers[MODIFIER_FTZ]);
+    }
     Inexact exact = is_directed ? evaluate_directed(instruction, sources)
                                 : evaluate(instruction, sources[0], sources[1], sources[2]);
     double value = cute_float_to_odd(exact.value, type->bits == 64 ? 0 : exact.error);
@@ -203,6 +210,9 @@ const Opcode cute_ptx_float[] = {
     {"mul", "ROUND ftz sat", "f", "dss", run, MUL},
     {"fma", "ROUND ftz sat relu", "f", "dsss", run, FMA},
     {"mad", "ROUND ftz sat", "f", "dsss", run, FMA},
+    {"add", "ROUND sat", "ff", "dss", run, ADD},
+    {"sub", "ROUND sat", "ff", "dss", run, SUB},
+    {"fma", "ROUND sat", "ff", "dsss", run, FMA},
     {"div", "ROUND full ftz", "f", "dss", run, DIV},
     {"div.approx", "ftz", "f", "dss", run, DIV_APPROX},
     {"rcp", "ROUND approx ftz", "f", "ds", run, RCP},
@@ -212,10 +222,8 @@ const Opcode cute_ptx_float[] = {
     {"rsqrt.approx", "ftz", "f", "ds", run, RSQRT},
     {"abs", "ftz", "f", "ds", run, ABS},
     {"neg", "ftz", "f", "ds", run, NEG},
-    {"min", "ftz NaN", "f", "dss?s", run, MIN},
-    {"max", "ftz NaN", "f", "dss?s", run, MAX},
-    {"min.abs", "ftz NaN xorsign", "f", "dss", run, MIN},
-    {"max.abs", "ftz NaN xorsign", "f", "dss", run, MAX},
+    {"min", "ftz NaN abs xorsign", "f", "dss?s", run, MIN},
+    {"max", "ftz NaN abs xorsign", "f", "dss?s", run, MAX},
     {"copysign", "", "f", "dss", run_copysign, 0},
     {"ex2.approx", "ftz", "f", "ds", run, EX2},
     {"lg2.approx", "ftz", "f", "ds", run, LG2},

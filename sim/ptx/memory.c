@@ -61,6 +61,16 @@ static void run_st(Thread *thread, const PtxInstruction *instruction) {
   memcpy(memory, stored, (size_t)(end - stored));
 }
 
+static void run_st_bulk(Thread *thread, const PtxInstruction *instruction) {
+  uint32_t bytes = get32(thread, 1);
+  if (bytes % 8 || get(thread, 2))
+    cute_thread_fail(thread, "'%s' stores a multiple of 8 zero bytes", instruction->name);
+  HostByte place = cute_operand_shared(thread, 0, instruction->windows[0], bytes, 8);
+  if (thread->order && bytes)
+    cute_check_access(thread, place, bytes, ACCESS_STORE, ORDER_WEAK, SCOPE_UNSTATED, NULL);
+  memset(place.host, 0, bytes);
+}
+
 static void run_wide_atom(Thread *thread, const PtxInstruction *instruction) {
   bool compares = instruction->opcode->variant == COMPARE_AND_SWAP;
   uint64_t old[2], *operand = cute_operand_wide(thread, 2);
@@ -182,6 +192,7 @@ const Opcode cute_ptx_memory[] = {
     {"ld", "ORDER SCOPE SPACE CACHE VECTOR nc mmio", "*", "Da?s", run_ld, 0},
     {"ldu", "global VECTOR", "*", "Da", run_ld, 0},
     {"st", "ORDER SCOPE SPACE CACHE VECTOR mmio", "*", "aS?s", run_st, 0},
+    {"st.bulk", "weak shared::cta", "", "ass", run_st_bulk, 0},
     {"atom", "ORDER SCOPE SPACE CACHE VECTOR COMBINE noftz", "*", "DaS?s", run_atom, PLAIN},
     {"atom.cas", "ORDER SCOPE SPACE", "i", "dass", run_atom, COMPARE_AND_SWAP},
     {"red", "ORDER SCOPE SPACE CACHE VECTOR COMBINE noftz", "*", "aS?s", run_atom, REDUCTION},

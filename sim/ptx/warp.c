@@ -130,10 +130,14 @@ static uint32_t lanes_with(const uint64_t *values, uint32_t mask, uint64_t value
 }
 
 static uint64_t reduce(const PtxInstruction *instruction, const uint64_t *values, uint32_t mask) {
-  uint64_t result = values[__builtin_ctz(mask)];
+  enum { F32_INFINITY = 0x7f800000 };
+  uint64_t kept = instruction->modifiers[MODIFIER_ABS] ? INT32_MAX : UINT64_MAX;
+  uint64_t result = values[__builtin_ctz(mask)] & kept;
   FOR_EACH_BIT (lane, mask & (mask - 1))
     result = cute_ptx_combine(instruction->modifiers[MODIFIER_COMBINE], instruction->types[0],
-                              result, values[lane], false);
+                              result, values[lane] & kept, false);
+  FOR_EACH_BIT (lane, instruction->modifiers[MODIFIER_NAN] ? mask : 0)
+    result = (values[lane] & INT32_MAX) > F32_INFINITY ? INT32_MAX : result;
   return result;
 }
 
@@ -207,7 +211,7 @@ const Opcode cute_ptx_warp[] = {
     {"vote.ballot", "sync", "i", "dss", run, VOTE_BALLOT},
     {"match.any", "sync", "i", "dss", run, MATCH_ANY},
     {"match.all", "sync", "i", "dss", run, MATCH_ALL},
-    {"redux.sync", "add min max and or xor", "*", "dss", run, REDUCE},
+    {"redux.sync", "add min max and or xor abs NaN", "*", "dss", run, REDUCE},
     {"elect.sync", "", "", "ds", run, ELECT},
     {"activemask", "", "i", "d", run_activemask, 0},
     {0},

@@ -25,7 +25,10 @@ static void launch(Arena *arena, const PtxModule *module) {
                       .confined = true,
                       .location = module->location,
                       .device = {1, 227 << 10},
-                      .size = {{1, 1, 1}, {module->code.instruction_count % 2 ? 32 : 128, 1, 1}, {1, 1, 1}, SHARED_BYTES},
+                      .size = {{1, 1, 1},
+                               {module->code.instruction_count % 2 ? 32 : 128, 1, 1},
+                               {1, 1, 1},
+                               SHARED_BYTES},
                       .parameters = parameters,
                       .tensor_count = 1,
                       .tensors = &tensor};
@@ -33,7 +36,8 @@ static void launch(Arena *arena, const PtxModule *module) {
     char *error = NULL;
     launch.check = check;
     SimOutcome outcome = cute_sim_launch(&launch, &error);
-    REQUIRE(outcome != SIM_FAILED || (error && strstr(error, ": error: ")), "a launch has no error");
+    REQUIRE(outcome != SIM_FAILED || (error && strstr(error, ": error: ")),
+            "a launch has no error");
     free(error);
   }
 }

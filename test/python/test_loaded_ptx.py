@@ -55,7 +55,11 @@ COUNT = module("st.global.u32 [%own], %t;")
         (".align 2 .b8 v[2]", np.float16(1), b"\0\x3c"),
         (".align 4 .b8 v[12]", bytes(range(12)), bytes(range(12))),
         (".align 4 .b8 v[8]", np.array([(1, 2)], "i4,i4")[0], struct.pack("ii", 1, 2)),
-        (".u32 v", type("S", (ctypes.Structure,), {"_fields_": [("a", ctypes.c_int)]})(7), b"\7\0\0\0"),
+        (
+            ".u32 v",
+            type("S", (ctypes.Structure,), {"_fields_": [("a", ctypes.c_int)]})(7),
+            b"\7\0\0\0",
+        ),
     ],
 )
 def test_an_argument_takes_its_parameters_type(declared, argument, expected):
@@ -94,6 +98,15 @@ def test_a_pointer_in_a_struct_may_lead_anywhere_but_not_under_schedules():
     assert x.tolist() == [5, 5]
 
 
+@pytest.mark.parametrize("dtype", [np.complex64, "u4,u4"])
+def test_arrays_of_pairs(dtype):
+    x = np.zeros(2, dtype)
+    cute.load_ptx(COUNT)(x, grid=1, block=4, check=True)
+    assert x.view(np.uint32).tolist() == [0, 1, 2, 3]
+    with pytest.raises(RuntimeError, match="out-of-bounds"):
+        cute.load_ptx(COUNT)(x, grid=1, block=5, check=True)
+
+
 def test_a_read_only_array_is_not_written():
     x = np.frombuffer(bytes(8), np.uint32)
     with pytest.raises(RuntimeError, match=r"<ptx>:7:1: error: .* 'x', which is read-only"):
@@ -122,7 +135,9 @@ def test_the_entry_may_require_its_block_and_cluster():
     body = "mov.u32 %r0, %cluster_nctarank; atom.max.u32 %r0, [%own], %r0;"
     text = module(body, directives=".reqntid 3 .explicitcluster .reqnctapercluster 2, 1, 1")
     assert words(text, 3, None, grid=4) == [2, 2, 2]
-    with pytest.raises(ValueError, match=r"<ptx>:4:17: error: .* block of \(3,1,1\), not \(2,1,1\)"):
+    with pytest.raises(
+        ValueError, match=r"<ptx>:4:17: error: .* block of \(3,1,1\), not \(2,1,1\)"
+    ):
         words(text, 3, 2, grid=4)
     with pytest.raises(ValueError, match=r"requires a cluster of \(2,1,1\)"):
         words(text, 3, 3, grid=4, cluster=4)
@@ -163,7 +178,9 @@ def test_variables_keep_their_values_between_launches():
 
 def test_any_number_of_registers():
     chain = "".join(f"add.u32 %v{i + 1}, %v{i}, 1;\n" for i in range(20000))
-    assert words(f".reg .b32 %v<2000000000>; mov.u32 %v0, 0; {chain} st.u32 [%x], %v20000;") == [20000]
+    assert words(f".reg .b32 %v<2000000000>; mov.u32 %v0, 0; {chain} st.u32 [%x], %v20000;") == [
+        20000
+    ]
 
 
 def test_a_cpp_kernel_goes_by_its_plain_name():
@@ -194,6 +211,10 @@ def test_a_cpp_kernel_goes_by_its_plain_name():
         ("slct.u32.f32 %r0, 1, 2, 0f80000000;", 1),
         ("testp.subnormal.f32 %p, 0f00000001; selp.u32 %r0, 1, 2, %p;", 1),
         ("set.lt.u32.f16x2 %r0, 0x3c000000, 0x00003c00;", 0xFFFF),
+        ("mov.b16 %h0, 0x4000; fma.rn.f32.f16 %r0, %h0, %h0, 0f3F800000;", 0x40A00000),
+        ("redux.sync.max.abs.f32 %r0, -2.0, 1;", 0x40000000),
+        (".shared .b64 s[2]; st.bulk.shared::cta [s], 16, 0; ld.u32 %r0, [s+12];", 0),
+        (".shared .u32 s; red.and.b32 [s], 0xf0; ld.u32 %r0, [s]; and.b32 %r0, %r0, 15;", 0),
         ("max.xorsign.abs.f32 %r0, -3.0, 2.0;", 0xC0400000),
         (
             ".reg .b128 a, b; .shared .align 16 .b8 s[16]; mov.b128 a, {1, 2}; st.b128 [s], a;"
@@ -228,7 +249,7 @@ def test_an_overrun_never_reaches_the_process():
     [
         ("st.u32 [%x], %t;", "race"),
         (
-            ".shared .u32 a[2], b[2]; mov.u32 %r0, a; mov.u32 %r0, b; mov.u32 %r1, b;"
+            ".shared .u32 a[2], b[2]; mov.u32 %r0, a; mov.u32 %r1, b;"
             "mad.lo.u32 %r1, %t, 8, %r1; st.shared.u32 [%r1], 0;",
             "out-of-bounds: .* byte 8 of a shared allocation",
         ),
@@ -346,8 +367,10 @@ def test_cute_run(tmp_path):
     text = module(body, ".param .u64 x, .param .u32 n, .param .align 4 .b8 s[12], .param .u64 no")
     options = ["--arg=3xi32", "--arg=100", "--arg=@s.npy", "--arg=none", "--smem=4", "--check"]
     run(tmp_path, text, *options, "--grid=1", "--block=3,1", "--out=0=a.npy", "--out=x=b.npy")
-    assert np.load(tmp_path / "a.npy").tolist() == np.load(tmp_path / "b.npy").tolist() == [34, 134, 234]
-    assert "k.ptx:8:68: error: out-of-bounds" in run(tmp_path, text, *options, "--grid=1", "--block=4", status=1)
+    for name in ("a.npy", "b.npy"):
+        assert np.load(tmp_path / name).tolist() == [34, 134, 234]
+    said = run(tmp_path, text, *options, "--grid=1", "--block=4", status=1)
+    assert said.startswith("k.ptx:8:68: error: out-of-bounds")
     assert "PTX needs --grid" in run(tmp_path, text, *options, status=2)
     assert "not '1,'" in run(tmp_path, text, *options, "--grid=1,", status=2)
 
