@@ -93,7 +93,14 @@ def _comparison(op: str) -> Callable[[Any, Any], Any]:
 
 
 def _shift(op: str, fold: Callable[[int, int], int], reflected: bool) -> Callable[[Any, Any], Any]:
-    rule = _bitwise(op, fold)
+    within = _bitwise(op, fold)
+
+    def rule(kind: type[Numeric], a: Any, b: Any) -> Any:
+        """A count may exceed the width, which the op's may not."""
+        if kind.is_float or (b.is_constant and b.value < kind.width):
+            return within(kind, a, b)
+        shifted = within(kind, a, minimum(b, kind(kind.width - 1)))
+        return shifted if op == "shr" and kind.signed else select(b < kind.width, shifted, kind(0))
 
     def shift(a: Any, b: Any) -> Any:
         """An unsigned count does not make the number unsigned."""

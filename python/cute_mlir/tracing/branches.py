@@ -8,7 +8,7 @@ from .liveness import Site
 from .merges import Merge, Path, Watch
 from .numeric import Boolean, Numeric, as_numeric
 from .operations import Wrapper, number_of
-from .trace import current
+from .trace import current, refusal
 from .values import Value
 
 if TYPE_CHECKING:
@@ -92,7 +92,7 @@ class Branch:
         try:
             plan = merge.joiner.join(first, second, "the expression")
         except Mismatch as mismatch:
-            raise DSLRuntimeError(str(mismatch).replace("'", "", 2)) from None
+            raise refusal(str(mismatch).replace("'", "", 2)) from None
         carried, yields = merge.joiner.carried, []
         for path, region in enumerate(self._regions):
             trace.regions[-1] = region
@@ -107,7 +107,7 @@ class Branch:
         return result
 
     def check_raise(self) -> None:
-        raise DSLRuntimeError("'raise' cannot depend on a run-time condition; 'assert' can")
+        raise refusal("'raise' cannot depend on a run-time condition; 'assert' can")
 
 
 class Conditional:

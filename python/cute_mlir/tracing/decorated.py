@@ -90,12 +90,9 @@ class Decorated(Transparent):
         try:
             return function(*args, **named)
         except NameError as error:
-            found = re.search(r"variable '(\w+)'", str(error))
-            if not found or found[1] not in trace.unbound:
+            if not (reason := trace.why_unbound(error)):
                 raise
-            failure = DSLRuntimeError(
-                trace.unbound[found[1]], places_of(error) + call_chain(outside=False)
-            )
+            failure = DSLRuntimeError(reason, places_of(error) + call_chain(outside=False))
             failure.__traceback__ = error.__traceback__ and error.__traceback__.tb_next
         except DSLRuntimeError as error:
             if self._preprocess and function is self.function and not self._source[1]:

@@ -10,6 +10,7 @@ from . import arguments
 from .arguments import Constexpr, Form, Stream
 from .decorated import Decorated
 from .errors import DSLRuntimeError, entry_points, places_of
+from .merges import require_bound
 from .numeric import Float32, Int8, Numeric
 from .operations import Wrapper, number_of
 from .options import Options
@@ -106,6 +107,8 @@ def trace_entry(function: Decorated, given: list[Argument], options: Options) ->
             *(item for a, item in items if not a.is_keyword),
             **{a.name: item for a, item in items if a.is_keyword},
         )
+        if trace.refusal:
+            raise trace.refusal
         trace.require_innermost(region)
         for check in reversed(trace.checks):
             check()
@@ -143,4 +146,4 @@ def _result(trace: Trace, item: Any, results: list[int]) -> object:
         return Result(stored)
     if isinstance(item, Wrapper | Value) and not item.type.is_static:
         raise DSLRuntimeError(f"a host function can return numbers, but not a run-time {item.type}")
-    return item.value if isinstance(item, Numeric) else item
+    return item.value if isinstance(item, Numeric) else require_bound(item)

@@ -2,6 +2,7 @@
 
 import builtins
 import functools
+import sys
 from collections.abc import Callable, Iterable
 from types import GeneratorType
 from typing import Any
@@ -10,10 +11,12 @@ from . import arithmetic
 from .branches import truth
 from .errors import DSLRuntimeError
 from .loops import Range
+from .merges import require_bound
 from .numeric import Boolean, Float32, Int32, Int64, Numeric
 from .operations import Wrapper, apply, number_of
 from .reach import Reach
-from .trace import current
+from .stores import MISSING
+from .trace import current, refusal
 from .values import Value
 
 
@@ -43,6 +46,20 @@ def holds(item: object, message: str) -> bool:
     if not isinstance(condition, bool):
         apply("assert", condition, message.replace("{", "(").replace("}", ")"))
     return condition is not False
+
+
+def check_caught() -> None:
+    """Begins each `except`. Whether a variable is bound may be known only at run time."""
+    error = sys.exception()
+    if isinstance(error, NameError) and (reason := current().why_unbound(error)):
+        raise refusal(reason) from None
+
+
+def known_subject(item: object) -> object:
+    """For a `match` that asks for True or False, which it does by identity."""
+    if is_dynamic(item):
+        raise refusal("'match' cannot ask for True or False at run time; 'if' can")
+    return item
 
 
 def _decide(items: Iterable[object], deciding: bool) -> Any:
@@ -80,7 +97,7 @@ def _decide_rest(condition: Boolean, rest: Any, deciding: bool) -> Any:
     result = number_of(trace, _decide_lazily(rest, deciding))
     trace.close_region()
     if any(store.changed() is not None for store in stores):
-        raise DSLRuntimeError("a generator that 'any' or 'all' may stop cannot change anything")
+        raise refusal("a generator that 'any' or 'all' may stop cannot change anything")
     [result] = trace.call(trace.builder.end_if, (result,), (number_of(trace, deciding),), None)
     return truth(trace.value(result))
 
@@ -91,7 +108,7 @@ def is_(a: object, b: object) -> Any:
         return truth(a == b)
     copies = current().copies
     if a is not b and type(a) is type(b) and (id(a) in copies or id(b) in copies):
-        raise DSLRuntimeError("'is' cannot tell which object was chosen at run time")
+        raise refusal("'is' cannot tell which object was chosen at run time")
     return a is b
 
 
@@ -157,6 +174,10 @@ def _float(number: Any = 0.0) -> Any:
     return number if number.is_float and number.width >= 32 else Float32(number)
 
 
+def _hasattr(item: object, name: str) -> bool:
+    return require_bound(getattr(item, name, MISSING)) is not MISSING
+
+
 def _print(*items: object, **options: Any) -> None:
     """A loop's body may be traced again, but prints once."""
     if not current().is_quiet:
@@ -168,6 +189,7 @@ _REPLACEMENTS: dict[str, Callable[..., Any]] = {
     "any": lambda items: _decide_lazily(items, True),
     "bool": truth,
     "float": _float,
+    "hasattr": _hasattr,
     "int": _int,
     "max": _extreme(max, arithmetic.maximum),
     "min": _extreme(min, arithmetic.minimum),

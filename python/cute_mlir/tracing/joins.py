@@ -74,6 +74,11 @@ def is_same(a: Any, b: Any) -> bool:
     return repr(a) == repr(b) if isinstance(a, float) else isinstance(a, _BY_EQUALITY) and a == b
 
 
+def is_in_order(a: dict[Any, Any], b: dict[Any, Any]) -> bool:
+    """Whether the keys that they share follow each other alike."""
+    return [key for key in a if key in b] == [key for key in b if key in a]
+
+
 def _holds(kind: type[Numeric], other: Any) -> bool:
     """Whether a variable of this type can stand for that number."""
     if not isinstance(other, Numeric):
@@ -234,6 +239,8 @@ class Joiner:
             one_way, other_way = describe(a), describe(b)
             other_way = "a different one" if one_way == other_way else other_way
             raise Mismatch(f"'{name}' is {one_way} on one path and {other_way} on the other")
+        if isinstance(one, dict) and not is_in_order(first, second):
+            raise Mismatch(f"'{name}' has its keys in another order on each path")
         count = len(self.carried)
         spell = "{}[{!r}]" if isinstance(one, tuple | list | dict) else "{}.{}"
         by_value = isinstance(one, Wrapper) and one.by_value

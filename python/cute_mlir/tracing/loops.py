@@ -11,9 +11,10 @@ from .joins import UNUSED
 from .liveness import JUMP, Site
 from .merges import Kept, Merge, Path, Watch
 from .numeric import Boolean, Int32, Int64, Integer, Numeric, as_numeric
-from .operations import apply, apply_raw, number_of
-from .stores import Attributes
-from .trace import current
+from .operations import apply, number_of
+from .reach import Reach
+from .stores import Attributes, Opaque, Variables
+from .trace import current, refusal
 from .values import Value
 
 if TYPE_CHECKING:
@@ -53,7 +54,7 @@ class Range:
 
     def __iter__(self) -> Iterator[int]:
         if not self.is_static:
-            raise DSLRuntimeError(
+            raise refusal(
                 "a range with run-time bounds can only be that of a 'for' statement, in a function "
                 "that @cute.jit or @cute.kernel decorates"
             )
@@ -85,7 +86,7 @@ def for_loop(frame: "Frame", site: Site, iterable: Iterable[Any]) -> Iterable[An
 def _unrolled(frame: "Frame", site: Site, iterable: Iterable[Any]) -> Iterator[Any]:
     """Once run-time code may have left the loop, each further round is a branch."""
     guarded = 0
-    for item in iterable:
+    for item in _drawn(frame, site, iterable):
         guarded += frame.jumps != _RUNNING
         if guarded > _MOST_GUARDED_ROUNDS:
             raise DSLRuntimeError(
@@ -98,6 +99,26 @@ def _unrolled(frame: "Frame", site: Site, iterable: Iterable[Any]) -> Iterator[A
         guard.end()
         if 0 not in frame.jumps:
             return
+
+
+def _drawn(frame: "Frame", site: Site, iterable: Iterable[Any]) -> Iterator[Any]:
+    """The items. Python would not draw those after a jump, so drawing them must leave no mark."""
+    iterator, runs_code = iter(iterable), True
+    while True:
+        reach = Reach()
+        if runs_code and frame.jumps != _RUNNING:
+            variables = Variables(frame.cells, "").saved
+            for name in frame.body.at_target[site.breaks]:
+                if variables.get(name) is iterator:
+                    raise refusal(f"the iterator '{name}' is used after a loop that may stop early")
+            reach.add(iterator, "the iterator")
+            runs_code = bool(reach.finish().functions)
+        item = next(iterator, UNUSED)
+        if any(not isinstance(s, Opaque) and s.changed() is not None for s in reach.watch()):
+            raise refusal("the iterator of a loop that may stop early cannot change anything")
+        if item is UNUSED:
+            return
+        yield item
 
 
 class WhileLoop:
@@ -264,7 +285,10 @@ class _RunTimeLoop:
         trace = self.trace
         operands = self._operands(merge, 1)
         if self.range and not self._is_counted:
-            following = apply_raw("add", apply_raw("make_int_tuple", counter), self.range.bounds[2])
+            _, stop, step = self.range.bounds
+            following = counter + step
+            if not isinstance(step, int) or abs(step) > 1:  # a step past the end may wrap
+                following = select((following > counter) == (step > 0), following, stop)
             operands.append(type(counter)(following).ir_value())
         numbers = tuple(number_of(trace, operand) for operand in operands)
         trace.close_region()

@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
 
 from .errors import DSLRuntimeError, call_chain
-from .joins import UNUSED, Joiner, Mismatch, Plan
+from .joins import UNUSED, Joiner, Mismatch, Plan, is_in_order
 from .liveness import RESULT, Site
 from .reach import Reach, Transparent
 from .stores import (
@@ -19,7 +19,7 @@ from .stores import (
     Variables,
     store_of,
 )
-from .trace import Trace
+from .trace import Trace, refusal
 from .values import Value
 
 if TYPE_CHECKING:
@@ -59,7 +59,9 @@ class Watch:
                 continue
             if isinstance(store, Opaque):
                 kind = type(store.owner).__name__
-                raise DSLRuntimeError(f"the {kind} '{store.name}' cannot change at run time")
+                raise refusal(f"the {kind} '{store.name}' cannot change at run time")
+            if isinstance(store, Entries) and not is_in_order(now, store.saved):
+                raise refusal(f"the order of the dict '{store.name}' cannot change at run time")
             changes[store] = now
             store.restore(now)
         return changes
@@ -72,7 +74,7 @@ class Escaped(Transparent):
         vars(self)["reason"] = reason
 
     def _refuse(self, *unused: object) -> NoReturn:
-        raise DSLRuntimeError(vars(self)["reason"])
+        raise refusal(vars(self)["reason"])
 
     def __getattr__(self, name: str) -> NoReturn:
         if name.startswith("__"):
@@ -82,6 +84,10 @@ class Escaped(Transparent):
     __cute_operand__ = __bool__ = __call__ = __getitem__ = __iter__ = __index__ = _refuse
     __add__ = __radd__ = __sub__ = __rsub__ = __mul__ = __rmul__ = __lt__ = __gt__ = _refuse
     __eq__ = __ne__ = __le__ = __ge__ = __format__ = _refuse
+
+
+def require_bound(attribute: Any) -> Any:
+    return attribute._refuse() if isinstance(attribute, Escaped) else attribute
 
 
 def _unbound(values: Sequence[Any], made: dict[int, Any]) -> Any:
@@ -148,7 +154,7 @@ class Merge:
         except Mismatch as mismatch:
             reason = str(mismatch)
             if name == RESULT:
-                raise DSLRuntimeError(reason.replace(RESULT, "return")) from None
+                raise refusal(reason.replace(RESULT, "return")) from None
             reason = reason if self.what in reason else f"in {self.what}, {reason}"
             self.plans[store, name] = _unbound
             self.lost[name] = reason
@@ -164,10 +170,10 @@ class Merge:
             return self._plan(store, key, a if reached[0] else UNUSED, b if reached[1] else UNUSED)
         if isinstance(store, Items | Entries) and (a is MISSING or b is MISSING):
             kind = type(store.owner).__name__
-            raise DSLRuntimeError(f"the {kind} '{store.name}' cannot grow or shrink in {self.what}")
+            raise refusal(f"the {kind} '{store.name}' cannot grow or shrink in {self.what}")
         old = store.saved.get(key, MISSING)
         if not isinstance(store, Attributes) or not (old is MISSING or isinstance(old, Escaped)):
-            raise DSLRuntimeError(reason if self.what in reason else f"in {self.what}, {reason}")
+            raise refusal(reason if self.what in reason else f"in {self.what}, {reason}")
         if not isinstance(getattr(type(store.owner), key, None), functools.cached_property):
             self.plans[store, key] = lambda values, made: Escaped(reason)
             self.spoiled.add((store, key))

@@ -10,7 +10,7 @@ from typing import Any, ClassVar, NoReturn, Self
 
 from .errors import DSLRuntimeError, current_expression
 from .operations import apply_raw, register, wrap
-from .trace import is_tracing
+from .trace import is_tracing, refusal
 from .values import Value
 
 _by_mlir_name: dict[str, "type[Numeric]"] = {}
@@ -137,7 +137,7 @@ class Numeric(metaclass=NumericMeta):
         if self.is_constant:
             return self.value
         where = f"in '{text}', " if (text := current_expression()) else ""
-        raise DSLRuntimeError(f"{where}a run-time {type(self)} cannot {use}{advice}")
+        raise refusal(f"{where}a run-time {type(self)} cannot {use}{advice}")
 
     def __bool__(self) -> bool:
         advice = "; the statements of a function that @cute.jit or @cute.kernel decorates can"

@@ -8,15 +8,17 @@ import builtins
 import dis
 import enum
 import functools
+import gc
 import sys
 import types
+import weakref
 from collections.abc import Collection, Iterable
 from types import CellType, CodeType
 from typing import Any
 
 from .numeric import Numeric, NumericMeta
 from .operations import Wrapper
-from .stores import Attributes, Entries, Items, Namespace, Opaque, Store, Variables
+from .stores import COLLECTIONS, Attributes, Entries, Items, Namespace, Opaque, Store, Variables
 from .values import Type, Value
 
 _ATOMS = {int, float, bool, complex, str, bytes, range, type(None), type(...), Value, Type}
@@ -26,8 +28,11 @@ _LIBRARIES = {"cuda", "jax", "numpy", "pytest", "torch", "triton", "tvm_ffi"}
 _LIBRARIES |= sys.stdlib_module_names
 # Their functions and classes read nothing but their arguments.
 _PURE = {"abc", "builtins", "collections", "contextlib", "copy", "dataclasses", "enum", "fractions"}
-_PURE |= {"functools", "itertools", "math", "numbers", "operator", "types", "typing"}
+_PURE |= {"functools", "itertools", "math", "numbers", "operator", "reprlib", "types", "typing"}
 _KNOWN = _PURE | {_OURS}
+# Their objects may hold the user's.
+_HOLDERS = {"builtins", "collections", "contextlib", "itertools", "queue", "weakref", "_thread"}
+_MACHINERY = (types.FrameType, types.TracebackType, CodeType)
 _IMPURE_NAMES = {"print", "open", "input", "eval", "exec", "globals", "id", "__import__"}
 _REFLECTIVE_NAMES = {"getattr", "hasattr", "vars", "dir", "__dict__", "attrgetter", "methodcaller"}
 _WRAPPED = {  # what these call
@@ -116,6 +121,8 @@ class Reach:
 
     def add_globals(self, mapping: dict[str, Any], names: Collection[str]) -> None:
         self.is_complete &= all(n in mapping or n not in _IMPURE_NAMES for n in names)
+        if "globals" in names:
+            names = [key for key in mapping if key[:2] != "__"]
         self._take(self._namespace(mapping, ""), names)
 
     def add_code(self, code: CodeType, its_globals: dict[str, Any]) -> None:
@@ -226,6 +233,7 @@ class Reach:
         if not self._is_users(module):
             for name, item in held.items():  # a wrapper leads to what it wraps
                 self.add(item if callable(item) or _package(module) == _OURS else None, name)
+            self.add(vars(function).get("registry"), function.__name__)  # of singledispatch
             return
         if fresh := {name: cell for name, cell in cells.items() if id(cell) not in self.seen}:
             self.add_variables(fresh, ())
@@ -257,17 +265,36 @@ class Reach:
             self._follow(Items(item, name))
         elif isinstance(item, dict):
             self._follow(Entries(item, name))
+            for key in item:
+                self.add(key, name)
         elif package in _LIBRARIES and kind.__name__ not in ("Namespace", "SimpleNamespace"):
             self.stores.append(Opaque(item, name))
             self.is_complete &= _is_constant(kind)
+            if package in _HOLDERS and not _is_constant(kind) and kind not in _MACHINERY:
+                self._look_into(item, name)
             return
+        elif isinstance(item, COLLECTIONS):
+            self.stores.append(Opaque(item, name))
+            self.is_complete = False
+            for part in item:
+                self.add(part, name)
         if kind not in (tuple, frozenset, list, dict):
             self.add(kind, kind.__name__)
             self.is_complete &= _is_plain(kind)
             if isinstance(item, enum.Enum):
                 self.add(item.value, name)
+                self._open(vars(item), name, is_listed=False)
             else:
                 self._follow(Attributes(item, name))
+
+    def _look_into(self, item: Any, name: str) -> None:
+        """Follows what a container, a view or an iterator of Python's own library holds."""
+        if hasattr(item, "__dict__"):
+            self._follow(Attributes(item, name))
+        else:
+            for part in [item()] if isinstance(item, weakref.ref) else gc.get_referents(item):
+                for piece in part if type(part) is tuple else [part]:
+                    self.add(piece, name)
 
 
 def _is_method(member: object) -> bool:

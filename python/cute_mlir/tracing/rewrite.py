@@ -74,6 +74,11 @@ def _is_const_expr(node: ast.expr) -> bool:
     return getattr(function, "attr", getattr(function, "id", None)) == "const_expr"
 
 
+def _asks_for_truth(pattern: ast.pattern) -> bool:
+    parts = ast.walk(pattern)
+    return any(isinstance(part, ast.MatchSingleton) and part.value is not None for part in parts)
+
+
 def _is_generator(function: ast.FunctionDef) -> bool:
     pending: list[ast.AST] = list(function.body)
     while pending:
@@ -245,6 +250,10 @@ class _Rewriter(ast.NodeTransformer):
             block[:] = self._block(block)
         if not isinstance(node, ast.Match):
             node.orelse = self._guarded(rest)
+            for handler in node.handlers:
+                handler.body.insert(0, _do(_head(handler), ".intrinsics.check_caught"))
+        elif any(_asks_for_truth(case.pattern) for case in node.cases):
+            node.subject = _call(_head(node), ".intrinsics.known_subject", node.subject)
         return [node]
 
     # ---- Expressions

@@ -1,14 +1,18 @@
 """Python's mutable state, as stores whose slots can be read, compared with earlier, and written."""
 
+import array
 import functools
+import itertools
 import operator
 import sys
 import types
+from collections import deque
 from collections.abc import Iterator
 from types import CellType
 from typing import Any
 
 MISSING: Any = object()
+COLLECTIONS = (set, deque, bytearray)  # which have no slots
 
 
 class Store:
@@ -163,10 +167,14 @@ def _state_of(item: Any) -> object:
     if kind is types.GeneratorType:
         frame = item.gi_frame
         return frame and (frame.f_lasti, *map(id, frame.f_locals.values()))
-    if kind.__name__ in ("set", "deque", "bytearray"):
+    if kind is itertools.cycle:  # it hides its place, so it always counts as changed
+        return object()
+    if isinstance(item, COLLECTIONS):
         return tuple(map(id, item))
+    if kind is array.array:
+        return item.tobytes()
     if kind.__name__ == "ndarray":
-        return item.tobytes() if item.nbytes < 1 << 16 else None
+        return item.tobytes() if item.nbytes <= 1 << 20 else None
     if hasattr(kind, "is_inference"):  # a tensor of torch
         return None if item.is_inference() else item._version
     if hasattr(kind, "bit_generator"):

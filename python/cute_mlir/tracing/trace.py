@@ -1,6 +1,7 @@
 """One run of the builder: its open regions, its constants, and where in the source it is."""
 
 import os
+import re
 import sys
 import threading
 from collections.abc import Callable
@@ -47,6 +48,7 @@ class Trace:
         self.unbound: dict[str, str] = {}  # why control flow has left each variable without a value
         self.copies: dict[int, object] = {}  # that stand for one of two objects, by id
         self.checks: list[Callable[[], None]] = []  # for the end
+        self.refusal: DSLRuntimeError | None = None  # the first, in case it is caught
         self.calculations = 0
         # What other modules keep for the whole trace, or for a kernel, each under its own key.
         self.notes: dict[object, Any] = {}
@@ -69,6 +71,11 @@ class Trace:
         while self.regions:
             self.close_region()
         vars(self).clear()
+
+    def why_unbound(self, error: NameError) -> str | None:
+        """The reason, if run-time control flow has left the error's variable without a value."""
+        found = re.search(r"variable '(\w+)'", str(error))
+        return self.unbound.get(found[1]) if found else None
 
     # ---- Regions
 
@@ -102,7 +109,7 @@ class Trace:
         if region.trace is not self:
             raise DSLRuntimeError(f"a run-time {value.type} is used outside the trace that made it")
         if not region.is_open:
-            raise DSLRuntimeError(f"a run-time {value.type} escapes {region.what} that made it")
+            raise refusal(f"a run-time {value.type} escapes {region.what} that made it")
         return value.number
 
     def constant(self, key: object, argument: object) -> int:
@@ -164,6 +171,14 @@ def _calculator() -> Trace:
         thread.calculator = Trace(options.resolve().settings)
     thread.calculator.calculations += 1
     return thread.calculator
+
+
+def refusal(message: str) -> DSLRuntimeError:
+    """An error where CPython has none. Catching it would change the program, so the trace fails."""
+    error = DSLRuntimeError(message)
+    if thread.trace and not thread.trace.refusal:
+        thread.trace.refusal = error
+    return error
 
 
 def is_tracing() -> bool:
