@@ -29,9 +29,16 @@ static bool read_first(ArgumentReader r, CuteGemm *gemm, void **workspace, size_
          (!accumulator || cute_dtype_parse(accumulator, &gemm->accumulator) == CUTE_OK);
 }
 
+static int64_t take_integer(ArgumentReader *r, const char *name) {
+  const CuteArgument *argument = cute_take(r, name, CUTE_ARGUMENT_INT, "an integer");
+  return argument ? argument->as.integer : 0;
+}
+
 static bool read_later(ArgumentReader r, CuteGemm *gemm) {
   gemm->tf32 = cute_take_truth(&r, "tf32");
   gemm->ends = cute_take_tensor(&r, "ends", false);
+  gemm->int4_group = take_integer(&r, "int4_group");
+  gemm->int4_version = take_integer(&r, "int4_version");
   return cute_reader_finish(&r);
 }
 

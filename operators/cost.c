@@ -38,6 +38,9 @@ static const double FINISH_BYTE = 0.000489;
 static const double MMA_SYNC = 0.028, MMA_SYNC_ROW = 0.77;
 static const double FMA = 0.0114, FMA_64_BITS = 0.036;
 static const double WIDE = 0.0046, WIDE_ROW = 0.04; // f32 by fma from stages, or f64 by mma.sync
+static const double INT4_WIDEN = 85;                // 64 columns of a step
+static const double INT4_WAIT = 120;                // of a step, which other blocks can hide
+static const double INT4_BYTES = 0.53;              // for a weight, with its scale
 static const double LATENCY = 1250;                 // of a load that nothing hides
 static const double HELPER_LAUNCH = 800;            // a kernel that packs, or sets a counter
 static const double PACKED_BYTE = 0.001;
@@ -109,9 +112,18 @@ static double time_for_k(const Model *x) {
   return (MMA_SYNC * area + MMA_SYNC_ROW * rows) * bytes / ROW_BYTES;
 }
 
+static double int4_step(const Model *x, double waves) {
+  const CuteVariant *v = &x->entry->variant;
+  double mma = 2 * WGMMA_PEAK * x->m.tile * x->n.tile;
+  return soft_max(3, INT4_WIDEN * x->m.tile / MMA_ROWS, mma) +
+         INT4_WAIT / fmin(waves, cute_variant_int4_blocks(v));
+}
+
 static double tile_time(const Model *x, double splits, double blocks, double waves) {
   const CuteVariant *v = &x->entry->variant;
   double steps = ceil(x->steps / splits);
+  if (x->entry->inputs == INPUTS_INT4)
+    return steps * int4_step(x, waves) + x->store;
   if (x->entry->engine == ENGINE_WGMMA)
     return steps * wgmma_step(x, blocks / waves) + x->store;
   // These load little ahead, and nothing for the next tile. A second block hides half of the wait.
@@ -122,7 +134,8 @@ static double tile_time(const Model *x, double splits, double blocks, double wav
 }
 
 static double dram_time(const Model *x) {
-  double rows = x->m.extent * (x->n.tiles > x->n.cluster ? DRAM_READ_AGAIN : 1) +
+  double share = x->entry->inputs == INPUTS_INT4 ? INT4_BYTES / x->input_bytes : 1;
+  double rows = share * x->m.extent * (x->n.tiles > x->n.cluster ? DRAM_READ_AGAIN : 1) +
                 x->n.extent * (x->m.tiles > x->m.cluster ? DRAM_READ_AGAIN : 1);
   double bytes = DRAM_READ * rows * x->k * x->input_bytes +
                  DRAM_WRITE * x->m.extent * x->n.extent * x->output_bytes;
@@ -188,7 +201,8 @@ static void divide_among_groups(Model *x, GroupKind grouping) {
 static Model make_model(const VariantEntry *entry, const Problem *p, const Form *forms,
                         GpuModel machine) {
   const CuteVariant *v = &entry->variant;
-  bool turns = entry->engine == ENGINE_WGMMA && v->tile[0] % MMA_ROWS;
+  bool turns =
+      entry->engine == ENGINE_WGMMA && (v->tile[0] % MMA_ROWS || entry->inputs == INPUTS_INT4);
   bool is_aligned = forms[D].aligned || v->split_k;
   int stored_bytes = v->split_k ? (int)sizeof(float) : forms[D].dtype.bits / 8;
   int piece = power_in(v->tile[!turns], turns || !is_aligned ? 32 : ROW_BYTES / stored_bytes);

@@ -12,7 +12,8 @@
 typedef struct GemmFacts {
   int64_t batch, m, n, k;
   Form forms[ROLES];
-  int32_t off_line[B + 1];
+  int16_t off_line[B + 1];
+  int32_t int4_group;
   DLDataType accumulator;
   uint8_t grouping, fast_accumulation, tf32, is_fused;
 } GemmFacts;
@@ -38,12 +39,13 @@ static Request *make_request(GemmRequest *r, const CuteCatalogue *catalogue, con
                          .accumulator = p->accumulator,
                          .fast_accumulation = p->fast_accumulation,
                          .tf32 = p->tf32,
+                         .int4_group = p->int4_group,
                          .grouping = (uint8_t)p->grouping,
                          .is_fused = cute_problem_is_fused(p)};
   for (Role role = A; role < ROLES; role++)
     r->facts.forms[role] = cute_problem_form(p, role);
   for (Role role = A; role <= B; role++)
-    r->facts.off_line[role] = cute_cost_off_line(p, role, r->facts.forms[role]);
+    r->facts.off_line[role] = (int16_t)cute_cost_off_line(p, role, r->facts.forms[role]);
   static_assert(sizeof r->facts <= sizeof r->request.question.facts, "a question holds the facts");
   memcpy(r->request.question.facts, &r->facts, sizeof r->facts);
   return &r->request;
@@ -83,6 +85,8 @@ static const char *describe(Arena *arena, const Request *request, int age) {
       arena, "%" PRId64 "x%" PRId64 "x%" PRId64 "x%" PRId64 " in %s%s%s%s", f->m, f->n, f->k,
       f->batch, cute_dtype_name(f->accumulator), f->fast_accumulation ? " fast" : "",
       f->tf32 ? " tf32" : "", f->is_fused ? " fused" : "");
+  if (f->int4_group)
+    text = cute_arena_format(arena, "%s, 4 bits by %d", text, f->int4_group);
   if (f->grouping)
     text = cute_arena_format(arena, "%s, groups of %s", text,
                              f->grouping == GROUPS_OF_K ? "K" : "rows");

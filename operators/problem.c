@@ -2,6 +2,7 @@
 #include "operators/problem.h"
 
 #include "operators/build.h"
+#include "operators/int4.h"
 #include "operators/operand.h"
 #include "runtime/error.h"
 #include "runtime/tensor.h"
@@ -90,6 +91,8 @@ static bool match_shapes(Problem *problem, const DLTensor *const *given) {
   for (Role role = A; role < ROLES; role++) {
     int64_t *shape = problem->operands[role].shape;
     for (int mode = 0; given[role] && mode < (role > D ? MODES : 1); mode++) {
+      if (role == B && problem->int4_group)
+        continue;
       shape[mode] = shape[mode] == 1 ? whole[mode] : shape[mode];
       if (role > D && shape[mode] != whole[mode])
         return CUTE_REFUSE("'%s' of %s cannot be broadcast to 'd' of %s", cute_role_names[role],
@@ -101,6 +104,9 @@ static bool match_shapes(Problem *problem, const DLTensor *const *given) {
   problem->m = whole[ROWS];
   problem->n = whole[COLUMNS];
   problem->k = problem->operands[A].shape[COLUMNS];
+  if (problem->int4_group)
+    return require_equal(problem, 'M', A, ROWS, D, ROWS) &&
+           require_equal(problem, 'L', A, BATCH, D, BATCH);
   return require_equal(problem, 'K', A, COLUMNS, B, ROWS) &&
          require_equal(problem, 'M', A, ROWS, D, ROWS) &&
          require_equal(problem, 'N', B, COLUMNS, D, COLUMNS) &&
@@ -118,7 +124,7 @@ static DLDataType integer_sums(DLDataType inputs, DLDataType d, int least_bits) 
 
 static bool match_types(Problem *problem, DLDataType accumulator) {
   DLDataType a = problem->operands[A].dtype, b = problem->operands[B].dtype;
-  if (!cute_dtype_equal(a, b) && !(is_fp8(a) && is_fp8(b)))
+  if (!problem->int4_group && !cute_dtype_equal(a, b) && !(is_fp8(a) && is_fp8(b)))
     return CUTE_REFUSE("'a' holds %s, but 'b' holds %s", cute_dtype_name(a), cute_dtype_name(b));
   bool integers = cute_dtype_is_integer(a);
   const char *name = cute_dtype_name(accumulator);
@@ -132,6 +138,19 @@ static bool match_types(Problem *problem, DLDataType accumulator) {
   problem->sums = integers ? integer_sums(a, problem->operands[D].dtype, problem->accumulator.bits)
                            : problem->accumulator;
   return true;
+}
+
+static bool match_int4(const Problem *problem, const CuteGemm *gemm) {
+  DLDataType a = problem->operands[A].dtype;
+  if (gemm->int4_version != CUTE_INT4_VERSION)
+    return CUTE_REFUSE("'b' was packed in version %" PRId64
+                       " of the format, but this release reads %d",
+                       gemm->int4_version, CUTE_INT4_VERSION);
+  if (problem->grouping)
+    return CUTE_REFUSE("a grouped GEMM takes no 4-bit weights");
+  if (a.bits != 16 || cute_dtype_is_integer(a))
+    return CUTE_REFUSE("'a' holds %s, but 4-bit weights multiply f16 or bf16", cute_dtype_name(a));
+  return cute_int4_check(&problem->operands[B], "b", problem->k, problem->n, gemm->int4_group);
 }
 
 // Tensors without data, which serve to choose and to compile, overlap nothing.
@@ -199,13 +218,16 @@ bool cute_problem_read(Problem *problem, const CuteGemm *callers) {
                        .tf32 = gemm->tf32};
   const DLTensor *given[ROLES] = {gemm->a,    gemm->b,       gemm->d,       gemm->c,
                                   gemm->bias, gemm->scale_a, gemm->scale_b, gemm->aux};
+  if (gemm->int4_group || gemm->int4_version)
+    problem->int4_group = cute_int4_stored_group(gemm->int4_group);
   if (!read_ends(problem, gemm))
     return false;
   for (Role role = A; role < ROLES; role++)
     if (!read_operand(problem, role, given))
       return false;
   problem->device = gemm->a->device;
-  if ((problem->grouping && !match_groups(problem)) || !match_shapes(problem, given))
+  if ((problem->grouping && !match_groups(problem)) || !match_shapes(problem, given) ||
+      (problem->int4_group && !match_int4(problem, gemm)))
     return false;
   if (gemm->beta == 0)
     problem->operands[C] = (Matrix){0};
@@ -236,9 +258,11 @@ bool cute_problem_is_fused(const Problem *problem) {
 Form cute_problem_form(const Problem *problem, Role role) {
   if (!cute_problem_has(problem, role))
     return (Form){0};
-  Form form = cute_matrix_form(&problem->operands[role], role == B ? ROWS : COLUMNS, role > D);
-  // For such a `d` kernels compute the transpose, in which the groups would divide the columns.
-  if (role == D && form.major == ROWS && problem->grouping == GROUPS_OF_ROWS)
+  Form form = cute_matrix_form(&problem->operands[role],
+                               role == B && !problem->int4_group ? ROWS : COLUMNS, role > D);
+  // For such a `d` kernels compute the transpose, in which `a` and `b` would change places.
+  if (role == D && form.major == ROWS &&
+      (problem->grouping == GROUPS_OF_ROWS || problem->int4_group))
     return (Form){.dtype = form.dtype};
   return form;
 }

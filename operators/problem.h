@@ -20,7 +20,8 @@ typedef struct Problem {
   DLDevice device;
   Matrix operands[ROLES];
   GroupKind grouping;
-  Matrix ends; // (1,1,G)
+  Matrix ends;    // (1,1,G)
+  int int4_group; // 0, or for a packed `b` how many along K share a stored scale
   double alpha, beta;
   DLDataType accumulator; // the least that any kernel may sum in
   DLDataType sums;        // for a kernel that can be told: with the inputs' sign, and d's range

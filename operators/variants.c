@@ -23,10 +23,12 @@ enum {
   F32_SPLIT = 1 << 12,
   F64 = 1 << 13,
   F64_SPLIT = 1 << 14,
+  INT4 = 1 << 15,
+  INT4_SPLIT = 1 << 16,
   FP8 = FP8_FAST | FP8_PROMOTED,
   ALONG_K = INT8 | TF32,
   ALONG_K_SPLIT = INT8_SPLIT | TF32_SPLIT,
-  ANY_SPLIT = SPLIT | FP8_SPLIT | ALONG_K_SPLIT | F32_SPLIT | F64_SPLIT,
+  ANY_SPLIT = SPLIT | FP8_SPLIT | ALONG_K_SPLIT | F32_SPLIT | F64_SPLIT | INT4_SPLIT,
 };
 
 #define FP8_TYPES "f8E4M3FN f8E5M2"
@@ -43,6 +45,7 @@ static const struct {
     [INPUTS_TF32] = {TF32 | TF32_SPLIT, 32, "_tf32", "f32", FLOAT_OUTPUTS},
     [INPUTS_F32] = {F32 | F32_SPLIT, 32, "_f32", "f32", FLOAT_OUTPUTS},
     [INPUTS_F64] = {F64 | F64_SPLIT, 64, "_f64", "f64", "f32 f64"},
+    [INPUTS_INT4] = {INT4 | INT4_SPLIT, 16, "", "f16 bf16", FLOAT_OUTPUTS},
 };
 
 // K counts 16-bit elements: other types take as many bytes.
@@ -134,6 +137,15 @@ static const struct Tiling {
     {ENGINE_WGMMA, {8, 64, 64}, {1, 1}, 16, STATIC},
     {ENGINE_WGMMA, {8, 64, 128}, {1, 1}, 12, STATIC},
     {ENGINE_WGMMA, {8, 64, 256}, {1, 1}, 6, STATIC},
+    {ENGINE_WGMMA, {8, 64, 128}, {1, 1}, 8, INT4 | INT4_SPLIT},
+    {ENGINE_WGMMA, {8, 128, 128}, {1, 1}, 8, INT4 | INT4_SPLIT},
+    {ENGINE_WGMMA, {16, 64, 128}, {1, 1}, 6, INT4 | INT4_SPLIT},
+    {ENGINE_WGMMA, {16, 128, 128}, {1, 1}, 8, INT4 | INT4_SPLIT},
+    {ENGINE_WGMMA, {32, 128, 128}, {1, 1}, 6, INT4 | INT4_SPLIT},
+    {ENGINE_WGMMA, {64, 128, 128}, {1, 1}, 4, INT4 | INT4_SPLIT},
+    {ENGINE_WGMMA, {128, 128, 128}, {1, 1}, 5, INT4 | INT4_SPLIT},
+    {ENGINE_WGMMA, {192, 128, 128}, {1, 1}, 3, INT4 | INT4_SPLIT},
+    {ENGINE_WGMMA, {256, 128, 128}, {1, 1}, 3, INT4 | INT4_SPLIT},
     {ENGINE_MMA_SYNC, {128, 128, 32}, {1, 1}, 5, STATIC | ATOMIC | CLC | SPLIT},
     {ENGINE_MMA_SYNC, {64, 64, 64}, {1, 1}, 4, STATIC | ATOMIC | CLC | SPLIT},
     {ENGINE_MMA_SYNC, {128, 128, 32}, {1, 1}, 4, TF32 | F32},
@@ -164,6 +176,9 @@ static const char *parameters_of(Arena *arena, const VariantEntry *entry) {
   const CuteVariant *v = &entry->variant;
   const char *text =
       cute_arena_format(arena, "tile=(%d,%d,%d)", v->tile[0], v->tile[1], v->tile[2]);
+  if (entry->inputs == INPUTS_INT4)
+    return cute_arena_format(arena, "%s;stages=%d;blocks=%d", text, v->stages,
+                             cute_variant_int4_blocks(v));
   if (!entry->needs_groups)
     text = cute_arena_format(arena, "%s;scheduler=@%s_scheduler", text, v->tile_scheduler);
   if (entry->engine == ENGINE_FMA)
@@ -180,7 +195,7 @@ static const char *parameters_of(Arena *arena, const VariantEntry *entry) {
 }
 
 static Inputs inputs_of(unsigned kind) {
-  Inputs inputs = INPUTS_F64;
+  Inputs inputs = INPUTS_INT4;
   while (inputs != INPUTS_16_BITS && !(input_kinds[inputs].kinds & kind))
     inputs--;
   return inputs;
@@ -191,7 +206,9 @@ static VariantEntry *make_entry(Arena *arena, const char *folder, const struct T
   Inputs inputs = inputs_of(kind);
   bool takes_any = t->engine == ENGINE_FMA;
   bool widens_fp8 = (t->engine == ENGINE_MMA_SYNC || needs_groups) && inputs == INPUTS_16_BITS;
-  const char *family = needs_groups ? "grouped_sm90" : engines[t->engine].name;
+  const char *family = needs_groups
+                           ? "grouped_sm90"
+                           : (inputs == INPUTS_INT4 ? "int4_sm90" : engines[t->engine].name);
   const char *types = widens_fp8 ? "f16 bf16 " FP8_TYPES : input_kinds[inputs].input_types;
   CuteVariant v = {
       .size = sizeof v,
@@ -270,10 +287,17 @@ static bool serves_groups(const VariantEntry *entry, GroupKind grouping) {
   return !reads_along_k(entry) || CUTE_REFUSE("it reads along K, which the groups divide");
 }
 
+static bool serves_weights(const VariantEntry *entry, const Problem *problem) {
+  return (entry->inputs == INPUTS_INT4) == (problem->int4_group != 0) ||
+         CUTE_REFUSE("it takes %s 4-bit weights", problem->int4_group ? "no" : "only");
+}
+
 bool cute_entry_serves_types(const VariantEntry *entry, const Problem *problem) {
   const CuteVariant *v = &entry->variant;
-  if (!serves_groups(entry, problem->grouping) || !takes_type(v->input_types, problem, A) ||
-      !takes_type(v->input_types, problem, B) || !takes_type(v->output_types, problem, D))
+  if (!serves_weights(entry, problem) || !serves_groups(entry, problem->grouping) ||
+      !takes_type(v->input_types, problem, A) ||
+      (!problem->int4_group && !takes_type(v->input_types, problem, B)) ||
+      !takes_type(v->output_types, problem, D))
     return false;
   int bits = entry->abilities.accumulator.bits;
   if (!bits)
@@ -307,6 +331,8 @@ bool cute_entry_serves_run(const VariantEntry *entry, const Problem *problem) {
   static const int64_t most_for_tma = INT32_MAX - (1 << 16);
   if (entry->variant.fast_accumulation && !problem->fast_accumulation)
     return CUTE_REFUSE("it keeps sums in fewer bits than f32, and fast accumulation is off");
+  if (!serves_weights(entry, problem))
+    return false;
   if (entry->inputs == INPUTS_TF32 && !problem->tf32)
     return CUTE_REFUSE("it reads f32 as tf32, and tf32 is off");
   if (entry->inputs == INPUTS_INT8 && !serves_integers(problem))
@@ -335,7 +361,7 @@ DLDataType cute_entry_accumulator(const VariantEntry *entry, const Problem *prob
 }
 
 Form cute_entry_input_form(const VariantEntry *entry, Role role, Form given, GroupKind grouping) {
-  if (!entry->is_own || entry->engine == ENGINE_FMA)
+  if (!entry->is_own || entry->engine == ENGINE_FMA || (role == B && entry->inputs == INPUTS_INT4))
     return given;
   Form form = {.dtype = given.dtype, .major = given.major, .aligned = true};
   // FP8 is exact in f16.
@@ -345,7 +371,8 @@ Form cute_entry_input_form(const VariantEntry *entry, Role role, Form given, Gro
   int along_k = cute_role_k_mode(role);
   if (entry->inputs == INPUTS_F32 || grouping == GROUPS_OF_K)
     form.major = (uint8_t)(ROWS + COLUMNS - along_k);
-  else if (!form.major || reads_along_k(entry) || (role == A && grouping == GROUPS_OF_ROWS))
+  else if (!form.major || reads_along_k(entry) || entry->inputs == INPUTS_INT4 ||
+           (role == A && grouping == GROUPS_OF_ROWS))
     form.major = (uint8_t)along_k;
   return form;
 }

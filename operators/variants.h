@@ -16,7 +16,8 @@ typedef enum Inputs {
   INPUTS_INT8,
   INPUTS_TF32,
   INPUTS_F32,
-  INPUTS_F64
+  INPUTS_F64,
+  INPUTS_INT4
 } Inputs;
 
 // The parameters of `gemm` that are left for the catalogue to give.
@@ -34,6 +35,11 @@ typedef struct VariantEntry {
   Inputs inputs;
   bool needs_groups;
 } VariantEntry;
+
+// How many blocks of a variant for 4-bit weights share a multiprocessor.
+static inline int cute_variant_int4_blocks(const CuteVariant *v) {
+  return v->tile[0] > 64 ? 1 : 256 / v->tile[1];
+}
 
 // Appends to an array that CUTE_PUSH grows. Needs the arena's guard.
 void cute_variants_list(Arena *arena, const char *folder, VariantEntry ***entries, int *count);

@@ -50,9 +50,9 @@ static void name_culprit(OperatorCall *call, PyObject *values) {
                                                 "workspace",
                                                 NULL};
   static const char *const gemm_names[] = {
-      "a",         "b",       "d",    "alpha",      "beta",   "c",           "bias",
-      "scale_a",   "scale_b", "aux",  "activation", "source", "accumulator", "fast_accumulation",
-      "workspace", "tf32",    "ends", NULL};
+      "a",         "b",       "d",    "alpha",      "beta",    "c",           "bias",
+      "scale_a",   "scale_b", "aux",  "activation", "source",  "accumulator", "fast_accumulation",
+      "workspace", "tf32",    "ends", "group",      "version", NULL};
   const char *const *names = call->is_attention ? attention_names : gemm_names;
   if (PyErr_Occurred() != PyExc_ValueError)
     return;
@@ -260,7 +260,42 @@ static PyObject *tvm_ffi_call(PyObject *module, PyObject *unused) {
   return PyLong_FromVoidPtr((void *)cute_operator_call_tvm_ffi);
 }
 
+static PyObject *int4_shape(PyObject *module, PyObject *arguments) {
+  (void)module;
+  long long k = 0, n = 0, group = 0;
+  int64_t shape[3];
+  if (!PyArg_ParseTuple(arguments, "LLL", &k, &n, &group))
+    return NULL;
+  if (cute_int4_shape(k, n, group, shape) != CUTE_OK)
+    return cute_python_raise();
+  return Py_BuildValue("LLL", (long long)shape[0], (long long)shape[1], (long long)shape[2]);
+}
+
+static PyObject *int4_pack(PyObject *module, PyObject *arguments) {
+  (void)module;
+  enum { TENSORS = 4 };
+  PyObject *values = NULL;
+  long long group = 0;
+  if (!PyArg_ParseTuple(arguments, "O!L", &PyTuple_Type, &values, &group))
+    return NULL;
+  OperatorCall call;
+  int count = 0;
+  cute_converter_init(&call.converter, Py_None);
+  const CuteArgument *items = cute_convert_list(&call.converter, values, NULL, &count);
+  if (!items)
+    return close_call(&call, NULL);
+  const DLTensor *tensors[TENSORS] = {0};
+  for (int i = 0; i < count && i < TENSORS; i++)
+    tensors[i] = items[i].kind == CUTE_ARGUMENT_TENSOR ? items[i].as.tensor.data : NULL;
+  PyThreadState *thread = PyEval_SaveThread();
+  CuteStatus status = cute_int4_pack(tensors[0], tensors[1], tensors[2], group, tensors[3]);
+  PyEval_RestoreThread(thread);
+  return close_call(&call, none_if(status));
+}
+
 PyMethodDef cute_operator_functions[] = {
+    {"int4_shape", int4_shape, METH_VARARGS, NULL},
+    {"int4_pack", int4_pack, METH_VARARGS, NULL},
     {"check_problem", check_problem, METH_VARARGS, NULL},
     {"default_target", default_target, METH_NOARGS, NULL},
     {"default_target_supports", default_target_supports, METH_VARARGS, NULL},

@@ -1,5 +1,6 @@
 """Runs an operator on NumPy's arrays, on the device of the tests."""
 
+import dataclasses
 import re
 
 import cute_mlir.operators as ops
@@ -15,6 +16,8 @@ def root(array):
 
 def to_device(array, memories):
     """On a GPU, the same view of a copy of all the memory that the array lies in."""
+    if isinstance(array, ops.Int4Weights):
+        return dataclasses.replace(array, data=to_device(array.data, memories))
     if DEVICE == "cpu" or not isinstance(array, np.ndarray):
         return array
     import torch

@@ -74,6 +74,9 @@ CASES = {
         "3x72x200xf16:random:strides=(0,200,1) 3x200x136xf16:random 3x72x136xf16:strides=(0,136,1) "
         "row_ends=1x1x3xi32:iota tile=(128,64,64) stages=2",
     ],
+    "operator_int4_sm90.mlir": [
+        "1x9x384xf16:random 2x51x64xi32:iota 1x9x72xf16 tile=(16,64,128) stages=2",
+    ],
     "operator_attention_sm80.mlir": [
         attention("1x2x40x32", "1x1x100x32", "tile=(32,16)", right=0),
         attention("1x4x1x32", "1x1x70x32", f"tile=(16,16) {SPLIT_KEYS}"),

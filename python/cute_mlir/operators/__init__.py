@@ -14,6 +14,7 @@ from .catalogue import (
     device_or_env_target_sm,
 )
 from .epilogue import Epilogue
+from .int4 import Int4Weights, pack_int4
 from .metadata import Design, Metadata, Operand, Variant
 
 # The catalogue behind the functions of this module.
@@ -28,6 +29,7 @@ attention_varlen_backward = default_catalogue.attention_varlen_backward
 autotune = default_catalogue.autotune
 explain = default_catalogue.explain
 gemm = default_catalogue.gemm
+gemm_int4 = default_catalogue.gemm_int4
 get_operators = default_catalogue.get_operators
 grouped_gemm = default_catalogue.grouped_gemm
 variants = default_catalogue.variants
@@ -40,6 +42,7 @@ __all__ = [
     "GemmArguments",
     "Gradients",
     "GroupedGemmArguments",
+    "Int4Weights",
     "Metadata",
     "Operand",
     "Operator",
@@ -58,7 +61,9 @@ __all__ = [
     "device_or_env_target_sm",
     "explain",
     "gemm",
+    "gemm_int4",
     "get_operators",
     "grouped_gemm",
+    "pack_int4",
     "variants",
 ]

@@ -8,6 +8,7 @@ from typing import Any
 from .. import _native, devices
 from ..elements import Scalar
 from .epilogue import Epilogue
+from .int4 import Int4Weights
 from .outputs import type_of
 
 _WORKSPACE = 14  # its place among the values
@@ -18,7 +19,8 @@ class GemmArguments:
     """d = activation(alpha * scale_a * scale_b * (a @ b) + beta * c + bias [, aux])
 
     The shapes are (L,M,K), (L,K,N) and (L,M,N), where L is optional. The other tensors are
-    broadcast to d's shape, and may be numbers. `beta` is 1 by default if there is a `c`.
+    broadcast to d's shape, and may be numbers. `beta` is 1 by default if there is a `c`. `b` may
+    be what `pack_int4` returns.
     """
 
     a: Any
@@ -53,8 +55,9 @@ class GemmArguments:
         aux = None if self.aux is None else self._tensor("aux", self.aux)
         given = self.accumulator_type
         accumulator = None if given is None else type_of("accumulator_type", given).mlir_type
+        b = self.b.data if isinstance(self.b, Int4Weights) else self.b
         values = (
-            *(self.a, self.b, self.d, alpha, beta, c, bias, *scales, aux),
+            *(self.a, b, self.d, alpha, beta, c, bias, *scales, aux),
             *(*_activation(self.activation), accumulator, bool(self.fast_accumulation)),
             *self._after_workspace(),
         )
@@ -63,6 +66,16 @@ class GemmArguments:
 
     def _after_workspace(self) -> tuple[object, ...]:
         """A place for the workspace and the values that follow it, if any of them is needed."""
+        if isinstance(self.b, Int4Weights):
+            for mode, name, tensor, extent in zip(
+                "KN", "ad", (self.a, self.d), self.b.shape, strict=True
+            ):
+                own: Any = getattr(tensor, "shape", ())
+                if len(own) and own[-1] != extent:
+                    raise ValueError(
+                        f"{mode} is {own[-1]} in '{name}', but {extent} in the weights"
+                    )
+            return (None, False, None, int(self.b.group), int(self.b.version))
         return (None, True) if self.tf32 else ()
 
     def _with_workspace(self, workspace: object) -> tuple[object, ...]:
@@ -105,6 +118,8 @@ class GroupedGemmArguments(GemmArguments):
     def _after_workspace(self) -> tuple[object, ...]:
         if self.offsets is None:
             raise ValueError("a grouped GEMM needs 'offsets', the ends of its groups")
+        if isinstance(self.b, Int4Weights):
+            raise ValueError("a grouped GEMM takes no 4-bit weights")
         return (None, bool(self.tf32), self.offsets)
 
 

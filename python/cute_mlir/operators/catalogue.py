@@ -16,6 +16,7 @@ from ..options import parse_options
 from ..user_warnings import warn
 from .arguments import GemmArguments, GroupedGemmArguments
 from .attending import AttentionArguments, AttentionCatalogue
+from .int4 import Int4Weights
 from .metadata import Design, Metadata, Variant, read_metadata, read_variant
 from .outputs import new_grouped_output, new_output, type_of
 
@@ -221,13 +222,19 @@ class Catalogue(AttentionCatalogue):
         if out is not None and out_dtype is not None:
             raise ValueError("give 'out' or 'out_dtype', not both")
         d = new_output(a, b, out_dtype) if out is None else out
-        args = GemmArguments(a, b, d, **options) if options else None
+        args = GemmArguments(a, b, d, **options) if options or type(b) is Int4Weights else None
         values = args.values if args else (a, b, d)
         handle = None if stream is None else devices.stream_handle(stream)
         if handle is not None and args and args._made:
             args._lend_to(handle)
         _native.operator_run(self._best(values, None), values, handle)
         return d
+
+    def gemm_int4(self, a: Any, w: Int4Weights, out: Any = None, **options: Any) -> Any:
+        """Returns a @ w, for weights from `pack_int4`. The options are those of `gemm`."""
+        if not isinstance(w, Int4Weights):
+            raise ValueError(f"'w' must come from pack_int4, but is a {type(w).__name__}")
+        return self.gemm(a, w, out, **options)
 
     def grouped_gemm(
         self,

@@ -1,0 +1,179 @@
+// The GEMM operator for weights of 4 bits, on Hopper. docs/operators.md describes the arguments, and
+// how `b` is packed.
+//
+// It computes the transpose: the weights are wgmma's A, which comes from registers, and the rows of
+// `a` are its N. Each warpgroup has one panel of 64 columns of the weights, which are packed so that
+// a thread's word holds just its part of one MMA. `blocks` share a multiprocessor.
+cute.import "lib/fused_store.mlir"
+cute.import "lib/operator.mlir"
+cute.import "lib/tma_mainloop.mlir"
+
+cute.func @gemm(%a, %b, %d, %epilogue = none, %workspace = none, %activation = none,
+                %tile = (16, 128, 128), %stages = 8, %blocks = 2, %group = 128) {
+  cute.assert(eq(%tile[2], 128), "a step has 128 along K, not {}", %tile[2])
+  cute.call @require_apart(%d, "d", %b, "b")
+  %design = cute.make_struct(tile = permute(%tile, (1, 0, 2)), stages = %stages, blocks = %blocks,
+                             group = %group, weights = permute(%b, (2, 1, 0)))
+  // This stands for the unpacked weights, of which only the shape counts.
+  %shape = cute.let((size<[0]>(%d), size<[2]>(%a), size<[2]>(%d)))
+  cute.call @run_operator(@launch, %design, %a, make_tensor(get_iterator(%b), (%shape:(0, 0, 0))), %d,
+                          %epilogue, %activation, %workspace, f32)
+}
+
+cute.func private @launch(%design, %given) {
+  %problem = cute.call @transposed(%given)
+  %tile = cute.let(%design[tile])
+  %x = cute.call @with_aligned_lines(%given[a], "a")
+  %panels = cute.let(%tile[0] / 64)
+  %mma = cute.make_tiled_mma(make_mma_atom(wgmma_rs, element_type(%x), n = %tile[1]), (%panels, 1))
+  // A step of a panel has 16 lines of codes, and one of scales for each group.
+  %box = cute.let((64, 16 + 128 / %design[group], %panels))
+  %room = cute.let(target_smem() / %design[blocks] - 4096 * %panels - 1536)
+  %stages = cute.min(%design[stages], %room / (size(%box) * 4 + %tile[1] * 256))
+  %tiles = cute.call @count_tiles(%problem[d], %tile)
+  %plan = cute.make_struct(
+      tile = %tile, stages = %stages, cluster = (1, 1), blocks = %design[blocks], box = %box,
+      group = %design[group], order = @make_tile_order(%tiles, 16, across = true),
+      splits = %problem[splits],
+      steps = @narrow(max(1, ceil_div(size<[1]>(%x), 128 * %problem[splits]))))
+  %schedule = cute.call @static_scheduler(size(%tiles), sm_count() * %design[blocks])
+  cute.launch @gemm_kernel(%plan, %schedule, %mma, make_tma_atom(%design[weights], %box),
+                           @make_tile_load(%x, %tile[1], 64, 2 * %stages, 1),
+                           @make_fused_store(%problem[d], min(%tile[1], 16), 4 * %panels),
+                           %problem[epilogue])
+      grid(%schedule[clusters]) block(%mma[threads] + where(eq(%design[blocks], 1), 128, 32))
+      min_blocks(%design[blocks])
+}
+
+cute.kernel @gemm_kernel(%plan, %schedule, %mma, %w, %x, %store, %epilogue) {
+  %sx = cute.alloc_smem_tensor(%x[atom][element], %x[layout])
+  %sw = cute.alloc_smem_tensor(i32, make_layout(append(%plan[box], %plan[stages])), align = 128)
+  %buffers = cute.call @open_fused_store(%store)
+  %warps = cute.let(%mma[threads] / 32)
+  %pipe = cute.call @make_pipeline(%plan[stages], %warps)
+  %warp = cute.warp_idx
+  cute.if eq(thread_idx(), 32) {
+    cute.tma_prefetch(%w)
+    cute.tma_prefetch(%x[atom])
+  }
+  cute.call @publish_barriers()
+  cute.grid_release
+  cute.grid_wait
+  %shared = cute.make_struct(plan = %plan, schedule = %schedule, pipe = %pipe, mma = %mma, w = %w,
+                             sw = %sw, x = %x[atom], sx = %sx, store = %buffers, epilogue = %epilogue)
+  // Blocks that share a multiprocessor cannot trade registers, so their producer is one warp.
+  cute.if eq(%plan[blocks], 1) {
+    cute.call @run_roles(@produce, @consume, %shared, %warp, %warps / 4)
+  } else if lt(%warp, %warps) {
+    cute.call @consume(%shared, %warp)
+  } else {
+    cute.call @produce(%shared, 0)
+  }
+}
+
+cute.func private @produce(%shared, %warp) {
+  %schedule = cute.let(%shared[schedule])
+  cute.if eq(%warp, 0) {
+    cute.if elect() {
+      %end = cute.for %index = block_idx() to %schedule[tiles] step %schedule[clusters]
+          carry(%at = @first_stage()) {
+        cute.yield @load_tile(%shared, %at, @tile_origin(%shared[plan], %index))
+      }
+    }
+  }
+}
+
+cute.func private @load_tile(%shared, %start, %origin) {
+  %plan = cute.let(%shared[plan])
+  %batch = cute.call @narrow(%origin[2])
+  %first = cute.let(rem(%batch, %plan[splits]) * %plan[steps])
+  %next = cute.for %step = %first to %first + %plan[steps] carry(%at = %start) {
+    %full = cute.call @acquire(%shared[pipe], %at, %shared[w][bytes] + 2 * %shared[x][bytes])
+    cute.tma_load(%shared[w], (0, %step * %plan[box][1], %origin[0] / 64),
+                  %shared[sw][_, _, _, %at[stage]], %full)
+    cute.static_for %half = 0 to 2 {
+      cute.tma_load(%shared[x], (%origin[1], %step * 128 + %half * 64, %batch / %plan[splits]),
+                    %shared[sx][_, _, 2 * %at[stage] + %half], %full)
+    }
+    cute.yield @advance(%shared[pipe], %at)
+  }
+  cute.return %next
+}
+
+cute.func private @consume(%shared, %warp) {
+  %plan = cute.let(%shared[plan])
+  %schedule = cute.let(%shared[schedule])
+  %sums = cute.make_fragment_c(%shared[mma], (%plan[tile][0], %plan[tile][1]))
+  %end = cute.for %index = block_idx() to %schedule[tiles] step %schedule[clusters]
+      carry(%at = @first_stage()) {
+    %next = cute.call @multiply_tile(%shared, %warp, %at, %sums)
+    %origin = cute.tuple_add(@tile_origin(%plan, %index), (%warp * 16,))
+    %fused = cute.call @preload_epilogue(%shared[epilogue], %plan[tile], %shared[mma], %origin)
+    cute.call @fuse_and_store(%shared[store], %fused, %shared[mma], %sums, %warp, %origin, %origin)
+    cute.yield %next
+  }
+  cute.call @close_fused_store(%shared[store])
+}
+
+// While the tensor cores have one half of a step, the threads widen the next.
+cute.func private @multiply_tile(%shared, %warp, %start, %sums) {
+  %plan = cute.let(%shared[plan])
+  %pipe = cute.let(%shared[pipe])
+  %mma = cute.let(%shared[mma])
+  %tx = cute.partition_b(%mma, %shared[sx], 0)
+  %even = cute.make_fragment_a(%mma, (%plan[tile][0], 64))
+  %odd = cute.make_fragment_like(%even)
+  cute.fill(%sums, 0)
+  %next, %last = cute.for %step = 0 to max(1, %plan[steps]) carry(%at = %start, %before = %start) {
+    cute.call @wait(%pipe, %at)
+    %panel = cute.get_iterator(%shared[sw][_, _, %warp / 4, %at[stage]])
+    cute.static_for %half = 0 to 2 {
+      %weights = cute.where(eq(%half, 0), %even, %odd)
+      cute.call @widen(%weights, %panel, %half, %plan[group], rem(thread_idx(), 128))
+      cute.wgmma_fence(%sums, %weights)
+      cute.gemm(%mma, %weights, %tx[_, _, _, 2 * %at[stage] + %half], %sums)
+      cute.wgmma_commit
+      cute.wgmma_wait(1)
+      cute.if and(eq(%half, 0), gt(%step, 0)) {
+        cute.call @release(%pipe, %before)
+      }
+    }
+    // One lane releases the stage, which all have read.
+    cute.sync_warp
+    cute.yield @advance(%pipe, %at), %at
+  } {no_unroll}
+  cute.call @finish_steps(%pipe, %last, %sums)
+  cute.return %next
+}
+
+// Sets a thread's `weights` of half a step to (code - zero) * scale.
+//
+// A code in the last bits of 128 in bf16, or of 1024 in f16, adds itself to that number. So one
+// logical operation makes floats of two codes that lie 16 bits apart.
+cute.func private @widen(%weights, %panel, %half, %group, %thread) {
+  %type = cute.element_type(%weights)
+  %is_f16 = cute.eq(%type, f16)
+  %words = cute.make_fragment(4, i32)
+  cute.copy(make_tensor(%panel + 512 * %half + 4 * %thread, 4), %words)
+  cute.static_for %slice = 0 to 4 {
+    %line = cute.let(16 + (64 * %half + 16 * %slice) / %group)
+    %two = cute.make_fragment(2, i32)
+    cute.copy(make_tensor(%panel + 64 * %line + %thread / 4 * 2, 2), %two)
+    cute.static_for %pair = 0 to 4 {
+      %word = cute.let(%two[rem(%pair, 2)])
+      %zero = cute.convert(convert(%word, i8), i32)
+      %biased = cute.ptx<{pure}>("lop3.b32 $0, $1, 0x000f000f, $2, 0xea;", i32,
+                                 shr(%words[%slice], 4 * %pair),
+                                 where(%is_f16, 0x64006400, 0x43004300))
+      cute.store(recast(%weights, i32), 4 * %slice + %pair,
+                 ptx<{pure}>("{ .reg .b32 t; sub.rn.$1 t, $2, $3; mul.rn.$1 $0, t, $4; }", i32,
+                             where(%is_f16, "f16x2", "bf16x2"), %biased,
+                             @twice(convert(%zero + where(%is_f16, 1024, 128), f32), %is_f16),
+                             @twice(bitcast(and(%word, -256), f32), %is_f16)))
+    }
+  }
+}
+
+cute.func private @twice(%number, %is_f16) {
+  cute.return ptx<{pure}>("cvt.rn.$1.f32 $0, $2, $2;", i32, where(%is_f16, "f16x2", "bf16x2"), %number)
+}

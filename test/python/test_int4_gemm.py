@@ -1,0 +1,130 @@
+"""GEMMs with weights of 4 bits, against NumPy in float64."""
+
+import dataclasses
+import shutil
+from concurrent.futures import ThreadPoolExecutor
+
+import cute_mlir.operators as ops
+import ml_dtypes
+import numpy as np
+import pytest
+from harness import DEVICE, poisoned
+from operator_runs import CHECKED, assert_exact, integers, multiply, product
+
+pytestmark = pytest.mark.filterwarnings("error::cute_mlir.CompileWarning")
+long_on_simulator = pytest.mark.long if DEVICE == "cpu" else pytest.mark.gpu
+BF16 = ml_dtypes.bfloat16
+
+
+def quantised(rng, k, n, group):
+    """Codes, scales and zeros."""
+    scales = integers(rng, (k // group, n), np.float16, 4) / 4
+    return rng.integers(0, 16, (k, n), np.uint8), scales, rng.integers(-2, 17, scales.shape)
+
+
+def weights(rng, k, n, group=128):
+    """Packed, and as numbers."""
+    codes, scales, zeros = quantised(rng, k, n, group)
+    numbers = (codes - zeros.repeat(group, 0)) * scales.repeat(group, 0)
+    return ops.pack_int4(codes, scales, zeros, group), numbers
+
+
+@pytest.mark.parametrize(
+    ("variant", "dtype", "k", "group"),
+    [
+        ("int4_sm90_16x64x128_1x1_static", BF16, 1024, 256),
+        ("int4_sm90_8x128x128_1x1_static_split", np.float16, 336, 48),
+        ("int4_sm90_128x128x128_1x1_static", BF16, 192, 64),
+    ],
+)
+def test_exact_at_ragged_sizes(rng, variant, dtype, k, group):
+    w, numbers = weights(rng, k, 139, group)
+    a, bias = integers(rng, (2, 19, k), dtype), integers(rng, 139, np.float32, 9)
+    d = multiply(variant, a, w, poisoned((2, 19, 139), np.float32), bias=bias, catalogue=CHECKED)
+    assert_exact(d, product(a, numbers) + bias)
+
+
+@pytest.mark.simulator
+def test_a_weight_is_rounded_to_the_type_of_a(rng):
+    codes, _, zeros = quantised(rng, 32, 24, 32)
+    scales = rng.standard_normal(zeros.shape).astype(np.float32)
+    # Just above a tie, by a bit that the packed scale has no room for.
+    scales[0, 0] = 1 + 2**-8 + 2**-23
+    d = ops.gemm_int4(np.eye(32, dtype=BF16).T, ops.pack_int4(codes, scales, zeros, group=32))
+    assert d.dtype == BF16
+    assert_exact(d, (codes - zeros) * scales.astype(BF16).astype(np.float64))
+
+
+@pytest.mark.parametrize(("m", "n", "k"), [(0, 8, 128), (8, 0, 128), (8, 8, 0)])
+def test_empty_modes(rng, m, n, k):
+    a, d = np.ones((m, k), np.float16), poisoned((m, n), np.float16)
+    assert_exact(multiply("int4_sm90_8x64x128_1x1_static", a, weights(rng, k, n)[0], d), 0)
+
+
+def test_version_1_of_the_format_stays_as_documented():
+    codes, zeros = np.zeros((128, 64), np.uint8), np.zeros((1, 64), np.int8)
+    scales = np.zeros((1, 64), np.float32)
+    # Half 1, slice 2, thread 32 + 4 * 3 + 1, nibble 7.
+    codes[64 + 32 + 8 + 2 + 1, 16 + 8 + 3] = 9
+    scales[0, 16 + 8 + 3], zeros[0, 16 + 8 + 3] = 1.5, -2
+    w = ops.pack_int4(codes, scales, zeros)
+    assert (w.data.shape, w.shape, w.group, w.version) == ((1, 17, 64), (128, 64), 128, 1)
+    words = w.data.view(np.uint32).ravel()
+    expected = {512 + 4 * 45 + 2: 0x90000000, 1024 + 2 * 11 + 1: 0x3FC000FE}
+    assert {i: words[i] for i in np.flatnonzero(words)} == expected
+
+
+def test_bad_weights_are_named(rng):
+    codes, scales, zeros = quantised(rng, 256, 8, 128)
+    too_large = codes.copy()
+    too_large[200, 3] = 16
+    for given, message in [
+        ((too_large, scales, zeros), r"'codes' go up to 15, but that at \(200,3\) is 16"),
+        ((codes.astype(np.int32), scales, zeros), "'codes' must hold uint8"),
+        ((codes, scales.T, zeros), r"'scales' must be .* \(2,8\), but is \(8,2\)"),
+        ((codes, scales, zeros[:1]), "'zeros' must be"),
+        ((codes, scales, scales), "'zeros' must hold int"),
+        ((codes, scales, zeros + 2**32), "'zeros' go from -128 to 127"),
+        ((codes, scales, zeros, 96), "'group' is 96, which does not divide the K of 256"),
+        ((codes, scales, zeros, 8), "'group' must be a multiple of 16"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            ops.pack_int4(*given)
+    a, w = np.ones((1, 256), np.float16), ops.pack_int4(codes, scales, zeros)
+    for given, message in [
+        ((a[:, :128], w), "K is 128 in 'a', but 256 in the weights"),
+        ((a.astype(np.float32), w), "'a' holds f32"),
+        ((a, codes), "'w' must come from pack_int4"),
+        ((a, dataclasses.replace(w, version=2)), "version 2 of the format"),
+        ((a, dataclasses.replace(w, group=64)), r"'b' must have the shape \(1,36,64\)"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            ops.gemm_int4(*given)
+
+
+@long_on_simulator
+@pytest.mark.parametrize(("dtype", "group"), [(BF16, 128), (np.float16, 16)])
+def test_variants(rng, dtype, group):
+    w, numbers = weights(rng, 1152, 328, group)
+    a = integers(rng, (270, 1152), dtype)
+
+    def check(op):
+        d = multiply(op.metadata.variant_name, a, w, poisoned((270, 328), np.float32))
+        assert_exact(d, product(a, numbers))
+
+    found = ops.get_operators(ops.GemmArguments(a, w, poisoned((270, 328), np.float32)), "90a")
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(check, found))
+
+
+@pytest.mark.skipif(not shutil.which("ptxas"), reason="needs ptxas")
+@long_on_simulator
+@pytest.mark.parametrize("group", [32, 128])
+def test_every_variant_assembles_cleanly(rng, group):
+    a, d = np.ones((8, 128), BF16), np.ones((8, 64), BF16)
+    w = weights(rng, 128, 64, group)[0]
+    args = ops.GemmArguments(a, w, d, bias=d[0].copy(), activation="gelu")
+    with ThreadPoolExecutor() as pool:
+        assert all(
+            pool.map(lambda op: op.compile(args, "cuda").cubin, ops.get_operators(args, "90a"))
+        )
