@@ -14,6 +14,11 @@ static inline bool cute_dtype_equal(DLDataType a, DLDataType b) {
   return a.code == b.code && a.bits == b.bits && a.lanes == b.lanes;
 }
 
+// Whether an integer argument is a ui64 that its `integer` holds as a negative number.
+static inline bool is_above_i64(const CuteArgument *argument) {
+  return argument->as.integer < 0 && argument->dtype.code == kDLUInt && argument->dtype.bits == 64;
+}
+
 // An element's bits lie in the low end of a uint64_t, and the rest is zero. Floats round to the
 // nearest, ties to even. Overflow gives infinity, or NaN in f8E4M3FN; f4E2M1FN saturates.
 uint64_t cute_float_bits(Element element, double value);

@@ -166,10 +166,6 @@ static bool is_integer(const CuteArgument *argument) {
   return argument->kind == CUTE_ARGUMENT_INT || argument->kind == CUTE_ARGUMENT_BOOL;
 }
 
-static bool is_above_i64(const CuteArgument *argument) {
-  return argument->as.integer < 0 && argument->dtype.code == kDLUInt && argument->dtype.bits == 64;
-}
-
 static uint64_t float_bits(Element element, const CuteArgument *argument) {
   if (argument->kind == CUTE_ARGUMENT_FLOAT)
     return cute_float_bits(element, argument->as.number);

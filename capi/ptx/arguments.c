@@ -90,10 +90,6 @@ static void add_variables(const PtxModule *module, PtxArguments *packed) {
 
 static bool is_untyped(const PtxType *type) { return type->name[0] == 'b' && !is_float(type); }
 
-static bool is_above_i64(const CuteArgument *argument) {
-  return argument->as.integer < 0 && argument->dtype.code == kDLUInt && argument->dtype.bits == 64;
-}
-
 // Compilers declare signed parameters as unsigned, so either range will do.
 static bool integer_bits(const PtxParameter *parameter, const CuteArgument *argument,
                          uint64_t *bits) {

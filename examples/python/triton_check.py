@@ -60,6 +60,8 @@ def flatten(name: str, value: Any, kind: Any, maps: list[Any]) -> Iterator[tuple
     if isinstance(value, TensorDescriptor):
         array, sizes = value.base.array, [*value.shape, *value.strides]
         if maps:
+            if value.padding != "zero" or sizes != [*array.shape, *value.base.stride()]:
+                raise ValueError(f"'{name}' must describe its whole array, padded with zeros")
             tiling = maps.pop(0)
             swizzle = (0, 32, 64, 128)[tiling["swizzle"]]
             parts = [cute.TensorMap(array, tiling["block_size"], swizzle), *sizes]

@@ -66,11 +66,25 @@ static void use_if_stray(Thread *thread, RegisterMark mark, RegisterUse use) {
     cute_registers_unwritten(thread, thread->site, use);
 }
 
+// The source that cannot change this result, or -1.
+static int dropped_source(const Thread *thread, const PtxInstruction *instruction) {
+  if (is(instruction, "selp"))
+    return 1 + (int)(get(thread, 3) & 1);
+  bool is_or = is(instruction, "or");
+  if ((!is_or && !is(instruction, "and")) || instruction->types[0] != &cute_ptx_types[PTX_PRED])
+    return -1;
+  for (int i = 1; i <= 2; i++)
+    if ((get(thread, i) & 1) == is_or &&
+        !join(thread, (RegisterMark){0}, &instruction->operands[i]).is_stray)
+      return 3 - i;
+  return -1;
+}
+
 // What the result depends on. Memory that only the thread sees, such as a variable of a kernel
 // built with -G, loses the mark.
 static RegisterMark read_sources(Thread *thread, const PtxInstruction *instruction, int first) {
   RegisterMark all = {0};
-  int dropped = is(instruction, "selp") ? 1 + (int)(get(thread, 3) & 1) : -1;
+  int dropped = dropped_source(thread, instruction);
   for (int i = first; i < instruction->operand_count; i++) {
     const PtxOperand *operand = &instruction->operands[i];
     if (operand->is_address)
@@ -106,6 +120,7 @@ static void run_followed(Thread *thread, const PtxInstruction *instruction) {
   instruction->opcode->run(thread, instruction);
 }
 
+// A look at one letter spares most instructions the comparison of their names.
 void cute_ptx_module_run_marked(Thread *thread, const PtxInstruction *instruction) {
   const char *pattern = instruction->opcode->pattern;
   const PtxValue *guard = &instruction->guard;

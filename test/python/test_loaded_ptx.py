@@ -267,6 +267,24 @@ def test_a_finding_is_at_the_line_of_the_ptx(body, message):
         words(body, 2, 2)
 
 
+def test_a_value_from_a_missing_lane_may_be_dropped():
+    body = """.reg .pred %q; shfl.sync.down.b32 %r0, %t, 1, 31, 3; setp.gt.u32 %p, %r0, %t;
+              setp.lt.u32 %q, %t, 1; and.pred %p, %p, %q; @%p st.u32 [%own], %r0;"""
+    assert words(body, 2, 2) == [1, 0]
+
+
+def test_an_accumulator_in_flight_may_be_moved_but_not_used():
+    body = """.shared .align 128 .b8 s[256]; setp.eq.u32 %p, %t, 0; @%p st.bulk [s], 256, 0;
+        fence.proxy.async; bar.sync 0; mov.u64 %d0, s; shr.u64 %d0, %d0, 4;
+        wgmma.fence.sync.aligned;
+        wgmma.mma_async.sync.aligned.m64n8k16.f16.f16.f16 {%r0, %r1}, %d0, %d0, 0, 1, 1, 0, 0;
+        wgmma.commit_group.sync.aligned; mov.b32 %r2, %r1; EARLY
+        wgmma.wait_group.sync.aligned 0; st.u32 [%own], %r2;"""
+    assert words(body.replace("EARLY", ""), 128, 128) == [0] * 128
+    with pytest.raises(RuntimeError, match=r"^<ptx>:11:.* reads an accumulator in flight"):
+        words(body.replace("EARLY", "not.b32 %r3, %r2;"), 128, 128)
+
+
 def test_a_finding_is_at_the_line_of_the_source_with_its_callers():
     body = ".loc 1 20 3\n.loc 2 7 1, function_name f, inlined_at 1 20 3\ntrap;"
     text = module(body) + '.file 1 "caf\\303\\251.cu"\n.file 2 "b.h", 0, 0'
