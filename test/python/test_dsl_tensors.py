@@ -231,3 +231,52 @@ def test_printing(capfd):
 def test_bad_input_names_its_cause_and_line(body, text):
     with pytest.raises(DSLRuntimeError, match=f"{text}(.|\n)*test_dsl_tensors.py"):
         on_host(cute.jit(lambda x: body(x), preprocess=False), np.zeros((2, 3), np.float32))
+
+
+def test_pointers_compare_by_address_and_layouts_pass_32_bits():
+    @cute.kernel
+    def kernel(x, out):
+        start, three = x.iterator, x[0]
+        out[0] = start + three == x.iterator + 3
+        out[1] = start + three != x.iterator + 3
+        out[2] = start == start + three
+        out[3] = cute.make_layout((4, 2), stride=(2**30, 1))((three, 1))
+
+    out = np.zeros(4, np.int64)
+    launch(kernel, np.full(4, 3, np.int32), out)
+    assert out.tolist() == [1, 0, 0, 3 * 2**30 + 1]
+
+
+def test_elements_shift_and_compare_as_single_numbers_do():
+    @cute.kernel
+    def kernel(x, out):
+        values = x.load()
+        out[0, None] = values >> x[3]
+        out[1, None] = values << 32
+        out[2, None] = values >> cutlass.Uint32(1)
+        out[3, None] = values < cutlass.Uint32(3)
+
+    x, out = np.array([-9, -1, 2, 40], np.int32), np.ones((4, 4), np.int32)
+    launch(kernel, x, out)
+    assert out.tolist() == [[-1, -1, 0, 0], [0] * 4, [-5, -1, 1, 20], [1, 1, 1, 0]]
+
+
+@pytest.mark.parametrize(
+    ("body", "options", "message"),
+    [
+        (lambda x: cutlass.max(x.load(), 0), {}, "cute.math.max takes TensorSSAs"),
+        (lambda x: cute.arch.load(x.iterator, Int32, scope="gpu"), {}, "of a weak access"),
+        (lambda x: None, {"smme": 0}, "the launch option 'smme'"),
+    ],
+)
+def test_what_would_be_ignored_is_refused(body, options, message):
+    @cute.kernel
+    def kernel(x):
+        body(x)
+
+    @cute.jit
+    def main(x):
+        kernel(x).launch(grid=1, block=1, use_pdl=False, **options)
+
+    with pytest.raises(DSLRuntimeError, match=message):
+        main(cute.runtime.from_dlpack(np.zeros(4, np.int32)))

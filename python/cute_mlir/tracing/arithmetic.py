@@ -174,7 +174,16 @@ def _power(kind: type[Numeric], a: Any, b: Any) -> Any:
 
 def _extreme(op: str, fold: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
     rule = _simple(op, lambda a, b: math.nan if a != a or b != b else fold(a, b))
-    return lambda a, b: _combine(rule, a, b, keeps_truth=True)
+
+    def extreme(a: Any, b: Any) -> Any:
+        if (result := _combine(rule, a, b, keeps_truth=True)) is NotImplemented:
+            kinds = f"a {type(a).__name__} and a {type(b).__name__}"
+            raise DSLRuntimeError(
+                f"{op} takes numbers, not {kinds}; cute.math.{op} takes TensorSSAs"
+            )
+        return result
+
+    return extreme
 
 
 def _operand(item: Any) -> Any:

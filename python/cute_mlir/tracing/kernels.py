@@ -16,6 +16,8 @@ from .trace import Trace, thread
 
 # Options of a launch that only advise.
 _HINTS = {"preferred_smem_carveout", "hint_smem_base_uniform", "max_number_threads"}
+# Those that we lack, which may be given as switched off.
+_LACKED = {"cooperative", "fallback_cluster", "smem_merge_branch_allocs", "use_pdl"}
 
 
 class Kernel(Decorated):
@@ -66,7 +68,7 @@ class Launch(Transparent):
     ) -> None:
         trace, self._places = self._trace, []
         for name, value in more.items():
-            if name not in _HINTS and value not in (None, False):
+            if name not in _HINTS and (name not in _LACKED or value not in (None, False)):
                 raise DSLRuntimeError(f"the launch option '{name}' is not supported")
         _note_stream(trace, stream)
         callee = self._trace_kernel()

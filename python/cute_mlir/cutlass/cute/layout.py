@@ -4,6 +4,8 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from ...tracing import Value, Wrapper, apply, apply_raw, literal, register
+from ...tracing.intrinsics import is_dynamic
+from ...tracing.numeric import Int32, Int64
 from .._support import api, unsupported
 
 
@@ -79,7 +81,8 @@ class _Function(_Literal):
     def max_alignment(self) -> int:
         return int(apply("max_alignment", self))
 
-    def __call__(self, coord: Any, *, loc: object = None, ip: object = None) -> Any:
+    @api
+    def __call__(self, coord: Any) -> Any:
         return apply("layout_eval", coord, self)
 
     def __getitem__(self, mode: int) -> Any:
@@ -87,11 +90,30 @@ class _Function(_Literal):
         return apply_to_layout("get", self, parameters=(modes[mode],))
 
 
+def _leaves(tree: Any) -> list[Any]:
+    return [leaf for mode in tree for leaf in _leaves(mode)] if type(tree) is tuple else [tree]
+
+
+def _widened(coord: Any) -> Any:
+    if isinstance(coord, tuple | list):
+        return tuple(map(_widened, coord))
+    return Int64(coord) if is_dynamic(coord) else coord
+
+
 @register("layout")
 class Layout(_Function):
     @property
     def stride(self) -> Any:
         return apply("get_stride", self)
+
+    @api
+    def __call__(self, coord: Any) -> Any:
+        """The value has 64 bits if the layout's static leaves can pass 32."""
+        pairs = (
+            zip(_leaves(self.shape), _leaves(self.stride), strict=True) if is_dynamic(coord) else ()
+        )
+        reach = sum((n - 1) * abs(d) for n, d in pairs if type(n) is type(d) is int)
+        return super().__call__(_widened(coord) if reach > Int32.max else coord)
 
     @api
     def get_hier_coord(self, idx: Any) -> Any:
@@ -156,7 +178,8 @@ class TracedLayout(ComposedLayout):
     def shape(self) -> Any:
         return self.outer.shape
 
-    def __call__(self, coord: Any, *, loc: object = None, ip: object = None) -> Any:
+    @api
+    def __call__(self, coord: Any) -> Any:
         return self._inner(apply("load", self.value, coord))
 
     def __cute_operand__(self) -> object:

@@ -68,6 +68,17 @@ class Pointer(Wrapper, abc.ABC):
     def __sub__(self, offset: Any) -> Any:
         return apply("sub", self, as_coord(offset))
 
+    def __eq__(self, other: object) -> Any:
+        if not isinstance(other, Pointer):
+            return NotImplemented
+        return self.memspace == other.memspace and self.toint() == other.toint()
+
+    def __ne__(self, other: object) -> Any:
+        return (self == other) ^ True
+
+    def __hash__(self) -> int:
+        return hash(self.memspace)
+
     def __getitem__(self, offset: Any) -> Any:
         return apply("load", self, as_coord(offset))
 

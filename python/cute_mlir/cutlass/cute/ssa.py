@@ -195,7 +195,7 @@ def _one_by_one(function: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any
 
     def mapped(*operands: Any) -> TensorSSA:
         shape = _common_shape(operands)
-        conformed = _conform(operands, common_type(*operands), shape)
+        conformed = [x.broadcast_to(shape) if isinstance(x, TensorSSA) else x for x in operands]
         results = [
             function(*(x[i] if isinstance(x, TensorSSA) else x for x in conformed))
             for i in range(size(shape))
@@ -221,16 +221,37 @@ def _op(name: str, keeps_truth: bool = False) -> Callable[[Any, Any], Any]:
     return lambda a, b: elementwise(name, a, b, keeps_truth=keeps_truth)
 
 
+def _comparison(name: str) -> Callable[[Any, Any], Any]:
+    """A negative number stays less than an unsigned one."""
+    whole, apart = _op(name, name in ("eq", "ne")), _one_by_one(getattr(operator, name))
+
+    def compare(a: TensorSSA, b: Any) -> Any:
+        is_mixed = not common_type(a, b).signed and any(common_type(x).signed for x in (a, b))
+        return (apart if is_mixed else whole)(a, b)
+
+    return compare
+
+
+def _shift(name: str, op: str) -> Callable[[Any, Any], Any]:
+    """The op takes only counts below the width."""
+    whole, apart = _op(op), _one_by_one(getattr(operator, name))
+
+    def shift(a: Any, b: Any) -> Any:
+        return (whole if type(b) is int and b < common_type(a, b).width else apart)(a, b)
+
+    return shift
+
+
 for _name in ("add", "sub", "mul"):
     _define(_name, _op(_name))
 for _name in ("and", "or", "xor"):
     _define(_name, _op(_name, keeps_truth=True))
 for _name in ("eq", "ne", "lt", "le", "gt", "ge"):
-    _define(_name, _op(_name, keeps_truth=_name in ("eq", "ne")), reflects=False)
+    _define(_name, _comparison(_name), reflects=False)
 for _name in ("floordiv", "mod", "pow"):
     _define(_name, _one_by_one(getattr(operator, _name)))
-_define("lshift", _op("shl"))
-_define("rshift", _op("shr"))
+_define("lshift", _shift("lshift", "shl"))
+_define("rshift", _shift("rshift", "shr"))
 _define("truediv", _true_divide)
 
 

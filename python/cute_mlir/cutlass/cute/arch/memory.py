@@ -50,10 +50,12 @@ def atomic_cas(
     return apply("atomic_cas", target, 0, target.dtype(cmp), value, **_ordering(sem, scope))
 
 
-def _is_weak(sem: str | None, cop: str | None) -> bool:
+def _is_weak(sem: str | None, scope: str | None, cop: str | None) -> bool:
     """The other cache operators are no hints: programs use them to see other blocks' writes."""
     if cop not in (None, "ca", "wb"):
         unsupported(f"the cache operator '{cop}'; sem='relaxed' reads and writes past the L1 cache")
+    if scope is not None and sem in (None, "weak"):
+        unsupported(f"the scope '{scope}' of a weak access; give a sem such as 'relaxed'")
     return sem in (None, "weak")
 
 
@@ -68,7 +70,9 @@ def load(
 ) -> Any:
     source = _of_type(ptr, dtype)
     return (
-        source[0] if _is_weak(sem, cop) else apply("atomic_load", source, **_ordering(sem, scope))
+        source[0]
+        if _is_weak(sem, scope, cop)
+        else apply("atomic_load", source, **_ordering(sem, scope))
     )
 
 
@@ -82,7 +86,7 @@ def store(
     cop: str | None = None,
 ) -> None:
     target, value = _typed(ptr, val)
-    if _is_weak(sem, cop):
+    if _is_weak(sem, scope, cop):
         apply("store", target, 0, value)
     else:
         apply("atomic_store", target, 0, value, **_ordering(sem, scope))
