@@ -1,8 +1,9 @@
 #!/usr/bin/env python3
 """The first operator, without autotuning, against cuBLAS through torch.
 
-    python bench/operators.py [--all-types] [--sweep] [large awkward other random gelu fp8 host]
+    python bench/operators.py [--all-types] [--sweep] [PART...]
 
+The parts are large, awkward, other, random, gelu, fp8, blocks and host.
 With --sweep every operator is timed, which shows what the cost model's choice loses.
 """
 
@@ -157,6 +158,33 @@ def run_fp8(size: int, fast: bool) -> None:
     )
 
 
+def run_block_scaled(shape: Shape) -> None:
+    m, n, k, _ = shape
+    fp8, problem = torch.float8_e4m3fn, Problem(shape, torch.bfloat16, True)
+    sets = [(a[0].to(fp8), b[0].to(fp8), d[0]) for a, b, d in problem.input_sets()]
+    # torch needs both contiguous along their first mode.
+    scale_a, scale_b = (
+        torch.rand(x, device="cuda").T for x in ((k // 128, m), (n // 128, k // 128))
+    )
+    how: dict[str, Any] = {"scale_a": scale_a, "scale_b": scale_b, "scale_block": 128}
+    operator = ops.get_operators(ops.GemmArguments(*sets[0], **how))[0]
+
+    def peer(call: int) -> None:
+        a, b, d = sets[call % len(sets)]
+        torch._scaled_mm(a, b, scale_a, scale_b, out_dtype=d.dtype, out=d)
+
+    work = {"ours": work_of(operator, sets, **how), "peer": peer}
+    a, b, d = sets[0]
+    work["ours"](0)
+    weights = b.float() * scale_b.repeat_interleave(128, 0).repeat_interleave(128, 1)
+    require_close(d[::61], (a.float() * scale_a.repeat_interleave(128, 1))[::61] @ weights)
+    times = compare(work)
+    title, ratio = f"block-scaled FP8 {m}x{n}x{k}", times["peer"] / times["ours"]
+    detail = f"{problem.tflops(times['ours']):.0f} TFLOP/s"
+    record(title, "torch._scaled_mm", ratio, 1.03, detail)
+    print(f"{title:36} {detail}  {ratio:.3f}  {operator.metadata.variant_name}")
+
+
 def host_seconds(call: Callable[[], object]) -> float:
     calls = 100  # too few to fill the driver's queue
     torch.cuda.synchronize()
@@ -187,7 +215,7 @@ def run_host(shape: Shape) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
-    parser.add_argument("parts", nargs="*", default=[*SETS, "gelu", "fp8", "host"])
+    parser.add_argument("parts", nargs="*", default=[*SETS, "gelu", "fp8", "blocks", "host"])
     parser.add_argument(
         "--all-types",
         action="store_true",
@@ -204,6 +232,9 @@ def main() -> None:
         elif part == "fp8":
             for size, fast in (4096, True), (4096, False), (8192, True), (8192, False):
                 run_fp8(size, fast)
+        elif part == "blocks":
+            for shape in (4096, 7168, 8192, 1), (4096, 4096, 4096, 1), (128, 7168, 16384, 1):
+                run_block_scaled(shape)
         elif part == "host":
             run_host((256, 512, 1024, 1))
             run_host((512, 512, 16384, 1))

@@ -11,11 +11,13 @@ cute.import "lib/tma_mainloop.mlir"
 
 cute.func @gemm(%a, %b, %d, %epilogue = none, %workspace = none, %row_ends = none, %k_ends = none,
                 %activation = none, %tile = (128, 256, 64), %stages = 4, %cluster = (1, 2),
-                %promote = false, %band = 16) {
+                %promote = false, %band = 16, %scale_block = none) {
   cute.assert(ne(is_none(%row_ends), is_none(%k_ends)), "give either 'row_ends' or 'k_ends'")
-  %design = cute.make_struct(tile = %tile, stages = %stages, cluster = %cluster, promote = %promote,
+  %scales, %rest = cute.call @take_block_scales(%epilogue, %scale_block, %tile)
+  %design = cute.make_struct(tile = %tile, stages = %stages, cluster = %cluster, scales = %scales,
+                             promote = or(%promote, not(is_none(%scales))),
                              band = ceil_div(%band, %cluster[0]))
-  cute.call @run_operator(@launch, %design, %a, %b, %d, %epilogue, %activation, %workspace, f32,
+  cute.call @run_operator(@launch, %design, %a, %b, %d, %rest, %activation, %workspace, f32,
                           %row_ends, %k_ends)
 }
 
@@ -30,7 +32,7 @@ cute.func private @launch(%design, %problem) {
   %tiles = cute.call @count_tiles(%d, (%tile[0] * %cluster[0], %tile[1] * %cluster[1]))
   %plan = cute.make_struct(
       tile = %tile, stages = %design[stages], cluster = %cluster, promote = %design[promote],
-      band = %design[band], tiles = %tiles, by_rows = %by_rows,
+      band = %design[band], tiles = %tiles, by_rows = %by_rows, scales = %design[scales],
       ends = where(%by_rows, %problem[row_ends], %problem[k_ends]),
       total = where(%by_rows, size<[0]>(%d), size<[1]>(%a)),
       steps = @narrow(max(1, ceil_div(size<[1]>(%a), %tile[2]))))
@@ -69,7 +71,8 @@ cute.kernel @gemm_kernel(%plan, %mma, %a, %b, %store, %d, %epilogue) {
   cute.grid_wait
   %shared = cute.make_struct(plan = %plan, pipe = %pipe, mma = %mma, a = %a, sa = %sa, b = %b,
                              sb = %sb, store = %buffers, d = %d, epilogue = %epilogue)
-  cute.call @run_roles(@produce, @consume, %shared, %warp, %mma[threads] / 128)
+  cute.call @run_roles(@produce, @consume, %shared, %warp, %mma[threads] / 128,
+                       producer_registers = where(is_none(%plan[scales]), 40, 24))
 }
 
 // Calls `stage = body(context, stage, work)` for each tile of this block. The work has the tile's
@@ -160,11 +163,11 @@ cute.func private @compute_tile(%shared, %warp, %sums, %at, %work) {
   cute.if not(and(is_none(%e[c]), is_none(%e[aux]))) {
     cute.fill(%sums, 0)
   }
-  %multiply = cute.where(%plan[promote], @promote_steps, @multiply_steps)
-  %next, %held = cute.call %multiply(%plan, %shared[pipe], %at, %mma,
-                                     partition_a(%mma, %shared[sa], %warp * 32),
-                                     partition_b(%mma, %shared[sb], %warp * 32), %sums)
   %origin = cute.tuple_add(%work[origin], (%warp * 16,))
+  %next, %held = cute.call @take_steps(%plan, %shared[pipe], %at, %mma,
+                                       partition_a(%mma, %shared[sa], %warp * 32),
+                                       partition_b(%mma, %shared[sb], %warp * 32), %sums,
+                                       @place_block_scales(%plan[scales], %origin))
   %fused = cute.call @preload_epilogue(%e, %plan[tile], %mma, %origin)
   cute.call @finish_steps(%shared[pipe], %held, %sums)
   %store = cute.where(%plan[by_rows],

@@ -39,6 +39,7 @@ static bool read_later(ArgumentReader r, CuteGemm *gemm) {
   gemm->ends = cute_take_tensor(&r, "ends", false);
   gemm->int4_group = take_integer(&r, "int4_group");
   gemm->int4_version = take_integer(&r, "int4_version");
+  gemm->scale_block = take_integer(&r, "scale_block");
   return cute_reader_finish(&r);
 }
 

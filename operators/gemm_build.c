@@ -8,7 +8,7 @@
 // What a compile fixes, beyond what the operator does. It has no padding.
 typedef struct GemmKey {
   Form forms[ROLES - C];
-  uint16_t has_alpha, int4_group;
+  uint16_t has_alpha, int4_group, scales_blocks;
 } GemmKey;
 
 // The type of alpha and beta. Only f64 holds every integer of 32 bits.
@@ -79,6 +79,8 @@ static const char *list_constants(Arena *arena, const CuteOperator *op, const Pr
   if (entry->abilities.takes_epilogue_type)
     list = cute_arena_format(arena, "%s;epilogue_type=%s", list,
                              cute_dtype_name(epilogue_type(op, problem)));
+  if (problem->scales_blocks)
+    list = cute_arena_format(arena, "%s;scale_block=%d", list, SCALE_BLOCK);
   return problem->int4_group ? cute_arena_format(arena, "%s;group=%d", list, problem->int4_group)
                              : list;
 }
@@ -111,7 +113,9 @@ static bool gather(Ingredients *ingredients, const void *data) {
 
 CuteFunction *cute_gemm_build(const Job *job, bool simulated) {
   const Problem *problem = &((const GemmRun *)job)->problem;
-  GemmKey key = {.has_alpha = problem->alpha != 1, .int4_group = (uint16_t)problem->int4_group};
+  GemmKey key = {.has_alpha = problem->alpha != 1,
+                 .int4_group = (uint16_t)problem->int4_group,
+                 .scales_blocks = problem->scales_blocks};
   for (Role role = C; role < ROLES; role++)
     key.forms[role - C] = cute_problem_form(problem, role);
   Recipe recipe = {&key,   sizeof key,   simulated,           job->op->entry->variant.path,

@@ -13,7 +13,7 @@ typedef struct GemmFacts {
   int64_t batch, m, n, k;
   Form forms[ROLES];
   int16_t off_line[B + 1];
-  int32_t int4_group;
+  int16_t int4_group, scales_blocks;
   DLDataType accumulator;
   uint8_t grouping, fast_accumulation, tf32, is_fused;
 } GemmFacts;
@@ -39,7 +39,8 @@ static Request *make_request(GemmRequest *r, const CuteCatalogue *catalogue, con
                          .accumulator = p->accumulator,
                          .fast_accumulation = p->fast_accumulation,
                          .tf32 = p->tf32,
-                         .int4_group = p->int4_group,
+                         .int4_group = (int16_t)p->int4_group,
+                         .scales_blocks = p->scales_blocks,
                          .grouping = (uint8_t)p->grouping,
                          .is_fused = cute_problem_is_fused(p)};
   for (Role role = A; role < ROLES; role++)
@@ -87,6 +88,8 @@ static const char *describe(Arena *arena, const Request *request, int age) {
       f->tf32 ? " tf32" : "", f->is_fused ? " fused" : "");
   if (f->int4_group)
     text = cute_arena_format(arena, "%s, 4 bits by %d", text, f->int4_group);
+  if (f->scales_blocks)
+    text = cute_arena_format(arena, "%s, scaled blocks", text);
   if (f->grouping)
     text = cute_arena_format(arena, "%s, groups of %s", text,
                              f->grouping == GROUPS_OF_K ? "K" : "rows");

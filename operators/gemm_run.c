@@ -95,6 +95,8 @@ static bool check_fit(const CuteOperator *op, const Problem *problem) {
   static const char *const groups[] = {"no groups", "groups of rows", "groups that divide K"};
   if (op->grouping != problem->grouping)
     return CUTE_REFUSE("it is for %s, not for %s", groups[op->grouping], groups[problem->grouping]);
+  if (problem->scales_blocks && op->forms[D].major == ROWS)
+    return CUTE_REFUSE("it computes the transpose, which takes no scales for blocks");
   return check_operand(op, problem, A) && check_operand(op, problem, B) &&
          check_operand(op, problem, D) && cute_entry_serves_run(op->entry, problem) &&
          check_accumulator(op, problem);

@@ -25,6 +25,10 @@ static const struct {
     {"gelu_tanh", "gelu_tanh", "short_gelu_tanh"},
 };
 
+static bool is_block_scale(const Problem *problem, Role role) {
+  return problem->scales_blocks && (role == SCALE_A || role == SCALE_B);
+}
+
 static bool read_operand(Problem *problem, Role role, const DLTensor *const *given) {
   const DLTensor *tensor = given[role];
   const char *name = cute_role_names[role];
@@ -43,7 +47,8 @@ static bool read_operand(Problem *problem, Role role, const DLTensor *const *giv
   int first = role == SCALE_A && tensor->ndim == 1 ? ROWS : MODES - tensor->ndim;
   if (!cute_operand_read(tensor, name, m->shape + first, m->stride + first))
     return false;
-  if (problem->grouping == GROUPS_OF_ROWS && (role == BIAS || role == SCALE_B) && first == ROWS)
+  if (problem->grouping == GROUPS_OF_ROWS && (role == BIAS || role == SCALE_B) &&
+      !is_block_scale(problem, role) && first == ROWS)
     *m = (Matrix){m->data,
                   m->dtype,
                   {m->shape[ROWS], 1, m->shape[COLUMNS]},
@@ -91,7 +96,7 @@ static bool match_shapes(Problem *problem, const DLTensor *const *given) {
   for (Role role = A; role < ROLES; role++) {
     int64_t *shape = problem->operands[role].shape;
     for (int mode = 0; given[role] && mode < (role > D ? MODES : 1); mode++) {
-      if (role == B && problem->int4_group)
+      if ((role == B && problem->int4_group) || (mode != BATCH && is_block_scale(problem, role)))
         continue;
       shape[mode] = shape[mode] == 1 ? whole[mode] : shape[mode];
       if (role > D && shape[mode] != whole[mode])
@@ -138,6 +143,33 @@ static bool match_types(Problem *problem, DLDataType accumulator) {
   problem->sums = integers ? integer_sums(a, problem->operands[D].dtype, problem->accumulator.bits)
                            : problem->accumulator;
   return true;
+}
+
+static int64_t count_blocks(int64_t extent) { return (extent + SCALE_BLOCK - 1) / SCALE_BLOCK; }
+
+static bool match_block_scale(const Problem *problem, Role role, const DLTensor *given,
+                              int64_t rows, int64_t columns) {
+  const Matrix *m = &problem->operands[role];
+  return (given && given->ndim >= 2 && m->shape[ROWS] == rows && m->shape[COLUMNS] == columns &&
+          cute_dtype_equal(m->dtype, (DLDataType){kDLFloat, 32, 1})) ||
+         CUTE_REFUSE("with 'scale_block', '%s' must be (%" PRId64 ",%" PRId64
+                     ") of f32, but is %s%s%s",
+                     cute_role_names[role], rows, columns,
+                     given ? cute_operand_shape_text(given).text : "no tensor", given ? " of " : "",
+                     given ? cute_dtype_name(m->dtype) : "");
+}
+
+static bool match_block_scales(const Problem *problem, const CuteGemm *gemm) {
+  DLDataType a = problem->operands[A].dtype;
+  if (gemm->scale_block != SCALE_BLOCK)
+    return CUTE_REFUSE("'scale_block' must be %d, not %" PRId64, SCALE_BLOCK, gemm->scale_block);
+  if (!is_fp8(a))
+    return CUTE_REFUSE("'scale_block' is for FP8, but 'a' holds %s", cute_dtype_name(a));
+  if (problem->grouping == GROUPS_OF_K)
+    return CUTE_REFUSE("'scale_block' is not for groups that divide K");
+  int64_t steps = count_blocks(problem->k);
+  return match_block_scale(problem, SCALE_A, gemm->scale_a, problem->m, steps) &&
+         match_block_scale(problem, SCALE_B, gemm->scale_b, steps, count_blocks(problem->n));
 }
 
 static bool match_int4(const Problem *problem, const CuteGemm *gemm) {
@@ -215,7 +247,8 @@ bool cute_problem_read(Problem *problem, const CuteGemm *callers) {
   *problem = (Problem){.alpha = gemm->alpha,
                        .beta = gemm->beta,
                        .fast_accumulation = gemm->fast_accumulation,
-                       .tf32 = gemm->tf32};
+                       .tf32 = gemm->tf32,
+                       .scales_blocks = gemm->scale_block};
   const DLTensor *given[ROLES] = {gemm->a,    gemm->b,       gemm->d,       gemm->c,
                                   gemm->bias, gemm->scale_a, gemm->scale_b, gemm->aux};
   if (gemm->int4_group || gemm->int4_version)
@@ -228,6 +261,8 @@ bool cute_problem_read(Problem *problem, const CuteGemm *callers) {
   problem->device = gemm->a->device;
   if ((problem->grouping && !match_groups(problem)) || !match_shapes(problem, given) ||
       (problem->int4_group && !match_int4(problem, gemm)))
+    return false;
+  if (problem->scales_blocks && !match_block_scales(problem, gemm))
     return false;
   if (gemm->beta == 0)
     problem->operands[C] = (Matrix){0};
@@ -262,7 +297,7 @@ Form cute_problem_form(const Problem *problem, Role role) {
                                role == B && !problem->int4_group ? ROWS : COLUMNS, role > D);
   // For such a `d` kernels compute the transpose, in which `a` and `b` would change places.
   if (role == D && form.major == ROWS &&
-      (problem->grouping == GROUPS_OF_ROWS || problem->int4_group))
+      (problem->grouping == GROUPS_OF_ROWS || problem->int4_group || problem->scales_blocks))
     return (Form){.dtype = form.dtype};
   return form;
 }

@@ -15,6 +15,8 @@ extern const char *const cute_role_names[ROLES];
 // What the groups divide. A grouped GEMM is a batch, in which each product has one range of that.
 typedef enum GroupKind { UNGROUPED, GROUPS_OF_ROWS, GROUPS_OF_K } GroupKind;
 
+enum { SCALE_BLOCK = 128 };
+
 typedef struct Problem {
   int64_t batch, m, n, k;
   DLDevice device;
@@ -25,7 +27,7 @@ typedef struct Problem {
   double alpha, beta;
   DLDataType accumulator; // the least that any kernel may sum in
   DLDataType sums;        // for a kernel that can be told: with the inputs' sign, and d's range
-  bool fast_accumulation, tf32;
+  bool fast_accumulation, tf32, scales_blocks;
   const char *activation; // a function of `source`, or without one of lib/activations.mlir
   const char *source;
 } Problem;

@@ -326,12 +326,22 @@ static bool serves_integers(const Problem *problem) {
          CUTE_REFUSE("its sums of 32 bits could wrap, as K is more than %" PRId64, most);
 }
 
+// It must promote after each block, and each MMA must lie within a block of columns.
+static bool serves_block_scales(const VariantEntry *entry) {
+  const CuteVariant *v = &entry->variant;
+  return (entry->inputs == INPUTS_FP8 && !v->fast_accumulation && v->tile[0] % 64 == 0 &&
+          2 * SCALE_BLOCK % v->tile[1] == 0 && v->tile[2] == SCALE_BLOCK) ||
+         CUTE_REFUSE("it takes no scales for blocks");
+}
+
 bool cute_entry_serves_run(const VariantEntry *entry, const Problem *problem) {
   // With room for a tile that reaches past the end.
   static const int64_t most_for_tma = INT32_MAX - (1 << 16);
   if (entry->variant.fast_accumulation && !problem->fast_accumulation)
     return CUTE_REFUSE("it keeps sums in fewer bits than f32, and fast accumulation is off");
   if (!serves_weights(entry, problem))
+    return false;
+  if (problem->scales_blocks && !serves_block_scales(entry))
     return false;
   if (entry->inputs == INPUTS_TF32 && !problem->tf32)
     return CUTE_REFUSE("it reads f32 as tf32, and tf32 is off");

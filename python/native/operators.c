@@ -52,7 +52,7 @@ static void name_culprit(OperatorCall *call, PyObject *values) {
   static const char *const gemm_names[] = {
       "a",         "b",       "d",    "alpha",      "beta",    "c",           "bias",
       "scale_a",   "scale_b", "aux",  "activation", "source",  "accumulator", "fast_accumulation",
-      "workspace", "tf32",    "ends", "group",      "version", NULL};
+      "workspace", "tf32",    "ends", "group",      "version", "scale_block", NULL};
   const char *const *names = call->is_attention ? attention_names : gemm_names;
   if (PyErr_Occurred() != PyExc_ValueError)
     return;

@@ -85,6 +85,21 @@ static void test_the_default_of_beta(void) {
   CHECK(!cute_gemm_from_arguments(arguments, 6, &gemm, &workspace, &size) && gemm.beta == 0);
 }
 
+static void test_a_gemm_of_the_first_release_is_shorter(void) {
+  const DLTensor *square = MATRIX(NULL, cpu, f32, 8, 8);
+  const CuteArgument tensor = cute_argument_dltensor(square),
+                     arguments[] = {tensor, tensor, tensor};
+  CuteGemm gemm = {.scale_block = 7};
+  void *workspace;
+  size_t size;
+  CHECK(!cute_gemm_from_arguments(arguments, 3, &gemm, &workspace, &size));
+  CHECK(gemm.size == offsetof(CuteGemm, tf32) && gemm.scale_block == 7);
+  CHECK_INT(cute_gemm_check(&gemm), CUTE_OK);
+  gemm.size = sizeof gemm;
+  CHECK_INT(cute_gemm_check(&gemm), CUTE_ERROR_ARGUMENT);
+  CHECK_TEXT(cute_error_message(), "'scale_block' must be 128, not 7");
+}
+
 static void test_calls_chained_on_a_failure(void) {
   const DLTensor *square = MATRIX(NULL, cpu, f16, 8, 8);
   CuteGemm gemm = CUTE_GEMM(square, square, square);
@@ -153,6 +168,7 @@ int main(void) {
   test_threads_share_an_operator();
   test_a_selection_needs_no_data();
   test_the_default_of_beta();
+  test_a_gemm_of_the_first_release_is_shorter();
   test_calls_chained_on_a_failure();
   test_on_gpus();
   cute_catalogue_destroy(catalogue);

@@ -1,6 +1,7 @@
 """The description of a GEMM."""
 
 import numbers
+import operator
 import sys
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
@@ -38,6 +39,7 @@ class GemmArguments:
     activation: str | Epilogue | None = None
     fast_accumulation: bool = False
     tf32: bool = False
+    scale_block: int | None = None
     # As the extension takes them.
     values: tuple[object, ...] = field(init=False, repr=False)
     # Tensors that were made here, on torch's current stream, to hold numbers.
@@ -64,19 +66,24 @@ class GemmArguments:
         _native.check_problem(values)
         object.__setattr__(self, "values", values)
 
+    def _ends(self) -> Any:
+        return None
+
     def _after_workspace(self) -> tuple[object, ...]:
         """A place for the workspace and the values that follow it, if any of them is needed."""
-        if isinstance(self.b, Int4Weights):
-            for mode, name, tensor, extent in zip(
-                "KN", "ad", (self.a, self.d), self.b.shape, strict=True
-            ):
-                own: Any = getattr(tensor, "shape", ())
-                if len(own) and own[-1] != extent:
-                    raise ValueError(
-                        f"{mode} is {own[-1]} in '{name}', but {extent} in the weights"
-                    )
-            return (None, False, None, int(self.b.group), int(self.b.version))
-        return (None, True) if self.tf32 else ()
+        ends, is_int4 = self._ends(), isinstance(self.b, Int4Weights)
+        if not (self.tf32 or is_int4) and ends is None and self.scale_block is None:
+            return ()
+        block = None if self.scale_block is None else operator.index(self.scale_block)
+        return (None, bool(self.tf32), ends, *(self._int4_format() if is_int4 else (0, 0)), block)
+
+    def _int4_format(self) -> tuple[int, int]:
+        """The packed data is padded, so only here is the weights' own shape known."""
+        for mode, name, extent in zip("KN", "ad", self.b.shape, strict=True):
+            own: Any = getattr(getattr(self, name), "shape", ())
+            if len(own) and own[-1] != extent:
+                raise ValueError(f"{mode} is {own[-1]} in '{name}', but {extent} in the weights")
+        return int(self.b.group), int(self.b.version)
 
     def _with_workspace(self, workspace: object) -> tuple[object, ...]:
         return (*self.values[:_WORKSPACE], workspace, *self.values[_WORKSPACE + 1 :])
@@ -115,12 +122,10 @@ class GroupedGemmArguments(GemmArguments):
 
     offsets: Any = None
 
-    def _after_workspace(self) -> tuple[object, ...]:
+    def _ends(self) -> Any:
         if self.offsets is None:
             raise ValueError("a grouped GEMM needs 'offsets', the ends of its groups")
-        if isinstance(self.b, Int4Weights):
-            raise ValueError("a grouped GEMM takes no 4-bit weights")
-        return (None, bool(self.tf32), self.offsets)
+        return self.offsets
 
 
 def _is_number(value: object) -> bool:
