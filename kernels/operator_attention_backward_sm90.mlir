@@ -59,7 +59,8 @@ cute.func private @make_load(%plan, %t, %rows, %stages, %part) {
   %layout = cute.make_composed_layout(
       make_swizzle(%bits, 3, 3), 0,
       ((%rows, (%line, %plan[width] / %line), %stages):(%line, (1, %line * %rows), %rows * %plan[width])))
-  cute.return make_struct(atom = make_tma_atom(@sequence_view(%plan[problem], %t, %rows), %layout, (%rows, %line)),
+  %view = cute.call @sequence_view(%plan[problem], %t, %rows)
+  cute.return make_struct(atom = make_tma_atom(%view, %layout, (%rows, %line)),
                           layout = %layout, box = (%rows, %line), blocks = 1)
 }
 
@@ -71,7 +72,8 @@ cute.kernel @gradient_kernel(%design, %pass, %gradients, %held_first, %held_seco
     cute.yield none
   }
   %rows = cute.make_struct(first = @allocate(%held_first), second = @allocate(%held_second))
-  %columns = cute.make_struct(first = @allocate(%first), second = @allocate(%second), terms = @allocate(%terms))
+  %columns = cute.make_struct(first = @allocate(%first), second = @allocate(%second),
+                              terms = @allocate(%terms))
   %shared = cute.make_struct(
       pass = %pass, gradients = %gradients, counters = %design[counters],
       held = make_struct(first = @open_ring(%held_first, %rows[first]),
@@ -134,7 +136,8 @@ cute.func private @await_announcement(%shared, %phase) {
 // Calls `visit` for each tile of this block, with its phase, its work and what it returned before.
 // A producer holds back the next tile until its visit is over.
 cute.func private @visit_tiles(%shared, %visit, %context, %state, %is_producer = true) {
-  %last, %past, %end = cute.while carry(%phase = 0, %tile = @await_announcement(%shared, 0), %before = %state) {
+  %last, %past, %end = cute.while carry(
+      %phase = 0, %tile = @await_announcement(%shared, 0), %before = %state) {
     cute.yield ge(%tile[2], 0)
   } do {
     // After a shuffle, ptxas knows that what depends on the tile is uniform.
@@ -214,9 +217,11 @@ cute.func private @sum_tile(%shared, %warp, %phase, %work, %start) {
   %terms = cute.if %pass[by_keys] {
     cute.yield none
   } else {
-    cute.yield make_struct(logs = @row_terms(%plan, %work, %row, 0), deltas = @row_terms(%plan, %work, %row, 1))
+    cute.yield make_struct(logs = @row_terms(%plan, %work, %row, 0),
+                           deltas = @row_terms(%plan, %work, %row, 1))
   }
-  %my = cute.make_struct(warp = %warp, row = %row, work = %work, sums = %sums, terms = %terms, summing = %summing,
+  %my = cute.make_struct(warp = %warp, row = %row, work = %work, sums = %sums, terms = %terms,
+                         summing = %summing,
                          scoring = make_tiled_mma(make_mma_atom(wgmma, %type, n = %plan[tile][1])))
   %stage = cute.make_struct(stage = 0, phase = %phase)
   cute.call @on_ring(@wait, %held[first], %stage)
@@ -240,7 +245,8 @@ cute.func private @sum_tile(%shared, %warp, %phase, %work, %start) {
                               %after[count] - 1)
     cute.wgmma_wait(0, %dq)
     cute.call @release(%held[first][pipe], %stage)
-    cute.call @hand_on(%shared[adder], %warp, none, %dq, @slot_of(%plan, %work[sequence], %last[head], %last[column]))
+    cute.call @hand_on(%shared[adder], %warp, none, %dq,
+                       @slot_of(%plan, %work[sequence], %last[head], %last[column]))
     cute.yield %after
   } else {
     cute.call @release(%held[second][pipe], %stage)

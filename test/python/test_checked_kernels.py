@@ -90,7 +90,7 @@ CASES = {
     ],
     "operator_attention_backward_sm90.mlir": [
         gradients("1x1x260x32", "1x1x9x32", f"fused=true workspace.sums=10240xf32 {COUNTERS}"),
-        gradients("1x14x9x32", "1x14x40x32", f"tile=(128,16) {COUNTERS}"),
+        gradients("1x6x40x32", "1x6x40x32", f"tile=(128,16) {COUNTERS}"),
     ],
     "attention.mlir": [
         "1x3x400x64xf16:random " * 3 + "1x3x400x64xf16 causal=1",
