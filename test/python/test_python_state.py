@@ -99,7 +99,53 @@ def steps_past_the_largest_integer(n):
     return rounds
 
 
-@pytest.mark.parametrize("function", [thread_local, long_shifts, steps_past_the_largest_integer])
+class Tally:
+    count = 0
+
+    def __getitem__(self, step):
+        self.count += step
+        return 1
+
+
+def starts_from_a_class_attribute(n):
+    tally = Tally()
+    for i in range(n):
+        tally.count += i
+    return tally.count, Tally.count
+
+
+def has_effects_in_an_operator(n):
+    tally = Tally()
+    return tally[1] if n > 0 else 0, n > 1 and tally[10] > 0, tally.count
+
+
+def reads_in_a_finally(n):
+    box = Box()
+
+    def leave():
+        stage = 1
+        try:
+            if n > 0:
+                return
+            stage = 2
+        finally:
+            box.n = stage
+
+    leave()
+    return box.n
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        thread_local,
+        long_shifts,
+        steps_past_the_largest_integer,
+        starts_from_a_class_attribute,
+        has_effects_in_an_operator,
+        reads_in_a_finally,
+    ],
+)
 def test_it_agrees_with_cpython(function):
     compiled = cute.compile(cute.jit(function), 0, options="--device cpu")
     for n in (-3, 0, 1, 2, 7):
@@ -169,6 +215,17 @@ def draws_after_a_break(n):
     return box.n
 
 
+def stores_after_a_break(n):
+    registers = cute.make_rmem_tensor(1, cutlass.Int32)
+    for _ in (registers.fill(i) for i in (1, 2)):
+        if n:
+            break
+
+
+def asks_if_a_range_is_empty(n):
+    return 1 if range(n) else 0
+
+
 def draws_the_rest(n):
     items = iter([1, 2, 3])
     for item in items:
@@ -189,6 +246,8 @@ def draws_the_rest(n):
         (writes_an_array, "the array 'numbers' cannot change"),
         (matches_a_truth, "'match' cannot ask for True or False"),
         (draws_after_a_break, "may stop early cannot change anything"),
+        (stores_after_a_break, "or compute at run time"),
+        (asks_if_a_range_is_empty, "a range with run-time bounds"),
         (draws_the_rest, "the iterator 'items' is used after"),
     ],
 )

@@ -37,21 +37,19 @@ class Usage:
     stored: set[str] = field(default_factory=set)
     attributes: set[str] = field(default_factory=set)
     jumps: set[type] = field(default_factory=set)  # the statements that can leave it
-    has_calls: bool = False
 
     def include(self, other: "Usage") -> None:
         self.loaded |= other.loaded
         self.stored |= other.stored
         self.attributes |= other.attributes
         self.jumps |= other.jumps
-        self.has_calls |= other.has_calls
 
 
 class Liveness:
     """The analysis of one function, without those nested in it."""
 
     def __init__(self, function: ast.FunctionDef) -> None:
-        self.captured: set[str] = set()  # by inner scopes, which may read them at any time
+        self.captured: set[str] = set()  # which inner scopes or a `finally` may read at any time
         self.after: dict[ast.AST, Names] = {}
         self.loops: dict[ast.AST, Site] = {}
         self.at_target: dict[int, Names] = {RETURN: frozenset()}  # of each jump
@@ -87,7 +85,6 @@ class Liveness:
                     usage.attributes.add(node.attr)
                 elif isinstance(node, ast.MatchAs | ast.MatchStar) and node.name:
                     usage.stored.add(node.name)
-                usage.has_calls |= isinstance(node, ast.Call | ast.Attribute | ast.NamedExpr)
                 pending += ast.iter_child_nodes(node)
         if isinstance(root, ast.AugAssign):
             usage.loaded |= usage.stored
@@ -136,6 +133,8 @@ class Liveness:
                 return (live - {node.name}) | self._loads(node)
             case ast.Global() | ast.Nonlocal():
                 self.declared.setdefault(type(node), set()).update(node.names)
+            case ast.Try() | ast.TryStar():  # a jump passes through its `finally`
+                self.captured |= self._loads(*node.finalbody)
             case ast.With():
                 return live | self._block(node.body, live) | self._loads(*node.items)
         live |= self._loads(node)

@@ -53,12 +53,21 @@ class Range:
         return Range(last, start - sign, -step, unroll=self.unroll, unroll_full=self.is_unrolled)
 
     def __iter__(self) -> Iterator[int]:
+        return iter(self._known())
+
+    def __len__(self) -> int:
+        return len(self._known())
+
+    def __eq__(self, other: object) -> bool:
+        return self._known() == (other._known() if isinstance(other, Range) else other)
+
+    def _known(self) -> builtins.range:
         if not self.is_static:
             raise refusal(
                 "a range with run-time bounds can only be that of a 'for' statement, in a function "
                 "that @cute.jit or @cute.kernel decorates"
             )
-        return iter(builtins.range(*self.bounds))
+        return builtins.range(*self.bounds)
 
 
 def _bound(bound: Any) -> Any:
@@ -103,7 +112,7 @@ def _unrolled(frame: "Frame", site: Site, iterable: Iterable[Any]) -> Iterator[A
 
 def _drawn(frame: "Frame", site: Site, iterable: Iterable[Any]) -> Iterator[Any]:
     """The items. Python would not draw those after a jump, so drawing them must leave no mark."""
-    iterator, runs_code = iter(iterable), True
+    trace, iterator, runs_code = current(), iter(iterable), True
     while True:
         reach = Reach()
         if runs_code and frame.jumps != _RUNNING:
@@ -113,9 +122,15 @@ def _drawn(frame: "Frame", site: Site, iterable: Iterable[Any]) -> Iterator[Any]
                     raise refusal(f"the iterator '{name}' is used after a loop that may stop early")
             reach.add(iterator, "the iterator")
             runs_code = bool(reach.finish().functions)
-        item = next(iterator, UNUSED)
-        if any(not isinstance(s, Opaque) and s.changed() is not None for s in reach.watch()):
-            raise refusal("the iterator of a loop that may stop early cannot change anything")
+        calls, item = trace.calls, next(iterator, UNUSED)
+        changes = [
+            s for s in reach.watch() if not isinstance(s, Opaque) and s.changed() is not None
+        ]
+        if changes or (reach.functions and trace.calls > calls):
+            raise refusal(
+                "the iterator of a loop that may stop early cannot change anything, or compute at "
+                "run time; loop over a list of its items"
+            )
         if item is UNUSED:
             return
         yield item
@@ -167,7 +182,7 @@ class _RunTimeLoop:
         self._watch = Watch(frame, self.trace, site, {})
         runs = bounds is None or bounds.is_static
         self._entry = Path({}, _RUNNING, site.live_in_body if runs else site.live)
-        step = bounds and bounds.bounds[2]
+        step = None if bounds is None else bounds.bounds[2]
         # An scf.for counts upwards, and to its end.
         self._is_counted = isinstance(step, int) and step > 0 and not site.can_leave
         if isinstance(step, Numeric):
@@ -202,7 +217,9 @@ class _RunTimeLoop:
             raise DSLRuntimeError("the types of this loop's variables do not settle")
         trace.is_quiet = is_quiet
         merge.assign(values[: len(merge.joiner.carried)])
-        stays = self.range and (0 in end.jumps or not self.range.is_static)  # to its last round
+        stays = self.range is not None and (
+            0 in end.jumps or not self.range.is_static
+        )  # to its last round
         jumps = end.jumps | _RUNNING if stays else end.jumps - _RUNNING
         self.frame.assume_jumps(jumps or frozenset({self.site.ends}))
 
@@ -218,7 +235,7 @@ class _RunTimeLoop:
         watch, site = self._watch, self.site
         merge = Merge(watch, self._entry, self._entry, "")
         assigned = site.stored.intersection(self._entry.live or ())
-        assigned |= {JUMP} if site.can_leave or not self.range else set()
+        assigned |= {JUMP} if site.can_leave or self.range is None else set()
         known = self.trace.notes.get(id(site), ())
         for store in watch.stores if known else [watch.variables]:
             for key, item in store.saved.items():
@@ -247,14 +264,14 @@ class _RunTimeLoop:
         trace = self.trace
         operands = self._operands(merge, 0)
         names = [carried.name.removesuffix(".value") for carried in merge.joiner.carried]
-        bounds = self.range.bounds if self.range else []
+        bounds = self.range.bounds if self.range is not None else []
         if bounds and not self._is_counted:
             is_wide = any(isinstance(as_numeric(bound), Int64) for bound in bounds)
             operands.append((Int64 if is_wide else Int32)(bounds[0]).ir_value())
             names.append("the counter")
         numbers = tuple(number_of(trace, operand) for operand in operands)
         limits = [number_of(trace, bound) for bound in bounds if self._is_counted]
-        unroll = self.range.unroll if self.range else 0
+        unroll = self.range.unroll if self.range is not None else 0
         return self._opened(
             *trace.call(trace.builder.begin_loop, numbers, (*names,), unroll, *limits)[:2]
         )
@@ -270,7 +287,7 @@ class _RunTimeLoop:
                 v for c, v in zip(merge.joiner.carried, values, strict=False) if c.name == JUMP
             ]
             goes_on = Int32(jumps[0]) == 0 if jumps else Boolean(True)
-            if self.range:
+            if self.range is not None:
                 counter, (_, stop, step) = as_numeric(values[-1]), self.range.bounds
                 goes_on &= select(step > 0, counter < stop, counter > stop)
             numbers = tuple(value.number for value in values)
@@ -279,12 +296,12 @@ class _RunTimeLoop:
             values = self._opened(numbers, 0)
         merge.assign(values[:count], is_final=False)
         self.frame.assume_jumps(_RUNNING)
-        return as_numeric(values[-1]) if self.range else None
+        return as_numeric(values[-1]) if self.range is not None else None
 
     def _end(self, merge: Merge, counter: Any) -> tuple[list[Value], bool]:
         trace = self.trace
         operands = self._operands(merge, 1)
-        if self.range and not self._is_counted:
+        if self.range is not None and not self._is_counted:
             _, stop, step = self.range.bounds
             following = counter + step
             if not isinstance(step, int) or abs(step) > 1:  # a step past the end may wrap

@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
 
 from .errors import DSLRuntimeError, call_chain
-from .joins import UNUSED, Joiner, Mismatch, Plan, is_in_order
+from .joins import UNUSED, Joiner, Mismatch, Plan, is_in_order, is_number
 from .liveness import RESULT, Site
 from .reach import Reach, Transparent
 from .stores import (
@@ -161,6 +161,10 @@ class Merge:
             self.spoiled |= {(store, name)} if name in store.saved else set()
 
     def _join_slot(self, store: Store, key: Any, a: Any, b: Any) -> None:
+        if isinstance(store, Attributes) and is_number(
+            default := getattr(type(store.owner), key, None)
+        ):
+            a, b = (default if item is MISSING else item for item in (a, b))
         try:
             return self._plan(store, key, a, b)
         except Mismatch as mismatch:

@@ -259,8 +259,7 @@ class _Rewriter(ast.NodeTransformer):
     # ---- Expressions
 
     def _expression_site(self, *nodes: ast.expr) -> int:
-        has_effects = self._facts.usage_of(nodes).has_calls
-        site = self._facts.site(nodes if has_effects else ())
+        site = self._facts.site(nodes)
         site.is_nested = self._inner_scopes > 0
         return self._add(site)
 

@@ -49,7 +49,7 @@ class Trace:
         self.copies: dict[int, object] = {}  # that stand for one of two objects, by id
         self.checks: list[Callable[[], None]] = []  # for the end
         self.refusal: DSLRuntimeError | None = None  # the first, in case it is caught
-        self.calculations = 0
+        self.calculations = self.calls = 0
         # What other modules keep for the whole trace, or for a kernel, each under its own key.
         self.notes: dict[object, Any] = {}
         self.kernel_notes: dict[object, Any] = {}
@@ -60,6 +60,7 @@ class Trace:
     def call(self, method: Callable[..., T], *arguments: object) -> T:
         """Calls the builder at the user's current line."""
         self.locate()
+        self.calls += 1
         try:
             return method(*arguments)
         except (RuntimeError, ValueError) as error:

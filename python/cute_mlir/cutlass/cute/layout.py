@@ -109,11 +109,11 @@ class Layout(_Function):
     @api
     def __call__(self, coord: Any) -> Any:
         """The value has 64 bits if the layout's static leaves can pass 32."""
-        pairs = (
-            zip(_leaves(self.shape), _leaves(self.stride), strict=True) if is_dynamic(coord) else ()
-        )
-        reach = sum((n - 1) * abs(d) for n, d in pairs if type(n) is type(d) is int)
-        return super().__call__(_widened(coord) if reach > Int32.max else coord)
+        if is_dynamic(coord):
+            pairs = zip(_leaves(self.shape), _leaves(self.stride), strict=True)
+            if sum((n - 1) * abs(d) for n, d in pairs if type(n) is type(d) is int) > Int32.max:
+                coord = _widened(coord)
+        return super().__call__(coord)
 
     @api
     def get_hier_coord(self, idx: Any) -> Any:
