@@ -217,9 +217,8 @@ class _RunTimeLoop:
             raise DSLRuntimeError("the types of this loop's variables do not settle")
         trace.is_quiet = is_quiet
         merge.assign(values[: len(merge.joiner.carried)])
-        stays = self.range is not None and (
-            0 in end.jumps or not self.range.is_static
-        )  # to its last round
+        # Whether it may stay to its last round.
+        stays = self.range is not None and (0 in end.jumps or not self.range.is_static)
         jumps = end.jumps | _RUNNING if stays else end.jumps - _RUNNING
         self.frame.assume_jumps(jumps or frozenset({self.site.ends}))
 

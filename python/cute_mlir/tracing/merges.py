@@ -161,9 +161,8 @@ class Merge:
             self.spoiled |= {(store, name)} if name in store.saved else set()
 
     def _join_slot(self, store: Store, key: Any, a: Any, b: Any) -> None:
-        if isinstance(store, Attributes) and is_number(
-            default := getattr(type(store.owner), key, None)
-        ):
+        default = getattr(type(store.owner), key, None) if isinstance(store, Attributes) else None
+        if is_number(default):  # the class's, which an instance shows until it has its own
             a, b = (default if item is MISSING else item for item in (a, b))
         try:
             return self._plan(store, key, a, b)
