@@ -1,23 +1,29 @@
 """Input past a limit of docs/limits.md is refused, before it has taken much memory."""
 
-import os
 import subprocess
+import sys
 
 import pytest
 from harness import BIN, in_kernel, tool
+
+# A child's peak memory starts at its parent's size, so a small process stands in between.
+PEAK = """
+import resource, subprocess, sys
+status = subprocess.call(sys.argv[1:], stdout=subprocess.DEVNULL)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+sys.exit(status)"""
 
 
 def refusal(run, source, *arguments):
     """The message, from a process that has stayed under 500 MB."""
     command = [BIN / "cute-run", run.path(source), "--device=cpu", *arguments]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
-        message = process.stderr.read()
-        _, status, usage = os.wait4(process.pid, 0)
-    assert os.waitstatus_to_exitcode(status) == 1, message[:500]
+    measured = [sys.executable, "-S", "-c", PEAK, *command]
+    done = subprocess.run(measured, capture_output=True, text=True)
+    assert done.returncode == 1, done.stderr[:500]
     # A sanitizer takes several times the memory.
     if b"san_init" not in (BIN / "cute-run").read_bytes():
-        assert usage.ru_maxrss * 1024 < 500e6
-    return message
+        assert int(done.stdout) * 1024 < 500e6
+    return done.stderr
 
 
 def repeated(body, count):
