@@ -13,7 +13,7 @@ Names = frozenset[str]
 _SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda, ast.ClassDef, ast.GeneratorExp)
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class Site:
     """A piece of code that may become a run-time region."""
 
@@ -31,7 +31,7 @@ class Site:
     can_continue: bool = False
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class Usage:
     loaded: set[str] = field(default_factory=set)
     stored: set[str] = field(default_factory=set)

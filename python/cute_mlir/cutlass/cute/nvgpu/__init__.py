@@ -1,7 +1,7 @@
 """The instructions that copy atoms and MMA atoms are made from."""
 
 from ..._lazy import modules_on_demand
-from . import cpasync, warp
+from . import cpasync
 from .common import (
     CacheEvictionPriority,
     CopyG2ROp,
@@ -13,4 +13,4 @@ from .common import (
 )
 from .cpasync import LoadCacheMode
 
-__getattr__ = modules_on_demand(__name__)
+__getattr__ = modules_on_demand(__name__, "warp")
