@@ -254,7 +254,7 @@ def test_names_and_arguments_are_checked_in_generic_code(editor, tmp_path, state
 
 
 def test_every_misspelt_name_in_a_library_kernel_is_reported():
-    path = KERNELS / "attention.mlir"
+    path = KERNELS / "lib/attention_wgmma.mlir"
     source = path.read_text().replace("cute.call @pass_turn", "cute.call @pas_turn")
     lines = [i for i, line in enumerate(source.splitlines()) if "@pas_turn" in line]
     with Editor(path) as editor:
