@@ -59,6 +59,8 @@ static double wgmma_seconds(const AttentionDesign *d, const AttentionProblem *p)
   double rounds = ceil(tiles / cute_operators_machine(p->device).sms);
   // Hooks that load need registers, which only short blocks leave.
   bool spills = (p->source || p->operands[SLOT_BIAS].rank) && d->tile[1] > HOOKED_KEYS;
+  // The largest tile has none to spare for a cap or a second side.
+  spills |= d->tile[0] * d->tile[1] > 192 * 96 && (p->softcap != 0 || p->left != CUTE_WINDOW_OPEN);
   // Blocks that do not divide a tile meet the edge of a window more often.
   double edges = has_window(p) && d->tile[1] % 32 ? 1.1 : 1;
   return 3e-6 + rounds * (mean_blocks(p, d->tile[0], d->tile[1]) + 0.7) * multiply_seconds(d, p) *
