@@ -59,7 +59,7 @@ cute.func private @make_load(%plan, %t, %rows, %stages, %part) {
   %layout = cute.make_composed_layout(
       make_swizzle(%bits, 3, 3), 0,
       ((%rows, (%line, %plan[width] / %line), %stages):(%line, (1, %line * %rows), %rows * %plan[width])))
-  %view = cute.call @sequence_view(%plan[problem], %t, %rows)
+  %view = cute.call @sequence_view(%plan[problem], %t)
   cute.return make_struct(atom = make_tma_atom(%view, %layout, (%rows, %line)),
                           layout = %layout, box = (%rows, %line), blocks = 1)
 }
@@ -172,7 +172,7 @@ cute.func private @produce(%shared, %warp) {
 }
 
 cute.func private @load_rows(%shared, %held, %phase, %work, %at) {
-  %origin = cute.call @sequence_origin(%shared[pass][plan][problem], 128, %work[held][start],
+  %origin = cute.call @sequence_origin(%shared[pass][plan][problem], %work[held][start],
                                        %work[held][length], %work[row], %work[head], %work[sequence][batch])
   cute.if not(is_none(%held[second])) {
     %same = cute.call @load_stage(%held[second], %at, %origin)
@@ -187,7 +187,7 @@ cute.func private @load_columns(%shared, %rings, %phase, %work, %start) {
       %same = cute.call @load_stage(%rings[terms], %at,
                                     (0, @slot_of(%plan, %work[sequence], %place[head], %place[column])))
     }
-    %origin = cute.call @sequence_origin(%plan[problem], %plan[tile][1], %work[streamed][start],
+    %origin = cute.call @sequence_origin(%plan[problem], %work[streamed][start],
                                          %work[streamed][length], %place[column], %place[head],
                                          %work[sequence][batch])
     cute.yield @load_stage(%rings[ring], %at, %origin), @next_place(%shared[pass], %work, %place)

@@ -178,7 +178,7 @@ cute.func @is_cut(%problem, %sequence, %query, %key, %tile) {
 // The view has 2^30 rows, and a sequence is the last of them. A fourth mode moves them to where it
 // ends, and a fifth takes the 2^30 rows back, since addresses wrap at 2^64. The view cannot simply
 // start earlier: a GPU faults if a tensor map's address is not mapped.
-cute.func @sequence_view(%problem, %t, %rows = none) {
+cute.func @sequence_view(%problem, %t) {
   %view = cute.if %problem[packed] {
     %stride = cute.get_stride(%t)
     cute.yield make_tensor(
@@ -192,7 +192,7 @@ cute.func @sequence_view(%problem, %t, %rows = none) {
 }
 
 // In that view, the origin of position `row` of a sequence that has `length` from `start` on.
-cute.func @sequence_origin(%problem, %rows, %start, %length, %row, %head, %batch) {
+cute.func @sequence_origin(%problem, %start, %length, %row, %head, %batch) {
   %origin = cute.if %problem[packed] {
     cute.yield (1073741824 - %length + %row, 0, %head, %start + %length, 1073741824)
   } else {

@@ -90,7 +90,9 @@ cute.func private @queue_tile(%queue, %walk, %round, %place) {
   %head = cute.min(%inner / %each, %problem[heads] - 1)
   // The tile past the last has no queries, so TMA reads zeros for it and writes nothing.
   %turn = cute.let(%inner - %head * %each)
-  %folded = cute.where(eq(rem(%turn, 2), 0), %each - 1 - %turn / 2, %turn / 2)
+  // A head that starts within a run goes backwards, so that two middle tiles share that run.
+  %order = cute.where(eq(rem(%index - %turn, 2), 0), %turn, %each - 1 - %turn)
+  %folded = cute.where(eq(rem(%order, 2), 0), %each - 1 - %order / 2, %order / 2)
   %query = cute.let(where(%walk[is_even], %turn, %folded) * %tile[0])
   %first, %end = cute.call @visible_keys(%problem, %sequence, %query, %tile[0])
   %key = cute.let(%first / 8 * 8)

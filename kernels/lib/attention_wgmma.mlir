@@ -32,7 +32,7 @@ cute.func @launch_wgmma_attention(%problem, %q, %k, %v, %o, %lse, %width, %desig
   %bytes = cute.let(2 * %width * (%tile[0] + 2 * %design[stages] * %tile[1]))
   %store = cute.if le(%bytes + %groups * where(eq(rem(%width, 64), 0), 16384, 8192) + 1024,
                       target_smem()) {
-    cute.yield @make_tile_store(@sequence_view(%problem, %o, 16), %width, 4 * %groups)
+    cute.yield @make_tile_store(@sequence_view(%problem, %o), %width, 4 * %groups)
   } else {
     cute.yield none
   }
@@ -45,8 +45,8 @@ cute.func @launch_wgmma_attention(%problem, %q, %k, %v, %o, %lse, %width, %desig
 }
 
 cute.func private @make_load(%plan, %t, %rows, %stages, %cluster) {
-  cute.return @make_ring_load(@sequence_view(%plan[problem], %t, %rows), %rows, %plan[width],
-                              %stages, %cluster)
+  cute.return @make_ring_load(@sequence_view(%plan[problem], %t), %rows, %plan[width], %stages,
+                              %cluster)
 }
 
 cute.kernel @attention_kernel(%plan, %q_load, %k_load, %v_load, %o_store, %o, %lse) {
@@ -101,14 +101,14 @@ cute.func private @load_tiles(%shared, %ring, %load) {
 
 cute.func private @load_queries(%plan, %ring, %start, %tile) {
   %end = cute.static_for %group = 0 to %plan[groups] carry(%at = %start) {
-    cute.yield @load_stage(%ring, %at, @query_origin(%plan, %tile, 64, 64 * %group))
+    cute.yield @load_stage(%ring, %at, @query_origin(%plan, %tile, 64 * %group))
   }
   cute.return %end
 }
 
-cute.func private @query_origin(%plan, %tile, %rows, %offset) {
+cute.func private @query_origin(%plan, %tile, %offset) {
   %sequence = cute.let(%tile[sequence])
-  cute.return @sequence_origin(%plan[problem], %rows, %sequence[q_start], %sequence[queries],
+  cute.return @sequence_origin(%plan[problem], %sequence[q_start], %sequence[queries],
                                %tile[query] + %offset, %tile[head], %sequence[batch])
 }
 
@@ -117,7 +117,7 @@ cute.func private @load_blocks(%plan, %ring, %start, %tile) {
   %keys = cute.let(%plan[tile][1])
   %is_shared = cute.where(gt(%plan[cluster], 1), %tile[is_shared], false)
   %end = cute.for %block = 0 to %tile[blocks] carry(%at = %start) {
-    %origin = cute.call @sequence_origin(%plan[problem], %keys, %sequence[k_start], %sequence[keys],
+    %origin = cute.call @sequence_origin(%plan[problem], %sequence[k_start], %sequence[keys],
                                          %tile[key] + %block * %keys, %tile[key_head],
                                          %sequence[batch])
     cute.yield @load_stage(%ring, %at, %origin, %is_shared)
@@ -278,7 +278,7 @@ cute.func private @store_output(%my, %shared, %round, %tops) {
   %values = cute.let(%my[output] * @along_rows(%factors, %my[output]))
   cute.if not(is_none(%shared[store])) {
     cute.call @store_rows(%shared[store], %values, %my[warp],
-                          @query_origin(%my[plan], %tile, 16, %my[warp] * 16))
+                          @query_origin(%my[plan], %tile, %my[warp] * 16))
   }
   cute.static_for %i = 0 to 2 {
     %query = cute.let(@thread_rows(%tile[query] + %my[warp] * 16)[%i])

@@ -118,7 +118,8 @@ static int64_t count_splits(const AttentionDesign *d, const AttentionProblem *p)
     if (steps >= (double)(FEWEST_STEPS * splits) &&
         split_cost(rounds, steps, splits) < split_cost(rounds, steps, best))
       best = splits;
-  return best;
+  // Parts have whole steps, so fewer may do.
+  return (int64_t)fmax(1, ceil(steps / ceil(fmax(1, steps) / (double)best)));
 }
 
 static double mma_sync_seconds(const AttentionDesign *d, const AttentionProblem *p) {
