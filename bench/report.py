@@ -22,7 +22,8 @@ HEADLINES = {
     "operators, skinny and unaligned shapes": "operators, other",
     "operators, random shapes": "operators, random",
     "operators, FP8": "FP8",
-    "attention": "attention(?! backward)",
+    "attention": "attention (?!backward)",
+    "attention, decoding": "decoding",
     "attention, backward": "attention backward, S",
 }
 
