@@ -9,11 +9,11 @@ cute.import "lib/operator.mlir"
 cute.import "lib/tma_mainloop.mlir"
 
 cute.func @gemm(%a, %b, %d, %epilogue = none, %workspace = none, %activation = none,
-                %tile = (16, 128, 128), %stages = 8, %blocks = 2, %group = 128) {
+                %tile = (16, 128, 128), %stages = 8, %blocks = 2, %group = 128, %pieces = 2) {
   cute.assert(eq(%tile[2], 128), "a step has 128 along K, not {}", %tile[2])
   cute.call @require_apart(%d, "d", %b, "b")
   %design = cute.make_struct(tile = permute(%tile, (1, 0, 2)), stages = %stages, blocks = %blocks,
-                             group = %group, weights = permute(%b, (2, 1, 0)))
+                             group = %group, pieces = %pieces, weights = permute(%b, (2, 1, 0)))
   // This stands for the unpacked weights, of which only the shape counts.
   %shape = cute.let((size<[0]>(%d), size<[2]>(%a), size<[2]>(%d)))
   cute.call @run_operator(@launch, %design, %a, make_tensor(get_iterator(%b), (%shape:(0, 0, 0))), %d,
@@ -34,7 +34,7 @@ cute.func private @launch(%design, %given) {
   %plan = cute.make_struct(
       tile = %tile, stages = %stages, cluster = (1, 1), blocks = %design[blocks], box = %box,
       group = %design[group], order = @make_tile_order(%tiles, 16, across = true),
-      splits = %problem[splits],
+      pieces = %design[pieces], splits = %problem[splits],
       steps = @narrow(max(1, ceil_div(size<[1]>(%x), 128 * %problem[splits]))))
   %schedule = cute.call @static_scheduler(size(%tiles), sm_count() * %design[blocks])
   cute.launch @gemm_kernel(%plan, %schedule, %mma, make_tma_atom(%design[weights], %box),
@@ -115,65 +115,68 @@ cute.func private @consume(%shared, %warp) {
   cute.call @close_fused_store(%shared[store])
 }
 
-// While the tensor cores have one half of a step, the threads widen the next.
+// A step goes to the tensor cores in pieces. While they have one, the threads widen the next.
 cute.func private @multiply_tile(%shared, %warp, %start, %sums) {
   %plan = cute.let(%shared[plan])
   %pipe = cute.let(%shared[pipe])
   %mma = cute.let(%shared[mma])
   %tx = cute.partition_b(%mma, %shared[sx], 0)
-  %even = cute.make_fragment_a(%mma, (%plan[tile][0], 64))
-  %odd = cute.make_fragment_like(%even)
+  %weights = cute.make_fragment_a(%mma, (%plan[tile][0], 128))
+  %slices = cute.let(8 / %plan[pieces])
   cute.fill(%sums, 0)
   %next, %last = cute.for %step = 0 to max(1, %plan[steps]) carry(%at = %start, %before = %start) {
     cute.call @wait(%pipe, %at)
-    %panel = cute.get_iterator(%shared[sw][_, _, %warp / 4, %at[stage]])
-    cute.static_for %half = 0 to 2 {
-      %weights = cute.where(eq(%half, 0), %even, %odd)
-      cute.call @widen(%weights, %panel, %half, %plan[group], rem(thread_idx(), 128))
-      cute.wgmma_fence(%sums, %weights)
-      cute.gemm(%mma, %weights, %tx[_, _, _, 2 * %at[stage] + %half], %sums)
+    %codes, %scales = cute.call @read_panel(%shared[sw][_, _, %warp / 4, %at[stage]])
+    // One lane releases the stage, which all have read.
+    cute.sync_warp
+    cute.static_for %first = 0 to 8 step %slices {
+      cute.static_for %i = %first to %first + %slices {
+        cute.call @widen(%weights[_, 0, %i], %codes[%i], %scales[_, 16 * %i / %plan[group]])
+      }
+      cute.wgmma_fence(%sums, local_tile(%weights[_, 0, _], (8, %slices), (0, %first / %slices)))
+      cute.static_for %i = %first to %first + %slices {
+        cute.gemm(%mma, %weights[_, _, %i], %tx[_, _, rem(%i, 4), 2 * %at[stage] + %i / 4], %sums)
+      }
       cute.wgmma_commit
-      cute.wgmma_wait(1)
-      cute.if and(eq(%half, 0), gt(%step, 0)) {
+      cute.wgmma_wait(%plan[pieces] - 1)
+      cute.if and(eq(%first, max(0, 8 - 2 * %slices)), gt(%step, 0)) {
         cute.call @release(%pipe, %before)
       }
     }
-    // One lane releases the stage, which all have read.
-    cute.sync_warp
     cute.yield @advance(%pipe, %at), %at
   } {no_unroll}
   cute.call @finish_steps(%pipe, %last, %sums)
   cute.return %next
 }
 
-// Sets a thread's `weights` of half a step to (code - zero) * scale.
-//
-// A code in the last bits of 128 in bf16, or of 1024 in f16, adds itself to that number. So one
-// logical operation makes floats of two codes that lie 16 bits apart.
-cute.func private @widen(%weights, %panel, %half, %group, %thread) {
-  %type = cute.element_type(%weights)
-  %is_f16 = cute.eq(%type, f16)
-  %words = cute.make_fragment(4, i32)
-  cute.copy(make_tensor(%panel + 512 * %half + 4 * %thread, 4), %words)
-  cute.static_for %slice = 0 to 4 {
-    %line = cute.let(16 + (64 * %half + 16 * %slice) / %group)
-    %two = cute.make_fragment(2, i32)
-    cute.copy(make_tensor(%panel + 64 * %line + %thread / 4 * 2, 2), %two)
-    cute.static_for %pair = 0 to 4 {
-      %word = cute.let(%two[rem(%pair, 2)])
-      %zero = cute.convert(convert(%word, i8), i32)
-      %biased = cute.ptx<{pure}>("lop3.b32 $0, $1, 0x000f000f, $2, 0xea;", i32,
-                                 shr(%words[%slice], 4 * %pair),
-                                 where(%is_f16, 0x64006400, 0x43004300))
-      cute.store(recast(%weights, i32), 4 * %slice + %pair,
-                 ptx<{pure}>("{ .reg .b32 t; sub.rn.$1 t, $2, $3; mul.rn.$1 $0, t, $4; }", i32,
-                             where(%is_f16, "f16x2", "bf16x2"), %biased,
-                             @twice(convert(%zero + where(%is_f16, 1024, 128), f32), %is_f16),
-                             @twice(bitcast(and(%word, -256), f32), %is_f16)))
-    }
-  }
+// A thread's words of a step: one of codes for each MMA, and two of scales for each group.
+cute.func private @read_panel(%panel) {
+  %thread = cute.rem(thread_idx(), 128)
+  %codes = cute.make_fragment((4, 2), i32)
+  %scales = cute.make_fragment((2, size<[1]>(%panel) - 16), i32)
+  cute.copy(make_tensor(get_iterator(%panel) + 4 * %thread, "(4,2):(1,512)"), %codes)
+  cute.copy(make_tensor(get_iterator(%panel) + 1024 + %thread / 4 * 2, (get_shape(%scales):(1, 64))),
+            %scales)
+  cute.return %codes, %scales
 }
 
-cute.func private @twice(%number, %is_f16) {
-  cute.return ptx<{pure}>("cvt.rn.$1.f32 $0, $2, $2;", i32, where(%is_f16, "f16x2", "bf16x2"), %number)
+// Sets a thread's `weights` of one MMA to (code - zero) * scale.
+//
+// A code in the last bits of 128 in bf16, or of 1024 in f16, adds itself to that number. So one
+// logical operation makes floats of two codes that lie 16 bits apart. A zero is added likewise, but
+// a negative one twice, since floats below that number lie twice as close.
+cute.func private @widen(%weights, %codes, %scales) {
+  %is_f16 = cute.eq(element_type(%weights), f16)
+  %base = cute.where(%is_f16, 0x64006400, 0x43004300)
+  %two = cute.where(%is_f16, "f16x2", "bf16x2")
+  cute.static_for %pair = 0 to 4 {
+    %word = cute.let(%scales[rem(%pair, 2)])
+    %zero = cute.convert(convert(%word, i8), i32)
+    %scale = cute.ptx<{pure}>("cvt.rn.$1.f32 $0, $2, $2;", i32, %two, bitcast(and(%word, -256), f32))
+    %biased = cute.ptx<{pure}>("lop3.b32 $0, $1, 0x000f000f, $2, 0xea;", i32,
+                               shr(%codes, 4 * %pair), %base)
+    cute.store(recast(%weights, i32), %pair,
+               ptx<{pure}>("{ .reg .b32 t; sub.rn.$1 t, $2, $3; mul.rn.$1 $0, t, $4; }", i32, %two,
+                           %biased, (%zero + min(%zero, 0)) * 0x10001 + %base, %scale))
+  }
 }

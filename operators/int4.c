@@ -10,7 +10,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-enum { PANEL = 64, CODE_LINES = 16, SLICE = 16, MOST_CODE = 15 };
+enum { PANEL = 64, CODE_LINES = 16, SLICE = 16, MOST_CODE = 15, LEAST_ZERO = -64 };
 
 CuteStatus cute_int4_shape(int64_t k, int64_t n, int64_t group, int64_t shape[3]) {
   if (k < 0 || n < 0 || k > INT32_MAX || n > INT32_MAX)
@@ -96,9 +96,9 @@ static bool pack_scale(const Quantised *q, int64_t k, int64_t n, uint32_t *word)
   memcpy(&zero, element(&q->zeros, k / q->group, n), sizeof zero);
   // The last bit that is kept also stands for those that are not, so a kernel rounds as if once.
   *word = (*word & ~0xffU) | (*word & 0xff ? 0x100 : 0) | (uint8_t)zero;
-  return (zero >= INT8_MIN && zero <= INT8_MAX) ||
+  return (zero >= LEAST_ZERO && zero <= INT8_MAX) ||
          CUTE_REFUSE("'zeros' go from %d to %d, but that at (%" PRId64 ",%" PRId64 ") is %d",
-                     INT8_MIN, INT8_MAX, k / q->group, n, zero);
+                     LEAST_ZERO, INT8_MAX, k / q->group, n, zero);
 }
 
 static bool pack_line(const Quantised *q, int64_t panel, int64_t line, uint32_t *words) {

@@ -141,6 +141,7 @@ static const struct Tiling {
     {ENGINE_WGMMA, {8, 128, 128}, {1, 1}, 8, INT4 | INT4_SPLIT},
     {ENGINE_WGMMA, {16, 64, 128}, {1, 1}, 6, INT4 | INT4_SPLIT},
     {ENGINE_WGMMA, {16, 128, 128}, {1, 1}, 8, INT4 | INT4_SPLIT},
+    {ENGINE_WGMMA, {16, 256, 128}, {1, 1}, 8, INT4 | INT4_SPLIT},
     {ENGINE_WGMMA, {32, 128, 128}, {1, 1}, 6, INT4 | INT4_SPLIT},
     {ENGINE_WGMMA, {64, 128, 128}, {1, 1}, 4, INT4 | INT4_SPLIT},
     {ENGINE_WGMMA, {128, 128, 128}, {1, 1}, 5, INT4 | INT4_SPLIT},
@@ -152,6 +153,7 @@ static const struct Tiling {
     {ENGINE_MMA_SYNC, {128, 128, 64}, {1, 1}, 3, F64},
     {ENGINE_MMA_SYNC, {128, 64, 64}, {1, 1}, 3, INT8 | F64},
     {ENGINE_MMA_SYNC, {64, 64, 64}, {1, 1}, 3, ALONG_K | F32 | F32_SPLIT | F64 | F64_SPLIT},
+    {ENGINE_MMA_SYNC, {128, 64, 32}, {1, 1}, 4, F32 | F32_SPLIT},
     {ENGINE_FMA, {64, 64, 16}, {1, 1}, 1, STATIC | ATOMIC | CLC},
 };
 

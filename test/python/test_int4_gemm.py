@@ -47,6 +47,7 @@ def test_exact_at_ragged_sizes(rng, variant, dtype, k, group):
 @pytest.mark.simulator
 def test_a_weight_is_rounded_to_the_type_of_a(rng):
     codes, _, zeros = quantised(rng, 32, 24, 32)
+    zeros[0, 1:3] = -64, 127
     scales = rng.standard_normal(zeros.shape).astype(np.float32)
     # Just above a tie, by a bit that the packed scale has no room for.
     scales[0, 0] = 1 + 2**-8 + 2**-23
@@ -84,7 +85,7 @@ def test_bad_weights_are_named(rng):
         ((codes, scales.T, zeros), r"'scales' must be .* \(2,8\), but is \(8,2\)"),
         ((codes, scales, zeros[:1]), "'zeros' must be"),
         ((codes, scales, scales), "'zeros' must hold int"),
-        ((codes, scales, zeros + 2**32), "'zeros' go from -128 to 127"),
+        ((codes, scales, zeros + 2**32), "'zeros' go from -64 to 127"),
         ((codes, scales, zeros, 96), "'group' is 96, which does not divide the K of 256"),
         ((codes, scales, zeros, 8), "'group' must be a multiple of 16"),
     ]:

@@ -92,9 +92,10 @@ def test_a_large_product_gets_its_own_kernel(kind):
         pytest.param(None, id="all", marks=long_on_simulator),
     ],
 )
-@pytest.mark.parametrize("kind", KINDS)
-def test_variants(rng, kind, count):
+@pytest.mark.parametrize(("kind", "along_k"), [*((kind, True) for kind in KINDS), ("f64", False)])
+def test_variants(rng, kind, along_k, count):
     a, b, d = operands(rng, 136, 272, 144, 2, *KINDS[kind])
+    a, b = (a, b) if along_k else (a.swapaxes(1, 2).copy().swapaxes(1, 2), b.copy())
     bias = integers(rng, 272, np.float32, 9)
     found = of_kind(kind, ops.GemmArguments(a, b, d, tf32=True))
     names = [op.metadata.variant_name for op in found]
