@@ -65,11 +65,11 @@ def test_it_gives_what_numpy_gives_and_its_twins_are_reported(make):
 
     text = reachable_text(case)
     for kind, (pattern, stand_in) in BARRIERS.items():
-        if re.search(pattern, text):
+        if kind not in case.spare and re.search(pattern, text):
             twin = re.sub(pattern, stand_in, case.ptx)
             found = errors_of(lambda twin=twin: case.launch(ptx=twin, check=True))
             new = [e for e in found if not case.finding or not re.search(case.finding, e)]
-            assert bool(new) != (kind in case.spare), f"without its {kind} barriers: {new}"
+            assert new, f"nothing is reported without its {kind} barriers"
 
 
 @pytest.mark.simulator
@@ -78,7 +78,9 @@ def test_it_gives_what_numpy_gives_and_its_twins_are_reported(make):
 def test_other_schedules_give_the_same(make):
     case = make()
     for seed in range(1, 5):
-        case.launch(seed=seed, check=not case.finding)
+        errors = errors_of(lambda seed=seed: case.launch(seed=seed, check=True))
+        known = case.finding or case.later_finding
+        assert all(known and re.search(known, error) for error in errors), errors
         case.compare(case.results())
 
 

@@ -28,8 +28,10 @@ class Case:
     tolerance: float = 0
     # What the checker rightly says about the unchanged kernel.
     finding: str | None = None
-    # Kinds of synchronization that it has and does not need.
+    # Kinds of synchronization that it has and does not need, or with -G has and does not reach.
     spare: tuple = ()
+    # What the checker rightly says in some other orders.
+    later_finding: str | None = None
     initial: list = field(init=False)
 
     def __post_init__(self):

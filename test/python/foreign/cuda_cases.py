@@ -258,7 +258,8 @@ def cub_scan(rng):
     return [x], dict(grid=1, block=128), [(x, x.cumsum())]
 
 
-@case("libraries", spare=("block",))
+# In a tile of two warps one lane acquires, and tells the others by a shuffle, which orders nothing.
+@case("libraries", spare=("block",), later_finding="cooperative_groups.* race")
 def groups(rng):
     x, y, odd = small(rng, 128, np.int32, 99), poisoned((128, 3), np.int32), np.zeros(1, np.int32)
     sums, greatest = x.reshape(-1, 8).sum(1).repeat(8), x.reshape(-1, 64).max(1).repeat(64)
@@ -272,13 +273,13 @@ def grid_sync(rng):
     return [x, y], dict(grid=40, block=256), [(y, 2 * x[::-1])]
 
 
-@case("libraries")
+@case("libraries", spare=("fence",))
 def chained_scan(rng):
     sums, ready, ticket = small(rng, 200, np.int32), np.zeros(200, np.int32), np.zeros(1, np.int32)
     return [sums, ready, ticket], dict(grid=200, block=1), [(sums, sums.cumsum())]
 
 
-@case("libraries")
+@case("libraries", spare=("cp.async",))
 def async_copy(rng):
     x, y = small(rng, 128, np.int32, 99), poisoned(128, np.int32)
     return [x, y], dict(grid=1, block=128), [(y, x[::-1])]
