@@ -156,44 +156,85 @@ static CuteOperator *intern(const Choice *c, const VariantEntry *entry) {
   return op;
 }
 
-static bool goes_before(const Choice *c, const CuteCandidate *x, const CuteCandidate *y) {
-  if (!x->op || !y->op)
-    return x->op;
-  if (c->tuned && strcmp(y->variant->name, c->tuned) == 0)
-    return false;
-  if (c->tuned && strcmp(x->variant->name, c->tuned) == 0)
-    return true;
-  const OperatorFamily *family = x->op->family;
-  bool doubts_x = family->doubts && family->doubts(x->op->entry, c->request);
-  bool doubts_y = family->doubts && family->doubts(y->op->entry, c->request);
-  return doubts_x == doubts_y ? x->seconds < y->seconds : doubts_y;
+// Variants go in the order of their tiers, and then of their times.
+typedef enum Tier { TIER_TUNED, TIER_USUAL, TIER_DOUBTFUL, TIER_REJECTED } Tier;
+
+typedef struct Standing {
+  Tier tier;
+  double seconds;
+} Standing;
+
+// For a rejected variant, the reason is recorded.
+static Standing judge(const Choice *c, const VariantEntry *entry) {
+  const OperatorFamily *family = c->request->question.family;
+  if (!cute_entry_serves_target(entry, c->request->question.target) ||
+      !family->serves(entry, c->request))
+    return (Standing){TIER_REJECTED, 0};
+  Tier tier = family->doubts && family->doubts(entry, c->request) ? TIER_DOUBTFUL : TIER_USUAL;
+  if (c->tuned && strcmp(entry->variant.name, c->tuned) == 0)
+    tier = TIER_TUNED;
+  return (Standing){tier, family->seconds(entry, c->request)};
+}
+
+static bool goes_before(Standing x, Standing y) {
+  return x.tier == y.tier ? x.seconds < y.seconds : x.tier < y.tier;
+}
+
+static const Shelf *shelf_of(const Choice *c) {
+  const Shelf *shelf = c->catalogue->shelves;
+  while (shelf->family != c->request->question.family)
+    shelf++;
+  return shelf;
 }
 
 static bool rank_variants(void *data) {
   const Choice *c = data;
   CuteSelection *s = c->selection;
-  const Shelf *shelf = c->catalogue->shelves;
-  while (shelf->family != c->request->question.family)
-    shelf++;
+  const Shelf *shelf = shelf_of(c);
   s->candidates = CUTE_NEW(&s->arena, CuteCandidate, shelf->count);
+  Standing *standings = CUTE_NEW(&s->arena, Standing, shelf->count);
   for (; s->count < shelf->count; s->count++) {
     const VariantEntry *entry = shelf->entries[s->count];
-    CuteCandidate candidate = {.variant = &entry->variant};
-    if (cute_entry_serves_target(entry, c->request->question.target) &&
-        shelf->family->serves(entry, c->request)) {
-      candidate.op = intern(c, entry);
-      if (!candidate.op)
-        return false;
-      candidate.seconds = shelf->family->seconds(entry, c->request);
-    } else {
+    Standing standing = judge(c, entry);
+    CuteCandidate candidate = {.variant = &entry->variant, .seconds = standing.seconds};
+    if (standing.tier == TIER_REJECTED)
       candidate.rejection = cute_arena_format(&s->arena, "%s", cute_error_message());
-    }
+    else
+      candidate.op = intern(c, entry);
+    if (!candidate.op && !candidate.rejection)
+      return false;
     int place = s->count;
-    for (; place > 0 && goes_before(c, &candidate, &s->candidates[place - 1]); place--)
+    for (; place > 0 && goes_before(standing, standings[place - 1]); place--) {
       s->candidates[place] = s->candidates[place - 1];
+      standings[place] = standings[place - 1];
+    }
     s->candidates[place] = candidate;
+    standings[place] = standing;
   }
   return true;
+}
+
+// The first of a selection, for which only one operator is made and nothing is sorted.
+static CuteOperator *find_first(CuteCatalogue *catalogue, const Request *request) {
+  char *tuned = cute_choice_find(catalogue, request);
+  const Choice c = {.catalogue = catalogue, .request = request, .tuned = tuned};
+  const VariantEntry *first = NULL;
+  Standing best = {TIER_REJECTED, 0};
+  pthread_mutex_lock(&catalogue->lock);
+  const Shelf *shelf = shelf_of(&c);
+  for (int i = 0; i < shelf->count; i++) {
+    Standing standing = judge(&c, shelf->entries[i]);
+    if (goes_before(standing, best)) {
+      best = standing;
+      first = shelf->entries[i];
+    }
+  }
+  CuteOperator *op = first ? intern(&c, first) : NULL;
+  pthread_mutex_unlock(&catalogue->lock);
+  free(tuned);
+  if (!first)
+    (void)CUTE_REFUSE("no kernel computes this %s", shelf->family->noun);
+  return op;
 }
 
 static CuteSelection *make_selection(Choice *c) {
@@ -239,13 +280,9 @@ CuteOperator *cute_catalogue_first(CuteCatalogue *catalogue, const Request *requ
                   memcmp(&catalogue->memo[slot].question, question, sizeof *question) == 0;
   CuteOperator *best = is_known ? catalogue->memo[slot].answer : NULL;
   pthread_mutex_unlock(&catalogue->lock);
-  CuteSelection *selection = best ? NULL : cute_catalogue_rank(catalogue, request);
-  if (!selection)
+  if (best)
     return best;
-  best = selection->candidates[0].op;
-  if (!best)
-    (void)CUTE_REFUSE("no kernel computes this %s", question->family->noun);
-  cute_selection_destroy(selection);
+  best = find_first(catalogue, request);
   pthread_mutex_lock(&catalogue->lock);
   catalogue->memo[slot].question = *question;
   catalogue->memo[slot].answer = best;
