@@ -17,7 +17,12 @@ long_on_simulator = pytest.mark.long if DEVICE == "cpu" else pytest.mark.gpu
 BF16, E4M3 = ml_dtypes.bfloat16, ml_dtypes.float8_e4m3fn
 HOPPER = "grouped_sm90_128x128x64_1x2_static"
 every_kernel = pytest.mark.parametrize(
-    "variant", [HOPPER, "sm80_64x64x64_1x1_static", "fma_64x64x16_1x1_static"]
+    "variant",
+    [
+        HOPPER,
+        "sm80_64x64x64_1x1_static",
+        pytest.param("fma_64x64x16_1x1_static", marks=long_on_simulator),
+    ],
 )
 SIZES = [0, 5, 131, 0, 0, 64, 1, 83, 0]
 ENDS = np.cumsum(SIZES, dtype=np.int32)

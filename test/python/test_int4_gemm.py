@@ -56,6 +56,7 @@ def test_a_weight_is_rounded_to_the_type_of_a(rng):
     assert_exact(d, (codes - zeros) * scales.astype(BF16).astype(np.float64))
 
 
+@long_on_simulator
 @pytest.mark.parametrize(("m", "n", "k"), [(0, 8, 128), (8, 0, 128), (8, 8, 0)])
 def test_empty_modes(rng, m, n, k):
     a, d = np.ones((m, k), np.float16), poisoned((m, n), np.float16)

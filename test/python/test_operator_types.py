@@ -8,7 +8,6 @@ import numpy as np
 import pytest
 from harness import DEVICE, poisoned
 from operator_runs import CHECKED, assert_exact, choose, integers, multiply, operands, product
-from sampling import sample
 
 pytestmark = pytest.mark.filterwarnings("error::cute_mlir.CompileWarning")
 long_on_simulator = pytest.mark.long if DEVICE == "cpu" else pytest.mark.gpu
@@ -85,15 +84,9 @@ def test_a_large_product_gets_its_own_kernel(kind):
         assert ops.get_operators(args, target)[0] is of_kind(kind, args, target)[0]
 
 
-@pytest.mark.parametrize(
-    "count",
-    [
-        pytest.param(1, id="sample", marks=pytest.mark.simulator),
-        pytest.param(None, id="all", marks=long_on_simulator),
-    ],
-)
+@long_on_simulator
 @pytest.mark.parametrize(("kind", "along_k"), [*((kind, True) for kind in KINDS), ("f64", False)])
-def test_variants(rng, kind, along_k, count):
+def test_variants(rng, kind, along_k):
     a, b, d = operands(rng, 136, 272, 144, 2, *KINDS[kind])
     a, b = (a, b) if along_k else (a.swapaxes(1, 2).copy().swapaxes(1, 2), b.copy())
     bias = integers(rng, 272, np.float32, 9)
@@ -105,7 +98,7 @@ def test_variants(rng, kind, along_k, count):
         assert_exact(result, product(a, b) + bias)
 
     with ThreadPoolExecutor() as pool:
-        list(pool.map(check, sample(names, count) if count else names))
+        list(pool.map(check, names))
 
 
 @pytest.mark.skipif(not shutil.which("ptxas"), reason="needs ptxas")
