@@ -46,7 +46,9 @@ static void try_complete(Block *block, NamedBarrier *barrier) {
   uint32_t expected = barrier->expected ? barrier->expected : block->live_warps * WARP_SIZE;
   if (!barrier->arrived || barrier->arrived < expected)
     return;
-  if (block->machine->checker && !barrier->expected && barrier->waiting_warps)
+  // PTX releases a barrier that only exited threads hold up, and other compilers rely on it.
+  if (block->machine->checker && !block->machine->module_run && !barrier->expected &&
+      barrier->waiting_warps)
     check_nobody_exited(block, barrier);
   FOR_EACH_BIT (warp, barrier->waiting_warps)
     FOR_EACH_BIT (lane, ~block->warps[warp].exited)

@@ -136,7 +136,8 @@ static Wide evaluate(const Thread *thread, IntegerOperation operation, const Ptx
   return 0;
 }
 
-// The variant is ADD, SUB, MUL_LO or MUL_HI. A subtraction's carry is its borrow.
+// The variant is ADD, SUB, MUL_LO or MUL_HI. A subtraction adds the complement, so its carry is set
+// when it does not borrow. The manual says the opposite, but nvcc's 128-bit division reads it so.
 static void run_carrying(Thread *thread, const PtxInstruction *instruction, bool carry) {
   const PtxType *type = instruction->types[0];
   IntegerOperation operation = (IntegerOperation)instruction->opcode->variant;
@@ -145,7 +146,9 @@ static void run_carrying(Thread *thread, const PtxInstruction *instruction, bool
   UnsignedWide b = low_bits(get(thread, multiplies ? 3 : 2), type->bits);
   if (multiplies)
     a = low_bits((uint64_t)evaluate(thread, operation, type) - get(thread, 3), type->bits);
-  UnsignedWide result = operation == SUB ? a - b - carry : a + b + carry;
+  if (operation == SUB)
+    b = low_bits(~(uint64_t)b, type->bits);
+  UnsignedWide result = a + b + carry;
   if (instruction->modifiers[MODIFIER_CARRY])
     thread->carry = result >> type->bits & 1;
   set(thread, 0, low_bits((uint64_t)result, type->bits));
@@ -158,7 +161,7 @@ static void run_with_carry(Thread *thread, const PtxInstruction *instruction) {
 static void run(Thread *thread, const PtxInstruction *instruction) {
   const PtxType *type = instruction->types[0];
   if (instruction->modifiers[MODIFIER_CARRY]) {
-    run_carrying(thread, instruction, false);
+    run_carrying(thread, instruction, instruction->opcode->variant == SUB);
     return;
   }
   IntegerOperation operation = (IntegerOperation)instruction->opcode->variant;

@@ -201,6 +201,9 @@ def test_a_cpp_kernel_goes_by_its_plain_name():
         ("mov.u32 %r0, (1 << 4) | 3 * 2 - ~0;", 23),
         ("alloca.u64 %d0, 8, 16; st.local.u32 [%d0+4], 5; ld.local.u32 %r0, [%d0+4];", 5),
         ("sub.cc.u32 %r1, 1, 2; subc.u32 %r0, 7, 3;", 3),
+        ("sub.cc.u32 %r1, 1, 2; addc.u32 %r0, 7, 0;", 7),
+        ("sub.cc.u32 %r1, 2, 0; addc.u32 %r0, 7, 0;", 8),
+        ("add.cc.u32 %r1, 1, 2; subc.u32 %r0, 7, 3;", 3),
         ("mul24.hi.s32 %r0, 0xffffff, 0x10000;", 2**32 - 1),
         ("bfind.shiftamt.u32 %r0, 0x100;", 23),
         ("szext.wrap.s32 %r0, 0x80, 40;", 0xFFFFFF80),
@@ -407,3 +410,8 @@ def test_the_page_runs(capsys):
     (code,) = re.findall(r"(?s)```python\n(import .*?)```", (ROOT / "docs/ptx.md").read_text())
     exec(code, {})
     assert capsys.readouterr().out.splitlines() == re.findall(r"(?m)^print\(.*\)  # (.*)$", code)
+
+
+def test_threads_may_return_before_a_barrier():
+    body = "setp.ge.u32 %p, %t, 3; @%p ret; bar.sync 0; st.global.u32 [%own], %t;"
+    assert words(body, count=3, block=64) == [0, 1, 2]
