@@ -32,7 +32,7 @@ typedef struct Question {
   const OperatorFamily *family;
   const Target *target;
   int64_t gpu;       // or -1 for the simulator
-  int64_t facts[14]; // the family's own
+  int64_t facts[15]; // the family's own
 } Question;
 
 // A family's requests start with this, and go on with the problem.

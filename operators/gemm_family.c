@@ -11,6 +11,7 @@
 // It has no padding.
 typedef struct GemmFacts {
   int64_t batch, m, n, k;
+  uint64_t activation; // a hash of its name and source
   Form forms[ROLES];
   int16_t off_line[B + 1];
   int16_t int4_group, scales_blocks;
@@ -26,6 +27,10 @@ typedef struct GemmRequest {
 
 static const GemmRequest *gemm_of(const Request *request) { return (const GemmRequest *)request; }
 
+static uint64_t hash_text(const char *text) {
+  return text ? cute_operators_hash(text, strlen(text)) : 0;
+}
+
 static Request *make_request(GemmRequest *r, const CuteCatalogue *catalogue, const CuteGemm *gemm,
                              const char *target) {
   const Problem *p = &r->problem;
@@ -36,6 +41,7 @@ static Request *make_request(GemmRequest *r, const CuteCatalogue *catalogue, con
                          p->m,
                          p->n,
                          p->k,
+                         .activation = hash_text(p->activation) ^ hash_text(p->source),
                          .accumulator = p->accumulator,
                          .fast_accumulation = p->fast_accumulation,
                          .tf32 = p->tf32,
@@ -77,10 +83,12 @@ static bool repeats(const CuteOperator *op, const Request *request) {
          memcmp(op->forms, r->facts.forms, sizeof op->forms) == 0;
 }
 
-// It ends with how far the lines of `a` and `b` are off the cache's. An older one holds for any.
+// It ends with how far the lines of `a` and `b` are off the cache's, and for an epilogue with its
+// activation. An older one lacks the last or both of these, and holds for any.
 static const char *describe(Arena *arena, const Request *request, int age) {
   const GemmFacts *f = &gemm_of(request)->facts;
-  if (age > 1)
+  age += !f->is_fused;
+  if (age > 2)
     return NULL;
   const char *text = cute_arena_format(
       arena, "%" PRId64 "x%" PRId64 "x%" PRId64 "x%" PRId64 " in %s%s%s%s", f->m, f->n, f->k,
@@ -100,8 +108,9 @@ static const char *describe(Arena *arena, const Request *request, int age) {
                                cute_dtype_name(form.dtype), form.major, form.aligned,
                                form.broadcast[0], form.broadcast[1]);
   }
-  return age ? text
-             : cute_arena_format(arena, "%s, lines %d%d", text, f->off_line[A], f->off_line[B]);
+  if (age < 2)
+    text = cute_arena_format(arena, "%s, lines %d%d", text, f->off_line[A], f->off_line[B]);
+  return age ? text : cute_arena_format(arena, "%s, activation %" PRIx64, text, f->activation);
 }
 
 const OperatorFamily cute_gemm_family = {

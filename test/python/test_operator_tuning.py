@@ -1,5 +1,6 @@
 """The autotuner's failures, and where its choices are kept."""
 
+import dataclasses
 import math
 
 import cute_mlir as cute
@@ -36,6 +37,14 @@ def best(catalogue, args):
     operator = catalogue._operator(catalogue._best(args.values, None))
     assert operator is catalogue.get_operators(args)[0]
     return operator.metadata.variant_name
+
+
+@pytest.mark.parametrize("caches", [False, True])
+def test_each_epilogue_has_its_own_choice(caches):
+    catalogue, plain = ops.Catalogue(cache=caches), arguments()
+    relu, gelu = (dataclasses.replace(plain, activation=name) for name in ("relu", "gelu"))
+    tune(catalogue, relu)
+    assert [best(catalogue, args) == SLOW for args in (relu, gelu, plain)] == [True, False, False]
 
 
 def test_an_operator_that_does_not_compile_is_skipped():
