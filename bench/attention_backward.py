@@ -70,6 +70,8 @@ def main() -> None:
     ratios = []
     for (width, causal), length in product(kinds, options.lengths):
         times = compare(contenders(length, width, causal, options.deterministic), rounds=5)
+        # Returns the pools of the graphs, which would otherwise fill the GPU.
+        torch.cuda.empty_cache()
         best = min(PEERS, key=times.__getitem__)
         ratios.append(times[best] / times["ours"])
         queries = max(1, TOKENS // length) * length * (MODEL_WIDTH // width)
