@@ -38,11 +38,13 @@ static const double FINISH_BYTE = 0.000489;
 static const double MMA_SYNC = 0.028, MMA_SYNC_ROW = 0.77;
 static const double FMA = 0.0114, FMA_64_BITS = 0.036;
 static const double WIDE = 0.0046, WIDE_ROW = 0.04; // f32 by fma from stages, or f64 by mma.sync
-static const double INT4_WIDEN = 85;                // 64 columns of a step
-static const double INT4_WAIT = 120;                // of a step, which other blocks can hide
-static const double INT4_BYTES = 0.53;              // for a weight, with its scale
-static const double LATENCY = 1250;                 // of a load that nothing hides
-static const double HELPER_LAUNCH = 800;            // a kernel that packs, or sets a counter
+static const double F32_ALONE =
+    2.2; // a factor, for a block that shares its multiprocessor with none
+static const double INT4_WIDEN = 85;     // 64 columns of a step
+static const double INT4_WAIT = 120;     // of a step, which other blocks can hide
+static const double INT4_BYTES = 0.53;   // for a weight, with its scale
+static const double LATENCY = 1250;      // of a load that nothing hides
+static const double HELPER_LAUNCH = 800; // a kernel that packs, or sets a counter
 static const double PACKED_BYTE = 0.001;
 static const double UNALIGNED_STORE = 6, DYNAMIC_SCHEDULER = 1.02; // factors
 
@@ -130,7 +132,8 @@ static double tile_time(const Model *x, double splits, double blocks, double wav
   // A step of f32 or f64 is long enough to hide the next one's.
   bool is_long = x->entry->inputs == INPUTS_F32 || x->entry->inputs == INPUTS_F64;
   double waits = 1 + (is_long ? 0 : steps / v->stages);
-  return steps * v->tile[2] * time_for_k(x) + x->store + waits * LATENCY / fmin(waves, 2);
+  double factor = x->entry->inputs == INPUTS_F32 && waves < 2 ? F32_ALONE : 1;
+  return factor * steps * v->tile[2] * time_for_k(x) + x->store + waits * LATENCY / fmin(waves, 2);
 }
 
 static double dram_time(const Model *x) {

@@ -83,8 +83,10 @@ static bool serves_integers(const Problem *problem) {
 }
 
 // It must promote after each block, and each MMA must lie within a block of columns.
-static bool serves_block_scales(const VariantEntry *entry) {
+static bool serves_block_scales(const VariantEntry *entry, const Problem *problem) {
   const CuteVariant *v = &entry->variant;
+  if (problem->operands[D].dtype.bits > 16 && v->tile[0] * v->tile[1] > SCALE_BLOCK * SCALE_BLOCK)
+    return CUTE_REFUSE("it has too few registers for scales of blocks and a 'd' of 32 bits");
   return (entry->inputs == INPUTS_FP8 && !v->fast_accumulation && v->tile[0] % 64 == 0 &&
           2 * SCALE_BLOCK % v->tile[1] == 0 && v->tile[2] == SCALE_BLOCK) ||
          CUTE_REFUSE("it takes no scales for blocks");
@@ -97,7 +99,7 @@ bool cute_entry_serves_run(const VariantEntry *entry, const Problem *problem) {
     return CUTE_REFUSE("it keeps sums in fewer bits than f32, and fast accumulation is off");
   if (!serves_weights(entry, problem))
     return false;
-  if (problem->scales_blocks && !serves_block_scales(entry))
+  if (problem->scales_blocks && !serves_block_scales(entry, problem))
     return false;
   if (entry->inputs == INPUTS_TF32 && !problem->tf32)
     return CUTE_REFUSE("it reads f32 as tf32, and tf32 is off");

@@ -147,7 +147,7 @@ static const struct Tiling {
     {ENGINE_MMA_SYNC, {128, 128, 32}, {1, 1}, 4, TF32 | F32},
     {ENGINE_MMA_SYNC, {128, 128, 64}, {1, 1}, 3, F64},
     {ENGINE_MMA_SYNC, {128, 64, 64}, {1, 1}, 3, INT8 | F64},
-    {ENGINE_MMA_SYNC, {64, 64, 64}, {1, 1}, 3, ALONG_K | F32 | F32_SPLIT | F64 | F64_SPLIT},
+    {ENGINE_MMA_SYNC, {64, 64, 64}, {1, 1}, 3, ALONG_K | F64 | F64_SPLIT},
     {ENGINE_MMA_SYNC, {128, 64, 32}, {1, 1}, 4, F32 | F32_SPLIT},
     {ENGINE_FMA, {64, 64, 16}, {1, 1}, 1, STATIC | ATOMIC | CLC},
 };

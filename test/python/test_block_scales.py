@@ -39,7 +39,7 @@ def test_each_group_has_its_scales(rng):
     ends = np.array([41, 41, 150], np.int32)
     x = a[0].astype(np.float64) * scales["scale_a"].repeat(128, 1)[:, :272]
     y = b.astype(np.float64) * scales["scale_b"].repeat(128, 1).repeat(128, 2)[:, :272, :328]
-    variant = "grouped_sm90_128x256x128_1x2_static_fp8"
+    variant = "grouped_sm90_128x128x128_1x2_static_fp8"
     multiply(variant, a[0], b, d[0], offsets=ends, **scales, catalogue=CHECKED)
     assert_exact(d[0], np.concatenate([x[:41] @ y[0], x[41:] @ y[2]]))
 
@@ -67,6 +67,7 @@ def test_bad_scales_are_named(rng):
 @pytest.mark.parametrize("k", [0, 656])
 def test_variants(rng, k):
     a, b, d, scales, expected = scaled(rng, 280, 328, k)
+    d = d.astype(np.float16)
 
     def check(op):
         result = multiply(op.metadata.variant_name, a, b, poisoned(d.shape, d.dtype), **scales)
@@ -78,9 +79,10 @@ def test_variants(rng, k):
 
 @pytest.mark.skipif(not shutil.which("ptxas"), reason="needs ptxas")
 @long_on_simulator
-def test_every_variant_assembles_cleanly(rng):
+@pytest.mark.parametrize("output", [np.float16, np.float32])
+def test_every_variant_assembles_cleanly(rng, output):
     a, b, d, scales, _ = scaled(rng, 64, 256, 256)
-    d, ends = d.astype(np.float16), np.array([3, 64], np.int32)
+    d, ends = d.astype(output), np.array([3, 64], np.int32)
     dense = ops.GemmArguments(a, b, d, **scales)
     for args in dense, ops.GroupedGemmArguments(a[0], b, d[0], None, ends, **scales):
         for operator in ops.get_operators(args, "90a"):

@@ -31,7 +31,7 @@ def of_kind(kind, args, target=None):
         (BYTES, np.int8, np.int32, 127),
         (AMPERE_BYTES, np.int8, np.int64, 127),
         ("sm90_16x64x64_1x1_static_split_tf32", np.float32, np.float32, 300),
-        ("sm80_64x64x32_1x1_static_f32", np.float32, np.float32, 300),
+        ("sm80_128x64x16_1x1_static_f32", np.float32, np.float32, 300),
         ("sm80_64x64x16_1x1_static_f64", np.float64, np.float64, 10**6),
     ],
 )
