@@ -137,7 +137,26 @@ bool cute_converter_stream(const Converter *c, int device, void **stream) {
   return discard(handle) && !PyErr_Occurred();
 }
 
+static _Thread_local PyObject *forbidding;
+
+PyObject *cute_python_forbid_calls(PyObject *module, PyObject *hook) {
+  (void)module;
+  Py_XDECREF(forbidding);
+  forbidding = hook == Py_None ? NULL : Py_NewRef(hook);
+  return Py_NewRef(Py_None);
+}
+
+static PyObject *refuse_call(void) {
+  PyObject *error = PyObject_CallNoArgs(forbidding);
+  if (error)
+    PyErr_SetObject((PyObject *)Py_TYPE(error), error);
+  Py_XDECREF(error);
+  return NULL;
+}
+
 static PyObject *run(FunctionObject *self, Converter *c, PyObject *values, int device) {
+  if (forbidding)
+    return refuse_call();
   int count = 0;
   const CuteArgument *arguments = cute_convert_list(c, values, NULL, &count);
   if (!arguments)

@@ -91,6 +91,7 @@ static PyObject *type_of(PyObject *module, PyObject *object) {
 
 static PyMethodDef functions[] = {
     {"set_helpers", set_helpers, METH_O, NULL},
+    {"forbid_calls", cute_python_forbid_calls, METH_O, NULL},
     {"device_count", device_count, METH_NOARGS, "How many GPUs there are."},
     {"cuda_is_initialized", cuda_is_initialized, METH_NOARGS, NULL},
     {"synchronize", synchronize, METH_VARARGS, NULL},

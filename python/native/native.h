@@ -72,6 +72,10 @@ bool cute_python_set_helpers(PyObject *helpers);
 // Calls one of that module's functions with one object, or none for NULL.
 PyObject *cute_python_help(const char *name, PyObject *argument);
 
+// `_native.forbid_calls(hook)`: until it is given None, a call of a compiled function on this
+// thread raises what the hook returns.
+PyObject *cute_python_forbid_calls(PyObject *module, PyObject *hook);
+
 void cute_converter_init(Converter *c, PyObject *stream);
 void cute_converter_release(Converter *c);
 // The items of a tuple, then the named ones of a dict, which may be NULL. NULL on failure.

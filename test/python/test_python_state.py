@@ -276,3 +276,19 @@ def test_a_direct_call_sees_changes_to_keys_members_sets_and_registries():
         before = main(0)
         change()
         assert (before, main(0)) == (0, 1)
+
+
+def test_a_compiled_function_is_not_run_while_its_caller_is_traced():
+    @cute.jit
+    def inner(n: cutlass.Int32):
+        return n + 1
+
+    compiled = cute.compile(inner, 1, options="--device cpu")
+
+    @cute.jit
+    def outer():
+        return compiled(2)
+
+    with pytest.raises(cutlass.DSLRuntimeError, match="would run now"):
+        cute.compile(outer, options="--device cpu")
+    assert compiled(2) == 3

@@ -6,6 +6,7 @@ import inspect
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+from .. import _native
 from . import arguments
 from .arguments import Constexpr, Form, Stream
 from .decorated import Decorated
@@ -14,7 +15,7 @@ from .merges import require_bound
 from .numeric import Float32, Int8, Numeric
 from .operations import Wrapper, number_of
 from .options import Options
-from .trace import Trace, thread
+from .trace import Trace, refusal, thread
 from .values import Value
 
 _SUSPECT_DEPTH = 50  # of run-time regions
@@ -90,12 +91,20 @@ class Traced(NamedTuple):
     is_repeatable: bool
 
 
+def _called_while_tracing() -> Exception:
+    return refusal(
+        "a compiled function would run now, and not as part of the function that is being traced; "
+        "call the @cute.jit function that it was compiled from"
+    )
+
+
 def trace_entry(function: Decorated, given: list[Argument], options: Options) -> Traced:
     nested = {a.name: arguments.nest(a.form, iter(a.leaves), []) for a in given}
     natives = {name: native for name, native in nested.items() if native is not None}
     code = function.function.__code__
     outer, trace = thread.trace, Trace(options.settings)
     thread.trace = trace
+    _native.forbid_calls(_called_while_tracing)
     try:
         trace.locate_definition(code)
         numbers = trace.call(trace.builder.begin_function, function.symbol, natives)
@@ -131,6 +140,7 @@ def trace_entry(function: Decorated, given: list[Argument], options: Options) ->
         raise
     finally:
         thread.trace = outer
+        _native.forbid_calls(_called_while_tracing if outer else None)
         trace.release()
 
 
