@@ -154,7 +154,7 @@ cute.func private @consume(%shared, %warp) {
     cute.call @start_scores(%my, %k, @first_stage())
     cute.call @pass_turn(%group, %plan[groups])
     cute.wgmma_wait(0, %my[scores])
-    cute.call @release_operands(%my, %shared, @first_stage(), eq(%first[blocks], 1))
+    cute.call @release_operands(%my, %shared, @first_stage(), %first, 0)
     cute.copy(@exponentiate(%my[scores], %plan[scale], @find_rise(%my, %first, 0)), %my[sums])
     cute.call @keep_weights(%my[scores], %my[weights])
 
@@ -190,7 +190,7 @@ cute.func private @step(%my, %shared, %round, %tile, %block, %before) {
   cute.call @start_product(%my, %v, %before)
   cute.call @pass_turn(%my[group], %my[plan][groups])
   cute.wgmma_wait(1, %my[scores])
-  cute.call @release_operands(%my, %shared, %at, eq(%block + 1, %tile[blocks]))
+  cute.call @release_operands(%my, %shared, %at, %tile, %block)
   %rise = cute.call @find_rise(%my, %tile, %block)
   // The product is nearly done by now, and the rest of the step is then one stretch of arithmetic.
   cute.wgmma_wait(0, %my[output], %my[weights])
@@ -211,7 +211,6 @@ cute.func private @step(%my, %shared, %round, %tile, %block, %before) {
   cute.return %at
 }
 
-// Queries that go into registers free their stage at once for those of the next tile.
 cute.func private @begin_tile(%my, %q, %round) {
   %at = cute.make_struct(stage = %my[group], phase = rem(%round, 2))
   cute.call @wait(%q[pipe], %at)
@@ -219,8 +218,6 @@ cute.func private @begin_tile(%my, %q, %round) {
     %copy = cute.make_tiled_copy_a(make_copy_atom(ldmatrix, %q[atom][element]), %my[plan][qk])
     cute.copy(%copy, partition_src(%copy, %q[stages][_, _, %my[group]], rem(thread_idx(), 128)),
               retile(%copy, %my[queries]))
-    cute.sync_warp
-    cute.call @release(%q[pipe], %at)
   }
   cute.copy(%my[tops], %my[last_tops])
   cute.fill(%my[tops], @lowest_top())
@@ -243,12 +240,12 @@ cute.func private @start_scores(%my, %k, %at) {
   cute.wgmma_commit
 }
 
-cute.func private @release_operands(%my, %shared, %at, %is_last) {
+// Queries in registers free their stage after their first scores. Any earlier, ldmatrix may not
+// have read it yet, and TMA can overtake that.
+cute.func private @release_operands(%my, %shared, %at, %tile, %block) {
   cute.call @release(%shared[k][pipe], %at)
-  cute.if not(%my[plan][holds_queries]) {
-    cute.if %is_last {
-      cute.call @release(%shared[q][pipe], make_struct(stage = %my[group]))
-    }
+  cute.if eq(%block, where(%my[plan][holds_queries], 0, %tile[blocks] - 1)) {
+    cute.call @release(%shared[q][pipe], make_struct(stage = %my[group]))
   }
 }
 

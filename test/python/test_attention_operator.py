@@ -197,7 +197,7 @@ def test_packed_sequences_touch_nothing_around_them(rng, kernel, options, width)
 
 @pytest.mark.gpu
 def test_packed_sequences_at_the_start_of_large_allocations():
-    """Nothing is mapped before them."""
+    """Nothing is mapped before them. Blocks also take many tiles, of which some are ragged."""
     torch = pytest.importorskip("torch")
     q, k, v = (torch.randn(8192, 16, 128, device="cuda", dtype=torch.bfloat16) for _ in range(3))
     offsets = torch.tensor([0, 1, 1, 3000, 8192], dtype=torch.int32).cuda()
