@@ -111,12 +111,17 @@ static bool load_image(CudaModule *module, const Artifact *artifact) {
                    cute_error_message(), *log ? "\n" : "", log);
 }
 
-// The address stays 0 if the module has no such global. The PTX is searched first, since
-// compute-sanitizer counts a question that the driver refuses as an error.
-static bool find_global(const CudaModule *module, const Artifact *artifact, const char *name,
-                        CuAddress *address) {
-  if (artifact->image.ptx.size && !strstr(artifact->image.ptx.data, name))
-    return true;
+// Only such modules have CUTE_NOWHERE. compute-sanitizer counts asking the others as an error.
+static bool takes_tensor_map(const Artifact *artifact) {
+  for (int i = 0; i < artifact->kernel_count; i++)
+    for (int k = 0; k < artifact->kernels[i].parameter_count; k++)
+      if (artifact->kernels[i].parameters[k].size >= 128)
+        return true;
+  return false;
+}
+
+// The address stays 0 if the module has no such global.
+static bool find_global(const CudaModule *module, const char *name, CuAddress *address) {
   size_t size;
   CuResult result = cute_driver.cuModuleGetGlobal_v2(address, &size, module->handle, name);
   if (result == CU_NOT_FOUND)
@@ -140,11 +145,11 @@ static bool load_kernels(CudaModule *module, const Artifact *artifact) {
     kernel->is_cooperative = artifact->kernels[i].is_cooperative;
   }
   CuAddress nowhere = 0;
-  if (!find_global(module, artifact, CUTE_NOWHERE, &nowhere))
+  if (takes_tensor_map(artifact) && !find_global(module, CUTE_NOWHERE, &nowhere))
     return false;
   module->base.nowhere = (void *)(uintptr_t)nowhere;
   // It is missing if every check was proved.
-  return !artifact->checked || find_global(module, artifact, "cute_failure", &module->failure);
+  return !artifact->checked || find_global(module, "cute_failure", &module->failure);
 }
 
 static Module *load(int device, const Variant *variants, int count) {
