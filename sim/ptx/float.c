@@ -147,10 +147,10 @@ static void run(Thread *thread, const PtxInstruction *instruction) {
   set(thread, 0, result);
 }
 
-// With f64 these take and give only the upper word. libdevice refines the result.
+// With f64 and .ftz these take and give only the upper word. libdevice refines the result.
 static void run_coarse(Thread *thread, const PtxInstruction *instruction) {
   const PtxType *type = instruction->types[0];
-  if (type->bits != 64) {
+  if (type->bits != 64 || !instruction->modifiers[MODIFIER_FTZ]) {
     run(thread, instruction);
     return;
   }
@@ -215,11 +215,10 @@ const Opcode cute_ptx_float[] = {
     {"fma", "ROUND sat", "ff", "dsss", run, FMA},
     {"div", "ROUND full ftz", "f", "dss", run, DIV},
     {"div.approx", "ftz", "f", "dss", run, DIV_APPROX},
-    {"rcp", "ROUND approx ftz", "f", "ds", run, RCP},
-    {"rcp.approx.ftz", "", "f", "ds", run_coarse, RCP},
-    {"rsqrt.approx.ftz", "", "f", "ds", run_coarse, RSQRT},
+    {"rcp", "ROUND ftz", "f", "ds", run, RCP},
+    {"rcp.approx", "ftz", "f", "ds", run_coarse, RCP},
     {"sqrt", "ROUND approx ftz", "f", "ds", run, SQRT},
-    {"rsqrt.approx", "ftz", "f", "ds", run, RSQRT},
+    {"rsqrt.approx", "ftz", "f", "ds", run_coarse, RSQRT},
     {"abs", "ftz", "f", "ds", run, ABS},
     {"neg", "ftz", "f", "ds", run, NEG},
     {"min", "ftz NaN abs xorsign", "f", "dss?s", run, MIN},
