@@ -1,11 +1,14 @@
 """The PTX that our own kernels send to a GPU gives the bits of the usual simulation."""
 
 import os
+import re
 
 import cute_mlir as cute
 import numpy as np
 import pytest
+from harness import KERNELS, tool
 from random_kernels import failure
+from test_checked_kernels import CASES
 
 pytestmark = [
     pytest.mark.simulator,
@@ -42,6 +45,34 @@ def test_the_library(kernel, dtype, shapes, monkeypatch):
     assert ".entry" in ptx
     assert not no_ptx
     assert loaded == usual
+
+
+@pytest.mark.long
+@pytest.mark.parametrize(
+    ("kernel", "case"), [(kernel, i) for kernel, cases in CASES.items() for i in range(len(cases))]
+)
+def test_every_kernel(kernel, case, monkeypatch, tmp_path):
+    signature = re.search(r"cute\.func @\w+\(([^{]*)", (KERNELS / kernel).read_text())[1]
+    parameters = iter(re.findall(r"%(\w+)", signature))
+    flags, tensors = [], []
+    for word in CASES[kernel][case].split():
+        if word.startswith("--"):
+            flags.append(word)
+            continue
+        named = word if re.match(r"[\w.]+=", word) else f"{next(parameters)}={word}"
+        flags.append(f"--arg={named}")
+        if re.match(r"\w+=\d+x", named):
+            tensors.append(named.partition("=")[0])
+
+    def run():
+        outputs = [f"--out={name}={tmp_path / name}" for name in tensors]
+        tool("cute-run", KERNELS / kernel, "--device=cpu", *flags, *outputs)
+        return [(tmp_path / name).read_bytes() for name in tensors]
+
+    usual = run()
+    monkeypatch.setenv("CUTE_SIM_PTX", "1")
+    assert len(usual) >= 2
+    assert run() == usual
 
 
 @pytest.mark.parametrize("first", range(0, COUNT, BATCH))
