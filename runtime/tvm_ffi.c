@@ -6,6 +6,7 @@
 #include "runtime/error.h"
 
 #include <dlfcn.h>
+#include <string.h>
 
 enum {
   TVM_NONE = 0,
@@ -59,15 +60,30 @@ static void *find_function(void *_Atomic *cache, const char *name) {
   return *cache = library ? dlsym(library, name) : function;
 }
 
+typedef struct TvmBytes {
+  const char *data;
+  size_t size;
+} TvmBytes;
+
+// The error gets no backtrace: TVM-FFI's first one takes a second in a process with large
+// libraries.
 int cute_tvm_ffi_raise(void) {
-  static void *_Atomic cache;
-  void (*raise_error)(const char *kind, const char *message) =
-      find_function(&cache, "TVMFFIErrorSetRaisedFromCStr");
+  static void *_Atomic caches[3];
+  int (*create)(const TvmBytes *kind, const TvmBytes *message, const TvmBytes *backtrace,
+                void **error) = find_function(&caches[0], "TVMFFIErrorCreate");
+  void (*raise_error)(void *error) = find_function(&caches[1], "TVMFFIErrorSetRaised");
+  int (*release)(void *error) = find_function(&caches[2], "TVMFFIObjectDecRef");
   const char *kind = cute_error_status() == CUTE_ERROR_ARGUMENT      ? "ValueError"
                      : cute_error_status() == CUTE_ERROR_INTERRUPTED ? "EnvErrorAlreadySet"
                                                                      : "RuntimeError";
-  if (raise_error)
-    raise_error(kind, cute_error_message());
+  const char *message = cute_error_message();
+  void *error = NULL;
+  if (create && raise_error && release &&
+      create(&(TvmBytes){kind, strlen(kind)}, &(TvmBytes){message, strlen(message)},
+             &(TvmBytes){"", 0}, &error) == 0) {
+    raise_error(error);
+    release(error);
+  }
   return -1;
 }
 
