@@ -14,12 +14,25 @@ static const InstructionRow rows[] = {
 };
 
 void cute_require_target(Call *call, const char *needed, const char *what) {
-  const Target *first = cute_target_find(needed);
-  if (!call->target || cute_target_includes(call->target, first))
+  if (!call->target)
     return;
-  const char *others = first->suffix == 'f' ? " or another of its family" : " or later";
-  cute_fail(call->g, "%s needs %s%s, but the target is %s", what, needed,
-            first->suffix == 'a' ? "" : others, call->target->name);
+  Arena *arena = call->g->arena;
+  const char *names = "";
+  const Target *first = NULL;
+  for (const char *rest = needed; *rest; rest += *rest == ' ') {
+    int length = (int)strcspn(rest, " ");
+    first = cute_target_find(rest[length] ? cute_arena_format(arena, "%.*s", length, rest) : rest);
+    if (cute_target_includes(call->target, first))
+      return;
+    const char *before = rest == needed ? "" : rest[length] ? ", " : " or ";
+    names = cute_arena_format(arena, "%s%s%s", names, before, first->name);
+    rest += length;
+  }
+  const char *family =
+      strchr(needed, ' ') ? ", or another target of such a family" : " or another of its family";
+  const char *others = !first->suffix ? " or later" : first->suffix == 'f' ? family : "";
+  cute_fail(call->g, "%s needs %s%s, but the target is %s", what, names, others,
+            call->target->name);
 }
 
 const InstructionRow *cute_instruction_find(Call *call, const char *name) {

@@ -9,7 +9,7 @@
 
 typedef struct InstructionRow {
   const char *name;
-  const char *target; // the first that has it: see cute_target_includes
+  const char *target; // the first that has it: see cute_require_target
   const char *ptx;    // operands are $0, $1, ...; each # takes the next piece of a Ptx
 } InstructionRow;
 
@@ -25,7 +25,8 @@ typedef struct Ptx {
   bool keep_memory; // has effects, but does not read or write memory
 } Ptx;
 
-// Fails, naming both, unless the call's target includes `needed`. `what` is the feature.
+// Fails, naming both, unless the call's target includes `needed`, or one of several there that
+// spaces separate. `what` is the feature.
 void cute_require_target(Call *call, const char *needed, const char *what);
 // Fails unless the call's target has the instruction. Call it also when there is no builder.
 const InstructionRow *cute_instruction_find(Call *call, const char *name);

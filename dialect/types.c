@@ -34,6 +34,7 @@ static const ScalarRow scalars[ELEMENT_COUNT] = {
     FLOAT(ELEMENT_BF16, mlirBF16TypeGet),
     FLOAT(ELEMENT_F32, mlirF32TypeGet),
     FLOAT(ELEMENT_F64, mlirF64TypeGet),
+    FLOAT(ELEMENT_F8E8M0, mlirFloat8E8M0FNUTypeGet),
 };
 
 static MlirType scalar_type(MlirContext context, Element element) {

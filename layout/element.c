@@ -22,12 +22,14 @@ const ElementRow cute_elements[ELEMENT_COUNT] = {
     [ELEMENT_BF16] = {"bf16", NUMBER_FLOAT, 16},
     [ELEMENT_F32] = {"f32", NUMBER_FLOAT, 32},
     [ELEMENT_F64] = {"f64", NUMBER_FLOAT, 64},
+    [ELEMENT_F8E8M0] = {"f8E8M0FNU", NUMBER_FLOAT, 8},
 };
 
 static const char *const common_names[ELEMENT_COUNT] = {
     [ELEMENT_BOOL] = "bool",     [ELEMENT_U4] = "u4",         [ELEMENT_U8] = "u8",
     [ELEMENT_U16] = "u16",       [ELEMENT_U32] = "u32",       [ELEMENT_U64] = "u64",
     [ELEMENT_F4E2M1] = "f4e2m1", [ELEMENT_F8E4M3] = "f8e4m3", [ELEMENT_F8E5M2] = "f8e5m2",
+    [ELEMENT_F8E8M0] = "f8e8m0",
 };
 
 const char *const cute_space_names[SPACE_COUNT] = {"generic", "gmem", "smem", "rmem"};

@@ -24,6 +24,7 @@ typedef enum Element {
   ELEMENT_BF16,
   ELEMENT_F32,
   ELEMENT_F64,
+  ELEMENT_F8E8M0, // f8E8M0FNU: a power of two, for block scales
   ELEMENT_COUNT,
 } Element;
 

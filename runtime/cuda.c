@@ -376,6 +376,20 @@ static bool check_map(const TensorMapSpec *spec) {
   return true;
 }
 
+// On Blackwell, drivers up to CUDA 13.1 set a bit that makes TMA fault on a tensor of less than 128
+// KiB that is not dense. NVIDIA's release notes say to clear it, and CUTLASS does that for every
+// tensor so small.
+static void mend_small_map(const TensorMapSpec *spec, uint8_t *map) {
+  enum { SMALL = 128 << 10, BIT = 85 };
+  static const int widths[] = {1, 2, 4, 4, 8, 8, 2, 4, 8, 2, 4, 4, 4}; // by CUtensorMapDataType
+  bool is_listed = (size_t)spec->data_type < sizeof widths / sizeof *widths;
+  double bytes = (double)spec->extents[0] * (is_listed ? widths[spec->data_type] : 0.5);
+  for (int i = 1; i < spec->rank; i++)
+    bytes += (double)(spec->extents[i] - 1) * (double)spec->strides[i];
+  if (bytes < SMALL && cute_gpu_find(CUTE_DEVICE_AUTO)->spoils_small_maps)
+    map[BIT / 8] &= (uint8_t)~(1 << BIT % 8);
+}
+
 static bool encode_tensor_map(const TensorMapSpec *spec, void *map) {
   static const uint32_t every_element[MAX_MAP_RANK] = {1, 1, 1, 1, 1};
   if (!check_map(spec))
@@ -383,10 +397,13 @@ static bool encode_tensor_map(const TensorMapSpec *spec, void *map) {
   uint32_t box[MAX_MAP_RANK] = {0};
   for (int i = 0; i < spec->rank; i++)
     box[i] = (uint32_t)spec->box[i];
-  return CUTE_DRIVER(cuTensorMapEncodeTiled, map, (int)spec->data_type, (uint32_t)spec->rank,
-                     spec->address, (const uint64_t *)spec->extents,
-                     (const uint64_t *)spec->strides + 1, box, every_element, 0, (int)spec->swizzle,
-                     (int)spec->l2_promotion, 0);
+  if (!CUTE_DRIVER(cuTensorMapEncodeTiled, map, (int)spec->data_type, (uint32_t)spec->rank,
+                   spec->address, (const uint64_t *)spec->extents,
+                   (const uint64_t *)spec->strides + 1, box, every_element, 0, (int)spec->swizzle,
+                   (int)spec->l2_promotion, 0))
+    return false;
+  mend_small_map(spec, map);
+  return true;
 }
 
 const DeviceTable cute_cuda_device = {cute_gpu_enter, cute_gpu_leave,   load, unload, launch_kernel,

@@ -58,6 +58,13 @@ static bool resolve_symbols(void) {
   return true;
 }
 
+// 13010 for CUDA 13.1.
+static int driver_version(void) {
+  CuResult (*get)(int *) = dlsym(open_library(0), "cuDriverGetVersion");
+  int version = 0;
+  return get && get(&version) == CU_SUCCESS ? version : 0;
+}
+
 static bool describe_gpu(Gpu *gpu, int ordinal) {
   int major = 0, minor = 0;
   gpu->ordinal = ordinal;
@@ -68,6 +75,7 @@ static bool describe_gpu(Gpu *gpu, int ordinal) {
       !CUTE_DRIVER(cuDeviceGetAttribute, &gpu->shared_limit, CU_DEVICE_SHARED_LIMIT, gpu->handle))
     return false;
   gpu->capability = 10 * major + minor;
+  gpu->spoils_small_maps = major >= 10 && driver_version() <= 13010;
   gpu->target = cute_target_choose(gpu->capability, gpu->shared_limit);
   bool is_specific =
       gpu->target && cute_target_capability(gpu->target) == gpu->capability && major >= 9;

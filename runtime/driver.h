@@ -120,9 +120,10 @@ static inline bool cute_driver_check(CuResult result, const char *function) {
 typedef struct Gpu {
   int ordinal, handle;
   int capability, sm_count, shared_limit;
-  char architecture[16]; // "sm_90a", "sm_75", "sm_130": its own, whether it is a target or not
-  const char *target;    // what to compile for; NULL if it is too old
-  void *_Atomic context; // the primary one, retained at the first visit and never released
+  char architecture[16];  // "sm_90a", "sm_75", "sm_130": its own, whether it is a target or not
+  const char *target;     // what to compile for; NULL if it is too old
+  bool spoils_small_maps; // its driver does: see runtime/cuda.c
+  void *_Atomic context;  // the primary one, retained at the first visit and never released
 } Gpu;
 
 // Whether the current GPU can run our kernels. With `gently` this is judged, where that is

@@ -27,6 +27,7 @@ static const uint8_t dlpack_codes[ELEMENT_COUNT] = {
     [ELEMENT_BF16] = kDLBfloat,
     [ELEMENT_F32] = kDLFloat,
     [ELEMENT_F64] = kDLFloat,
+    [ELEMENT_F8E8M0] = kDLFloat8_e8m0fnu,
 };
 
 DLDataType cute_element_dtype(Element element) {
@@ -98,6 +99,16 @@ static double small_float_number(SmallFloat format, uint32_t bits) {
                (int)steps + 1 - format.bias - format.mantissa_bits);
 }
 
+enum { SCALE_BIAS = 127, SCALE_NAN = 0xff };
+
+static uint64_t scale_bits(double magnitude) {
+  if (isnan(magnitude))
+    return SCALE_NAN;
+  int exponent;
+  double fraction = frexp(fmin(fmax(magnitude, 0x1p-127), 0x1p127), &exponent);
+  return (uint64_t)exponent - (fraction == 0.5) + SCALE_BIAS;
+}
+
 static uint64_t sign_bit(Element element) { return 1ull << (cute_elements[element].bits - 1); }
 
 uint64_t cute_float_bits(Element element, double value) {
@@ -105,6 +116,8 @@ uint64_t cute_float_bits(Element element, double value) {
     return double_to_bits(value);
   if (element == ELEMENT_F32)
     return float_to_bits((float)value);
+  if (element == ELEMENT_F8E8M0)
+    return scale_bits(fabs(value));
   return small_float_bits(small_floats[element], fabs(value)) |
          (double_to_bits(value) >> 63) * sign_bit(element);
 }
@@ -141,6 +154,8 @@ double cute_bits_number(Element element, uint64_t bits) {
     return double_from_bits(bits);
   if (element == ELEMENT_F32)
     return float_from_bits((uint32_t)bits);
+  if (element == ELEMENT_F8E8M0)
+    return bits == SCALE_NAN ? NAN : ldexp(1, (int)bits - SCALE_BIAS);
   double magnitude = small_float_number(small_floats[element], bits & (sign_bit(element) - 1));
   return bits & sign_bit(element) ? -magnitude : magnitude;
 }

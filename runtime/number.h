@@ -21,6 +21,7 @@ static inline bool is_above_i64(const CuteArgument *argument) {
 
 // An element's bits lie in the low end of a uint64_t, and the rest is zero. Floats round to the
 // nearest, ties to even. Overflow gives infinity, or NaN in f8E4M3FN; f4E2M1FN saturates.
+// f8E8M0FNU takes the magnitude, rounds it up, and saturates at both ends.
 uint64_t cute_float_bits(Element element, double value);
 uint64_t cute_float_bits_of_integer(Element element, uint64_t value, bool is_signed);
 // Keeps the bits that fit.

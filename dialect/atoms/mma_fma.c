@@ -11,6 +11,7 @@ static Element usual_accumulator(Element input) {
   case ELEMENT_U8: return ELEMENT_I32;
   case ELEMENT_F8E4M3:
   case ELEMENT_F8E5M2:
+  case ELEMENT_F8E8M0:
   case ELEMENT_F16:
   case ELEMENT_BF16: return ELEMENT_F32;
   default: return input;

@@ -1,6 +1,7 @@
 // Changing the type of numbers, and of memory.
 //
 // FP8 (`f8E4M3FN`, `f8E5M2`) and FP4 (`f4E2M1FN`) are for storage: code converts them to compute.
+// So is `f8E8M0FNU`, a power of two by which a block of such numbers is scaled.
 // Two 4-bit elements share a byte, the first in its low half. All conversions work on every target
 // and on the host, with the same results. They use the GPU's instructions for FP8 from sm_89, and
 // for FP4 on the `a` and `f` targets from sm_100.
@@ -18,6 +19,7 @@ def : Op<"convert", [Operand<"value", Number>,
     |---|---|---|---|
     | f16, bf16, f32, f64 | `rn` | as IEEE 754 | NaN |
     | FP8, FP4 | `rn` | the largest finite number, also for infinity | NaN; 6 in FP4 |
+    | `f8E8M0FNU`, of the magnitude; `rn` sends a tie up | `rp` | 2^-127 or 2^127 | NaN |
     | an integer, from a float | `rz` | saturates | 0 |
     | an integer, from another | | wraps | |
     | i1 | whether it is not 0 | | true |

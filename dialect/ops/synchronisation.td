@@ -460,7 +460,7 @@ def : Op<"map_to_block", [Operand<"input", AnyOf<[Pointer, Tensor]>>, Operand<"b
 def : Op<"setmaxnreg_decrease", [Operand<"count", IntTuple>]> {
   let effect = Writes;
   let place = Kernel;
-  let summary = "Gives up each thread's registers above `count`, on sm_90a.";
+  let summary = "Gives up each thread's registers above `count`, on a target ending in `a` or `f`.";
   let precondition = [{
     The count is a static multiple of 8 from 24 to 256, and the whole warpgroup runs it. The
     launch has `registers(n)`, or a static block and `min_blocks(n)`.
@@ -487,7 +487,7 @@ def : Op<"setmaxnreg_decrease", [Operand<"count", IntTuple>]> {
 def : Op<"setmaxnreg_increase", [Operand<"count", IntTuple>]> {
   let effect = Writes;
   let place = Kernel;
-  let summary = "Waits until each thread can have `count` registers, on sm_90a.";
+  let summary = "Waits until each thread can have `count` registers, on the same targets.";
   let description = [{
     They come from what the block's other warps have given up, so together the warps can have no
     more than they started with: 168 a thread in a block of 384 with `min_blocks(1)`.

@@ -136,7 +136,11 @@ static const char *cvt_types(Call *call, Element from, Element to) {
 }
 
 static MlirValue to_float(Call *call, MlirValue x, Element from, Element to, Rounding rounding) {
+  static const int32_t thresholds[] = {
+      [TO_NEAREST] = 1 << 22, [TO_ZERO] = 1 << 23, [DOWN] = 1 << 23, [UP] = 1};
   Builder *b = call->ir;
+  if (to == ELEMENT_F8E8M0)
+    return cute_scale_encode(b, through_f32(call, x, from), thresholds[rounding]);
   bool is_exact = cute_elements[to].bits >= 16 && cute_elements[from].bits < cute_elements[to].bits;
   if (rounding == TO_NEAREST || is_exact)
     return to_nearest(call, x, from, to);
@@ -172,7 +176,10 @@ static MlirValue convert(Call *call, MlirValue x, Element from, Element to, Roun
                         : resize(call->ir, x, from, to);
 }
 
-static Rounding usual_rounding(Element to) { return is_float(to) ? TO_NEAREST : TO_ZERO; }
+// A scale rounds up, so that nothing overflows when it is divided by it.
+static Rounding usual_rounding(Element to) {
+  return to == ELEMENT_F8E8M0 ? UP : is_float(to) ? TO_NEAREST : TO_ZERO;
+}
 
 MlirValue cute_convert_element(Call *call, MlirValue x, Element from, Element to) {
   return convert(call, x, from, to, usual_rounding(to));
@@ -191,7 +198,7 @@ static void convert_two(Call *call, const Elementwise *self, const MlirValue *x,
   pair[1] = x[1];
   if (from != to && cute_element_is_narrow_float(from))
     from = cute_narrow_decode(call, from, 2, pair);
-  bool in_pairs = from != to && rounding == TO_NEAREST && is_float(to) &&
+  bool in_pairs = from != to && rounding == TO_NEAREST && is_float(to) && to != ELEMENT_F8E8M0 &&
                   cute_elements[to].bits <= 16 && (to != ELEMENT_F16 || from == ELEMENT_F32);
   for (int i = 0; i < 2; i++)
     pair[i] =

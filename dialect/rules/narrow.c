@@ -24,7 +24,10 @@ static const FloatFormat formats[ELEMENT_COUNT] = {
     [ELEMENT_F32] = {.fraction_bits = F32_FRACTION, .bias = F32_BIAS},
 };
 
-bool cute_element_is_narrow_float(Element element) { return formats[element].encode != NULL; }
+bool cute_element_is_narrow_float(Element element) {
+  return formats[element].encode || element == ELEMENT_F8E8M0;
+}
+
 double cute_narrow_largest(Element element) { return formats[element].largest; }
 
 // FP4's instructions belong to each family from Blackwell on, but not to the plain targets.
@@ -100,6 +103,30 @@ static MlirValue decode(Builder *b, Element from, MlirValue x, Element to) {
   return cute_build_select(b, test(b, CMPI_ULT, magnitude, format->first_nan), value, nan);
 }
 
+// A scale is the exponent of an f32. The least, 2^-127, is subnormal there.
+enum { LEAST_SCALE = 1 << (F32_FRACTION - 1), SCALE_NAN = 0xff };
+
+MlirValue cute_scale_encode(Builder *b, MlirValue x, int32_t threshold) {
+  MlirType i32 = cute_int_type(b, 32);
+  MlirValue bits = with(b, "arith.andi", cute_build_unary(b, "arith.bitcast", x, i32), INT32_MAX);
+  MlirValue code = with(b, "arith.addi", bits, (1 << F32_FRACTION) - threshold);
+  code = with(b, "arith.minui", with(b, "arith.shrui", code, F32_FRACTION), SCALE_NAN - 1);
+  MlirValue is_least = test(b, CMPI_ULT, bits, LEAST_SCALE + (threshold + 1) / 2);
+  code = cute_build_select(b, is_least, cute_build_int(b, 0, i32), code);
+  MlirValue is_number = test(b, CMPI_ULE, bits, bits_of(INFINITY));
+  code = cute_build_select(b, is_number, code, cute_build_int(b, SCALE_NAN, i32));
+  return cute_build_unary(b, "arith.trunci", code, cute_int_type(b, 8));
+}
+
+static MlirValue decode_scale(Builder *b, MlirValue x) {
+  MlirType i32 = cute_int_type(b, 32);
+  MlirValue code = cute_build_unary(b, "arith.extui", x, i32);
+  MlirValue bits = with(b, "arith.maxui", with(b, "arith.shli", code, F32_FRACTION), LEAST_SCALE);
+  MlirValue is_number = test(b, CMPI_ULT, code, SCALE_NAN);
+  bits = cute_build_select(b, is_number, bits, cute_build_int(b, INT32_MAX, i32));
+  return cute_build_unary(b, "arith.bitcast", bits, cute_register_type(b, ELEMENT_F32));
+}
+
 void cute_narrow_encode(Call *call, Element to, int count, MlirValue *x) {
   Builder *b = call->ir;
   if (!has_instructions(call, to)) {
@@ -118,6 +145,11 @@ void cute_narrow_encode(Call *call, Element to, int count, MlirValue *x) {
 
 Element cute_narrow_decode(Call *call, Element from, int count, MlirValue *x) {
   Builder *b = call->ir;
+  if (from == ELEMENT_F8E8M0) {
+    for (int i = 0; i < count; i++)
+      x[i] = decode_scale(b, x[i]);
+    return ELEMENT_F32;
+  }
   if (has_instructions(call, from)) {
     MlirType i16 = cute_int_type(b, 16), f16 = cute_register_type(b, ELEMENT_F16);
     MlirValue pair = cute_build_unary(b, "arith.extui", x[0], i16);

@@ -15,4 +15,8 @@ void cute_narrow_encode(Call *call, Element to, int count, MlirValue *x);
 // To f16 or f32, whichever is cheaper, which this returns. Both hold every value.
 Element cute_narrow_decode(Call *call, Element from, int count, MlirValue *x);
 
+// f8E8M0FNU from the magnitude of an f32, saturating at both ends. A number between two powers of
+// two goes to the greater if its 23 bits of fraction are at least `threshold`.
+MlirValue cute_scale_encode(Builder *b, MlirValue x, int32_t threshold);
+
 #endif

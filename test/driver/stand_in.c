@@ -299,11 +299,19 @@ CuResult cuLaunchHostFunc(void *stream, void (*function)(void *data), void *data
   return in_context();
 }
 
+CuResult cuDriverGetVersion(int *version);
+CuResult cuDriverGetVersion(int *version) {
+  const char *given = getenv("STAND_IN_VERSION");
+  *version = given ? (int)strtol(given, NULL, 10) : 13000;
+  return CU_SUCCESS;
+}
+
 CuResult cuTensorMapEncodeTiled(void *map, int data_type, uint32_t rank, void *address,
                                 const uint64_t *extents, const uint64_t *strides,
                                 const uint32_t *box, const uint32_t *element_strides,
                                 int interleave, int swizzle, int l2_promotion, int fill) {
   MAY_FAIL();
+  memset(map, 0xff, 128);
   stand_in.map = (TensorMapSpec){.address = address,
                                  .data_type = data_type,
                                  .rank = rank,

@@ -3,7 +3,8 @@
 // It has two GPUs, sm_90 and sm_86, whose memory is the host's. It runs no kernel, but refuses what
 // the real driver refuses and records what it was asked. With STAND_IN_TRACE set it also prints
 // each load, unload and launch on stderr, and with STAND_IN_TRACE_INIT, cuInit. STAND_IN_GPU="8.8
-// 99" gives the first GPU another compute capability, and other KiB of shared memory.
+// 99" gives the first GPU another compute capability, and other KiB of shared memory, and
+// STAND_IN_VERSION="13020" gives the driver that of CUDA 13.2.
 #ifndef CUTE_TEST_DRIVER_STAND_IN_H
 #define CUTE_TEST_DRIVER_STAND_IN_H
 

@@ -26,6 +26,7 @@ RAW_TYPES = {
     "bfloat16": "bf16",
     "float8_e4m3fn": "f8e4m3",
     "float8_e5m2": "f8e5m2",
+    "float8_e8m0fnu": "f8e8m0",
     "float4_e2m1fn": "f4e2m1",
     "int4": "i4",
     "uint4": "u4",

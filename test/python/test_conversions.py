@@ -168,6 +168,27 @@ def test_rounds_once(run, rng, place, source, names):
     check_conversions(run, rng, place, source, names)
 
 
+@pytest.mark.parametrize("source", ["f32", "f64"])
+def test_scales_are_powers_of_two(run, rng, source):
+    scale = ml_dtypes.float8_e8m0fnu
+    edges = np.ldexp([[1], [1.25], [1.5], [1.75]], [-128, -127, -126, 0, 126, 127]).ravel()
+    values = np.concatenate([edges.astype(TYPES[source]), samples(TYPES[source], rng)])
+    x = np.resize(values, (-(-len(values) // 48) * 16, 3))
+    padded = np.concatenate([x, x[:, :1]], axis=1)
+    program = conversion_program(["f8E8M0FNU"], False)
+    got = run(program, x=padded, to_f8E8M0FNU=poisoned((4, *padded.shape), scale))["to_f8E8M0FNU"]
+    size = np.clip(abs(x.astype(np.float64)), 2.0**-127, 2.0**127)
+    low = np.ldexp(0.5, np.frexp(size)[1]) + 0 * size
+    wanted = [np.where(size >= 1.5 * low, 2 * low, low), low, low, np.where(size > low, 2, 1) * low]
+    np.testing.assert_array_equal(got[..., :3].astype(np.float64), wanted)
+
+    every = np.resize(np.arange(256, dtype=np.uint8), (96, 3)).view(scale)
+    padded = np.concatenate([every, every[:, :1]], axis=1)
+    back = {f"to_{source}": poisoned((4, *padded.shape), TYPES[source])}
+    got = run(conversion_program([source], False), x=padded, **back)[f"to_{source}"]
+    np.testing.assert_array_equal(got[0, :, :3], every.astype(TYPES[source]))
+
+
 @pytest.mark.long
 @pytest.mark.parametrize("place", PLACES)
 @pytest.mark.parametrize("source", TYPES)

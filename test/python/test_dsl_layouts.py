@@ -120,7 +120,7 @@ def test_a_function_as_the_inner_part_is_traced_at_each_use():
         (lambda: cute.get((1, 2), [2]), DSLRuntimeError, r"\(1, 2\) has no mode 2"),
         (lambda: cute.cosize(cute.make_composed_layout(abs, 0, L(4))), DSLRuntimeError, "function"),
         (lambda: cute.nvgpu.tcgen05, AttributeError, "cute-mlir has no .*nvgpu.tcgen05"),
-        (lambda: cutlass.Float8E8M0FNU(1), DSLRuntimeError, "does not support the type"),
+        (lambda: cutlass.Float6E2M3FN(1), DSLRuntimeError, "does not support the type"),
         (lambda: cutlass.dtype("Float17"), TypeError, "no numeric type 'Float17'"),
     ],
 )

@@ -4,6 +4,8 @@
 #include "test/unit/entry.h"
 
 #include <dlfcn.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 static StandIn *driver;
 static _Alignas(64) float data[4];
@@ -270,12 +272,36 @@ static void test_timing(void) {
   CHECK(driver->captured_launches > 100);
 }
 
+// Of a map of 64 halves in every 256 bytes. A process of its own opens the driver afresh.
+static int bit_85(const char *capability, const char *version, int64_t rows) {
+  int status = 0;
+  if (fork() == 0) {
+    _Alignas(64) uint64_t map[16];
+    setenv("STAND_IN_GPU", capability, 1);
+    setenv("STAND_IN_VERSION", version, 1);
+    spec = (TensorMapSpec){data, 6, 2, 0, 2, {64, rows}, {0, 256}, {64, 8}};
+    bool ok = cute_gpu_enter(&(Visit){0}) && cute_cuda_device.encode_tensor_map(&spec, map);
+    _exit(ok && (map[1] | 1 << 21) == UINT64_MAX ? (int)(map[1] >> 21 & 1) : 2);
+  }
+  wait(&status);
+  return WEXITSTATUS(status);
+}
+
+static void test_small_maps_on_blackwell(void) {
+  CHECK_INT(bit_85("10.0 227", "13010", 512), 0);
+  CHECK_INT(bit_85("12.0 99", "12080", 8), 0);
+  CHECK_INT(bit_85("10.0 227", "13010", 513), 1);
+  CHECK_INT(bit_85("10.0 227", "13020", 8), 1);
+  CHECK_INT(bit_85("9.0 227", "13010", 8), 1);
+}
+
 int main(void) {
   setenv("CUTE_CUDA_DRIVER", STAND_IN_PATH, 1);
   void *library = dlopen(STAND_IN_PATH, RTLD_NOW);
   driver = library ? dlsym(library, "stand_in") : NULL;
   if (!CHECK(driver))
     return check_status();
+  test_small_maps_on_blackwell();
   test_devices();
   test_launch_parameters();
   test_only_the_first_call_allocates();

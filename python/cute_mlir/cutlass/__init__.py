@@ -15,6 +15,7 @@ from ..tracing.numeric import (
     Float4E2M1FN,
     Float8E4M3FN,
     Float8E5M2,
+    Float8E8M0FNU,
     Float16,
     Float32,
     Float64,
@@ -43,7 +44,7 @@ from .cutlass_dsl import (
     or_,
     select_,
 )
-from .dtypes import Float6E2M3FN, Float6E3M2FN, Float8E8M0FNU, TFloat32, dtype
+from .dtypes import Float6E2M3FN, Float6E3M2FN, TFloat32, dtype
 
 # Programs compare this with the releases of the DSL. Ours is cute_mlir.__version__.
 __version__ = "4.4.0+cute.mlir"

@@ -22,10 +22,6 @@ class _Unsupported(Float):
         unsupported(f"the type {type(self)}")
 
 
-class Float8E8M0FNU(_Unsupported):
-    mlir_type, width = "f8E8M0FNU", 8
-
-
 class Float6E2M3FN(_Unsupported):
     mlir_type, width = "f6E2M3FN", 6
 

@@ -265,10 +265,10 @@ class Float(Numeric):
     largest: ClassVar[float]
 
     def __init_subclass__(
-        cls, mlir: str = "", bits: tuple[int, int] = (0, 0), largest: float = 0
+        cls, mlir: str = "", bits: tuple[int, int] = (0, 0), largest: float = 0, signed: bool = True
     ) -> None:
         """`bits` are those of the exponent and the mantissa. With `largest`, it saturates."""
-        super().__init_subclass__(mlir, 1 + sum(bits))
+        super().__init_subclass__(mlir, signed + sum(bits))
         if mlir:
             cls.exponent_width, cls.mantissa_width = bits
             cls.largest = largest or math.ldexp(2 - 2.0 ** -bits[1], 2 ** (bits[0] - 1) - 1)
@@ -352,6 +352,17 @@ class Float8E4M3FN(Float, mlir="f8E4M3FN", bits=(4, 3), largest=448):
 
 class Float8E5M2(Float, mlir="f8E5M2", bits=(5, 2)):
     __slots__ = ()
+
+
+class Float8E8M0FNU(Float, mlir="f8E8M0FNU", bits=(8, 0), largest=2.0**127, signed=False):
+    """A block's scale: a power of two, to which a magnitude is rounded up."""
+
+    __slots__ = ()
+
+    @classmethod
+    def _fit(cls, number: float) -> float:
+        fraction, exponent = math.frexp(min(max(abs(number), 1 / cls.largest), cls.largest))
+        return number if math.isnan(number) else math.ldexp(1, exponent - (fraction == 0.5))
 
 
 class Float16(Float, mlir="f16", bits=(5, 10)):

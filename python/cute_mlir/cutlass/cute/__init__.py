@@ -10,6 +10,7 @@ from ...tracing.numeric import (
     Float4E2M1FN,
     Float8E4M3FN,
     Float8E5M2,
+    Float8E8M0FNU,
     Float16,
     Float32,
     Float64,
