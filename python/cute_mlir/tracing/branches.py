@@ -113,7 +113,7 @@ class Branch:
 class Conditional:
     """Runs the body of a `with` as `if condition:` would.
 
-    A rewritten `with` makes one for any object that has the method `__cute_condition__`.
+    A rewritten `with` gives the maker of one to any object that has the method `__cute_branch__`.
     """
 
     def __init__(self, frame: "Frame", site: Site, condition: object) -> None:

@@ -7,6 +7,7 @@ only record a jump; the statements after them are guarded, and the jump's target
 import sys
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
+from functools import partial
 from types import CellType, CodeType
 from typing import Any
 
@@ -122,8 +123,8 @@ class Frame(Transparent):
         return WhileLoop(self, self.body.sites[site], is_static, is_endless)
 
     def manager(self, site: int, manager: object) -> object:
-        condition = getattr(manager, "__cute_condition__", None)
-        return Conditional(self, self.body.sites[site], condition()) if condition else manager
+        adapt = getattr(manager, "__cute_branch__", None)
+        return adapt(partial(Conditional, self, self.body.sites[site])) if adapt else manager
 
     def refuse(self, message: str) -> None:
         raise DSLRuntimeError(message)

@@ -2,8 +2,11 @@
 
 from ..._lazy import modules_on_demand
 from .barriers import *
+from .clusters import *
+from .mbarriers import *
 from .memory import *
 from .numbers import *
+from .roles import *
 from .threads import *
 from .warps import *
 
