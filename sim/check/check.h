@@ -111,6 +111,8 @@ void cute_order_arrive(Thread *thread, bool releases, AccessScope scope, AccessS
                        Knowledge *into);
 void cute_order_observe(Thread *thread, bool acquires, AccessScope scope, AccessScope needed,
                         const Knowledge *from);
+// What the thread has done so far comes earlier in time, but shows no writes.
+void cute_order_precede(Thread *thread, Knowledge *into);
 // Moves what a phase has gathered to what those who wait for it learn.
 void cute_order_publish(Machine *machine, Knowledge *released, Knowledge *completed);
 void cute_order_forget(Machine *machine, Knowledge *knowledge);

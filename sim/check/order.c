@@ -92,6 +92,8 @@ void cute_order_arrive(Thread *thread, bool releases, AccessScope scope, AccessS
   }
 }
 
+void cute_order_precede(Thread *thread, Knowledge *into) { close_epoch(thread, &into->unscoped); }
+
 void cute_order_observe(Thread *thread, bool acquires, AccessScope scope, AccessScope needed,
                         const Knowledge *from) {
   note_poll(thread);

@@ -44,7 +44,9 @@ def test_participants_pass_rows_through_a_ring(kind):
                         cute.nvgpu.cpasync.CopyG2SOp(), Int32, num_bits_per_copy=32
                     )
                     source = cute.local_tile(src[row, None], (1,), (lane,))
-                    cute.copy(atom, source, cute.local_tile(ring[None, handle.index], (1,), (lane,)))
+                    cute.copy(
+                        atom, source, cute.local_tile(ring[None, handle.index], (1,), (lane,))
+                    )
                 handle.commit()
             producer.tail()
         else:

@@ -1,8 +1,12 @@
 """MMA atoms, tiled MMAs, and `gemm`."""
 
-from typing import Any, Protocol
+import enum
+from collections.abc import Mapping, Sequence
+from typing import Any, Protocol, Self
 
-from ...tracing import DSLRuntimeError, Value, apply, apply_raw, register
+from ...elements import AddressSpace
+from ...tracing import DSLRuntimeError, Value, apply, apply_raw, register, unwrap, wrap
+from ...tracing.numeric import Boolean
 from .._support import api, unsupported
 from . import algebra
 from .copies import Atom
@@ -12,11 +16,54 @@ from .tuples import append_ones, as_coord, prepend_ones, rank, shape
 
 
 class MmaOp(Protocol):
+    """It may also have `fields`, with their first values, and `shared_operands`, such as "AB"."""
+
     def make_atom(self) -> Value: ...
 
 
 @register("mma_atom")
 class MmaAtom(Atom):
+    """Each field of its op is an attribute, which run-time control flow carries like any other."""
+
+    is_mutable = True
+
+    def __init__(self, value: Value, op: Any = None) -> None:
+        super().__init__(value, op)
+        for field, first in self._first_fields.items():
+            setattr(self, field.value, first)
+
+    @property
+    def _first_fields(self) -> Mapping[enum.Enum, Any]:
+        return getattr(self.op, "fields", {})
+
+    def _fields(self) -> dict[str, Any]:
+        """As operands of `gemm`."""
+        return {field.value: getattr(self, field.value) for field in self._first_fields}
+
+    def _name_of(self, field: enum.Enum) -> str:
+        if field not in self._first_fields:
+            raise DSLRuntimeError(f"{type(self.op).__name__} has no field {field}")
+        return str(field.value)
+
+    @api
+    def set(self, field: enum.Enum, value: Any) -> None:
+        name = self._name_of(field)
+        is_truth = isinstance(self._first_fields[field], Boolean)
+        setattr(self, name, Boolean(value) if is_truth else value)
+
+    @api
+    def get(self, field: enum.Enum) -> Any:
+        return getattr(self, self._name_of(field))
+
+    def __extract_mlir_values__(self) -> list[Value]:
+        return [self.value, *(part.ir_value() for part in self._fields().values())]
+
+    def __new_from_mlir_values__(self, values: Sequence[Value]) -> Self:
+        made = super().__new_from_mlir_values__(values)
+        for field, value in zip(self._first_fields, values[1:], strict=True):
+            made.set(field, wrap(unwrap(value)))
+        return made
+
     @property
     def thr_id(self) -> Any:
         return make_layout(self._of_atom("threads"))
@@ -37,22 +84,32 @@ class MmaAtom(Atom):
     def tv_layout_C(self) -> Any:
         return self._of_atom("c")
 
-    def _fragment(self, input: Any, dtype: Any) -> Any:
+    def _fragment(self, operand: str, input: Any, dtype: Any) -> Any:
         is_shape = isinstance(input, tuple | int)
+        if operand in getattr(self.op, "shared_operands", ""):
+            if is_shape or input.memspace != AddressSpace.smem:
+                raise DSLRuntimeError(
+                    f"this MMA reads {operand} from shared memory, so its fragment is made from "
+                    f"a partition of that, and not from {input}"
+                )
+            return input
         return make_rmem_tensor(input, dtype) if is_shape else make_fragment_like(input, dtype)
 
     @api
     def make_fragment_A(self, input: Any) -> Any:
-        """Registers for a partition, or for the shape of one."""
-        return self._fragment(input, self.op.a_dtype)
+        """Registers for a partition, or for the shape of one.
+
+        An operand that stays in shared memory is its partition: `gemm` derives the descriptors.
+        """
+        return self._fragment("A", input, self.op.a_dtype)
 
     @api
     def make_fragment_B(self, input: Any) -> Any:
-        return self._fragment(input, self.op.b_dtype)
+        return self._fragment("B", input, self.op.b_dtype)
 
     @api
     def make_fragment_C(self, input: Any) -> Any:
-        return self._fragment(shape(input), self.op.acc_dtype)
+        return self._fragment("C", shape(input), self.op.acc_dtype)
 
 
 class TiledMma(MmaAtom):
@@ -113,6 +170,7 @@ class ThrMma(TiledMma):
 
     def __init__(self, mma: TiledMma, thr_idx: Any) -> None:
         super().__init__(mma.value, mma.op, mma._atoms, mma._permutation)
+        vars(self).update(mma._fields())
         self.thr_idx = thr_idx
 
     def _partition(self, op: str, tensor: Tensor) -> Any:
@@ -144,7 +202,9 @@ def make_tiled_mma(
     atoms = atom_layout_mnk if isinstance(atom_layout_mnk, Layout) else make_layout(atom_layout_mnk)
     atoms = append_ones(atoms, 3)
     value = apply_raw("make_tiled_mma", atom._instruction, atoms, permutation_mnk)
-    return TiledMma(value, atom.op, atoms, permutation_mnk)
+    tiled = TiledMma(value, atom.op, atoms, permutation_mnk)
+    vars(tiled).update(atom._fields())
+    return tiled
 
 
 @api
@@ -157,7 +217,7 @@ def gemm(atom: MmaAtom, d: Tensor, a: Tensor, b: Tensor, c: Tensor, **options: A
     in_place = d.value is c.value
     if rank(c) == 2:
         a, b, c, d = map(prepend_ones, (a, b, c, d))
-    apply("gemm", atom, a, b, c, d=None if in_place else d)
+    apply("gemm", atom, a, b, c, d=None if in_place else d, **atom._fields())
 
 
 mma_atom_call = gemm

@@ -10,7 +10,7 @@ from .hopper import PipelineAsync
 @dataclass(frozen=True)
 class _Missing(PipelineAsync):
     @classmethod
-    def create(cls, **unused: Any) -> NoReturn:  # type: ignore[override]
+    def create(cls, **unused: Any) -> NoReturn:
         unsupported(f"Blackwell's {cls.__name__}")
 
 

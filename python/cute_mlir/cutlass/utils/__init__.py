@@ -1,6 +1,8 @@
 """Helpers around kernels: shared memory, layouts of matrices, and facts of the device."""
 
 from .._lazy import modules_on_demand
+from . import hopper_helpers
+from . import hopper_helpers as sm90
 from .hardware_info import HardwareInfo
 from .layout import LayoutEnum
 from .smem_allocator import SmemAllocator, get_smem_capacity_in_bytes

@@ -5,6 +5,7 @@ from typing import Any
 
 from ...tracing import DSLRuntimeError
 from ..cute.algebra import is_major
+from ..cute.nvgpu import OperandMajorMode
 from ..cute.tuples import rank
 
 
@@ -25,6 +26,11 @@ class LayoutEnum(enum.Enum):
         if mode not in (0, 1):
             raise DSLRuntimeError(f"neither mode 0 nor mode 1 of {tensor} has a static stride of 1")
         return LayoutEnum.ROW_MAJOR if mode else LayoutEnum.COL_MAJOR
+
+    def mma_major_mode(self) -> OperandMajorMode:
+        return OperandMajorMode.K if self is LayoutEnum.ROW_MAJOR else OperandMajorMode.MN
+
+    sm90_mma_major_mode = mma_major_mode
 
     def is_k_major_a(self) -> bool:
         return self is LayoutEnum.ROW_MAJOR

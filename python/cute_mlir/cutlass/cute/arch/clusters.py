@@ -63,7 +63,9 @@ class ClusterPointer(Pointer):
     def toint(self) -> Any:
         """The address in the window `shared::cluster`."""
         rank = Int32(self.block).ir_value()
-        return apply("ptx", "mapa.shared::cluster.u32 $0, $1, $2;", Int32, self.local.llvm_ptr, rank)
+        return apply(
+            "ptx", "mapa.shared::cluster.u32 $0, $1, $2;", Int32, self.local.llvm_ptr, rank
+        )
 
     def __add__(self, offset: Any) -> Any:
         return ClusterPointer(self.local + offset, self.block)

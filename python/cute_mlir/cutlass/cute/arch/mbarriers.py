@@ -17,7 +17,7 @@ def _parity(phase: Any) -> Any:
 
 def _arrive(barrier: Pointer, bytes: Any, block: Any) -> None:
     if isinstance(barrier, ClusterPointer) and block is None:
-        barrier, block = barrier.local, barrier.block
+        block, barrier = barrier.block, barrier.local
     apply("mbarrier_arrive", barrier, as_coord(bytes), as_coord(block))
 
 

@@ -10,7 +10,8 @@ from .common import (
     MemoryOrder,
     MemoryScope,
     MmaUniversalOp,
+    OperandMajorMode,
 )
 from .cpasync import LoadCacheMode
 
-__getattr__ = modules_on_demand(__name__, "warp")
+__getattr__ = modules_on_demand(__name__, "warp", "warpgroup")

@@ -13,6 +13,7 @@ MemoryOrder = enum.Enum(
     "MemoryOrder", "WEAK RELAXED ACQUIRE RELEASE ACQ_REL SC MMIO CONSTANT VOLATILE"
 )
 MemoryScope = enum.Enum("MemoryScope", "CTA CLUSTER GPU SYS")
+OperandMajorMode = enum.Enum("OperandMajorMode", "MN K")
 
 
 @dataclass(frozen=True)
