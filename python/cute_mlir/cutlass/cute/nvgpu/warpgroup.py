@@ -104,7 +104,7 @@ class SmemLayoutAtomKind(enum.Enum):
 
 @api
 def make_smem_layout_atom(kind: SmemLayoutAtomKind, element_type: type[Numeric]) -> Any:
-    """Eight lines. The layout counts elements, but the swizzle is for a pointer, and counts bytes."""
+    """Eight lines. The layout counts elements; the swizzle is for a pointer, and counts bytes."""
     mode, line_bytes = kind.value
     line = 8 * line_bytes // element_type.width
     if mode is OperandMajorMode.K:
