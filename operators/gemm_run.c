@@ -2,6 +2,7 @@
 #include "operators/gemm.h"
 
 #include "operators/cost.h"
+#include "operators/targets.h"
 #include "runtime/driver.h"
 #include "runtime/error.h"
 
@@ -33,6 +34,8 @@ static void choose_rooms(CuteOperator *op, DLDataType accumulator) {
   // A scheduler of the user's may need the counter, as "atomic" does.
   const char *scheduler = op->entry->variant.tile_scheduler;
   lines.dtype = (DLDataType){kDLInt, 32, 1};
+  if (cute_variant_streams_k(&op->entry->variant))
+    lines.major = COLUMNS;
   if (strcmp(scheduler, "static") != 0 && strcmp(scheduler, "clc") != 0)
     op->rooms[COUNTER] = lines;
 }
@@ -124,7 +127,14 @@ static void lay_out_workspace(GemmRun *run, const CuteOperator *op) {
     int splits = cute_cost_splits(op->entry, p, op->forms);
     reserve(run, op, PARTIALS, (int64_t[]){p->batch * splits, p->m, p->n});
   }
-  if (op->rooms[COUNTER].dtype.bits)
+  const CuteVariant *v = &op->entry->variant;
+  // As lib/stream_k.mlir asks: for each block, its tile's sums and then some flags.
+  enum { STREAM_FLAGS = 32 };
+  if (op->rooms[COUNTER].dtype.bits && cute_variant_streams_k(v))
+    reserve(run, op, COUNTER,
+            (int64_t[]){1, (int64_t)cute_operators_machine(p->device).sms,
+                        (int64_t)v->tile[0] * v->tile[1] + STREAM_FLAGS});
+  else if (op->rooms[COUNTER].dtype.bits)
     reserve(run, op, COUNTER, (int64_t[]){1, 1, 1});
 }
 

@@ -6,6 +6,8 @@
 #include "layout/arena.h"
 #include "operators/problem.h"
 
+#include <string.h>
+
 // What multiplies.
 typedef enum Engine { ENGINE_WGMMA, ENGINE_MMA_SYNC, ENGINE_FMA } Engine;
 
@@ -39,6 +41,10 @@ typedef struct VariantEntry {
 // How many blocks of a variant for 4-bit weights share a multiprocessor.
 static inline int cute_variant_int4_blocks(const CuteVariant *v) {
   return v->tile[0] > 64 ? 1 : 256 / v->tile[1];
+}
+
+static inline bool cute_variant_streams_k(const CuteVariant *v) {
+  return strcmp(v->tile_scheduler, "stream_k") == 0;
 }
 
 // Appends to an array that CUTE_PUSH grows. Needs the arena's guard.

@@ -14,6 +14,7 @@ typedef struct TmaCopy {
   const Tuple *origin;
   const Value *floor; // see cute_rule_make_tma_atom; NULL if the tensor cannot be empty
   Box box;
+  const Value *cache; // an eviction priority, or NULL
 } TmaCopy;
 
 // The stride of an extent of 1 is never used.
@@ -40,7 +41,8 @@ static const Value *map_of(Algebra *g, const Value *atom) {
 static TmaCopy check_transfer(Call *call, const Value *origin, const Value *tile) {
   Algebra *g = call->g;
   const Value *atom = call->operands[0];
-  TmaCopy transfer = {map_of(g, atom), tile, origin->tuple, cute_value_field(atom, "floor"), {0}};
+  TmaCopy transfer = {map_of(g, atom), tile, origin->tuple,
+                      .floor = cute_value_field(atom, "floor")};
   const Value *pointer = cute_value_pointer(g, tile);
   Element element = cute_record_field(g, atom, "element", KIND_TYPE)->element;
   Layout layout = cute_record_field(g, atom, "layout", KIND_LAYOUT)->layout;
@@ -70,13 +72,28 @@ static TmaCopy check_transfer(Call *call, const Value *origin, const Value *tile
   return transfer;
 }
 
-// One instruction for each box. Its operands are the box in shared memory, the map, `extras`, and
-// the coordinates.
+// The L2 cache's policy for an eviction priority.
+static MlirValue make_policy(Call *call, const char *priority) {
+  if (strcmp(priority, "evict_normal") != 0 && strcmp(priority, "evict_first") != 0 &&
+      strcmp(priority, "evict_last") != 0)
+    cute_fail(call->g, "TMA has no cache hint %s; it has evict_normal, evict_first, evict_last",
+              priority);
+  const InstructionRow *row = cute_instruction_find(call, "createpolicy");
+  if (!call->ir || call->g->error)
+    return (MlirValue){0};
+  MlirType type = cute_int_type(call->ir, 64);
+  return *cute_build_instruction(
+      call->ir, row, (Ptx){{priority}, .result_count = 1, .results = &type, .pure = true});
+}
+
+// One instruction for each box. Its operands are the box in shared memory, the map, `extras`, the
+// coordinates, and any policy.
 static void write_boxes(Call *call, TmaCopy transfer, const char *name, const char *variant,
                         int extra_count, const MlirValue *extras) {
   Algebra *g = call->g;
   Builder *b = call->ir;
   const InstructionRow *row = cute_instruction_find(call, name);
+  MlirValue policy = transfer.cache ? make_policy(call, transfer.cache->text) : (MlirValue){0};
   if (!b || g->error)
     return;
   Box box = transfer.box;
@@ -87,16 +104,18 @@ static void write_boxes(Call *call, TmaCopy transfer, const char *name, const ch
        offset += box.size) {
     const Tuple *corner =
         cute_idx2crd(g, cute_layout_eval(g, places, cute_tuple_leaf(g, cute_int(offset))), sizes);
-    MlirValue operands[4 + TMA_MODES] = {
+    MlirValue operands[5 + TMA_MODES] = {
         cute_ssa(cute_pointer_add(call, transfer.tile->inner, cute_int(offset))->handle),
         cute_ssa(transfer.map->handle)};
     int count = 2;
     for (int i = 0; i < extra_count; i++)
       operands[count++] = extras[i];
-    Ptx ptx = {.pieces = {cute_arena_format(g->arena, "%d", box.rank), variant,
-                          cute_ptx_operands(g, count, box.rank)},
-               .operands = operands,
-               .operand_count = count + box.rank};
+    Ptx ptx = {
+        .pieces = {cute_arena_format(g->arena, "%d", box.rank), variant,
+                   transfer.cache ? ".L2::cache_hint" : "", cute_ptx_operands(g, count, box.rank),
+                   transfer.cache ? cute_arena_format(g->arena, ", $%d", count + box.rank) : ""},
+        .operands = operands,
+        .operand_count = count + box.rank + (transfer.cache != NULL)};
     for (int i = 0; i < box.rank; i++) {
       Int position = cute_tuple_mode(g, transfer.origin, box.modes[i])->leaf;
       if (box.modes[i] < cute_tuple_rank(corner))
@@ -106,6 +125,7 @@ static void write_boxes(Call *call, TmaCopy transfer, const char *name, const ch
         position = cute_int_max(g, position, cute_value_int(g, transfer.floor, "the atom's floor"));
       operands[count++] = cute_ssa(position.handle);
     }
+    operands[count] = policy;
     cute_build_instruction(b, row, ptx);
   }
 }
@@ -116,6 +136,7 @@ void cute_rule_tma_load(Call *call) {
   const Value *blocks = cute_call_optional(call, 4);
   if (blocks)
     extras[1] = cute_ssa(cute_value_scalar(call, blocks, ELEMENT_U16));
+  transfer.cache = cute_call_optional(call, 5);
   write_boxes(call, transfer, blocks ? "tma.multicast" : "tma.load", "", blocks ? 2 : 1, extras);
 }
 
@@ -170,6 +191,7 @@ void cute_rule_tma_store(Call *call) {
   if (reduce && !call->g->error && !can_reduce(reduce->text, transfer.tile->inner->element))
     cute_fail(call->g, "TMA cannot reduce %s by '%s'",
               cute_elements[transfer.tile->inner->element].name, reduce->text);
+  transfer.cache = cute_call_optional(call, 4);
   write_boxes(call, transfer, reduce ? "tma.reduce" : "tma.store", reduce ? reduce->text : "", 0,
               NULL);
 }
@@ -187,4 +209,9 @@ void cute_rule_tma_prefetch(Call *call) {
   MlirValue map = cute_ssa(map_of(call->g, call->operands[0])->handle);
   if (call->ir)
     cute_build_instruction(call->ir, row, (Ptx){OPERANDS(map)});
+}
+
+void cute_rule_tma_prefetch_tile(Call *call) {
+  write_boxes(call, check_transfer(call, call->operands[1], call->operands[2]), "tma.to_l2", "", 0,
+              NULL);
 }

@@ -52,7 +52,8 @@ def : Op<"tma_load", [Operand<"atom", CopyAtom>,
                       Operand<"origin", IntTuple>,
                       Operand<"tile", Tensor>,
                       Operand<"barrier", Pointer>,
-                      Optional<"multicast", Integer>]> {
+                      Optional<"multicast", Integer>,
+                      Optional<"cache", String>]> {
   let stage = ExpandCopies;
   let effect = Writes;
   let place = Kernel;
@@ -60,6 +61,7 @@ def : Op<"tma_load", [Operand<"atom", CopyAtom>,
   let description = [{
     One thread runs it. `origin` counts elements, in each mode of the tensor. `multicast` has a
     bit for each block of the cluster that gets the tile and the count, at the same addresses.
+    `cache` is a hint for the L2 cache: `evict_normal`, `evict_first` or `evict_last`.
   }];
   let precondition = [{
     The tile has the atom's layout, and is aligned to 128 bytes or its swizzle's period. Along the
@@ -95,13 +97,15 @@ def : Op<"tma_load", [Operand<"atom", CopyAtom>,
 def : Op<"tma_store", [Operand<"atom", CopyAtom>,
                        Operand<"tile", Tensor>,
                        Operand<"origin", IntTuple>,
-                       Optional<"reduce", String>]> {
+                       Optional<"reduce", String>,
+                       Optional<"cache", String>]> {
   let stage = ExpandCopies;
   let effect = Writes;
   let place = Kernel;
   let summary = "Starts to store the tile at `origin`, or to combine it with what is there.";
   let description = [{
-    One thread runs it. `reduce` is `add`, `min`, `max`, `and`, `or` or `xor`.
+    One thread runs it. `reduce` is `add`, `min`, `max`, `and`, `or` or `xor`. `cache` is as for
+    `tma_load`.
   }];
   let precondition = [{
     As for `tma_load`, and the origin is not negative. A tile reaches past the contiguous mode only
@@ -228,4 +232,41 @@ def : Op<"tma_prefetch", [Operand<"atom", CopyAtom>]> {
     }
   }];
   let output = [{ 6 3 }];
+}
+
+def : Op<"tma_prefetch_tile", [Operand<"atom", CopyAtom>,
+                               Operand<"origin", IntTuple>,
+                               Operand<"tile", Tensor>]> {
+  let stage = ExpandCopies;
+  let effect = Writes;
+  let place = Kernel;
+  let summary = "Starts to bring into the L2 cache what a `tma_load` of these operands would read.";
+  let description = [{
+    `tile` is not touched. No value is read, so it may come before `grid_wait` even if an earlier
+    kernel is still writing the tensor.
+  }];
+  let precondition = [{ As for `tma_load`. }];
+  let result = [{ None. }];
+  let example = [{
+    cute.kernel @kernel(%tma) {
+      %tile = cute.alloc_smem_tensor(i32, 4, align = 128)
+      %barrier = cute.alloc_smem_array(i64, 1)
+      cute.tma_prefetch_tile(%tma, 4, %tile)
+      cute.mbarrier_init(%barrier, 1)
+      cute.fence_mbarrier_init
+      cute.grid_wait
+      cute.mbarrier_arrive(%barrier, %tma[bytes])
+      cute.tma_load(%tma, 4, %tile, %barrier, cache = evict_first)
+      cute.mbarrier_wait(%barrier, 0)
+      cute.printf("{}\n", %tile[0])
+    }
+    cute.func @main() {
+      // The simulator can reach the host's memory.
+      %address = cute.ptr_to_int(get_iterator(make_fragment(8, i32)))
+      %data = cute.make_tensor(int_to_ptr(%address, i32), 8)
+      cute.fill(%data, 3)
+      cute.launch @kernel(make_tma_atom(%data, 4)) grid(1) block(1)
+    }
+  }];
+  let output = [{ 3 }];
 }
