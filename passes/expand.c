@@ -6,6 +6,7 @@
 #include "dialect/rules/cast.h"
 #include "dialect/target.h"
 #include "passes/passes.h"
+#include "passes/wgmma_fences.h"
 
 typedef struct Expander {
   Builder *b;
@@ -165,8 +166,11 @@ typedef struct ExpandOptions {
 static void expand_module(Builder *b, MlirOperation module, const void *data) {
   const ExpandOptions *options = data;
   Ops functions = cute_functions_inside(b->g->arena, module);
-  for (int i = 0; i < functions.count && !b->g->error; i++)
+  for (int i = 0; i < functions.count && !b->g->error; i++) {
+    if (options->stage == STAGE_COPIES)
+      cute_complete_wgmma_fences(b->g, functions.items[i]);
     cute_expand_function(b, functions.items[i], options->stage, options->kernel_checks);
+  }
 }
 
 bool cute_pass_expand_copies(MlirOperation module, bool kernel_checks) {

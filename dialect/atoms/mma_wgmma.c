@@ -62,10 +62,7 @@ static void pin_operands(Call *call, int first) {
   Algebra *g = call->g;
   for (int i = first; i < call->count; i++) {
     const Value *fragment = call->operands[i];
-    int bits = cute_elements[cute_value_pointer(g, fragment)->element].bits;
-    if (!cute_tensor_is_fragment(fragment) || bits > 32 ||
-        fragment->inner->element == ELEMENT_BOOL ||
-        cute_tensor_static_size(g, fragment, "a fragment") * bits % 32)
+    if (!cute_fragment_is_words(g, fragment))
       cute_fail(g, "takes the fragments of an MMA, but got %s", cute_type_text(g, fragment));
     if (call->ir && !g->error)
       pin_fragment(call, fragment);

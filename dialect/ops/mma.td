@@ -276,8 +276,8 @@ def : Op<"wgmma_fence", [Variadic<"fragments", Tensor>]> {
   let place = Kernel;
   let summary = "Orders earlier accesses to registers before the wgmma that follow.";
   let description = [{
-    Name the accumulators, and A if it is in registers, so that no arithmetic on them moves past
-    the fence.
+    No arithmetic on `fragments` moves past the fence. If there are none, they are the accumulators
+    of the products up to the next commit, and A where it is in registers.
   }];
   let precondition = [{ The whole warpgroup runs it. }];
   let result = [{ None. }];
@@ -344,8 +344,8 @@ def : Op<"wgmma_wait", [Operand<"pending", IntTuple>, Variadic<"fragments", Tens
   let place = Kernel;
   let summary = "Waits until at most `pending` groups are unfinished.";
   let description = [{
-    Name the accumulators that are then complete, so that no arithmetic on them moves before the
-    wait.
+    No arithmetic on `fragments` moves before the wait. If there are none, they are the
+    accumulators that it may complete.
   }];
   let precondition = [{ `pending` is static, and the whole warpgroup runs it. }];
   let result = [{ None. }];

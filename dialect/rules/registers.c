@@ -15,6 +15,14 @@ static int elements_per_word(Element element) {
   return element == ELEMENT_F64 ? 1 : 32 / cute_elements[element].bits;
 }
 
+bool cute_fragment_is_words(Algebra *g, const Value *value) {
+  if (!cute_tensor_is_fragment(value))
+    return false;
+  int bits = cute_elements[value->inner->element].bits;
+  return bits <= 32 && value->inner->element != ELEMENT_BOOL &&
+         cute_tensor_static_size(g, value, "a fragment") * bits % 32 == 0;
+}
+
 Words cute_fragment_words(Call *call, const Value *fragment, bool keep_floats) {
   Builder *b = call->ir;
   Element element = fragment->inner->element;

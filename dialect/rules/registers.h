@@ -10,6 +10,9 @@ typedef struct Words {
   MlirValue *items;
 } Words;
 
+// Whether it is a fragment of numbers that fill 32-bit words.
+bool cute_fragment_is_words(Algebra *g, const Value *value);
+
 // The elements in order, packed into i32, first element lowest. An f64 is its own word, and with
 // `keep_floats` so is an f32. The fragment must be a whole number of words. These need call->ir.
 Words cute_fragment_words(Call *call, const Value *fragment, bool keep_floats);

@@ -1,0 +1,10 @@
+// Finds the fragments that a wgmma_fence or wgmma_wait guards, where the program names none.
+#ifndef CUTE_PASSES_WGMMA_FENCES_H
+#define CUTE_PASSES_WGMMA_FENCES_H
+
+#include "passes/run.h"
+
+// Makes them operands of those ops. The function's `gemm`s are not yet expanded.
+void cute_complete_wgmma_fences(Algebra *g, MlirOperation function);
+
+#endif
