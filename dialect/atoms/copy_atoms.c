@@ -92,7 +92,7 @@ static int unit_of(Atom atom) {
 
 static Atom atom_of(Algebra *g, const Value *record) {
   if (cute_value_field(record, "map"))
-    cute_fail(g, "a TMA atom goes with cute.tma_load and cute.tma_store");
+    cute_fail(g, "a TMA atom goes with cute.tma_load and cute.tma_store, or cute.tma_copy");
   const Value *bits = cute_record_field(g, record, "bits", KIND_INT_TUPLE);
   Atom atom = make_atom(g, cute_record_field(g, record, "name", KIND_STRING)->text,
                         cute_record_field(g, record, "element", KIND_TYPE)->element,

@@ -5,7 +5,13 @@
 #include "dialect/builder.h"
 #include "dialect/op.h"
 
-enum { TMA_MODES = 5 };
+enum {
+  TMA_MODES = 5,
+  TMA_LONGEST = 256, // extent of a box
+  TMA_UNIT = 16,     // bytes
+  TMA_MOST_BYTES = 1 << 18,
+  TMA_TILE_ALIGNMENT = 128,
+};
 
 // What one instruction moves. A tile may need several.
 typedef struct Box {
@@ -19,6 +25,68 @@ typedef struct Box {
 
 // The largest box for `tile`, a tensor in shared memory, cut from a tensor of `rank` modes.
 Box cute_tma_box(Algebra *g, const Value *tile, int rank);
+
+// ---- tensor_map.c
+
+typedef struct MapDimension {
+  Int extent, stride; // in elements of the tensor
+  int64_t box;
+  int mode; // of the flattened tensor, for messages
+} MapDimension;
+
+// What a tensor map says.
+typedef struct TensorMapPlan {
+  const Value *pointer;
+  Element element; // that TMA sees, which may be wider or narrower than the pointer's
+  int rank, swizzle_bits;
+  Int is_empty;
+  MapDimension dimensions[TMA_MODES];
+} TensorMapPlan;
+
+Int cute_tma_is_empty(Algebra *g, const Value *tensor);
+// A count of `from` elements as one of `to` elements. That it is whole is a precondition.
+Int cute_tma_recount(Algebra *g, Int count, Element from, Element to);
+// In host code. Null without a builder.
+Handle cute_tma_encode_map(Call *call, const TensorMapPlan *plan);
+// No tensor map is empty, so an empty tensor gets one of a single element. The atom's `floor` is
+// the least first coordinate of a copy, which then keeps every box away from that element. An atom
+// whose type is written without the field has none.
+const Value *cute_tma_with_floor(Call *call, const Value *atom, Int is_empty);
+// The atom's own map, or the one that `pointer` points to unless that is NULL.
+MlirValue cute_tma_map_address(Call *call, const Value *atom, const Value *pointer);
+
+// ---- tma_tiled.c
+
+// The map of `tensor`, but for its box and its swizzle, in which each leaf of the tensor steps as
+// its leaf of `steps` says.
+TensorMapPlan cute_tma_plan(Call *call, const Value *tensor, const Tuple *steps);
+// Fails unless the atom is one of cute.make_tiled_tma_atom.
+void cute_require_tiled_tma(Algebra *g, const Value *atom);
+
+// ---- tma_copy.c
+
+// What the instructions of one copy share.
+typedef struct TmaTransfer {
+  const char *instruction;
+  const char *variant; // such as ".add", or NULL
+  int rank;
+  MlirValue map;
+  const Value *floor;                    // see cute_tma_with_floor; may be NULL
+  const Value *barrier, *blocks, *cache; // each may be NULL
+} TmaTransfer;
+
+// The instruction for the box at `coordinates`. `shared` is NULL for a prefetch.
+void cute_tma_write_box(Call *call, const TmaTransfer *transfer, const Value *shared,
+                        const Int *coordinates);
+// Appends the transfer's barrier, blocks and cache policy to the `*count` operands. `modifiers`
+// and `text` get what the instruction says of them.
+void cute_tma_append_options(Call *call, const TmaTransfer *transfer, MlirValue *operands,
+                             int *count, const char **modifiers, const char **text);
+// The variant for that reduction, or NULL for none.
+const char *cute_tma_reduction(Algebra *g, const Value *name, Element element);
+// At the end of a line, the hardware writes up to the next multiple of 16 bytes. So a store from
+// `start` to `end` must stay clear of the end of the atom's `line`, unless that is such a multiple.
+void cute_tma_require_whole_units(Algebra *g, const Value *atom, Int start, Int end);
 
 // The address of an mbarrier: a pointer to a 64-bit integer in shared memory. Null without a
 // builder.

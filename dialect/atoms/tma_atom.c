@@ -9,7 +9,6 @@
 #include "dialect/rules/tensor.h"
 
 #include <inttypes.h>
-#include <string.h>
 
 // A leaf of the shared-memory layout: `extent` steps of `step` along a mode of the tile.
 typedef struct BoxLeaf {
@@ -49,7 +48,6 @@ static int sorted_pieces(Algebra *g, Layout layout, BoxLeaf **sorted) {
 }
 
 Box cute_tma_box(Algebra *g, const Value *tile, int rank) {
-  enum { LONGEST = 256, MOST_BYTES = 1 << 18 };
   Box box = {.rank = rank, .size = 1};
   int bytes = cute_elements[tile->inner->element].bits / 8;
   box.swizzle_bits = cute_hardware_swizzle(g, tile->inner, "the tile");
@@ -59,7 +57,7 @@ Box cute_tma_box(Algebra *g, const Value *tile, int rank) {
   if (!bytes)
     cute_fail(g, "TMA moves whole bytes: recast %s to ui8",
               cute_elements[tile->inner->element].name);
-  if (!cute_layout_is_static(tile->layout) || cute_layout_size(g, tile->layout).value > MOST_BYTES)
+  if (!cute_layout_is_static(tile->layout) || cute_layout_size(g, tile->layout).value > TMA_MOST_BYTES)
     cute_fail(g, "TMA needs a static tile that fits shared memory, but got %s",
               cute_layout_text(g, tile->layout));
   BoxLeaf *pieces = NULL;
@@ -69,7 +67,7 @@ Box cute_tma_box(Algebra *g, const Value *tile, int rank) {
   bool in_box[TMA_MODES] = {0};
   // The box grows for as long as shared memory follows the order of its dimensions.
   for (int i = 0; i < count && pieces[i].step == 1; i++) {
-    int64_t most = i == 0 && line ? line / bytes : LONGEST;
+    int64_t most = i == 0 && line ? line / bytes : TMA_LONGEST;
     int64_t extent = pieces[i].extent < most ? pieces[i].extent : most;
     while (pieces[i].extent % extent)
       extent--;
@@ -98,97 +96,19 @@ Box cute_tma_box(Algebra *g, const Value *tile, int rank) {
   return box;
 }
 
-// ---- The tensor map
-
-// CUtensorMapDataType. Only a reduction cares for more than the width.
-static int64_t driver_type(Element element) {
-  static const int types[ELEMENT_COUNT] = {[ELEMENT_I16] = 1, [ELEMENT_U16] = 1, [ELEMENT_U32] = 2,
-                                           [ELEMENT_I32] = 3, [ELEMENT_U64] = 4, [ELEMENT_I64] = 5,
-                                           [ELEMENT_F16] = 6, [ELEMENT_F32] = 7, [ELEMENT_F64] = 8,
-                                           [ELEMENT_BF16] = 9};
-  return types[element];
-}
-
-// The words of a TensorMapSpec of runtime/abi.h.
-enum {
-  ADDRESS,
-  TYPE,
-  RANK,
-  SWIZZLE,
-  PROMOTION,
-  EXTENTS,
-  STRIDES = EXTENTS + TMA_MODES,
-  BOX = STRIDES + TMA_MODES,
-  WORDS = BOX + TMA_MODES
-};
-
-static Int is_empty(Algebra *g, const Value *tensor) {
-  Int empty = cute_int(false);
-  for (int i = 0; i < cute_layout_rank(tensor->layout); i++) {
-    Int extent = cute_tuple_mode(g, tensor->layout.shape, i)->leaf;
-    empty = cute_bool_or(g, empty, cute_int_compare(g, INT_EQ, extent, cute_int(0)));
-  }
-  return empty;
-}
-
-static void describe_mode(Call *call, const Value *tensor, Box box, int dimension, Int *words) {
+static TensorMapPlan plan_of(Call *call, const Value *tensor, Box box) {
   Algebra *g = call->g;
-  Int mode = cute_int(box.modes[dimension]);
-  Layout leaf = cute_layout_mode(g, cute_tensor_wide_layout(call, tensor), box.modes[dimension]);
-  Int extent = leaf.shape->leaf;
-  Int stride = leaf.stride->leaf;
-  Int bytes = cute_int_mul(g, stride, cute_int(cute_elements[tensor->inner->element].bits / 8));
-  Int unused =
-      cute_bool_or(g, cute_int_compare(g, INT_EQ, extent, cute_int(1)), is_empty(g, tensor));
-  cute_require(g, cute_int_compare(g, INT_LE, extent, cute_int(INT32_MAX)),
-               "TMA's coordinates have 32 bits, but mode {} has extent {}", mode, extent);
-  if (dimension == 0) {
-    cute_require(g, cute_bool_or(g, unused, cute_int_compare(g, INT_EQ, stride, cute_int(1))),
-                 "the tile is contiguous along mode {} in shared memory, so TMA needs stride 1 "
-                 "there in the tensor too, but it has {}",
-                 mode, stride);
-  } else {
-    Int legal = cute_int_is_multiple(g, bytes, cute_int(16));
-    legal = cute_bool_and(g, legal, cute_int_compare(g, INT_LE, cute_int(0), bytes));
-    legal = cute_bool_and(g, legal, cute_int_compare(g, INT_LT, bytes, cute_int(INT64_C(1) << 40)));
-    cute_require(g, cute_bool_or(g, unused, legal),
-                 "TMA needs strides that are multiples of 16 bytes, from 0 to 2^40, but that of "
-                 "mode {} is {} bytes",
-                 mode, bytes);
+  TensorMapPlan plan = {.pointer = tensor->inner,
+                        .element = tensor->inner->element,
+                        .rank = box.rank,
+                        .swizzle_bits = box.swizzle_bits,
+                        .is_empty = cute_tma_is_empty(g, tensor)};
+  for (int i = 0; i < box.rank; i++) {
+    Layout leaf = cute_layout_mode(g, cute_tensor_wide_layout(call, tensor), box.modes[i]);
+    plan.dimensions[i] =
+        (MapDimension){leaf.shape->leaf, leaf.stride->leaf, box.extents[i], box.modes[i]};
   }
-  words[EXTENTS + dimension] = extent;
-  words[STRIDES + dimension] = bytes;
-  words[BOX + dimension] = cute_int(box.extents[dimension]);
-}
-
-static Handle encode(Call *call, const Value *tensor, Box box) {
-  enum { PROMOTE_128_BYTES = 2, MAP_BYTES = 128, MAP_ALIGNMENT = 64 };
-  Builder *b = call->ir;
-  Int words[WORDS] = {[TYPE] = cute_int(driver_type(tensor->inner->element)),
-                      [RANK] = cute_int(box.rank),
-                      [SWIZZLE] = cute_int(box.swizzle_bits),
-                      [PROMOTION] = cute_int(PROMOTE_128_BYTES)};
-  Int address = cute_pointer_address(call, tensor->inner);
-  Int aligned = cute_int_is_multiple(call->g, address, cute_int(16));
-  cute_require(call->g, cute_bool_or(call->g, aligned, is_empty(call->g, tensor)),
-               "TMA needs a tensor that starts on 16 bytes, but its address is {}", address);
-  for (int i = 0; i < box.rank && !call->g->error; i++)
-    describe_mode(call, tensor, box, i, words);
-  if (!b)
-    return NULL;
-  MlirType word = cute_int_type(b, 64);
-  MlirValue spec = cute_build_alloca(b, word, WORDS, 8);
-  MlirValue map = cute_build_alloca(b, cute_int_type(b, 8), MAP_BYTES, MAP_ALIGNMENT);
-  for (int i = 0; i < WORDS; i++) {
-    MlirValue value =
-        i == ADDRESS ? cute_ssa(tensor->inner->handle) : cute_build_leaf(b, words[i], 64);
-    cute_build_store(b, cute_build_offset(b, spec, word, cute_int(i)), value, 8);
-  }
-  // cute-to-nvvm fills in the location.
-  MlirValue location = cute_build_undef(b, cute_pointer_type(b, SPACE_GENERIC));
-  cute_build_runtime_call(b,
-                          (OpSpec){"cute_host_encode_tensor_map", OPERANDS(location, spec, map)});
-  return map.ptr;
+  return plan;
 }
 
 // The tile in shared memory, as a tensor's type.
@@ -209,24 +129,6 @@ static const Value *shared_tile(Call *call, Element element, const Value *layout
   return cute_tensor_make(g, tile->inner, cute_layout_mode(g, tiles, 0));
 }
 
-// No tensor map is empty, so an empty tensor gets one of a single element. The atom's `floor` is
-// the least first coordinate of a copy, which then keeps every box away from that element. An atom
-// whose type is written without the field has none.
-static const Value *with_floor(Call *call, const Value *atom, const Value *tensor) {
-  enum { BEYOND = 16 };
-  Algebra *g = call->g;
-  Int empty = is_empty(g, tensor);
-  if (g->error || cute_int_is_static(empty) ||
-      (call->written && call->written->kind == KIND_COPY_ATOM &&
-       !cute_value_field(call->written, "floor")))
-    return atom;
-  Int floor = cute_int_select(g, empty, cute_int(BEYOND), cute_int(INT32_MIN));
-  Field *fields = CUTE_NEW(g->arena, Field, atom->field_count + 1);
-  memcpy(fields, atom->fields, (size_t)atom->field_count * sizeof *fields);
-  fields[atom->field_count] = (Field){"floor", cute_value_of_int(g, floor)};
-  return cute_record_make(g, KIND_COPY_ATOM, atom->field_count + 1, fields);
-}
-
 void cute_rule_make_tma_atom(Call *call) {
   Algebra *g = call->g;
   const Value *tensor = call->operands[0];
@@ -243,7 +145,8 @@ void cute_rule_make_tma_atom(Call *call) {
   Box box = cute_tma_box(g, tile, cute_layout_rank(tensor->layout));
   if (g->error)
     return;
-  Handle map = encode(call, tensor, box);
+  TensorMapPlan plan = plan_of(call, tensor, box);
+  Handle map = cute_tma_encode_map(call, &plan);
   int64_t bytes =
       cute_layout_size(g, tile->layout).value * cute_elements[pointer->element].bits / 8;
   const Value *atom = RECORD(
@@ -256,5 +159,5 @@ void cute_rule_make_tma_atom(Call *call) {
       {"layout", cute_value_of_layout(g, tile->layout)},
       {"swizzle", cute_value(g, (Value){.kind = KIND_SWIZZLE, .swizzle = tile->inner->swizzle})},
       {"map", cute_value(g, (Value){.kind = KIND_TENSOR_MAP, .handle = map})});
-  cute_call_return(call, with_floor(call, atom, tensor));
+  cute_call_return(call, cute_tma_with_floor(call, atom, plan.is_empty));
 }

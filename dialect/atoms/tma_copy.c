@@ -1,4 +1,4 @@
-// TMA's loads, stores and reductions.
+// TMA's instructions, and the loads, stores and reductions of a tile at an origin.
 #include "dialect/atoms/tma.h"
 #include "dialect/instruction.h"
 #include "dialect/rules.h"
@@ -9,12 +9,115 @@
 #include <inttypes.h>
 #include <string.h>
 
+// The L2 cache's policy: a number, or the name of an eviction priority.
+static MlirValue cache_policy(Call *call, const Value *cache) {
+  if (cache->kind != KIND_STRING)
+    return cute_ssa(cute_value_scalar(call, cache, ELEMENT_I64));
+  const char *priority = cache->text;
+  if (strcmp(priority, "evict_normal") != 0 && strcmp(priority, "evict_first") != 0 &&
+      strcmp(priority, "evict_last") != 0)
+    cute_fail(call->g, "TMA has no cache hint %s; it has evict_normal, evict_first, evict_last",
+              priority);
+  const InstructionRow *row = cute_instruction_find(call, "createpolicy");
+  if (!call->ir || call->g->error)
+    return (MlirValue){0};
+  MlirType type = cute_int_type(call->ir, 64);
+  return *cute_build_instruction(
+      call->ir, row, (Ptx){{priority}, .result_count = 1, .results = &type, .pure = true});
+}
+
+void cute_tma_append_options(Call *call, const TmaTransfer *transfer, MlirValue *operands,
+                             int *count, const char **modifiers, const char **text) {
+  Arena *arena = call->g->arena;
+  *text = "";
+  *modifiers = cute_arena_format(arena, "%s%s", transfer->blocks ? ".multicast::cluster" : "",
+                                 transfer->cache ? ".L2::cache_hint" : "");
+  if (transfer->barrier) {
+    *text = cute_arena_format(arena, ", [$%d]", *count);
+    operands[(*count)++] = cute_mbarrier_address(call, transfer->barrier);
+  }
+  if (transfer->blocks) {
+    *text = cute_arena_format(arena, "%s, $%d", *text, *count);
+    operands[(*count)++] = cute_ssa(cute_value_scalar(call, transfer->blocks, ELEMENT_U16));
+  }
+  if (transfer->cache) {
+    *text = cute_arena_format(arena, "%s, $%d", *text, *count);
+    operands[(*count)++] = cache_policy(call, transfer->cache);
+  }
+}
+
+void cute_tma_write_box(Call *call, const TmaTransfer *transfer, const Value *shared,
+                        const Int *coordinates) {
+  Algebra *g = call->g;
+  const InstructionRow *row = cute_instruction_find(call, transfer->instruction);
+  MlirValue operands[5 + TMA_MODES];
+  int count = 0;
+  if (shared)
+    operands[count++] = cute_ssa(shared->handle);
+  operands[count++] = transfer->map;
+  Ptx ptx = {.pieces = {cute_arena_format(g->arena, "%d", transfer->rank),
+                        transfer->variant ? transfer->variant : ""},
+             .operands = operands};
+  cute_tma_append_options(call, transfer, operands, &count, &ptx.pieces[2], &ptx.pieces[4]);
+  if (!call->ir || g->error)
+    return;
+  ptx.pieces[3] = cute_ptx_operands(g, count, transfer->rank);
+  for (int i = 0; i < transfer->rank; i++) {
+    Int position = cute_int_dynamic(g, coordinates[i], 32);
+    if (i == 0 && transfer->floor)
+      position = cute_int_max(g, position, cute_value_int(g, transfer->floor, "the atom's floor"));
+    operands[count++] = cute_ssa(position.handle);
+  }
+  ptx.operand_count = count;
+  cute_build_instruction(call->ir, row, ptx);
+}
+
+static bool can_reduce(const char *name, Element element) {
+  const ElementRow *type = &cute_elements[element];
+  bool is_word = type->number != NUMBER_FLOAT && type->bits >= 32;
+  bool is_half = element == ELEMENT_F16 || element == ELEMENT_BF16;
+  if (strcmp(name, "add") == 0)
+    return is_half || element == ELEMENT_F32 || (is_word && element != ELEMENT_I64);
+  if (strcmp(name, "min") == 0 || strcmp(name, "max") == 0)
+    return is_half || is_word;
+  return is_word &&
+         (strcmp(name, "and") == 0 || strcmp(name, "or") == 0 || strcmp(name, "xor") == 0);
+}
+
+const char *cute_tma_reduction(Algebra *g, const Value *name, Element element) {
+  if (name && !can_reduce(name->text, element))
+    cute_fail(g, "TMA cannot reduce %s by '%s'", cute_elements[element].name, name->text);
+  return name ? cute_arena_format(g->arena, ".%s", name->text) : NULL;
+}
+
+void cute_tma_require_whole_units(Algebra *g, const Value *atom, Int start, Int end) {
+  const Value *field = cute_value_field(atom, "line"), *floor = cute_value_field(atom, "floor");
+  if (!field)
+    cute_fail(g, "needs an atom from cute.make_tma_atom");
+  Element element = cute_record_field(g, atom, "element", KIND_TYPE)->element;
+  if (g->error)
+    return;
+  Int line = cute_value_int(g, field, "the atom's line");
+  Int unit = cute_int(8 * TMA_UNIT / cute_elements[element].bits);
+  Int outside = cute_int_compare(g, INT_LE, line, start);
+  Int clear = cute_bool_or(g, outside, cute_int_compare(g, INT_LE, end, line));
+  if (floor) {
+    Int least = cute_value_int(g, floor, "the atom's floor");
+    clear = cute_bool_or(g, clear, cute_int_compare(g, INT_LT, cute_int(0), least));
+  }
+  cute_require(g, cute_bool_or(g, cute_int_is_multiple(g, line, unit), clear),
+               "TMA stores whole units of 16 bytes, so this tile would write past the end of the "
+               "contiguous mode, whose extent {} is no multiple of {}",
+               line, unit);
+}
+
+// ---- A tile at an origin
+
 typedef struct TmaCopy {
-  const Value *map, *tile;
+  const Value *tile;
   const Tuple *origin;
-  const Value *floor; // see cute_rule_make_tma_atom; NULL if the tensor cannot be empty
   Box box;
-  const Value *cache; // an eviction priority, or NULL
+  TmaTransfer common;
 } TmaCopy;
 
 // The stride of an extent of 1 is never used.
@@ -32,22 +135,19 @@ static bool same_function(Algebra *g, Layout a, Layout b) {
   return same;
 }
 
-static const Value *map_of(Algebra *g, const Value *atom) {
-  if (!cute_value_field(atom, "map"))
-    cute_fail(g, "needs an atom from cute.make_tma_atom");
-  return cute_record_field(g, atom, "map", KIND_TENSOR_MAP);
-}
-
 static TmaCopy check_transfer(Call *call, const Value *origin, const Value *tile) {
   Algebra *g = call->g;
   const Value *atom = call->operands[0];
-  TmaCopy transfer = {map_of(g, atom), tile, origin->tuple,
-                      .floor = cute_value_field(atom, "floor")};
+  TmaCopy transfer = {.tile = tile, .origin = origin->tuple};
+  transfer.common.map = cute_tma_map_address(call, atom, NULL);
+  transfer.common.floor = cute_value_field(atom, "floor");
+  if (cute_value_field(atom, "box"))
+    cute_fail(g, "an atom from cute.make_tiled_tma_atom goes with cute.tma_copy");
   const Value *pointer = cute_value_pointer(g, tile);
   Element element = cute_record_field(g, atom, "element", KIND_TYPE)->element;
   Layout layout = cute_record_field(g, atom, "layout", KIND_LAYOUT)->layout;
   const Value *swizzle = cute_record_field(g, atom, "swizzle", KIND_SWIZZLE);
-  int rank = (int)cute_record_int(g, atom, "rank");
+  int rank = transfer.common.rank = (int)cute_record_int(g, atom, "rank");
   if (!g->error && (pointer->space != SPACE_SMEM || pointer->element != element ||
                     pointer->swizzle.bits != swizzle->swizzle.bits || pointer->tuple ||
                     !same_function(g, tile->layout, layout)))
@@ -72,29 +172,9 @@ static TmaCopy check_transfer(Call *call, const Value *origin, const Value *tile
   return transfer;
 }
 
-// The L2 cache's policy for an eviction priority.
-static MlirValue make_policy(Call *call, const char *priority) {
-  if (strcmp(priority, "evict_normal") != 0 && strcmp(priority, "evict_first") != 0 &&
-      strcmp(priority, "evict_last") != 0)
-    cute_fail(call->g, "TMA has no cache hint %s; it has evict_normal, evict_first, evict_last",
-              priority);
-  const InstructionRow *row = cute_instruction_find(call, "createpolicy");
-  if (!call->ir || call->g->error)
-    return (MlirValue){0};
-  MlirType type = cute_int_type(call->ir, 64);
-  return *cute_build_instruction(
-      call->ir, row, (Ptx){{priority}, .result_count = 1, .results = &type, .pure = true});
-}
-
-// One instruction for each box. Its operands are the box in shared memory, the map, `extras`, the
-// coordinates, and any policy.
-static void write_boxes(Call *call, TmaCopy transfer, const char *name, const char *variant,
-                        int extra_count, const MlirValue *extras) {
+static void write_boxes(Call *call, TmaCopy transfer, bool prefetches) {
   Algebra *g = call->g;
-  Builder *b = call->ir;
-  const InstructionRow *row = cute_instruction_find(call, name);
-  MlirValue policy = transfer.cache ? make_policy(call, transfer.cache->text) : (MlirValue){0};
-  if (!b || g->error)
+  if (g->error)
     return;
   Box box = transfer.box;
   Layout layout = transfer.tile->layout;
@@ -104,96 +184,54 @@ static void write_boxes(Call *call, TmaCopy transfer, const char *name, const ch
        offset += box.size) {
     const Tuple *corner =
         cute_idx2crd(g, cute_layout_eval(g, places, cute_tuple_leaf(g, cute_int(offset))), sizes);
-    MlirValue operands[5 + TMA_MODES] = {
-        cute_ssa(cute_pointer_add(call, transfer.tile->inner, cute_int(offset))->handle),
-        cute_ssa(transfer.map->handle)};
-    int count = 2;
-    for (int i = 0; i < extra_count; i++)
-      operands[count++] = extras[i];
-    Ptx ptx = {
-        .pieces = {cute_arena_format(g->arena, "%d", box.rank), variant,
-                   transfer.cache ? ".L2::cache_hint" : "", cute_ptx_operands(g, count, box.rank),
-                   transfer.cache ? cute_arena_format(g->arena, ", $%d", count + box.rank) : ""},
-        .operands = operands,
-        .operand_count = count + box.rank + (transfer.cache != NULL)};
+    const Value *shared =
+ prefetches ? NULL : cute_pointer_add(call, transfer.tile->inner, cute_int(offset));
+    Int coordinates[TMA_MODES];
     for (int i = 0; i < box.rank; i++) {
-      Int position = cute_tuple_mode(g, transfer.origin, box.modes[i])->leaf;
+      coordinates[i] = cute_tuple_mode(g, transfer.origin, box.modes[i])->leaf;
       if (box.modes[i] < cute_tuple_rank(corner))
-        position = cute_int_add(g, position, cute_tuple_mode(g, corner, box.modes[i])->leaf);
-      position = cute_int_dynamic(g, position, 32);
-      if (i == 0 && transfer.floor)
-        position = cute_int_max(g, position, cute_value_int(g, transfer.floor, "the atom's floor"));
-      operands[count++] = cute_ssa(position.handle);
+        coordinates[i] =
+            cute_int_add(g, coordinates[i], cute_tuple_mode(g, corner, box.modes[i])->leaf);
     }
-    operands[count] = policy;
-    cute_build_instruction(b, row, ptx);
+    cute_tma_write_box(call, &transfer.common, shared, coordinates);
   }
 }
 
 void cute_rule_tma_load(Call *call) {
   TmaCopy transfer = check_transfer(call, call->operands[1], call->operands[2]);
-  MlirValue extras[2] = {cute_mbarrier_address(call, call->operands[3])};
-  const Value *blocks = cute_call_optional(call, 4);
-  if (blocks)
-    extras[1] = cute_ssa(cute_value_scalar(call, blocks, ELEMENT_U16));
-  transfer.cache = cute_call_optional(call, 5);
-  write_boxes(call, transfer, blocks ? "tma.multicast" : "tma.load", "", blocks ? 2 : 1, extras);
-}
-
-static bool can_reduce(const char *name, Element element) {
-  const ElementRow *type = &cute_elements[element];
-  bool is_word = type->number != NUMBER_FLOAT && type->bits >= 32;
-  bool is_half = element == ELEMENT_F16 || element == ELEMENT_BF16;
-  if (strcmp(name, "add") == 0)
-    return is_half || element == ELEMENT_F32 || (is_word && element != ELEMENT_I64);
-  if (strcmp(name, "min") == 0 || strcmp(name, "max") == 0)
-    return is_half || is_word;
-  return is_word &&
-         (strcmp(name, "and") == 0 || strcmp(name, "or") == 0 || strcmp(name, "xor") == 0);
-}
-
-// At the end of a line, the hardware writes up to the next multiple of 16 bytes.
-static void require_whole_units(Call *call, TmaCopy transfer) {
-  Algebra *g = call->g;
-  const Value *field = cute_value_field(call->operands[0], "line");
-  if (!field)
-    cute_fail(g, "needs an atom from cute.make_tma_atom");
-  if (g->error)
-    return;
-  int mode = transfer.box.modes[0];
-  Int line = cute_value_int(g, field, "the atom's line");
-  Int unit = cute_int(128 / cute_elements[transfer.tile->inner->element].bits);
-  Int start = cute_tuple_mode(g, transfer.origin, mode)->leaf;
-  Int end = cute_int_add(
-      g, start, cute_tuple_product(g, cute_tuple_mode(g, transfer.tile->layout.shape, mode)));
-  Int outside = cute_int_compare(g, INT_LE, line, start);
-  Int clear = cute_bool_or(g, outside, cute_int_compare(g, INT_LE, end, line));
-  if (transfer.floor) {
-    Int floor = cute_value_int(g, transfer.floor, "the atom's floor");
-    clear = cute_bool_or(g, clear, cute_int_compare(g, INT_LT, cute_int(0), floor));
-  }
-  cute_require(g, cute_bool_or(g, cute_int_is_multiple(g, line, unit), clear),
-               "TMA stores whole units of 16 bytes, so this tile would write past the end of mode "
-               "{}, whose extent {} is no multiple of {}",
-               cute_int(mode), line, unit);
+  transfer.common.instruction = "tma.load";
+  transfer.common.barrier = call->operands[3];
+  transfer.common.blocks = cute_call_optional(call, 4);
+  transfer.common.cache = cute_call_optional(call, 5);
+  write_boxes(call, transfer, false);
 }
 
 void cute_rule_tma_store(Call *call) {
+  Algebra *g = call->g;
   TmaCopy transfer = check_transfer(call, call->operands[2], call->operands[1]);
-  require_whole_units(call, transfer);
-  for (int mode = 0; mode < transfer.box.rank && !call->g->error; mode++) {
-    Int start = cute_tuple_mode(call->g, transfer.origin, mode)->leaf;
-    cute_require(call->g, cute_int_compare(call->g, INT_LE, cute_int(0), start),
+  if (g->error)
+    return;
+  int along = transfer.box.modes[0];
+  Int first = cute_tuple_mode(g, transfer.origin, along)->leaf;
+  Int length = cute_tuple_product(g, cute_tuple_mode(g, transfer.tile->layout.shape, along));
+  cute_tma_require_whole_units(g, call->operands[0], first, cute_int_add(g, first, length));
+  for (int mode = 0; mode < transfer.box.rank && !g->error; mode++) {
+    Int start = cute_tuple_mode(g, transfer.origin, mode)->leaf;
+    cute_require(g, cute_int_compare(g, INT_LE, cute_int(0), start),
                  "a TMA store cannot start at the negative coordinate {} of mode {}", start,
                  cute_int(mode));
   }
-  const Value *reduce = cute_call_optional(call, 3);
-  if (reduce && !call->g->error && !can_reduce(reduce->text, transfer.tile->inner->element))
-    cute_fail(call->g, "TMA cannot reduce %s by '%s'",
-              cute_elements[transfer.tile->inner->element].name, reduce->text);
-  transfer.cache = cute_call_optional(call, 4);
-  write_boxes(call, transfer, reduce ? "tma.reduce" : "tma.store", reduce ? reduce->text : "", 0,
-              NULL);
+  transfer.common.variant =
+      cute_tma_reduction(g, cute_call_optional(call, 3), transfer.tile->inner->element);
+  transfer.common.instruction = transfer.common.variant ? "tma.reduce" : "tma.store";
+  transfer.common.cache = cute_call_optional(call, 4);
+  write_boxes(call, transfer, false);
+}
+
+void cute_rule_tma_prefetch_tile(Call *call) {
+  TmaCopy transfer = check_transfer(call, call->operands[1], call->operands[2]);
+  transfer.common.instruction = "tma.to_l2";
+  write_boxes(call, transfer, true);
 }
 
 void cute_rule_tma_store_commit(Call *call) { cute_instruction_plain(call, "tma.commit_group"); }
@@ -206,12 +244,7 @@ void cute_rule_tma_store_wait(Call *call) {
 
 void cute_rule_tma_prefetch(Call *call) {
   const InstructionRow *row = cute_instruction_find(call, "tma.prefetch");
-  MlirValue map = cute_ssa(map_of(call->g, call->operands[0])->handle);
+  MlirValue map = cute_tma_map_address(call, call->operands[0], NULL);
   if (call->ir)
     cute_build_instruction(call->ir, row, (Ptx){OPERANDS(map)});
-}
-
-void cute_rule_tma_prefetch_tile(Call *call) {
-  write_boxes(call, check_transfer(call, call->operands[1], call->operands[2]), "tma.to_l2", "", 0,
-              NULL);
 }

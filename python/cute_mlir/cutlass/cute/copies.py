@@ -8,6 +8,7 @@ from .._support import api, unsupported
 from . import algebra
 from .layout import Layout, make_layout
 from .nvgpu.common import CacheEvictionPriority, CopyUniversalOp
+from .nvgpu.cpasync import create_tma_multicast_mask
 from .tensor import Tensor, recast_tensor
 from .tuples import as_coord, size
 
@@ -161,6 +162,11 @@ make_tiled_copy_C_atom = _matching("make_tiled_copy_c_atom")
 def copy(atom: CopyAtom, src: Tensor, dst: Tensor, *, pred: Any = None, **options: Any) -> None:
     if not isinstance(atom, CopyAtom):
         raise DSLRuntimeError(f"copy takes an atom or a tiled copy first, not {atom!r}")
+    if hasattr(atom.op, "copy"):  # an instruction with operands of its own
+        if pred is not None:
+            unsupported(f"a predicate on a copy with {type(atom.op).__name__}")
+        atom.op.copy(atom, src, dst, **options)
+        return
     for option in options:
         unsupported(f"the option '{option}' of copy")
     moved = atom.value_type
@@ -176,6 +182,19 @@ def copy(atom: CopyAtom, src: Tensor, dst: Tensor, *, pred: Any = None, **option
 
 
 copy_atom_call = copy
+
+
+@api
+def prefetch(atom: CopyAtom, src: Tensor, **options: Any) -> None:
+    """Fetches what the copy would load into the L2 cache."""
+    if not hasattr(atom.op, "prefetch"):
+        unsupported(f"a prefetch with {type(atom.op).__name__}")
+    atom.op.prefetch(atom, src, **options)
+
+
+@api
+def make_layout_image_mask(lay: Layout, coord: Any, mode: int) -> Any:
+    return create_tma_multicast_mask(lay, coord, mode)
 
 
 @api

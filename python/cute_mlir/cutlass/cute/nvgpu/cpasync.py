@@ -1,14 +1,25 @@
-"""Asynchronous copies from global to shared memory."""
+"""Asynchronous copies: cp.async, and TMA's with and without a tensor map."""
 
 import enum
+from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, ClassVar
 
-from ....tracing import Numeric, Value, apply_raw
+from ....tracing import DSLRuntimeError, Numeric, Value, apply, apply_raw
+from ....tracing.numeric import Int16, Int64, Uint16
 from ..._lazy import modules_on_demand
+from ..._support import api, unsupported
+from ..arch import elect_one
+from ..ssa import ReductionOp
+from ..tuples import as_coord
+
+if TYPE_CHECKING:
+    from ..copies import CopyAtom
 
 __getattr__ = modules_on_demand(__name__)
 
 LoadCacheMode = enum.Enum("LoadCacheMode", "ALWAYS GLOBAL STREAMING LAST_USE NONE")
+ReductionKind = enum.Enum("ReductionKind", "ADD MIN MAX AND OR XOR")
 
 
 @dataclass(frozen=True)
@@ -20,3 +31,206 @@ class CopyG2SOp:
     def make_atom(self, dtype: type[Numeric], num_bits_per_copy: int = 128) -> Value:
         cache = self.cache_mode.name.lower()
         return apply_raw("make_copy_atom", "cp_async_zfill", dtype, num_bits_per_copy, cache)
+
+
+class _EngineOp:
+    """An instruction of TMA. Whether it is a multicast is its choice, and not the mask's."""
+
+    is_multicast: ClassVar[bool] = False
+    reduction_kind: ReductionKind | ReductionOp | None = None
+
+    def _options(self, mcast_mask: Any, cache_policy: Any) -> dict[str, Any]:
+        if self.is_multicast and mcast_mask is None:
+            raise DSLRuntimeError(f"a copy with {type(self).__name__} needs mcast_mask")
+        return {
+            "multicast": Uint16(mcast_mask).ir_value() if self.is_multicast else None,
+            "reduce": self.reduction_kind and self.reduction_kind.name.lower(),
+            "cache": _policy(cache_policy),
+        }
+
+
+def _policy(cache_policy: Any) -> Any:
+    return None if cache_policy is None else Int64(cache_policy).ir_value()
+
+
+# ---- With a tensor map
+
+
+class TmaCopyOp(_EngineOp):
+    """A whole warp starts such a copy, and one of its threads is chosen to do it."""
+
+    def make_atom(self, dtype: type[Numeric], **options: Any) -> Value:
+        raise DSLRuntimeError(f"an atom of {type(self).__name__} comes from make_tiled_tma_atom")
+
+    def copy(
+        self,
+        atom: "CopyAtom",
+        src: Any,
+        dst: Any,
+        *,
+        tma_bar_ptr: Any = None,
+        mcast_mask: Any = None,
+        tma_desc_ptr: Any = None,
+        cache_policy: Any = None,
+    ) -> None:
+        options = self._options(mcast_mask, cache_policy)
+        with elect_one():
+            apply("tma_copy", atom, src, dst, tma_bar_ptr, map=tma_desc_ptr, **options)
+
+    def prefetch(
+        self, atom: "CopyAtom", src: Any, *, tma_desc_ptr: Any = None, cache_policy: Any = None
+    ) -> None:
+        with elect_one():
+            apply("tma_prefetch_part", atom, src, tma_desc_ptr, _policy(cache_policy))
+
+
+@dataclass(frozen=True)
+class CopyBulkTensorTileG2SOp(TmaCopyOp):
+    cta_group: Any = None
+
+    def __post_init__(self) -> None:
+        if self.cta_group is not None and self.cta_group.name != "ONE":
+            unsupported(f"TMA for {self.cta_group}")
+
+
+class CopyBulkTensorTileG2SMulticastOp(CopyBulkTensorTileG2SOp):
+    is_multicast = True
+
+
+@dataclass(frozen=True)
+class CopyBulkTensorTileS2GOp(TmaCopyOp):
+    pass
+
+
+@dataclass(frozen=True)
+class CopyReduceBulkTensorTileS2GOp(TmaCopyOp):
+    reduction_kind: ReductionKind | ReductionOp = ReductionOp.ADD
+
+
+@dataclass
+class TmaInfo:
+    """It unpacks as the atom and its tensor of coordinates."""
+
+    atom: "CopyAtom"
+    tma_tensor: Any
+    smem_layout: Any = None
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter((self.atom, self.tma_tensor))
+
+    def __getitem__(self, index: int) -> Any:
+        return tuple(self)[index]
+
+
+@api
+def make_tiled_tma_atom(
+    op: TmaCopyOp,
+    gmem_tensor: Any,
+    smem_layout: Any,
+    cta_tiler: Any,
+    num_multicast: int = 1,
+    *,
+    internal_type: type[Numeric] | None = None,
+) -> TmaInfo:
+    if not isinstance(op, TmaCopyOp):
+        raise DSLRuntimeError(f"make_tiled_tma_atom takes an op of TMA first, not {op!r}")
+    if num_multicast != 1 and not op.is_multicast:
+        raise DSLRuntimeError(f"{type(op).__name__} cannot multicast to {num_multicast} blocks")
+    operands = gmem_tensor, smem_layout, cta_tiler, num_multicast, internal_type
+    atom, coordinates = apply("make_tiled_tma_atom", *operands)
+    atom.op = op
+    return TmaInfo(atom, coordinates, smem_layout)
+
+
+@api
+def tma_partition(
+    atom: "CopyAtom", cta_coord: Any, cta_layout: Any, smem_tensor: Any, gmem_tensor: Any
+) -> Any:
+    return apply("tma_partition", atom, smem_tensor, gmem_tensor, as_coord(cta_coord), cta_layout)
+
+
+@api
+def create_tma_multicast_mask(cta_layout_vmnk: Any, cta_coord_vmnk: Any, mcast_mode: int) -> Any:
+    """The blocks that differ from this one only in that mode."""
+    coord = list(cta_coord_vmnk)
+    coord[mcast_mode] = None
+    return Int16(apply("multicast_mask", cta_layout_vmnk, as_coord(tuple(coord))))
+
+
+@api
+def prefetch_descriptor(tma_atom: "CopyAtom") -> None:
+    apply("tma_prefetch", tma_atom)
+
+
+# ---- Tensor maps that a kernel changes
+
+
+@api
+def copy_tensormap(tma_atom: "CopyAtom", tensormap_ptr: Any) -> None:
+    """One thread calls it."""
+    apply("tensor_map_copy", tma_atom, tensormap_ptr)
+
+
+@api
+def update_tma_descriptor(tma_atom: "CopyAtom", gmem_tensor: Any, tma_desc_ptr: Any) -> None:
+    """A whole warp calls it."""
+    with elect_one():
+        apply("tensor_map_update", tma_atom, gmem_tensor, tma_desc_ptr)
+
+
+@api
+def cp_fence_tma_desc_release(tma_desc_global_ptr: Any, tma_desc_shared_ptr: Any) -> None:
+    apply("tensor_map_publish", tma_desc_shared_ptr, tma_desc_global_ptr)
+
+
+@api
+def fence_tma_desc_release() -> None:
+    apply("tensor_map_release")
+
+
+@api
+def fence_tma_desc_acquire(tma_desc_ptr: Any) -> None:
+    apply("tensor_map_acquire", tma_desc_ptr)
+
+
+# ---- Without a tensor map
+
+
+@dataclass(frozen=True)
+class _BulkOp(_EngineOp):
+    """One thread starts such a copy. It moves the longest runs that the tensors allow."""
+
+    def make_atom(self, dtype: type[Numeric], num_bits_per_copy: int = 0) -> Value:
+        return apply_raw("make_copy_atom", "universal", dtype, 0)
+
+    def copy(
+        self,
+        atom: "CopyAtom",
+        src: Any,
+        dst: Any,
+        *,
+        mbar_ptr: Any = None,
+        mcast_mask: Any = None,
+        cache_policy: Any = None,
+    ) -> None:
+        apply("bulk_copy", src, dst, mbar_ptr, **self._options(mcast_mask, cache_policy))
+
+    def prefetch(self, atom: "CopyAtom", src: Any, *, cache_policy: Any = None) -> None:
+        apply("bulk_prefetch", src, _policy(cache_policy))
+
+
+class CopyBulkG2SOp(_BulkOp):
+    pass
+
+
+class CopyBulkG2SMulticastOp(_BulkOp):
+    is_multicast = True
+
+
+class CopyBulkS2GOp(_BulkOp):
+    pass
+
+
+@dataclass(frozen=True)
+class CopyReduceBulkS2GOp(_BulkOp):
+    reduction_kind: ReductionKind | ReductionOp = ReductionOp.ADD
