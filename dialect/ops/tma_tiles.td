@@ -27,15 +27,14 @@ defvar tiles = [{
     }
     cute.func @main() {
       // The simulator can reach the host's memory.
-      %address = cute.ptr_to_int(get_iterator(make_fragment(12, i32)))
-      %data = cute.make_tensor(int_to_ptr(%address, i32), "(3,4):(4,1)")
+      %address = cute.ptr_to_int(get_iterator(make_fragment(24, i32)))
+      %data = cute.make_tensor(int_to_ptr(%address, i32), "(3,4):(8,1)")
       cute.fill(%data, 3)
       %tma, %coordinates = cute.make_tiled_tma_atom(%data, "(2,4):(4,1)", (2, 4))
       cute.launch @kernel(%tma, %coordinates) grid(1) block(1)
       cute.printf("{} {} {}\n", get_layout(%coordinates), %data[0, 0], %data[1, 0])
     }
   }];
-defvar Cache = Optional<"cache", AnyOf<[String, Integer]>>;
 defvar tilesOutput = [{ (3,4):(1@1,1@0) 6 3 }];
 
 def : Op<"make_tiled_tma_atom", [Operand<"tensor", Tensor>,
