@@ -39,8 +39,8 @@ static Runs common_runs(Algebra *g, Layout a, Layout b) {
 
 static MlirValue run_address(Call *call, const Value *tensor, const Tuple *index) {
   Algebra *g = call->g;
-  const Value *pointer =
-      cute_iterator_add(call, tensor->inner, cute_tensor_offset(call, tensor, tensor->layout, index));
+  const Value *pointer = cute_iterator_add(call, tensor->inner,
+                                           cute_tensor_offset(call, tensor, tensor->layout, index));
   Int address = cute_pointer_address(call, pointer);
   cute_require(g, cute_int_is_multiple(g, address, cute_int(TMA_UNIT)),
                "a bulk copy must start on 16 bytes, but the address is {}", address);

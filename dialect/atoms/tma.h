@@ -86,7 +86,9 @@ void cute_tma_append_options(Call *call, const TmaTransfer *transfer, MlirValue 
 const char *cute_tma_reduction(Algebra *g, const Value *name, Element element);
 // At the end of a line, the hardware writes up to the next multiple of 16 bytes. So a store from
 // `start` to `end` must stay clear of the end of the atom's `line`, unless that is such a multiple.
-void cute_tma_require_whole_units(Algebra *g, const Value *atom, Int start, Int end);
+// `mode` names the line in the message.
+void cute_tma_require_whole_units(Algebra *g, const Value *atom, const char *mode, Int start,
+                                  Int end);
 
 // The address of an mbarrier: a pointer to a 64-bit integer in shared memory. Null without a
 // builder.

@@ -57,7 +57,8 @@ Box cute_tma_box(Algebra *g, const Value *tile, int rank) {
   if (!bytes)
     cute_fail(g, "TMA moves whole bytes: recast %s to ui8",
               cute_elements[tile->inner->element].name);
-  if (!cute_layout_is_static(tile->layout) || cute_layout_size(g, tile->layout).value > TMA_MOST_BYTES)
+  if (!cute_layout_is_static(tile->layout) ||
+      cute_layout_size(g, tile->layout).value > TMA_MOST_BYTES)
     cute_fail(g, "TMA needs a static tile that fits shared memory, but got %s",
               cute_layout_text(g, tile->layout));
   BoxLeaf *pieces = NULL;

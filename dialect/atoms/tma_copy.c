@@ -90,7 +90,8 @@ const char *cute_tma_reduction(Algebra *g, const Value *name, Element element) {
   return name ? cute_arena_format(g->arena, ".%s", name->text) : NULL;
 }
 
-void cute_tma_require_whole_units(Algebra *g, const Value *atom, Int start, Int end) {
+void cute_tma_require_whole_units(Algebra *g, const Value *atom, const char *mode, Int start,
+                                  Int end) {
   const Value *field = cute_value_field(atom, "line"), *floor = cute_value_field(atom, "floor");
   if (!field)
     cute_fail(g, "needs an atom from cute.make_tma_atom");
@@ -106,8 +107,10 @@ void cute_tma_require_whole_units(Algebra *g, const Value *atom, Int start, Int 
     clear = cute_bool_or(g, clear, cute_int_compare(g, INT_LT, cute_int(0), least));
   }
   cute_require(g, cute_bool_or(g, cute_int_is_multiple(g, line, unit), clear),
-               "TMA stores whole units of 16 bytes, so this tile would write past the end of the "
-               "contiguous mode, whose extent {} is no multiple of {}",
+               cute_arena_format(g->arena,
+                                 "TMA stores whole units of 16 bytes, so this tile would write "
+                                 "past the end of %s, whose extent {} is no multiple of {}",
+                                 mode),
                line, unit);
 }
 
@@ -185,7 +188,7 @@ static void write_boxes(Call *call, TmaCopy transfer, bool prefetches) {
     const Tuple *corner =
         cute_idx2crd(g, cute_layout_eval(g, places, cute_tuple_leaf(g, cute_int(offset))), sizes);
     const Value *shared =
- prefetches ? NULL : cute_pointer_add(call, transfer.tile->inner, cute_int(offset));
+        prefetches ? NULL : cute_pointer_add(call, transfer.tile->inner, cute_int(offset));
     Int coordinates[TMA_MODES];
     for (int i = 0; i < box.rank; i++) {
       coordinates[i] = cute_tuple_mode(g, transfer.origin, box.modes[i])->leaf;
@@ -214,7 +217,8 @@ void cute_rule_tma_store(Call *call) {
   int along = transfer.box.modes[0];
   Int first = cute_tuple_mode(g, transfer.origin, along)->leaf;
   Int length = cute_tuple_product(g, cute_tuple_mode(g, transfer.tile->layout.shape, along));
-  cute_tma_require_whole_units(g, call->operands[0], first, cute_int_add(g, first, length));
+  cute_tma_require_whole_units(g, call->operands[0], cute_arena_format(g->arena, "mode %d", along),
+                               first, cute_int_add(g, first, length));
   for (int mode = 0; mode < transfer.box.rank && !g->error; mode++) {
     Int start = cute_tuple_mode(g, transfer.origin, mode)->leaf;
     cute_require(g, cute_int_compare(g, INT_LE, cute_int(0), start),

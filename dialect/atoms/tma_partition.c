@@ -18,7 +18,8 @@ typedef struct TiledTma {
 
 static TiledTma tiled_tma(Algebra *g, const Value *atom) {
   cute_require_tiled_tma(g, atom);
-  TiledTma tma = {.atom = atom, .element = cute_record_field(g, atom, "element", KIND_TYPE)->element};
+  TiledTma tma = {.atom = atom,
+                  .element = cute_record_field(g, atom, "element", KIND_TYPE)->element};
   tma.box = cute_record_field(g, atom, "box", KIND_LAYOUT)->layout;
   tma.blocks = cute_record_int(g, atom, "blocks");
   tma.box_size = cute_layout_size(g, tma.box).value;
@@ -45,7 +46,8 @@ static const Value *partition(Call *call, const Value *tensor, Layout order, Int
   modes[0] = cute_layout_coalesce_modes(g, modes[0], cute_tuple_pair(g, one, one));
   const Tuple *offset =
       cute_tensor_offset(call, tensor, cute_layout_mode(g, modes[0], 0), cute_tuple_leaf(g, start));
-  return cute_tensor_view(call, tensor, cute_layout_list(g, cute_layout_rank(whole), modes), offset);
+  return cute_tensor_view(call, tensor, cute_layout_list(g, cute_layout_rank(whole), modes),
+                          offset);
 }
 
 void cute_rule_tma_partition(Call *call) {
@@ -54,7 +56,8 @@ void cute_rule_tma_partition(Call *call) {
   const Value *shared = call->operands[1], *global = call->operands[2];
   const Value *block = cute_call_optional(call, 3), *blocks = cute_call_optional(call, 4);
   Layout tile = cute_layout_mode(g, shared->layout, 0);
-  Int size = cute_layout_size(g, tile), other = cute_layout_size(g, cute_layout_mode(g, global->layout, 0));
+  Int size = cute_layout_size(g, tile),
+      other = cute_layout_size(g, cute_layout_mode(g, global->layout, 0));
   if (!cute_layout_is_static(tile) || !cute_int_is(other, size.value))
     cute_fail(g, "the first mode of each tensor must be the static tile, but they are %s and %s",
               cute_layout_text(g, shared->layout), cute_layout_text(g, global->layout));
@@ -133,7 +136,8 @@ static const Value *shared_side(Call *call, const TiledTma *tma, const Value *ti
   Swizzle own = pointer->swizzle, wanted = swizzle->swizzle;
   if (pointer->space != SPACE_SMEM ||
       cute_elements[pointer->element].bits != cute_elements[tma->element].bits ||
-      own.bits != wanted.bits || (own.bits && (own.base != wanted.base || own.shift != wanted.shift)))
+      own.bits != wanted.bits ||
+      (own.bits && (own.base != wanted.base || own.shift != wanted.shift)))
     cute_fail(g, "the atom was made for %s in smem with bytes swizzled by %s, but the tile is %s",
               cute_elements[tma->element].name, cute_literal_text(g, swizzle),
               cute_type_text(g, tile));
@@ -161,16 +165,16 @@ static void box_corner(Call *call, const TiledTma *tma, const Value *global, Int
               cute_layout_rank(tma->box), cute_tuple_text(g, coord));
   for (int i = 0; i < cute_layout_rank(tma->box); i++)
     corner[i] = g->error ? cute_int(0) : cute_tuple_mode(g, coord, i)->leaf;
-  cute_require(g,
-               cute_int_is_multiple(g, corner[0],
-                                    cute_int(8 * TMA_UNIT / cute_elements[tma->element].bits)),
-               "a TMA box must start on 16 bytes, but starts at element {} of its line", corner[0]);
+  cute_require(
+      g,
+      cute_int_is_multiple(g, corner[0], cute_int(8 * TMA_UNIT / cute_elements[tma->element].bits)),
+      "a TMA box must start on 16 bytes, but starts at element {} of its line", corner[0]);
 }
 
 static void require_storable(Algebra *g, const TiledTma *tma, const Int *corner, bool own_map) {
   Int end = cute_int_add(g, corner[0], cute_tuple_mode(g, tma->box.shape, 0)->leaf);
   if (own_map)
-    cute_tma_require_whole_units(g, tma->atom, corner[0], end);
+    cute_tma_require_whole_units(g, tma->atom, "the contiguous mode", corner[0], end);
   for (int i = 0; i < cute_layout_rank(tma->box); i++)
     cute_require(g, cute_int_compare(g, INT_LE, cute_int(0), corner[i]),
                  "a TMA store cannot start at the negative coordinate {}", corner[i]);
@@ -239,6 +243,5 @@ void cute_rule_tma_copy(Call *call) {
 void cute_rule_tma_prefetch_part(Call *call) {
   TiledTma tma = tiled_tma(call->g, call->operands[0]);
   if (!call->g->error)
-    write_boxes(call, &tma, (TmaTransfer){.instruction = "tma.to_l2"}, NULL,
-                call->operands[1]);
+    write_boxes(call, &tma, (TmaTransfer){.instruction = "tma.to_l2"}, NULL, call->operands[1]);
 }

@@ -139,8 +139,8 @@ TensorMapPlan cute_tma_plan(Call *call, const Value *tensor, const Tuple *steps)
   Modes leaves = cute_modes_of(g, cute_tensor_wide_layout(call, tensor));
   steps = cute_tuple_leaves(g, steps);
   for (int i = 0; i < TMA_MODES; i++)
-    plan.dimensions[i] =
-        start_dimension(leaves, steps, i, 8 * TMA_UNIT / cute_elements[tensor->inner->element].bits);
+    plan.dimensions[i] = start_dimension(leaves, steps, i,
+                                         8 * TMA_UNIT / cute_elements[tensor->inner->element].bits);
   for (int i = 0; i < leaves.count && !g->error; i++) {
     const Tuple *step = steps->modes[i];
     Mode leaf = leaves.items[i];
@@ -151,7 +151,8 @@ TensorMapPlan cute_tma_plan(Call *call, const Value *tensor, const Tuple *steps)
     }
     MapDimension *dimension = &plan.dimensions[index];
     plan.rank = index < plan.rank ? plan.rank : index + 1;
-    Int extent = cute_int_is_static(leaf.extent) ? leaf.extent : cute_int_dynamic(g, leaf.extent, 64);
+    Int extent =
+        cute_int_is_static(leaf.extent) ? leaf.extent : cute_int_dynamic(g, leaf.extent, 64);
     Int last = cute_int_sub(g, extent, cute_int(1));
     dimension->extent = cute_int_add(g, dimension->extent, cute_int_mul(g, last, step->leaf));
     if (cute_int_is(step->leaf, 1) && dimension->mode == i)
@@ -242,8 +243,7 @@ static void check_box(const Tiling *t, int bits, Layout stage) {
   Algebra *g = t->g;
   int64_t first = t->box[0].extent, bytes = cute_layout_size(g, box_layout(t)).value * bits / 8;
   if (first * bits % (INT64_C(8) * TMA_UNIT) || (t->line && first != t->line))
-    cute_fail(g,
-              "TMA needs lines of %s%" PRId64 " bytes in shared memory, but those of %s have %g",
+    cute_fail(g, "TMA needs lines of %s%" PRId64 " bytes in shared memory, but those of %s have %g",
               t->line ? "" : "a multiple of ", t->line ? t->line * bits / 8 : TMA_UNIT,
               cute_layout_text(g, stage), (double)(first * bits) / 8);
   if (bytes % TMA_TILE_ALIGNMENT && bytes < cute_layout_cosize(g, stage).value * bits / 8)
@@ -285,8 +285,10 @@ void cute_rule_make_tiled_tma_atom(Call *call) {
   Layout stage = one_stage(g, layout->layout, tile);
   Layout places = cute_layout_right_inverse(g, stage);
   if (!g->error && cute_layout_size(g, places).value * bits / 8 > TMA_MOST_BYTES)
-    cute_fail(g, "TMA needs a tile that fits shared memory, but got %s", cute_layout_text(g, stage));
-  Layout walk = cute_layout_coalesce(g, cute_layout_composition(g, tile, cute_tile_of_layout(places)));
+    cute_fail(g, "TMA needs a tile that fits shared memory, but got %s",
+              cute_layout_text(g, stage));
+  Layout walk =
+      cute_layout_coalesce(g, cute_layout_composition(g, tile, cute_tile_of_layout(places)));
   if (g->error)
     return;
 
@@ -298,8 +300,8 @@ void cute_rule_make_tiled_tma_atom(Call *call) {
   if (g->error)
     return;
   check_box(&t, bits, stage);
-  const Tuple *steps = cute_tuple_unflatten(g, cute_tuple_list(g, t.leaves.count, t.steps),
-                                            tensor->layout.shape);
+  const Tuple *steps =
+      cute_tuple_unflatten(g, cute_tuple_list(g, t.leaves.count, t.steps), tensor->layout.shape);
   TensorMapPlan plan = cute_tma_plan(call, tensor, steps);
   plan.element = moved;
   plan.swizzle_bits = swizzle.bits;

@@ -33,6 +33,10 @@ class NumericMeta(type):
     def zero(cls) -> float:
         return 0.0 if cls.is_float else 0
 
+    def is_same_kind(cls, other: "NumericMeta") -> bool:
+        """Whether both are integers, or both floats."""
+        return (cls.is_integer, cls.is_float) == (other.is_integer, other.is_float)
+
     @property
     def numpy_dtype(cls) -> Any:
         """None where NumPy has none."""

@@ -7,6 +7,10 @@ from .hardware_info import HardwareInfo
 from .layout import LayoutEnum
 from .smem_allocator import SmemAllocator, get_smem_capacity_in_bytes
 from .tensor_helpers import create_cute_tensor_for_fp8, is_fp8_dtype
-from .tile_schedulers import PersistentTileSchedulerParams, StaticPersistentTileScheduler, WorkTileInfo
+from .tile_schedulers import (
+    PersistentTileSchedulerParams,
+    StaticPersistentTileScheduler,
+    WorkTileInfo,
+)
 
 __getattr__ = modules_on_demand(__name__)
