@@ -127,6 +127,8 @@ MlirType cute_int_type(Builder *b, int width) {
 
 MlirType cute_pointer_type(Builder *b, Space space) {
   static const unsigned nvvm_spaces[SPACE_COUNT] = {[SPACE_GMEM] = 1, [SPACE_SMEM] = 3};
+  if (space == SPACE_TMEM)
+    return cute_int_type(b, 32);
   return mlirLLVMPointerTypeGet(b->context, nvvm_spaces[space]);
 }
 

@@ -90,6 +90,7 @@ MlirNamedAttribute cute_named_unit(Builder *b, const char *name);
 MlirNamedAttribute cute_named_segments(Builder *b, int count, const int32_t *sizes);
 
 MlirType cute_int_type(Builder *b, int width);
+// An address in tensor memory is an i32.
 MlirType cute_pointer_type(Builder *b, Space space);
 MlirType cute_vector_type(MlirType item, int64_t count);
 // How an element is held in a register: integers are signless, and floats below 16 bits are their

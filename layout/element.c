@@ -32,7 +32,7 @@ static const char *const common_names[ELEMENT_COUNT] = {
     [ELEMENT_F8E8M0] = "f8e8m0",
 };
 
-const char *const cute_space_names[SPACE_COUNT] = {"generic", "gmem", "smem", "rmem"};
+const char *const cute_space_names[SPACE_COUNT] = {"generic", "gmem", "smem", "rmem", "tmem"};
 
 static bool spells(const char *known, const char *name, size_t length) {
   return known && strlen(known) == length && memcmp(known, name, length) == 0;

@@ -43,7 +43,14 @@ bool cute_element_parse(const char *name, size_t length, Element *element);
 // The alignment of a pointer that states none: the element's size in bytes, at least 1.
 int cute_element_alignment(Element element);
 
-typedef enum Space { SPACE_GENERIC, SPACE_GMEM, SPACE_SMEM, SPACE_RMEM, SPACE_COUNT } Space;
+typedef enum Space {
+  SPACE_GENERIC,
+  SPACE_GMEM,
+  SPACE_SMEM,
+  SPACE_RMEM,
+  SPACE_TMEM,
+  SPACE_COUNT
+} Space;
 
 extern const char *const cute_space_names[SPACE_COUNT];
 

@@ -151,7 +151,7 @@ static Value parse_pointer(Scanner *s, bool *more) {
   if (cute_space_parse(s->next, length, &pointer.space))
     s->next += length;
   else
-    cute_scan_fail(s, "generic, gmem, smem or rmem");
+    cute_scan_fail(s, "generic, gmem, smem, rmem or tmem");
   *more = cute_scan_accept(s, ",");
   if (*more && cute_scan_keyword(s, "align")) {
     cute_scan_expect(s, "<");

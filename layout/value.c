@@ -171,6 +171,8 @@ static void check_pointer(Algebra *g, const Value *value) {
               cute_elements[value->element].name, (long long)cute_element_alignment(value->element),
               (long long)alignment);
   check_swizzle(g, value->swizzle);
+  if (value->space == SPACE_TMEM && value->swizzle.bits)
+    cute_fail(g, "tensor memory cannot be swizzled");
   if (value->tuple && (value->tuple->kind != TUPLE_INT || !value->swizzle.bits))
     cute_fail(g, "a pointer's offset is one integer under a swizzle, but got %s",
               cute_tuple_text(g, value->tuple));

@@ -307,7 +307,7 @@ static void complete_element(Algebra *g, Recipe *recipe) {
 }
 
 _Static_assert((int)CUTE_SPACE_GMEM == SPACE_GMEM && (int)CUTE_SPACE_SMEM == SPACE_SMEM &&
-                   (int)CUTE_SPACE_RMEM == SPACE_RMEM,
+                   (int)CUTE_SPACE_RMEM == SPACE_RMEM && (int)CUTE_SPACE_TMEM == SPACE_TMEM,
                "the public spaces are the internal ones");
 
 MlirType cutePointerTypeGet(MlirLocation location, MlirType element, CuteSpace space,

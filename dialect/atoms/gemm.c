@@ -49,6 +49,32 @@ static void check_sums(Algebra *g, const Gemm *gemm, const Value *sums, const ch
               cute_tuple_text(g, sums->layout.shape), name);
 }
 
+// A pointer stands for the scales of one atom.
+static void check_scales(Algebra *g, const Gemm *gemm, MmaOperand operand) {
+  const Value *scales = gemm->scales[operand];
+  const char *name = cute_mma_operands[MMA_SCALE_A + operand].name;
+  if (!scales != !gemm->mma.scale_block)
+    cute_fail(g,
+              scales ? "got '%s', but the atom was made without a 'scale_type'"
+                     : "a block-scaled MMA needs '%s'",
+              name);
+  if (!scales || g->error)
+    return;
+  Element element = cute_value_pointer(g, scales)->element;
+  if (element != gemm->mma.scale_type)
+    cute_fail(g, "the MMA takes %s for '%s', but it holds %s",
+              cute_elements[gemm->mma.scale_type].name, name, cute_elements[element].name);
+  int tiles = operand == MMA_A ? gemm->m : gemm->n;
+  bool fits = scales->kind == KIND_POINTER
+                  ? tiles * gemm->k == 1
+                  : cute_tuple_is_static(scales->layout.shape) &&
+                        cute_layout_rank(scales->layout) <= 3 && mode_size(g, scales, 1) == tiles &&
+                        mode_size(g, scales, 2) == gemm->k;
+  if (!fits)
+    cute_fail(g, "'%s' must have the static shape (values, %d, %d), but is %s", name, tiles,
+              gemm->k, cute_type_text(g, scales));
+}
+
 MlirValue cute_gemm_addend(Builder *b, const Gemm *gemm, MlirValue old) {
   if (cute_int_is(gemm->accumulate, 1))
     return old;
@@ -71,7 +97,8 @@ void cute_rule_gemm(Call *call) {
                call->operands[3],
                d ? d : call->operands[3],
                .accumulate =
-                   accumulate ? cute_value_truth(g, accumulate, "'accumulate'") : cute_int(true)};
+                   accumulate ? cute_value_truth(g, accumulate, "'accumulate'") : cute_int(true),
+               .scales = {cute_call_optional(call, 6), cute_call_optional(call, 7)}};
   check_operand(g, mma, MMA_A, gemm.a, "a");
   check_operand(g, mma, MMA_B, gemm.b, "b");
   gemm.m = mode_size(g, gemm.a, 1);
@@ -80,6 +107,8 @@ void cute_rule_gemm(Call *call) {
   check_sums(g, &gemm, gemm.c, "c");
   if (d)
     check_sums(g, &gemm, d, "d");
+  check_scales(g, &gemm, MMA_A);
+  check_scales(g, &gemm, MMA_B);
   cute_require_threads(call, "the MMA", cute_record_int(g, call->operands[0], "threads"),
                        mma.family->threads > 1);
   if (!g->error)

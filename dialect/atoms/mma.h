@@ -8,7 +8,16 @@
 #include "dialect/builder.h"
 #include "dialect/op.h"
 
-typedef enum MmaOperand { MMA_A, MMA_B, MMA_C, MMA_OPERAND_COUNT } MmaOperand;
+// A block-scaled MMA has two more, which span the modes of A and B.
+typedef enum MmaOperand {
+  MMA_A,
+  MMA_B,
+  MMA_C,
+  MMA_OPERAND_COUNT,
+  MMA_SCALE_A = MMA_OPERAND_COUNT,
+  MMA_SCALE_B,
+  MMA_SCALED_OPERAND_COUNT,
+} MmaOperand;
 typedef enum MmaMode { MMA_M, MMA_N, MMA_K, MMA_MODE_COUNT } MmaMode;
 
 static inline char cute_mma_mode_name(MmaMode mode) { return "MNK"[mode]; }
@@ -19,7 +28,7 @@ typedef struct MmaOperandRow {
   MmaMode modes[2];
 } MmaOperandRow;
 
-extern const MmaOperandRow cute_mma_operands[MMA_OPERAND_COUNT];
+extern const MmaOperandRow cute_mma_operands[MMA_SCALED_OPERAND_COUNT];
 
 typedef struct MmaFamily MmaFamily;
 
@@ -28,6 +37,8 @@ typedef struct Mma {
   const MmaFamily *family;
   Element types[MMA_OPERAND_COUNT];
   int shape[MMA_MODE_COUNT];
+  Element scale_type;
+  int scale_block; // how many elements along K share a scale; 0 without scales
 } Mma;
 
 // d = a * b + c. Each tensor is (values, tiles, tiles), and has been checked against the atom.
@@ -36,6 +47,7 @@ typedef struct Gemm {
   const Value *a, *b, *c, *d; // `d` may be `c`
   int m, n, k;                // in atoms
   Int accumulate;             // if false, `c` counts as zero
+  const Value *scales[2];     // of A and B, if the MMA has them
 } Gemm;
 
 struct MmaFamily {
@@ -44,6 +56,7 @@ struct MmaFamily {
   // Where each operand must be. The threads divide one in registers among them, and one in
   // SPACE_GENERIC, which may be anywhere and is loaded for them. They share any other whole.
   Space spaces[MMA_OPERAND_COUNT];
+  bool has_scales; // whether some of its instructions are block-scaled
   // Picks the instruction for the types of A and B. An extent of 0, and ELEMENT_COUNT for the type
   // of C, ask for the default. Fails if the family or the call's target has no such instruction.
   void (*choose)(Call *call, Mma *mma);
@@ -60,6 +73,11 @@ extern const MmaFamily cute_mma_fma, cute_mma_sync, cute_mma_wgmma, cute_mma_wgm
 Mma cute_mma_of(Call *call, const Value *record);
 // Whether each thread holds a part of the operand in registers.
 bool cute_mma_is_fragment(Mma mma, MmaOperand operand);
+// `record`, and after its fields a layout for each operand of the MMA.
+const Value *cute_mma_with_layouts(Algebra *g, Mma mma, const Value *record, const Layout *layouts);
+static inline MmaOperand cute_mma_operand_count(Mma mma) {
+  return mma.scale_block ? MMA_SCALED_OPERAND_COUNT : MMA_OPERAND_COUNT;
+}
 const Value *cute_mma_shape(Algebra *g, const int *extents);
 
 // ---- gemm.c

@@ -13,7 +13,9 @@ enum { FAMILY_COUNT = sizeof families / sizeof(MmaFamily *) };
 
 const MmaOperandRow cute_mma_operands[] = {[MMA_A] = {"a", {MMA_M, MMA_K}},
                                            [MMA_B] = {"b", {MMA_N, MMA_K}},
-                                           [MMA_C] = {"c", {MMA_M, MMA_N}}};
+                                           [MMA_C] = {"c", {MMA_M, MMA_N}},
+                                           [MMA_SCALE_A] = {"scale_a", {MMA_M, MMA_K}},
+                                           [MMA_SCALE_B] = {"scale_b", {MMA_N, MMA_K}}};
 
 static const MmaFamily *find_family(Algebra *g, const char *name) {
   for (int i = 0; i < FAMILY_COUNT; i++)
@@ -29,9 +31,11 @@ static const MmaFamily *find_family(Algebra *g, const char *name) {
 
 static Mma choose(Call *call, const char *name, Mma wanted) {
   wanted.family = find_family(call->g, name);
+  if (!call->g->error && wanted.scale_block && !wanted.family->has_scales)
+    cute_fail(call->g, "%s takes no scales; mma_sync does", name);
   if (!call->g->error)
     wanted.family->choose(call, &wanted);
-  Mma harmless = {&cute_mma_fma, {ELEMENT_F32, ELEMENT_F32, ELEMENT_F32}, {1, 1, 1}};
+  Mma harmless = {&cute_mma_fma, {ELEMENT_F32, ELEMENT_F32, ELEMENT_F32}, .shape = {1, 1, 1}};
   return call->g->error ? harmless : wanted;
 }
 
@@ -59,6 +63,10 @@ Mma cute_mma_of(Call *call, const Value *record) {
   mma.types[MMA_B] = cute_record_field(g, record, "b_type", KIND_TYPE)->element;
   mma.types[MMA_C] = cute_record_field(g, record, "c_type", KIND_TYPE)->element;
   read_shape(g, cute_record_field(g, record, "tile", KIND_SHAPE)->tuple, &mma);
+  if (cute_value_field(record, "scale_block")) {
+    mma.scale_type = cute_record_field(g, record, "scale_type", KIND_TYPE)->element;
+    mma.scale_block = (int)cute_record_int(g, record, "scale_block");
+  }
   return choose(call, name, mma);
 }
 
@@ -72,6 +80,25 @@ const Value *cute_mma_shape(Algebra *g, const int *extents) {
   for (int i = 0; i < MMA_MODE_COUNT; i++)
     modes[i] = cute_tuple_leaf(g, cute_int(extents[i]));
   return cute_value_of_tuple(g, KIND_SHAPE, cute_tuple_list(g, MMA_MODE_COUNT, modes));
+}
+
+const Value *cute_mma_with_layouts(Algebra *g, Mma mma, const Value *record,
+                                   const Layout *layouts) {
+  for (MmaOperand operand = 0; operand < cute_mma_operand_count(mma); operand++)
+    record = cute_record_with(g, record, cute_mma_operands[operand].name,
+                              cute_value_of_layout(g, layouts[operand]));
+  return record;
+}
+
+static void read_scales(Algebra *g, const Value *type, const Value *block, Mma *mma) {
+  if (block && !type)
+    cute_fail(g, "a 'scale_block' needs a 'scale_type'");
+  if (!type)
+    return;
+  mma->scale_type = type->element;
+  mma->scale_block = type->element == ELEMENT_F8E4M3 ? 16 : 32;
+  if (block)
+    mma->scale_block = extent_of(g, cute_value_static_int(g, block, "the scale's block"), MMA_K);
 }
 
 void cute_rule_make_mma_atom(Call *call) {
@@ -89,16 +116,22 @@ void cute_rule_make_mma_atom(Call *call) {
     mma.shape[MMA_N] = extent_of(g, cute_value_static_int(g, n, "N"), MMA_N);
   if (shape)
     read_shape(g, shape->tuple, &mma);
+  read_scales(g, cute_call_optional(call, 6), cute_call_optional(call, 7), &mma);
   mma = choose(call, name, mma);
-  const Value *layouts[MMA_OPERAND_COUNT];
-  for (MmaOperand operand = 0; operand < MMA_OPERAND_COUNT; operand++)
-    layouts[operand] = cute_value_of_layout(g, mma.family->layout(g, mma, operand));
-  cute_call_return(call, RECORD(g, KIND_MMA_ATOM, {"name", cute_value_of_string(g, name)},
-                                {"a_type", cute_value_of_type(g, mma.types[MMA_A])},
-                                {"b_type", cute_value_of_type(g, mma.types[MMA_B])},
-                                {"c_type", cute_value_of_type(g, mma.types[MMA_C])},
-                                {"n", cute_value_of_int(g, cute_int(mma.shape[MMA_N]))},
-                                {"threads", cute_value_of_int(g, cute_int(mma.family->threads))},
-                                {"tile", cute_mma_shape(g, mma.shape)}, {"a", layouts[MMA_A]},
-                                {"b", layouts[MMA_B]}, {"c", layouts[MMA_C]}));
+  Layout layouts[MMA_SCALED_OPERAND_COUNT];
+  for (MmaOperand operand = 0; operand < cute_mma_operand_count(mma); operand++)
+    layouts[operand] = mma.family->layout(g, mma, operand);
+  const Value *atom = RECORD(g, KIND_MMA_ATOM, {"name", cute_value_of_string(g, name)},
+                             {"a_type", cute_value_of_type(g, mma.types[MMA_A])},
+                             {"b_type", cute_value_of_type(g, mma.types[MMA_B])},
+                             {"c_type", cute_value_of_type(g, mma.types[MMA_C])},
+                             {"n", cute_value_of_int(g, cute_int(mma.shape[MMA_N]))},
+                             {"threads", cute_value_of_int(g, cute_int(mma.family->threads))},
+                             {"tile", cute_mma_shape(g, mma.shape)});
+  if (mma.scale_block) {
+    atom = cute_record_with(g, atom, "scale_type", cute_value_of_type(g, mma.scale_type));
+    atom =
+        cute_record_with(g, atom, "scale_block", cute_value_of_int(g, cute_int(mma.scale_block)));
+  }
+  cute_call_return(call, cute_mma_with_layouts(g, mma, atom, layouts));
 }

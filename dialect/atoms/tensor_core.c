@@ -42,6 +42,11 @@ static bool has_shape(const MmaForm *form, Mma mma) {
   return true;
 }
 
+static const char *name_of(Algebra *g, Mma mma) {
+  return cute_arena_format(g->arena, "%s%s", mma.scale_block ? "block-scaled " : "",
+                           mma.family->name);
+}
+
 static void explain_refusal(Algebra *g, Mma mma, const MmaForm *forms) {
   ElementSet inputs = 0;
   ElementSet accumulators = 0;
@@ -55,7 +60,7 @@ static void explain_refusal(Algebra *g, Mma mma, const MmaForm *forms) {
   for (const MmaForm *form = forms; last && form <= last; form++)
     if (takes_types(form, mma))
       shapes = listed(g, shapes, shape_text(g, form->shape), form == last);
-  const char *name = mma.family->name;
+  const char *name = name_of(g, mma);
   const char *type = cute_elements[mma.types[MMA_A]].name;
   if (!(inputs & set_of(mma.types[MMA_A])))
     cute_fail(g, "%s multiplies %s, but got %s", name, set_text(g, inputs), type);
@@ -87,9 +92,32 @@ void cute_tensor_core_choose(Call *call, Mma *mma, const MmaForm *forms) {
       mma->shape[i] = form->shape[i];
   cute_require_target(call, form->target,
                       cute_arena_format(g->arena, "%s of %s on %s with sums in %s",
-                                        mma->family->name, shape_text(g, mma->shape),
+                                        name_of(g, *mma), shape_text(g, mma->shape),
                                         cute_elements[mma->types[MMA_A]].name,
                                         cute_elements[mma->types[MMA_C]].name));
+}
+
+void cute_tensor_core_choose_scaled(Call *call, Mma *mma, const MmaForm *plain,
+                                    const MmaForm *scaled) {
+  Algebra *g = call->g;
+  bool is_fp4 = mma->types[MMA_A] == ELEMENT_F4E2M1;
+  int block = mma->scale_block;
+  if (is_fp4 && !block)
+    cute_fail(g, "%s multiplies f4E2M1FN only with scales: give a 'scale_type'", mma->family->name);
+  cute_tensor_core_choose(call, mma, block ? scaled : plain);
+  bool is_power = mma->scale_type == ELEMENT_F8E8M0;
+  if (block && !(block == 32 && is_power) &&
+      !(block == 16 && is_fp4 && (is_power || mma->scale_type == ELEMENT_F8E4M3)))
+    cute_fail(g, "%s has a scale of f8E8M0FNU for every 32 elements%s, but got %s for every %d",
+              cute_elements[mma->types[MMA_A]].name,
+              is_fp4 ? " or 16, or of f8E4M3FN for every 16" : "",
+              cute_elements[mma->scale_type].name, block);
+}
+
+const char *cute_tensor_core_scaled_kind(Mma mma) {
+  return mma.types[MMA_A] != ELEMENT_F4E2M1 ? "mxf8f6f4"
+         : mma.scale_block == 32            ? "mxf4"
+                                            : "mxf4nvf4";
 }
 
 int cute_tensor_core_per_register(Mma mma) {
@@ -124,11 +152,9 @@ bool cute_tensor_core_writes(Call *call) {
 }
 
 static const char *type_name(Element element) {
-  static const char *const names[ELEMENT_COUNT] = {[ELEMENT_I8] = "s8",
-                                                   [ELEMENT_U8] = "u8",
-                                                   [ELEMENT_I32] = "s32",
-                                                   [ELEMENT_F8E4M3] = "e4m3",
-                                                   [ELEMENT_F8E5M2] = "e5m2"};
+  static const char *const names[ELEMENT_COUNT] = {
+      [ELEMENT_I8] = "s8",       [ELEMENT_U8] = "u8",       [ELEMENT_I32] = "s32",
+      [ELEMENT_F4E2M1] = "e2m1", [ELEMENT_F8E4M3] = "e4m3", [ELEMENT_F8E5M2] = "e5m2"};
   return names[element] ? names[element] : cute_elements[element].name;
 }
 

@@ -20,6 +20,12 @@ typedef struct MmaForm {
 // A family's `choose`, from its table.
 void cute_tensor_core_choose(Call *call, Mma *mma, const MmaForm *forms);
 
+// The same for a family that has block-scaled instructions too, in a table of their own.
+void cute_tensor_core_choose_scaled(Call *call, Mma *mma, const MmaForm *plain,
+                                    const MmaForm *scaled);
+// The kind of a block-scaled instruction, such as "mxf4".
+const char *cute_tensor_core_scaled_kind(Mma mma);
+
 // The layout of A in registers, for `mma.family->threads` threads.
 Layout cute_tensor_core_layout_of_a(Algebra *g, Mma mma);
 // The layout of (`threads`, `values`) of an operand in registers, nested as CuTe nests it.

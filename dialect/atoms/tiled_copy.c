@@ -13,14 +13,11 @@ static int64_t mode_size(Algebra *g, Layout layout, int mode) {
   return cute_layout_size(g, cute_layout_mode(g, layout, mode)).value;
 }
 
-// `registers` is one side of an atom, and `thread_values` repeats it over a tile. Gives the same
-// for the side `other`, whose threads may name other elements, as ldmatrix's name whole rows.
-static Layout other_side(Algebra *g, Layout thread_values, Layout registers, Layout other) {
+Layout cute_copy_other_side(Algebra *g, Layout thread_values, Layout first, Layout other) {
   Layout atoms = cute_layout_divide(
-      g, thread_values, cute_tile_of_shape(g, cute_tuple_mode_sizes(g, registers.shape)),
-      GROUP_ZIPPED);
-  Layout renumbering = cute_layout_composition(g, cute_layout_right_inverse(g, registers),
-                                               cute_tile_of_layout(other));
+      g, thread_values, cute_tile_of_shape(g, cute_tuple_mode_sizes(g, first.shape)), GROUP_ZIPPED);
+  Layout renumbering =
+      cute_layout_composition(g, cute_layout_right_inverse(g, first), cute_tile_of_layout(other));
   Layout atom =
       cute_layout_composition(g, cute_layout_mode(g, atoms, 0), cute_tile_of_layout(renumbering));
   Layout modes[2];
@@ -32,7 +29,7 @@ static Layout other_side(Algebra *g, Layout thread_values, Layout registers, Lay
 }
 
 const Value *cute_tiled_copy_make(Algebra *g, const Value *atom, Layout thread_values,
-                                  const Tuple *tile, const Tuple *repeats) {
+                                  const Value *tile, const Tuple *repeats) {
   Layout sides[2] = {thread_values, thread_values};
   if (atom) {
     bool stores = cute_copy_atom_stores(g, atom);
@@ -44,12 +41,11 @@ const Value *cute_tiled_copy_make(Algebra *g, const Value *atom, Layout thread_v
                   mode_size(g, registers, i), i ? "values" : "threads",
                   mode_size(g, thread_values, i));
     if (!g->error && mode_size(g, registers, 0) > 1)
-      sides[stores] = other_side(g, thread_values, registers, memory);
+      sides[stores] = cute_copy_other_side(g, thread_values, registers, memory);
   }
   return RECORD(
       g, KIND_TILED_COPY, {"atom", atom ? atom : cute_value(g, (Value){.kind = KIND_NONE})},
-      {"threads", cute_value_of_int(g, cute_int(mode_size(g, thread_values, 0)))},
-      {"tile", cute_value_of_tuple(g, KIND_SHAPE, tile)},
+      {"threads", cute_value_of_int(g, cute_int(mode_size(g, thread_values, 0)))}, {"tile", tile},
       {"repeats", cute_value_of_tuple(g, KIND_SHAPE, repeats)},
       {"src", cute_value_of_layout(g, sides[0])}, {"dst", cute_value_of_layout(g, sides[1])});
 }
@@ -76,8 +72,9 @@ void cute_rule_make_tiled_copy(Call *call) {
           ? cute_tuple_list(g, 1,
                             (const Tuple *[]){cute_tuple_leaf(g, cute_layout_size(g, owners))})
           : cute_tuple_mode_sizes(g, owners.shape);
-  cute_call_return(call, cute_tiled_copy_make(g, cute_call_optional(call, 2), thread_values, tile,
-                                              no_repeats(g)));
+  cute_call_return(call,
+                   cute_tiled_copy_make(g, cute_call_optional(call, 2), thread_values,
+                                        cute_value_of_tuple(g, KIND_SHAPE, tile), no_repeats(g)));
 }
 
 // Whether a static layout has a negative value.
@@ -103,15 +100,23 @@ void cute_rule_make_tiled_copy_tv(Call *call) {
     cute_fail(g, "the layout %s reaches past the tile %s", cute_layout_text(g, layout),
               cute_tuple_text(g, tile));
   if (!g->error)
-    cute_call_return(
-        call, cute_tiled_copy_make(g, cute_call_optional(call, 2), layout, tile, no_repeats(g)));
+    cute_call_return(call,
+                     cute_tiled_copy_make(g, cute_call_optional(call, 2), layout,
+                                          cute_value_of_tuple(g, KIND_SHAPE, tile), no_repeats(g)));
+}
+
+// The source may have a tile of its own: see cute_rule_make_tmem_copy.
+static const Value *tile_of(Algebra *g, const Value *copy, const char *side) {
+  const char *name = *side == 's' && cute_value_field(copy, "src_tile") ? "src_tile" : "tile";
+  const Value *tile = cute_value_field(copy, name);
+  return cute_record_field(g, copy, name, tile && tile->kind == KIND_TILE ? KIND_TILE : KIND_SHAPE);
 }
 
 static void return_matching_copy(Call *call, const char *side) {
   Algebra *g = call->g;
   const Value *other = call->operands[1];
   Layout layout = cute_record_thread_values(g, other, side);
-  const Tuple *tile = cute_record_field(g, other, "tile", KIND_SHAPE)->tuple;
+  const Value *tile = tile_of(g, other, side);
   const Tuple *repeats = cute_record_field(g, other, "repeats", KIND_SHAPE)->tuple;
   cute_call_return(call, cute_tiled_copy_make(g, call->operands[0], layout, tile, repeats));
 }
@@ -119,10 +124,10 @@ static void return_matching_copy(Call *call, const char *side) {
 void cute_rule_make_tiled_copy_src(Call *call) { return_matching_copy(call, "src"); }
 void cute_rule_make_tiled_copy_dst(Call *call) { return_matching_copy(call, "dst"); }
 
-const Value *cute_tensor_partition(Call *call, const Value *tensor, const Tuple *tile,
-                                   Layout thread_values, const Value *thread, bool any_thread) {
+const Value *cute_tensor_partition(Call *call, const Value *tensor, Tile tile, Layout thread_values,
+                                   const Value *thread, bool any_thread) {
   Algebra *g = call->g;
-  Layout tiles = cute_tensor_tiles(call, tensor, cute_tile_of_shape(g, tile));
+  Layout tiles = cute_tensor_tiles(call, tensor, tile);
   Layout inside =
       cute_layout_composition(g, cute_layout_mode(g, tiles, 0), cute_tile_of_layout(thread_values));
   Layout threads = cute_layout_mode(g, inside, 0);
@@ -138,7 +143,7 @@ const Value *cute_tensor_partition(Call *call, const Value *tensor, const Tuple 
 static void return_partition(Call *call, const char *side) {
   Algebra *g = call->g;
   const Value *copy = call->operands[0];
-  const Tuple *tile = cute_record_field(g, copy, "tile", KIND_SHAPE)->tuple;
+  Tile tile = cute_tile_of_value(g, tile_of(g, copy, side));
   Layout layout = cute_record_thread_values(g, copy, side);
   cute_call_return(call, cute_tensor_partition(call, call->operands[1], tile, layout,
                                                call->operands[2], cute_option_flag(call, 3)));

@@ -8,6 +8,7 @@
 #include "dialect/rules.h"
 #include "dialect/rules/cast.h"
 #include "dialect/rules/copy.h"
+#include "dialect/rules/options.h"
 #include "dialect/rules/record.h"
 #include "dialect/rules/tensor.h"
 
@@ -124,14 +125,14 @@ void cute_rule_make_tiled_mma(Call *call) {
   }
   if (g->error)
     return;
-  const Value *layouts[MMA_OPERAND_COUNT];
-  for (MmaOperand operand = 0; operand < MMA_OPERAND_COUNT; operand++)
-    layouts[operand] = cute_value_of_layout(g, tiled_layout(g, &tiling, operand));
+  Layout layouts[MMA_SCALED_OPERAND_COUNT];
+  for (MmaOperand operand = 0; operand < cute_mma_operand_count(mma); operand++)
+    layouts[operand] = tiled_layout(g, &tiling, operand);
   int64_t threads = cute_layout_size(g, tiling.atoms).value * mma.family->threads;
-  cute_call_return(call, RECORD(g, KIND_TILED_MMA, {"atom", call->operands[0]},
-                                {"threads", cute_value_of_int(g, cute_int(threads))},
-                                {"tile", cute_mma_shape(g, tiling.tile)}, {"a", layouts[MMA_A]},
-                                {"b", layouts[MMA_B]}, {"c", layouts[MMA_C]}));
+  const Value *tiled = RECORD(g, KIND_TILED_MMA, {"atom", call->operands[0]},
+                              {"threads", cute_value_of_int(g, cute_int(threads))},
+                              {"tile", cute_mma_shape(g, tiling.tile)});
+  cute_call_return(call, cute_mma_with_layouts(g, mma, tiled, layouts));
 }
 
 // ---- Partitions
@@ -180,8 +181,8 @@ static const Value *partition(Call *call, MmaOperand which, const Value *tensor,
                  "mode {} has extent {}, which is no multiple of the MMA's {}", cute_int(i), extent,
                  whole);
   }
-  const Value *part =
-      cute_tensor_partition(call, tensor, operand.tile, operand.thread_values, thread, false);
+  const Value *part = cute_tensor_partition(call, tensor, cute_tile_of_shape(g, operand.tile),
+                                            operand.thread_values, thread, false);
   if (!operand.repeats || g->error)
     return part;
   // The first mode is what one instruction takes, so the repeats count among the tiles.
@@ -196,6 +197,11 @@ static const Value *partition(Call *call, MmaOperand which, const Value *tensor,
 }
 
 static void return_partition(Call *call, MmaOperand operand) {
+  if (cute_option_flag(call, 3)) {
+    if (!cute_mma_of(call, call->operands[0]).scale_block)
+      cute_fail(call->g, "the MMA has no scales: make its atom with a 'scale_type'");
+    operand += MMA_SCALE_A;
+  }
   cute_call_return(call, partition(call, operand, call->operands[1], call->operands[2]));
 }
 
@@ -247,7 +253,9 @@ static void return_tiled_copy(Call *call, MmaOperand which) {
   Layout layout =
       cute_layout_pair(g, cute_layout_mode(g, first, 0), cute_layout_coalesce(g, values));
   const Tuple *repeats = pair_of(g, mode_size(g, values, 1), mode_size(g, values, 2));
-  cute_call_return(call, cute_tiled_copy_make(g, atom, layout, whole.shape, repeats));
+  cute_call_return(call,
+                   cute_tiled_copy_make(g, atom, layout,
+                                        cute_value_of_tuple(g, KIND_SHAPE, whole.shape), repeats));
 }
 
 void cute_rule_make_tiled_copy_a(Call *call) { return_tiled_copy(call, MMA_A); }
@@ -288,6 +296,8 @@ void cute_rule_make_tiled_copy_c_atom(Call *call) {
   int64_t most_down = cute_layout_size(g, parts[1]).value;
   int64_t down = atoms < most_down ? atoms : most_down;
   Layout corner = compose(g, (Layout){operand.tile, pair_of(g, 1, extents[0])}, part);
-  cute_call_return(call, cute_tiled_copy_make(g, atom, corner, pair_of(g, extents[0], extents[1]),
-                                              pair_of(g, down, atoms / down)));
+  cute_call_return(call, cute_tiled_copy_make(
+                             g, atom, corner,
+                             cute_value_of_tuple(g, KIND_SHAPE, pair_of(g, extents[0], extents[1])),
+                             pair_of(g, down, atoms / down)));
 }

@@ -209,7 +209,7 @@ def : Op<"alignment", [Operand<"input", AnyOf<[Pointer, Tensor]>>]> {
 
 def : Op<"space", [Operand<"input", AnyOf<[Pointer, Tensor]>>]> {
   let summary = "The address space.";
-  let result = [{ The string `generic`, `gmem`, `smem` or `rmem`. }];
+  let result = [{ The string `generic`, `gmem`, `smem`, `rmem` or `tmem`. }];
   let example = [{
     %t = cute.make_fragment((4, 2), f32)
     cute.printf("{}\n", space(%t))

@@ -10,7 +10,9 @@ def : Op<"make_mma_atom", [Operand<"name", String>,
                            Optional<"accumulator", Type>,
                            Optional<"n", IntTuple>,
                            Optional<"b_type", Type>,
-                           Optional<"shape", Shape>]> {
+                           Optional<"shape", Shape>,
+                           Optional<"scale_type", Type>,
+                           Optional<"scale_block", IntTuple>]> {
   let summary = "One MMA instruction.";
   let description = [{
     `type` is that of A, and by default of B. `shape` is the instruction's (M, N, K); `n` gives its
@@ -33,6 +35,15 @@ def : Op<"make_mma_atom", [Operand<"name", String>,
     | f64 | f64 | (8,8,4); from sm_90 (16,8,4), (16,8,8), (16,8,16) | |
     | i8, ui8 | i32, which wraps | (16,8,32), (16,8,16), (8,8,16) | (64,N,32) |
     | FP8 | f32, f16 | from sm_89 (16,8,32); from sm_100 (16,8,16), and sums in f16 | (64,N,32) |
+
+    With a `scale_type`, every `scale_block` elements along K of a row of A or B share a factor.
+    The sums are f32. `mma_sync` has this on sm_120a and the rest of its family.
+
+    | Format | Type | `scale_type` | `scale_block` | Shape of `mma_sync` |
+    |---|---|---|---|---|
+    | MXFP8 | FP8 | `f8E8M0FNU` | 32 | (16,8,32) |
+    | MXFP4 | `f4E2M1FN` | `f8E8M0FNU` | 32, 16 | (16,8,64) |
+    | NVFP4 | `f4E2M1FN` | `f8E4M3FN`, not negative | 16 | (16,8,64) |
   }];
   let precondition = [{
     The target has the instruction. wgmma's N is a multiple of 8 up to 256, which is the default;
@@ -84,8 +95,13 @@ def : Op<"make_tiled_mma", [Operand<"atom", MmaAtom>,
 
 def : Op<"partition_a", [Operand<"mma", TiledMma>,
                          Operand<"tensor", Tensor>,
-                         Operand<"thread", IntTuple>]> {
+                         Operand<"thread", IntTuple>,
+                         Optional<"scales", Bool>]> {
   let summary = "A thread's part of A, a tensor of (M, K).";
+  let description = [{
+    With `scales`, the tensor holds the scale of each element, and so has a stride of 0 within a
+    block along K.
+  }];
   let precondition = [{
     The thread is one of the MMA. Shared memory holds a whole number of tiles.
   }];
@@ -108,8 +124,13 @@ def : Op<"partition_a", [Operand<"mma", TiledMma>,
 
 def : Op<"partition_b", [Operand<"mma", TiledMma>,
                          Operand<"tensor", Tensor>,
-                         Operand<"thread", IntTuple>]> {
+                         Operand<"thread", IntTuple>,
+                         Optional<"scales", Bool>]> {
   let summary = "A thread's part of B, a tensor of (N, K).";
+  let description = [{
+    With `scales`, the tensor holds the scale of each element, and so has a stride of 0 within a
+    block along K.
+  }];
   let precondition = [{
     The thread is one of the MMA. Shared memory holds a whole number of tiles.
   }];
@@ -242,7 +263,9 @@ def : Op<"gemm", [Operand<"mma", AnyOf<[TiledMma, MmaAtom]>>,
                   Operand<"b", Tensor>,
                   Operand<"c", Tensor>,
                   Optional<"accumulate", AnyOf<[Bool, Scalar]>>,
-                  Optional<"d", Tensor>]> {
+                  Optional<"d", Tensor>,
+                  Optional<"scale_a", AnyOf<[Tensor, Pointer]>>,
+                  Optional<"scale_b", AnyOf<[Tensor, Pointer]>>]> {
   let effect = Writes;
   let stage = ExpandCopies;
   let summary = "Writes `a * b + c` to `d`, which by default is `c`.";
@@ -251,6 +274,9 @@ def : Op<"gemm", [Operand<"mma", AnyOf<[TiledMma, MmaAtom]>>,
     left out. Where `accumulate` is false, `c` counts as zero. wgmma runs asynchronously,
     between `wgmma_fence` and `wgmma_wait`. Its descriptors are derived from each tensor's layout
     and swizzle. It adds in place, so it first copies `c` to another `d`, and fences that.
+
+    A block-scaled MMA takes `scale_a` and `scale_b`, with as many tiles as A and B. For `mma_sync`
+    they are partitions with `scales = true`, in any memory.
   }];
   let precondition = [{
     The shapes are static, `c` and `d` are fragments of one type, and the block has the threads of

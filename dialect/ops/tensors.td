@@ -31,6 +31,9 @@ def : Op<"int_to_ptr", [Operand<"address", Integer>,
                         Optional<"space", String>,
                         Optional<"align", IntTuple>]> {
   let summary = "A pointer to an address.";
+  let description = [{
+    An address in `tmem` is `65536 * lane + column`. Its top two bits choose a byte of the column.
+  }];
   let precondition = [{ The address is aligned. }];
   let result = [{ A pointer; by default generic, and aligned to the element's size. }];
   let example = [{ cute.print(alignment(int_to_ptr(4096, f32, gmem, align = 16))) }];

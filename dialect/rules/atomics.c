@@ -53,6 +53,7 @@ static AtomicOperand open_cell(Call *call, Order fallback, Order strongest) {
   const Value *pointer = cute_value_pointer(g, call->operands[0]);
   if (pointer->space == SPACE_RMEM)
     cute_fail(g, "needs memory that threads share, but got registers");
+  cute_require_reachable(call, pointer);
   Access access = cute_element_access(call, call->operands[0],
                                       coord ? coord->tuple : cute_tuple_leaf(g, cute_int(0)));
   AtomicOperand cell = {pointer->element, .bits = cute_elements[pointer->element].bits};

@@ -16,13 +16,16 @@ typedef struct Copy {
 
 // `thread_values` gives the elements of the tile that each thread holds in registers, or for a
 // copy between memories moves. `atom` may be NULL. The tile is `repeats` times that of the MMA
-// which the registers belong to.
+// which the registers belong to. It is a shape, or a tile if it has gaps or another order.
 const Value *cute_tiled_copy_make(Algebra *g, const Value *atom, Layout thread_values,
-                                  const Tuple *tile, const Tuple *repeats);
+                                  const Value *tile, const Tuple *repeats);
+// `first` is one side of an atom, and `thread_values` repeats it over a tile. Gives the same for
+// the side `other`, whose threads may name other elements, as ldmatrix's name whole rows.
+Layout cute_copy_other_side(Algebra *g, Layout thread_values, Layout first, Layout other);
 // A thread's part of `tensor`, as (values, which tile...). Unless `any_thread`, the thread must be
 // one of the layout's.
-const Value *cute_tensor_partition(Call *call, const Value *tensor, const Tuple *tile,
-                                   Layout thread_values, const Value *thread, bool any_thread);
+const Value *cute_tensor_partition(Call *call, const Value *tensor, Tile tile, Layout thread_values,
+                                   const Value *thread, bool any_thread);
 
 // ---- copy_atoms.c
 

@@ -36,6 +36,8 @@ void cute_require_same_extents(Algebra *g, const Tuple *a, const char *a_name, c
 }
 
 void cute_require_reachable(Call *call, const Value *pointer) {
+  if (pointer->space == SPACE_TMEM)
+    cute_fail(call->g, "only MMAs and the atoms of cute.make_tmem_atom can reach tensor memory");
   bool on_device = pointer->space == SPACE_GMEM || pointer->space == SPACE_SMEM;
   if (call->ir && !call->ir->in_kernel && on_device)
     cute_fail(call->g, "host code cannot read or write %s; do that in a kernel",

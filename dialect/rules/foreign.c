@@ -29,7 +29,7 @@ bool cute_space_numbered(int64_t number, Space own, Space *space) {
   if (own == SPACE_SMEM || own == SPACE_RMEM)
     return number == (own == SPACE_SMEM ? SHARED : GENERIC);
   *space = number == GLOBAL ? SPACE_GMEM : SPACE_GENERIC;
-  return number == GLOBAL || number == GENERIC;
+  return own != SPACE_TMEM && (number == GLOBAL || number == GENERIC);
 }
 
 Handle cute_pointer_respace(Call *call, Handle pointer, Space from, Space to) {

@@ -27,6 +27,23 @@ static void warn_of_local_memory(Builder *b) {
       "range_constexpr");
 }
 
+// An address in tensor memory has a lane from bit 16 on, and a column of 4 bytes below. As in CuTe,
+// the top two bits hold the byte within the column, so rotated by two it counts bytes.
+static Handle add_in_tensor_memory(Call *call, const Value *pointer, Int bytes) {
+  Algebra *g = call->g;
+  Builder *b = call->ir;
+  MlirValue address = cute_ssa(pointer->handle);
+  if (cute_int_divisor(bytes) % 4 == 0) {
+    Int columns = cute_int_bitwise(g, INT_SHR, bytes, cute_int(2));
+    return cute_build_binary(b, "arith.addi", address, cute_build_leaf(b, columns, 32)).ptr;
+  }
+  MlirType type = cute_int_type(b, 32);
+  MlirValue two = cute_build_int(b, 2, type);
+  address = cute_build_intrinsic(b, "llvm.fshl", 3, (MlirValue[]){address, address, two}, type);
+  address = cute_build_binary(b, "arith.addi", address, cute_build_leaf(b, bytes, 32));
+  return cute_build_intrinsic(b, "llvm.fshr", 3, (MlirValue[]){address, address, two}, type).ptr;
+}
+
 const Value *cute_pointer_add(Call *call, const Value *pointer, Int offset) {
   Algebra *g = call->g;
   Builder *b = call->ir;
@@ -48,7 +65,10 @@ const Value *cute_pointer_add(Call *call, const Value *pointer, Int offset) {
   if (b && b->in_kernel && pointer->space == SPACE_RMEM && !cute_int_is_static(offset) &&
       !cute_unroll_for_index(b, offset))
     warn_of_local_memory(b);
-  if (b)
+  if (b && pointer->space == SPACE_TMEM)
+    moved.handle = add_in_tensor_memory(
+        call, pointer, cute_int_mul(g, offset, cute_int(cute_element_alignment(pointer->element))));
+  else if (b)
     moved.handle = cute_build_offset(b, cute_ssa(pointer->handle),
                                      cute_memory_type(b, pointer->element), offset)
                        .ptr;
@@ -94,6 +114,8 @@ const Value *cute_pointer_unswizzled(Call *call, const Value *pointer) {
 // Shared addresses have 32 bits.
 Int cute_pointer_address(Call *call, const Value *pointer) {
   Builder *b = call->ir;
+  if (pointer->space == SPACE_TMEM)
+    return (Int){pointer->alignment > 4 ? pointer->alignment / 4 : 1, 32, pointer->handle};
   if (pointer->tuple)
     pointer = cute_pointer_unswizzled(call, pointer);
   Int address = {pointer->alignment, pointer->space == SPACE_SMEM ? 32 : 64, NULL};
@@ -108,6 +130,8 @@ static Handle pointer_at(Call *call, Int address, Space space) {
   Builder *b = call->ir;
   if (!b)
     return NULL;
+  if (space == SPACE_TMEM)
+    return cute_build_leaf(b, address, 32).ptr;
   MlirValue number = cute_build_leaf(b, address, space == SPACE_SMEM ? 32 : 64);
   return cute_build_unary(b, "llvm.inttoptr", number, cute_pointer_type(b, space)).ptr;
 }
@@ -159,9 +183,15 @@ int64_t cute_value_alignment(Algebra *g, const Value *value) {
   return g->error ? 1 : bytes;
 }
 
-static void require_aligned(Algebra *g, Int address, int64_t bytes) {
-  cute_require(g, cute_int_is_multiple(g, address, cute_int(bytes)),
-               "the address {} is not aligned to {} bytes", address, cute_int(bytes));
+static void require_aligned(Algebra *g, Space space, Int address, int64_t bytes) {
+  Int is_aligned = cute_int_is_multiple(g, address, cute_int(bytes));
+  if (space == SPACE_TMEM) {
+    int32_t low_bits = (int32_t)((uint32_t)(bytes - 1) << 30 | (uint32_t)(bytes - 1) >> 2);
+    Int rest = cute_int_bitwise(g, INT_AND, address, cute_int(low_bits));
+    is_aligned = cute_int_compare(g, INT_EQ, rest, cute_int(0));
+  }
+  cute_require(g, is_aligned, "the address {} is not aligned to {} bytes", address,
+               cute_int(bytes));
 }
 
 void cute_rule_ptr_to_int(Call *call) {
@@ -179,12 +209,12 @@ void cute_rule_int_to_ptr(Call *call) {
   const Value *space = cute_call_optional(call, 2);
   if (space && (!cute_space_parse(space->text, strlen(space->text), &pointer.space) ||
                 pointer.space == SPACE_RMEM))
-    cute_fail(g, "the space must be generic, gmem or smem, but is %s", space->text);
+    cute_fail(g, "the space must be generic, gmem, smem or tmem, but is %s", space->text);
   const Value *alignment = cute_call_optional(call, 3);
   pointer.alignment = cute_element_alignment(pointer.element);
   if (alignment && cute_value_alignment(g, alignment) > pointer.alignment)
     pointer.alignment = cute_value_alignment(g, alignment);
-  require_aligned(g, address, pointer.alignment);
+  require_aligned(g, pointer.space, address, pointer.alignment);
   pointer.handle = pointer_at(call, address, pointer.space);
   cute_call_return(call, cute_value(g, pointer));
 }
@@ -195,9 +225,9 @@ void cute_rule_assume_aligned(Call *call) {
   Value pointer = *cute_value_pointer(g, input);
   int64_t bytes = cute_value_alignment(g, call->operands[1]);
   if (bytes > pointer.alignment) {
-    require_aligned(g, cute_pointer_address(call, &pointer), bytes);
+    require_aligned(g, pointer.space, cute_pointer_address(call, &pointer), bytes);
     if (pointer.tuple)
-      require_aligned(g, pointer.tuple->leaf, bytes);
+      require_aligned(g, pointer.space, pointer.tuple->leaf, bytes);
     pointer.alignment = bytes;
   }
   const Value *result = cute_value(g, pointer);

@@ -12,6 +12,17 @@ const Value *cute_record_make(Algebra *g, Kind kind, int count, const Field *fie
   return cute_value(g, (Value){.kind = kind, .field_count = count, .fields = kept});
 }
 
+const Value *cute_record_with(Algebra *g, const Value *record, const char *name,
+                              const Value *field) {
+  if (g->error)
+    return record;
+  Field *fields = CUTE_NEW(g->arena, Field, record->field_count + 1);
+  for (int i = 0; i < record->field_count; i++)
+    fields[i] = record->fields[i];
+  fields[record->field_count] = (Field){name, field};
+  return cute_record_make(g, record->kind, record->field_count + 1, fields);
+}
+
 static const Value *harmless(Algebra *g) {
   Layout one = cute_layout_leaf(g, cute_int(1), cute_int(0));
   Value *value = CUTE_NEW(g->arena, Value, 1);

@@ -7,6 +7,9 @@
 const Value *cute_record_make(Algebra *g, Kind kind, int count, const Field *fields);
 #define RECORD(g, kind, ...)                                                                       \
   cute_record_make(g, kind, sizeof((Field[]){__VA_ARGS__}) / sizeof(Field), (Field[]){__VA_ARGS__})
+// The record with one more field, at its end.
+const Value *cute_record_with(Algebra *g, const Value *record, const char *name,
+                              const Value *field);
 
 // A record's type can be written by hand, so a field may be missing or of another kind. That is
 // an error, and the result is then harmless.

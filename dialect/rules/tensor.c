@@ -38,10 +38,10 @@ static int widest_leaf(Algebra *g, const Tuple *tuple) {
   return 32;
 }
 
-// Shared memory and registers are small. Coordinates are as wide as what they count.
+// All but global memory is small. Coordinates are as wide as what they count.
 static int offset_width(Algebra *g, const Value *tensor) {
   if (cute_tensor_has_memory(tensor))
-    return tensor->inner->space == SPACE_SMEM || tensor->inner->space == SPACE_RMEM ? 32 : 64;
+    return tensor->inner->space > SPACE_GMEM ? 32 : 64;
   return widest_leaf(g, cute_tuple_pair(g, tensor->layout.shape, tensor->inner->tuple));
 }
 

@@ -64,6 +64,8 @@ const Value *cute_fragment_fresh(Call *call, Element element, Layout layout);
 
 // ---- tensor_tiles.c
 
+// Of a tile, a layout or a shape.
+Tile cute_tile_of_value(Algebra *g, const Value *tiler);
 // The tensor's layout as (position in a tile, which tile).
 Layout cute_tensor_tiles(Call *call, const Value *tensor, Tile tile);
 // cute_tensor_offset for the index of one of `threads`, which is a precondition.

@@ -6,7 +6,7 @@
 
 #include <inttypes.h>
 
-static Tile tile_of(Algebra *g, const Value *tiler) {
+Tile cute_tile_of_value(Algebra *g, const Value *tiler) {
   if (tiler->kind == KIND_TILE)
     return tiler->tile;
   return tiler->kind == KIND_LAYOUT ? cute_tile_of_layout(tiler->layout)
@@ -59,7 +59,7 @@ static void return_part(Call *call, const Value *tensor, Layout layout, const Tu
 void cute_rule_local_tile(Call *call) {
   Algebra *g = call->g;
   const Value *tensor = call->operands[0];
-  Tile tile = tile_of(g, call->operands[1]);
+  Tile tile = cute_tile_of_value(g, call->operands[1]);
   Layout tiles = cute_tensor_tiles(call, tensor, tile);
   Layout inside = cute_layout_mode(g, tiles, 0);
   Layout rest = cute_layout_mode(g, tiles, 1);

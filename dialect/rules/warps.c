@@ -112,6 +112,8 @@ static Handle shuffle_slot(Call *call, const Shuffle *how, Slot slot) {
   Builder *b = call->ir;
   if (slot.kind == KIND_SCALAR)
     return shuffle_element(call, how, cute_ssa(slot.handle), slot.element).ptr;
+  if (slot.space == SPACE_TMEM)
+    return shuffle_element(call, how, cute_ssa(slot.handle), ELEMENT_U32).ptr;
   Element number = slot.space == SPACE_SMEM ? ELEMENT_U32 : ELEMENT_U64;
   MlirValue address =
       cute_build_unary(b, "llvm.ptrtoint", cute_ssa(slot.handle), cute_register_type(b, number));

@@ -24,6 +24,7 @@ static const PtxFeature FEATURES[] = {
     {90, ".blocksareclusters", "*"},
     {90, ".abi_preserve", "*"},
     {90, "enable_smem_spilling", "*"},
+    {91, ".scale_vec::4X", "mma.*.ue8m0"},
     {88, "tcgen05.ld.red", "*"},
     {88, ".block16", "*"},
     {88, ".block32", "*"},

@@ -16,6 +16,7 @@ class AddressSpace(enum.IntEnum):
     gmem = 1
     smem = 2
     rmem = 3
+    tmem = 4
 
     def __str__(self) -> str:
         return self.name

@@ -125,7 +125,7 @@ static void bad_text_names_the_cause(void) {
   CHECK_CONTAINS(error_of("composed_layout<\"4:1 o 1 o 4:1@0\">"), "cannot be added");
   CHECK_CONTAINS(error_of("composed_layout<\"4:1 o 0 o 4:1@1\">"), "do not fit its shape");
   CHECK_CONTAINS(error_of("ptr<f32, gmem, align<12>>"), "power of two");
-  CHECK_CONTAINS(error_of("ptr<f32, tmem>"), "generic, gmem, smem or rmem");
+  CHECK_CONTAINS(error_of("ptr<f32, lmem>"), "generic, gmem, smem, rmem or tmem");
   CHECK_CONTAINS(error_of("tensor<f32, gmem, \"4:1@0\">"), "a pointer steps by integers");
   CHECK_CONTAINS(error_of("struct<a = f32, a = f32>"), "'a' comes twice");
   CHECK_CONTAINS(error_of("const<\"\\00\">"), "no NUL");

@@ -37,7 +37,7 @@ cute.func @misaligned_address() {
 // -----
 
 cute.func @address_of_a_register() {
-  // expected-error @+1 {{the space must be generic, gmem or smem, but is rmem}}
+  // expected-error @+1 {{the space must be generic, gmem, smem or tmem, but is rmem}}
   cute.print(int_to_ptr(0, f32, rmem))
 }
 
