@@ -158,7 +158,8 @@ def domain_offset(coord: Any, tensor: Tensor) -> Any:
 @api
 def local_tile(input: Tensor, tiler: Any, coord: Any, proj: Any = None) -> Any:
     if proj is not None:
-        tiler, coord = algebra.dice(tiler, proj), algebra.dice(as_coord(coord), proj)
+        further = (1,) * (len(coord) - len(proj))  # modes past the tile's, such as a batch
+        tiler, coord = algebra.dice(tiler, proj), algebra.dice(as_coord(coord), (*proj, *further))
     return apply("local_tile", input, tiler, (None,) if coord is None else as_coord(coord))
 
 

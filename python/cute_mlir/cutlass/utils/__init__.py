@@ -3,6 +3,14 @@
 from .._lazy import modules_on_demand
 from . import hopper_helpers
 from . import hopper_helpers as sm90
+from .grouped_schedulers import (
+    GroupedGemmGroupSearchState,
+    GroupedGemmTileSchedulerHelper,
+    GroupedWorkTileInfo,
+    GroupSearchResult,
+    StaticPersistentGroupTileScheduler,
+    create_initial_search_state,
+)
 from .hardware_info import HardwareInfo
 from .layout import LayoutEnum
 from .smem_allocator import SmemAllocator, get_smem_capacity_in_bytes
@@ -12,5 +20,6 @@ from .tile_schedulers import (
     StaticPersistentTileScheduler,
     WorkTileInfo,
 )
+from .tma import TensorMapManager, TensorMapUpdateMode, block_copy
 
 __getattr__ = modules_on_demand(__name__)

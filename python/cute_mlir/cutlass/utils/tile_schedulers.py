@@ -1,20 +1,35 @@
 """The static persistent tile scheduler: each cluster takes every n-th cluster of output tiles."""
 
-from typing import Any
+import copy
+from collections.abc import Sequence
+from typing import Any, Self
 
 from ...tracing import DSLRuntimeError
-from ...tracing.numeric import Int32
+from ...tracing.numeric import Boolean, Int32
 from .. import cute
 from .._support import api
-from ..cutlass_dsl import max, min
+from ..cutlass_dsl import extract_mlir_values, max, min, new_from_mlir_values
 
 
-class WorkTileInfo:
+class ByValue:
+    """Its run-time values are those of its attributes, for programs that take objects apart."""
+
+    def __extract_mlir_values__(self) -> list[Any]:
+        return extract_mlir_values(list(vars(self).values()))
+
+    def __new_from_mlir_values__(self, values: Sequence[Any]) -> Self:
+        made = copy.copy(self)
+        parts = new_from_mlir_values(list(vars(self).values()), values)
+        vars(made).update(zip(vars(self), parts, strict=True))
+        return made
+
+
+class WorkTileInfo(ByValue):
     """A block's tile, as (m, n, l), and whether there is one."""
 
     def __init__(self, tile_idx: Any, is_valid_tile: Any) -> None:
         self._tile_idx = tile_idx
-        self._is_valid_tile = is_valid_tile
+        self._is_valid_tile = Boolean(is_valid_tile)
 
     @property
     def tile_idx(self) -> Any:
@@ -30,7 +45,7 @@ def _divisor(number: Any) -> Any:
     return max(number, 1) if isinstance(number, int) else cute.FastDivmodDivisor(max(number, 1))
 
 
-class PersistentTileSchedulerParams:
+class PersistentTileSchedulerParams(ByValue):
     """The order of the clusters of tiles, which host code works out once.
 
     It goes along M or N first, in bands of `swizzle_size` clusters of the other mode. The last band
@@ -83,7 +98,7 @@ class PersistentTileSchedulerParams:
         return (*self.cluster_shape_mn, min(self._count, max_active_clusters))
 
 
-class StaticPersistentTileScheduler:
+class StaticPersistentTileScheduler(ByValue):
     """For a grid from `get_grid_shape`, whose third mode counts clusters."""
 
     def __init__(
