@@ -101,7 +101,9 @@ class GroupedGemmTileSchedulerHelper(ByValue):
             group,
             m * blocks_m + cta_tile_coord[0],
             n * blocks_n + cta_tile_coord[1],
-            *(Int32(sizes[group, mode]) for mode in range(3)),
+            Int32(sizes[group, 0]),
+            Int32(sizes[group, 1]),
+            Int32(sizes[group, 2]),
             self._clusters(sizes, group, 2),
         )
 
