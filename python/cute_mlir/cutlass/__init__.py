@@ -32,23 +32,38 @@ from ..tracing.numeric import (
     Uint32,
     Uint64,
 )
-from . import cute
+from . import _private, cute
 from ._lazy import modules_on_demand
+from .cute import Pointer
+from .cute import TensorSSA as Vector
 from .cutlass_dsl import (
     and_,
     dsl_user_op,
     dynamic_expr,
     extract_mlir_values,
+    if_generate,
     new_from_mlir_values,
     not_,
     or_,
     select_,
+    while_generate,
+    yield_out,
 )
 from .dtypes import Float6E2M3FN, Float6E3M2FN, TFloat32, dtype
+
+_private.install()
 
 # Programs compare this with the releases of the DSL. Ours is cute_mlir.__version__.
 __version__ = "4.4.0+cute.mlir"
 
 __getattr__ = modules_on_demand(
-    __name__, "cuda", "operators", "pipeline", "runtime", "testing", "torch", "utils"
+    __name__,
+    "cuda",
+    "experimental",
+    "operators",
+    "pipeline",
+    "runtime",
+    "testing",
+    "torch",
+    "utils",
 )

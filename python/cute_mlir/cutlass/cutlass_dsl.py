@@ -5,12 +5,16 @@ from functools import reduce
 from typing import Any, TypeVar
 
 from ..tracing import DSLRuntimeError, Value
+from ..tracing.arguments import Constexpr as Constexpr
 from ..tracing.arithmetic import maximum as max  # noqa: F401
 from ..tracing.arithmetic import minimum as min  # noqa: F401
 from ..tracing.arithmetic import select
 from ..tracing.intrinsics import const_expr as const_expr
 from ..tracing.numeric import *  # noqa: F403
 from ..tracing.numeric import Boolean
+from ._generators import if_generate as if_generate
+from ._generators import while_generate as while_generate
+from ._generators import yield_out as yield_out
 from ._lazy import modules_on_demand
 from ._mlir.ir import T as T
 from ._support import api

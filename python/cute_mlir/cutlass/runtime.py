@@ -13,6 +13,7 @@ __all__ = [
     "Pointer",
     "SymInt",
     "Tensor",
+    "find_runtime_libraries",
     "from_dlpack",
     "make_fake_compact_tensor",
     "make_fake_stream",
@@ -147,6 +148,11 @@ def nullptr(
 def make_fake_stream(*, use_tvm_ffi_env_stream: bool = False) -> Stream:
     """With the flag, calls leave the stream out, and run on the current one."""
     return Stream(use_tvm_ffi_env_stream)
+
+
+def find_runtime_libraries(*, enable_tvm_ffi: bool = True) -> list[str]:
+    """What exported code must be linked with."""
+    return []
 
 
 sym_int = SymInt

@@ -224,6 +224,11 @@ _define("floordiv", lambda kind, a, b: _floor_divmod(kind, a, b, wants_quotient=
 _define("mod", lambda kind, a, b: _floor_divmod(kind, a, b, wants_quotient=False))
 _define("pow", _power)
 
+# Programs compute with what an escape hatch gives, as if it were a number.
+for _name in ("add", "sub", "mul", "truediv", "floordiv", "mod", "and", "or", "xor"):
+    for _method in (f"__{_name}__", f"__r{_name}__"):
+        setattr(Value, _method, getattr(Numeric, _method))
+
 # As the ops of these names: NaN if either is.
 minimum = _extreme("min", min)
 maximum = _extreme("max", max)

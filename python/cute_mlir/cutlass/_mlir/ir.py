@@ -1,14 +1,50 @@
 """Values and types. The type of a number is its name in MLIR, and that of a struct a tuple."""
 
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from types import SimpleNamespace
 
 from ...tracing import Value as Value
 from .._lazy import modules_on_demand
+from .._support import api, unsupported
 
 __getattr__ = modules_on_demand(__name__)
 
-Type = str
+_NUMBERS = ("i8", "i16", "i32", "i64", "ui8", "ui16", "ui32", "ui64", "f16", "bf16", "f32", "f64")
+
+
+@dataclass(frozen=True)
+class VectorType:
+    """A vector is the value of a TensorSSA."""
+
+    size: int
+    element_type: str
+
+    @staticmethod
+    @api
+    def get(shape: Sequence[int], element_type: str) -> "VectorType":
+        if len(shape) != 1:
+            unsupported(f"a vector of shape {shape}; it has one dimension")
+        return VectorType(shape[0], element_type)
+
+
+class IntegerType:
+    @staticmethod
+    def get_signless(width: int) -> str:
+        return f"i{width}"
+
+
+class Type(str):
+    @staticmethod
+    def parse(text: str) -> object:
+        """A number, a vector, or an LLVM struct of those."""
+        text = text.strip()
+        if struct := re.fullmatch(r"!llvm\.struct<\((.*)\)>", text):
+            return tuple(map(Type.parse, struct[1].split(",")))
+        if vector := re.fullmatch(r"vector<(\d+)x(\w+)>", text):
+            return VectorType(int(vector[1]), vector[2])
+        return text if text in ("i1", *_NUMBERS) else unsupported(f"the MLIR type '{text}'")
 
 
 class Location:
@@ -23,5 +59,6 @@ def _constant(name: str) -> Callable[[], str]:
     return lambda: name
 
 
-_NUMBERS = ("i8", "i16", "i32", "i64", "ui8", "ui16", "ui32", "ui64", "f16", "bf16", "f32", "f64")
-T = SimpleNamespace(bool=_constant("i1"), **{name: _constant(name) for name in _NUMBERS})
+T = SimpleNamespace(
+    bool=_constant("i1"), vector=VectorType, **{name: _constant(name) for name in _NUMBERS}
+)

@@ -84,4 +84,4 @@ from .tensor import *
 from .tuples import *
 from .typing import Coord, Int, IntTuple, Shape, Stride, Tile, Tiler, XTuple
 
-__getattr__ = modules_on_demand(__name__, "testing")
+__getattr__ = modules_on_demand(__name__, "experimental", "testing")

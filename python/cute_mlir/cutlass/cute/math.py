@@ -33,7 +33,10 @@ _HAVE_FAST_FORMS = [
 
 
 def _function(op: str, arity: int = 1, takes_integers: bool = False) -> Callable[..., Any]:
-    def function(*operands: Any, fastmath: bool = False) -> Any:
+    def function(
+        *operands: Any, fastmath: bool = False, approx: bool = False, ftz: bool = False
+    ) -> Any:
+        fastmath |= approx
         if len(operands) != arity:
             raise TypeError(f"{op} takes {arity} operands, but got {len(operands)}")
         if not all(isinstance(x, TensorSSA | Numeric | int | float) for x in operands):

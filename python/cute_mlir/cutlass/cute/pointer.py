@@ -48,6 +48,10 @@ class Pointer(Wrapper, abc.ABC):
         return apply("with_swizzle", self) if self.type.parts else self
 
     @api
+    def to_llvm_ptr(self) -> "Pointer":
+        return self.llvm_ptr
+
+    @api
     def toint(self) -> Any:
         return apply("ptr_to_int", self.llvm_ptr)
 

@@ -5,7 +5,7 @@ It is a compact fragment that nothing writes to again.
 
 import enum
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from ...tracing import (
@@ -44,6 +44,8 @@ class TensorSSA(Wrapper):
         if not isinstance(value, TensorSSA | Value) or value.type.kind != "tensor":
             raise DSLRuntimeError(f"a TensorSSA is made from another, not from {value!r}")
         super().__init__(unwrap(value))
+        if dtype and dtype.is_integer and self.dtype.is_integer and dtype.width == self.dtype.width:
+            self.value = self.to(dtype).value  # MLIR's integers have no sign
         if dtype not in (None, self.dtype):
             raise DSLRuntimeError(f"these elements are {self.dtype}, not {dtype}")
         if shape is not None:
@@ -65,6 +67,7 @@ class TensorSSA(Wrapper):
     def __bool__(self) -> bool:
         raise DSLRuntimeError("a TensorSSA has no truth value; cute.any_ and cute.all_ give one")
 
+    @api
     def __getitem__(self, coord: Any) -> Any:
         if coord is None:
             return self
@@ -74,6 +77,23 @@ class TensorSSA(Wrapper):
 
     def __iter__(self) -> Any:
         return (self[i] for i in range(size(self)))
+
+    @classmethod
+    @api
+    def from_elements(cls, elements: Sequence[Any], dtype: type[Numeric]) -> "TensorSSA":
+        fragment = apply_raw("make_fragment", len(elements), dtype)
+        for i, element in enumerate(elements):
+            apply("store", fragment, i, dtype(element).ir_value())
+        return cls(fragment)
+
+    @api
+    def to_elements(self) -> tuple[Any, ...]:
+        return tuple(self)
+
+    def with_element(self, coord: Any, element: Any) -> "TensorSSA":
+        changed = snapshot(self)
+        apply("store", changed, as_coord(coord), self.dtype(element).ir_value())
+        return changed
 
     @api
     def to(self, dtype: Any) -> Any:
@@ -193,17 +213,14 @@ def _true_divide(a: Any, b: Any) -> Any:
 def _one_by_one(function: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
     """An operator that takes several ops, as the numeric types define it."""
 
-    def mapped(*operands: Any) -> TensorSSA:
+    def mapped(*operands: Any) -> Any:
         shape = _common_shape(operands)
         conformed = [x.broadcast_to(shape) if isinstance(x, TensorSSA) else x for x in operands]
         results = [
             function(*(x[i] if isinstance(x, TensorSSA) else x for x in conformed))
             for i in range(size(shape))
         ]
-        fragment = apply_raw("make_fragment", shape, type(results[0]))
-        for i, result in enumerate(results):
-            apply("store", fragment, i, result.ir_value())
-        return TensorSSA(fragment)
+        return TensorSSA.from_elements(results, type(results[0])).reshape(shape)
 
     return mapped
 

@@ -59,11 +59,13 @@ class Tensor(Wrapper, abc.ABC):
     def memspace(self) -> AddressSpace:
         return AddressSpace(self._pointer().space)
 
+    @api
     def __getitem__(self, coord: Any) -> Any:
         if coord is None:
             return self
         return apply("slice" if has_underscore(coord) else "load", self, _coord(coord))
 
+    @api
     def __setitem__(self, coord: Any, value: Any) -> None:
         if not has_underscore(coord):
             apply("store", self, _coord(coord), as_element(value, self.element_type))

@@ -1,6 +1,7 @@
 """Helpers around kernels: shared memory, layouts of matrices, and facts of the device."""
 
 from .._lazy import modules_on_demand
+from .._support import missing, missing_module
 from . import hopper_helpers
 from . import hopper_helpers as sm90
 from .grouped_schedulers import (
@@ -21,5 +22,14 @@ from .tile_schedulers import (
     WorkTileInfo,
 )
 from .tma import TensorMapManager, TensorMapUpdateMode, block_copy
+
+# Blackwell's, which programs for sm_90 import too.
+blackwell_helpers = missing_module(f"{__name__}.blackwell_helpers")
+blockscaled_layout = missing_module(f"{__name__}.blockscaled_layout")
+sm100 = missing_module(f"{__name__}.sm100")
+gemm = missing_module(f"{__name__}.gemm", sm100=missing_module(f"{__name__}.gemm.sm100"))
+ClcDynamicPersistentTileScheduler = missing("ClcDynamicPersistentTileScheduler")
+ClcDynamicPersistentTileSchedulerParams = missing("ClcDynamicPersistentTileSchedulerParams")
+TmemAllocator = missing("TmemAllocator")
 
 __getattr__ = modules_on_demand(__name__)

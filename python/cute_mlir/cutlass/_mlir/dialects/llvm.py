@@ -1,15 +1,19 @@
-"""Inline PTX with LLVM's constraints, through the op `ptx`."""
+"""Inline PTX with LLVM's constraints, through the op `ptx`, and casts."""
 
 import enum
 import re
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+from ....elements import AddressSpace
 from ....tracing import DSLRuntimeError, Numeric, Value, apply, as_numeric, numeric_type, wrap
-from ....tracing.numeric import Boolean, Float32, Float64, Int16, Int32, Int64
+from ....tracing.numeric import Boolean, Float32, Float64, Int8, Int16, Int32, Int64
 from ..._lazy import modules_on_demand
-from ..._support import api
-from ...cute.pointer import Pointer
+from ..._support import api, unsupported
+from ...cute.arch.inline import move
+from ...cute.pointer import Pointer, make_ptr
+from ...cute.ssa import TensorSSA, full
+from ..ir import VectorType
 
 __getattr__ = modules_on_demand(__name__)
 
@@ -32,6 +36,28 @@ class StructType:
         return tuple(types)
 
 
+class PointerType:
+    """A pointer's type is its address space."""
+
+    @staticmethod
+    def get(address_space: int = 0) -> AddressSpace:
+        spaces = {0: AddressSpace.generic, 1: AddressSpace.gmem, 3: AddressSpace.smem}
+        if address_space not in spaces:
+            unsupported(f"LLVM's address space {address_space}")
+        return spaces[address_space]
+
+
+def _is_vector(item: Any) -> bool:
+    return isinstance(item, TensorSSA | Value) and item.type.kind == "tensor"
+
+
+def _number_type(res: str | VectorType) -> type[Numeric]:
+    """A vector is one integer in its register."""
+    if isinstance(res, VectorType):
+        return numeric_type(f"i{res.size * numeric_type(res.element_type).width}")
+    return numeric_type(res)
+
+
 def _register_type(kind: type[Numeric], constraint: str) -> type[Numeric]:
     """A narrower integer is widened to its register."""
     register = _REGISTERS.get(constraint)
@@ -52,6 +78,8 @@ def _operand(item: Any, constraint: str) -> object:
             raise DSLRuntimeError(f"a pointer does not fit the constraint '{constraint}'")
         item = item.toint()
         item = Int64(item) if constraint == "l" else item
+    if _is_vector(item):
+        item = bitcast(_register_type(Boolean, constraint).mlir_type, item)
     number = as_numeric(item)
     if constraint in ("n", "i"):
         return int(number) if number.is_constant and number.is_integer else number.ir_value()
@@ -79,32 +107,79 @@ def inline_asm(
             f"the constraints '{constraints}' have {len(outputs)} results and {len(inputs)} "
             f"operands, but got {len(names)} and {len(operands_)}"
         )
-    kinds = [numeric_type(name) for name in names]
+    kinds = list(map(_number_type, names))
     registers = list(map(_register_type, kinds, outputs))
     text = re.sub(r"\$\$|\$\{(\d+)\}", lambda m: f"${m[1] or ''}", asm_string)
     operands = []
     for number, (item, constraint) in enumerate(zip(operands_, inputs, strict=True), len(names)):
         if constraint.isdigit():  # it shares the register of that result
-            width = registers[int(constraint)].width
             text = re.sub(rf"\${number}\b", f"${constraint}", text)
-            text = f"mov.{'pred' if width == 1 else f'b{width}'} ${constraint}, ${number}; {text}"
+            text = move(registers[int(constraint)].width, int(constraint), number) + text
             constraint = outputs[int(constraint)]
         operands.append(_operand(item, constraint))
     is_pure = not has_side_effects and bool(names) and "~{memory}" not in words
     results = apply("ptx", text, *registers, *operands, parameters=(1,) * is_pure)
     results = (results,) if len(names) == 1 else results or ()
-    values = tuple(kind(x).ir_value() for kind, x in zip(kinds, results, strict=True))
+    values = tuple(
+        bitcast(name, kind(x)) for name, kind, x in zip(names, kinds, results, strict=True)
+    )
     return values if isinstance(res, tuple) else values[0] if values else None
 
 
+def _signless(name: str | None) -> str:
+    return str(name).removeprefix("u")
+
+
 @api
-def extractvalue(res: str, container: tuple[Value, ...], position: Sequence[int]) -> Value:
+def extractvalue(res: str, container: tuple[Value, ...], position: Sequence[int]) -> Any:
     (index,) = position
-    if container[index].type.element != res:
-        raise DSLRuntimeError(f"member {index} is {container[index].type}, not {res}")
-    return container[index]
+    member = container[index]
+    if not _is_vector(member) and _signless(member.type.element) != _signless(res):
+        raise DSLRuntimeError(f"member {index} is {member.type}, not {res}")
+    return bitcast(res, member)
 
 
 @api
-def bitcast(res: str, arg: Any) -> Value:
-    return as_numeric(arg).bitcast(numeric_type(res)).ir_value()  # type: ignore[no-any-return]
+def bitcast(res: str | VectorType, arg: Any) -> Any:
+    if not isinstance(res, VectorType) and not _is_vector(arg):
+        number, kind = as_numeric(arg), numeric_type(res)
+        return (number if type(number) is kind else number.bitcast(kind)).ir_value()
+    source = TensorSSA(arg) if _is_vector(arg) else full(1, arg, type(as_numeric(arg)))
+    if isinstance(res, VectorType):
+        return source.bitcast(numeric_type(res.element_type)).reshape(res.size).value
+    return source.bitcast(numeric_type(res)).reshape(1)[0].ir_value()
+
+
+@api
+def mlir_zero(res: str | VectorType) -> Any:
+    if isinstance(res, VectorType):
+        return full(res.size, 0, numeric_type(res.element_type)).value
+    return numeric_type(res)(0).ir_value()
+
+
+mlir_undef = mlir_poison = mlir_zero
+
+
+@api
+def intr_ctlz(in_: Any, is_zero_poison: bool) -> Any:
+    return apply("leading_zeros", as_numeric(in_).ir_value()).ir_value()
+
+
+@api
+def ptrtoint(res: str, arg: Pointer) -> Any:
+    return numeric_type(res)(arg.toint()).ir_value()
+
+
+@api
+def inttoptr(res: AddressSpace, arg: Any) -> Any:
+    return make_ptr(Int8, as_numeric(arg), res)
+
+
+@api
+def addrspacecast(res: AddressSpace, arg: Pointer) -> Any:
+    """Between generic and global pointers, whose addresses are the same."""
+    if res == arg.memspace:
+        return arg
+    if {res, arg.memspace} != {AddressSpace.generic, AddressSpace.gmem}:
+        unsupported(f"addrspacecast from {arg.memspace} to {res}")
+    return make_ptr(arg.dtype, arg, res, assumed_align=arg.alignment)

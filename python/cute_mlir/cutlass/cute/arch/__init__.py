@@ -3,6 +3,7 @@
 from ..._lazy import modules_on_demand
 from .barriers import *
 from .clusters import *
+from .inline import inline_ptx
 from .mbarriers import *
 from .memory import *
 from .numbers import *

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from ....tracing import Numeric, apply, as_numeric
+from ....tracing import Numeric, Value, apply, as_numeric
 from ....tracing.numeric import Int32
 from ..._support import api, unsupported
 from ..pointer import Pointer, recast
@@ -17,7 +17,7 @@ def _ordering(sem: str | None, scope: str | None) -> dict[str, Any]:
 
 def _typed(ptr: Pointer, val: Any) -> tuple[Pointer, Any]:
     """A Numeric gives the type of the access, and a Python number takes that of the pointer."""
-    number = val if isinstance(val, Numeric) else ptr.dtype(val)
+    number = as_numeric(val) if isinstance(val, Numeric | Value) else ptr.dtype(val)
     return _of_type(ptr, type(number)), as_numeric(number).ir_value()
 
 

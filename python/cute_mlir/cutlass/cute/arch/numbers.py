@@ -1,10 +1,11 @@
 """Instructions on single numbers."""
 
+from collections.abc import Callable
 from typing import Any
 
-from ....tracing import apply, as_numeric
+from ....tracing import apply, as_numeric, numeric_type, promote
 from ....tracing.numeric import Float32, Int32
-from ..._support import api
+from ..._support import api, unsupported
 
 _PURE = (1,)
 
@@ -47,3 +48,40 @@ def clz(value: Any) -> Any:
 @api
 def prmt(src: Any, src_reg_shifted: Any, prmt_indices: Any) -> Any:
     return _instruction("prmt.b32 $0, $1, $2, $3;", Int32, src, src_reg_shifted, prmt_indices)
+
+
+@api
+def lop3(a: Any, b: Any, c: Any, lut: int) -> Any:
+    """`lut` is the function's value for 0xF0, 0xCC and 0xAA."""
+    return _instruction(f"lop3.b32 $0, $1, $2, $3, {lut};", type(as_numeric(a)), a, b, c)
+
+
+@api
+def mul_wide(a: Any, b: Any) -> Any:
+    """The whole product of integers of 16 or 32 bits."""
+    kind = promote(a, b)
+    if kind.is_float or kind.width not in (16, 32):
+        unsupported(f"a wide product of {kind}")
+    wide = numeric_type(f"{'i' if kind.signed else 'ui'}{2 * kind.width}")
+    return wide(kind(a)) * wide(kind(b))
+
+
+@api
+def mul_hi(a: Any, b: Any) -> Any:
+    """Its upper half."""
+    kind = promote(a, b)
+    return kind(mul_wide(a, b) >> kind.width)
+
+
+def _packed(op: str) -> Callable[..., Any]:
+    def packed(*pairs: Any, rnd: str = "rn", ftz: bool = False) -> tuple[Any, ...]:
+        """On pairs of Float32, as two instructions."""
+        operands = ", ".join(f"${i}" for i in range(len(pairs) + 1))
+        text = f"{op}.{rnd}{'.ftz' * ftz}.f32 {operands};"
+        return tuple(_instruction(text, Float32, *lane) for lane in zip(*pairs, strict=True))
+
+    return api(packed)
+
+
+add_packed_f32x2, sub_packed_f32x2 = _packed("add"), _packed("sub")
+mul_packed_f32x2, fma_packed_f32x2 = _packed("mul"), _packed("fma")

@@ -14,4 +14,4 @@ from .common import (
 )
 from .cpasync import LoadCacheMode
 
-__getattr__ = modules_on_demand(__name__, "warp", "warpgroup")
+__getattr__ = modules_on_demand(__name__, "tcgen05", "warp", "warpgroup")

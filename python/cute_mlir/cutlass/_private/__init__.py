@@ -1,0 +1,83 @@
+"""The DSL's private names that programs import, learned from those programs alone.
+
+`install` makes a module of each row of a table, so that none of them needs a file.
+"""
+
+import sys
+from types import ModuleType
+
+from ...tracing import numeric
+from ...tracing.compiled import TracedFunction
+from .. import cutlass_dsl
+from .._lazy import modules_on_demand
+from .._mlir import ir
+from .._mlir.dialects import llvm
+from .._support import missing
+from ..cute import algebra, copies, layout, mma, pointer, ssa, tensor, tuples
+from ..cute import math as cute_math
+from ..cute import typing as cute_typing
+from . import patches
+from .target import CUDA_VERSION, Arch, BaseDSL, target_version
+
+_ROOT = __name__.rpartition(".")[0]
+
+
+def _public(*modules: ModuleType) -> dict[str, object]:
+    return {k: v for module in modules for k, v in vars(module).items() if k[0] != "_"}
+
+
+def _modules() -> dict[str, dict[str, object]]:
+    protocol = {"get_c_pointers": get_c_pointers, "get_mlir_types": get_mlir_types}
+    return {
+        "base_dsl": {"BaseDSL": BaseDSL, "Arch": Arch},
+        "base_dsl.arch": {"Arch": Arch},
+        "base_dsl.ast_preprocessor": {"DSLPreprocessor": patches.DSLPreprocessor},
+        "base_dsl.dsl": {"BaseDSL": BaseDSL},
+        "base_dsl.enums": {"Arch": Arch},
+        "base_dsl.runtime.cuda": {"load_cubin_module_data": missing("load_cubin_module_data")},
+        "base_dsl.tvm_ffi_builder.spec": {"ConstNone": patches.ConstNone},
+        "base_dsl.typing": _public(numeric) | protocol | {"Vector": ssa.TensorSSA},
+        "_mlir._mlir_libs._cutlass_ir._mlir.ir": _public(ir),
+        "_mlir.extras.types": vars(ir.T),
+        "_mlir_helpers.arith": {"bitcast": lambda src, res, **_: llvm.bitcast(res, src)},
+        "_mlir_helpers.math": _public(cute_math),
+        "cute.atom": _public(copies, mma),
+        "cute.core": _public(algebra, layout, pointer, tuples)
+        | {"_ComposedLayout": layout.ComposedLayout},
+    }
+
+
+def get_c_pointers(item: object) -> list[object]:
+    """What a call passes for an argument. Here that is the argument itself."""
+    return [item]
+
+
+def get_mlir_types(item: object) -> list[object]:
+    """One for each of `get_c_pointers`; in traced code, for each of `extract_mlir_values`."""
+    values = cutlass_dsl.extract_mlir_values(item)
+    return [getattr(value, "type", type(value)) for value in values]
+
+
+def _add_module(name: str, module: ModuleType) -> None:
+    parent, _, last = f"{_ROOT}.{name}".rpartition(".")
+    if parent not in sys.modules:
+        _add_module(name.rpartition(".")[0], ModuleType(parent))
+    vars(module).update(__name__=f"{parent}.{last}", __path__=[])
+    vars(module).setdefault("__getattr__", modules_on_demand(module.__name__))
+    sys.modules[module.__name__] = module
+    setattr(sys.modules[parent], last, module)
+
+
+def install() -> None:
+    for name, members in _modules().items():
+        module = ModuleType(name)
+        vars(module).update(members)
+        _add_module(name, module)
+    _add_module("cute._tvm_ffi_args_spec_converter", patches.ArgumentConverter("converter"))
+    vars(tensor).update(_Tensor=tensor.Tensor, rank=tuples.rank)
+    vars(cute_typing).update(T=ir.T)
+    facts = {"CUDA_VERSION": CUDA_VERSION, "target_version": target_version}
+    vars(sys.modules[_ROOT]).update(facts)
+    vars(cutlass_dsl).update(
+        facts, Arch=Arch, BaseDSL=BaseDSL, CuTeDSL=BaseDSL, JitCompiledFunction=TracedFunction
+    )
