@@ -3,11 +3,9 @@
 #include "sim/module/module.h"
 #include "sim/ptx/async.h"
 #include "sim/ptx/sync.h"
+#include "sim/tcgen05/tmem.h"
 
 #include <sys/mman.h>
-
-// Reads as NaN in every float type that has one, and as -1.
-enum { POISON = 0xff };
 
 static void unflatten(uint64_t index, const uint32_t shape[3], uint32_t id[3]) {
   for (int axis = 0; axis < 3; axis++) {
@@ -112,6 +110,7 @@ void cute_cluster_retire(Machine *machine, Cluster *cluster) {
     if (machine->checker)
       cute_check_block_end(block);
     cute_register_pool_end(block);
+    cute_tmem_block_end(block);
     cute_mbarrier_release_all(block);
   }
   cluster->next_unused = machine->unused_clusters;

@@ -6,6 +6,7 @@
 #include "sim/ptx/async.h"
 #include "sim/ptx/sync.h"
 #include "sim/report.h"
+#include "sim/tcgen05/tmem.h"
 
 enum { PATIENCE_POLLS = 1 << 20, PATIENCE_ROUNDS = 16, MAX_GROUPS = 12 };
 // A round in which a seed holds someone back proves nothing, so only so many in a row may.
@@ -64,6 +65,7 @@ static Phrase describe_wait(const Thread *thread) {
                        thread->block->cluster->barrier_missing);
   case WAIT_MBARRIER: return cute_mbarrier_describe(thread->block, thread->awaited);
   case WAIT_REGISTERS: return cute_register_pool_describe(thread);
+  case WAIT_TENSOR_MEMORY: return cute_tmem_describe_wait(thread);
   default: return cute_phrase("in a loop that polls, and nothing changes");
   }
 }

@@ -24,6 +24,8 @@ enum {
   REMEMBERED_ACCUMULATORS = 16,
   // The windows of a cluster lie this far apart, on the host and as shared::cluster addresses.
   WINDOW_STRIDE = 1 << 24,
+  // Fills new memory. It reads as NaN in every float type that has one, and as -1.
+  POISON = 0xff,
 };
 
 #define FOR_EACH_BIT(bit, mask)                                                                    \
@@ -39,14 +41,15 @@ typedef struct Transfer Transfer;
 
 typedef enum Wait {
   WAIT_NONE,
-  WAIT_POLL,      // for its cluster's next turn
-  WAIT_WARP,      // for the lanes in `awaited`
-  WAIT_ACTIVE,    // at activemask, for whichever lanes come
-  WAIT_WARPGROUP, // for the rest of its warpgroup
-  WAIT_BARRIER,   // at the named barrier `awaited`
-  WAIT_CLUSTER,   // at the cluster's barrier
-  WAIT_MBARRIER,  // for the phase of the mbarrier at the shared address `awaited`
-  WAIT_REGISTERS, // until the block has enough for its warp to have `awaited` each
+  WAIT_POLL,          // for its cluster's next turn
+  WAIT_WARP,          // for the lanes in `awaited`
+  WAIT_ACTIVE,        // at activemask, for whichever lanes come
+  WAIT_WARPGROUP,     // for the rest of its warpgroup
+  WAIT_BARRIER,       // at the named barrier `awaited`
+  WAIT_CLUSTER,       // at the cluster's barrier
+  WAIT_MBARRIER,      // for the phase of the mbarrier at the shared address `awaited`
+  WAIT_REGISTERS,     // until the block has enough for its warp to have `awaited` each
+  WAIT_TENSOR_MEMORY, // for `awaited` columns; with 0, for the other block of its pair
   WAIT_EXITED,
 } Wait;
 
@@ -77,7 +80,8 @@ typedef struct AsyncState {
   bool wgmma_fenced;                              // since the last wait
   uint32_t wgmma_issued;                          // counts the instructions
   uint32_t accumulators[REMEMBERED_ACCUMULATORS]; // hashes of the latest results
-  Loan *loans; // which accumulators a wgmma has; NULL without --check
+  uint32_t tensor_issued; // the ordinal of its latest work for tcgen05's tensor core
+  Loan *loans;            // which accumulators a wgmma has; NULL without --check
 } AsyncState;
 
 typedef struct Warp {
@@ -157,6 +161,7 @@ struct Block {
   Mbarrier **mbarriers;
   uint32_t mbarrier_count;
   struct SharedShadow *shadow;
+  struct TensorMemory *tmem; // NULL until it is needed
 };
 
 struct Cluster {
@@ -210,6 +215,8 @@ struct Machine {
   struct Findings *findings;
   struct Checker *checker; // NULL without --check
   struct MmaScratch *scratch;
+  struct ProductScratch *product_scratch;
+  uint32_t cta_group;           // of the tcgen05 instructions so far
   struct ModuleRun *module_run; // NULL unless the kernel is a module's
 };
 

@@ -19,6 +19,10 @@ const PtxType cute_ptx_types[PTX_TYPE_COUNT] = {
     [PTX_S32] = {"s32", 32, 1, true, 0, 0, TOP_IEEE},
     [PTX_S64] = {"s64", 64, 1, true, 0, 0, TOP_IEEE},
     [PTX_E2M1] = {"e2m1", 4, 1, false, 2, 1, TOP_FINITE},
+    [PTX_E2M3] = {"e2m3", 6, 1, false, 2, 3, TOP_FINITE},
+    [PTX_E3M2] = {"e3m2", 6, 1, false, 3, 2, TOP_FINITE},
+    [PTX_UE8M0] = {"ue8m0", 8, 1, false, 8, 0, TOP_ONE_NAN},
+    [PTX_UE4M3] = {"ue4m3", 8, 1, false, 4, 3, TOP_ONE_NAN},
     [PTX_E4M3] = {"e4m3", 8, 1, false, 4, 3, TOP_ONE_NAN},
     [PTX_E5M2] = {"e5m2", 8, 1, false, 5, 2, TOP_IEEE},
     [PTX_F16] = {"f16", 16, 1, false, 5, 10, TOP_IEEE},
@@ -27,6 +31,9 @@ const PtxType cute_ptx_types[PTX_TYPE_COUNT] = {
     [PTX_F32] = {"f32", 32, 1, false, 8, 23, TOP_IEEE},
     [PTX_F64] = {"f64", 64, 1, false, 11, 52, TOP_IEEE},
     [PTX_E2M1X2] = {"e2m1x2", 4, 2, false, 2, 1, TOP_FINITE},
+    [PTX_E2M3X2] = {"e2m3x2", 6, 2, false, 2, 3, TOP_FINITE},
+    [PTX_E3M2X2] = {"e3m2x2", 6, 2, false, 3, 2, TOP_FINITE},
+    [PTX_UE8M0X2] = {"ue8m0x2", 8, 2, false, 8, 0, TOP_ONE_NAN},
     [PTX_E4M3X2] = {"e4m3x2", 8, 2, false, 4, 3, TOP_ONE_NAN},
     [PTX_E5M2X2] = {"e5m2x2", 8, 2, false, 5, 2, TOP_IEEE},
     [PTX_F16X2] = {"f16x2", 16, 2, false, 5, 10, TOP_IEEE},
@@ -39,6 +46,9 @@ enum { DOUBLE_FRACTION = 52, DOUBLE_BIAS = 1023 };
 static int bias(const PtxType *type) { return (1 << (type->exponent_bits - 1)) - 1; }
 static int magnitude_bits(const PtxType *type) { return type->exponent_bits + type->fraction_bits; }
 static int unused_bits(const PtxType *type) { return type->bits - 1 - magnitude_bits(type); }
+
+// ue8m0 has neither a sign nor a zero.
+static bool is_power_of_two_format(const PtxType *type) { return !type->fraction_bits; }
 
 // The magnitude of the largest finite number. Infinity, where there is one, comes next.
 static uint64_t largest(const PtxType *type) {
@@ -56,6 +66,10 @@ double cute_number_decode(const PtxType *type, uint64_t bits) {
     return double_from_bits(bits);
   if (type == &cute_ptx_types[PTX_F32])
     return float_from_bits((uint32_t)bits);
+  if (is_power_of_two_format(type))
+    return (uint8_t)bits == UINT8_MAX ? NAN : ldexp(1, (uint8_t)bits - bias(type));
+  if (type == &cute_ptx_types[PTX_UE4M3])
+    bits &= INT8_MAX;
   uint64_t magnitude = low_bits(bits >> unused_bits(type), magnitude_bits(type));
   double sign = bits >> (type->bits - 1) & 1 ? -1 : 1;
   if (magnitude > largest(type))
@@ -81,10 +95,23 @@ static bool rounds_outwards(PtxRounding rounding, bool negative, uint64_t kept, 
   return false;
 }
 
+// The sign is dropped, and what is too large becomes NaN unless it must stay finite.
+static uint64_t encode_power_of_two(double value, PtxRounding rounding, bool finite) {
+  enum { BIAS = 127, LARGEST = 254 };
+  if (isnan(value))
+    return UINT8_MAX;
+  int exponent = 0;
+  double fraction = frexp(fmin(fmax(fabs(value), 0x1p-127), 0x1p128), &exponent);
+  int code = exponent - 1 + BIAS + (rounding == PTX_UP && fraction != 0.5);
+  return (uint64_t)(finite && code > LARGEST ? LARGEST : code);
+}
+
 uint64_t cute_number_encode(const PtxType *type, double value, PtxRounding rounding, bool finite) {
   uint64_t bits = double_to_bits(value);
   if (type->bits == 64)
     return bits;
+  if (is_power_of_two_format(type))
+    return encode_power_of_two(value, rounding, finite);
   if (isnan(value))
     return low_bits(UINT64_MAX, magnitude_bits(type)) << unused_bits(type);
 

@@ -8,7 +8,7 @@
 typedef struct Thread Thread;
 typedef struct PtxInstruction PtxInstruction;
 
-enum { MAX_LOCALS = 128, MAX_OPERANDS = 9, MAX_TYPES = 4 };
+enum { MAX_LOCALS = 128, MAX_OPERANDS = 9, MAX_TYPES = 5 };
 
 typedef enum PtxValueKind {
   VALUE_NONE,     // absent, or the sink _
@@ -17,6 +17,7 @@ typedef enum PtxValueKind {
   VALUE_CONSTANT, // for a label, the index of the instruction after it
   VALUE_SPECIAL,  // a row of cute_ptx_specials
   VALUE_FRAME,    // the local address so many bytes into the frame of a module's function
+  VALUE_SHARED,   // that shared address of the thread's own block, in a module
   VALUE_SYMBOL,   // so many bytes into a variable of a module; linking makes it a constant
 } PtxValueKind;
 
@@ -63,6 +64,13 @@ typedef enum Combine {
 // A comparison is the set of outcomes for which it holds.
 enum { IF_LESS = 1, IF_EQUAL = 2, IF_GREATER = 4, IF_UNORDERED = 8 };
 
+// Those from MMA_MXF8F6F4 on have scales.
+// clang-format off
+typedef enum MmaKind {
+  MMA_NO_KIND, MMA_F16, MMA_TF32, MMA_F8F6F4, MMA_I8, MMA_MXF8F6F4, MMA_MXF4, MMA_MXF4NVF4,
+} MmaKind;
+// clang-format on
+
 // What the dotted words of an instruction say. An absent one is 0.
 typedef enum Modifier {
   MODIFIER_ORDER,    // AccessOrder
@@ -84,6 +92,12 @@ typedef enum Modifier {
   MODIFIER_CARRY,
   MODIFIER_ABS,
   MODIFIER_XORSIGN,
+  MODIFIER_CTA_GROUP,   // 1 or 2
+  MODIFIER_KIND,        // MmaKind
+  MODIFIER_SCALES,      // the number in .scale_vec::2X or .block32
+  MODIFIER_PACKED_BITS, // the 4 of .b4x16_p64
+  MODIFIER_PACK,
+  MODIFIER_SHIFT_A,
   MODIFIER_COUNT,
 } Modifier;
 
@@ -97,7 +111,8 @@ typedef struct Opcode {
   // float, * for any.
   const char *types;
   // A letter for each operand: d destination, s source, D and S the same or a vector of them,
-  // a address, l label, L list of labels, R results of a call. Those after a ? may be left out.
+  // a address, * any source or an address, l label, L list of labels, R results of a call. Those
+  // after a ? may be left out.
   const char *operands;
   void (*run)(Thread *thread, const PtxInstruction *instruction);
   int variant; // for `run`
@@ -149,6 +164,7 @@ extern const Special cute_ptx_specials[];
 extern const Opcode cute_ptx_control[], cute_ptx_integer[], cute_ptx_float[], cute_ptx_convert[],
     cute_ptx_memory[], cute_ptx_warp[], cute_ptx_barrier[], cute_ptx_mbarrier[], cute_ptx_copy[],
     cute_ptx_bulk[], cute_ptx_mma[], cute_ptx_wgmma[], cute_ptx_register_pool[], cute_ptx_calls[],
-    cute_ptx_compare[], cute_ptx_packed[], cute_ptx_tensor_map[], cute_ptx_wmma[];
+    cute_ptx_compare[], cute_ptx_packed[], cute_ptx_tensor_map[], cute_ptx_wmma[], cute_ptx_tmem[],
+    cute_ptx_tmem_move[], cute_ptx_tmem_copy[], cute_ptx_tensor_queue[], cute_ptx_tensor_mma[];
 
 #endif

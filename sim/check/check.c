@@ -32,6 +32,7 @@ void cute_check_block_end(Block *block) {
   for (uint32_t index = 0; index < machine->block_threads; index++) {
     ThreadOrder *order = block->threads[index].order;
     cute_order_forget(machine, &order->known);
+    cute_clock_assign(&machine->checker->clocks, &order->tensor, NULL);
     for (int scope = SCOPE_BLOCK; scope < SCOPE_COUNT; scope++) {
       cute_order_forget(machine, &order->fenced[scope]);
       cute_order_forget(machine, &order->brought[scope]);

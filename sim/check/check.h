@@ -6,7 +6,7 @@
 #ifndef CUTE_SIM_CHECK_CHECK_H
 #define CUTE_SIM_CHECK_CHECK_H
 
-#include "sim/ptx/operand.h"
+#include "sim/tcgen05/tmem.h"
 
 enum { SCOPE_COUNT = SCOPE_DEVICE + 1, MAX_ORIGINS = 4, MAX_SLOTS = 320 };
 
@@ -35,6 +35,7 @@ typedef struct ThreadOrder {
   uint32_t epoch;
   Knowledge known;
   uint64_t last_poll; // the checker's time at its last atomic read, or wait for an mbarrier
+  Clock *tensor;      // what its tcgen05.fence::after_thread_sync have put before its later work
   // What the compiler has said about the operands of the current site.
   Origin given[MAX_ORIGINS];
   int origin_count;
@@ -79,6 +80,18 @@ static inline Agent warpgroup_agent(const Thread *thread) {
   return make_agent(thread->block->serial, AGENT_WGMMA, thread->index / WARPGROUP_SIZE);
 }
 
+// TENSOR_CORE_ISSUED counts the same work as TENSOR_CORE, but does not say that it is complete.
+typedef enum TensorRole { TENSOR_CORE, TENSOR_CORE_ISSUED, TENSOR_LOADS, TENSOR_STORES } TensorRole;
+
+static inline Agent tensor_agent(const Thread *thread, TensorRole role) {
+  return make_agent(thread->block->serial, AGENT_TENSOR,
+                    role * MAX_WARPS + thread->index / WARP_SIZE);
+}
+
+static inline TensorRole tensor_role(Agent agent) {
+  return (TensorRole)(agent % (1U << AGENT_INDEX_BITS) / MAX_WARPS);
+}
+
 static inline void cute_check_forget_operands(Thread *thread) {
   ThreadOrder *order = thread->order;
   order->origin_count = 0;
@@ -121,6 +134,9 @@ void cute_order_learn(Thread *thread, Agent agent, uint32_t epoch);
 void cute_order_fence(Thread *thread, AccessOrder order, AccessScope scope);
 // WINDOW_GENERIC stands for all spaces.
 void cute_order_proxy_fence(Thread *thread, Window window);
+// The two tcgen05 fences. A tcgen05.commit implies the first.
+void cute_order_fence_before_sync(Thread *thread);
+void cute_order_fence_after_sync(Thread *thread);
 // The halves of a strong access.
 void cute_order_read(Thread *thread, HostByte place, AccessOrder order, AccessScope scope);
 void cute_order_write(Thread *thread, HostByte place, AccessKind kind, AccessOrder order,
@@ -139,6 +155,11 @@ typedef struct MemoryAccess {
 void cute_shadow_access(const MemoryAccess *access, HostByte place, uint32_t bytes);
 // Checks that nothing can still reach the block's shared memory, and frees its shadow.
 void cute_shadow_block_end(Block *block);
+
+// tmem.c
+// An access that both reads and writes is an ACCESS_ATOMIC.
+void cute_tmem_check_access(const Actor *actor, TmemTile tile, AccessKind kind);
+void cute_tmem_check_free(Thread *lanes, TmemTile tile);
 
 // phases.c
 // The current phase of an mbarrier. A zeroed one is new.

@@ -19,6 +19,7 @@ typedef enum AgentKind {
   AGENT_BULK_WRITE,
   AGENT_DELIVERY, // what completes on one mbarrier
   AGENT_WGMMA,    // of one warpgroup
+  AGENT_TENSOR,   // tcgen05 work of one warp, in one TensorRole
   AGENT_STREAM,   // the earlier launches
 } AgentKind;
 
@@ -42,13 +43,14 @@ typedef struct Clock Clock;
 // another block, and to global memory.
 typedef enum FencedSpace { FENCED_SHARED, FENCED_REMOTE, FENCED_GLOBAL, FENCED_COUNT } FencedSpace;
 
-enum { KNOWLEDGE_CLOCKS = 2 + FENCED_COUNT };
+enum { KNOWLEDGE_CLOCKS = 3 + FENCED_COUNT };
 
 // What has happened before some point.
 typedef union Knowledge {
   struct {
     Clock *seen;
     Clock *unscoped; // learnt through an mbarrier of too narrow a scope, which shows no writes
+    Clock *tensor;   // what a tcgen05.fence::before_thread_sync has since covered
     Clock *fenced[FENCED_COUNT]; // what a proxy fence has since covered
   };
   Clock *clocks[KNOWLEDGE_CLOCKS];

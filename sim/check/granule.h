@@ -38,6 +38,17 @@ typedef struct GranuleAccess {
   AccessRecord record;
 } GranuleAccess;
 
+// One of no bytes yet.
+static inline AccessRecord record_of(const Actor *actor, AccessKind kind) {
+  const Thread *thread = actor->thread;
+  return (AccessRecord){.agent = actor->agent,
+                        .epoch = actor->epoch,
+                        .site = thread->site,
+                        .issuer =
+                            (uint16_t)(thread->block->rank * MAX_BLOCK_THREADS + thread->index),
+                        .kind = (uint8_t)kind};
+}
+
 static inline bool holds_record(const Thread *thread, const Clock *clock,
                                 const AccessRecord *record) {
   return cute_clock_get(&thread->machine->checker->clocks, clock, record->agent) >= record->epoch;
@@ -51,6 +62,10 @@ static inline bool is_visible(const AccessRecord *record, const Thread *thread) 
 static inline bool happened_before(const AccessRecord *record, const Thread *thread) {
   return is_visible(record, thread) || holds_record(thread, thread->order->known.unscoped, record);
 }
+
+// shadow.c: "a wgmma of ", or "" for a thread; and "a wgmma of thread ... reads".
+const char *cute_agent_work(Agent agent);
+Phrase cute_record_describe(const Machine *machine, const AccessRecord *record);
 
 // Whether a record other than a plain write can conflict. If none can, any number of reads, or of
 // atomics, cost nothing to pass.

@@ -162,6 +162,32 @@ void cute_order_proxy_fence(Thread *thread, Window window) {
   }
 }
 
+void cute_order_fence_before_sync(Thread *thread) {
+  Clocks *clocks = clocks_of(thread);
+  ThreadOrder *order = thread->order;
+  Clock **covered = &order->known.tensor;
+  cute_clock_join_alike(clocks, covered, order->known.seen);
+  cute_clock_join_alike(clocks, covered, order->known.unscoped);
+  cute_clock_join_alike(clocks, covered, order->tensor);
+  if (thread->async && thread->async->tensor_issued)
+    cute_clock_raise(clocks, covered, tensor_agent(thread, TENSOR_CORE_ISSUED),
+                     thread->async->tensor_issued);
+  for (int level = SCOPE_BLOCK; level < SCOPE_COUNT; level++)
+    cute_clock_assign(clocks, &order->fenced[level].tensor, *covered);
+}
+
+void cute_order_fence_after_sync(Thread *thread) {
+  Clocks *clocks = clocks_of(thread);
+  ThreadOrder *order = thread->order;
+  cute_clock_join_alike(clocks, &order->tensor, order->known.tensor);
+  for (const Knowledge *from = &order->brought[SCOPE_BLOCK]; from < order->brought + SCOPE_COUNT;
+       from++) {
+    cute_clock_join_alike(clocks, &order->tensor, from->seen);
+    cute_clock_join_alike(clocks, &order->tensor, from->unscoped);
+    cute_clock_join_alike(clocks, &order->tensor, from->tensor);
+  }
+}
+
 // What was released to an address within one block, one cluster or the device.
 typedef struct Released {
   Knowledge knowledge;
@@ -200,7 +226,8 @@ void cute_order_write(Thread *thread, HostByte place, AccessKind kind, AccessOrd
   if ((order & ORDER_RELEASE) == ORDER_RELEASE)
     release(thread, &now);
   note_signal(thread);
-  bool has_news = now.seen || thread->order->fenced[SCOPE_BLOCK].seen;
+  bool has_news = now.seen || thread->order->fenced[SCOPE_BLOCK].seen ||
+                  thread->order->fenced[SCOPE_BLOCK].tensor;
   Released *device = find_released(thread, place, SCOPE_DEVICE, has_news);
   if (device && kind == ACCESS_STORE) {
     device->stores++;

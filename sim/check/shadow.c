@@ -41,8 +41,10 @@ static bool are_morally_strong(const Machine *machine, const AccessRecord *a,
   return a->scope >= needed && b->scope >= needed;
 }
 
-static Phrase describe(const Machine *machine, const AccessRecord *record) {
-  static const char *const verbs[] = {"reads", "writes", "atomically updates"};
+const char *cute_agent_work(Agent agent) {
+  static const char *const tensor_works[] = {[TENSOR_CORE] = "a tcgen05 MMA or copy of ",
+                                             [TENSOR_LOADS] = "a tcgen05.ld of ",
+                                             [TENSOR_STORES] = "a tcgen05.st of "};
   static const char *const works[] = {
       [AGENT_THREAD] = "",
       [AGENT_COPY] = "a cp.async of ",
@@ -51,9 +53,15 @@ static Phrase describe(const Machine *machine, const AccessRecord *record) {
       [AGENT_DELIVERY] = "an asynchronous copy of ",
       [AGENT_WGMMA] = "a wgmma of ",
   };
+  return agent_kind(agent) == AGENT_TENSOR ? tensor_works[tensor_role(agent)]
+                                           : works[agent_kind(agent)];
+}
+
+Phrase cute_record_describe(const Machine *machine, const AccessRecord *record) {
+  static const char *const verbs[] = {"reads", "writes", "atomically updates"};
   uint64_t block = agent_block(record->agent);
   block += (uint64_t)record->issuer / MAX_BLOCK_THREADS - block % machine->cluster_blocks;
-  return cute_phrase("%s%s %s", works[agent_kind(record->agent)],
+  return cute_phrase("%s%s %s", cute_agent_work(record->agent),
                      cute_name_thread_of(machine, block, record->issuer % MAX_BLOCK_THREADS).text,
                      verbs[record->kind]);
 }
@@ -65,10 +73,10 @@ static void report(const GranuleAccess *visit, const AccessRecord *other, const 
     return;
   HostByte place = place_after(visit->start, (size_t)__builtin_ctz(bytes));
   cute_report_error(machine, visit->record.site, "%s: %s %s, %s", kind,
-                    describe(machine, &visit->record).text,
+                    cute_record_describe(machine, &visit->record).text,
                     cute_bounds_name(visit->thread, place).text, problem);
   if (other)
-    cute_report_note(machine, other->site, "%s it here", describe(machine, other).text);
+    cute_report_note(machine, other->site, "%s it here", cute_record_describe(machine, other).text);
   cute_bounds_note(visit->thread, place);
 }
 
@@ -89,7 +97,9 @@ static void check_ordinary_write(const GranuleAccess *visit, const AccessRecord 
                                                                    : FENCED_REMOTE;
   bool by_proxy = visit->access->async_proxy;
   bool overwrites = by_proxy && visit->record.kind == ACCESS_STORE;
-  if (write->kind == ACCESS_STORE && !overwrites && !is_visible(write, thread))
+  // The tensor core of each block of a pair reads that block's own memory.
+  bool stays_in_block = agent_kind(visit->record.agent) == AGENT_TENSOR && space == FENCED_SHARED;
+  if (write->kind == ACCESS_STORE && !overwrites && !stays_in_block && !is_visible(write, thread))
     report(visit, write, "race",
            "but the mbarrier between the two has too narrow a scope: a write of another block "
            "needs the scope cluster on both the arrival and the wait",
@@ -185,13 +195,8 @@ void cute_shadow_access(const MemoryAccess *access, HostByte place, uint32_t byt
     cute_overlap_access(access, place, bytes);
   const char *stored = access->stored;
   GranuleAccess visit = {.access = access, .thread = thread};
-  visit.record =
-      (AccessRecord){.agent = access->actor.agent,
-                     .epoch = access->actor.epoch,
-                     .site = thread->site,
-                     .issuer = (uint16_t)(thread->block->rank * MAX_BLOCK_THREADS + thread->index),
-                     .kind = (uint8_t)access->kind,
-                     .scope = effective_scope(access, place)};
+  visit.record = record_of(&access->actor, access->kind);
+  visit.record.scope = effective_scope(access, place);
   while (bytes) {
     uint32_t skipped = (uint32_t)((uintptr_t)place.host % GRANULE_BYTES);
     uint32_t taken = bytes < GRANULE_BYTES - skipped ? bytes : GRANULE_BYTES - skipped;
@@ -229,8 +234,8 @@ static void check_exit(Block *block, const AccessRecord *record, uint32_t addres
     cute_report_error(machine, record->site,
                       "async-hazard: %s shared address %u of block (%u,%u,%u), which may exit "
                       "first: it waits neither for this nor at a later cluster barrier",
-                      describe(machine, record).text, address, block->id[0], block->id[1],
-                      block->id[2]);
+                      cute_record_describe(machine, record).text, address, block->id[0],
+                      block->id[1], block->id[2]);
 }
 
 void cute_shadow_block_end(Block *block) {

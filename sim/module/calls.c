@@ -2,7 +2,7 @@
 #include "sim/module/run.h"
 
 // So that a recursion without end is an error, although its frames may be empty.
-enum { LEAST_FRAME_BYTES = 32, MAX_BUILTIN_ARGUMENTS = 5, POISON = 0xff };
+enum { LEAST_FRAME_BYTES = 32, MAX_BUILTIN_ARGUMENTS = 5 };
 
 static size_t activation_bytes(const Thread *thread, const PtxFunction *function) {
   size_t each = sizeof(uint64_t) + (thread->order ? sizeof(RegisterMark) : 0);

@@ -183,7 +183,7 @@ static void link_term(Linker *l, PtxInstruction *instruction, PtxValue *term, bo
   Window window = term->kind == VALUE_FRAME ? WINDOW_LOCAL : WINDOW_GENERIC;
   if (term->kind == VALUE_SYMBOL) {
     const PtxSymbol *symbol = use(l, term->symbol);
-    term->kind = VALUE_CONSTANT;
+    term->kind = symbol->window == WINDOW_SHARED ? VALUE_SHARED : VALUE_CONSTANT;
     term->value += symbol->address;
     window = symbol->window;
   }

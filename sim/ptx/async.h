@@ -64,6 +64,8 @@ void cute_mbarrier_expect_arrival(Mbarrier *mbarrier);
 bool cute_mbarrier_deliver(Cluster *cluster);
 // Lands its next transfer, if there is one, though nobody may wait for it.
 void cute_mbarrier_hasten(Mbarrier *mbarrier);
+// Lands its transfers up to this one.
+void cute_mbarrier_land(Mbarrier *mbarrier, uint32_t sequence);
 // Ends every try_wait with false.
 void cute_mbarrier_time_out(Cluster *cluster);
 Phrase cute_mbarrier_describe(Block *block, uint32_t address);

@@ -86,7 +86,8 @@ static void land_load(Transfer *transfer, Knowledge *released) {
   }
 }
 
-// Queues a copy of the transfer for the same addresses in block `rank`.
+// Queues a copy of the transfer for the same addresses in block `rank`. For a pair, it completes in
+// the even or the odd block of that one's pair, whichever the mbarrier was named in.
 static Transfer *send(const Transfer *model, HostByte barrier, uint32_t rank, Actor *actor) {
   Thread *thread = model->thread;
   Transfer *transfer = cute_transfer_create(thread);
@@ -94,7 +95,10 @@ static Transfer *send(const Transfer *model, HostByte barrier, uint32_t rank, Ac
   if (model->box)
     *(transfer->box = TAKE(thread->machine, PlacedBox, 1)) = *model->box;
   transfer->shared = cute_place_in_block(thread, model->shared, rank);
-  barrier = cute_place_in_block(thread, barrier, rank);
+  cute_place_find(thread, WINDOW_GENERIC, (uintptr_t)transfer->shared.host, 0, 1);
+  bool is_pair = thread->instruction->modifiers[MODIFIER_CTA_GROUP] == 2;
+  barrier = cute_place_in_block(thread, barrier,
+                                is_pair ? (rank & ~1U) | (barrier.block->rank & 1) : rank);
   barrier = cute_place_find(thread, WINDOW_GENERIC, (uintptr_t)barrier.host, 0, 8);
   Agent agent = cute_mbarrier_enqueue(cute_mbarrier_at(thread, barrier), transfer);
   *actor = (Actor){thread, agent, transfer->sequence};
@@ -104,9 +108,10 @@ static Transfer *send(const Transfer *model, HostByte barrier, uint32_t rank, Ac
 static HostByte barrier_beside(const Transfer *transfer, int index) {
   Thread *thread = transfer->thread;
   HostByte barrier = cute_operand_shared(thread, index, WINDOW_CLUSTER, 0, 8);
-  if (barrier.block != transfer->shared.block)
-    cute_thread_fail(thread, "the mbarrier of '%s' must lie in the block that it writes to",
-                     thread->instruction->name);
+  bool is_pair = thread->instruction->modifiers[MODIFIER_CTA_GROUP] == 2;
+  if (barrier.block->rank >> is_pair != transfer->shared.block->rank >> is_pair)
+    cute_thread_fail(thread, "the mbarrier of '%s' must lie in the %s that it writes to",
+                     thread->instruction->name, is_pair ? "pair of blocks" : "block");
   if (shared_address(barrier) >= SIM_SHARED_END)
     cute_thread_fail(thread, "out-of-bounds: an mbarrier lies beyond the block's memory");
   return barrier;
@@ -118,7 +123,7 @@ static void run_load(Thread *thread, const PtxInstruction *instruction) {
   int next = read_operands(thread, 0, model);
   HostByte barrier = barrier_beside(model, next);
   uint32_t targets = instruction->modifiers[MODIFIER_MULTICAST] ? (uint16_t)get(thread, next + 1)
-                                                                : 1U << barrier.block->rank;
+                                                                : 1U << model->shared.block->rank;
   FOR_EACH_BIT (rank, model->bytes ? targets : 0) {
     Actor actor;
     const Transfer *transfer = send(model, barrier, rank, &actor);
@@ -277,8 +282,8 @@ static void run_query_cancel(Thread *thread, const PtxInstruction *instruction) 
 
 const Opcode cute_ptx_bulk[] = {
     {"cp.async.bulk." ON_MBARRIER, "SPACE CACHE multicast::cluster", "", "aasa?ss", run_load, 0},
-    {"cp.async.bulk.tensor." ON_MBARRIER, "RANK SPACE CACHE tile multicast::cluster cta_group::1",
-     "", "aaa?ss", run_load, 0},
+    {"cp.async.bulk.tensor." ON_MBARRIER, "RANK SPACE CACHE tile multicast::cluster GROUP", "",
+     "aaa?ss", run_load, 0},
     {"cp.reduce.async.bulk." ON_MBARRIER, "SPACE COMBINE", "i", "aasa", run_load, 0},
     {"cp.async.bulk.bulk_group", "SPACE CACHE", "", "aas?s", run_store, 0},
     {"cp.async.bulk.tensor.bulk_group", "RANK SPACE CACHE tile", "", "aa?s", run_store, 0},

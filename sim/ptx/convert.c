@@ -83,6 +83,9 @@ static uint64_t convert_lane(const PtxInstruction *instruction, uint64_t bits) {
   return extend(to, bits); // the register may be wider than the type
 }
 
+// A 6-bit element lies in a byte of its own.
+static int lane_pitch(const PtxType *type) { return type->bits == 6 ? 8 : type->bits; }
+
 // Of two sources, the first gives the upper lane.
 static void run_cvt(Thread *thread, const PtxInstruction *instruction) {
   const PtxType *to = instruction->types[0], *from = instruction->types[1];
@@ -91,9 +94,9 @@ static void run_cvt(Thread *thread, const PtxInstruction *instruction) {
                      instruction->operand_count);
   uint64_t result = 0;
   for (int lane = 0; lane < to->lanes; lane++) {
-    uint64_t source =
-        from->lanes == 2 ? get(thread, 1) >> lane * from->bits : get(thread, to->lanes - lane);
-    result |= convert_lane(instruction, source) << lane * to->bits;
+    uint64_t source = from->lanes == 2 ? get(thread, 1) >> lane * lane_pitch(from)
+                                       : get(thread, to->lanes - lane);
+    result |= convert_lane(instruction, source) << lane * lane_pitch(to);
   }
   set(thread, 0, result);
 }

@@ -6,11 +6,12 @@
 #include <stdlib.h>
 
 static const Opcode *const tables[] = {
-    cute_ptx_control,       cute_ptx_integer, cute_ptx_float,   cute_ptx_convert,
-    cute_ptx_memory,        cute_ptx_warp,    cute_ptx_barrier, cute_ptx_mbarrier,
-    cute_ptx_copy,          cute_ptx_bulk,    cute_ptx_mma,     cute_ptx_wgmma,
-    cute_ptx_register_pool, cute_ptx_calls,   cute_ptx_compare, cute_ptx_packed,
-    cute_ptx_tensor_map,    cute_ptx_wmma,
+    cute_ptx_control,       cute_ptx_integer,      cute_ptx_float,      cute_ptx_convert,
+    cute_ptx_memory,        cute_ptx_warp,         cute_ptx_barrier,    cute_ptx_mbarrier,
+    cute_ptx_copy,          cute_ptx_bulk,         cute_ptx_mma,        cute_ptx_wgmma,
+    cute_ptx_register_pool, cute_ptx_calls,        cute_ptx_compare,    cute_ptx_packed,
+    cute_ptx_tensor_map,    cute_ptx_wmma,         cute_ptx_tmem,       cute_ptx_tmem_move,
+    cute_ptx_tmem_copy,     cute_ptx_tensor_queue, cute_ptx_tensor_mma,
 };
 
 enum { MAX_WORDS = 16, SETS_WINDOW = MODIFIER_COUNT, SETS_NOTHING };
@@ -83,6 +84,30 @@ static const struct Word {
     {"x1", "MATRICES", MODIFIER_COUNT_OF, 1},
     {"x2", "MATRICES", MODIFIER_COUNT_OF, 2},
     {"x4", "MATRICES", MODIFIER_COUNT_OF, 4},
+    {"x8", "REPEATS", MODIFIER_COUNT_OF, 8},
+    {"x16", "REPEATS", MODIFIER_COUNT_OF, 16},
+    {"x32", "REPEATS", MODIFIER_COUNT_OF, 32},
+    {"x64", "REPEATS", MODIFIER_COUNT_OF, 64},
+    {"x128", "REPEATS", MODIFIER_COUNT_OF, 128},
+    {"cta_group::1", "GROUP", MODIFIER_CTA_GROUP, 1},
+    {"cta_group::2", "GROUP", MODIFIER_CTA_GROUP, 2},
+    {"kind::f16", "KIND", MODIFIER_KIND, MMA_F16},
+    {"kind::tf32", "KIND", MODIFIER_KIND, MMA_TF32},
+    {"kind::f8f6f4", "KIND", MODIFIER_KIND, MMA_F8F6F4},
+    {"kind::i8", "KIND", MODIFIER_KIND, MMA_I8},
+    {"kind::mxf8f6f4", "KIND", MODIFIER_KIND, MMA_MXF8F6F4},
+    {"kind::mxf4", "KIND", MODIFIER_KIND, MMA_MXF4},
+    {"kind::mxf4nvf4", "KIND", MODIFIER_KIND, MMA_MXF4NVF4},
+    {"scale_vec::1X", "SCALES", MODIFIER_SCALES, 1},
+    {"scale_vec::2X", "SCALES", MODIFIER_SCALES, 2},
+    {"scale_vec::4X", "SCALES", MODIFIER_SCALES, 4},
+    {"block16", "SCALES", MODIFIER_SCALES, 16},
+    {"block32", "SCALES", MODIFIER_SCALES, 32},
+    {"b4x16_p64", "PACKED", MODIFIER_PACKED_BITS, 4},
+    {"b6x16_p32", "PACKED", MODIFIER_PACKED_BITS, 6},
+    {"pack::16b", NULL, MODIFIER_PACK, 1},
+    {"unpack::16b", NULL, MODIFIER_PACK, 1},
+    {"ashift", NULL, MODIFIER_SHIFT_A, 1},
     {"1d", "RANK", MODIFIER_COUNT_OF, 1},
     {"2d", "RANK", MODIFIER_COUNT_OF, 2},
     {"3d", "RANK", MODIFIER_COUNT_OF, 3},
@@ -209,6 +234,8 @@ static bool read_word(const char *text, PtxInstruction *instruction, int *window
       instruction->modifiers[word->modifier] = (uint8_t)word->value;
     return true;
   }
+  if (lists(accepted, "COLLECTOR") && starts_with(text, "collector", ':'))
+    return true; // a hint that a factor is used again
   return lists(accepted, text) || (lists(accepted, "SHAPE") && read_shape(text, instruction));
 }
 

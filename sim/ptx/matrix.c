@@ -4,7 +4,8 @@
 
 #include <math.h>
 
-typedef float Floats __attribute__((vector_size(16), may_alias));
+typedef float Floats __attribute__((vector_size(16), may_alias, aligned(4)));
+typedef int32_t Words __attribute__((vector_size(16), may_alias, aligned(4)));
 
 MmaScratch *cute_matrix_scratch(Machine *machine) {
   if (!machine->scratch)
@@ -60,14 +61,6 @@ void cute_matrix_read_c(Thread *lanes, int index, const PtxType *type, MmaScratc
                               (Steps){(size_t)n, 2, 1});
 }
 
-// The products of 8-bit integers add up to less than 2^24, so a float holds them exactly.
-static uint32_t add_integer(const PtxInstruction *instruction, float products, uint64_t addend) {
-  int64_t sum = (int64_t)products + (int32_t)addend;
-  if (instruction->modifiers[MODIFIER_SATFINITE])
-    sum = sum < INT32_MIN ? INT32_MIN : sum > INT32_MAX ? INT32_MAX : sum;
-  return (uint32_t)sum;
-}
-
 void cute_matrix_write_d(Thread *lanes, int addend, const PtxType *type,
                          const MmaScratch *scratch) {
   int n = lanes->instruction->n, packed = 32 / type->bits;
@@ -85,29 +78,89 @@ void cute_matrix_write_d(Thread *lanes, int addend, const PtxType *type,
         bits = cute_number_encode(type, d[0], PTX_NEAREST, false) |
                cute_number_encode(type, d[1], PTX_NEAREST, false) << 16;
       else
-        bits = add_integer(lanes->instruction, d[0],
-                           addend < 0 ? 0 : get_item(&lanes[lane], addend, r));
+        bits = add_integer(d[0], addend < 0 ? 0 : (uint32_t)get_item(&lanes[lane], addend, r),
+                           lanes->instruction->modifiers[MODIFIER_SATFINITE]);
       write_term(&lanes[lane], &term, bits);
     }
   }
 }
 
-// Two rows and eight columns at a time.
-void cute_matrix_multiply(MmaScratch *scratch, int n, int k) {
-  size_t columns = (size_t)n, depth = (size_t)k;
-  for (size_t row = 0; row < MMA_ROWS; row += 2)
-    for (size_t column = 0; column < columns; column += 8) {
-      Floats *upper = (Floats *)&scratch->d[row * columns + column], *lower = upper + columns / 4;
-      Floats sums[4] = {upper[0], upper[1], lower[0], lower[1]};
-      for (size_t i = 0; i < depth; i++) {
-        const Floats *b = (const Floats *)&scratch->b[i * columns + column];
-        float a_upper = scratch->a[row * depth + i], a_lower = scratch->a[(row + 1) * depth + i];
-        sums[0] += a_upper * b[0];
-        sums[1] += a_upper * b[1];
-        sums[2] += a_lower * b[0];
-        sums[3] += a_lower * b[1];
+// Four rows and eight columns at a time.
+void cute_matrix_add(const DenseProduct *product) {
+  DenseProduct p = *product;
+  for (size_t column = 0; column < p.n; column += 8)
+    for (size_t row = 0; row < MMA_ROWS; row += 4) {
+      Floats sums[4][2];
+#pragma GCC unroll 4
+      for (size_t r = 0; r < 4; r++) {
+        const Floats *d = (const Floats *)&p.d[(row + r) * p.n + column];
+        sums[r][0] = d[0], sums[r][1] = d[1];
       }
-      upper[0] = sums[0], upper[1] = sums[1];
-      lower[0] = sums[2], lower[1] = sums[3];
+      for (size_t i = 0; i < p.k; i++) {
+        const Floats *b = (const Floats *)&p.b[i * p.b_stride + column];
+#pragma GCC unroll 4
+        for (size_t r = 0; r < 4; r++) {
+          float a = p.a[(row + r) * p.a_stride + i];
+          sums[r][0] += a * b[0], sums[r][1] += a * b[1];
+        }
+      }
+#pragma GCC unroll 4
+      for (size_t r = 0; r < 4; r++) {
+        Floats *d = (Floats *)&p.d[(row + r) * p.n + column];
+        d[0] = sums[r][0], d[1] = sums[r][1];
+      }
     }
+}
+
+// In doubles, since either scale alone may take a sum out of a float's range.
+void cute_matrix_add_scaled(const DenseProduct *product, const double *a_scales,
+                            const double *b_scales) {
+  float sums[MMA_ROWS * MMA_MAX_N];
+  DenseProduct plain = *product;
+  plain.d = memset(sums, 0, MMA_ROWS * plain.n * sizeof *sums);
+  cute_matrix_add(&plain);
+  for (size_t row = 0, at = 0; row < MMA_ROWS; row++)
+    for (size_t column = 0; column < plain.n; column++, at++)
+      product->d[at] = (float)(product->d[at] + sums[at] * a_scales[row] * b_scales[column]);
+}
+
+void cute_matrix_multiply(MmaScratch *scratch, int n, int k) {
+  cute_matrix_add(&(DenseProduct){scratch->a, scratch->b, scratch->d, (size_t)k, (size_t)n,
+                                  (size_t)n, (size_t)k});
+}
+
+void cute_matrix_store_floats(uint32_t *to, const float *sums, size_t count) {
+  for (size_t i = 0; i < count; i += 4) {
+    Words bits = *(const Words *)&sums[i], is_nan = (bits & INT32_MAX) > 0x7f800000;
+    *(Words *)&to[i] = (bits & ~is_nan) | (is_nan & INT32_MAX);
+  }
+}
+
+uint32_t cute_matrix_scale_count(Thread *thread, const PtxType *scale_type) {
+  const PtxInstruction *instruction = thread->instruction;
+  MmaKind kind = instruction->modifiers[MODIFIER_KIND];
+  uint32_t usual = kind == MMA_MXF8F6F4 ? 1 : 2, count = instruction->modifiers[MODIFIER_SCALES];
+  if (count >= 16)
+    count = usual * 32 / count;
+  else if (!count && kind != MMA_MXF4NVF4)
+    count = usual;
+  bool is_power = scale_type == &cute_ptx_types[PTX_UE8M0];
+  if (kind == MMA_MXF4NVF4 && count == 4 ? !is_power && scale_type != &cute_ptx_types[PTX_UE4M3]
+                                         : !is_power || count != usual)
+    cute_thread_fail(thread,
+                     "'%s' cannot take %u scales of %s to a row: each kind takes a ue8m0 for 32 "
+                     "elements, and .kind::mxf4nvf4 also a ue8m0 or ue4m3 for 16",
+                     instruction->name, count, scale_type->name);
+  return count;
+}
+
+const float *cute_matrix_values(Machine *machine, const PtxType *type) {
+  float **values = &cute_matrix_scratch(machine)->values[type - cute_ptx_types];
+  if (*values)
+    return *values;
+  *values = TAKE(machine, float, 256);
+  for (uint64_t byte = 0; byte < 256; byte++)
+    (*values)[byte] =
+        is_float(type) ? (float)cute_number_decode(type, byte) : (float)(int64_t)extend(type, byte);
+  return *values;
 }

@@ -204,6 +204,7 @@ Agent cute_mbarrier_enqueue(Mbarrier *mbarrier, Transfer *transfer) {
     cute_clock_join(clocks, &mbarrier->released.unscoped, order->known.unscoped);
     if (!transfer->bytes) // an arrival, which may be all that is heard of its thread
       cute_order_precede(transfer->thread, &mbarrier->released);
+    cute_clock_join(clocks, &mbarrier->released.tensor, order->known.tensor);
   }
   transfer->sequence = ++mbarrier->sequence;
   push_transfer(&mbarrier->transfers, transfer);
@@ -232,6 +233,11 @@ static void land_next(Mbarrier *mbarrier) {
 
 void cute_mbarrier_hasten(Mbarrier *mbarrier) {
   if (mbarrier->transfers.first)
+    land_next(mbarrier);
+}
+
+void cute_mbarrier_land(Mbarrier *mbarrier, uint32_t sequence) {
+  while (mbarrier->transfers.first && mbarrier->transfers.first->sequence <= sequence)
     land_next(mbarrier);
 }
 

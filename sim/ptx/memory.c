@@ -132,17 +132,23 @@ static void run_proxy_fence(Thread *thread, const PtxInstruction *instruction) {
 
 // Compilers convert addresses that lie outside the window too, and use them only once they are in.
 static uint64_t to_shared(Thread *thread, uint64_t address) {
-  char *own = cute_block_window(thread->block);
+  HostByte own = {cute_block_window(thread->block), thread->block};
   HostByte place = cute_place_of(thread, WINDOW_GENERIC, address);
-  if (!place.block || place.block == thread->block || shared_address(place) >= SIM_SHARED_END)
-    return address <= UINT32_MAX ? address : address - (uintptr_t)own;
-  return (uint64_t)(place.block->rank + 1) * WINDOW_STRIDE + shared_address(place);
+  if (place.block && place.block != thread->block && shared_address(place) < SIM_SHARED_END)
+    return cute_place_cluster_address(thread, place);
+  uint32_t start = thread->activation ? cute_place_cluster_address(thread, own) : 0;
+  return address <= UINT32_MAX ? address : address - (uintptr_t)own.host + start;
 }
 
-static uint64_t from_shared(Thread *thread, uint64_t address) {
-  if ((int32_t)address < 0 && (address <= UINT32_MAX || (int64_t)address < 0))
-    return (uintptr_t)cute_block_window(thread->block) + (uint64_t)(int32_t)address;
-  return (uintptr_t)cute_place_of(thread, WINDOW_CLUSTER, address).host;
+static uint64_t from_shared(Thread *thread, Window window, uint64_t address) {
+  HostByte own = {cute_block_window(thread->block), thread->block};
+  uint32_t start = thread->activation ? cute_place_cluster_address(thread, own) : 0;
+  int32_t offset = (int32_t)((uint32_t)address - start);
+  bool lies_below = (int32_t)address < 0 || (window == WINDOW_SHARED && offset < 0 &&
+                                             address % WINDOW_STRIDE >= SIM_SHARED_END);
+  if (lies_below && (address <= UINT32_MAX || (int64_t)address < 0))
+    return (uintptr_t)own.host + (uint64_t)offset;
+  return (uintptr_t)cute_place_of(thread, window, address).host;
 }
 
 // The variant says whether the source is the generic address.
@@ -151,7 +157,7 @@ static void run_cvta(Thread *thread, const PtxInstruction *instruction) {
   Window window = instruction->windows[0];
   bool is_generic = instruction->opcode->variant;
   if (window >= WINDOW_SHARED)
-    address = is_generic ? to_shared(thread, address) : from_shared(thread, address);
+    address = is_generic ? to_shared(thread, address) : from_shared(thread, window, address);
   else if (is_private(window) && thread->activation)
     address = is_generic ? cute_ptx_module_private_address(thread, window, address)
                          : (uintptr_t)cute_ptx_module_host_address(thread, address);
@@ -180,7 +186,7 @@ static HostByte shared_source(Thread *thread, const PtxInstruction *instruction)
 static void run_mapa(Thread *thread, const PtxInstruction *instruction) {
   HostByte place =
       cute_place_in_block(thread, shared_source(thread, instruction), get32(thread, 2));
-  uint64_t address = (uint64_t)(place.block->rank + 1) * WINDOW_STRIDE + shared_address(place);
+  uint64_t address = cute_place_cluster_address(thread, place);
   set(thread, 0, instruction->windows[0] == WINDOW_GENERIC ? (uintptr_t)place.host : address);
 }
 

@@ -1,7 +1,9 @@
 // Operands that need checking, and the meaning of addresses.
 //
-// A shared::cluster address has its block's rank plus one in its top byte, or 0 there for the
-// thread's own block. A generic pointer into a window may stand for a shared address.
+// In a module the top byte of a shared address is its block's rank, as on a GPU, where clearing bit
+// 24 gives the even block of a pair. Compiled code has constant addresses, so there 0 stands for
+// the thread's own block, and ranks count from 2. A generic pointer into a window may stand for a
+// shared address.
 #include "sim/ptx/operand.h"
 
 #include "sim/check/check.h"
@@ -35,12 +37,17 @@ uint64_t cute_operand_address(const Thread *thread, int index) {
   return narrow && base <= UINT32_MAX && offset ? (uint32_t)address : address;
 }
 
-static HostByte place_in_cluster(Thread *thread, uint64_t address) {
-  uint64_t selector = address / WINDOW_STRIDE;
-  if (selector > thread->machine->cluster_blocks)
+static uint32_t first_selector(const Thread *thread) { return thread->activation ? 0 : 2; }
+
+uint32_t cute_place_cluster_address(const Thread *thread, HostByte place) {
+  return (first_selector(thread) + place.block->rank) * WINDOW_STRIDE + shared_address(place);
+}
+
+static HostByte place_in_cluster(Thread *thread, uint64_t rank, uint64_t address) {
+  if (rank >= thread->machine->cluster_blocks)
     cute_thread_fail(thread, "out-of-bounds: 0x%llx is no shared address in a cluster of %u",
                      (unsigned long long)address, thread->machine->cluster_blocks);
-  Block *block = selector ? &thread->block->cluster->blocks[selector - 1] : thread->block;
+  Block *block = &thread->block->cluster->blocks[rank];
   return (HostByte){cute_block_window(block) + address % WINDOW_STRIDE, block};
 }
 
@@ -51,10 +58,14 @@ HostByte cute_place_of(Thread *thread, Window window, uint64_t address) {
   uint64_t offset = address - (uintptr_t)windows;
   uint64_t mapped = (uint64_t)(thread->machine->cluster_blocks + 1) * WINDOW_STRIDE;
   if (windows && offset < mapped)
-    return place_in_cluster(thread, offset);
-  if (window >= WINDOW_SHARED)
-    return place_in_cluster(thread, address);
-  return (HostByte){(char *)(uintptr_t)address, NULL};
+    return place_in_cluster(
+        thread, offset < WINDOW_STRIDE ? thread->block->rank : offset / WINDOW_STRIDE - 1, offset);
+  if (window < WINDOW_SHARED)
+    return (HostByte){(char *)(uintptr_t)address, NULL};
+  bool is_own = address < WINDOW_STRIDE && (window == WINDOW_SHARED || !thread->activation);
+  return place_in_cluster(
+      thread, is_own ? thread->block->rank : address / WINDOW_STRIDE - first_selector(thread),
+      address);
 }
 
 static void need_running(Thread *thread, const Block *block) {

@@ -12,6 +12,8 @@ static inline uint64_t read_term(const Thread *thread, const PtxValue *term) {
     value = thread->locals[value];
   else if (term->kind == VALUE_FRAME)
     value += thread->frame;
+  else if (term->kind == VALUE_SHARED)
+    value += (uint64_t)thread->block->rank * WINDOW_STRIDE;
   else if (term->kind == VALUE_SPECIAL)
     value = cute_ptx_specials[value / 3].read(thread, (int)(value % 3));
   return term->negated ? ~value & 1 : value;
@@ -68,7 +70,9 @@ static inline bool is_private(Window window) {
 
 // Where an address points, with no check but that its block exists.
 HostByte cute_place_of(Thread *thread, Window window, uint64_t address);
-// The same for an access, which fails the launch where a GPU would.
+// The address by which the thread reaches that shared memory from any block of its cluster.
+uint32_t cute_place_cluster_address(const Thread *thread, HostByte place);
+// The same as cute_place_of for an access, which fails the launch where a GPU would.
 HostByte cute_place_find(Thread *thread, Window window, uint64_t address, uint32_t bytes,
                          uint32_t alignment);
 HostByte cute_operand_place(Thread *thread, int index, Window window, uint32_t bytes,
@@ -93,6 +97,11 @@ uint64_t cute_ptx_combine(Combine combine, const PtxType *type, uint64_t old, ui
 // A swizzle over rows of `span` bytes, as it acts on shared addresses; a span of 16 is none.
 static inline uint32_t swizzle_address(uint32_t address, uint32_t span) {
   return address ^ (address >> 3 & (span - 16));
+}
+
+// The swizzle of 128 bytes that moves 32 at a time.
+static inline uint32_t swizzle_wide_atoms(uint32_t address) {
+  return address ^ (address >> 2 & 0x60);
 }
 
 #endif

@@ -142,7 +142,7 @@ static PtxOperand parse_target(PtxParser *p, bool is_list) {
 }
 
 static bool operand_fits(const PtxOperand *operand, char letter) {
-  if (operand->is_address != (letter == 'a'))
+  if (letter != '*' && operand->is_address != (letter == 'a'))
     return false;
   // Compilers put braces around a single register.
   if (operand->is_vector && operand->count > 1 && (letter == 'd' || letter == 's'))

@@ -4,42 +4,13 @@
 // checker the instruction goes on reading until a wait covers its group.
 #include "sim/check/check.h"
 #include "sim/ptx/matrix.h"
+#include "sim/ptx/shared_matrix.h"
 #include "sim/ptx/sync.h"
 
-enum { WARPS = WARPGROUP_SIZE / WARP_SIZE, CHUNK_BYTES = 16, K_BYTES = 32, ADDRESS_MASK = 0x3ffff };
+enum { WARPS = WARPGROUP_SIZE / WARP_SIZE, K_BYTES = 32 };
 
 // The operands. B's transposition comes last, and A has one only with a descriptor.
 enum { D, A, B, SCALE_D, SCALE_A, SCALE_B, TRANSPOSE_A };
-
-typedef struct SharedMatrix {
-  uint32_t start, leading_offset, stride_offset, base_offset;
-  uint32_t span;   // of the swizzle in bytes; 16 for none
-  bool transposed; // contiguous along M or N, instead of K
-  const PtxType *type;
-} SharedMatrix;
-
-static SharedMatrix describe(uint64_t descriptor, bool transposed, const PtxType *type) {
-  static const uint32_t spans[] = {16, 128, 64, 32};
-  return (SharedMatrix){.start = (uint32_t)low_bits(descriptor, 14) << 4,
-                        .leading_offset = (uint32_t)low_bits(descriptor >> 16, 14) << 4,
-                        .stride_offset = (uint32_t)low_bits(descriptor >> 32, 14) << 4,
-                        .base_offset = (uint32_t)low_bits(descriptor >> 49, 3) << 7,
-                        .span = spans[descriptor >> 62],
-                        .transposed = transposed,
-                        .type = type};
-}
-
-// A matrix is made of lines, eight of which lie `span` bytes apart. A line runs along K, or along
-// M or N if the matrix is transposed. This is the address of the 16 bytes at `along` in a line.
-static uint32_t chunk_address(const SharedMatrix *matrix, uint32_t line, uint32_t along) {
-  bool swapped = matrix->transposed && matrix->span == CHUNK_BYTES;
-  uint32_t to_next_lines = swapped ? matrix->leading_offset : matrix->stride_offset;
-  uint32_t to_next_span = swapped ? matrix->stride_offset : matrix->leading_offset;
-  uint32_t address = matrix->start + line / 8 * to_next_lines + line % 8 * matrix->span +
-                     along / matrix->span * to_next_span + along % matrix->span;
-  address = swizzle_address(address - matrix->base_offset, matrix->span) + matrix->base_offset;
-  return address & ADDRESS_MASK;
-}
 
 // Where rows `first` to `first + count` of M or N go, and who reads them.
 typedef struct OperandRead {
@@ -123,7 +94,7 @@ static void multiply_warp(Thread *lanes, MmaScratch *scratch) {
   if (instruction->operands[A].is_vector) {
     cute_matrix_read_a(lanes, A, instruction->types[1], scratch);
   } else {
-    SharedMatrix a = describe(get(lanes, A), get(lanes, TRANSPOSE_A), instruction->types[1]);
+    SharedMatrix a = describe_matrix(get(lanes, A), get(lanes, TRANSPOSE_A), instruction->types[1]);
     uint32_t first = lanes->index / WARP_SIZE % WARPS * MMA_ROWS;
     read_shared(&a, &(OperandRead){first, MMA_ROWS, scratch->a, (size_t)k, 1, lanes, 1, A});
   }
@@ -169,7 +140,7 @@ static void multiply(Thread *group) {
   check_uniform(group);
   MmaScratch *scratch = cute_matrix_scratch(group->machine);
   bool transposed = instruction->types[2]->bits == 16 && get(group, instruction->operand_count - 1);
-  SharedMatrix b = describe(get(group, B), transposed, instruction->types[2]);
+  SharedMatrix b = describe_matrix(get(group, B), transposed, instruction->types[2]);
   read_shared(&b, &(OperandRead){0, (uint32_t)instruction->n, scratch->b, 1, (size_t)instruction->n,
                                  group, WARPS, B});
   for (Thread *lanes = group; lanes < group + WARPGROUP_SIZE; lanes += WARP_SIZE) {
