@@ -1,8 +1,10 @@
 // cute-fold-static: a pure op whose results are static becomes cute.static, and unused pure ops go.
+// In a kernel, divisions then sink to their uses.
 #include "dialect/dialect.h"
 #include "dialect/glue/hooks.h"
 #include "passes/passes.h"
 #include "passes/run.h"
+#include "passes/sink_divisions.h"
 
 static void fold(Builder *b, MlirOperation op) {
   const OpRow *row = cute_op_row_of(op);
@@ -32,6 +34,8 @@ static void fold_module(Builder *b, MlirOperation module, const void *options) {
     // Backwards, so that an op's users have gone before it is looked at.
     for (int j = ops.count - 1; j >= 0 && !b->g->error; j--)
       fold(b, ops.items[j]);
+    if (cute_op_is(functions.items[i], "gpu.func"))
+      cute_sink_divisions(b->g->arena, functions.items[i]);
   }
 }
 

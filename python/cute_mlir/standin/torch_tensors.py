@@ -119,12 +119,27 @@ def _cpu(tensor: Any, **options: Any) -> Any:
     return _compute(torch.Tensor.to, (tensor, CPU), options)
 
 
+# The latest storages whose address a program has taken, in that order.
+_exposed: dict[int, Any] = {}
+_MOST_EXPOSED = 1024
+
+
+def _data_ptr(tensor: Any) -> int:
+    """torch's allocator keeps a freed CUDA tensor's memory mapped, and programs rely on that."""
+    storage = _storage(tensor)
+    _exposed[storage.data_ptr()] = _exposed.pop(storage.data_ptr(), storage)
+    if len(_exposed) > _MOST_EXPOSED:
+        del _exposed[next(iter(_exposed))]
+    return int(tensor.data_ptr())
+
+
 # What a marked tensor answers.
 _OF_GPU_TENSORS: dict[object, Callable[..., object]] = {
     torch.Tensor.device.__get__: lambda _: GPU,
     torch.Tensor.is_cuda.__get__: lambda _: True,
     torch.Tensor.is_cpu.__get__: lambda _: False,
     torch.Tensor.get_device: lambda _: 0,
+    torch.Tensor.data_ptr: _data_ptr,
     torch.Tensor.__repr__: _describe,
 }
 _OF_ALL_TENSORS: dict[object, Callable[..., object]] = {
