@@ -52,10 +52,12 @@ typedef struct ThreadOrder {
 
 typedef struct Checker {
   Clocks clocks;
-  uint64_t time;       // counts polls and signals
-  PoolTable pages;     // the shadow of global memory
-  PoolTable releases;  // what atomics have released, by address
-  PoolTable byte_uses; // through which parameters, in a kernel with a restrict one
+  uint64_t time;         // counts polls and signals
+  PoolTable pages;       // the shadow of global memory
+  PoolTable releases;    // what atomics have released, by address
+  PoolTable byte_uses;   // through which parameters, in a kernel with a restrict one
+  PoolTable tensor_maps; // those that the launch has changed, and who has acquired them
+  struct MapChange *unreleased_maps;
   uint64_t last_page;
   struct Granule *last_granules;
   struct Region *regions;
@@ -203,6 +205,12 @@ bool cute_bounds_is_constant(const Machine *machine, HostByte place);
 Phrase cute_bounds_name(const Thread *thread, HostByte place);
 // Adds a note that points at the shared allocation, if it is known.
 void cute_bounds_note(const Thread *thread, HostByte place);
+
+// tensor_maps.c, for maps in global memory
+void cute_tensor_maps_change(Thread *thread, const char *map);
+void cute_tensor_maps_release(Thread *thread);
+void cute_tensor_maps_acquire(Thread *thread, const char *map);
+void cute_tensor_maps_use(Thread *thread, char *map);
 
 // restrict.c
 void cute_restrict_access(Thread *thread, char *address, uint32_t bytes, int parameter,

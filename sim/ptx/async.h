@@ -79,6 +79,7 @@ typedef struct TensorMap {
   uint16_t box[5];
   uint8_t rank, type; // a PtxTypeName
   uint8_t span;       // of the swizzle in bytes; 16 for none
+  uint8_t is_changed; // by a kernel, so it may be invalid
 } TensorMap;
 
 typedef struct PlacedBox {

@@ -209,7 +209,6 @@ const Opcode cute_ptx_memory[] = {
     {"fence.proxy.async", "SPACE", "", "", run_proxy_fence, true},
     {"membar.proxy.alias", "", "", "", run_proxy_fence, false},
     {"fence.proxy.alias", "", "", "", run_proxy_fence, false},
-    {"fence.proxy.tensormap::generic", "ORDER SCOPE", "", "?as", run_proxy_fence, false},
     {"fence.proxy.async::generic",
      "ORDER SCOPE sync_restrict::shared::cta sync_restrict::shared::cluster", "", "",
      run_proxy_fence, true},

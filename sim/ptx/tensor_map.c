@@ -130,8 +130,10 @@ void cute_box_read(Thread *thread, int index, bool is_store, Transfer *transfer)
   memcpy(&box->map, (const void *)address, sizeof box->map);
   if (map->magic != MAGIC)
     cute_thread_fail(thread, "operand %d of '%s' is no tensor map", index + 1, instruction->name);
-  if (thread->activation)
+  if (thread->activation || map->is_changed)
     check_map(thread, index, &box->map);
+  if (thread->order)
+    cute_tensor_maps_use(thread, (char *)address);
   int coordinates = instruction->operands[index].count - 1;
   if (map->rank != instruction->modifiers[MODIFIER_COUNT_OF] || map->rank != coordinates)
     cute_thread_fail(thread, "the tensor map has %d dimensions, but '%s' is given %d coordinates",
@@ -170,14 +172,15 @@ Piece cute_box_piece(const PlacedBox *box, HostByte shared, uint32_t index) {
   if (offset < 0 || room <= 0)
     return piece;
   index /= row_pieces;
+  uintptr_t global = (uintptr_t)map->address + (uint64_t)offset; // may wrap
   for (int mode = 1; mode < map->rank; mode++) {
     int64_t coordinate = (int64_t)box->start[mode] + index % map->box[mode];
     if (coordinate < 0 || (uint64_t)coordinate >= map->extents[mode])
       return piece;
-    offset += coordinate * (int64_t)map->strides[mode];
+    global += (uint64_t)coordinate * map->strides[mode];
     index /= map->box[mode];
   }
-  piece.other.host = map->address + offset;
+  piece.other.host = (char *)global;
   piece.inside = room < PIECE_BYTES ? (uint32_t)room : PIECE_BYTES;
   return piece;
 }
@@ -217,6 +220,8 @@ static void note_access(Thread *thread, HostByte place, AccessKind kind) {
     cute_place_will_write(thread, place);
   if (thread->order)
     cute_check_access(thread, place, MAP_BYTES, kind, ORDER_WEAK, SCOPE_UNSTATED, NULL);
+  if (thread->order && kind == ACCESS_STORE && !place.block)
+    cute_tensor_maps_change(thread, place.host);
 }
 
 // Compilers start from zeros.
@@ -227,6 +232,7 @@ static void run_replace(Thread *thread, const PtxInstruction *instruction) {
   memcpy(&map, place.host, sizeof map);
   if (map.magic != MAGIC)
     map = (TensorMap){.magic = MAGIC, .rank = 1, .type = PTX_U8, .span = PIECE_BYTES};
+  map.is_changed = true;
   int last = instruction->operand_count - 1;
   uint64_t value = low_bits(get(thread, last), instruction->types[0]->bits);
   if (!replace(&map, (MapField)instruction->opcode->variant, last == 2 ? get32(thread, 1) : 0,
@@ -244,11 +250,24 @@ static void publish(Thread *lanes, uint32_t mask, const PtxInstruction *instruct
   HostByte to = cute_operand_place(thread, 0, WINDOW_GLOBAL, MAP_BYTES, MAP_ALIGNMENT);
   note_access(thread, to, ACCESS_STORE);
   memcpy(to.host, from.host, MAP_BYTES);
+  if (thread->order)
+    cute_tensor_maps_release(thread);
 }
 
 static void run_publish(Thread *thread, const PtxInstruction *instruction) {
   (void)instruction;
   cute_warp_gather(thread, UINT32_MAX, publish);
+}
+
+// Only an acquire names a map.
+static void run_fence(Thread *thread, const PtxInstruction *instruction) {
+  if (!thread->order)
+    return;
+  if (instruction->operand_count)
+    cute_tensor_maps_acquire(
+        thread, (const char *)(get(thread, 0) + (uint64_t)instruction->operands[0].offset));
+  else
+    cute_tensor_maps_release(thread);
 }
 
 #define REPLACE(field, operands, variant)                                                          \
@@ -268,5 +287,6 @@ const Opcode cute_ptx_tensor_map[] = {
     REPLACE("fill_mode", "as", ONLY_ZERO),
     {"tensormap.cp_fenceproxy", "SPACE tensormap::generic release SCOPE sync aligned", "", "aas",
      run_publish, 0},
+    {"fence.proxy.tensormap::generic", "ORDER SCOPE", "", "?as", run_fence, 0},
     {0},
 };
