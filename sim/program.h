@@ -164,7 +164,8 @@ extern const Special cute_ptx_specials[];
 extern const Opcode cute_ptx_control[], cute_ptx_integer[], cute_ptx_float[], cute_ptx_convert[],
     cute_ptx_memory[], cute_ptx_warp[], cute_ptx_barrier[], cute_ptx_mbarrier[], cute_ptx_copy[],
     cute_ptx_bulk[], cute_ptx_mma[], cute_ptx_wgmma[], cute_ptx_register_pool[], cute_ptx_calls[],
-    cute_ptx_compare[], cute_ptx_packed[], cute_ptx_tensor_map[], cute_ptx_wmma[], cute_ptx_tmem[],
-    cute_ptx_tmem_move[], cute_ptx_tmem_copy[], cute_ptx_tensor_queue[], cute_ptx_tensor_mma[];
+    cute_ptx_compare[], cute_ptx_packed[], cute_ptx_tensor_map[], cute_ptx_wmma[],
+    cute_ptx_matrix_move[], cute_ptx_tmem[], cute_ptx_tmem_move[], cute_ptx_tmem_copy[],
+    cute_ptx_tensor_queue[], cute_ptx_tensor_mma[];
 
 #endif

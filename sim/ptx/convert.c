@@ -101,7 +101,29 @@ static void run_cvt(Thread *thread, const PtxInstruction *instruction) {
   set(thread, 0, result);
 }
 
+// Each lane's random bits are added to the first of those that it drops, and a carry rounds away
+// from zero.
+static void run_stochastic(Thread *thread, const PtxInstruction *instruction) {
+  const PtxType *to = instruction->types[0], *from = instruction->types[1];
+  if (to->bits != 16 || to->lanes != 2 || from != &cute_ptx_types[PTX_F32])
+    cute_thread_fail(thread, "the simulator does not know the instruction '%s'", instruction->name);
+  int random_bits = from->fraction_bits - to->fraction_bits;
+  uint64_t result = 0;
+  for (int lane = 0; lane < 2; lane++) {
+    double value = cute_number_decode(from, get(thread, 2 - lane));
+    uint64_t inner = cute_number_encode(to, value, PTX_TO_ZERO, false);
+    double kept = cute_number_decode(to, inner);
+    double unit = fabs(kept - cute_number_decode(to, inner ^ 1));
+    double random = ldexp((double)low_bits(get(thread, 3) >> 16 * lane, random_bits), -random_bits);
+    if (isfinite(value))
+      value = fabs(value - kept) + random * unit >= unit ? kept + copysign(unit, value) : kept;
+    result |= cute_ptx_write_float(instruction, to, value) << 16 * lane;
+  }
+  set(thread, 0, result);
+}
+
 const Opcode cute_ptx_convert[] = {
     {"cvt", "ROUND INTEGRAL ftz sat satfinite relu", "**", "ds?s", run_cvt, 0},
+    {"cvt.rs", "satfinite relu", "ff", "dsss", run_stochastic, 0},
     {0},
 };

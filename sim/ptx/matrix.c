@@ -25,13 +25,23 @@ static int rows_of(const PtxInstruction *instruction) { return instruction->m ==
 void cute_matrix_read_register(Thread *lanes, int index, int item, const PtxType *type, float *to,
                                Steps steps) {
   PtxValue term = lanes->instruction->operands[index].terms[item];
-  for (size_t lane = 0; lane < WARP_SIZE; lane++)
-    unpack_register(type, (uint32_t)read_term(&lanes[lane], &term),
-                    &to[lane / 4 * steps.group + lane % 4 * steps.place], steps.element);
+  int bits = register_bits(lanes->instruction, type);
+  const float *values = bits <= 8 ? cute_matrix_values(lanes->machine, type) : NULL;
+  int shift = bits == 8 ? container_shift(type->bits) : 0;
+  for (size_t lane = 0; lane < WARP_SIZE; lane++) {
+    uint32_t word = (uint32_t)read_term(&lanes[lane], &term);
+    float *first = &to[lane / 4 * steps.group + lane % 4 * steps.place];
+    if (values)
+      for (int at = shift; at < 32; at += bits, first += steps.element)
+        *first = values[word >> at & 0xff];
+    else
+      unpack_register(type, word, first, steps.element);
+  }
 }
 
 void cute_matrix_read_a(Thread *lanes, int index, const PtxType *type, MmaScratch *scratch) {
-  int k = lanes->instruction->k, halves = rows_of(lanes->instruction) / 8, packed = 32 / type->bits;
+  int k = lanes->instruction->k, halves = rows_of(lanes->instruction) / 8;
+  int packed = 32 / register_bits(lanes->instruction, type);
   int registers = halves * k / (4 * packed);
   cute_operand_need(lanes, index, registers);
   for (int r = 0; r < registers; r++)

@@ -33,6 +33,11 @@ static inline void unpack_register(const PtxType *type, uint32_t bits, float *to
   }
 }
 
+// What an element takes of a register. Some kinds give each a byte.
+static inline int register_bits(const PtxInstruction *instruction, const PtxType *type) {
+  return type->bits < 8 && instruction->modifiers[MODIFIER_KIND] < MMA_MXF4 ? 8 : type->bits;
+}
+
 // Element e of lane 4g + t lies at g * group + t * place + e * element.
 typedef struct Steps {
   size_t group, place, element;

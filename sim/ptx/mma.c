@@ -1,11 +1,28 @@
-// The matrix instructions of one warp: mma.sync, and the moves of 8x8 matrices of 16-bit elements.
-#include "sim/check/check.h"
+// mma.sync: the product of one warp, with all operands in its registers.
 #include "sim/ptx/matrix.h"
 #include "sim/ptx/sync.h"
 
 #include <math.h>
 
+static bool is_narrow_float(const PtxType *type) {
+  return type >= &cute_ptx_types[PTX_E2M1] && type <= &cute_ptx_types[PTX_E5M2];
+}
+
+static bool is_known_kind(const PtxInstruction *instruction) {
+  const PtxType *const *types = instruction->types;
+  MmaKind kind = instruction->modifiers[MODIFIER_KIND];
+  bool fits = kind >= MMA_MXF4
+                  ? types[1]->bits == 4 && types[2]->bits == 4 && instruction->k == 64
+                  : (kind == MMA_F8F6F4 || kind == MMA_MXF8F6F4) && instruction->k == 32;
+  return fits && instruction->m == 16 && instruction->n == 8 && is_narrow_float(types[1]) &&
+         is_narrow_float(types[2]) && types[0] == types[3] && (kind != MMA_F8F6F4) == !!types[4] &&
+         (types[0] == &cute_ptx_types[PTX_F32] ||
+          (types[0] == &cute_ptx_types[PTX_F16] && !types[4]));
+}
+
 static bool is_known_form(const PtxInstruction *instruction) {
+  if (instruction->modifiers[MODIFIER_KIND] || instruction->types[4])
+    return is_known_kind(instruction);
   const PtxType *const *types = instruction->types;
   int m = instruction->m, k = instruction->k, depth = k * types[1]->bits;
   if (instruction->n != 8 || types[1]->bits != types[2]->bits || types[0]->bits != types[3]->bits)
@@ -19,7 +36,8 @@ static bool is_known_form(const PtxInstruction *instruction) {
 
 // Lane 4g + t holds a part of column g of B.
 static void read_b(Thread *lanes, const PtxType *type, MmaScratch *scratch) {
-  int packed = 32 / type->bits, registers = lanes->instruction->k / (4 * packed);
+  int packed = 32 / register_bits(lanes->instruction, type),
+      registers = lanes->instruction->k / (4 * packed);
   cute_operand_need(lanes, 2, registers);
   for (int r = 0; r < registers; r++)
     cute_matrix_read_register(lanes, 2, r, type, &scratch->b[4 * r * packed * 8],
@@ -54,6 +72,36 @@ static void multiply_doubles(Thread *lanes, const PtxInstruction *instruction) {
                cute_number_encode(instruction->types[0], sums[lane][item], PTX_NEAREST, false));
 }
 
+// Lane 4g + 2 * selector has the scales of row g of A, and the next lane those of row g + 8. Lane
+// 4g + selector has those of column g of B.
+static double scale_of(Thread *lanes, int operand, uint32_t index, uint32_t block, uint32_t count) {
+  enum { A_SCALES = 4 };
+  uint32_t byte = (uint16_t)get_item(lanes, operand + 1, 0);
+  uint32_t selector = (uint16_t)get_item(lanes, operand + 1, 1) << (operand == A_SCALES);
+  if (byte >= 4 || byte % count || selector >= 4)
+    cute_thread_fail(lanes, "operand %d of '%s' selects a byte or a lane that has no scales",
+                     operand + 2, lanes->instruction->name);
+  uint32_t word = get32(&lanes[index % 8 * 4 + selector + index / 8], operand);
+  return cute_matrix_values(lanes->machine,
+                            lanes->instruction->types[4])[word >> 8 * (byte + block) & 0xff];
+}
+
+static void multiply_scaled(Thread *lanes, MmaScratch *scratch) {
+  uint32_t count = cute_matrix_scale_count(lanes, lanes->instruction->types[4]);
+  size_t k = (size_t)lanes->instruction->k, depth = k / count;
+  for (uint32_t block = 0; block < count; block++) {
+    double a_scales[MMA_ROWS], b_scales[8];
+    for (uint32_t i = 0; i < MMA_ROWS; i++)
+      a_scales[i] = scale_of(lanes, 4, i, block, count);
+    for (uint32_t i = 0; i < 8; i++)
+      b_scales[i] = scale_of(lanes, 6, i, block, count);
+    cute_matrix_add_scaled(&(DenseProduct){scratch->a + block * depth,
+                                           scratch->b + block * depth * 8, scratch->d, k, 8, 8,
+                                           depth},
+                           a_scales, b_scales);
+  }
+}
+
 static void multiply(Thread *lanes, uint32_t mask, const PtxInstruction *instruction) {
   cute_warp_need_all(lanes, mask);
   if (!is_known_form(instruction))
@@ -66,82 +114,20 @@ static void multiply(Thread *lanes, uint32_t mask, const PtxInstruction *instruc
   cute_matrix_read_a(lanes, 1, instruction->types[1], scratch);
   read_b(lanes, instruction->types[2], scratch);
   cute_matrix_read_c(lanes, 3, instruction->types[3], scratch);
-  cute_matrix_multiply(scratch, 8, instruction->k);
+  if (instruction->types[4])
+    multiply_scaled(lanes, scratch);
+  else
+    cute_matrix_multiply(scratch, 8, instruction->k);
   cute_matrix_write_d(lanes, 3, instruction->types[0], scratch);
 }
 
-typedef enum MatrixVariant { MULTIPLY, LOAD, STORE, TRANSPOSE } MatrixVariant;
-
-enum { ROW_BYTES = 16 };
-
-// The place of half `half` of a lane's register in a matrix with these rows.
-static char *element_of(char *const rows[8], size_t lane, size_t half, bool transposed) {
-  size_t row = lane / 4, column = lane % 4 * 2 + half;
-  return transposed ? rows[column] + 2 * row : rows[row] + 2 * column;
-}
-
-static void to_registers(Thread *lanes, int index, int item, char *const rows[8], bool transposed) {
-  for (size_t lane = 0; lane < WARP_SIZE; lane++) {
-    uint16_t halves[2];
-    for (size_t half = 0; half < 2; half++)
-      memcpy(&halves[half], element_of(rows, lane, half, transposed), 2);
-    set_item(&lanes[lane], index, item, halves[0] | (uint32_t)halves[1] << 16);
-  }
-}
-
-static void to_rows(Thread *lanes, int index, int item, char *const rows[8], bool transposed) {
-  for (size_t lane = 0; lane < WARP_SIZE; lane++)
-    for (size_t half = 0; half < 2; half++) {
-      uint16_t element = (uint16_t)(get_item(&lanes[lane], index, item) >> 16 * half);
-      memcpy(element_of(rows, lane, half, transposed), &element, 2);
-    }
-}
-
-// Lanes 8i to 8i + 7 give the addresses of the rows of matrix i.
-static void move(Thread *lanes, uint32_t mask, const PtxInstruction *instruction) {
-  cute_warp_need_all(lanes, mask);
-  bool is_load = instruction->opcode->variant == LOAD;
-  int count = instruction->modifiers[MODIFIER_COUNT_OF];
-  cute_operand_need(lanes, !is_load, count);
-  for (int matrix = 0; matrix < count; matrix++) {
-    char data[8][ROW_BYTES], *rows[8];
-    for (int row = 0; row < 8; row++)
-      rows[row] = data[row];
-    if (!is_load)
-      to_rows(lanes, 1, matrix, rows, instruction->modifiers[MODIFIER_TRANS]);
-    for (int row = 0; row < 8; row++) {
-      Thread *thread = &lanes[8 * matrix + row];
-      HostByte place = cute_operand_shared(thread, is_load, WINDOW_SHARED, ROW_BYTES, ROW_BYTES);
-      if (thread->order)
-        cute_check_access(thread, place, ROW_BYTES, is_load ? ACCESS_LOAD : ACCESS_STORE,
-                          ORDER_WEAK, SCOPE_UNSTATED, is_load ? NULL : data[row]);
-      memcpy(is_load ? data[row] : place.host, is_load ? place.host : data[row], ROW_BYTES);
-    }
-    if (is_load)
-      to_registers(lanes, 0, matrix, rows, instruction->modifiers[MODIFIER_TRANS]);
-  }
-}
-
-static void transpose(Thread *lanes, uint32_t mask, const PtxInstruction *instruction) {
-  (void)instruction;
-  cute_warp_need_all(lanes, mask);
-  char matrix[8][ROW_BYTES], *rows[8];
-  for (int row = 0; row < 8; row++)
-    rows[row] = matrix[row];
-  to_rows(lanes, 1, 0, rows, false);
-  to_registers(lanes, 0, 0, rows, true);
-}
-
 static void run(Thread *thread, const PtxInstruction *instruction) {
-  static Collective *const collectives[] = {
-      [MULTIPLY] = multiply, [LOAD] = move, [STORE] = move, [TRANSPOSE] = transpose};
-  cute_warp_gather(thread, UINT32_MAX, collectives[instruction->opcode->variant]);
+  (void)instruction;
+  cute_warp_gather(thread, UINT32_MAX, multiply);
 }
 
 const Opcode cute_ptx_mma[] = {
-    {"mma.row.col", "sync aligned SHAPE satfinite", "****", "DSSS", run, MULTIPLY},
-    {"ldmatrix.m8n8", "sync aligned MATRICES trans shared shared::cta", "i", "Da", run, LOAD},
-    {"stmatrix.m8n8", "sync aligned MATRICES trans shared shared::cta", "i", "aS", run, STORE},
-    {"movmatrix.m8n8.trans", "sync aligned", "i", "ds", run, TRANSPOSE},
+    {"mma.row.col", "sync aligned SHAPE satfinite kind::f8f6f4", "****", "DSSS", run, 0},
+    {"mma.row.col", "sync aligned SHAPE KIND block_scale SCALES", "fffff", "DSSSsSsS", run, 0},
     {0},
 };

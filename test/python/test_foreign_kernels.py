@@ -6,7 +6,7 @@ import re
 import cute_mlir as cute
 import numpy as np
 import pytest
-from foreign import cuda_cases, triton_cases
+from foreign import blackwell_cases, cuda_cases, triton_cases
 
 
 def cuda_variants():
@@ -17,10 +17,13 @@ def cuda_variants():
         yield pytest.param(functools.partial(make, "-G"), id=f"debug-{name}", marks=marks)
 
 
-each_case = pytest.mark.parametrize(
-    "make",
-    [*cuda_variants(), *(pytest.param(m, id=f"triton-{n}") for n, m in triton_cases.CASES.items())],
-)
+def triton_variants():
+    for name, make in triton_cases.CASES.items():
+        marks = [pytest.mark.long] if name in blackwell_cases.LONG else []
+        yield pytest.param(make, id=f"triton-{name}", marks=marks)
+
+
+each_case = pytest.mark.parametrize("make", [*cuda_variants(), *triton_variants()])
 
 # Each kind of barrier or wait, and what takes its place in the twin.
 BARRIERS = {
@@ -30,6 +33,7 @@ BARRIERS = {
     "mbarrier": (r"\bmbarrier\.(?:try|test)_wait\S*\s+([%\w]+)[^;]*;", r"mov.pred \1, 1;"),
     "cp.async": (r"\bcp\.async\.wait_[^;]*;", "pmevent 0;"),
     "wgmma": (r"\bwgmma\.wait_group[^;]*;", "pmevent 0;"),
+    "tcgen05.st": (r"\btcgen05\.wait::st[^;]*;", "pmevent 0;"),
     "fence": (r"\b(membar\.gl|fence\.sc\.gpu);", "pmevent 0;"),
 }
 
@@ -89,8 +93,9 @@ def test_other_schedules_give_the_same(make):
 def test_a_gpu_gives_what_the_simulator_gives(make):
     torch = pytest.importorskip("torch")
     case = make()
-    if "sm_90a" in case.ptx and torch.cuda.get_device_capability() != (9, 0):
-        pytest.skip("needs Hopper")
+    only = re.search(r"^\.target sm_(\d+)a", case.ptx, re.MULTILINE)
+    if only and torch.cuda.get_device_capability() != divmod(int(only[1]), 10):
+        pytest.skip(f"needs sm_{only[1]}")
     case.launch()
     simulated, copies = case.results(), {}
 

@@ -27,7 +27,8 @@ def example():
 def prepare(name, grid, *arguments, **keywords):
     """The PTX, entry, arguments and options of a Case."""
     compile_kernel = example().prepare
-    kernel = getattr(importlib.import_module("foreign.triton_kernels"), name)
+    modules = [importlib.import_module(f"foreign.triton_{m}") for m in ("kernels", "blackwell")]
+    kernel = next(getattr(module, name) for module in modules if hasattr(module, name))
     launch = compile_kernel(kernel, grid, *arguments, **keywords)
     arguments = [
         Map(a.array, a.box, a.swizzle) if hasattr(a, "swizzle") else a for a in launch.arguments
@@ -142,9 +143,9 @@ def own_descriptors(rng):
 
 
 @case()
-def attention(rng):
+def attention(rng, **options):
     q, k, v = (rng.standard_normal((128, 16)).astype(np.float16) for _ in range(3))
     out, weights = poisoned((128, 16), np.float32), np.exp(q.astype(float) @ k.astype(float).T / 4)
     expected = weights / weights.sum(1, keepdims=True) @ v.astype(float)
-    launch = prepare("attention", (2,), q, k, v, out, 128, 16, num_stages=1)
+    launch = prepare("attention", (2,), q, k, v, out, 128, 16, num_stages=1, **options)
     return Case(*launch, [(out, expected)], 2e-3)
