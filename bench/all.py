@@ -100,6 +100,7 @@ def benchmarks(prefix: Path) -> dict[str, Callable[[], None]]:
         "gemm_types": partial(run_script, "gemm_types.py"),
         "grouped_gemm": partial(run_script, "grouped_gemm.py"),
         "int4_gemm": partial(run_script, "int4_gemm.py"),
+        "new_shapes": partial(run_script, "new_shapes.py"),
         "attention": partial(run_script, "attention.py"),
         "attention_backward": partial(run_script, "attention_backward.py"),
         "traced_speed": partial(run_script, "traced_speed.py"),

@@ -212,6 +212,10 @@ CuteStatus cute_function_call(CuteFunction *function, const CuteArgument *argume
       adopt_failure(function->library));
 }
 
+CuteStatus cute_function_prepare(CuteFunction *function, int device) {
+  return cute_status(!function->callable || cute_callable_load(function->callable, device));
+}
+
 CuteStatus cute_function_set_schedules(CuteFunction *function, int count, uint64_t seed) {
   if (count < 0)
     return cute_status(CUTE_REFUSE("there cannot be %d schedules", count));

@@ -12,7 +12,7 @@
 #include <string.h>
 
 // Counts what may have changed an answer. Catalogues share it, since they share stored choices.
-static _Atomic uint64_t generation;
+static _Atomic uint64_t generation = 1;
 
 void cute_catalogues_forget(void) { generation++; }
 
@@ -48,6 +48,9 @@ void cute_catalogue_destroy(CuteCatalogue *catalogue) {
     next = op->next;
     cute_operator_destroy(op);
   }
+  for (int i = 0; i < SHORTLISTS; i++)
+    free((void *)catalogue->shortlists[i].entries);
+  free(catalogue->stored.names);
   cute_arena_release(&catalogue->arena);
   pthread_mutex_destroy(&catalogue->lock);
   free(catalogue);
@@ -164,16 +167,27 @@ typedef struct Standing {
   double seconds;
 } Standing;
 
-// For a rejected variant, the reason is recorded.
-static Standing judge(const Choice *c, const VariantEntry *entry) {
+// What it would be if the variant serves.
+static Standing estimate(const Choice *c, const VariantEntry *entry) {
   const OperatorFamily *family = c->request->question.family;
-  if (!cute_entry_serves_target(entry, c->request->question.target) ||
-      !family->serves(entry, c->request))
-    return (Standing){TIER_REJECTED, 0};
   Tier tier = family->doubts && family->doubts(entry, c->request) ? TIER_DOUBTFUL : TIER_USUAL;
   if (c->tuned && strcmp(entry->variant.name, c->tuned) == 0)
     tier = TIER_TUNED;
   return (Standing){tier, family->seconds(entry, c->request)};
+}
+
+static bool fits(const Choice *c, const VariantEntry *entry) {
+  const OperatorFamily *family = c->request->question.family;
+  return !family->fits || family->fits(entry, c->request);
+}
+
+// For a rejected variant, the reason is recorded.
+static Standing judge(const Choice *c, const VariantEntry *entry) {
+  const Question *q = &c->request->question;
+  return cute_entry_serves_target(entry, q->target) && q->family->serves(entry, c->request) &&
+                 fits(c, entry)
+             ? estimate(c, entry)
+             : (Standing){TIER_REJECTED, 0};
 }
 
 static bool goes_before(Standing x, Standing y) {
@@ -214,26 +228,56 @@ static bool rank_variants(void *data) {
   return true;
 }
 
-// The first of a selection, for which only one operator is made and nothing is sorted.
-static CuteOperator *find_first(CuteCatalogue *catalogue, const Request *request) {
-  char *tuned = cute_choice_find(catalogue, request);
-  const Choice c = {.catalogue = catalogue, .request = request, .tuned = tuned};
+static size_t slot_of(const Question *question) {
+  return cute_operators_hash(question, sizeof *question) >> 32;
+}
+
+// NULL without memory.
+static const Shortlist *find_shortlist(const Choice *c) {
+  const Shelf *shelf = shelf_of(c);
+  Question kind = c->request->question;
+  memset(kind.facts, 0, (size_t)shelf->family->extents * sizeof *kind.facts);
+  Shortlist *list = &c->catalogue->shortlists[slot_of(&kind) % SHORTLISTS];
+  if (list->shelved == shelf->count && memcmp(&list->kind, &kind, sizeof kind) == 0)
+    return list;
+  const VariantEntry **entries =
+      (const VariantEntry **)cute_allocate((size_t)shelf->count, sizeof *entries);
+  if (!entries)
+    return NULL;
+  free((void *)list->entries);
+  *list = (Shortlist){kind, shelf->count, entries, 0};
+  for (int i = 0; i < shelf->count; i++)
+    if (cute_entry_serves_target(shelf->entries[i], kind.target) &&
+        shelf->family->serves(shelf->entries[i], c->request))
+      entries[list->count++] = shelf->entries[i];
+  return list;
+}
+
+// A reason for a rejection takes long to write, so only a variant that would lead is examined.
+static CuteOperator *choose_first(const Choice *c, const Shortlist *list) {
   const VariantEntry *first = NULL;
   Standing best = {TIER_REJECTED, 0};
-  pthread_mutex_lock(&catalogue->lock);
-  const Shelf *shelf = shelf_of(&c);
-  for (int i = 0; i < shelf->count; i++) {
-    Standing standing = judge(&c, shelf->entries[i]);
-    if (goes_before(standing, best)) {
+  for (int i = 0; i < list->count; i++) {
+    Standing standing = estimate(c, list->entries[i]);
+    if (goes_before(standing, best) && fits(c, list->entries[i])) {
       best = standing;
-      first = shelf->entries[i];
+      first = list->entries[i];
     }
   }
-  CuteOperator *op = first ? intern(&c, first) : NULL;
+  if (!first)
+    (void)CUTE_REFUSE("no kernel computes this %s", list->kind.family->noun);
+  return first ? intern(c, first) : NULL;
+}
+
+// The first of a selection, for which only one operator is made and nothing is sorted.
+static CuteOperator *find_first(CuteCatalogue *catalogue, const Request *request, uint64_t now) {
+  char *tuned = cute_choice_find_quickly(catalogue, request, now);
+  const Choice c = {.catalogue = catalogue, .request = request, .tuned = tuned};
+  pthread_mutex_lock(&catalogue->lock);
+  const Shortlist *list = find_shortlist(&c);
+  CuteOperator *op = list ? choose_first(&c, list) : NULL;
   pthread_mutex_unlock(&catalogue->lock);
   free(tuned);
-  if (!first)
-    (void)CUTE_REFUSE("no kernel computes this %s", shelf->family->noun);
   return op;
 }
 
@@ -273,7 +317,7 @@ CuteOperator *cute_catalogue_first(CuteCatalogue *catalogue, const Request *requ
   if (!cute_operators_require(catalogue, "catalogue") || !request)
     return NULL;
   const Question *question = &request->question;
-  size_t slot = (cute_operators_hash(question, sizeof *question) >> 32) % MEMO_SIZE;
+  size_t slot = slot_of(question) % MEMO_SIZE;
   uint64_t now = generation;
   pthread_mutex_lock(&catalogue->lock);
   bool is_known = catalogue->memo[slot].generation == now &&
@@ -282,7 +326,7 @@ CuteOperator *cute_catalogue_first(CuteCatalogue *catalogue, const Request *requ
   pthread_mutex_unlock(&catalogue->lock);
   if (best)
     return best;
-  best = find_first(catalogue, request);
+  best = find_first(catalogue, request, now);
   pthread_mutex_lock(&catalogue->lock);
   catalogue->memo[slot].question = *question;
   catalogue->memo[slot].answer = best;

@@ -4,7 +4,9 @@
 
 #include "operators/operator.h"
 
-enum { MEMO_SIZE = 256, FAMILIES = 2 };
+#include <time.h>
+
+enum { MEMO_SIZE = 256, SHORTLISTS = 64, FAMILIES = 2 };
 
 // The variants of one family.
 typedef struct Shelf {
@@ -13,6 +15,23 @@ typedef struct Shelf {
   int count;
 } Shelf;
 
+// The variants that suit a kind of problem: a question whose extents are zero.
+typedef struct Shortlist {
+  Question kind;
+  int shelved;                  // how many there were to choose from
+  const VariantEntry **entries; // from malloc
+  int count;
+} Shortlist;
+
+// The names of the files of stored choices, which spares most new problems a look at the disk.
+typedef struct ChoiceIndex {
+  uint64_t generation;
+  time_t checked;          // the second in which the folder was last looked at
+  struct timespec changed; // the folder, when it was listed
+  uint64_t *names;         // from malloc, and sorted
+  size_t count;
+} ChoiceIndex;
+
 struct CuteCatalogue {
   Settings settings;
   pthread_mutex_t lock; // for all that follows
@@ -20,6 +39,8 @@ struct CuteCatalogue {
   Shelf shelves[FAMILIES]; // the first is GEMM's, which users may list and add to
   CuteOperator *operators;
   struct KeptChoice *choices; // the autotuner's, where they have no file
+  ChoiceIndex stored;
+  Shortlist shortlists[SHORTLISTS];
   struct {
     Question question;
     CuteOperator *answer;

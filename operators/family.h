@@ -11,8 +11,11 @@ typedef struct OperatorFamily {
   const char *noun; // for messages: "GEMM"
   // Appends the library's variants to an array that CUTE_PUSH grows, under the arena's guard.
   void (*list)(Arena *arena, const char *folder, VariantEntry ***entries, int *count);
-  // For a variant that serves the target. Records why not if it returns false.
+  // For a variant that serves the target; each records why not if it returns false. `serves` holds
+  // whatever the first `extents` facts are, and `fits`, which may be NULL, checks the rest.
   bool (*serves)(const VariantEntry *entry, const Request *request);
+  bool (*fits)(const VariantEntry *entry, const Request *request);
+  int extents;
   // Whether it might not compile, and so goes last. May be NULL.
   bool (*doubts)(const VariantEntry *entry, const Request *request);
   double (*seconds)(const VariantEntry *entry, const Request *request);

@@ -59,8 +59,11 @@ static Request *make_request(GemmRequest *r, const CuteCatalogue *catalogue, con
 }
 
 static bool serves(const VariantEntry *entry, const Request *request) {
-  const Problem *problem = &gemm_of(request)->problem;
-  return cute_entry_serves_types(entry, problem) && cute_entry_serves_run(entry, problem);
+  return cute_entry_serves_types(entry, &gemm_of(request)->problem);
+}
+
+static bool fits(const VariantEntry *entry, const Request *request) {
+  return cute_entry_serves_run(entry, &gemm_of(request)->problem);
 }
 
 static bool doubts(const VariantEntry *entry, const Request *request) {
@@ -113,8 +116,17 @@ static const char *describe(Arena *arena, const Request *request, int age) {
   return age ? text : cute_arena_format(arena, "%s, activation %" PRIx64, text, f->activation);
 }
 
-const OperatorFamily cute_gemm_family = {
-    "GEMM", cute_variants_list, serves, doubts, seconds, set_up, repeats, describe};
+const OperatorFamily cute_gemm_family = {.noun = "GEMM",
+                                         .list = cute_variants_list,
+                                         .serves = serves,
+                                         .fits = fits,
+                                         .extents =
+                                             offsetof(GemmFacts, activation) / sizeof(int64_t),
+                                         .doubts = doubts,
+                                         .seconds = seconds,
+                                         .set_up = set_up,
+                                         .repeats = repeats,
+                                         .describe = describe};
 
 CuteSelection *cute_catalogue_select(CuteCatalogue *catalogue, const CuteGemm *gemm,
                                      const char *target) {

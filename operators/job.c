@@ -34,7 +34,13 @@ CuteStatus cute_job_workspace_size(const Job *job, size_t *size) {
 
 const CuteProgram *cute_job_compile(const Job *job, DLDeviceType device) {
   CuteFunction *function = job ? job->steps->build(job, device == kDLCPU) : NULL;
-  return function ? cute_function_program(function) : NULL;
+  if (!function)
+    return NULL;
+  bool loads = device != kDLCPU && cute_device_is_gpu(job->device) &&
+               cute_operators_device_runs(job->device, job->op->target);
+  return !loads || cute_function_prepare(function, job->device.device_id) == CUTE_OK
+             ? cute_function_program(function)
+             : NULL;
 }
 
 static bool check_workspace(const Job *job, char *workspace, size_t size) {

@@ -44,11 +44,19 @@ bool cute_operand_read(const DLTensor *tensor, const char *name, int64_t *shape,
                      cute_operand_shape_text(tensor).text);
 }
 
+DLDevice cute_operand_device(const DLTensor *tensor) {
+  DLDevice device = tensor->device;
+  if (device.device_type != kDLCUDA || device.device_id != CUTE_DEVICE_AUTO)
+    return device;
+  const Gpu *gpu = cute_gpu_find(CUTE_DEVICE_AUTO);
+  return gpu ? (DLDevice){kDLCUDA, gpu->ordinal} : (DLDevice){kDLCPU, 0};
+}
+
 bool cute_operands_share_device(const DLTensor *x, const char *x_name, const DLTensor *y,
                                 const char *y_name) {
-  bool on_gpu = cute_device_is_gpu(x->device);
-  return (on_gpu == cute_device_is_gpu(y->device) &&
-          (!on_gpu || x->device.device_id == y->device.device_id)) ||
-         CUTE_REFUSE("'%s' is on %s, but '%s' is on %s", x_name, device_text(x->device).text,
-                     y_name, device_text(y->device).text);
+  DLDevice of_x = cute_operand_device(x), of_y = cute_operand_device(y);
+  bool on_gpu = cute_device_is_gpu(of_x);
+  return (on_gpu == cute_device_is_gpu(of_y) && (!on_gpu || of_x.device_id == of_y.device_id)) ||
+         CUTE_REFUSE("'%s' is on %s, but '%s' is on %s", x_name, device_text(of_x).text, y_name,
+                     device_text(of_y).text);
 }

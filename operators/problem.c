@@ -258,7 +258,7 @@ bool cute_problem_read(Problem *problem, const CuteGemm *callers) {
   for (Role role = A; role < ROLES; role++)
     if (!read_operand(problem, role, given))
       return false;
-  problem->device = gemm->a->device;
+  problem->device = cute_operand_device(gemm->a);
   if ((problem->grouping && !match_groups(problem)) || !match_shapes(problem, given) ||
       (problem->int4_group && !match_int4(problem, gemm)))
     return false;

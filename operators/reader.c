@@ -25,9 +25,10 @@ const DLTensor *cute_take_tensor(ArgumentReader *r, const char *name, bool is_wr
   if (is_written && argument->flags & CUTE_ARGUMENT_READ_ONLY)
     r->failed = !CUTE_REFUSE("'%s' is written, but the tensor is %s", name,
                              cute_read_only_reason(argument));
-  if (argument->as.tensor.data)
-    return argument->as.tensor.data;
-  r->failed = !CUTE_REFUSE("'%s' is a fake tensor, but an operator is chosen for a real one", name);
+  const CuteTensor *fake = argument->as.tensor.marked;
+  if (argument->as.tensor.data || fake)
+    return argument->as.tensor.data ? argument->as.tensor.data : &fake->data;
+  r->failed = !CUTE_REFUSE("the tensor '%s' is NULL", name);
   return NULL;
 }
 
@@ -68,6 +69,8 @@ bool cute_take_workspace(ArgumentReader *r, const DLTensor *output, const char *
   for (int mode = tensor->ndim - 1; mode >= 0; count *= tensor->shape[mode--])
     if (tensor->strides && tensor->shape[mode] > 1 && tensor->strides[mode] != count)
       return CUTE_REFUSE("the workspace must be compact");
+  if (count && !tensor->data)
+    return CUTE_REFUSE("the workspace has no data");
   // An empty tensor may have no address, and NULL would ask the run to allocate.
   static _Alignas(VECTOR_BYTES) char nothing;
   *workspace = count ? (void *)cute_dltensor_address(tensor) : &nothing;

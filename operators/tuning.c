@@ -37,7 +37,7 @@ static bool skip(const CuteOperator *op) {
 // The time is infinite if the operator does not compile.
 static bool measure(const Job *job, double *seconds) {
   *seconds = INFINITY;
-  if (!job)
+  if (!job || !job->steps->check_memory(job, NULL))
     return false;
   if (!job->steps->build(job, !cute_device_is_gpu(job->device)))
     return skip(job->op);
@@ -79,7 +79,8 @@ static bool make_twin(const DLTensor *tensor, DLTensor *twin) {
     *(stride[mode] < 0 ? &begin : &end) +=
         shape[mode] ? (shape[mode] - 1) * stride[mode] * bytes : 0;
   *twin = *tensor;
-  twin->data = cute_device_allocate(tensor->device, (size_t)(end - begin) + SLACK);
+  twin->device = cute_operand_device(tensor);
+  twin->data = cute_device_allocate(twin->device, (size_t)(end - begin) + SLACK);
   twin->byte_offset = (cute_dltensor_address(tensor) + (uint64_t)begin) % SLACK - (uint64_t)begin;
   return twin->data;
 }

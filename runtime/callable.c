@@ -70,6 +70,15 @@ static Module *load_once(Callable *callable, int device) {
   return module;
 }
 
+bool cute_callable_load(Callable *callable, int device) {
+  Visit visit = {.device = device};
+  if (!callable->table->enter(&visit))
+    return false;
+  bool ok = load_once(callable, visit.device);
+  callable->table->leave(&visit);
+  return ok;
+}
+
 // Goes to the call's device when it is first needed, so that an entry without kernels needs none.
 static bool attach(ActiveCall *call) {
   if (call->module)

@@ -23,6 +23,9 @@ typedef struct Callable {
 Callable *cute_callable_create(const DeviceTable *table, const Variant *variants, int count);
 void cute_callable_destroy(Callable *callable);
 
+// Loads the kernels, as the first call on that device would. Records a failure.
+bool cute_callable_load(Callable *callable, int device);
+
 // See cute_function_call.
 CuteStatus cute_callable_call(Callable *callable, const CuteArgument *arguments, int count,
                               int device, void *stream);

@@ -104,9 +104,33 @@ bool cute_tensor_init(CuteTensor *tensor, const DLTensor *data, int64_t assumed_
                               &tensor->alignment);
 }
 
+enum { TYPICAL_EXTENT = 4096, TYPICAL_LINE = 128 };
+
+// The elements that a mode adds to a tensor's span.
+static double reach_of(const CuteTensor *tensor, int mode) {
+  double stride = (double)tensor->strides[mode];
+  return (stride < 0 ? -stride : stride) * (double)tensor->extents[mode];
+}
+
+// A mode of unknown stride lies outside those of known strides, and outside the later ones.
+static void choose_typical_strides(CuteTensor *tensor) {
+  double span = 1;
+  for (int i = 0; i < tensor->data.ndim; i++)
+    if (!tensor->stride[i].width && reach_of(tensor, i) > span)
+      span = reach_of(tensor, i);
+  for (int i = tensor->data.ndim - 1; i >= 0; i--)
+    if (tensor->stride[i].width) {
+      int64_t least = (int64_t)(span < 0x1p52 ? span : 0x1p52);
+      tensor->strides[i] = (least + TYPICAL_LINE - 1) / TYPICAL_LINE * TYPICAL_LINE;
+      span = tensor->extents[i] ? reach_of(tensor, i) : span;
+    }
+}
+
 bool cute_tensor_init_fake(CuteTensor *tensor, Element element, int rank, const CuteInt *shape,
                            const CuteInt *stride, Space space, int64_t assumed_align) {
-  *tensor = (CuteTensor){.data = {.ndim = rank,
+  *tensor = (CuteTensor){.data = {.device = {space == SPACE_GMEM ? kDLCUDA : kDLCPU,
+                                             space == SPACE_GMEM ? CUTE_DEVICE_AUTO : 0},
+                                  .ndim = rank,
                                   .dtype = cute_element_dtype(element),
                                   .shape = tensor->extents,
                                   .strides = tensor->strides},
@@ -124,10 +148,11 @@ bool cute_tensor_init_fake(CuteTensor *tensor, Element element, int rank, const 
       return CUTE_REFUSE("extent %d of the tensor is negative: %" PRId64, i, shape[i].value);
     tensor->shape[i] = as_extent(shape[i]);
     tensor->stride[i] = stride[i];
-    tensor->extents[i] = shape[i].width ? 2 : shape[i].value;
-    tensor->strides[i] = stride[i].width ? 2 : stride[i].value;
+    tensor->extents[i] = shape[i].width ? TYPICAL_EXTENT : shape[i].value;
+    tensor->strides[i] = stride[i].value;
     tensor->measured &= !shape[i].width && !stride[i].width;
   }
+  choose_typical_strides(tensor);
   return cute_alignment_check(element, 0, &tensor->alignment);
 }
 

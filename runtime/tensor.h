@@ -19,8 +19,7 @@ struct CuteTensor {
   Space space;
   int64_t alignment;
   CuteInt shape[CUTE_MAX_RANK], stride[CUTE_MAX_RANK];
-  // Of a fake tensor with a dynamic layout, these hold a 2 for each number that is unknown.
-  bool measured;
+  bool measured; // unless it is fake and has unknown numbers, for which these hold typical ones
   int64_t extents[CUTE_MAX_RANK], strides[CUTE_MAX_RANK];
   bool ordered; // by cute_tensor_mark_compact_shape_dynamic
   int order[CUTE_MAX_RANK];

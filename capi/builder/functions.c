@@ -11,6 +11,8 @@
 #include "passes/specialize/walker.h"
 #include "runtime/error.h"
 
+#include <cute-c/Ops.h>
+
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -57,6 +59,7 @@ typedef struct FunctionStart {
   int count;
   const bool *unaliased;
   CuteValue *parameters;
+  bool is_for_kernels;
 } FunctionStart;
 
 // NULL on failure.
@@ -79,6 +82,7 @@ static BuiltEntry *describe_entry(CuteBuilder *b, const FunctionStart *call) {
   }
   entry->count = call->count;
   entry->names = names;
+  entry->is_for_kernels = call->is_for_kernels;
   return b->s.g.error ? NULL : entry;
 }
 
@@ -125,6 +129,7 @@ static void begin_function(CuteBuilder *b, void *data) {
   mlirOperationSetLocation(b->s.module, b->location);
   b->s.entry_name = entry->name;
   begin_region(b, REGION_FUNCTION, entry->name);
+  b->s.in_kernel = entry->is_for_kernels;
   for (int i = 0; i < call->count; i++) {
     Term term = add_entry_parameter(b, entry->names[i].name, entry->arguments[i].type,
                                     call->arguments[i].flags & CUTE_ARGUMENT_CONSTANT,
@@ -136,14 +141,23 @@ static void begin_function(CuteBuilder *b, void *data) {
     cute_region_discard(b);
 }
 
+static CuteStatus start(CuteBuilder *builder, FunctionStart call) {
+  CuteStatus status = cute_handle_run(builder, begin_function, &call);
+  if (status != CUTE_OK)
+    cute_values_clear(call.parameters, call.count);
+  return status;
+}
+
 CuteStatus cute_builder_begin_function(CuteBuilder *builder, const char *name,
                                        const CuteArgument *arguments, int count,
                                        const bool *unaliased, CuteValue *parameters) {
-  CuteStatus status = cute_handle_run(
-      builder, begin_function, &(FunctionStart){name, arguments, count, unaliased, parameters});
-  if (status != CUTE_OK)
-    cute_values_clear(parameters, count);
-  return status;
+  return start(builder, (FunctionStart){name, arguments, count, unaliased, parameters, false});
+}
+
+CuteStatus cute_builder_begin_device_function(CuteBuilder *builder, const char *name,
+                                              const CuteArgument *arguments, int count,
+                                              const bool *unaliased, CuteValue *parameters) {
+  return start(builder, (FunctionStart){name, arguments, count, unaliased, parameters, true});
 }
 
 // A call has no results but what it writes.
@@ -164,6 +178,31 @@ static void store_result(CuteBuilder *b, int index, Term result) {
   APPLY(&s->e, "store", place, cute_term_int(&s->e, 0), result);
 }
 
+// Puts a cute.func in the place of a func.func, which would be compiled for the host too.
+static void make_inlined(CuteBuilder *b, MlirOperation typed) {
+  MlirBlock body = cute_op_body(typed, 0);
+  MlirOperation end = mlirBlockGetTerminator(body);
+  intptr_t count = mlirBlockGetNumArguments(body), returned = mlirOperationGetNumOperands(end);
+  MlirStringRef *names = CUTE_NEW(&b->arena, MlirStringRef, count);
+  MlirType *types = CUTE_NEW(&b->arena, MlirType, count);
+  MlirValue *results = CUTE_NEW(&b->arena, MlirValue, returned);
+  for (int i = 0; i < count; i++) {
+    names[i] = cute_ref(name_or_number(b, NULL, i));
+    types[i] = mlirValueGetType(mlirBlockGetArgument(body, i));
+  }
+  for (int i = 0; i < returned; i++)
+    results[i] = mlirOperationGetOperand(end, i);
+  MlirLocation place = mlirOperationGetLocation(typed);
+  CuteOpState state = {place, cute_ref("return"), returned, results, .parameters = NULL};
+  mlirBlockAppendOwnedOperation(body, cuteOpCreateGeneric(&state, 0));
+  mlirOperationDestroy(end);
+  MlirOperation function = cuteFunctionOpCreate(place, CuteFunctionKindPrivate,
+                                                cute_ref(b->entry->name), count, names, types);
+  mlirRegionTakeBody(mlirOperationGetRegion(function, 0), mlirOperationGetRegion(typed, 0));
+  mlirBlockAppendOwnedOperation(mlirOperationGetBlock(typed), function);
+  mlirOperationDestroy(typed);
+}
+
 static void end_function(CuteBuilder *b, void *data) {
   Specializer *s = &b->s;
   if (!cute_handle_require_no_failure(b) ||
@@ -171,21 +210,25 @@ static void end_function(CuteBuilder *b, void *data) {
     return;
   ClientRegion *region = b->region;
   Terms results = cute_handle_use_all(b, *(const CuteValues *)data, "result");
-  for (int i = 0; i < results.count; i++)
+  bool returns = b->entry->is_for_kernels;
+  for (int i = 0; !returns && i < results.count; i++)
     store_result(b, i, results.items[i]);
   MlirOperation rival = cute_symbol_find(s, b->entry->name);
   if (rival.ptr && !cute_op_row_of(rival))
     cute_fail(&s->g, "an imported file defines the function's name, @%s", b->entry->name);
-  cute_specializer_end_function(s, &region->function.open, (Terms){0});
+  cute_specializer_end_function(s, &region->function.open, returns ? results : (Terms){0});
   cute_region_pop(b);
   cute_specialize_typed_functions(s);
   if (s->g.error) {
     cute_function_region_erase(b, region);
     return;
   }
-  cute_entry_mark(s, region->function.open.op, b->entry->parameter_count, b->entry->parameters);
+  if (!returns)
+    cute_entry_mark(s, region->function.open.op, b->entry->parameter_count, b->entry->parameters);
   drop_empty_gpu_module(s);
   cute_specializer_finish_module(s);
+  if (returns)
+    make_inlined(b, region->function.open.op);
   cute_module_stamp_version(s->module);
   b->finished = true;
 }
@@ -280,6 +323,14 @@ static void require_finished(CuteBuilder *b, void *unused) {
 
 static void write_part(MlirStringRef part, void *file) { fwrite(part.data, 1, part.length, file); }
 
+static void write_definitions(const CuteBuilder *b, MlirOpPrintingFlags flags, FILE *file) {
+  mlirOpPrintingFlagsUseLocalScope(flags);
+  EACH_OP (op, cute_op_body(b->s.module, 0)) {
+    mlirOperationPrintWithFlags(op, flags, write_part, file);
+    fputc('\n', file);
+  }
+}
+
 // With null flags, as bytecode. The caller frees the data, which is NULL on failure.
 static Bytes write_module(CuteBuilder *b, MlirOpPrintingFlags flags) {
   if (cute_handle_run(b, require_finished, NULL) != CUTE_OK)
@@ -288,7 +339,9 @@ static Bytes write_module(CuteBuilder *b, MlirOpPrintingFlags flags) {
   size_t size = 0;
   FILE *file = open_memstream(&data, &size);
   cute_llvm_enter();
-  if (file && flags.ptr)
+  if (file && flags.ptr && b->entry->is_for_kernels)
+    write_definitions(b, flags, file);
+  else if (file && flags.ptr)
     mlirOperationPrintWithFlags(b->s.module, flags, write_part, file);
   else if (file)
     mlirOperationWriteBytecode(b->s.module, write_part, file);
@@ -308,7 +361,15 @@ char *cute_builder_print(CuteBuilder *builder, bool with_locations) {
   return (char *)text.data;
 }
 
+static void require_host_function(CuteBuilder *b, void *unused) {
+  (void)unused;
+  if (b->entry && b->entry->is_for_kernels)
+    cute_handle_refuse(b, "a function for kernels is no program; print it into one");
+}
+
 CuteProgram *cute_builder_compile(CuteBuilder *builder) {
+  if (cute_handle_run(builder, require_host_function, NULL) != CUTE_OK)
+    return NULL;
   Bytes source = write_module(builder, (MlirOpPrintingFlags){0});
   if (!source.data)
     return NULL;

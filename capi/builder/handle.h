@@ -67,6 +67,7 @@ typedef struct BuiltEntry {
   const Description *arguments;
   int parameter_count;
   MlirAttribute *parameters;
+  bool is_for_kernels;
   Map taken; // the keys of their names
 } BuiltEntry;
 

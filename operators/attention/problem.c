@@ -272,7 +272,7 @@ bool cute_attention_read(AttentionProblem *p, const CuteAttention *a) {
     if (r.given[slot] && !read_operand(&r, slot))
       return false;
   }
-  p->device = a->q->device;
+  p->device = cute_operand_device(a->q);
   if (!match_rows(&r) || (p->is_paged && !match_pages(p)) || !check_counts(p) || !match_bias(&r) ||
       (p->is_packed && !match_starts(&r)))
     return false;

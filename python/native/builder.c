@@ -232,7 +232,8 @@ static PyObject *abandon(PyObject *self, PyObject *unused) {
 static PyObject *begin_function(PyObject *self, PyObject *arguments) {
   const char *name = NULL;
   PyObject *named = NULL, *result = NULL;
-  if (!PyArg_ParseTuple(arguments, "sO!", &name, &PyDict_Type, &named))
+  int for_kernels = 0;
+  if (!PyArg_ParseTuple(arguments, "sO!|p", &name, &PyDict_Type, &named, &for_kernels))
     return NULL;
   Converter converter;
   cute_converter_init(&converter, Py_None);
@@ -242,8 +243,8 @@ static PyObject *begin_function(PyObject *self, PyObject *arguments) {
   if (items && !parameters.items)
     PyErr_NoMemory();
   else if (items)
-    result = cute_builder_begin_function(builder_of(self), name, items, parameters.count, NULL,
-                                         parameters.items) == CUTE_OK
+    result = (for_kernels ? cute_builder_begin_device_function : cute_builder_begin_function)(
+                 builder_of(self), name, items, parameters.count, NULL, parameters.items) == CUTE_OK
                  ? tuple_of(parameters.count, parameters.items, value_at)
                  : fail(self);
   cute_converter_release(&converter);

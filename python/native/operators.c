@@ -179,6 +179,13 @@ static PyObject *workspace_size(PyObject *module, PyObject *arguments) {
   return close_call(&call, ok ? PyLong_FromSize_t(size) : NULL);
 }
 
+// Fake tensors count too.
+static DLDeviceType device_or_default(const OperatorCall *call, int device) {
+  const DLTensor *first = call->is_attention ? call->attention.q : call->gemm.a;
+  bool on_gpu = call->converter.has_gpu_memory || (first && first->device.device_type == kDLCUDA);
+  return device ? (DLDeviceType)device : (on_gpu ? kDLCUDA : kDLCPU);
+}
+
 static PyObject *compile(PyObject *module, PyObject *arguments) {
   (void)module;
   CuteOperator *op = NULL;
@@ -189,11 +196,9 @@ static PyObject *compile(PyObject *module, PyObject *arguments) {
   OperatorCall call;
   if (!open_call(&call, values, Py_None))
     return close_call(&call, NULL);
-  if (!device)
-    device = call.converter.has_gpu_memory ? kDLCUDA : kDLCPU;
   PyThreadState *thread = PyEval_SaveThread();
-  const CuteProgram *program =
-      FOR_FAMILY(&call, cute_operator_compile, cute_attention_compile, op, (DLDeviceType)device);
+  const CuteProgram *program = FOR_FAMILY(&call, cute_operator_compile, cute_attention_compile, op,
+                                          device_or_default(&call, device));
   PyEval_RestoreThread(thread);
   if (!program)
     return close_call(&call, cute_python_raise());
@@ -416,6 +421,22 @@ static PyObject *select_best(PyObject *self, PyObject *values) {
   return choose(self, values, true);
 }
 
+static PyObject *precompile(PyObject *self, PyObject *arguments) {
+  PyObject *values = NULL;
+  const char *target = NULL;
+  int device = 0, count = 0;
+  if (!PyArg_ParseTuple(arguments, "O!zi", &PyTuple_Type, &values, &target, &device))
+    return NULL;
+  OperatorCall call;
+  if (!open_call(&call, values, Py_None))
+    return close_call(&call, NULL);
+  PyThreadState *thread = PyEval_SaveThread();
+  CuteStatus status = cute_catalogue_precompile(catalogue_of(self), &call.gemm, target,
+                                                device_or_default(&call, device), &count);
+  PyEval_RestoreThread(thread);
+  return close_call(&call, status == CUTE_OK ? PyLong_FromLong(count) : cute_python_raise());
+}
+
 static bool report(void *function, int done, int count, const CuteOperator *op, double seconds) {
   (void)count, (void)op;
   PyGILState_STATE state = PyGILState_Ensure();
@@ -452,13 +473,10 @@ static PyObject *tune(PyObject *self, PyObject *arguments) {
 }
 
 static PyMethodDef methods[] = {
-    {"_variant", variant, METH_VARARGS, NULL},
-    {"_set_flag", set_flag, METH_VARARGS, NULL},
-    {"_add", add, METH_VARARGS, NULL},
-    {"_select", select_all, METH_VARARGS, NULL},
-    {"_best", select_best, METH_VARARGS, NULL},
-    {"_tune", tune, METH_VARARGS, NULL},
-    {0},
+    {"_variant", variant, METH_VARARGS, NULL},  {"_set_flag", set_flag, METH_VARARGS, NULL},
+    {"_add", add, METH_VARARGS, NULL},          {"_select", select_all, METH_VARARGS, NULL},
+    {"_best", select_best, METH_VARARGS, NULL}, {"_precompile", precompile, METH_VARARGS, NULL},
+    {"_tune", tune, METH_VARARGS, NULL},        {0},
 };
 
 static PyType_Slot slots[] = {

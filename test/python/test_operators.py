@@ -316,7 +316,7 @@ SQUARE = zeros(8, 8)
         ({"scale_a": zeros(8, dtype=ml_dtypes.float8_e4m3fnuz)}, "'scale_a': .* no element type"),
         ({"alpha": zeros(8)}, "'alpha' must be one number"),
         ({"accumulator_type": 3}, "'accumulator_type': 3 is no element type"),
-        ({"activation": np.tanh}, "'activation' must be a name or an Epilogue"),
+        ({"activation": 3}, "'activation' must be a name, an Epilogue or"),
         ({"activation": ops.Epilogue("gemm", "{}")}, "activation cannot be called 'gemm'"),
         ({"beta": 2}, "beta is 2, but there is no 'c'"),
         ({"aux": SQUARE}, "'aux' needs an activation"),

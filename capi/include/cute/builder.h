@@ -131,8 +131,14 @@ CUTE_API CuteStatus cute_builder_abandon(CuteBuilder *builder);
 CUTE_API CuteStatus cute_builder_begin_function(CuteBuilder *builder, const char *name,
                                                 const CuteArgument *arguments, int count,
                                                 const bool *unaliased, CuteValue *parameters);
-// Each result is a scalar or an integer. It adds a parameter, named result0, result1 and so on: a
-// generic pointer, through which a call stores it.
+// The same for a function that kernels call. It makes no program: cute_builder_print gives its
+// definition, for other source to hold.
+CUTE_API CuteStatus cute_builder_begin_device_function(CuteBuilder *builder, const char *name,
+                                                       const CuteArgument *arguments, int count,
+                                                       const bool *unaliased,
+                                                       CuteValue *parameters);
+// Each result is a scalar or an integer. To a host function it adds a parameter, named result0,
+// result1 and so on: a generic pointer, through which a call stores it.
 CUTE_API CuteStatus cute_builder_end_function(CuteBuilder *builder, CuteValues results);
 
 // A kernel whose parameters have the types and names of `arguments`; it is begun in host code. It

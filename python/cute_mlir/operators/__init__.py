@@ -32,6 +32,7 @@ gemm = default_catalogue.gemm
 gemm_int4 = default_catalogue.gemm_int4
 get_operators = default_catalogue.get_operators
 grouped_gemm = default_catalogue.grouped_gemm
+precompile = default_catalogue.precompile
 variants = default_catalogue.variants
 
 __all__ = [
@@ -65,5 +66,6 @@ __all__ = [
     "get_operators",
     "grouped_gemm",
     "pack_int4",
+    "precompile",
     "variants",
 ]

@@ -3,6 +3,7 @@
 import numbers
 import operator
 import sys
+from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
 
@@ -10,7 +11,7 @@ from .. import _native, devices
 from ..elements import Scalar
 from .epilogue import Epilogue
 from .int4 import Int4Weights
-from .outputs import type_of
+from .outputs import element_type_of, type_of
 
 _WORKSPACE = 14  # its place among the values
 
@@ -36,7 +37,7 @@ class GemmArguments:
     scale_a: Any = None
     scale_b: Any = None
     aux: Any = None
-    activation: str | Epilogue | None = None
+    activation: str | Epilogue | Callable[..., Any] | None = None
     fast_accumulation: bool = False
     tf32: bool = False
     scale_block: int | None = None
@@ -60,11 +61,28 @@ class GemmArguments:
         b = self.b.data if isinstance(self.b, Int4Weights) else self.b
         values = (
             *(self.a, b, self.d, alpha, beta, c, bias, *scales, aux),
-            *(*_activation(self.activation), accumulator, bool(self.fast_accumulation)),
+            *(*self._hook(accumulator), accumulator, bool(self.fast_accumulation)),
             *self._after_workspace(),
         )
         _native.check_problem(values)
         object.__setattr__(self, "values", values)
+
+    def _hook(self, accumulator: str | None) -> tuple[str | None, str | None]:
+        """The activation's name and its source."""
+        given = self.activation
+        if given is None or isinstance(given, str):
+            return given, None
+        if isinstance(given, Epilogue):
+            return given.name, given.text()
+        if not callable(given):
+            raise ValueError(
+                f"'activation' must be a name, an Epilogue or a Python function, not {given!r}"
+            )
+        from . import python_hooks  # which loads the whole tracer
+
+        inputs = element_type_of("a", self.a).mlir_type
+        is_wide = "i" in inputs or "f64" in (inputs, accumulator)
+        return python_hooks.activation(given, is_wide, self.aux is not None)
 
     def _ends(self) -> Any:
         return None
@@ -143,12 +161,3 @@ def read_number(name: str, value: Any) -> float:
         return float(value.value if isinstance(value, Scalar) else value)
     except (TypeError, ValueError, RuntimeError, OverflowError) as error:
         raise ValueError(f"'{name}' must be one number: {error}") from None
-
-
-def _activation(given: object) -> tuple[str | None, str | None]:
-    """Its name and its source."""
-    if given is None or isinstance(given, str):
-        return given, None
-    if isinstance(given, Epilogue):
-        return given.name, given.text()
-    raise ValueError(f"'activation' must be a name or an Epilogue, not {given!r}")

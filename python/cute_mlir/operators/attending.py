@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, TypeAlias
 from .. import _native, devices
 from .arguments import read_number
 from .epilogue import Epilogue
-from .outputs import new_like
+from .outputs import element_type_of, new_like
 
 Window: TypeAlias = tuple[int | None, int | None] | None
 
@@ -91,9 +91,10 @@ def _hook(score: object, aux: Any) -> tuple[str | None, str | None]:
         raise ValueError(f"'score' must be a ScoreFunction or a Python function, not {score!r}")
     if aux is not None and not hasattr(aux, "shape"):
         raise ValueError("'aux' must be a tensor")
-    from .scores import trace_score  # which loads the whole tracer
+    from . import python_hooks  # which loads the whole tracer
 
-    return trace_score(score, aux)
+    kind = None if aux is None else (element_type_of("aux", aux), len(aux.shape))
+    return python_hooks.score(score, kind)
 
 
 class Gradients(NamedTuple):

@@ -255,6 +255,15 @@ class Catalogue(AttentionCatalogue):
         self._operator(self._best(args.values, None)).run(args, stream=stream)
         return d
 
+    def precompile(
+        self, args: GemmArguments, target_sm: str | int | None = None, device: object = None
+    ) -> int:
+        """Compiles in parallel what `gemm` would for these tensors with any count of rows up to
+        theirs. They may be fake. It returns how many kernels that takes."""
+        if not isinstance(args, GemmArguments):
+            raise TypeError(f"'args' must be a GemmArguments, not a {type(args).__name__}")
+        return self._precompile(args.values, _target(target_sm), devices.parse_device(device)[0])
+
     def autotune(
         self,
         args: Arguments,

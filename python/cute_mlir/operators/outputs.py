@@ -15,6 +15,14 @@ def type_of(name: str, dtype: Any) -> ElementType:
         raise ValueError(f"'{name}': {error}") from None
 
 
+def element_type_of(name: str, tensor: Any) -> ElementType:
+    """Of an array, or of a Tensor of ours."""
+    dtype = getattr(tensor, "dtype", getattr(tensor, "element_type", None))
+    if dtype is None:
+        raise ValueError(f"'{name}' must be a tensor")
+    return type_of(name, dtype)
+
+
 def new_output(a: Any, b: Any, dtype: Any) -> Any:
     """An array for a @ b, of a's kind. FP8 gives bf16 by default, and integers of 8 bits i32."""
     _is_torch("a", a)

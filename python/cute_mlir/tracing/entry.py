@@ -98,7 +98,10 @@ def _called_while_tracing() -> Exception:
     )
 
 
-def trace_entry(function: Decorated, given: list[Argument], options: Options) -> Traced:
+def trace_entry(
+    function: Decorated, given: list[Argument], options: Options, for_kernels: bool = False
+) -> Traced:
+    """`for_kernels` gives the source of a function that kernels can call, and no program."""
     nested = {a.name: arguments.nest(a.form, iter(a.leaves), []) for a in given}
     natives = {name: native for name, native in nested.items() if native is not None}
     code = function.function.__code__
@@ -107,7 +110,8 @@ def trace_entry(function: Decorated, given: list[Argument], options: Options) ->
     _native.forbid_calls(_called_while_tracing)
     try:
         trace.locate_definition(code)
-        numbers = trace.call(trace.builder.begin_function, function.symbol, natives)
+        numbers = trace.call(trace.builder.begin_function, function.symbol, natives, for_kernels)
+        trace.in_kernel = for_kernels
         region = trace.open_region("the function")
         values = dict(zip(natives, map(trace.value, numbers), strict=True))
         streams: list[Stream] = []

@@ -30,7 +30,7 @@ class _Known(NamedTuple):
     passed: list[int] | None  # the arguments that the function takes as they are, if it does
 
 
-def _remember(table: dict[object, Any], key: object, item: object) -> None:
+def remember(table: dict[object, Any], key: object, item: object) -> None:
     if len(table) >= _MOST_KEPT:
         table.pop(next(iter(table)), None)
     table[key] = item
@@ -99,13 +99,13 @@ class Jit(Decorated):
             self._known.pop(key, None)
             if not is_reusable:
                 return known.function.run([a.leaves for a in given], known.returned)
-            _remember(self._known, key, known)
+            remember(self._known, key, known)
         is_simple = all(p.kind is p.POSITIONAL_OR_KEYWORD for p in self._parameters)
         if known.passed is not None and items is not None and is_simple:
             for argument in given:
                 reuse.learn_plain(argument.item, argument.form)
             if all(a.form.role == "constant" or type(a.item) in plain_keys for a in given):
-                _remember(self._known_plain, self._plain_key(items), known)
+                remember(self._known_plain, self._plain_key(items), known)
         return known.function.run([a.leaves for a in given], known.returned)
 
     def _trace(self, given: list[Argument], is_fresh: bool) -> tuple[_Known, bool]:
@@ -120,7 +120,7 @@ class Jit(Decorated):
         function = None if is_fresh else self._programs.get(key)
         if not function:
             function = TracedFunction.create(traced, given, options)
-            _remember(self._programs, key, function)
+            remember(self._programs, key, function)
         returned: list[object] = []
         map_results(traced.returned, returned.append)
         is_reusable = guard.is_complete and traced.is_repeatable and guard.holds_equal_values()
