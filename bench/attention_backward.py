@@ -6,7 +6,8 @@ Each figure is the peer's time over ours. A problem has 16,384 queries in each o
 """
 
 import argparse
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
+from functools import partial
 from itertools import product
 from typing import Any
 
@@ -14,17 +15,21 @@ import cute_mlir.operators as ops
 import torch
 from figures import record
 from timing import Work, compare, geometric_mean
-from torch.nn.attention import SDPBackend, sdpa_kernel
 
 TOKENS, MODEL_WIDTH = 16384, 2048
-PEERS = {"cuDNN": SDPBackend.CUDNN_ATTENTION, "flash": SDPBackend.FLASH_ATTENTION}
+# The ops behind scaled_dot_product_attention, whose choice of a back end holds for all threads.
+PEERS = {
+    "cuDNN": partial(
+        torch.ops.aten._scaled_dot_product_cudnn_attention, attn_bias=None, compute_log_sumexp=True
+    ),
+    "flash": torch.ops.aten._scaled_dot_product_flash_attention,
+}
 
 
-def peer(backend: SDPBackend, causal: bool, do: torch.Tensor, inputs: list[torch.Tensor]) -> Work:
+def peer(forward: Any, causal: bool, do: torch.Tensor, inputs: list[torch.Tensor]) -> Work:
     """Calls autograd's node directly, which runs it on the stream that is being captured."""
     leaves = [x.detach().requires_grad_() for x in inputs]
-    with sdpa_kernel(backend):
-        o: Any = torch.nn.functional.scaled_dot_product_attention(*leaves, is_causal=causal)
+    o = forward(*leaves, is_causal=causal)[0]
 
     def work(_: int) -> object:
         with torch.no_grad():
@@ -33,27 +38,24 @@ def peer(backend: SDPBackend, causal: bool, do: torch.Tensor, inputs: list[torch
     return work
 
 
-def contenders(length: int, width: int, causal: bool, deterministic: bool) -> dict[str, Work]:
-    """The operands of one problem are several times the size of the L2 cache."""
+def contenders(
+    data: torch.Tensor, deterministic: bool, width: int, causal: bool, length: int
+) -> dict[str, Work]:
+    """Runs each once. The operands of a problem are several times the size of the L2 cache."""
     shape = max(1, TOKENS // length), MODEL_WIDTH // width, length, width
-    do, q, k, v = (torch.randn(shape, device="cuda", dtype=torch.bfloat16) for _ in range(4))
+    do, q, k, v = (row[: torch.Size(shape).numel()].view(shape) for row in data)
     o, lse = ops.attention(q, k, v, causal=causal, return_lse=True)
     options: dict[str, Any] = {"causal": causal, "deterministic": deterministic}
-    work = {name: peer(backend, causal, do, [q, k, v]) for name, backend in PEERS.items()}
+    work = {name: peer(forward, causal, do, [q, k, v]) for name, forward in PEERS.items()}
     work["ours"] = lambda _: ops.attention_backward(do, q, k, v, o, lse, **options)
     ours: Any = work["ours"](0)
     theirs: Any = work["flash"](0)
+    work["cuDNN"](0)
     for name, x, y in zip("qkv", ours, theirs, strict=False):
         error = (x - y).float().norm() / y.float().norm()
         if not error < torch.finfo(x.dtype).eps:
             raise SystemExit(f"d{name} of {shape} is wrong: its relative error is {error}")
     return work
-
-
-def compile_kernels(width: int, causal: bool, deterministic: bool) -> None:
-    q = torch.randn(1, 1, 256, width, device="cuda", dtype=torch.bfloat16)
-    o, lse = ops.attention(q, q, q, causal=causal, return_lse=True)
-    ops.attention_backward(q, q, q, q, o, lse, causal=causal, deterministic=deterministic)
 
 
 def main() -> None:
@@ -63,13 +65,21 @@ def main() -> None:
     parser.add_argument("--widths", type=int, nargs="+", default=[64, 96, 128, 256])
     options = parser.parse_args()
 
-    kinds = list(product(options.widths, (False, True)))
-    with ThreadPoolExecutor() as pool:
-        list(pool.map(lambda kind: compile_kernels(kind[0], kind[1], options.deterministic), kinds))
+    size = max(TOKENS, *options.lengths) * MODEL_WIDTH
+    data = torch.randn(4, size, device="cuda", dtype=torch.bfloat16)
+    # All compile at once. torch keeps cuDNN's plans for each thread, so a case keeps its thread.
+    cases = product(options.widths, (False, True), options.lengths)
+    threads = {case: ThreadPoolExecutor(1) for case in cases}
+    works = {
+        case: thread.submit(contenders, data, options.deterministic, *case)
+        for case, thread in threads.items()
+    }
+    wait(works.values())
     print(torch.cuda.get_device_name())
     ratios = []
-    for (width, causal), length in product(kinds, options.lengths):
-        times = compare(contenders(length, width, causal, options.deterministic), rounds=5)
+    for case, thread in threads.items():
+        width, causal, length = case
+        times = thread.submit(compare, works.pop(case).result(), rounds=5).result()
         # Returns the pools of the graphs, which would otherwise fill the GPU.
         torch.cuda.empty_cache()
         best = min(PEERS, key=times.__getitem__)
