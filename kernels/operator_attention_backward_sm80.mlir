@@ -6,13 +6,13 @@
 cute.import "lib/attention_gradients.mlir"
 
 // `options` is as @attention_options makes it, and `score` is `none` or @plain_hook. `tile` is
-// (rows, columns). `workspace` has the `terms` of @plan_gradients.
+// (rows, columns). `workspace` is that of @plan_gradients.
 cute.func @attention_backward(%q, %k, %v, %o, %options, %lse, %do, %dq, %dk, %dv, %workspace,
                               %score = none, %tile = (64, 32), %stages = 2) {
   %operands = cute.call @gradient_operands(%q, %k, %v, %o, %do, %dq, %dk, %dv)
-  %plan = cute.call @plan_gradients(%operands, %options, %score, %tile, %workspace[terms])
+  %plan = cute.call @plan_gradients(%operands, %options, %score, %tile, %workspace)
   cute.call @launch_terms(%plan, %operands, %lse)
-  cute.call @launch_passes(@launch_pass, %stages, %plan, %operands)
+  cute.call @launch_passes(@launch_pass, %stages, %plan, %operands, %workspace)
 }
 
 cute.func private @launch_pass(%stages, %pass, %held, %streamed, %gradients) {
@@ -48,12 +48,13 @@ cute.kernel @gradient_kernel(%stages, %pass, %held, %streamed, %gradients) {
                      %batch, lt(%step + %stages - 1, %work[steps]))
     %logs = cute.call @load_terms(%pass, %work, %place, %row, 0)
     %deltas = cute.call @load_terms(%pass, %work, %place, %row, 1)
+    %origins = cute.call @load_terms(%pass, %work, %place, %row, 2)
     cute.cp_async_wait(%stages - 1)
     cute.sync_threads
     %first = cute.let(%ring[first][_, _, rem(%step, %stages)])
     %second = cute.let(%ring[second][_, _, rem(%step, %stages)])
     %scores = cute.call @products(%mma, %rows[first], %warp, %first)
-    %factors = cute.call @recompute_weights(%pass, %work, %place, %row, %scores, %logs)
+    %factors = cute.call @recompute_weights(%pass, %work, %place, %row, %scores, %logs, %origins)
     cute.if not(is_none(%gradients[second])) {
       cute.call @accumulate(%mma, %scores, %second, %sums[second])
     }
@@ -107,9 +108,11 @@ cute.func private @fetch(%plan, %pair, %ring, %stage, %side, %place, %batch, %is
 
 cute.func private @load_terms(%pass, %work, %place, %row, %part) {
   %plan = cute.let(%pass[plan])
-  %terms = cute.if %pass[by_keys] {
+  %terms = cute.if not(@has_terms(%plan, %part)) {
+    cute.yield none
+  } else if %pass[by_keys] {
     %slot = cute.call @slot_of(%plan, %work[sequence], %place[head], %place[column])
-    cute.yield @column_terms(%plan[terms][_, %slot], %part)
+    cute.yield @column_terms(%plan[terms][_, %slot], %plan[tile][1], %part)
   } else {
     cute.yield @row_terms(%plan, %work, %row, %part)
   }

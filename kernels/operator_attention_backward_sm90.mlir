@@ -11,14 +11,14 @@ cute.import "lib/attention_dq.mlir"
 cute.import "lib/tma_ring.mlir"
 
 // `options` is as @attention_options makes it, and `score` is `none` or @plain_hook. `tile` is
-// (128, columns). `workspace` has the `terms` of @plan_gradients, three i32 `counters`, and if
+// (128, columns). `workspace` has what @plan_gradients needs, three i32 `counters`, and if
 // `fused` the `sums` of @plan_dq. No operand is empty.
 cute.func @attention_backward(%q, %k, %v, %o, %options, %lse, %do, %dq, %dk, %dv, %workspace,
                               %score = none, %tile = (128, 64), %stages = 2, %fused = false) {
   cute.assert(eq(%tile[0], 128), "two warpgroups hold 128 rows, not {}", %tile[0])
   cute.assert(gt(min(size(%q), size(%k)), 0), "this kernel needs a query and a key")
   %operands = cute.call @gradient_operands(%q, %k, %v, %o, %do, %dq, %dk, %dv)
-  %plan = cute.call @plan_gradients(%operands, %options, %score, %tile, %workspace[terms])
+  %plan = cute.call @plan_gradients(%operands, %options, %score, %tile, %workspace)
   %adder = cute.if %fused {
     cute.yield @plan_dq(%plan, element_type(%q), %workspace[sums])
   } else {
@@ -27,7 +27,7 @@ cute.func @attention_backward(%q, %k, %v, %o, %options, %lse, %do, %dq, %dk, %dv
   cute.call @launch_terms(%plan, %operands, %lse, %adder[sums], %workspace[counters])
   %design = cute.make_struct(stages = %stages, fused = %fused, adder = %adder,
                              counters = %workspace[counters])
-  cute.call @launch_passes(@launch_pass, %design, %plan, %operands, not(%fused))
+  cute.call @launch_passes(@launch_pass, %design, %plan, %operands, %workspace, not(%fused))
   cute.if %fused {
     cute.call @launch_dq_rounding(%plan, %adder, %operands[dq])
   }
@@ -39,7 +39,7 @@ cute.func private @launch_pass(%design, %pass, %held, %streamed, %gradients) {
   %has_first = cute.not(is_none(%gradients[first]))
   // A pass that holds only one operand has room for another stage.
   %stages = cute.let(%design[stages] + where(%has_first, 0, 1))
-  %terms = cute.make_layout((2 * %columns, 1, %stages))
+  %terms = cute.let((size<[0]>(%plan[terms]), 1))
   cute.launch @gradient_kernel(
       %design, %pass, %gradients,
       @make_load(%plan, %held[first], 128, 1, %design[adder][columns]),
@@ -47,8 +47,8 @@ cute.func private @launch_pass(%design, %pass, %held, %streamed, %gradients) {
       @make_load(%plan, %streamed[first], %columns, %stages, %plan[width]),
       @make_load(%plan, %streamed[second], %columns, %stages, %plan[width]),
       where(%pass[by_keys],
-            make_struct(atom = make_tma_atom(%plan[terms], (2 * %columns, 1)), layout = %terms,
-                        box = (2 * %columns, 1), blocks = 1), none))
+            make_struct(atom = make_tma_atom(%plan[terms], %terms), box = %terms, blocks = 1,
+                        layout = (append(%terms, %stages):(1, 0, ceil_div(%terms[0], 32) * 32))), none))
       grid(min(%pass[count], sm_count())) block(384) min_blocks(1)
 }
 
@@ -66,20 +66,21 @@ cute.func private @make_load(%plan, %t, %rows, %stages, %part) {
 
 cute.kernel @gradient_kernel(%design, %pass, %gradients, %held_first, %held_second, %first, %second,
                              %terms) {
+  %rows = cute.make_struct(first = @allocate(%held_first), second = @allocate(%held_second))
+  %columns = cute.make_struct(first = @allocate(%first), second = @allocate(%second))
   %adder = cute.if %design[fused] {
     cute.yield @open_dq(%design[adder])
   } else {
     cute.yield none
   }
-  %rows = cute.make_struct(first = @allocate(%held_first), second = @allocate(%held_second))
-  %columns = cute.make_struct(first = @allocate(%first), second = @allocate(%second),
-                              terms = @allocate(%terms))
+  // What is small comes last, so that no room is lost to alignment.
+  %slots = cute.call @allocate(%terms)
   %shared = cute.make_struct(
       pass = %pass, gradients = %gradients, counters = %design[counters],
       held = make_struct(first = @open_ring(%held_first, %rows[first]),
                          second = @open_ring(%held_second, %rows[second])),
       first = @open_ring(%first, %columns[first]), second = @open_ring(%second, %columns[second]),
-      terms = @open_ring(%terms, %columns[terms]), adder = %adder,
+      terms = @open_ring(%terms, %slots), adder = %adder,
       announced = alloc_smem_tensor(i32, 3), queue = @make_pipeline(1, 3 + 256))
   %warp = cute.warp_idx
   cute.call @publish_barriers()
@@ -217,8 +218,13 @@ cute.func private @sum_tile(%shared, %warp, %phase, %work, %start) {
   %terms = cute.if %pass[by_keys] {
     cute.yield none
   } else {
+    %origins = cute.if @has_terms(%plan, 2) {
+      cute.yield @row_terms(%plan, %work, %row, 2)
+    } else {
+      cute.yield none
+    }
     cute.yield make_struct(logs = @row_terms(%plan, %work, %row, 0),
-                           deltas = @row_terms(%plan, %work, %row, 1))
+                           deltas = @row_terms(%plan, %work, %row, 1), origins = %origins)
   }
   %my = cute.make_struct(warp = %warp, row = %row, work = %work, sums = %sums, terms = %terms,
                          summing = %summing,
@@ -295,7 +301,7 @@ cute.func private @step(%shared, %my, %cursor, %place, %before) {
   }
   cute.wgmma_wait(where(%has_first, 1, 0), %scores)
   %factors = cute.call @recompute_weights(%shared[pass], %my[work], %place, %my[row], %scores,
-                                          @terms_of(%shared, %my, %at, 0))
+                                          @terms_of(%shared, %my, %at, 0), @terms_of(%shared, %my, %at, 2))
   cute.if %has_first {
     // ptxas would wait for dp first, and lose the overlap. It cannot move the wait above a branch on
     // the last weight. That is not negative, and this barrier is open anyway. Wide tiles would spill.
@@ -351,10 +357,13 @@ cute.func private @step(%shared, %my, %cursor, %place, %before) {
 }
 
 cute.func private @terms_of(%shared, %my, %at, %part) {
-  %terms = cute.if is_none(%my[terms]) {
-    cute.yield @column_terms(%shared[terms][stages][_, 0, %at[stage]], %part)
+  %plan = cute.let(%shared[pass][plan])
+  %terms = cute.if not(@has_terms(%plan, %part)) {
+    cute.yield none
+  } else if is_none(%my[terms]) {
+    cute.yield @column_terms(%shared[terms][stages][_, 0, %at[stage]], %plan[tile][1], %part)
   } else {
-    cute.yield where(eq(%part, 0), %my[terms][logs], %my[terms][deltas])
+    cute.yield where(eq(%part, 0), %my[terms][logs], where(eq(%part, 1), %my[terms][deltas], %my[terms][origins]))
   }
   cute.return %terms
 }

@@ -3,15 +3,20 @@
 //
 // A row is a query of one head, and the heads that share their keys lie in neighbouring rows, so
 // they share their loads too. A block takes a tile of rows, 16 for each warp, and a part of their
-// keys, which cp.async brings through a ring of stages. For decoding, a block is one warp.
+// keys, which cp.async brings through a ring of stages. For decoding, a tile has 16 rows, and several
+// warps each take a slice of its keys.
+cute.import "lib/attention_blocks.mlir"
 cute.import "lib/attention_output.mlir"
+cute.import "lib/attention_pages.mlir"
 cute.import "lib/attention_scores.mlir"
 cute.import "lib/attention_splits.mlir"
 
-// `options` is as @attention_options makes it, and `score` a hook. `tile` is (rows, keys).
-// `workspace` has the `partials` and `logs` of @launch_join, whose first mode splits the keys.
+// `options` is as @attention_options makes it, and `score` a hook. `tile` is (rows, keys), and one
+// of 16 rows may have several `slices`. `workspace` has the `partials` and `logs` of @launch_join,
+// whose first mode splits the keys, and with a bias the `lists` of @list_blocks.
 cute.func @attention(%q, %k, %v, %o, %options, %lse = none, %workspace = none, %score = none,
-                     %tile = (64, 64), %stages = 2, %slack = 8) {
+                     %tile = (64, 64), %stages = 2, %slack = 8, %slices = 1) {
+  cute.assert(or(eq(%slices, 1), eq(%tile[0], 16)), "a tile of {} has no slices", %tile)
   %mq = cute.call @heads_last(%q, "q", %q)
   %mk = cute.call @heads_last(%k, "k", %q)
   %mo = cute.call @heads_last(%o, "o", %q)
@@ -21,21 +26,23 @@ cute.func @attention(%q, %k, %v, %o, %options, %lse = none, %workspace = none, %
   } else {
     cute.yield @narrow(size<[0]>(%workspace[logs]))
   }
-  cute.assert(or(eq(%splits, 1), not(%problem[packed])), "packed sequences cannot be split")
   %each = cute.ceil_div(%problem[queries] * %problem[sharing], %tile[0])
   %tiles = cute.where(%problem[packed],
                       @most_packed_tiles(%problem, %problem[queries], %tile[0], %problem[sharing]),
                       %each * @narrow(size<[0]>(%q)))
   %plan = cute.make_struct(
       problem = %problem, tile = %tile, stages = %stages, slack = %slack, splits = %splits,
+      slices = %slices, threads = 2 * %tile[0] * %slices,
       each = %each, tiles = %tiles, key_heads = @narrow(size<[1]>(%k)),
       width = ceil_div(size<[3]>(%q), 32) * 32, scale = @score_unit(%problem) * 1.4426950408889634,
-      page_bits = convert(63 - leading_zeros(convert(size<[2]>(%k), ui64)), i32))
+      lists = @list_blocks(%problem, %workspace, %tile, group = %problem[sharing],
+                           repeat = %problem[sharing]),
+      pages = @page_geometry(%mk))
   cute.if and(gt(size(%q), 0), gt(%problem[sequences], 0)) {
     cute.launch @attention_kernel(%plan, %mq, %mk, @heads_last(%v, "v", %q), %mo, %lse, %workspace)
-        grid(size<[1]>(%k) * %splits * %tiles) block(2 * %tile[0])
+        grid(size<[1]>(%k) * %splits * %tiles) block(%plan[threads])
     cute.if gt(%splits, 1) {
-      cute.call @launch_join(%workspace[partials], %workspace[logs], %mo, %lse)
+      cute.call @launch_join(%workspace[partials], %workspace[logs], %mo, %lse, %options[q_starts])
     }
   }
 }
@@ -60,19 +67,23 @@ cute.kernel @attention_kernel(%plan, %q, %k, %v, %o, %lse, %workspace) {
   cute.if lt(%query, %sequence[queries]) {
     %first, %end = cute.call @visible_keys(%problem, %sequence, %query,
                                            (%row + %tile[0] - 1) / %problem[sharing] + 1 - %query)
-    %steps = cute.ceil_div(max(0, %end - %first), %tile[1])
-    %length = cute.let(ceil_div(%steps, %plan[splits]) * %tile[1])
-    %rows = cute.call @thread_rows(%row + thread_idx() / 32 * 16)
+    %list, %blocks = cute.call @find_blocks(%plan[lists], %row_tile, %at[0], %index,
+                                            ceil_div(max(0, %end - %first), %tile[1]))
+    %share = cute.ceil_div(%blocks, %plan[splits])
+    %rows = cute.call @thread_rows(%row + thread_idx() / 32 / %plan[slices] * 16)
     %work = cute.make_struct(
         sequence = %sequence, key_head = %at[0], split = %at[1], first_query = %query,
-        first = %first + %at[1] * %length, end = min(%end, %first + (%at[1] + 1) * %length),
+        first = %first, end = %end, list = %list, start = %at[1] * %share,
+        steps = min(%share, %blocks - %at[1] * %share),
         queries = (%rows[0] / %problem[sharing], %rows[1] / %problem[sharing]),
         heads = (%at[0] * %problem[sharing] + rem(%rows[0], %problem[sharing]),
                  %at[0] * %problem[sharing] + rem(%rows[1], %problem[sharing])))
     %output, %tops, %sums = cute.call @attend(%plan, %work, %q, %k, %v)
     // Blocks that started any earlier would crowd onto the first multiprocessors with room.
     cute.grid_release
-    cute.call @store_results(%plan, %work, %output, %tops, %sums, %o, %lse, %workspace)
+    cute.if or(eq(%plan[slices], 1), lt(thread_idx(), 32)) {
+      cute.call @store_results(%plan, %work, %output, %tops, %sums, %o, %lse, %workspace)
+    }
   }
 }
 
@@ -88,33 +99,45 @@ cute.func private @attend(%plan, %work, %q, %k, %v) {
 
   %mma = cute.make_tiled_mma(make_mma_atom(mma_sync, %type))
   %queries = cute.call @load_queries(%plan, %work, %mma, %q)
-  %scores = cute.make_fragment_c(%mma, (16, %keys))
-  %weights = cute.make_fragment_a(%mma, (16, %keys))
+  %slice = cute.let((%keys / %plan[slices], %plan[width]))
+  %mine = cute.where(eq(%plan[slices], 1), 0, thread_idx() / 32)
+  %scores = cute.make_fragment_c(%mma, (16, %slice[0]))
+  %weights = cute.make_fragment_a(%mma, (16, %slice[0]))
   %output = cute.make_fragment_c(%mma, (16, %plan[width]))
   %tops = cute.call @make_rows(@lowest_top())
   %sums = cute.call @make_rows(0)
   cute.fill(%output, 0)
-  cute.for %step = 0 to ceil_div(max(0, %work[end] - %work[first]), %keys) {
+  cute.for %step = 0 to %work[steps] {
+    %block = cute.call @keys_of(%plan, %work, %step)
     %free = cute.rem(%step + %stages - 1, %stages)
     cute.call @fetch(%plan, %work, %k, %v, %sk[_, _, %free], %sv[_, _, %free], %step + %stages - 1)
     cute.cp_async_wait(%stages - 1)
     cute.sync_threads
     cute.fill(%scores, 0)
-    cute.call @multiply(%mma, %queries, %sk[_, _, rem(%step, %stages)], ldmatrix, %scores)
-    %key = cute.let(%work[first] + %step * %keys)
+    cute.call @multiply(%mma, %queries, local_tile(%sk[_, _, rem(%step, %stages)], %slice, (%mine, 0)),
+                        ldmatrix, %scores)
+    %key = cute.let(%block[column] + %mine * %slice[0])
     cute.call @finish_scores(
         %plan[problem], %scores, @score_places(%work[sequence], %work[heads], %work[queries], %key),
-        @is_cut(%plan[problem], %work[sequence], %work[first_query], %key, %plan[tile]))
+        @is_cut(%plan[problem], %work[sequence], %work[first_query], %key,
+                (%plan[tile][0], %slice[0])), %block[is_mixed])
     %factors, %new_sums = cute.call @weigh_scores(@as_one_atom(%scores), %tops, %plan[scale],
                                                   %plan[slack])
     cute.call @rescale_rows(@as_one_atom(%output), %factors)
     cute.copy(fma(%sums, %factors, %new_sums), %sums)
     cute.call @keep_weights(%scores, %weights)
-    cute.call @multiply(%mma, %weights, permute(%sv[_, _, rem(%step, %stages)], (1, 0)),
-                        ldmatrix_trans, %output)
+    %values = cute.local_tile(%sv[_, _, rem(%step, %stages)], %slice, (%mine, 0))
+    cute.call @multiply(%mma, %weights, permute(%values, (1, 0)), ldmatrix_trans, %output)
     cute.sync_threads
   } {no_unroll}
+  cute.if gt(%plan[slices], 1) {
+    cute.call @join_warps(%sk, %plan[slices], @as_one_atom(%output), %tops, %sums)
+  }
   cute.return @as_one_atom(%output), %tops, %sums
+}
+
+cute.func private @keys_of(%plan, %work, %step) {
+  cute.return @block_at(%plan[lists], %work[list], %work[start] + %step, %work[first], %plan[tile][1])
 }
 
 // Starts the copy of a step's keys and values. Those past the end become zeros, since a weight of 0
@@ -123,13 +146,13 @@ cute.func private @fetch(%plan, %work, %k, %v, %sk, %sv, %step) {
   %atom = cute.make_copy_atom(cp_async_zfill, element_type(%k))
   %lanes = cute.where(eq(rem(%plan[width], 64), 0), 8, 4)
   %vectors = cute.let(size<[1]>(%k) / 8)
-  %band = cute.let(2 * %plan[tile][0] / %lanes)
-  %first = cute.let(%work[first] + %step * %plan[tile][1])
+  %band = cute.let(%plan[threads] / %lanes)
   cute.assert(eq(rem(%plan[tile][1], %band), 0), "threads cannot share a tile of {}", %plan[tile])
-  cute.if lt(%first, %work[end]) {
+  cute.if lt(%step, %work[steps]) {
+    %first = cute.let(@keys_of(%plan, %work, %step)[column])
     cute.static_for %top = 0 to %plan[tile][1] step %band {
       %row = cute.let(%top + thread_idx() / %lanes)
-      %at = cute.call @locate_key(%plan, %work, %k, min(%first + %row, %work[end] - 1))
+      %at = cute.call @locate_key(%plan, %work, min(%first + %row, %work[end] - 1))
       cute.static_for %left = 0 to %plan[width] / 8 step %lanes {
         %vector = cute.let(%left + rem(thread_idx(), %lanes))
         %is_padding = cute.and(gt(%left + %lanes, %vectors), ge(%vector, %vectors))
@@ -146,16 +169,10 @@ cute.func private @fetch(%plan, %work, %k, %v, %sk, %sv, %step) {
 }
 
 // The S and B of a key in `k` and `v`.
-cute.func private @locate_key(%plan, %work, %k, %key) {
+cute.func private @locate_key(%plan, %work, %key) {
   %sequence = cute.let(%work[sequence])
   %at = cute.if %plan[problem][paged] {
-    %slot = cute.shr(convert(%key, i32), %plan[page_bits])
-    %page = cute.call @narrow(%plan[problem][options][page_table][%sequence[index], %slot])
-    %pages = cute.call @narrow(size<[3]>(%k))
-    cute.assert(and(ge(%page, 0), lt(%page, %pages)),
-                "'page_table' has {} at ({},{}), but there are {} pages", %page, %sequence[index],
-                %slot, %pages)
-    cute.yield (%key - shl(%slot, %plan[page_bits]), max(0, min(%page, %pages - 1)))
+    cute.yield @find_page(%plan[problem], %plan[pages], %sequence, %key)
   } else {
     cute.yield (%sequence[k_start] + %key, %sequence[batch])
   }
@@ -179,7 +196,7 @@ cute.func private @load_queries(%plan, %work, %mma, %q) {
   %queries = cute.if le(%plan[width], 128) {
     cute.yield %fragment
   } else {
-    %threads = cute.let(2 * %plan[tile][0])
+    %threads = cute.let(%plan[threads])
     %layout = cute.let(((2, 2, 2), 1, %plan[width] / 16, %threads):((1, 2, 4), 0, 8 * %threads, 8))
     %all = cute.alloc_smem_tensor(element_type(%q), %layout)
     cute.copy(%fragment, %all[_, _, _, thread_idx()])
@@ -214,7 +231,7 @@ cute.func private @store_results(%plan, %work, %output, %tops, %sums, %o, %lse, 
       cute.call @store_lse(%lse, (%sequence[batch], %head, %query), %logs, %i, %is_inside)
     } else if %is_inside {
       %heads_before = cute.let(%sequence[batch] * %plan[problem][heads] + %head)
-      %row = cute.let(%heads_before * %sequence[queries] + %query)
+      %row = cute.let(%heads_before * %plan[problem][queries] + %query)
       %partial = cute.let(%workspace[partials][%work[split], %row, _])
       cute.static_for %j = 0 to size<[1]>(%o) / 8 {
         cute.copy(%values[(_, %i, %j), 0, 0], local_tile(%partial, 2, 4 * %j + rem(lane_idx(), 4)))

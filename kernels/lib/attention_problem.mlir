@@ -132,6 +132,12 @@ cute.func private @first_tile(%starts, %total, %index, %rows, %repeat) {
   cute.return max(0, min(@narrow(%starts[%index]), %total)) * %repeat / %rows + %index
 }
 
+// Whether all tiles of a sequence have equally many blocks to compute.
+cute.func @has_even_tiles(%problem) {
+  cute.return and(is_none(%problem[left]), is_none(%problem[right]),
+                  is_none(%problem[options][bias]))
+}
+
 // The first key that any of `count` queries from `query` on sees, and the end of those keys. If
 // they see none, the end is not past the first.
 cute.func @visible_keys(%problem, %sequence, %query, %count) {
@@ -172,31 +178,36 @@ cute.func @is_cut(%problem, %sequence, %query, %key, %tile) {
   cute.return or(where(is_none(%problem[left]), false, lt(%key, %first)), gt(%key + %tile[1], %end))
 }
 
-// In host code: a view of (S,D,H,B) for TMA. For packed sequences, a box at @sequence_origin ends
-// with its sequence: the rest reads as zeros, and is not written.
+// In host code: a view of (S,D,H,1) for TMA, in which a box at @ragged_origin ends with its
+// stretch of rows: the rest reads as zeros, and is not written.
 //
-// The view has 2^30 rows, and a sequence is the last of them. A fourth mode moves them to where it
+// The view has 2^30 rows, and a stretch is the last of them. A fourth mode moves them to where it
 // ends, and a fifth takes the 2^30 rows back, since addresses wrap at 2^64. The view cannot simply
 // start earlier: a GPU faults if a tensor map's address is not mapped.
+cute.func @ragged_view(%t) {
+  %stride = cute.get_stride(%t)
+  cute.return make_tensor(
+      get_iterator(%t),
+      ((1073741824, size<[1]>(%t), size<[2]>(%t), size<[0]>(%t) + 1, 1073741825):
+       (%stride[0], %stride[1], %stride[2], %stride[0], shl(1, 37) / bit_width(%t) - %stride[0])))
+}
+
+// In that view, the origin of position `row` of a stretch that has `length` from `start` on.
+cute.func @ragged_origin(%start, %length, %row, %head) {
+  cute.return (1073741824 - %length + %row, 0, %head, %start + %length, 1073741824)
+}
+
+// In host code: the view of (S,D,H,B) in which a box at @sequence_origin ends with its sequence.
 cute.func @sequence_view(%problem, %t) {
   %view = cute.if %problem[packed] {
-    %stride = cute.get_stride(%t)
-    cute.yield make_tensor(
-        get_iterator(%t),
-        ((1073741824, size<[1]>(%t), size<[2]>(%t), size<[0]>(%t) + 1, 1073741825):
-         (%stride[0], %stride[1], %stride[2], %stride[0], shl(1, 37) / bit_width(%t) - %stride[0])))
+    cute.yield @ragged_view(%t)
   } else {
     cute.yield %t
   }
   cute.return %view
 }
 
-// In that view, the origin of position `row` of a sequence that has `length` from `start` on.
 cute.func @sequence_origin(%problem, %start, %length, %row, %head, %batch) {
-  %origin = cute.if %problem[packed] {
-    cute.yield (1073741824 - %length + %row, 0, %head, %start + %length, 1073741824)
-  } else {
-    cute.yield (%row, 0, %head, %batch)
-  }
-  cute.return %origin
+  cute.return where(%problem[packed], @ragged_origin(%start, %length, %row, %head),
+                    (%row, 0, %head, %batch))
 }

@@ -35,10 +35,11 @@ cute.func @map_scores(%hook, %problem, %scores, %places) {
   }
 }
 
-// Turns products into scores, which times @score_unit are final. `is_cut` is that of @is_cut.
-cute.func @finish_scores(%problem, %scores, %places, %is_cut) {
+// Turns products into scores, which times @score_unit are final. `is_cut` is that of @is_cut,
+// and `is_mixed` that of @block_at.
+cute.func @finish_scores(%problem, %scores, %places, %is_cut, %is_mixed = true) {
   cute.call @cap_scores(%problem, %scores, %places)
-  cute.call @adjust_scores(%problem, %scores, %places)
+  cute.call @adjust_scores(%problem, %scores, %places, %is_mixed)
   cute.if %is_cut {
     cute.call @map_scores(@window_hook, %problem, %scores, %places)
   }
@@ -52,16 +53,19 @@ cute.func @cap_scores(%problem, %scores, %places) {
 }
 
 // The second step: the bias and the user's hook. The third is @window_hook.
-cute.func @adjust_scores(%problem, %scores, %places) {
+cute.func @adjust_scores(%problem, %scores, %places, %is_mixed = true) {
+  %has_scores = cute.gt(min(%places[sequence][queries], %places[sequence][keys]), 0)
   cute.if @is_adjusted(%problem) {
-    cute.if gt(min(%places[sequence][queries], %places[sequence][keys]), 0) {
-      cute.copy(%scores * @capped_unit(%problem), %scores)
-      cute.if not(is_none(%problem[options][bias])) {
-        cute.call @map_scores(@bias_hook, %problem, %scores, %places)
-      }
-      cute.if not(is_none(%problem[score])) {
-        cute.call @map_scores(%problem[score], %problem, %scores, %places)
-      }
+    cute.copy(%scores * @capped_unit(%problem), %scores)
+  }
+  cute.if not(is_none(%problem[options][bias])) {
+    cute.if and(%is_mixed, %has_scores) {
+      cute.call @map_scores(@bias_hook, %problem, %scores, %places)
+    }
+  }
+  cute.if not(is_none(%problem[score])) {
+    cute.if %has_scores {
+      cute.call @map_scores(%problem[score], %problem, %scores, %places)
     }
   }
 }
@@ -74,7 +78,17 @@ cute.func @score_unit(%problem) {
 }
 
 cute.func private @is_adjusted(%problem) {
-  cute.return not(and(is_none(%problem[options][bias]), is_none(%problem[score])))
+  cute.return or(@adds_bias(%problem), not(is_none(%problem[score])))
+}
+
+// Whether there is a bias of numbers, and not of truth values.
+cute.func @adds_bias(%problem) {
+  %adds = cute.if is_none(%problem[options][bias]) {
+    cute.yield false
+  } else {
+    cute.yield ne(element_type(%problem[options][bias]), i1)
+  }
+  cute.return %adds
 }
 
 cute.func private @capped_unit(%problem) {
@@ -102,7 +116,7 @@ cute.func private @bias_hook(%score, %at) {
     cute.yield where(%bias, %score, -inf)
   } else {
     %term = cute.convert(%bias, f32)
-    cute.yield %score + where(and(lt(%term, -2.0e38), gt(%term, -inf)), -2.0e38, %term)
+    cute.yield %score + where(and(lt(%term, -2.0e38), gt(%bias, -inf)), -2.0e38, %term)
   }
   cute.return %new
 }

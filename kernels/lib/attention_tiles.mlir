@@ -1,16 +1,18 @@
 // The tiles of queries that a persistent block of attention takes. One thread finds them, and hands
 // them to the others through a queue in shared memory.
 //
-// Tiles of one head run together, and share their keys in the L2 cache. Where a window makes them
-// differ in length, they come in the order last, first, last but one, and so on, and a block takes
-// them in runs of two. All runs of a sequence are then about as long.
-cute.import "attention_problem.mlir"
+// Tiles of one head run together, and share their keys in the L2 cache. Where a window or a bias
+// makes them differ in length, they come in the order first, last, second, last but one, and so on,
+// and a block takes them in runs of two. All runs of a sequence are then about as long, and a long
+// tile follows a short one while that one's keys are still in the cache. Better still, if the grid
+// holds whole heads, two blocks take a run side by side, and swap places for the next.
+cute.import "attention_blocks.mlir"
 cute.import "pipeline.mlir"
 
-// In host code, for tiles of (queries, keys). The result has the `blocks` of the grid. A cluster of
-// two needs sequences of one length, and no window.
-cute.func @plan_tiles(%problem, %tile, %cluster) {
-  %is_even = cute.and(is_none(%problem[left]), is_none(%problem[right]))
+// In host code, for tiles of (queries, keys). The result has the `blocks` of the grid, and the
+// `lists` of @list_blocks. A cluster of two needs sequences of one length, and no window or bias.
+cute.func @plan_tiles(%problem, %tile, %cluster, %workspace) {
+  %is_even = cute.call @has_even_tiles(%problem)
   cute.assert(or(eq(%cluster, 1), and(eq(%cluster, 2), %is_even, not(%problem[packed]))),
               "a cluster of {} cannot share these keys", %cluster)
   %each = cute.ceil_div(%problem[queries], %tile[0])
@@ -21,10 +23,15 @@ cute.func @plan_tiles(%problem, %tile, %cluster) {
     cute.yield %each * %problem[heads] * %problem[sequences]
   }
   cute.assert(le(%count, 1073741824), "{} tiles are more than 2^30", %count)
-  %run = cute.where(%is_even, 1, where(gt(%count, sm_count()), 2, 1))
+  %is_paired = cute.and(not(%is_even), gt(%count, sm_count()))
+  %swaps = cute.and(%is_paired, not(%problem[packed]), eq(rem(sm_count(), 2), 0),
+                    eq(rem(sm_count(), %each), 0))
+  %run = cute.where(and(%is_paired, not(%swaps)), 2, 1)
   %clusters = cute.min(ceil_div(@narrow(%count), %run * %cluster), max(1, sm_count() / %cluster))
   cute.return make_struct(tile = %tile, cluster = %cluster, is_even = %is_even, run = %run,
-                          each = %each, count = @narrow(%count), blocks = %clusters * %cluster)
+                          swap = where(%swaps, 1, 0),
+                          each = %each, count = @narrow(%count), blocks = %clusters * %cluster,
+                          lists = @list_blocks(%problem, %workspace, %tile, alignment = 8))
 }
 
 // For all threads, as @make_pipeline. Each tile is dropped by `readers` threads.
@@ -50,7 +57,8 @@ cute.func @queue_tiles(%queue, %walk) {
 // Which of all tiles this block takes in a round.
 cute.func private @tile_index(%walk, %round) {
   %inner = cute.where(eq(%walk[run], 2), rem(%round, 2), 0)
-  cute.return (%round - %inner) * @narrow(grid_dim()) + @narrow(block_idx()) * %walk[run] + %inner
+  %place = cute.xor(@narrow(block_idx()), and(%round, %walk[swap]))
+  cute.return (%round - %inner) * @narrow(grid_dim()) + %place * %walk[run] + %inner
 }
 
 // The sequence of a round's tile, and the index of that sequence's first tile. Packed sequences are
@@ -92,15 +100,17 @@ cute.func private @queue_tile(%queue, %walk, %round, %place) {
   %turn = cute.let(%inner - %head * %each)
   // A head that starts within a run goes backwards, so that two middle tiles share that run.
   %order = cute.where(eq(rem(%index - %turn, 2), 0), %turn, %each - 1 - %turn)
-  %folded = cute.where(eq(rem(%order, 2), 0), %each - 1 - %order / 2, %order / 2)
+  %folded = cute.where(eq(rem(%order, 2), 0), %order / 2, %each - 1 - %order / 2)
   %query = cute.let(where(%walk[is_even], %turn, %folded) * %tile[0])
   %first, %end = cute.call @visible_keys(%problem, %sequence, %query, %tile[0])
   %key = cute.let(%first / 8 * 8)
   %sharers = cute.let(%each * %problem[sharing])
   %is_shared = cute.and(gt(%walk[cluster], 1), eq(%index / %sharers, xor(%index, 1) / %sharers))
+  %list, %blocks = cute.call @find_blocks(%walk[lists], %query / %tile[0], %head, %sequence[index],
+                                          ceil_div(max(0, %end - %key), %tile[1]))
   // A tile that sees no key takes one block, in which all are hidden.
-  %fields = cute.let((max(1, ceil_div(max(0, %end - %key), %tile[1])), %query, %key, %head,
-                      %head / %problem[sharing], %sequence[index], where(%is_shared, 1, 0), 0,
+  %fields = cute.let((max(1, %blocks), %query, %key, %head, %head / %problem[sharing],
+                      %sequence[index], where(%is_shared, 1, 0), %list,
                       %sequence[q_start], %sequence[queries], %sequence[k_start], %sequence[keys]))
   %slot = cute.call @acquire_slot(%queue, %round)
   cute.static_for %i = 0 to where(%problem[packed], 12, 8) {
@@ -120,8 +130,9 @@ cute.func @await_tile(%queue, %round) {
   cute.return @queued_tile(%queue, %round)
 }
 
-// A tile has its `sequence`, its `head` and `key_head`, its first `query` and `key`, and a count of
-// `blocks` of keys. With a cluster, it `is_shared` if the other block's tile has the same keys.
+// A tile has its `sequence`, its `head` and `key_head`, its first `query` and `key`, a count of
+// `blocks` of keys, and their `list`. With a cluster, it `is_shared` if the other block's tile has the
+// same keys.
 cute.func @queued_tile(%queue, %round) {
   %problem = cute.let(%queue[problem])
   %slot = cute.let(%queue[slots][_, rem(%round, 4)])
@@ -135,7 +146,7 @@ cute.func @queued_tile(%queue, %round) {
   cute.return make_struct(
       sequence = %sequence, blocks = @narrow(%slot[0]), query = @narrow(%slot[1]),
       key = where(is_none(%problem[left]), 0, @narrow(%slot[2])), head = @narrow(%slot[3]),
-      key_head = @narrow(%slot[4]), is_shared = ne(%slot[6], 0))
+      key_head = @narrow(%slot[4]), is_shared = ne(%slot[6], 0), list = @narrow(%slot[7]))
 }
 
 // For one thread: it, or its warp, will not read that tile again.

@@ -1,11 +1,12 @@
 // The forward pass of attention on Hopper.
 //
 // The grid is persistent: each block walks over tiles of queries, and for each over blocks of keys.
-// One thread finds the tiles, and three feed q, k and v by TMA, through a ring of stages each. Each
-// further warpgroup has 64 queries. In one step it starts the scores q k^T of a block and the
+// One thread finds the tiles, and three warps feed q, k and v by TMA, through a ring of stages each.
+// Each further warpgroup has 64 queries. In one step it starts the scores q k^T of a block and the
 // product p v of the block before, which may belong to the tile before, and then computes the
 // softmax. The warpgroups take turns to start, so that the tensor cores never rest.
 cute.import "attention_output.mlir"
+cute.import "attention_pages.mlir"
 cute.import "attention_scores.mlir"
 cute.import "attention_tiles.mlir"
 cute.import "epilogue.mlir"
@@ -14,17 +15,19 @@ cute.import "tma_ring.mlir"
 // In host code, for operands of (S,D,H,B) with some queries, and an `lse` of (B,H,S) or `none`.
 // `width` is D, rounded up to a static multiple of 32. `design` has the `tile` of (queries, keys),
 // the `stages` of k and of v, the blocks of a `cluster`, which share their loads if their tiles
-// have the same keys, and the `slack` of @weigh_scores.
-cute.func @launch_wgmma_attention(%problem, %q, %k, %v, %o, %lse, %width, %design) {
+// have the same keys, and the `slack` of @weigh_scores. `workspace` is that of @list_blocks.
+cute.func @launch_wgmma_attention(%problem, %q, %k, %v, %o, %lse, %width, %design,
+                                  %workspace = none) {
   %tile = cute.let(%design[tile])
   %groups = cute.let(%tile[0] / 64)
   %cluster = cute.let(%design[cluster])
   // Queries stay in registers, if those have room beside the output, the scores and the weights.
   %holds_queries = cute.le(3 * (%width + %tile[1]) / 4, where(eq(%groups, 2), 204, 132))
   %plan = cute.make_struct(
-      problem = %problem, walk = @plan_tiles(%problem, %tile, %cluster), tile = %tile,
+      problem = %problem, walk = @plan_tiles(%problem, %tile, %cluster, %workspace), tile = %tile,
       width = %width, groups = %groups, cluster = %cluster, slack = %design[slack],
       scale = @score_unit(%problem) * 1.4426950408889634, holds_queries = %holds_queries,
+      lanes = where(%problem[paged], %tile[1] / 8, 1),
       qk = make_tiled_mma(make_mma_atom(where(%holds_queries, wgmma_rs, wgmma), element_type(%q),
                                         n = %tile[1])),
       pv = make_tiled_mma(make_mma_atom(wgmma_rs, element_type(%q), n = %width)))
@@ -36,17 +39,21 @@ cute.func @launch_wgmma_attention(%problem, %q, %k, %v, %o, %lse, %width, %desig
   } else {
     cute.yield none
   }
-  cute.launch @attention_kernel(%plan, @make_load(%plan, %q, 64, %groups, 1),
-                                @make_load(%plan, %k, %tile[1], %design[stages], %cluster),
-                                @make_load(%plan, %v, %tile[1], %design[stages], %cluster),
-                                %store, %o, %lse)
+  cute.launch @attention_kernel(%plan, @make_ring_load(@sequence_view(%problem, %q), 64, %width, %groups),
+                                @make_key_load(%plan, %k, %design[stages]),
+                                @make_key_load(%plan, %v, %design[stages]), %store, %o, %lse)
       grid(%plan[walk][blocks]) block(128 + 128 * %groups)
       cluster(where(gt(%cluster, 1), %cluster, none)) min_blocks(1)
 }
 
-cute.func private @make_load(%plan, %t, %rows, %stages, %cluster) {
-  cute.return @make_ring_load(@sequence_view(%plan[problem], %t), %rows, %plan[width], %stages,
-                              %cluster)
+cute.func private @make_key_load(%plan, %t, %stages) {
+  %load = cute.if %plan[problem][paged] {
+    cute.yield @make_page_load(%t, %plan[tile][1], %plan[width], %stages)
+  } else {
+    cute.yield @make_ring_load(@sequence_view(%plan[problem], %t), %plan[tile][1], %plan[width],
+                               %stages, %plan[cluster])
+  }
+  cute.return %load
 }
 
 cute.kernel @attention_kernel(%plan, %q_load, %k_load, %v_load, %o_store, %o, %lse) {
@@ -62,46 +69,52 @@ cute.kernel @attention_kernel(%plan, %q_load, %k_load, %v_load, %o_store, %o, %l
   %q = cute.call @make_ring(%q_load, %sq, 4)
   %k = cute.call @make_ring(%k_load, %sk, 4 * %plan[groups])
   %v = cute.call @make_ring(%v_load, %sv, 4 * %plan[groups])
-  %tiles = cute.call @make_tile_queue(%plan[problem], 3 + 4 * %plan[groups])
+  %tiles = cute.call @make_tile_queue(%plan[problem], 1 + 2 * %plan[lanes] + 4 * %plan[groups])
   %warp = cute.warp_idx
   cute.call @publish_barriers(%plan[cluster])
   cute.grid_wait
   cute.grid_release
 
   %shared = cute.make_struct(plan = %plan, q = %q, k = %k, v = %v, tiles = %tiles, store = %store,
-                             o = %o, lse = %lse)
+                             o = %o, lse = %lse, k_load = %k_load, v_load = %v_load)
   %registers = cute.where(eq(%plan[groups], 2), where(%plan[holds_queries], 24, 40), 32)
   cute.call @run_roles(@produce, @consume, %shared, %warp, %plan[groups], %registers)
 }
 
 cute.func private @produce(%shared, %warp) {
-  cute.if elect() {
+  %is_active = cute.if eq(%shared[plan][lanes], 1) {
+    cute.yield elect()
+  } else {
+    cute.yield lt(lane_idx(), where(or(eq(%warp, 1), eq(%warp, 2)), %shared[plan][lanes], 1))
+  }
+  cute.if %is_active {
     cute.if eq(%warp, 0) {
-      cute.call @load_tiles(%shared, %shared[q], @load_queries)
+      cute.call @load_tiles(%shared, none, %shared[q], @load_queries)
     } else if eq(%warp, 1) {
-      cute.call @load_tiles(%shared, %shared[k], @load_blocks)
+      cute.call @load_tiles(%shared, %shared[k_load], %shared[k], @load_blocks)
     } else if eq(%warp, 2) {
-      cute.call @load_tiles(%shared, %shared[v], @load_blocks)
+      cute.call @load_tiles(%shared, %shared[v_load], %shared[v], @load_blocks)
     } else {
       cute.call @queue_tiles(%shared[tiles], %shared[plan][walk])
     }
   }
 }
 
-cute.func private @load_tiles(%shared, %ring, %load) {
+cute.func private @load_tiles(%shared, %load, %ring, %load_tile) {
   %rounds, %end = cute.while carry(%round = 0, %at = @first_stage()) {
     cute.yield gt(@await_tile(%shared[tiles], %round)[blocks], 0)
   } do {
     %tile = cute.call @queued_tile(%shared[tiles], %round)
     cute.call @drop_tile(%shared[tiles], %round)
-    cute.yield %round + 1, %load(%shared[plan], %ring, %at, %tile)
+    cute.yield %round + 1, %load_tile(%shared[plan], %load, %ring, %at, %tile)
   }
   cute.call @drain(%ring[pipe], %end)
 }
 
-cute.func private @load_queries(%plan, %ring, %start, %tile) {
+cute.func private @load_queries(%plan, %load, %ring, %start, %tile) {
   %end = cute.static_for %group = 0 to %plan[groups] carry(%at = %start) {
-    cute.yield @load_stage(%ring, %at, @query_origin(%plan, %tile, 64 * %group))
+    cute.yield @load_stage(%ring, %at, @query_origin(%plan, %tile, 64 * %group),
+                           cache = evict_first)
   }
   cute.return %end
 }
@@ -112,17 +125,25 @@ cute.func private @query_origin(%plan, %tile, %offset) {
                                %tile[query] + %offset, %tile[head], %sequence[batch])
 }
 
-cute.func private @load_blocks(%plan, %ring, %start, %tile) {
+cute.func private @load_blocks(%plan, %load, %ring, %start, %tile) {
   %sequence = cute.let(%tile[sequence])
-  %keys = cute.let(%plan[tile][1])
   %is_shared = cute.where(gt(%plan[cluster], 1), %tile[is_shared], false)
   %end = cute.for %block = 0 to %tile[blocks] carry(%at = %start) {
-    %origin = cute.call @sequence_origin(%plan[problem], %sequence[k_start], %sequence[keys],
-                                         %tile[key] + %block * %keys, %tile[key_head],
-                                         %sequence[batch])
-    cute.yield @load_stage(%ring, %at, %origin, %is_shared)
+    %key = cute.let(@keys_of(%plan, %tile, %block)[column])
+    %next = cute.if %plan[problem][paged] {
+      cute.yield @load_pages(%plan[problem], %load, %ring, %at, %sequence, %tile[key_head], %key)
+    } else {
+      %origin = cute.call @sequence_origin(%plan[problem], %sequence[k_start], %sequence[keys], %key,
+                                           %tile[key_head], %sequence[batch])
+      cute.yield @load_stage(%ring, %at, %origin, %is_shared)
+    }
+    cute.yield %next
   } {no_unroll}
   cute.return %end
+}
+
+cute.func private @keys_of(%plan, %tile, %block) {
+  cute.return @block_at(%plan[walk][lists], %tile[list], %block, %tile[key], %plan[tile][1])
 }
 
 cute.func private @consume(%shared, %warp) {
@@ -155,7 +176,8 @@ cute.func private @consume(%shared, %warp) {
     cute.call @pass_turn(%group, %plan[groups])
     cute.wgmma_wait(0, %my[scores])
     cute.call @release_operands(%my, %shared, @first_stage(), %first, 0)
-    cute.copy(@exponentiate(%my[scores], %plan[scale], @find_rise(%my, %first, 0)), %my[sums])
+    %rise = cute.call @find_rise(%my, %first, @keys_of(%plan, %first, 0))
+    cute.copy(@exponentiate(%my[scores], %plan[scale], %rise), %my[sums])
     cute.call @keep_weights(%my[scores], %my[weights])
 
     %rounds, %last, %none = cute.while carry(%round = 0, %start = @first_stage(), %tile = %first) {
@@ -183,6 +205,7 @@ cute.func private @consume(%shared, %warp) {
 cute.func private @step(%my, %shared, %round, %tile, %block, %before) {
   %v = cute.let(%shared[v])
   %at = cute.call @advance(%v[pipe], %before)
+  %keys = cute.call @keys_of(%my[plan], %tile, %block)
   cute.if eq(%block, 0) {
     cute.call @begin_tile(%my, %shared[q], %round)
   }
@@ -191,7 +214,7 @@ cute.func private @step(%my, %shared, %round, %tile, %block, %before) {
   cute.call @pass_turn(%my[group], %my[plan][groups])
   cute.wgmma_wait(1, %my[scores])
   cute.call @release_operands(%my, %shared, %at, %tile, %block)
-  %rise = cute.call @find_rise(%my, %tile, %block)
+  %rise = cute.call @find_rise(%my, %tile, %keys)
   // The product is nearly done by now, and the rest of the step is then one stretch of arithmetic.
   cute.wgmma_wait(0, %my[output], %my[weights])
   cute.call @release(%v[pipe], %before)
@@ -257,14 +280,14 @@ cute.func private @start_product(%my, %v, %at) {
   cute.wgmma_commit
 }
 
-cute.func private @find_rise(%my, %tile, %block) {
+cute.func private @find_rise(%my, %tile, %keys) {
   %plan = cute.let(%my[plan])
   %query = cute.let(%tile[query] + %my[warp] * 16)
-  %key = cute.let(%tile[key] + %block * %plan[tile][1])
+  %key = cute.let(%keys[column])
   cute.call @finish_scores(
       %plan[problem], %my[scores],
       @score_places(%tile[sequence], (%tile[head], %tile[head]), @thread_rows(%query), %key),
-      @is_cut(%plan[problem], %tile[sequence], %query, %key, (16, %plan[tile][1])))
+      @is_cut(%plan[problem], %tile[sequence], %query, %key, (16, %plan[tile][1])), %keys[is_mixed])
   cute.return @raise_tops(%my[scores], %my[tops], %plan[scale], %plan[slack])
 }
 

@@ -11,8 +11,18 @@ static void add_slots(const AttentionDesign *d, const AttentionProblem *p, Atten
                       const char *name, int64_t count) {
   int64_t rows = p->operands[SLOT_Q].shape[AXIS_S], columns = d->tile[1];
   int64_t tiles =
-      p->is_packed ? rows / columns + p->sequences : (rows + columns - 1) / columns * p->sequences;
+      p->is_packed ? rows / columns + p->sequences : cute_count_tiles(rows, columns) * p->sequences;
   cute_attention_room(rooms, name, f32, 3, (int64_t[]){p->heads, tiles, count});
+}
+
+// The workspace of @plan_gradients.
+static void lay_out(const AttentionDesign *d, const AttentionProblem *p, AttentionRooms *rooms) {
+  const Strided *bias = &p->operands[SLOT_BIAS];
+  int64_t parts = bias->rank && bias->dtype.code != kDLBool ? 3 : 2;
+  add_slots(d, p, rooms, "terms", parts * d->tile[1]);
+  cute_attention_list_room(rooms, p, d->tile, true, p->sharing, 1);
+  if (d->parameters != fused)
+    cute_attention_list_room(rooms, p, d->tile, false, 1, 1);
 }
 
 // The keys that a tile of queries walks, if the window's open sides reach half of all.
@@ -67,7 +77,7 @@ static bool wgmma_serves(const AttentionDesign *d, const AttentionProblem *p,
 
 static void wgmma_lay_out(const AttentionDesign *d, const AttentionProblem *p,
                           AttentionRooms *rooms) {
-  add_slots(d, p, rooms, "terms", 2 * (int64_t)d->tile[1]);
+  lay_out(d, p, rooms);
   cute_attention_room(rooms, "counters", (DLDataType){kDLInt, 32, 1}, 1, (int64_t[]){3});
   if (d->parameters == fused)
     add_slots(d, p, rooms, "sums", (p->width + 31) / 32 * 32 * d->tile[1]);
@@ -93,11 +103,6 @@ static const AttentionDesign mma_sync_designs[] = {
     {136, 256, {64, 16}, 2, 1, 150, NULL},
 };
 
-static void mma_sync_lay_out(const AttentionDesign *d, const AttentionProblem *p,
-                             AttentionRooms *rooms) {
-  add_slots(d, p, rooms, "terms", 2 * (int64_t)d->tile[1]);
-}
-
 const AttentionKernel cute_backward_mma_sync = {
     .name = "backward_sm80",
     .file = "operator_attention_backward_sm80.mlir",
@@ -106,5 +111,5 @@ const AttentionKernel cute_backward_mma_sync = {
     .designs = mma_sync_designs,
     .design_count = sizeof mma_sync_designs / sizeof *mma_sync_designs,
     .seconds = seconds,
-    .lay_out = mma_sync_lay_out,
+    .lay_out = lay_out,
 };

@@ -3,8 +3,9 @@
 #include "operators/targets.h"
 #include "runtime/error.h"
 
-static int64_t ceil_div(int64_t x, int64_t y) { return (x + y - 1) / y; }
-static int64_t padded_width(const AttentionProblem *p) { return ceil_div(p->width, 32) * 32; }
+static int64_t padded_width(const AttentionProblem *p) {
+  return cute_count_tiles(p->width, 32) * 32;
+}
 
 static bool has_window(const AttentionProblem *p) {
   return p->left != CUTE_WINDOW_OPEN || p->right != CUTE_WINDOW_OPEN;
@@ -13,7 +14,7 @@ static bool has_window(const AttentionProblem *p) {
 // The mean count of blocks of keys that a tile of queries walks, from a sample of the tiles.
 static double mean_blocks(const AttentionProblem *p, int64_t queries, int64_t keys) {
   enum { SAMPLES = 8 };
-  int64_t tiles = ceil_div(p->queries, queries), count = tiles < SAMPLES ? tiles : SAMPLES;
+  int64_t tiles = cute_count_tiles(p->queries, queries), count = tiles < SAMPLES ? tiles : SAMPLES;
   int64_t shift = p->bottom_right ? p->keys - p->queries : 0;
   double sum = 0;
   for (int64_t i = 0; i < count; i++) {
@@ -48,23 +49,29 @@ static const AttentionDesign wgmma_designs[] = {
 static bool wgmma_serves(const AttentionDesign *d, const AttentionProblem *p,
                          const Target *target) {
   (void)target;
-  if (p->is_paged)
-    return CUTE_REFUSE("it reads no pages");
-  return d->cluster == 1 || !(has_window(p) || p->is_packed) ||
+  if (p->is_paged && (p->left != CUTE_WINDOW_OPEN || !p->has_regular_pages))
+    return CUTE_REFUSE("it reads pages only from the first on, and a whole number of rows apart");
+  return d->cluster == 1 ||
+         !(has_window(p) || p->is_packed || p->is_paged || p->operands[SLOT_BIAS].rank) ||
          CUTE_REFUSE("its clusters need tiles of one length");
 }
 
 static double wgmma_seconds(const AttentionDesign *d, const AttentionProblem *p) {
-  double tiles = (double)(ceil_div(p->queries, d->tile[0]) * p->heads * p->sequences);
+  double tiles = (double)(cute_count_tiles(p->queries, d->tile[0]) * p->heads * p->sequences);
   double rounds = ceil(tiles / cute_operators_machine(p->device).sms);
-  // Hooks that load need registers, which only short blocks leave.
-  bool spills = (p->source || p->operands[SLOT_BIAS].rank) && d->tile[1] > HOOKED_KEYS;
+  // A user's hook may need registers, which only short blocks leave.
+  bool spills = p->source && d->tile[1] > HOOKED_KEYS;
   // The largest tile has none to spare for a cap or a second side.
   spills |= d->tile[0] * d->tile[1] > 192 * 96 && (p->softcap != 0 || p->left != CUTE_WINDOW_OPEN);
   // Blocks that do not divide a tile meet the edge of a window more often.
   double edges = has_window(p) && d->tile[1] % 32 ? 1.1 : 1;
   return 3e-6 + rounds * (mean_blocks(p, d->tile[0], d->tile[1]) + 0.7) * multiply_seconds(d, p) *
                     edges * (spills ? 2 : 1);
+}
+
+static void wgmma_lay_out(const AttentionDesign *d, const AttentionProblem *p,
+                          AttentionRooms *rooms) {
+  cute_attention_list_room(rooms, p, d->tile, false, 1, 1);
 }
 
 const AttentionKernel cute_forward_wgmma = {
@@ -75,70 +82,97 @@ const AttentionKernel cute_forward_wgmma = {
     .design_count = sizeof wgmma_designs / sizeof *wgmma_designs,
     .serves = wgmma_serves,
     .seconds = wgmma_seconds,
+    .lay_out = wgmma_lay_out,
 };
 
 // ---- Every target. A design's speed is the TFLOP/s of one block that runs alone.
 
+static const char sliced[] = "slices=4";
+
 static const AttentionDesign mma_sync_designs[] = {
-    {8, 128, {16, 32}, 3, 1, 0.3, NULL},   {136, 256, {16, 16}, 3, 1, 0.3, NULL},
-    {8, 128, {32, 32}, 3, 1, 0.6, NULL},   {8, 128, {64, 64}, 2, 1, 1.3, NULL},
-    {136, 256, {64, 32}, 2, 1, 1.3, NULL},
+    {8, 128, {16, 32}, 3, 1, 0.3, NULL},     {136, 256, {16, 16}, 3, 1, 0.3, NULL},
+    {8, 128, {16, 64}, 3, 1, 0.8, sliced},   {8, 128, {16, 128}, 3, 1, 1.0, sliced},
+    {136, 256, {16, 64}, 3, 1, 1.0, sliced}, {8, 128, {32, 32}, 3, 1, 0.6, NULL},
+    {8, 128, {64, 64}, 2, 1, 1.3, NULL},     {136, 256, {64, 32}, 2, 1, 1.3, NULL},
 };
 
-static int64_t count_blocks(const AttentionDesign *d, const AttentionProblem *p) {
-  int64_t sharing = p->key_heads ? p->heads / p->key_heads : 0;
-  return ceil_div(p->queries * sharing, d->tile[0]) * p->key_heads * p->sequences;
+// How many blocks run, and for how long, if the keys are not split.
+typedef struct Workload {
+  double blocks, places; // in all, and on the GPU at once
+  double steps, step_seconds;
+  double step_share; // the seconds that memory spends on one step of one block
+} Workload;
+
+static int count_threads(const AttentionDesign *d) {
+  return (d->parameters == sliced ? 8 : 2) * d->tile[0];
 }
 
-static double count_steps(const AttentionDesign *d, const AttentionProblem *p) {
-  return mean_blocks(p, p->heads ? ceil_div(d->tile[0] * p->key_heads, p->heads) : 1, d->tile[1]);
+// The stages, and long queries.
+static int64_t shared_bytes(const AttentionDesign *d, const AttentionProblem *p) {
+  int64_t width = padded_width(p);
+  return width * (4 * d->tile[1] * d->stages + (width > 128 ? count_threads(d) : 0));
 }
 
-// The blocks that together have enough loads in flight to keep memory busy.
-static double count_places(const AttentionDesign *d, const AttentionProblem *p) {
-  enum { BYTES_IN_FLIGHT = 200 << 10, MOST_THREADS = 256 };
-  int64_t bytes = 4 * padded_width(p) * d->tile[1] * d->stages;
-  return cute_operators_machine(p->device).sms *
-         fmin(floor((double)BYTES_IN_FLIGHT / (double)bytes), MOST_THREADS / (2.0 * d->tile[0]));
+static bool mma_sync_serves(const AttentionDesign *d, const AttentionProblem *p,
+                            const Target *target) {
+  return shared_bytes(d, p) <= target->shared_bytes ||
+         CUTE_REFUSE("it needs more shared memory than %s has", target->name);
 }
 
-// The time in steps. A last round with few blocks cannot keep memory busy, and a join takes a step.
-static double split_cost(double rounds, double steps, int64_t splits) {
-  double whole = floor(rounds * (double)splits), rest = rounds * (double)splits - whole;
-  return (whole + (rest > 0 ? fmax(rest, 0.7) : 0)) * (steps / (double)splits + 1) + (splits > 1);
+static Workload measure_work(const AttentionDesign *d, const AttentionProblem *p) {
+  enum { SHARED_BYTES = 224 << 10, MOST_THREADS = 256 };
+  GpuModel gpu = cute_operators_machine(p->device);
+  int64_t tiles = cute_count_tiles(p->queries * p->sharing, d->tile[0]);
+  double resident = fmin(floor((double)SHARED_BYTES / (double)shared_bytes(d, p)),
+                         (double)MOST_THREADS / count_threads(d));
+  // The tiles of a head share their keys in the L2 cache.
+  double bytes = 4.0 * (double)p->width * d->tile[1] / fmax(1, (double)tiles);
+  return (Workload){(double)(tiles * p->key_heads * p->sequences), gpu.sms * resident,
+                    mean_blocks(p, cute_count_tiles(d->tile[0], p->sharing), d->tile[1]),
+                    multiply_seconds(d, p), bytes / (0.93e9 * gpu.bandwidth)};
 }
 
-static int64_t count_splits(const AttentionDesign *d, const AttentionProblem *p) {
-  enum { FEWEST_STEPS = 2, TRIES = 8 };
-  double rounds = (double)count_blocks(d, p) / count_places(d, p), steps = count_steps(d, p);
-  if (p->is_packed || rounds == 0)
-    return 1;
-  int64_t first = (int64_t)fmax(1, fmin(1 / rounds, steps / FEWEST_STEPS)), best = first;
-  for (int64_t splits = first + 1; splits < first + TRIES; splits++)
-    if (steps >= (double)(FEWEST_STEPS * splits) &&
-        split_cost(rounds, steps, splits) < split_cost(rounds, steps, best))
+// Blocks that run together wait for memory or for their own steps. The two add up in part, so that
+// of two designs which wait for memory the quicker one wins.
+static double wave_seconds(const Workload *w, double blocks, double steps) {
+  double alone = (steps + 1.5) * w->step_seconds, memory = blocks * steps * w->step_share;
+  return blocks > 0 ? fmax(alone, memory) + 0.03 * fmin(alone, memory) : 0;
+}
+
+static double split_seconds(const Workload *w, double splits) {
+  double waves = floor(w->blocks * splits / w->places), steps = ceil(w->steps / splits);
+  return (splits > 1 ? 6e-6 : 3e-6) + waves * wave_seconds(w, w->places, steps) +
+         wave_seconds(w, w->blocks * splits - waves * w->places, steps);
+}
+
+static double count_splits(const Workload *w) {
+  enum { FEW = 6 };
+  double filling = w->blocks > 0 ? floor(w->places / w->blocks) : 1, best = 1;
+  for (int i = 0; i <= FEW && w->steps > 1; i++) {
+    double wanted = fmax(1, i < 2 ? floor(filling / (2 - i)) : i);
+    // Parts have whole steps, so fewer may do.
+    double splits = ceil(w->steps / ceil(w->steps / wanted));
+    if (split_seconds(w, splits) < split_seconds(w, best))
       best = splits;
-  // Parts have whole steps, so fewer may do.
-  return (int64_t)fmax(1, ceil(steps / ceil(fmax(1, steps) / (double)best)));
+  }
+  return best;
 }
 
 static double mma_sync_seconds(const AttentionDesign *d, const AttentionProblem *p) {
-  double splits = (double)count_splits(d, p), steps = count_steps(d, p);
-  double rounds = ceil((double)count_blocks(d, p) * splits / count_places(d, p));
-  double bytes = 4.0 * (double)(p->width * p->key_heads * p->sequences) * steps * d->tile[1];
-  double memory = bytes / (0.9e9 * cute_operators_machine(p->device).bandwidth);
-  double work = rounds * (steps / splits + 1) * multiply_seconds(d, p);
-  // They add up in part, so that of two designs which wait for memory the lighter one wins.
-  return (splits > 1 ? 5e-6 : 3e-6) + sqrt(memory * memory + work * work);
+  Workload work = measure_work(d, p);
+  return split_seconds(&work, count_splits(&work));
 }
 
 static void mma_sync_lay_out(const AttentionDesign *d, const AttentionProblem *p,
                              AttentionRooms *rooms) {
   DLDataType f32 = {kDLFloat, 32, 1};
-  int64_t splits = count_splits(d, p);
-  int64_t shape[] = {splits, splits > 1 ? p->sequences * p->heads * p->queries : 0, p->width};
+  Workload work = measure_work(d, p);
+  int64_t splits = (int64_t)count_splits(&work);
+  const int64_t *q = p->operands[SLOT_Q].shape;
+  int64_t shape[] = {splits, splits > 1 ? q[AXIS_B] * q[AXIS_H] * q[AXIS_S] : 0, p->width};
   cute_attention_room(rooms, "partials", f32, 3, shape);
   cute_attention_room(rooms, "logs", f32, 2, shape);
+  cute_attention_list_room(rooms, p, d->tile, false, p->sharing, p->sharing);
 }
 
 const AttentionKernel cute_forward_mma_sync = {
@@ -147,6 +181,7 @@ const AttentionKernel cute_forward_mma_sync = {
     .target = "sm_80",
     .designs = mma_sync_designs,
     .design_count = sizeof mma_sync_designs / sizeof *mma_sync_designs,
+    .serves = mma_sync_serves,
     .seconds = mma_sync_seconds,
     .lay_out = mma_sync_lay_out,
 };

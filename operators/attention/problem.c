@@ -158,13 +158,20 @@ static bool match_rows(const AttentionReader *r) {
     return CUTE_REFUSE("the %" PRId64 " heads of 'q' are no multiple of the %" PRId64
                        " heads of '%s'",
                        p->heads, p->key_heads, name_of(p, SLOT_K));
+  p->sharing = p->heads ? p->heads / p->key_heads : 1;
   for (AttentionSlot slot = SLOT_V; slot <= SLOT_LSE; slot++)
     if (!require_like(r, slot, models[slot]))
       return false;
   return true;
 }
 
+static bool lies_in_rows(const Strided *pages) {
+  int64_t row = pages->stride[AXIS_S], page = pages->stride[AXIS_B];
+  return row > 0 && page % row == 0 && pages->shape[AXIS_B] * (page / row) <= MOST_ROWS;
+}
+
 static bool match_pages(AttentionProblem *p) {
+  p->has_regular_pages = lies_in_rows(&p->operands[SLOT_K]) && lies_in_rows(&p->operands[SLOT_V]);
   if (p->keys < LEAST_PAGE || p->keys & (p->keys - 1))
     return CUTE_REFUSE("a page holds a power of two from %d keys, but %" PRId64 " in 'k_pages'",
                        LEAST_PAGE, p->keys);

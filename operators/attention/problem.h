@@ -46,7 +46,9 @@ typedef struct AttentionProblem {
   // Rows are (B,H,S,D): packed ones have a B of 1, and pages are (P,Hkv,page size,D).
   Strided operands[SLOTS];
   bool is_backward, is_packed, is_paged, bottom_right, deterministic;
+  bool has_regular_pages; // as @make_page_load needs them
   int64_t sequences, heads, key_heads, width;
+  int64_t sharing;       // the heads of `q` for each of `k`; at least 1
   int64_t queries, keys; // of a sequence: the mean of packed ones, and the room of a paged one
   int64_t left, right;   // or CUTE_WINDOW_OPEN; causal attention has a right of 0
   double scale, softcap;

@@ -47,6 +47,24 @@ void cute_attention_list(Arena *arena, const char *folder, VariantEntry ***entri
     }
 }
 
+void cute_attention_list_room(AttentionRooms *rooms, const AttentionProblem *p, const int tile[2],
+                              bool by_keys, int64_t group, int64_t repeat) {
+  static const char name[] = "lists";
+  const Strided *bias = &p->operands[SLOT_BIAS];
+  if (!bias->rank || p->is_packed)
+    return;
+  int64_t rows = by_keys ? p->keys : p->queries, columns = by_keys ? p->queries : p->keys;
+  int64_t lists = cute_count_tiles(rows * repeat, tile[0]) *
+                  (bias->stride[AXIS_H] ? p->heads / group : 1) *
+                  (bias->stride[AXIS_B] || p->is_paged ? p->sequences : 1);
+  int64_t count = lists * (2 * cute_count_tiles(columns + !columns, tile[1]) + 1);
+  if (rooms->count && rooms->names[rooms->count - 1] == name) {
+    int64_t before = rooms->tensors[--rooms->count].shape[0];
+    count = before > count ? before : count;
+  }
+  cute_attention_room(rooms, name, (DLDataType){kDLInt, 32, 1}, 1, &count);
+}
+
 bool cute_attention_serves(const VariantEntry *entry, const AttentionProblem *problem,
                            const Target *target) {
   const AttentionEntry *e = cute_attention_entry(entry);

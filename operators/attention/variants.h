@@ -26,6 +26,11 @@ typedef struct AttentionRooms {
 void cute_attention_room(AttentionRooms *rooms, const char *name, DLDataType dtype, int rank,
                          const int64_t *shape);
 
+// With a bias, makes room for the lists of @list_blocks, whose arguments these are. A second call
+// enlarges that room if need be.
+void cute_attention_list_room(AttentionRooms *rooms, const AttentionProblem *problem,
+                              const int tile[2], bool by_keys, int64_t group, int64_t repeat);
+
 // Its entry, `attention` or `attention_backward`, takes q, k, v, o, options and lse; for the
 // backward pass do, dq, dk and dv; and a workspace if there are rooms. Its constants are `score`,
 // `tile`, `stages`, and `cluster` if that is above 1.
@@ -54,6 +59,10 @@ typedef struct AttentionEntry {
 
 static inline const AttentionEntry *cute_attention_entry(const VariantEntry *entry) {
   return (const AttentionEntry *)entry;
+}
+
+static inline int64_t cute_count_tiles(int64_t extent, int64_t tile) {
+  return (extent + tile - 1) / tile;
 }
 
 // As an OperatorFamily's.

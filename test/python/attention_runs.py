@@ -1,5 +1,7 @@
 """Runs the attention operator on NumPy's arrays, and compares it with float64."""
 
+from itertools import product
+
 import cute_mlir.operators as ops
 import ml_dtypes
 import numpy as np
@@ -31,6 +33,17 @@ def normal(rng, *shape, dtype=BF16):
 def qkv(rng, queries, keys, width=64, heads=(2, 1), batch=1, dtype=BF16):
     shapes = (heads[0], queries), (heads[1], keys), (heads[1], keys)
     return [normal(rng, batch, *shape, width, dtype=dtype) for shape in shapes]
+
+
+def block_mask(rng, *shape):
+    """Each square of 128 is all false, all true, or one of those but for a single element."""
+    mask = np.empty(shape, bool)
+    for line in np.ndindex(shape[:-2]):
+        for row, column in product(range(0, shape[-2], 128), range(0, shape[-1], 128)):
+            square = mask[line][row : row + 128, column : column + 128]
+            square[...] = rng.random() < 0.6
+            square[tuple(rng.integers(square.shape))] = rng.random() < 0.5
+    return mask
 
 
 def run(variant, *tensors, catalogue=CHECKED, target=None, **options):
@@ -70,10 +83,18 @@ def final_scores(
     return np.where((-left <= ahead) & (ahead <= (0 if causal else right)), scores, -np.inf)
 
 
+def softmax(scores):
+    """The weights, and the log-sum-exp of each row."""
+    tops = scores.max(3, keepdims=True, initial=np.finfo(float).min)
+    powers = np.exp(scores - tops)
+    sums = powers.sum(3, keepdims=True)
+    with np.errstate(divide="ignore"):
+        return powers / np.maximum(sums, 1), (tops + np.log(sums))[..., 0]
+
+
 def assert_attention(o, lse, q, k, v, **options):
     scores = final_scores(q, k, **options)
-    logs = np.logaddexp.reduce(scores, axis=3, initial=-np.inf)
-    weights = np.exp(scores - np.where(np.isinf(logs), 0, logs)[..., None])
+    weights, logs = softmax(scores)
     v = np.repeat(v.astype(float), q.shape[1] // v.shape[1], axis=1)
     # The weights are rounded once, and so is the result. A cap's tanh is within 2^-11.
     step = float(ml_dtypes.finfo(q.dtype).eps) / 2

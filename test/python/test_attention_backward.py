@@ -8,7 +8,19 @@ import cute_mlir.operators as ops
 import ml_dtypes
 import numpy as np
 import pytest
-from attention_runs import BF16, attend, final_scores, normal, qkv, rotating, run, sequence, starts
+from attention_runs import (
+    BF16,
+    attend,
+    block_mask,
+    final_scores,
+    normal,
+    qkv,
+    rotating,
+    run,
+    sequence,
+    softmax,
+    starts,
+)
 from harness import poisoned
 
 LONG = pytest.mark.long
@@ -21,8 +33,7 @@ class Reference:
 
     def __init__(self, do, q, k, v, **options):
         scores = final_scores(q, k, **options)
-        logs = np.logaddexp.reduce(scores, axis=3, initial=-np.inf)
-        p = np.exp(scores - np.where(np.isinf(logs), 0, logs)[..., None])
+        p, logs = softmax(scores)
         dtype, sharing = q.dtype, q.shape[1] // k.shape[1]
         scale, cap = options.get("scale", q.shape[3] ** -0.5), options.get("softcap")
         do, q = do.astype(float), q.astype(float)
@@ -156,6 +167,23 @@ def test_bias(rng, kernel, shape, dtype):
     check(rng, kernel, *qkv(rng, 70, 90, 32, batch=2), bias=bias, softcap=3.0, causal=True)
 
 
+@pytest.mark.parametrize(
+    ("kernel", "lines", "options"),
+    rotating([(k, *m) for k in KERNELS for m in [((2, 1), {}), ((4,), {"window": (200, 100)})]]),
+)
+def test_blocks_that_a_mask_hides_are_skipped(rng, kernel, lines, options):
+    """A block that was computed would spread the NaN of its keys or queries."""
+    q, k, v = qkv(rng, 400, 420, 32, heads=(4, 2), batch=2)
+    do, mask = normal(rng, *q.shape), block_mask(rng, *lines, 400, 420)
+    mask[..., 128:256, :] = mask[..., 128:256] = False
+    reference = Reference(do, q, k, v, bias=mask, **options)
+    for x in do, v:
+        x[:, :, 128:256] = np.nan
+    reference.check(
+        differentiate(kernel, do, q, k, v, reference.o, reference.lse, bias=mask, **options)
+    )
+
+
 @LONG
 @all_kernels
 def test_scores_far_below_zero_stay_finite(rng, kernel):
@@ -167,16 +195,20 @@ def test_scores_far_below_zero_stay_finite(rng, kernel):
 
 @LONG
 @all_kernels
-def test_the_lowest_finite_bias_gives_finite_gradients(rng, kernel):
-    q, k, v = qkv(rng, 2, 40, 32)
-    bias = np.full((2, 40), np.finfo(np.float32).min, np.float32)
-    bias[1, :7] = 0
-    o, lse = attend("", q, k, v, bias=bias)
-    do = normal(rng, *q.shape)
-    do[:, :, 0] = 0
-    reference = Reference(do, q, k, v, bias=np.where(bias == 0, 0, -np.inf))
-    o[:, :, 1] = reference.o[:, :, 1]
-    reference.check(differentiate(kernel, do, q, k, v, o, lse, bias=bias))
+@pytest.mark.parametrize("width", [40, 256])
+def test_rows_whose_bias_is_too_great_for_lse(rng, kernel, width):
+    """Their scores are small multiples of 1/4, or vanish beside the bias even in float64."""
+    if (kernel, width) == ("fused", 256):
+        pytest.skip("no such kernel")
+    q, k, v = qkv(rng, 70, 90, width)
+    q, k = np.sign(q), (np.sign(k) * (np.arange(width) % 8 == 7)).astype(BF16)
+    shifts = rng.choice(np.float32([0, -1e4, 2**20, -(2**21), -1e30, -3.4e38]), (2, 70, 1))
+    bias = np.where(rng.random(90) < 0.8, shifts, np.finfo(np.float32).min)
+    do, options = normal(rng, *q.shape), {"bias": bias, "scale": 0.25, "window": (30, 25)}
+    do[:, :, ::5] = 0
+    _, lse = attend("", q, k, v, **options)
+    reference = Reference(do, q, k, v, **options | {"bias": np.maximum(bias, -2e38)})
+    reference.check(differentiate(kernel, do, q, k, v, reference.o, lse, **options))
 
 
 PACKED = [({"causal": True, "align": "bottom_right"}, 32), ({}, 256), ({"window": (30, 4)}, 96)]

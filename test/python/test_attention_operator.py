@@ -12,6 +12,7 @@ from attention_runs import (
     BF16,
     assert_attention,
     attend,
+    block_mask,
     normal,
     qkv,
     rotating,
@@ -104,6 +105,39 @@ def test_bias(rng, kernel, shape, dtype):
     bias = rng.random(shape) < 0.5 if dtype is bool else normal(rng, *shape, dtype=dtype)
     bias.reshape(-1, shape[-1])[0, : max(1, shape[-1] - 1)] = False if dtype is bool else -np.inf
     check(kernel, *qkv(rng, 70, 90, 32, batch=2), bias=bias, softcap=3.0, causal=True)
+
+
+MASKS = [
+    ((2, 1, 270), bool, {}),
+    ((4, 270), BF16, {"window": (300, 50), "align": "bottom_right"}),
+    ((2, 1, 1), bool, {"causal": True, "align": "bottom_right"}),
+]
+
+
+@pytest.mark.parametrize(
+    ("kernel", "shape", "dtype", "options"),
+    rotating([(k, *m) for k in (*SMALL, "sm80_16x") for m in MASKS]),
+)
+def test_blocks_that_a_bias_hides_are_skipped(rng, kernel, shape, dtype, options):
+    """A block that was computed would spread the NaN of its values."""
+    q, k, v = qkv(rng, 270, 700, 32, heads=(4, 2), batch=2)
+    mask = block_mask(rng, *shape, 700)
+    mask[..., 250:520] = False
+    bias = mask if dtype is bool else np.where(mask, 0, -np.inf).astype(dtype)
+    spoilt = v.copy()
+    spoilt[:, :, 380:390] = np.nan
+    o, lse = attend(kernel, q, k, spoilt, bias=bias, **options)
+    assert_attention(o, lse, q, k, v, bias=bias, **options)
+
+
+@LONG
+@both_kernels
+def test_a_score_function_sees_what_a_mask_hides(rng, kernel):
+    q, k, v = qkv(rng, 20, 300, 32)
+    floor = "cute.func @floor(%score, %at) {\n  cute.return max(%score, -1.0)\n}"
+    mask = np.arange(300) < 100
+    o, lse = attend(kernel, q, k, v, bias=mask, score=ops.ScoreFunction("floor", floor))
+    assert_attention(o, lse, q, k, v, bias=mask, hook=lambda score, *_: np.maximum(score, -1))
 
 
 @LONG
@@ -245,6 +279,49 @@ def test_paged_caches(rng, size, queries):
     o, lse = attend("16x32", q, *pages, page_table=table, lengths=lengths, **DECODING)
     for i, kv in enumerate(dense):
         assert_attention(o[i, None], lse[i, None], q[i, None], *kv, **DECODING)
+
+
+@pytest.mark.parametrize(
+    ("size", "queries", "width"),
+    rotating([(8, 150, 32), (16, 3, 88), (256, 70, 128), (32, 9, 256)]),
+)
+def test_wgmma_reads_pages(rng, size, queries, width):
+    lengths = np.array([605, 0, 1, 128], np.int32)
+    pages, table, dense = paged(rng, lengths, size, width=width)
+    q, k = normal(rng, 4, 2, queries, width), pages.swapaxes(0, 1).copy()[:, 0]
+    o, lse = attend("sm90", q, k, pages[1], page_table=table, lengths=lengths, **DECODING)
+    for i, kv in enumerate(dense):
+        assert_attention(o[i, None], lse[i, None], q[i, None], *kv, **DECODING)
+
+
+@LONG
+@pytest.mark.parametrize("keys", [300, 2500, 20000])
+def test_packed_keys_are_split(rng, keys):
+    q_starts, k_starts = starts(1, 0, 2, 1), starts(keys, 3, 70, 0)
+    q, (k, v) = normal(rng, 7, 2, 32), normal(rng, 2, k_starts[-1], 1, 32)
+    o, lse = np.full_like(q, 7), np.full((2, 7), 7, np.float32)
+    given = {"q_starts": q_starts, "k_starts": k_starts, **DECODING}
+    assert (best(q.shape, k.shape, **given)[1] > 0) == (keys > 300)
+    run("", q, k, v, o, lse, **given)
+    for i in 0, 2, 3:
+        outputs = sequence(o, q_starts, i), sequence(lse.T, q_starts, i)
+        inputs = sequence(q, q_starts, i), sequence(k, k_starts, i), sequence(v, k_starts, i)
+        assert_attention(*outputs, *inputs, **DECODING)
+    assert all((x[[0, 1, 6]] == 7).all() for x in (o, lse.T))
+
+
+@LONG
+@pytest.mark.parametrize(("kernel", "left"), [("sm80", 400), ("sm90", None)])
+def test_a_mask_over_a_paged_cache(rng, kernel, left):
+    lengths = np.array([600, 0, 330], np.int32)
+    pages, table, dense = paged(rng, lengths, 8)
+    q, mask = normal(rng, 3, 6, 2, 32), block_mask(rng, 2, 8 * table.shape[1])
+    table[0, : (600 - 2 - left) // 8 if left else 0] = -1
+    options = {"window": (left, 0), **DECODING}
+    o, lse = attend(kernel, q, *pages, page_table=table, lengths=lengths, bias=mask, **options)
+    for i, kv in enumerate(dense):
+        bias = mask[:, : lengths[i]]
+        assert_attention(o[i, None], lse[i, None], q[i, None], *kv, bias=bias, **options)
 
 
 @LONG

@@ -79,11 +79,18 @@ CASES = {
     ],
     "operator_attention_sm80.mlir": [
         attention("1x2x40x32", "1x1x100x32", "tile=(32,16)", right=0),
-        attention("1x4x1x32", "1x1x70x32", f"tile=(16,16) {SPLIT_KEYS}"),
+        attention("1x4x1x32", "1x1x170x32", f"tile=(16,32) slices=2 {SPLIT_KEYS}"),
     ],
     "operator_attention_sm90.mlir": [
         attention("1x22x9x32", "1x1x20x32", "tile=(128,16)", left=4),
         attention("1x17x9x256", "1x1x20x256", "tile=(128,80)"),
+        attention(
+            "1x1x9x32",
+            "13x1x8x32",
+            "tile=(128,16)",
+            page_table="1x13xi32:iota",
+            lengths="1xi32:random",
+        ),
     ],
     "operator_attention_backward_sm80.mlir": [
         gradients("1x2x70x32", "1x1x70x32", "tile=(32,16)", right=0),
