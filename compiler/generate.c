@@ -89,6 +89,10 @@ static void describe_entry(Generator *c) {
   artifact->parameters = parameters;
 }
 
+static bool is_true(MlirAttribute truth) {
+  return truth.ptr && mlirAttributeIsABool(truth) && mlirBoolAttrGetValue(truth);
+}
+
 static ArtifactKernel describe_kernel(Generator *c, MlirOperation function) {
   ArtifactKernel kernel = {.symbol = cute_op_string(c->g.arena, function, "sym_name")};
   MlirAttribute numbers = cute_op_attribute(function, "cute_launch");
@@ -103,7 +107,13 @@ static ArtifactKernel describe_kernel(Generator *c, MlirOperation function) {
     kernel.cluster[axis] = mlirDenseI64ArrayGetElement(numbers, 6 + axis);
   }
   kernel.shared_bytes = mlirDenseI64ArrayGetElement(numbers, LAUNCH_NUMBERS - 1);
-  kernel.starts_early = cute_op_attribute(function, "cute_starts_early").ptr; // from cute-to-sim
+  MlirAttribute early = cute_op_attribute(function, "cute_early");
+  kernel.start_is_stated = early.ptr;
+  // cute-to-sim finds whether the kernel waits; for a GPU, code generation does.
+  bool waits = cute_op_attribute(function, "cute_starts_early").ptr;
+  kernel.starts_early = early.ptr ? is_true(early) : waits;
+  kernel.is_independent = kernel.starts_early && !waits;
+  kernel.is_cooperative = is_true(cute_op_attribute(function, "cute_cooperative"));
   return kernel;
 }
 

@@ -98,8 +98,14 @@ static void pass_kernels(Archive *archive, Artifact *artifact) {
     PASS(archive, k->cluster);
     PASS(archive, k->shared_bytes);
     PASS(archive, k->resources);
+    uint8_t manner = (uint8_t)(k->starts_early | k->is_cooperative << 1 | k->is_independent << 2);
     if (archive->format >= 2)
-      PASS(archive, k->starts_early);
+      PASS(archive, manner);
+    if (archive->reading) {
+      k->starts_early = manner & 1;
+      k->is_cooperative = manner & 2;
+      k->is_independent = manner & 4;
+    }
   }
   Site *sites = pass_array(archive, &artifact->site_count, artifact->sites, sizeof *sites);
   artifact->sites = sites;

@@ -5,7 +5,7 @@
 #include "runtime/artifact.h"
 
 // Covers the archive, the records of runtime/embedded.h and CuteArgument. Version 2 added
-// ArtifactKernel.starts_early and LibraryFunctions.set_interrupt_check.
+// how a kernel is launched, and LibraryFunctions.set_interrupt_check.
 enum { LIBRARY_FORMAT = 2 };
 
 // The caller guards the arena, which holds the result.

@@ -42,8 +42,10 @@ typedef struct ArtifactKernel {
   const KernelParameter *parameters;
   int64_t grid[3], block[3], cluster[3], shared_bytes; // -1 where a launch decides at run time
   KernelResources resources;
-  bool starts_early;   // it waits for the kernels ahead of it itself: a programmatic launch
-  bool is_cooperative; // all its blocks must be resident at once; only in loaded PTX
+  bool starts_early;    // it waits for the kernels ahead of it itself: a programmatic launch
+  bool start_is_stated; // by its launch, and not found from its code; only during a compile
+  bool is_independent;  // it starts early, and never waits; only for the checker
+  bool is_cooperative;  // all its blocks must be resident at once
 } ArtifactKernel;
 
 // The kernels' code for one GPU architecture.

@@ -210,20 +210,22 @@ static bool enqueue(const CudaModule *module, LoadedKernel *kernel, const Launch
     return false;
   void **parameters = (void **)launch->parameters;
   int64_t blocks = size->cluster[0] * size->cluster[1] * size->cluster[2];
-  bool is_special = kernel->starts_early || kernel->is_cooperative;
-  if (blocks == 1 && !is_special)
+  if (blocks == 1 && !kernel->starts_early && !kernel->is_cooperative)
     return CUTE_DRIVER(cuLaunchKernel, kernel->function, (unsigned)size->grid[0],
                        (unsigned)size->grid[1], (unsigned)size->grid[2], (unsigned)size->block[0],
                        (unsigned)size->block[1], (unsigned)size->block[2],
                        (unsigned)size->shared_bytes, launch->stream, parameters, NULL);
 
-  CuLaunchAttribute attributes[] = {
-      {.id = CU_LAUNCH_CLUSTER},
-      {kernel->starts_early ? CU_LAUNCH_EARLY : CU_LAUNCH_COOPERATIVE, {true}}};
+  CuLaunchAttribute attributes[3] = {{.id = CU_LAUNCH_CLUSTER}};
+  unsigned count = 1;
+  if (kernel->starts_early)
+    attributes[count++] = (CuLaunchAttribute){CU_LAUNCH_EARLY, {true}};
+  if (kernel->is_cooperative)
+    attributes[count++] = (CuLaunchAttribute){CU_LAUNCH_COOPERATIVE, {true}};
   CuLaunchConfig config = {.shared_bytes = (unsigned)size->shared_bytes,
                            .stream = launch->stream,
                            .attributes = attributes + (blocks == 1),
-                           .attribute_count = (blocks > 1) + is_special};
+                           .attribute_count = count - (blocks == 1)};
   for (int axis = 0; axis < 3; axis++) {
     config.grid[axis] = (unsigned)size->grid[axis];
     config.block[axis] = (unsigned)size->block[axis];

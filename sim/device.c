@@ -110,15 +110,21 @@ static bool has_early_start(const Artifact *artifact) {
   return any;
 }
 
-// A grid that no GPU could hold at once is left to deadlock.
-static void make_room_for_all(SimLaunch *launch) {
+// A grid that no GPU could hold at once is refused, with the driver's name for that.
+static bool make_room_for_all(SimLaunch *launch) {
   enum { MOST_SMS = 192 };
   const LaunchSize *size = &launch->size;
   int64_t each = cute_sim_occupancy(
       &launch->device, size->block[0] * size->block[1] * size->block[2], size->shared_bytes);
-  while (launch->device.sm_count < MOST_SMS &&
-         launch->device.sm_count * each < size->grid[0] * size->grid[1] * size->grid[2])
+  int64_t blocks = size->grid[0] * size->grid[1] * size->grid[2];
+  if (blocks > MOST_SMS * each)
+    return CUTE_FAIL_AT(launch->location,
+                        "no GPU holds the %lld blocks of this cooperative launch at once "
+                        "(CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE, 720)",
+                        (long long)blocks);
+  while (launch->device.sm_count * each < blocks)
     launch->device.sm_count++;
+  return true;
 }
 
 static bool launch_kernel(Module *base, const Launch *launch) {
@@ -143,14 +149,17 @@ static bool launch_kernel(Module *base, const Launch *launch) {
       .parameters = launch->parameters,
       .check = artifact->checked,
       .starts_early = artifact->kernels[launch->kernel].starts_early,
+      .is_independent = artifact->kernels[launch->kernel].is_independent,
       .stream = has_early_start(artifact) ? call_stream : NULL,
       .tensor_count = list_tensors(launch, tensors),
       .tensors = tensors,
       .on_print = launch->schedule.quiet ? NULL : print,
       .on_memory_report = launch->schedule.quiet ? NULL : launch->reporter->report,
       .data = launch->reporter->data};
-  if (loaded && loaded->is_cooperative)
-    make_room_for_all(&simulated);
+  bool is_cooperative =
+      artifact->kernels[launch->kernel].is_cooperative || (loaded && loaded->is_cooperative);
+  if (is_cooperative && !make_room_for_all(&simulated))
+    return false;
   char *error = NULL;
   SimOutcome outcome = cute_sim_launch(&simulated, &error);
   if (outcome == SIM_SUCCEEDED)

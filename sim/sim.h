@@ -51,8 +51,8 @@ typedef struct SimLaunch {
   uint64_t seed; // 0 for the usual order
   bool check;    // the kernel was compiled with --check
   // With `check`, launches that share a stream are checked against each other. One that starts
-  // early, since its kernel has griddepcontrol.wait, needs a stream.
-  bool starts_early;
+  // early needs a stream.
+  bool starts_early, is_independent; // as in ArtifactKernel
   struct SimStream *stream;
   int tensor_count;
   const SimTensor *tensors;

@@ -7,7 +7,8 @@ def : Op<"grid_wait"> {
   let summary = "Waits until the stream's earlier kernels have finished, and their writes are visible.";
   let description = [{
     From sm_90, a kernel that holds this op may start before the kernel ahead of it has finished,
-    which hides the time of its launch and its set-up. On earlier targets the op does nothing.
+    which hides the time of its launch and its set-up. A launch with `early(false)` forbids that.
+    On earlier targets the op does nothing.
   }];
   let precondition = [{
     Some thread always runs it. Until a thread has, or has met one that has at a barrier, it touches

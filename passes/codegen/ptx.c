@@ -206,7 +206,8 @@ Bytes cute_codegen_ptx(Algebra *g, Unit *unit, const Target *target, const Kerne
   optimize(unit, list);
   cute_unit_pack_nibbles(unit);
   for (ArtifactKernel *k = list->kernels; !g->error && k < list->kernels + list->count; k++)
-    k->starts_early = cute_kernel_waits_for_grids(LLVMGetNamedFunction(unit->module, k->symbol));
+    if (!k->start_is_stated)
+      k->starts_early = cute_kernel_waits_for_grids(LLVMGetNamedFunction(unit->module, k->symbol));
   Bytes ptx = mend_file_names(g->arena, cute_unit_emit(unit, LLVMAssemblyFile));
   return cute_ptx_state_version(g->arena, ptx, target, list->kernels, list->count);
 }

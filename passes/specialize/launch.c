@@ -11,7 +11,7 @@
 #include <mlir-c/BuiltinTypes.h>
 #include <string.h>
 
-enum { GRID, BLOCK, CLUSTER, SMEM, MIN_BLOCKS, REGISTERS, CLAUSE_COUNT };
+enum { GRID, BLOCK, CLUSTER, SMEM, MIN_BLOCKS, REGISTERS, EARLY, COOPERATIVE, CLAUSE_COUNT };
 
 static const struct {
   const char *name;
@@ -24,6 +24,8 @@ static const struct {
     [SMEM] = {"smem", 1, NULL},
     [MIN_BLOCKS] = {"min_blocks", 1, "nvvm.minctasm"},
     [REGISTERS] = {"registers", 1, "nvvm.maxnreg"},
+    [EARLY] = {"early", 1, "cute_early"},
+    [COOPERATIVE] = {"cooperative", 1, "cute_cooperative"},
 };
 
 typedef struct Clause {
@@ -40,10 +42,10 @@ int cute_launch_clause(Specializer *s, const char *name) {
   for (int row = 0; row < CLAUSE_COUNT; row++)
     if (strcmp(clause_rows[row].name, name) == 0)
       return row;
-  cute_fail(
-      &s->g,
-      "unexpected %s(...): a launch takes grid, block, cluster, smem, min_blocks and registers",
-      name);
+  cute_fail(&s->g,
+            "unexpected %s(...): a launch takes grid, block, cluster, smem, min_blocks, registers, "
+            "early and cooperative",
+            name);
   return -1;
 }
 
@@ -100,6 +102,14 @@ static void find_attribute(Specializer *s, int row, Clause *clause) {
                           : mlirDenseI32ArrayGet(s->builder.context, 3, numbers);
 }
 
+static void read_switch(Specializer *s, const Expr *item, const Term *operands, Clause *clause) {
+  const Value *value = item->count == 1 ? cute_evaluate(&s->e, item->items, operands).type : NULL;
+  if (value && value->kind == KIND_BOOL)
+    clause->attribute = mlirBoolAttrGet(s->builder.context, value->truth);
+  else if (!value || value->kind != KIND_NONE)
+    cute_fail(&s->g, "%s(...) takes true or false, known at compile time", item->name);
+}
+
 static void read_clauses(Specializer *s, const Expr *launch, const Term *operands,
                          Clause *clauses) {
   bool named[CLAUSE_COUNT] = {false};
@@ -112,7 +122,10 @@ static void read_clauses(Specializer *s, const Expr *launch, const Term *operand
     if (named[row])
       cute_fail(&s->g, "a launch has two %s(...) clauses", item->name);
     named[row] = true;
-    read_numbers(s, row, item, operands, &clauses[row]);
+    if (row >= EARLY)
+      read_switch(s, item, operands, &clauses[row]);
+    else
+      read_numbers(s, row, item, operands, &clauses[row]);
     if (clauses[row].given && clause_rows[row].attribute && !s->g.error)
       find_attribute(s, row, &clauses[row]);
   }
@@ -122,6 +135,8 @@ static void read_clauses(Specializer *s, const Expr *launch, const Term *operand
                 clause_rows[row].name);
   if (clauses[CLUSTER].given && s->e.target->sm < 90)
     cute_fail(&s->g, "clusters need sm_90 or later, but the target is %s", s->e.target->name);
+  if (s->e.target->sm < 90) // where no kernel starts early, and grid_wait does nothing
+    clauses[EARLY].attribute.ptr = NULL;
 }
 
 // ---- The launch

@@ -36,7 +36,7 @@ class Value:
         cls, dtype: str, shape: _Modes, stride: _Modes, order: _Modes, space: int, alignment: int, /
     ) -> Self: ...
     @classmethod
-    def _pointer(
+    def _of_address(
         cls, dtype: str, address: int, space: int, alignment: int, read_only: bool, /
     ) -> Self: ...
     @classmethod

@@ -12,7 +12,7 @@ from collections.abc import Callable
 from typing import Annotated, Any, TypeAlias, TypeVar
 
 from . import _native
-from .devices import current_stream, flush_output, stream_handle
+from .devices import current_stream, flush_output, run_error, stream_handle
 from .dlpack import exchange_api, export
 from .elements import ElementType, Scalar, element_type
 from .excerpts import with_excerpts
@@ -27,6 +27,7 @@ __all__ = [
     "flush_output",
     "register_adapter",
     "routes",
+    "run_error",
     "stream_handle",
     "with_excerpts",
 ]

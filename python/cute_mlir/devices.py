@@ -15,6 +15,22 @@ SIMULATED = CPU, 0x53494D  # CUTE_DEVICE_SIMULATED: host memory whose space is g
 simulator_stands_in = False
 
 
+class CudaError(RuntimeError):
+    """A failure of CUDA, or one that the simulator foresees. `error_code` is its CUresult."""
+
+    error_code: int
+
+
+def run_error(message: str) -> RuntimeError:
+    """The runtime ends what it quotes of the driver with the result's name and number."""
+    found = re.search(r"\(CUDA_ERROR_\w+, (\d+)\)", message)
+    if not found:
+        return RuntimeError(message)
+    error = CudaError(message)
+    error.error_code = int(found[1])
+    return error
+
+
 def parse_device(device: object) -> tuple[int, int]:
     """Takes None, "auto", "cpu", "cuda", "cuda:N", a GPU's number or a torch.device."""
     text = f"cuda:{device}" if isinstance(device, int) else str(device)

@@ -116,6 +116,9 @@ class Function(_native.Function):
         """The same code as a tvm_ffi.Function."""
         return tvm.create_function(*self._tvm_ffi_parts())
 
+    def __tvm_ffi_object__(self) -> Any:
+        return self.tvm_ffi
+
     def __repr__(self) -> str:
         parameters = ", ".join(f"{p.name}: {p.type}" for p in self.parameters)
         return f"<cute_mlir.Function {self.entry}({parameters}) for {self.device}>"
@@ -137,6 +140,10 @@ class Function(_native.Function):
     def _for_other_device(self) -> Self | None:
         """Asked when a call's tensors are not where the kernels run."""
         return self._twin if any("gmem" in p.type for p in self.parameters) else None
+
+    def _current_stream(self, device: int) -> int:
+        """Asked when neither the call nor a framework's tensor names a stream."""
+        return devices.current_stream(device)
 
     def _finish_alone(self, device: int) -> None:
         """Ends a call that has no memory and no stream, and so nothing for a caller to wait on."""

@@ -134,7 +134,7 @@ class Tensor(_Memory):
 
     @property
     def iterator(self) -> Pointer:
-        pointer = Pointer._pointer(*self._pointer_facts())
+        pointer = Pointer._of_address(*self._pointer_facts())
         pointer._owner = self
         return pointer
 
@@ -255,6 +255,6 @@ def make_ptr(
     else:
         raise ValueError(f"an address is a 64-bit integer or a ctypes pointer, not {value!r}")
     name, space = element_type(dtype).mlir_type, address_space(mem_space)
-    pointer = Pointer._pointer(name, address, space, _alignment(assumed_align), False)
+    pointer = Pointer._of_address(name, address, space, _alignment(assumed_align), False)
     pointer._owner = value
     return pointer

@@ -78,6 +78,13 @@ def _lower(value: Any, stream: int | None, gpus: list[int], output: str | None =
     return tensor
 
 
+def current_stream(device: int) -> int:
+    """TVM-FFI's, if it has one."""
+    tvm_ffi = require_module()
+    own = tvm_ffi.get_raw_stream(tvm_ffi.device("cuda", max(device, 0)))
+    return int(own or devices.current_stream(device))
+
+
 def call(
     function: Any,
     args: tuple[object, ...],
@@ -104,6 +111,6 @@ def call(
         raise ValueError(f"through TVM-FFI this call runs on cuda:{number}, not on cuda:{device}")
     gpu = tvm_ffi.device("cuda", number)
     if stream is None:
-        stream = tvm_ffi.get_raw_stream(gpu) or devices.current_stream(number)
+        stream = current_stream(number)
     with tvm_ffi.use_raw_stream(gpu, stream):
         function(*lowered)

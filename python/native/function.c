@@ -137,6 +137,16 @@ bool cute_converter_stream(const Converter *c, int device, void **stream) {
   return discard(handle) && !PyErr_Occurred();
 }
 
+// Unless the call or a framework's tensor names the stream, the function chooses.
+static bool find_stream(PyObject *function, const Converter *c, int device, void **stream) {
+  if (c->stream != Py_None || c->api)
+    return cute_converter_stream(c, device, stream);
+  PyObject *handle = PyObject_CallMethod(function, "_current_stream", "i",
+                                         device == CUTE_DEVICE_AUTO ? c->gpu : device);
+  *stream = handle ? PyLong_AsVoidPtr(handle) : NULL;
+  return discard(handle) && !PyErr_Occurred();
+}
+
 static _Thread_local PyObject *forbidding;
 
 PyObject *cute_python_forbid_calls(PyObject *module, PyObject *hook) {
@@ -176,7 +186,7 @@ static PyObject *run(FunctionObject *self, Converter *c, PyObject *values, int d
     Py_DECREF(other);
   }
   void *stream = NULL;
-  if (self->launches_on_gpu && !cute_converter_stream(c, device, &stream))
+  if (self->launches_on_gpu && !find_stream((PyObject *)self, c, device, &stream))
     return NULL;
 
   PyThreadState *thread = PyEval_SaveThread();

@@ -24,8 +24,13 @@ PyObject *cute_python_raise(void) {
   PyErr_Clear();
   PyObject *plain = PyUnicode_FromFormat("%s", cute_error_message());
   PyObject *message = plain ? cute_python_help("with_excerpts", plain) : NULL;
-  if (message)
-    PyErr_SetObject(kind, message);
+  PyObject *error = !message ? NULL
+                    : kind == PyExc_RuntimeError
+                        ? cute_python_help("run_error", message)
+                        : PyObject_CallFunctionObjArgs(kind, message, NULL);
+  if (error)
+    PyErr_SetObject((PyObject *)Py_TYPE(error), error);
+  Py_XDECREF(error);
   Py_XDECREF(plain);
   Py_XDECREF(message);
   return NULL;

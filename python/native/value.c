@@ -251,7 +251,7 @@ static PyObject *to_capsule(PyObject *self, PyObject *versioned) {
 static PyMethodDef methods[] = {
     {"_from_capsule", from_capsule, METH_VARARGS | METH_CLASS, NULL},
     {"_fake", fake, METH_VARARGS | METH_CLASS, NULL},
-    {"_pointer", pointer, METH_VARARGS | METH_CLASS, NULL},
+    {"_of_address", pointer, METH_VARARGS | METH_CLASS, NULL},
     {"_symbol", symbol, METH_VARARGS | METH_CLASS, NULL},
     {"_number", number, METH_VARARGS | METH_CLASS, NULL},
     {"_mark_layout", mark_layout, METH_VARARGS, NULL},

@@ -3,6 +3,7 @@
 //
 // Those of the same call are known by their footprints. What ran before the call is not known, but
 // it may be the same launch: so a write conflicts with it, and so does a read of what is written.
+// A kernel that starts early and has no wait at all is trusted not to depend on it.
 #include "sim/check/granule.h"
 #include "sim/stream.h"
 
@@ -70,6 +71,10 @@ static bool is_early(const Thread *thread) {
                          EARLIER_LAUNCHES);
 }
 
+static bool follows_unknown(const Machine *machine) {
+  return !machine->launch->stream->is_whole && !machine->launch->is_independent;
+}
+
 void cute_overlap_wait(Thread *thread) {
   cute_order_learn(thread, EARLIER_LAUNCHES, 1);
   thread->block->has_waited = true;
@@ -108,10 +113,10 @@ static void check_early(Thread *thread, uintptr_t granule, uint16_t bytes, int t
       cute_report_note(thread->machine, earlier->sites[other], "that launch %s it here",
                        verb_of(other));
   }
-  if (!stream->is_whole && touch & WRITES &&
+  if (follows_unknown(thread->machine) && touch & WRITES &&
       report(thread, first_of(granule, bytes), touch, NO_SITE, "the stream's previous kernel"))
     cute_report_note(thread->machine, NO_SITE,
-                     "this launch starts early because its kernel has a grid_wait");
+                     "this launch starts early, and its kernel has a grid_wait");
 }
 
 static void check_read_early(Thread *thread, uintptr_t granule, uint16_t bytes,
@@ -143,7 +148,7 @@ void cute_overlap_access(const MemoryAccess *access, HostByte place, uint32_t by
       check_early(thread, granule, mask, touch);
     else if (touch & WRITES)
       check_read_early(thread, granule, mask, own);
-    if (early && !touch && !machine->launch->stream->is_whole)
+    if (early && !touch && follows_unknown(machine))
       add_touch(own, EARLY_READ, mask, thread->site);
     add_touch(own, touch, mask, thread->site);
   }

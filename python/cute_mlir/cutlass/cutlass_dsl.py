@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import reduce
 from typing import Any, TypeVar
 
+from ..devices import CudaError as DSLCudaRuntimeError  # noqa: F401
 from ..tracing import DSLRuntimeError, Value
 from ..tracing.arguments import Constexpr as Constexpr
 from ..tracing.arithmetic import maximum as max  # noqa: F401

@@ -54,6 +54,10 @@ class Pointer(tensors.Pointer, _Argument):
 
     element_type = value_type = dtype  # type: ignore[assignment]
 
+    @property
+    def _pointer(self) -> int:
+        return self.data_ptr
+
     def __str__(self) -> str:
         return f"Ptr<{self.data_ptr:#018x}@{self.memspace}>"
 

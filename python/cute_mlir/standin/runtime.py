@@ -23,6 +23,7 @@ class cudaError_t(enum.IntEnum):
     cudaErrorInvalidDevice = 101
     cudaErrorInvalidResourceHandle = 400
     cudaErrorNotReady = 600
+    cudaErrorCooperativeLaunchTooLarge = 720
 
 
 class cudaMemcpyKind(enum.IntEnum):

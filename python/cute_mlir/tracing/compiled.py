@@ -8,7 +8,7 @@ from typing import Any, NoReturn
 
 from .. import devices, tvm
 from ..elements import AddressSpace
-from ..functions import Function, TvmFfiFunction, _Request
+from ..functions import Function, _Request
 from ..tensors import make_ptr
 from . import arguments
 from .arguments import Form, Stream
@@ -85,7 +85,7 @@ class TracedFunction(Function):
         function = (_TvmFfiTraced if calls.through_tvm_ffi else cls)._from_request(request)
         if calls.schedules or calls.seed:
             function._set_schedules(calls.schedules, calls.seed)
-        function._set_roles(None if calls.through_tvm_ffi else roles_of(traced, given))
+        function._set_roles(roles_of(traced, given))
         function.mlir, function._traced = traced.source, traced._replace(natives={})
         function._given = [
             a._replace(item=a.item if isinstance(a.item, Stream) else None, leaves=[])
@@ -191,5 +191,8 @@ class TracedFunction(Function):
         return map_results(returned, lambda i: next(values)[0] if isinstance(i, Result) else i)
 
 
-class _TvmFfiTraced(TracedFunction, TvmFfiFunction):
-    __call__ = TracedFunction._call
+class _TvmFfiTraced(TracedFunction):
+    """Its own calls go the short way, and need only TVM-FFI's choice of a stream."""
+
+    def _current_stream(self, device: int) -> int:
+        return tvm.current_stream(device)

@@ -127,8 +127,7 @@ class Jit(Decorated):
         is_reusable &= all(map(reuse.is_immutable, returned))
         if is_reusable and not guard.holds():
             guard = Guard(roots)
-        is_plain = roles is not None and not options.calls.through_tvm_ffi
-        passed = [i for i, a in enumerate(given) if is_passed(a)] if is_plain else None
+        passed = [i for i, a in enumerate(given) if is_passed(a)] if roles is not None else None
         return _Known(guard, function, traced.returned, passed), is_reusable
 
 

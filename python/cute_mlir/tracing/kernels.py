@@ -17,7 +17,7 @@ from .trace import Trace, thread
 # Options of a launch that only advise.
 _HINTS = {"preferred_smem_carveout", "hint_smem_base_uniform", "max_number_threads"}
 # Those that we lack, which may be given as switched off.
-_LACKED = {"cooperative", "fallback_cluster", "smem_merge_branch_allocs", "use_pdl"}
+_LACKED = {"fallback_cluster", "smem_merge_branch_allocs"}
 
 
 class Kernel(Decorated):
@@ -64,6 +64,8 @@ class Launch(Transparent):
         smem: Any = None,
         stream: Any = None,
         min_blocks_per_mp: Any = 0,
+        use_pdl: Any = False,
+        cooperative: Any = False,
         **more: object,
     ) -> None:
         trace, self._places = self._trace, []
@@ -81,6 +83,8 @@ class Launch(Transparent):
             "cluster": None if is_single else cluster,
             "smem": smem,
             "min_blocks": int(min_blocks_per_mp) or None,
+            "early": bool(use_pdl),
+            "cooperative": bool(cooperative) or None,
         }
         numbers = tuple(number_of(trace, clause) for clause in clauses.values())
         trace.call(trace.builder.apply, "launch", (), None, (), None, callee, numbers, (*clauses,))

@@ -203,9 +203,7 @@ class Reach:
         elif kind is types.BuiltinFunctionType:
             self._visit_builtin(item, name)
         elif isinstance(item, types.ModuleType):
-            package = _package(item.__name__)
-            self._open(vars(item), name).is_library = package == _OURS or package in _LIBRARIES
-            self.is_complete &= "__getattr__" not in vars(item) or package in _KNOWN
+            self._visit_module(item, name)
         elif isinstance(item, type):
             self._visit_class(item)
         elif kind not in _DESCRIPTORS:
@@ -216,6 +214,13 @@ class Reach:
         package = _package(module)
         self.is_complete &= package in _KNOWN or package not in _LIBRARIES
         return package != _OURS and package not in _LIBRARIES
+
+    def _visit_module(self, module: types.ModuleType, name: str) -> None:
+        package = _package(module.__name__)
+        is_whole = "__getattr__" not in vars(module) or package in _KNOWN
+        self.is_complete &= is_whole
+        if is_whole or package not in _LIBRARIES:  # else it is neither watched nor guarded
+            self._open(vars(module), name).is_library = package == _OURS or package in _LIBRARIES
 
     def _visit_builtin(self, function: Any, name: str) -> None:
         if isinstance(function.__self__, types.ModuleType):

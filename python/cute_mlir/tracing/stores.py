@@ -175,7 +175,7 @@ def _state_of(item: Any) -> object:
         return item.tobytes()
     if kind.__name__ == "ndarray":
         return item.tobytes() if item.nbytes <= 1 << 20 else None
-    if hasattr(kind, "is_inference"):  # a tensor of torch
+    if hasattr(kind, "is_inference") and hasattr(kind, "_version"):  # a tensor of torch
         return None if item.is_inference() else item._version
     if hasattr(kind, "bit_generator"):
         return repr(item.bit_generator.state)

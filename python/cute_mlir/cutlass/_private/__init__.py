@@ -5,7 +5,9 @@
 
 import sys
 from types import ModuleType
+from typing import Any
 
+from ...devices import CudaError
 from ...tracing import numeric
 from ...tracing.compiled import TracedFunction
 from .. import cutlass_dsl
@@ -34,7 +36,10 @@ def _modules() -> dict[str, dict[str, object]]:
         "base_dsl.ast_preprocessor": {"DSLPreprocessor": patches.DSLPreprocessor},
         "base_dsl.dsl": {"BaseDSL": BaseDSL},
         "base_dsl.enums": {"Arch": Arch},
-        "base_dsl.runtime.cuda": {"load_cubin_module_data": missing("load_cubin_module_data")},
+        "base_dsl.runtime.cuda": {
+            "checkCudaErrors": check_reply,
+            "load_cubin_module_data": missing("load_cubin_module_data"),
+        },
         "base_dsl.tvm_ffi_builder.spec": {"ConstNone": patches.ConstNone},
         "base_dsl.typing": _public(numeric) | protocol | {"Vector": ssa.TensorSSA},
         "_mlir._mlir_libs._cutlass_ir._mlir.ir": _public(ir),
@@ -56,6 +61,16 @@ def get_mlir_types(item: object) -> list[object]:
     """One for each of `get_c_pointers`; in traced code, for each of `extract_mlir_values`."""
     values = cutlass_dsl.extract_mlir_values(item)
     return [getattr(value, "type", type(value)) for value in values]
+
+
+def check_reply(reply: tuple[Any, ...]) -> object:
+    """Raises the status of a call of cuda.bindings, or gives its results."""
+    status, *results = reply
+    if status:
+        error = CudaError(f"CUDA failed with {status!r}")
+        error.error_code = status
+        raise error
+    return results[0] if len(results) == 1 else tuple(results) or None
 
 
 def _add_module(name: str, module: ModuleType) -> None:

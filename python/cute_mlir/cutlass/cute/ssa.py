@@ -106,7 +106,9 @@ class TensorSSA(Wrapper):
         """To a type of another width, the result has one mode."""
         if dtype.width == self.dtype.width:
             return TensorSSA(apply_raw("bitcast", self, dtype))
-        return TensorSSA(apply_raw("recast", self.reshape(size(self)), dtype))
+        row = apply_raw("make_layout", size(self), 1)
+        flat = apply_raw("make_tensor", apply_raw("get_iterator", self), row)
+        return TensorSSA(apply_raw("recast", flat, dtype))
 
     @api
     def reshape(self, shape: Any) -> "TensorSSA":

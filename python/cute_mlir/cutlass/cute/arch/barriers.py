@@ -35,3 +35,14 @@ def barrier_arrive(*, barrier_id: Any = 0, number_of_threads: Any) -> None:
 @api
 def nanosleep(sleep_time: Any) -> None:
     apply("ptx", "nanosleep.u32 $0;", Int32(sleep_time).ir_value())
+
+
+@api
+def griddepcontrol_wait() -> None:
+    """Waits for the stream's earlier kernels, which a launch with `use_pdl` does not."""
+    apply("grid_wait")
+
+
+@api
+def griddepcontrol_launch_dependents() -> None:
+    apply("grid_release")
