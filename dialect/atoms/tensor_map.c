@@ -7,6 +7,7 @@
 #include "dialect/rules/tensor.h"
 #include "dialect/target.h"
 
+#include <inttypes.h>
 #include <string.h>
 
 enum { MAP_BYTES = 128, MAP_ALIGNMENT = 64 };
@@ -186,23 +187,67 @@ static void replace(Call *call, const Value *map, const char *field, int ordinal
                     int width) {
   Arena *arena = call->g->arena;
   const InstructionRow *row = cute_instruction_find(call, "tensormap.replace");
+  if (call->target && !call->target->suffix)
+    cute_fail(call->g, "changing a tensor map needs a target such as sm_90a, but the target is %s",
+              call->target->name);
   if (!call->ir)
     return;
-  MlirValue number = cute_build_leaf(call->ir, value, width);
+  bool is_static = cute_int_is_static(value);
+  MlirValue operands[] = {cute_ssa(map->handle), cute_build_leaf(call->ir, value, width)};
   cute_build_instruction(
       call->ir, row,
       (Ptx){.pieces = {field, map->space == SPACE_SMEM ? "shared::cta" : "global",
                        width == 64 ? "64" : "32",
-                       ordinal < 0 ? "" : cute_arena_format(arena, "%d, ", ordinal)},
-            OPERANDS(cute_ssa(map->handle), number)});
+                       ordinal < 0 ? "" : cute_arena_format(arena, "%d, ", ordinal),
+                       is_static ? cute_arena_format(arena, "%" PRId64, value.value) : "$1"},
+            .operands = operands,
+            .operand_count = is_static ? 1 : 2});
+}
+
+// The address, the extents and the strides; for a map that `is_new`, the box too.
+static void replace_tensor(Call *call, const Value *map, const TensorMapPlan *plan, bool is_new) {
+  Algebra *g = call->g;
+  replace(call, map, "global_address", -1, checked_address(call, plan), 64);
+  for (int i = 0; i < plan->rank && !g->error; i++) {
+    MapDimension dimension = checked_dimension(g, plan, i);
+    replace(call, map, "global_dim", i, dimension.extent, 32);
+    // That of an extent of 1 may be anything, and must still be legal.
+    Int unused = cute_int_compare(g, INT_EQ, dimension.extent, cute_int(1));
+    if (i > 0)
+      replace(call, map, "global_stride", i - 1,
+              cute_int_select(g, unused, cute_int(TMA_UNIT), dimension.stride), 64);
+    if (is_new) {
+      replace(call, map, "box_dim", i, cute_int(dimension.box), 32);
+      replace(call, map, "element_stride", i, cute_int(1), 32);
+    }
+  }
+}
+
+void cute_rule_tensor_map_make(Call *call) {
+  enum { FIRST_AFTER_FTZ = 8 }; // PTX has a type that the driver numbers later
+  Builder *b = call->ir;
+  const Value *map = call->operands[0];
+  MlirValue address = map_at(call, map, IN_GMEM | IN_SMEM);
+  TensorMapPlan plan = cute_tma_tile(call, 1).plan;
+  if (call->g->error)
+    return;
+  for (int i = 0; b && i < MAP_BYTES / 8; i++) {
+    MlirType word = cute_int_type(b, 64);
+    MlirValue zero = cute_build_int(b, 0, word);
+    cute_build_store(b, cute_build_offset(b, address, word, cute_int(i)), zero, 8);
+  }
+  int64_t type = driver_type(plan.element);
+  replace(call, map, "rank", -1, cute_int(plan.rank - 1), 32);
+  replace_tensor(call, map, &plan, true);
+  replace(call, map, "elemtype", -1, cute_int(type + (type >= FIRST_AFTER_FTZ)), 32);
+  replace(call, map, "interleave_layout", -1, cute_int(0), 32);
+  replace(call, map, "swizzle_mode", -1, cute_int(plan.swizzle_bits), 32);
+  replace(call, map, "fill_mode", -1, cute_int(0), 32);
 }
 
 void cute_rule_tensor_map_update(Call *call) {
   Algebra *g = call->g;
   const Value *atom = call->operands[0], *tensor = call->operands[1], *map = call->operands[2];
-  if (call->target && !call->target->suffix)
-    cute_fail(g, "changing a tensor map needs a target such as sm_90a, but the target is %s",
-              call->target->name);
   cute_require_tiled_tma(g, atom);
   if (!g->error && !cute_value_field(atom, "steps"))
     cute_fail(g, "cannot change the map of a tensor that has more than %d modes", TMA_MODES);
@@ -217,16 +262,7 @@ void cute_rule_tensor_map_update(Call *call) {
     return;
   TensorMapPlan plan = cute_tma_plan(call, tensor, steps);
   plan.element = cute_record_field(g, atom, "moves", KIND_TYPE)->element;
-  replace(call, map, "global_address", -1, checked_address(call, &plan), 64);
-  for (int i = 0; i < plan.rank && !g->error; i++) {
-    MapDimension dimension = checked_dimension(g, &plan, i);
-    replace(call, map, "global_dim", i, dimension.extent, 32);
-    // That of an extent of 1 may be anything, and must still be legal.
-    Int unused = cute_int_compare(g, INT_EQ, dimension.extent, cute_int(1));
-    if (i > 0)
-      replace(call, map, "global_stride", i - 1,
-              cute_int_select(g, unused, cute_int(TMA_UNIT), dimension.stride), 64);
-  }
+  replace_tensor(call, map, &plan, false);
 }
 
 void cute_rule_tensor_map_publish(Call *call) {

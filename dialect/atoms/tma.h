@@ -57,9 +57,23 @@ MlirValue cute_tma_map_address(Call *call, const Value *atom, const Value *point
 
 // ---- tma_tiled.c
 
+typedef struct TiledMap {
+  TensorMapPlan plan;
+  const Tuple *steps; // what each leaf of the tensor adds to TMA's coordinates, such as 1@2
+  Layout box;         // from the index in one block's box to those coordinates
+  Swizzle swizzle;
+  int64_t blocks, bytes; // of a multicast; of a tile
+  bool is_folded;        // the last dimension holds all the leaves that were left over
+} TiledMap;
+
+// From the operands of cute.make_tiled_tma_atom, which start at `first`.
+TiledMap cute_tma_tile(Call *call, int first);
 // The map of `tensor`, but for its box and its swizzle, in which each leaf of the tensor steps as
 // its leaf of `steps` says.
 TensorMapPlan cute_tma_plan(Call *call, const Value *tensor, const Tuple *steps);
+
+// ---- tma_tiled_atom.c
+
 // Fails unless the atom is one of cute.make_tiled_tma_atom.
 void cute_require_tiled_tma(Algebra *g, const Value *atom);
 

@@ -1,13 +1,11 @@
-// Makes a TMA atom as CuTe does, with the tensor of coordinates that goes with it.
+// Finds the tensor map for the tiles of a tensor, as CuTe does.
 //
 // It walks through the tile in the order of shared memory. Each leaf of the tensor that the walk
 // enters at its start becomes a dimension of the tensor map, and of its box. The other leaves
 // follow with a box of 1. A leaf's "step" is then what it adds to TMA's coordinates, such as 1@2.
 #include "dialect/atoms/tma.h"
 #include "dialect/instruction.h"
-#include "dialect/rules.h"
 #include "dialect/rules/cast.h"
-#include "dialect/rules/record.h"
 #include "dialect/rules/tensor.h"
 #include "layout/modes.h"
 
@@ -27,7 +25,7 @@ typedef struct Tiling {
   BoxSide box[TMA_MODES];
   int64_t line; // the elements in a line of the swizzle, or 0
   int64_t longest_first;
-  bool is_folded; // its last dimension holds all the leaves that were left over
+  bool is_folded;
 } Tiling;
 
 static int leaf_at(const Tiling *t, Axis axis) {
@@ -251,37 +249,29 @@ static void check_box(const Tiling *t, int bits, Layout stage) {
               cute_layout_text(g, stage), bytes, TMA_TILE_ALIGNMENT);
 }
 
-static Element moved_element(Call *call, Element element) {
-  const Value *given = cute_call_optional(call, 4);
+static Element moved_element(Algebra *g, Element element, const Value *given) {
   Element moved = given ? given->element : element;
   if (given && cute_elements[element].bits == 4 && cute_elements[moved].bits == 8)
-    cute_fail(call->g, "TMA cannot unpack %s to bytes; it moves them packed by default",
+    cute_fail(g, "TMA cannot unpack %s to bytes; it moves them packed by default",
               cute_elements[element].name);
   return cute_elements[moved].bits < 8 ? ELEMENT_U8 : moved;
 }
 
-static const Value *coordinate_tensor(const Tiling *t, Layout layout) {
-  const Tuple *zeros[TMA_MODES];
-  for (int i = 0; i < t->rank; i++)
-    zeros[i] = cute_tuple_leaf(t->g, cute_int(0));
-  const Tuple *origin = cute_tuple_list(t->g, t->rank, zeros);
-  return cute_tensor_make(t->g, cute_value_of_tuple(t->g, KIND_INT_TUPLE, origin), layout);
-}
-
-void cute_rule_make_tiled_tma_atom(Call *call) {
+TiledMap cute_tma_tile(Call *call, int first) {
   enum { MOST_BLOCKS = 16 };
   Algebra *g = call->g;
-  const Value *tensor = call->operands[0], *layout = call->operands[1];
+  const Value *tensor = call->operands[first], *layout = call->operands[first + 1];
   cute_require_target(call, "sm_90", "TMA");
-  Element element = cute_value_pointer(g, tensor)->element, moved = moved_element(call, element);
+  Element element = cute_value_pointer(g, tensor)->element;
+  Element moved = moved_element(g, element, cute_call_optional(call, first + 4));
   int bits = cute_elements[element].bits;
-  const Value *multicast = cute_call_optional(call, 3);
+  const Value *multicast = cute_call_optional(call, first + 3);
   int64_t blocks = multicast ? cute_value_static_int(g, multicast, "the number of blocks") : 1;
   if (blocks < 1 || blocks > MOST_BLOCKS)
     cute_fail(g, "a multicast has 1 to %d blocks, not %" PRId64, MOST_BLOCKS, blocks);
   Swizzle swizzle = swizzle_of(g, layout, element);
   Layout identity = cute_layout_identity(g, tensor->layout.shape);
-  Layout tile = tile_coordinates(g, identity, call->operands[2]);
+  Layout tile = tile_coordinates(g, identity, call->operands[first + 2]);
   Layout stage = one_stage(g, layout->layout, tile);
   Layout places = cute_layout_right_inverse(g, stage);
   if (!g->error && cute_layout_size(g, places).value * bits / 8 > TMA_MOST_BYTES)
@@ -290,7 +280,7 @@ void cute_rule_make_tiled_tma_atom(Call *call) {
   Layout walk =
       cute_layout_coalesce(g, cute_layout_composition(g, tile, cute_tile_of_layout(places)));
   if (g->error)
-    return;
+    return (TiledMap){0};
 
   Tiling t = {g, cute_modes_of(g, tensor->layout), cute_modes_of(g, identity),
               .line = swizzle.bits ? (8 * TMA_UNIT << swizzle.bits) / bits : 0};
@@ -298,7 +288,7 @@ void cute_rule_make_tiled_tma_atom(Call *call) {
   find_steps(&t, cute_modes_of(g, walk), 8 * TMA_UNIT / bits);
   cut_box(&t, blocks);
   if (g->error)
-    return;
+    return (TiledMap){0};
   check_box(&t, bits, stage);
   const Tuple *steps =
       cute_tuple_unflatten(g, cute_tuple_list(g, t.leaves.count, t.steps), tensor->layout.shape);
@@ -307,33 +297,6 @@ void cute_rule_make_tiled_tma_atom(Call *call) {
   plan.swizzle_bits = swizzle.bits;
   for (int i = 0; i < t.rank; i++)
     plan.dimensions[i].box = t.box[i].extent;
-  Handle map = cute_tma_encode_map(call, &plan);
-  if (g->error)
-    return;
-
-  Layout box = box_layout(&t);
-  const Value *values = cute_value_of_layout(
-      g, cute_layout_spelled(g, "(1,%" PRId64 "):(0,1)", cute_layout_size(g, box).value * blocks));
   int64_t bytes = cute_layout_size(g, places).value * bits / 8;
-  Field fields[] = {{"name", cute_value_of_string(g, "tiled_tma")},
-                    {"element", cute_value_of_type(g, element)},
-                    {"moves", cute_value_of_type(g, moved)},
-                    {"bytes", cute_value_of_int(g, cute_int(bytes))},
-                    {"blocks", cute_value_of_int(g, cute_int(blocks))},
-                    {"box", cute_value_of_layout(g, box)},
-                    {"src", values},
-                    {"dst", values},
-                    {"swizzle", cute_value(g, (Value){.kind = KIND_SWIZZLE, .swizzle = swizzle})},
-                    {"line", cute_value_of_int(g, plan.dimensions[0].extent)},
-                    {"map", cute_value(g, (Value){.kind = KIND_TENSOR_MAP, .handle = map})},
-                    {"steps", cute_value_of_tuple(g, KIND_STRIDE, steps)}};
-  int count = (int)(sizeof fields / sizeof *fields) - t.is_folded;
-  const Value *atom = cute_record_make(g, KIND_COPY_ATOM, count, fields);
-  cute_call_return(call, cute_tma_with_floor(call, atom, plan.is_empty));
-  cute_call_return(call, coordinate_tensor(&t, (Layout){tensor->layout.shape, steps}));
-}
-
-void cute_require_tiled_tma(Algebra *g, const Value *atom) {
-  if (!cute_value_field(atom, "box"))
-    cute_fail(g, "needs an atom from cute.make_tiled_tma_atom");
+  return (TiledMap){plan, steps, box_layout(&t), swizzle, blocks, bytes, t.is_folded};
 }

@@ -245,6 +245,23 @@ def : Op<"tensor_map_update", [Operand<"atom", CopyAtom>,
   let output = [{ 3 7 }];
 }
 
+def : Op<"tensor_map_make", [Operand<"map", Pointer>,
+                             Operand<"tensor", Tensor>,
+                             Operand<"layout", AnyLayout>,
+                             Operand<"tile", Tiler>,
+                             Optional<"blocks", IntTuple>,
+                             Optional<"moves", Type>]> {
+  let effect = Writes;
+  let place = Kernel;
+  let summary = "Writes the tensor map that `make_tiled_tma_atom` would make of the other operands.";
+  let description = [{ One thread runs it. No copy may use the map of an empty tensor. }];
+  let precondition = [{ `map` is aligned to 64 bytes, and the target is as for `tensor_map_update`. }];
+  let result = [{ None. }];
+  let example = !subst("tensor_map_copy(%tma, %draft)\n        cute.tensor_map_update(%tma, %other, %draft)",
+                       "tensor_map_make(%draft, %other, \"4:1\", 4)", maps);
+  let output = [{ 3 7 }];
+}
+
 def : Op<"tensor_map_publish", [Operand<"src", Pointer>, Operand<"dst", Pointer>]> {
   let effect = Writes;
   let place = Kernel;

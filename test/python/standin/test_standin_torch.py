@@ -1,6 +1,7 @@
 """torch under `python -m cute_mlir --device cpu --target sm_86`."""
 
 import copy
+import ctypes
 from concurrent.futures import ThreadPoolExecutor
 
 import cute_mlir as cute
@@ -219,3 +220,8 @@ def test_a_product_has_the_bits_of_the_simulated_tensor_cores():
     typed = [cute.from_dlpack(tensor, assumed_align=16) for tensor in (a, b.T, d)]
     cute.compile("gemm_sm80.mlir", *typed)(*typed)
     assert torch.equal(d, a @ b.T) and torch.equal(d, torch.einsum("mk,nk->mn", a, b))
+
+
+def test_memory_whose_address_was_taken_stays_mapped():
+    address = torch.full((1 << 24,), 7, dtype=torch.int32, device="cuda").data_ptr()
+    assert ctypes.c_int32.from_address(address).value == 7

@@ -3,9 +3,9 @@
 import enum
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, NoReturn
 
-from ....tracing import DSLRuntimeError, Numeric, Value, apply, apply_raw
+from ....tracing import DSLRuntimeError, Numeric, Value, apply, apply_raw, in_kernel
 from ....tracing.numeric import Int16, Int64, Uint16
 from ..._lazy import modules_on_demand
 from ..._support import api, unsupported
@@ -107,11 +107,21 @@ class CopyReduceBulkTensorTileS2GOp(TmaCopyOp):
     reduction_kind: ReductionKind | ReductionOp = ReductionOp.ADD
 
 
+@dataclass(frozen=True)
+class _MapRecipe:
+    """What a kernel gets for an atom that it makes itself."""
+
+    operands: tuple[Any, ...]
+
+    def __cute_operand__(self) -> NoReturn:
+        raise DSLRuntimeError("a TMA atom that a kernel makes serves only copy_tensormap")
+
+
 @dataclass
 class TmaInfo:
     """It unpacks as the atom and its tensor of coordinates."""
 
-    atom: "CopyAtom"
+    atom: Any
     tma_tensor: Any
     smem_layout: Any = None
 
@@ -137,6 +147,8 @@ def make_tiled_tma_atom(
     if num_multicast != 1 and not op.is_multicast:
         raise DSLRuntimeError(f"{type(op).__name__} cannot multicast to {num_multicast} blocks")
     operands = gmem_tensor, smem_layout, cta_tiler, num_multicast, internal_type
+    if in_kernel():
+        return TmaInfo(_MapRecipe(operands), None, smem_layout)
     atom, coordinates = apply("make_tiled_tma_atom", *operands)
     atom.op = op
     return TmaInfo(atom, coordinates, smem_layout)
@@ -166,9 +178,12 @@ def prefetch_descriptor(tma_atom: "CopyAtom") -> None:
 
 
 @api
-def copy_tensormap(tma_atom: "CopyAtom", tensormap_ptr: Any) -> None:
+def copy_tensormap(tma_atom: Any, tensormap_ptr: Any) -> None:
     """One thread calls it."""
-    apply("tensor_map_copy", tma_atom, tensormap_ptr)
+    if isinstance(tma_atom, _MapRecipe):
+        apply("tensor_map_make", tensormap_ptr, *tma_atom.operands)
+    else:
+        apply("tensor_map_copy", tma_atom, tensormap_ptr)
 
 
 @api
