@@ -22,8 +22,9 @@ void cute_rule_make_tiled_tma_atom(Call *call) {
   if (g->error)
     return;
 
-  const Value *values = cute_value_of_layout(
-      g, cute_layout_spelled(g, "(1,%" PRId64 "):(0,1)", cute_layout_size(g, t.box).value * t.blocks));
+  const Value *values =
+      cute_value_of_layout(g, cute_layout_spelled(g, "(1,%" PRId64 "):(0,1)",
+                                                  cute_layout_size(g, t.box).value * t.blocks));
   Field fields[] = {{"name", cute_value_of_string(g, "tiled_tma")},
                     {"element", cute_value_of_type(g, t.plan.pointer->element)},
                     {"moves", cute_value_of_type(g, t.plan.element)},

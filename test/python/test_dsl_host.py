@@ -31,6 +31,12 @@ def test_the_import_is_light():
     subprocess.run([sys.executable, "-Ec", script], cwd=BIN.parent / "python", check=True)
 
 
+def test_kinds_of_numbers():
+    assert cutlass.Int8.is_same_kind(cutlass.Uint8)
+    assert cutlass.Float8E5M2.is_same_kind(cutlass.Float8E4M3FN)
+    assert not cutlass.Int8.is_same_kind(cutlass.Float8E5M2)
+
+
 def test_runtime_tensors_have_numeric_classes():
     array = np.zeros((3, 4), np.uint8)
     tensor = from_dlpack(array, enable_tvm_ffi=True)

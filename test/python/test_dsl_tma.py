@@ -224,7 +224,11 @@ def test_a_bulk_copy_of_a_run_time_size_reaches_a_cluster():
             arch.mbarrier_wait(barrier, 0)
             op = cpasync.CopyReduceBulkS2GOp()
             cute.copy(cute.make_copy_atom(op, cutlass.Float16), tile, dst[rank, None])
-            cute.copy(cute.make_copy_atom(cpasync.CopyBulkS2GOp(), cutlass.Float16), tile, dst[2 + rank, None])
+            cute.copy(
+                cute.make_copy_atom(cpasync.CopyBulkS2GOp(), cutlass.Float16),
+                tile,
+                dst[2 + rank, None],
+            )
             finish_stores()
         arch.sync_warp()
         arch.cluster_arrive()
@@ -290,7 +294,10 @@ def test_a_kernel_points_its_map_at_other_tensors(mode):
 def test_a_load_by_its_own_coordinates_and_one_by_a_projection():
     @cute.kernel
     def kernel(tma, room, out):
-        tile, barrier = shared_tile(Int32, cute.make_layout((4, 8, 2), stride=(8, 1, 32))), ready_barrier()
+        tile, barrier = (
+            shared_tile(Int32, cute.make_layout((4, 8, 2), stride=(8, 1, 32))),
+            ready_barrier(),
+        )
         map = room.iterator.align(128)
         with arch.elect_one():
             cpasync.copy_tensormap(tma.atom, map)
