@@ -7,6 +7,8 @@
 #include "dialect/builder.h"
 #include "dialect/op.h"
 
+#define TCGEN05_TARGETS "sm_100f sm_110f"
+
 typedef struct InstructionRow {
   const char *name;
   const char *target; // the first that has it: see cute_require_target

@@ -51,7 +51,7 @@ static MlirValue run_address(Call *call, const Value *tensor, const Tuple *index
 static void write_runs(Call *call, TmaTransfer transfer, const Value *src, const Value *dst) {
   Algebra *g = call->g;
   transfer.cache = cute_call_optional(call, call->row->operand_count - 1);
-  const InstructionRow *row = cute_instruction_find(call, transfer.instruction);
+  const InstructionRow *row = cute_tma_instruction(call, &transfer);
   Runs runs = common_runs(g, src->layout, (dst ? dst : src)->layout);
   Int bytes = cute_tma_recount(g, runs.length, src->inner->element, ELEMENT_U8);
   cute_require(g, cute_int_is_multiple(g, bytes, cute_int(TMA_UNIT)),

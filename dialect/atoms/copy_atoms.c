@@ -1,4 +1,5 @@
 // The copy atoms: plain accesses of a fixed width, cp.async, ldmatrix and stmatrix.
+#include "dialect/atoms/tmem.h"
 #include "dialect/instruction.h"
 #include "dialect/rules.h"
 #include "dialect/rules/access.h"
@@ -91,6 +92,8 @@ static int unit_of(Atom atom) {
 }
 
 static Atom atom_of(Algebra *g, const Value *record) {
+  if (cute_is_tmem_atom(record))
+    cute_fail(g, "an atom of tensor memory is tiled by cute.make_tmem_copy");
   if (cute_value_field(record, "map"))
     cute_fail(g, "a TMA atom goes with cute.tma_load and cute.tma_store, or cute.tma_copy");
   const Value *bits = cute_record_field(g, record, "bits", KIND_INT_TUPLE);

@@ -1,4 +1,4 @@
-// wgmma's matrix descriptors, derived from a tensor's layout and swizzle.
+// The matrix descriptors of wgmma and tcgen05, derived from a tensor's layout and swizzle.
 //
 // Shared memory is read in core blocks: 8 lines of 16 bytes, or of 32, 64 or 128 under a swizzle.
 // A line runs along the contiguous mode. Two strides place the blocks.
@@ -24,10 +24,10 @@ int cute_hardware_swizzle(Algebra *g, const Value *pointer, const char *name) {
 
 typedef struct OperandLayout {
   const Tuple *extents, *strides;
-  int rows, bytes; // of an element
+  int rows, bits; // of an element
 } OperandLayout;
 
-static int64_t byte_at(OperandLayout matrix, int row, int k) {
+static int64_t bit_at(OperandLayout matrix, int row, int k) {
   int64_t index = row + (int64_t)matrix.rows * k;
   uint64_t offset = 0;
   for (int i = 0; i < matrix.extents->count; i++) {
@@ -35,42 +35,45 @@ static int64_t byte_at(OperandLayout matrix, int row, int k) {
     offset += (uint64_t)(index % extent) * (uint64_t)matrix.strides->modes[i]->leaf.value;
     index /= extent;
   }
-  return (int64_t)(offset * (uint64_t)matrix.bytes);
+  return (int64_t)(offset * (uint64_t)matrix.bits);
 }
 
 static bool is_encodable(int64_t bytes) {
   return bytes >= 0 && bytes <= ADDRESS_MASK && bytes % UNIT == 0;
 }
 
-MatrixFormat cute_matrix_format(Algebra *g, const Value *tensor, int rows, int k,
-                                const char *name) {
+static const char *reader_of(MatrixFormat format) {
+  return format.for_tcgen05 ? "tcgen05" : "wgmma";
+}
+
+MatrixFormat cute_matrix_format(Algebra *g, const Value *tensor, int rows, int k, const char *name,
+                                bool for_tcgen05) {
   const Value *pointer = tensor->inner;
   Layout layout = cute_layout_mode(g, tensor->layout, 0);
-  MatrixFormat format = {.swizzle_bits = cute_hardware_swizzle(g, pointer, name)};
+  MatrixFormat format = {for_tcgen05, .swizzle_bits = cute_hardware_swizzle(g, pointer, name)};
   if (pointer->space != SPACE_SMEM || pointer->alignment < UNIT ||
       !cute_layout_is_static(tensor->layout))
-    cute_fail(g,
-              "wgmma needs '%s' in smem, aligned to 16 bytes, with a static layout, but it is %s",
-              name, cute_type_text(g, tensor));
+    cute_fail(g, "%s needs '%s' in smem, aligned to 16 bytes, with a static layout, but it is %s",
+              reader_of(format), name, cute_type_text(g, tensor));
   if (g->error)
     return format;
   OperandLayout matrix = {cute_tuple_leaves(g, layout.shape), cute_tuple_leaves(g, layout.stride),
-                          rows, cute_elements[pointer->element].bits / 8};
-  format.transposed = byte_at(matrix, 0, 1) != matrix.bytes;
-  if (format.transposed && matrix.bytes != 2)
-    cute_fail(g, "wgmma needs %s contiguous along K, but '%s' has the layout %s",
+                          rows, cute_elements[pointer->element].bits};
+  format.transposed = bit_at(matrix, 0, 1) != matrix.bits;
+  if (format.transposed && matrix.bits != 16 && !(for_tcgen05 && matrix.bits == 8))
+    cute_fail(g, "%s needs %s contiguous along K, but '%s' has the layout %s", reader_of(format),
               cute_elements[pointer->element].name, name, cute_layout_text(g, layout));
 
   int line_bytes = UNIT << format.swizzle_bits;
-  int line = line_bytes / matrix.bytes;
+  int line = 8 * line_bytes / matrix.bits;
   int along = format.transposed ? rows : k;
   int across = format.transposed ? k : rows;
   int64_t next_line = along <= line       ? 0
-                      : format.transposed ? byte_at(matrix, line, 0)
-                                          : byte_at(matrix, 0, line);
+                      : format.transposed ? bit_at(matrix, line, 0) / 8
+                                          : bit_at(matrix, 0, line) / 8;
   int64_t next_block = across <= LINES     ? 0
-                       : format.transposed ? byte_at(matrix, 0, LINES)
-                                           : byte_at(matrix, LINES, 0);
+                       : format.transposed ? bit_at(matrix, 0, LINES) / 8
+                                           : bit_at(matrix, LINES, 0) / 8;
   // Under a swizzle, each block must start a period of it.
   int64_t period = format.swizzle_bits ? LINES * line_bytes : UNIT;
   bool fits = is_encodable(next_line) && is_encodable(next_block) && next_line % period == 0 &&
@@ -78,32 +81,39 @@ MatrixFormat cute_matrix_format(Algebra *g, const Value *tensor, int rows, int k
   for (int i = 0; i < along * across && fits; i++) {
     int x = i % along;
     int y = i / along;
-    int64_t expected = x % line * matrix.bytes + x / line * next_line + y % LINES * line_bytes +
-                       y / LINES * next_block;
-    fits = expected == (format.transposed ? byte_at(matrix, x, y) : byte_at(matrix, y, x));
+    int64_t expected = x % line * matrix.bits +
+                       8 * (x / line * next_line + y % LINES * line_bytes + y / LINES * next_block);
+    fits = expected == (format.transposed ? bit_at(matrix, x, y) : bit_at(matrix, y, x));
   }
   if (!fits)
-    cute_fail(
-        g,
-        "no wgmma descriptor expresses the %dx%d matrix %s of '%s': with its swizzle, it must "
-        "consist of blocks of 8 adjacent lines of %d bytes, evenly spaced by multiples of "
-        "%" PRId64 " bytes",
-        rows, k, cute_layout_text(g, layout), name, line_bytes, period);
+    cute_fail(g,
+              "no %s descriptor expresses the %dx%d matrix %s of '%s': with its swizzle, it must "
+              "consist of blocks of 8 adjacent lines of %d bytes, evenly spaced by multiples of "
+              "%" PRId64 " bytes",
+              reader_of(format), rows, k, cute_layout_text(g, layout), name, line_bytes, period);
   bool swapped = format.transposed && !format.swizzle_bits;
   format.leading_bytes = swapped ? next_block : next_line;
   format.stride_bytes = swapped ? next_line : next_block;
+  // The field is unused then, and the manual assumes a 1 there.
+  if (for_tcgen05 && format.swizzle_bits && !format.transposed)
+    format.leading_bytes = UNIT;
   return format;
 }
 
-MlirValue cute_matrix_descriptor(Call *call, const Value *tensor, MatrixFormat format,
-                                 int64_t offset) {
+MlirValue cute_matrix_descriptor(Call *call, const Value *tensor, MatrixFormat format, int atom) {
   Algebra *g = call->g;
   Builder *b = call->ir;
   Int start = cute_pointer_address(call, tensor->inner);
-  Int bytes =
-      cute_int_mul(g, cute_int(offset), cute_int(cute_elements[tensor->inner->element].bits / 8));
-  cute_require(g, cute_int_is_multiple(g, bytes, cute_int(UNIT)),
-               "a wgmma matrix must start on 16 bytes, but one starts at byte {} of its tensor",
+  Layout atoms = tensor->layout;
+  int64_t index = atom * cute_layout_size(g, cute_layout_mode(g, atoms, 0)).value;
+  Int offset = cute_layout_eval(g, atoms, cute_tuple_leaf(g, cute_int(index)))->leaf;
+  Int bits = cute_int_mul(g, offset, cute_int(cute_elements[tensor->inner->element].bits));
+  Int bytes = cute_int(bits.value / 8);
+  cute_require(g, cute_int_is_multiple(g, bits, cute_int(8 * UNIT)),
+               cute_arena_format(
+                   g->arena,
+                   "a %s matrix must start on 16 bytes, but one starts at byte {} of its tensor",
+                   reader_of(format)),
                bytes);
   if (format.swizzle_bits && b->emitter.check) {
     int line_bytes = UNIT << format.swizzle_bits;
@@ -111,14 +121,18 @@ MlirValue cute_matrix_descriptor(Call *call, const Value *tensor, MatrixFormat f
         cute_int_urem(g, cute_int_add(g, start, bytes), cute_int((int64_t)LINES * line_bytes));
     cute_require(
         g, cute_int_compare(g, INT_LT, inside, cute_int(line_bytes)),
-        "a wgmma matrix must start in the first line of its swizzle, but starts at byte {}",
+        cute_arena_format(
+            g->arena,
+            "a %s matrix must start in the first line of its swizzle, but starts at byte {}",
+            reader_of(format)),
         inside);
   }
   Int low = cute_int_bitwise(
       g, INT_SHR, cute_int_bitwise(g, INT_AND, start, cute_int(ADDRESS_MASK)), cute_int(4));
   low = cute_int_add(g, low, cute_int(bytes.value / UNIT + (format.leading_bytes / UNIT << 16)));
   uint64_t mode = format.swizzle_bits ? 4 - (uint64_t)format.swizzle_bits : 0;
-  uint64_t high = (uint64_t)format.stride_bytes / UNIT << 32 | mode << 62;
+  uint64_t high =
+      (uint64_t)format.stride_bytes / UNIT << 32 | (uint64_t)format.for_tcgen05 << 46 | mode << 62;
   MlirType type = cute_int_type(b, 64);
   MlirValue wide = cute_build_unary(b, "arith.extui", cute_build_leaf(b, low, 32), type);
   return cute_build_binary(b, "arith.ori", wide, cute_build_int(b, (int64_t)high, type));

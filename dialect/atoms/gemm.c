@@ -25,13 +25,13 @@ static void check_operand(Algebra *g, Mma mma, MmaOperand operand, const Value *
   const Tuple *shape = tensor->layout.shape;
   const MmaMode *modes = cute_mma_operands[operand].modes;
   int values = mma.shape[modes[0]] * mma.shape[modes[1]] /
-               (cute_mma_is_fragment(mma, operand) ? mma.family->threads : 1);
+               (cute_mma_is_fragment(mma, operand) ? mma.family->threads : mma.blocks);
   Space space = mma.family->spaces[operand];
   if (pointer->element != mma.types[operand])
     cute_fail(g, "the MMA takes %s for '%s', but it holds %s",
               cute_elements[mma.types[operand]].name, name, cute_elements[pointer->element].name);
   if (!cute_tuple_is_static(shape) || cute_tuple_rank(shape) > 3 ||
-      mode_size(g, tensor, 0) != values)
+      (space != SPACE_TMEM && mode_size(g, tensor, 0) != values))
     cute_fail(g, "'%s' must have the static shape (%d values, tiles, tiles), but has %s", name,
               values, cute_tuple_text(g, shape));
   if (space != SPACE_GENERIC && pointer->space != space)
@@ -99,6 +99,12 @@ void cute_rule_gemm(Call *call) {
                .accumulate =
                    accumulate ? cute_value_truth(g, accumulate, "'accumulate'") : cute_int(true),
                .scales = {cute_call_optional(call, 6), cute_call_optional(call, 7)}};
+  for (MmaOperand operand = MMA_A; operand <= MMA_B; operand++) {
+    const Value *negate = cute_call_optional(call, 8 + (int)operand);
+    gemm.negate[operand] = negate ? cute_value_truth(g, negate, "a negation") : cute_int(false);
+    if (!cute_int_is(gemm.negate[operand], 0) && !cute_mma_is_tcgen05(mma))
+      cute_fail(g, "%s cannot negate an operand; tcgen05 can", mma.family->name);
+  }
   check_operand(g, mma, MMA_A, gemm.a, "a");
   check_operand(g, mma, MMA_B, gemm.b, "b");
   gemm.m = mode_size(g, gemm.a, 1);
@@ -109,10 +115,13 @@ void cute_rule_gemm(Call *call) {
     check_sums(g, &gemm, d, "d");
   check_scales(g, &gemm, MMA_A);
   check_scales(g, &gemm, MMA_B);
-  cute_require_threads(call, "the MMA", cute_record_int(g, call->operands[0], "threads"),
-                       mma.family->threads > 1);
+  bool is_issued = cute_mma_is_tcgen05(mma);
+  if (!is_issued)
+    cute_require_threads(call, "the MMA", cute_record_int(g, call->operands[0], "threads"),
+                         mma.family->threads > 1);
   if (!g->error)
-    cute_note_unrolled(g, (int64_t)gemm.m * gemm.n * gemm.k * mode_size(g, gemm.c, 0));
+    cute_note_unrolled(g, (int64_t)gemm.m * gemm.n * gemm.k *
+                              (is_issued ? 1 : mode_size(g, gemm.c, 0)));
   if (!g->error)
     mma.family->multiply(call, &gemm);
 }

@@ -37,6 +37,7 @@ typedef struct Mma {
   const MmaFamily *family;
   Element types[MMA_OPERAND_COUNT];
   int shape[MMA_MODE_COUNT];
+  int blocks; // 2 for a pair of blocks, else 1
   Element scale_type;
   int scale_block; // how many elements along K share a scale; 0 without scales
 } Mma;
@@ -48,6 +49,7 @@ typedef struct Gemm {
   int m, n, k;                // in atoms
   Int accumulate;             // if false, `c` counts as zero
   const Value *scales[2];     // of A and B, if the MMA has them
+  Int negate[2];              // whether A, and B, change their sign
 } Gemm;
 
 struct MmaFamily {
@@ -65,7 +67,12 @@ struct MmaFamily {
   void (*multiply)(Call *call, const Gemm *gemm);
 };
 
-extern const MmaFamily cute_mma_fma, cute_mma_sync, cute_mma_wgmma, cute_mma_wgmma_rs;
+extern const MmaFamily cute_mma_fma, cute_mma_sync, cute_mma_wgmma, cute_mma_wgmma_rs,
+    cute_mma_tcgen05, cute_mma_tcgen05_ts;
+
+static inline bool cute_mma_is_tcgen05(Mma mma) { return mma.family->spaces[MMA_C] == SPACE_TMEM; }
+// For tcgen05 these are blocks.
+static inline int cute_mma_threads(Mma mma) { return mma.family->threads * mma.blocks; }
 
 // ---- mma_atoms.c
 

@@ -1,5 +1,6 @@
 // The table of MMA families, and the atoms that are made from it.
 #include "dialect/atoms/mma.h"
+#include "dialect/atoms/tmem.h"
 #include "dialect/rules.h"
 #include "dialect/rules/cast.h"
 #include "dialect/rules/record.h"
@@ -7,8 +8,9 @@
 #include <inttypes.h>
 #include <string.h>
 
-static const MmaFamily *const families[] = {&cute_mma_fma, &cute_mma_sync, &cute_mma_wgmma,
-                                            &cute_mma_wgmma_rs};
+static const MmaFamily *const families[] = {&cute_mma_fma,     &cute_mma_sync,
+                                            &cute_mma_wgmma,   &cute_mma_wgmma_rs,
+                                            &cute_mma_tcgen05, &cute_mma_tcgen05_ts};
 enum { FAMILY_COUNT = sizeof families / sizeof(MmaFamily *) };
 
 const MmaOperandRow cute_mma_operands[] = {[MMA_A] = {"a", {MMA_M, MMA_K}},
@@ -32,10 +34,13 @@ static const MmaFamily *find_family(Algebra *g, const char *name) {
 static Mma choose(Call *call, const char *name, Mma wanted) {
   wanted.family = find_family(call->g, name);
   if (!call->g->error && wanted.scale_block && !wanted.family->has_scales)
-    cute_fail(call->g, "%s takes no scales; mma_sync does", name);
+    cute_fail(call->g, "%s takes no scales; mma_sync and tcgen05 do", name);
+  if (!call->g->error && wanted.blocks > 1 && !cute_mma_is_tcgen05(wanted))
+    cute_fail(call->g, "%s is for one block; tcgen05 takes a pair", name);
   if (!call->g->error)
     wanted.family->choose(call, &wanted);
-  Mma harmless = {&cute_mma_fma, {ELEMENT_F32, ELEMENT_F32, ELEMENT_F32}, .shape = {1, 1, 1}};
+  Mma harmless = {
+      &cute_mma_fma, {ELEMENT_F32, ELEMENT_F32, ELEMENT_F32}, .shape = {1, 1, 1}, .blocks = 1};
   return call->g->error ? harmless : wanted;
 }
 
@@ -58,7 +63,7 @@ Mma cute_mma_of(Call *call, const Value *record) {
   if (record->kind == KIND_TILED_MMA)
     record = cute_record_field(g, record, "atom", KIND_MMA_ATOM);
   const char *name = cute_record_field(g, record, "name", KIND_STRING)->text;
-  Mma mma = {0};
+  Mma mma = {.blocks = cute_tmem_blocks(g, cute_value_field(record, "blocks"))};
   mma.types[MMA_A] = cute_record_field(g, record, "a_type", KIND_TYPE)->element;
   mma.types[MMA_B] = cute_record_field(g, record, "b_type", KIND_TYPE)->element;
   mma.types[MMA_C] = cute_record_field(g, record, "c_type", KIND_TYPE)->element;
@@ -116,6 +121,7 @@ void cute_rule_make_mma_atom(Call *call) {
     mma.shape[MMA_N] = extent_of(g, cute_value_static_int(g, n, "N"), MMA_N);
   if (shape)
     read_shape(g, shape->tuple, &mma);
+  mma.blocks = cute_tmem_blocks(g, cute_call_optional(call, 8));
   read_scales(g, cute_call_optional(call, 6), cute_call_optional(call, 7), &mma);
   mma = choose(call, name, mma);
   Layout layouts[MMA_SCALED_OPERAND_COUNT];
@@ -126,8 +132,10 @@ void cute_rule_make_mma_atom(Call *call) {
                              {"b_type", cute_value_of_type(g, mma.types[MMA_B])},
                              {"c_type", cute_value_of_type(g, mma.types[MMA_C])},
                              {"n", cute_value_of_int(g, cute_int(mma.shape[MMA_N]))},
-                             {"threads", cute_value_of_int(g, cute_int(mma.family->threads))},
+                             {"threads", cute_value_of_int(g, cute_int(cute_mma_threads(mma)))},
                              {"tile", cute_mma_shape(g, mma.shape)});
+  if (cute_mma_is_tcgen05(mma))
+    atom = cute_record_with(g, atom, "blocks", cute_value_of_int(g, cute_int(mma.blocks)));
   if (mma.scale_block) {
     atom = cute_record_with(g, atom, "scale_type", cute_value_of_type(g, mma.scale_type));
     atom =

@@ -97,7 +97,7 @@ static WgmmaInput input_of(Algebra *g, Mma mma, MmaOperand operand, const Value 
   WgmmaInput input = {.tensor = tensor, .tiles = tiles};
   if (!cute_mma_is_fragment(mma, operand))
     input.format =
-        cute_matrix_format(g, tensor, mma.shape[row->modes[0]], mma.shape[MMA_K], row->name);
+        cute_matrix_format(g, tensor, mma.shape[row->modes[0]], mma.shape[MMA_K], row->name, false);
   return input;
 }
 
@@ -124,11 +124,7 @@ static const char *add_input(Call *call, WgmmaOperands *operands, const Gemm *ge
     Words words = cute_words_part(input->words, atom, input->tiles * gemm->k);
     return cute_arena_format(g->arena, "{%s}", add_operands(g, operands, words));
   }
-  Layout atoms = input->tensor->layout;
-  int64_t index = atom * cute_layout_size(g, cute_layout_mode(g, atoms, 0)).value;
-  const Tuple *offset = cute_layout_eval(g, atoms, cute_tuple_leaf(g, cute_int(index)));
-  MlirValue descriptor =
-      cute_matrix_descriptor(call, input->tensor, input->format, offset->leaf.value);
+  MlirValue descriptor = cute_matrix_descriptor(call, input->tensor, input->format, atom);
   return add_operands(g, operands, (Words){1, &descriptor});
 }
 

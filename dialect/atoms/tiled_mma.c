@@ -116,7 +116,7 @@ void cute_rule_make_tiled_mma(Call *call) {
   Algebra *g = call->g;
   Mma mma = cute_mma_of(call, call->operands[0]);
   MmaTiling tiling = {mma,
-                      .atoms = read_atoms(g, cute_call_optional(call, 1), mma.family->threads)};
+                      .atoms = read_atoms(g, cute_call_optional(call, 1), cute_mma_threads(mma))};
   for (MmaMode mode = 0; mode < MMA_MODE_COUNT && !g->error; mode++) {
     tiling.counts[mode] = (int)mode_size(g, tiling.atoms, (int)mode);
     tiling.permutations[mode] = read_permutation(g, cute_call_optional(call, 2), mode,
@@ -128,7 +128,7 @@ void cute_rule_make_tiled_mma(Call *call) {
   Layout layouts[MMA_SCALED_OPERAND_COUNT];
   for (MmaOperand operand = 0; operand < cute_mma_operand_count(mma); operand++)
     layouts[operand] = tiled_layout(g, &tiling, operand);
-  int64_t threads = cute_layout_size(g, tiling.atoms).value * mma.family->threads;
+  int64_t threads = cute_layout_size(g, tiling.atoms).value * cute_mma_threads(mma);
   const Value *tiled = RECORD(g, KIND_TILED_MMA, {"atom", call->operands[0]},
                               {"threads", cute_value_of_int(g, cute_int(threads))},
                               {"tile", cute_mma_shape(g, tiling.tile)});
@@ -212,6 +212,9 @@ void cute_rule_partition_c(Call *call) { return_partition(call, MMA_C); }
 static void return_fragment(Call *call, MmaOperand operand) {
   Algebra *g = call->g;
   Mma mma = cute_mma_of(call, call->operands[0]);
+  if (mma.family->spaces[operand] == SPACE_TMEM)
+    cute_fail(g, "%s keeps '%s' in tensor memory: see cute.make_tmem_layout", mma.family->name,
+              cute_mma_operands[operand].name);
   if (!cute_mma_is_fragment(mma, operand))
     cute_fail(g, "%s reads '%s' from %s: give cute.gemm its partition", mma.family->name,
               cute_mma_operands[operand].name, cute_space_names[mma.family->spaces[operand]]);

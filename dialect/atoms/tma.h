@@ -2,8 +2,7 @@
 #ifndef CUTE_DIALECT_ATOMS_TMA_H
 #define CUTE_DIALECT_ATOMS_TMA_H
 
-#include "dialect/builder.h"
-#include "dialect/op.h"
+#include "dialect/instruction.h"
 
 enum {
   TMA_MODES = 5,
@@ -87,8 +86,10 @@ typedef struct TmaTransfer {
   MlirValue map;
   const Value *floor;                    // see cute_tma_with_floor; may be NULL
   const Value *barrier, *blocks, *cache; // each may be NULL
+  bool for_pair; // the barrier is that of the even block of this block's pair
 } TmaTransfer;
 
+const InstructionRow *cute_tma_instruction(Call *call, const TmaTransfer *transfer);
 // The instruction for the box at `coordinates`. `shared` is NULL for a prefetch.
 void cute_tma_write_box(Call *call, const TmaTransfer *transfer, const Value *shared,
                         const Int *coordinates);

@@ -3,8 +3,11 @@
 #include "dialect/instruction.h"
 #include "dialect/rules.h"
 #include "dialect/rules/cast.h"
+#include "dialect/rules/options.h"
 #include "dialect/rules/record.h"
 #include "dialect/rules/tensor.h"
+#include "dialect/rules/threads.h"
+#include "dialect/target.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -26,15 +29,38 @@ static MlirValue cache_policy(Call *call, const Value *cache) {
       call->ir, row, (Ptx){{priority}, .result_count = 1, .results = &type, .pure = true});
 }
 
+// On sm_120, ptxas makes a call of the driver of any load that may go to another block.
+const InstructionRow *cute_tma_instruction(Call *call, const TmaTransfer *transfer) {
+  if (transfer->for_pair)
+    cute_require_target(call, TCGEN05_TARGETS, "TMA for a pair of blocks");
+  bool is_local = transfer->barrier && !transfer->blocks && call->target && call->target->sm >= 120;
+  return cute_instruction_find(
+      call,
+      cute_arena_format(call->g->arena, "%s%s", transfer->instruction, is_local ? ".cta" : ""));
+}
+
+static MlirValue in_even_block(Call *call, MlirValue address) {
+  Builder *b = call->ir;
+  Int rank = cute_special_register(call, "cluster.ctarank", 32);
+  if (!b)
+    return address;
+  MlirValue even = cute_build_leaf(b, cute_int_bitwise(call->g, INT_AND, rank, cute_int(~1)), 32);
+  return *cute_build_instruction(
+      b, cute_instruction_find(call, "mapa.shared"),
+      (Ptx){RESULTS(cute_int_type(b, 32)), OPERANDS(address, even), .pure = true});
+}
+
 void cute_tma_append_options(Call *call, const TmaTransfer *transfer, MlirValue *operands,
                              int *count, const char **modifiers, const char **text) {
   Arena *arena = call->g->arena;
   *text = "";
-  *modifiers = cute_arena_format(arena, "%s%s", transfer->blocks ? ".multicast::cluster" : "",
+  *modifiers = cute_arena_format(arena, "%s%s%s", transfer->blocks ? ".multicast::cluster" : "",
+                                 transfer->for_pair ? ".cta_group::2" : "",
                                  transfer->cache ? ".L2::cache_hint" : "");
   if (transfer->barrier) {
     *text = cute_arena_format(arena, ", [$%d]", *count);
-    operands[(*count)++] = cute_mbarrier_address(call, transfer->barrier);
+    MlirValue barrier = cute_mbarrier_address(call, transfer->barrier);
+    operands[(*count)++] = transfer->for_pair ? in_even_block(call, barrier) : barrier;
   }
   if (transfer->blocks) {
     *text = cute_arena_format(arena, "%s, $%d", *text, *count);
@@ -49,7 +75,7 @@ void cute_tma_append_options(Call *call, const TmaTransfer *transfer, MlirValue 
 void cute_tma_write_box(Call *call, const TmaTransfer *transfer, const Value *shared,
                         const Int *coordinates) {
   Algebra *g = call->g;
-  const InstructionRow *row = cute_instruction_find(call, transfer->instruction);
+  const InstructionRow *row = cute_tma_instruction(call, transfer);
   MlirValue operands[5 + TMA_MODES];
   int count = 0;
   if (shared)
@@ -206,6 +232,7 @@ void cute_rule_tma_load(Call *call) {
   transfer.common.barrier = call->operands[3];
   transfer.common.blocks = cute_call_optional(call, 4);
   transfer.common.cache = cute_call_optional(call, 5);
+  transfer.common.for_pair = cute_option_flag(call, 6);
   write_boxes(call, transfer, false);
 }
 

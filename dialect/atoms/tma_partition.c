@@ -3,6 +3,7 @@
 #include "dialect/instruction.h"
 #include "dialect/rules.h"
 #include "dialect/rules/cast.h"
+#include "dialect/rules/options.h"
 #include "dialect/rules/record.h"
 #include "dialect/rules/tensor.h"
 
@@ -226,12 +227,13 @@ void cute_rule_tma_copy(Call *call) {
   Element moved = cute_record_field(g, tma.atom, "moves", KIND_TYPE)->element;
   TmaTransfer transfer = {.barrier = cute_call_optional(call, 3),
                           .blocks = cute_call_optional(call, 4),
+                          .for_pair = cute_option_flag(call, 6),
                           .variant = cute_tma_reduction(g, cute_call_optional(call, 5), moved)};
   transfer.instruction = loads ? "tma.load" : transfer.variant ? "tma.reduce" : "tma.store";
   if (loads && (!transfer.barrier || transfer.variant))
     cute_fail(g, "a copy into shared memory needs a barrier, and cannot reduce");
-  if (!loads && (transfer.barrier || transfer.blocks))
-    cute_fail(g, "only a copy into shared memory takes a barrier or a multicast");
+  if (!loads && (transfer.barrier || transfer.blocks || transfer.for_pair))
+    cute_fail(g, "only a copy into shared memory takes a barrier or a multicast, or is for a pair");
   if (loads && tma.blocks > 1 && !transfer.blocks)
     cute_fail(g, "the atom moves one of %" PRId64 " slices, so it needs the mask of a multicast",
               tma.blocks);

@@ -12,7 +12,8 @@ def : Op<"make_mma_atom", [Operand<"name", String>,
                            Optional<"b_type", Type>,
                            Optional<"shape", Shape>,
                            Optional<"scale_type", Type>,
-                           Optional<"scale_block", IntTuple>]> {
+                           Optional<"scale_block", IntTuple>,
+                           Optional<"blocks", IntTuple>]> {
   let summary = "One MMA instruction.";
   let description = [{
     `type` is that of A, and by default of B. `shape` is the instruction's (M, N, K); `n` gives its
@@ -24,6 +25,8 @@ def : Op<"make_mma_atom", [Operand<"name", String>,
     | `mma_sync` | 32 | in registers |
     | `wgmma` | 128, on sm_90a | A and B in shared memory |
     | `wgmma_rs` | the same | A in registers, and B in shared memory |
+    | `tcgen05` | 1 for each of its `blocks` | A and B in shared memory, C in [tensor memory](tensor_memory.md) |
+    | `tcgen05_ts` | the same | A in tensor memory too |
 
     In each cell below, the first entry is the default.
 
@@ -36,8 +39,14 @@ def : Op<"make_mma_atom", [Operand<"name", String>,
     | i8, ui8 | i32, which wraps | (16,8,32), (16,8,16), (8,8,16) | (64,N,32) |
     | FP8 | f32, f16 | from sm_89 (16,8,32); from sm_100 (16,8,16), and sums in f16 | (64,N,32) |
 
+    `tcgen05` has the types and the K of `wgmma`, but integers only on sm_100a and sm_110a. For one
+    block, M is 128 or 64. With `blocks = 2`, it is 256 or 128, and each block of a pair holds half
+    of the rows of A, of B and of C. N is at most 256, and a multiple of 8 for each block, or of 16
+    for integers.
+
     With a `scale_type`, every `scale_block` elements along K of a row of A or B share a factor.
-    The sums are f32. `mma_sync` has this on sm_120a and the rest of its family.
+    The sums are f32. `mma_sync` has this on sm_120a and the rest of its family. `tcgen05` has the
+    same K, and for one block an M of 128.
 
     | Format | Type | `scale_type` | `scale_block` | Shape of `mma_sync` |
     |---|---|---|---|---|
@@ -265,7 +274,9 @@ def : Op<"gemm", [Operand<"mma", AnyOf<[TiledMma, MmaAtom]>>,
                   Optional<"accumulate", AnyOf<[Bool, Scalar]>>,
                   Optional<"d", Tensor>,
                   Optional<"scale_a", AnyOf<[Tensor, Pointer]>>,
-                  Optional<"scale_b", AnyOf<[Tensor, Pointer]>>]> {
+                  Optional<"scale_b", AnyOf<[Tensor, Pointer]>>,
+                  Optional<"negate_a", AnyOf<[Bool, Scalar]>>,
+                  Optional<"negate_b", AnyOf<[Bool, Scalar]>>]> {
   let effect = Writes;
   let stage = ExpandCopies;
   let summary = "Writes `a * b + c` to `d`, which by default is `c`.";
@@ -276,7 +287,12 @@ def : Op<"gemm", [Operand<"mma", AnyOf<[TiledMma, MmaAtom]>>,
     and swizzle. It adds in place, so it first copies `c` to another `d`, and fences that.
 
     A block-scaled MMA takes `scale_a` and `scale_b`, with as many tiles as A and B. For `mma_sync`
-    they are partitions with `scales = true`, in any memory.
+    they are partitions with `scales = true`, in any memory. For `tcgen05` they lie in tensor memory
+    as `make_tmem_layout` says, and a pointer will do for those of one atom.
+
+    One thread issues `tcgen05`, for a pair one of its even block, and `tcgen05_commit` tells when
+    it is done. It adds in place. It alone can negate its floats, and read 8-bit elements that are
+    contiguous along M or N.
   }];
   let precondition = [{
     The shapes are static, `c` and `d` are fragments of one type, and the block has the threads of

@@ -53,7 +53,8 @@ def : Op<"tma_load", [Operand<"atom", CopyAtom>,
                       Operand<"tile", Tensor>,
                       Operand<"barrier", Pointer>,
                       Optional<"multicast", Integer>,
-                      Optional<"cache", String>]> {
+                      Optional<"cache", String>,
+                      Optional<"pair", Bool>]> {
   let stage = ExpandCopies;
   let effect = Writes;
   let place = Kernel;
@@ -62,6 +63,9 @@ def : Op<"tma_load", [Operand<"atom", CopyAtom>,
     One thread runs it. `origin` counts elements, in each mode of the tensor. `multicast` has a
     bit for each block of the cluster that gets the tile and the count, at the same addresses.
     `cache` is a hint for the L2 cache: `evict_normal`, `evict_first` or `evict_last`.
+
+    With `pair`, on a target with [tensor memory](tensor_memory.md), the bytes are counted by the
+    barrier of the even block of each pair that gets the tile.
   }];
   let precondition = [{
     The tile has the atom's layout, and is aligned to 128 bytes or its swizzle's period. Along the

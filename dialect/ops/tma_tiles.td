@@ -89,6 +89,7 @@ def : Op<"tma_copy", [Operand<"atom", CopyAtom>,
                       Optional<"barrier", Pointer>,
                       Optional<"multicast", Integer>,
                       Optional<"reduce", String>,
+                      Optional<"pair", Bool>,
                       Optional<"map", Pointer>,
                       Cache]> {
   let stage = ExpandCopies;
@@ -97,7 +98,7 @@ def : Op<"tma_copy", [Operand<"atom", CopyAtom>,
   let summary = "Starts to copy between parts that `tma_partition` gave.";
   let description = [{
     A load takes a barrier, which counts its bytes. With `map`, the copy uses that tensor map in
-    global memory, and not the atom's own.
+    global memory, and not the atom's own. `pair` is as for `tma_load`.
   }];
   let precondition = [{
     The tile is aligned to 128 bytes, and has the atom's swizzle. A box starts on 16 bytes. For a

@@ -1,6 +1,7 @@
 // cute.copy and cute.fill.
 #include "dialect/rules/copy.h"
 
+#include "dialect/atoms/tmem.h"
 #include "dialect/builder.h"
 #include "dialect/rules.h"
 #include "dialect/rules/access.h"
@@ -76,12 +77,17 @@ void cute_rule_copy(Call *call) {
   }
   Copy copy = {how, call->operands[how ? 1 : 0], how ? third : call->operands[1],
                cute_call_optional(call, 3)};
-  if (how && how->kind == KIND_TILED_COPY) {
-    copy.atom = cute_value_field(how, "atom");
-    cute_require_threads(call, "the tiled copy", cute_record_int(g, how, "threads"), false);
-  }
   Element from = cute_value_pointer(g, copy.src)->element;
   Element to = cute_value_pointer(g, copy.dst)->element;
+  bool is_tiled = how && how->kind == KIND_TILED_COPY;
+  if (is_tiled)
+    copy.atom = cute_value_field(how, "atom");
+  if (copy.atom && cute_is_tmem_atom(copy.atom)) {
+    cute_copy_with_tmem_atom(call, copy);
+    return;
+  }
+  if (is_tiled)
+    cute_require_threads(call, "the tiled copy", cute_record_int(g, how, "threads"), false);
   if (from != to)
     cute_fail(g, "src holds %s, but dst holds %s; cute.convert changes a fragment's type",
               cute_elements[from].name, cute_elements[to].name);

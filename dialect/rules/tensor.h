@@ -71,6 +71,8 @@ Layout cute_tensor_tiles(Call *call, const Value *tensor, Tile tile);
 // cute_tensor_offset for the index of one of `threads`, which is a precondition.
 const Tuple *cute_thread_offset(Call *call, const Value *tensor, Layout threads,
                                 const Value *thread);
+// Whether two static layouts give the same offset for every index.
+bool cute_layouts_agree(Algebra *g, Layout a, Layout b);
 // The size of each mode.
 const Tuple *cute_tuple_mode_sizes(Algebra *g, const Tuple *shape);
 // `first`, then each mode of `rest`.

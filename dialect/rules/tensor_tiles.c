@@ -2,6 +2,7 @@
 #include "dialect/rules.h"
 #include "dialect/rules/allocation.h"
 #include "dialect/rules/cast.h"
+#include "dialect/rules/record.h"
 #include "dialect/rules/tensor.h"
 
 #include <inttypes.h>
@@ -83,6 +84,12 @@ const Tuple *cute_tuple_mode_sizes(Algebra *g, const Tuple *shape) {
   for (int i = 0; i < shape->count; i++)
     sizes[i] = cute_tuple_leaf(g, cute_tuple_product(g, shape->modes[i]));
   return cute_tuple_list(g, shape->count, sizes);
+}
+
+bool cute_layouts_agree(Algebra *g, Layout a, Layout b) {
+  const Value *first = cute_value_of_layout(g, cute_layout_coalesce(g, a));
+  const Value *second = cute_value_of_layout(g, cute_layout_coalesce(g, b));
+  return !g->error && cute_type_equal(first, second);
 }
 
 Layout cute_layout_numbering(Algebra *g, const Value *value, const char *what) {
