@@ -8,6 +8,7 @@ import math
 import operator
 import os
 import shutil
+import subprocess
 import sys
 import textwrap
 import types
@@ -499,3 +500,27 @@ that is not indented"""
     path.write_text("\ndef main(n):\n" + "    n += 7\n" * 6)
     with pytest.raises(cutlass.DSLRuntimeError, match="has changed since Python read 'main'"):
         cute.jit(module.main)(1)
+
+
+def test_every_process_traces_the_same_source(tmp_path):
+    """The disk cache knows traced code by its text, so that must not follow the hashes of names."""
+    program = tmp_path / "loop.py"
+    program.write_text("""
+from types import SimpleNamespace
+from cute_mlir.cutlass import Int32, cute
+
+@cute.jit
+def f(n: Int32):
+    a, b, c, d, e = (SimpleNamespace(x=Int32(i)) for i in range(5))
+    for i in range(n):
+        a.x, b.x, c.x, d.x, e.x = b.x, c.x, d.x, e.x, a.x + i
+    return a.x
+
+print(cute.compile(f, 1, options="--device cpu").mlir)
+""")
+    environment = os.environ | {"PYTHONPATH": os.path.dirname(cute_mlir.__path__[0])}
+    sources = {
+        subprocess.check_output([sys.executable, program], env=environment | {"PYTHONHASHSEED": n})
+        for n in "123"
+    }
+    assert len(sources) == 1

@@ -115,7 +115,7 @@ class Reach:
         self.seen.update((id(cell), cell) for cell in cells.values())
         store = Variables(cells, "")
         self.stores.append(store)
-        for name in store.saved.keys() & followed:
+        for name in sorted(store.saved.keys() & followed):  # the order decides the traced code
             self.add(store.saved[name], name)
         return store
 
