@@ -5,6 +5,7 @@
 // `a` are its N. Each warpgroup has one panel of 64 columns of the weights, which are packed so that
 // a thread's word holds just its part of one MMA. `blocks` share a multiprocessor.
 cute.import "lib/fused_store.mlir"
+cute.import "lib/int4.mlir"
 cute.import "lib/operator.mlir"
 cute.import "lib/tma_mainloop.mlir"
 
@@ -126,12 +127,12 @@ cute.func private @multiply_tile(%shared, %warp, %start, %sums) {
   cute.fill(%sums, 0)
   %next, %last = cute.for %step = 0 to max(1, %plan[steps]) carry(%at = %start, %before = %start) {
     cute.call @wait(%pipe, %at)
-    %codes, %scales = cute.call @read_panel(%shared[sw][_, _, %warp / 4, %at[stage]])
+    %codes, %scales = cute.call @read_int4(%shared[sw][_, _, %warp / 4, %at[stage]], rem(thread_idx(), 128))
     // One lane releases the stage, which all have read.
     cute.sync_warp
     cute.static_for %first = 0 to 8 step %slices {
       cute.static_for %i = %first to %first + %slices {
-        cute.call @widen(%weights[_, 0, %i], %codes[%i], %scales[_, 16 * %i / %plan[group]])
+        cute.call @widen_int4(%weights[_, 0, %i], %codes, %scales, %i)
       }
       cute.wgmma_fence(%sums, local_tile(%weights[_, 0, _], (8, %slices), (0, %first / %slices)))
       cute.static_for %i = %first to %first + %slices {
@@ -147,36 +148,4 @@ cute.func private @multiply_tile(%shared, %warp, %start, %sums) {
   } {no_unroll}
   cute.call @finish_steps(%pipe, %last, %sums)
   cute.return %next
-}
-
-// A thread's words of a step: one of codes for each MMA, and two of scales for each group.
-cute.func private @read_panel(%panel) {
-  %thread = cute.rem(thread_idx(), 128)
-  %codes = cute.make_fragment((4, 2), i32)
-  %scales = cute.make_fragment((2, size<[1]>(%panel) - 16), i32)
-  cute.copy(make_tensor(get_iterator(%panel) + 4 * %thread, "(4,2):(1,512)"), %codes)
-  cute.copy(make_tensor(get_iterator(%panel) + 1024 + %thread / 4 * 2, (get_shape(%scales):(1, 64))),
-            %scales)
-  cute.return %codes, %scales
-}
-
-// Sets a thread's `weights` of one MMA to (code - zero) * scale.
-//
-// A code in the last bits of 128 in bf16, or of 1024 in f16, adds itself to that number. So one
-// logical operation makes floats of two codes that lie 16 bits apart. A zero is added likewise, but
-// a negative one twice, since floats below that number lie twice as close.
-cute.func private @widen(%weights, %codes, %scales) {
-  %is_f16 = cute.eq(element_type(%weights), f16)
-  %base = cute.where(%is_f16, 0x64006400, 0x43004300)
-  %two = cute.where(%is_f16, "f16x2", "bf16x2")
-  cute.static_for %pair = 0 to 4 {
-    %word = cute.let(%scales[rem(%pair, 2)])
-    %zero = cute.convert(convert(%word, i8), i32)
-    %scale = cute.ptx<{pure}>("cvt.rn.$1.f32 $0, $2, $2;", i32, %two, bitcast(and(%word, -256), f32))
-    %biased = cute.ptx<{pure}>("lop3.b32 $0, $1, 0x000f000f, $2, 0xea;", i32,
-                               shr(%codes, 4 * %pair), %base)
-    cute.store(recast(%weights, i32), %pair,
-               ptx<{pure}>("{ .reg .b32 t; sub.rn.$1 t, $2, $3; mul.rn.$1 $0, t, $4; }", i32, %two,
-                           %biased, (%zero + min(%zero, 0)) * 0x10001 + %base, %scale))
-  }
 }

@@ -205,7 +205,8 @@ static Model make_model(const VariantEntry *entry, const Problem *p, const Form 
                         GpuModel machine) {
   const CuteVariant *v = &entry->variant;
   bool turns =
-      entry->engine == ENGINE_WGMMA && (v->tile[0] % MMA_ROWS || entry->inputs == INPUTS_INT4);
+      entry->engine == ENGINE_WGMMA && (v->tile[0] % MMA_ROWS || entry->inputs == INPUTS_INT4 ||
+                                        entry->inputs == INPUTS_TF32_ALONG_N);
   bool is_aligned = forms[D].aligned || v->split_k;
   int stored_bytes = v->split_k ? (int)sizeof(float) : forms[D].dtype.bits / 8;
   int piece = power_in(v->tile[!turns], turns || !is_aligned ? 32 : ROW_BYTES / stored_bytes);

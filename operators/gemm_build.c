@@ -79,7 +79,7 @@ static const char *list_constants(Arena *arena, const CuteOperator *op, const Pr
   if (entry->abilities.takes_epilogue_type)
     list = cute_arena_format(arena, "%s;epilogue_type=%s", list,
                              cute_dtype_name(epilogue_type(op, problem)));
-  if (problem->scales_blocks)
+  if (problem->scales_blocks && entry->inputs != INPUTS_SCALED_FP8)
     list = cute_arena_format(arena, "%s;scale_block=%d", list, SCALE_BLOCK);
   return problem->int4_group ? cute_arena_format(arena, "%s;group=%d", list, problem->int4_group)
                              : list;

@@ -118,8 +118,9 @@ static void lay_out_workspace(GemmRun *run, const CuteOperator *op) {
     if (!op->rooms[room].dtype.bits)
       continue;
     // One copy serves a broadcast batch.
-    int64_t copies = m->stride[BATCH] || !p->batch ? p->batch : 1;
-    reserve(run, op, room, (int64_t[]){copies, m->shape[ROWS], m->shape[COLUMNS]});
+    bool varies = m->stride[BATCH] && !(role == B && p->int4_group);
+    int64_t copies = varies || !p->batch ? p->batch : 1;
+    reserve(run, op, room, (int64_t[]){copies, role == A ? p->m : p->k, role == A ? p->k : p->n});
     run->rooms[room].shape[BATCH] = p->batch;
     run->rooms[room].stride[BATCH] *= copies > 1;
   }

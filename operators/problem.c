@@ -293,6 +293,9 @@ bool cute_problem_is_fused(const Problem *problem) {
 Form cute_problem_form(const Problem *problem, Role role) {
   if (!cute_problem_has(problem, role))
     return (Form){0};
+  // Each is read alone, so one compile serves all their layouts.
+  if (is_block_scale(problem, role))
+    return (Form){.dtype = problem->operands[role].dtype};
   Form form = cute_matrix_form(&problem->operands[role],
                                role == B && !problem->int4_group ? ROWS : COLUMNS, role > D);
   // For such a `d` kernels compute the transpose, in which `a` and `b` would change places.

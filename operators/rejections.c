@@ -9,7 +9,7 @@
 // Tensor cores read types of 8 and 32 bits only so.
 static bool reads_along_k(const VariantEntry *entry) {
   return entry->inputs == INPUTS_FP8 || entry->inputs == INPUTS_INT8 ||
-         entry->inputs == INPUTS_TF32;
+         entry->inputs == INPUTS_TF32 || entry->inputs == INPUTS_SCALED_FP8;
 }
 
 bool cute_entry_serves_target(const VariantEntry *entry, const Target *target) {
@@ -43,14 +43,24 @@ static bool serves_groups(const VariantEntry *entry, GroupKind grouping) {
   return !reads_along_k(entry) || CUTE_REFUSE("it reads along K, which the groups divide");
 }
 
-static bool serves_weights(const VariantEntry *entry, const Problem *problem) {
-  return (entry->inputs == INPUTS_INT4) == (problem->int4_group != 0) ||
-         CUTE_REFUSE("it takes %s 4-bit weights", problem->int4_group ? "no" : "only");
+// For targets other than Hopper, the kernel on mma.sync widens such inputs to 16 bits. With scales
+// it keeps two sets of sums, for which only a small tile has the registers.
+static bool serves_quantised(const VariantEntry *entry, const Problem *problem) {
+  const CuteVariant *v = &entry->variant;
+  bool widens =
+      entry->is_own && entry->engine == ENGINE_MMA_SYNC && entry->inputs == INPUTS_16_BITS;
+  if (problem->int4_group ? entry->inputs != INPUTS_INT4 && !widens : entry->inputs == INPUTS_INT4)
+    return CUTE_REFUSE("it takes %s 4-bit weights", problem->int4_group ? "no" : "only");
+  bool is_scaled = entry->inputs == INPUTS_SCALED_FP8;
+  if (problem->scales_blocks ? !is_scaled && !(widens && v->tile[0] == 64 && !v->split_k)
+                             : is_scaled)
+    return CUTE_REFUSE("it takes %s FP8 with scales for blocks", is_scaled ? "only" : "no");
+  return true;
 }
 
 bool cute_entry_serves_types(const VariantEntry *entry, const Problem *problem) {
   const CuteVariant *v = &entry->variant;
-  if (!serves_weights(entry, problem) || !serves_groups(entry, problem->grouping) ||
+  if (!serves_quantised(entry, problem) || !serves_groups(entry, problem->grouping) ||
       !takes_type(v->input_types, problem, A) ||
       (!problem->int4_group && !takes_type(v->input_types, problem, B)) ||
       !takes_type(v->output_types, problem, D))
@@ -82,26 +92,14 @@ static bool serves_integers(const Problem *problem) {
          CUTE_REFUSE("its sums of 32 bits could wrap, as K is more than %" PRId64, most);
 }
 
-// It must promote after each block, and each MMA must lie within a block of columns.
-static bool serves_block_scales(const VariantEntry *entry, const Problem *problem) {
-  const CuteVariant *v = &entry->variant;
-  if (problem->operands[D].dtype.bits > 16 && v->tile[0] * v->tile[1] > SCALE_BLOCK * SCALE_BLOCK)
-    return CUTE_REFUSE("it has too few registers for scales of blocks and a 'd' of 32 bits");
-  return (entry->inputs == INPUTS_FP8 && !v->fast_accumulation && v->tile[0] % 64 == 0 &&
-          2 * SCALE_BLOCK % v->tile[1] == 0 && v->tile[2] == SCALE_BLOCK) ||
-         CUTE_REFUSE("it takes no scales for blocks");
-}
-
 bool cute_entry_serves_run(const VariantEntry *entry, const Problem *problem) {
   // With room for a tile that reaches past the end.
   static const int64_t most_for_tma = INT32_MAX - (1 << 16);
   if (entry->variant.fast_accumulation && !problem->fast_accumulation)
     return CUTE_REFUSE("it keeps sums in fewer bits than f32, and fast accumulation is off");
-  if (!serves_weights(entry, problem))
+  if (!serves_quantised(entry, problem))
     return false;
-  if (problem->scales_blocks && !serves_block_scales(entry, problem))
-    return false;
-  if (entry->inputs == INPUTS_TF32 && !problem->tf32)
+  if ((entry->inputs == INPUTS_TF32 || entry->inputs == INPUTS_TF32_ALONG_N) && !problem->tf32)
     return CUTE_REFUSE("it reads f32 as tf32, and tf32 is off");
   if (entry->inputs == INPUTS_INT8 && !serves_integers(problem))
     return false;
@@ -132,15 +130,17 @@ Form cute_entry_input_form(const VariantEntry *entry, Role role, Form given, Gro
   if (!entry->is_own || entry->engine == ENGINE_FMA || (role == B && entry->inputs == INPUTS_INT4))
     return given;
   Form form = {.dtype = given.dtype, .major = given.major, .aligned = true};
-  // FP8 is exact in f16.
-  if (given.dtype.bits == 8 && entry->inputs == INPUTS_16_BITS)
+  // FP8 is exact in f16. Weights of 4 bits, which come in i32, use that room for the type of `a`.
+  if (given.dtype.bits != 16 && entry->inputs == INPUTS_16_BITS)
     form.dtype = (DLDataType){kDLFloat, 16, 1};
   // For f32, a thread reads vectors across K.
   int along_k = cute_role_k_mode(role);
-  if (entry->inputs == INPUTS_F32 || grouping == GROUPS_OF_K)
+  if (entry->inputs == INPUTS_TF32_ALONG_N)
+    form.major = COLUMNS;
+  else if (entry->inputs == INPUTS_F32 || grouping == GROUPS_OF_K)
     form.major = (uint8_t)(ROWS + COLUMNS - along_k);
-  else if (!form.major || reads_along_k(entry) || entry->inputs == INPUTS_INT4 ||
-           (role == A && grouping == GROUPS_OF_ROWS))
+  else if (!form.major || given.dtype.code == kDLInt || reads_along_k(entry) ||
+           entry->inputs == INPUTS_INT4 || (role == A && grouping == GROUPS_OF_ROWS))
     form.major = (uint8_t)along_k;
   return form;
 }

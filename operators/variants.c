@@ -20,10 +20,14 @@ enum {
   F64_SPLIT = 1 << 14,
   INT4 = 1 << 15,
   INT4_SPLIT = 1 << 16,
+  SCALED = 1 << 17,
+  SCALED_SPLIT = 1 << 18,
+  SCALED_ATOMIC = 1 << 19,
+  TF32_ALONG_N = 1 << 20,
   FP8 = FP8_FAST | FP8_PROMOTED,
   ALONG_K = INT8 | TF32,
   ALONG_K_SPLIT = INT8_SPLIT | TF32_SPLIT,
-  ANY_SPLIT = SPLIT | FP8_SPLIT | ALONG_K_SPLIT | F32_SPLIT | F64_SPLIT | INT4_SPLIT,
+  ANY_SPLIT = SPLIT | FP8_SPLIT | ALONG_K_SPLIT | F32_SPLIT | F64_SPLIT | INT4_SPLIT | SCALED_SPLIT,
 };
 
 #define FP8_TYPES "f8E4M3FN f8E5M2"
@@ -33,14 +37,19 @@ static const struct {
   unsigned kinds;
   int bits;
   const char *suffix, *input_types, *output_types;
+  const char *kernel; // if they have a file of their own
 } input_kinds[] = {
-    [INPUTS_16_BITS] = {0, 16, "", "f16 bf16", FLOAT_OUTPUTS},
-    [INPUTS_FP8] = {FP8 | FP8_SPLIT, 8, "_fp8", FP8_TYPES, FLOAT_OUTPUTS},
-    [INPUTS_INT8] = {INT8 | INT8_SPLIT, 8, "_i8", "i8 ui8", "i8 ui8 i32 ui32 i64 " FLOAT_OUTPUTS},
-    [INPUTS_TF32] = {TF32 | TF32_SPLIT, 32, "_tf32", "f32", FLOAT_OUTPUTS},
-    [INPUTS_F32] = {F32 | F32_SPLIT, 32, "_f32", "f32", FLOAT_OUTPUTS},
-    [INPUTS_F64] = {F64 | F64_SPLIT, 64, "_f64", "f64", "f32 f64"},
-    [INPUTS_INT4] = {INT4 | INT4_SPLIT, 16, "", "f16 bf16", FLOAT_OUTPUTS},
+    [INPUTS_16_BITS] = {0, 16, "", "f16 bf16", FLOAT_OUTPUTS, NULL},
+    [INPUTS_FP8] = {FP8 | FP8_SPLIT, 8, "_fp8", FP8_TYPES, FLOAT_OUTPUTS, NULL},
+    [INPUTS_INT8] = {INT8 | INT8_SPLIT, 8, "_i8", "i8 ui8", "i8 ui8 i32 ui32 i64 " FLOAT_OUTPUTS,
+                     NULL},
+    [INPUTS_TF32] = {TF32 | TF32_SPLIT, 32, "_tf32", "f32", FLOAT_OUTPUTS, NULL},
+    [INPUTS_F32] = {F32 | F32_SPLIT, 32, "_f32", "f32", FLOAT_OUTPUTS, NULL},
+    [INPUTS_F64] = {F64 | F64_SPLIT, 64, "_f64", "f64", "f32 f64", NULL},
+    [INPUTS_INT4] = {INT4 | INT4_SPLIT, 16, "", "f16 bf16", FLOAT_OUTPUTS, "int4_sm90"},
+    [INPUTS_SCALED_FP8] = {SCALED | SCALED_SPLIT | SCALED_ATOMIC, 8, "", FP8_TYPES, FLOAT_OUTPUTS,
+                           "scaled_sm90"},
+    [INPUTS_TF32_ALONG_N] = {TF32_ALONG_N, 32, "", "f32", FLOAT_OUTPUTS, "tf32_sm90"},
 };
 
 // K counts 16-bit elements: other types take as many bytes.
@@ -142,6 +151,18 @@ static const struct Tiling {
     {ENGINE_WGMMA, {128, 128, 128}, {1, 1}, 5, INT4 | INT4_SPLIT},
     {ENGINE_WGMMA, {192, 128, 128}, {1, 1}, 3, INT4 | INT4_SPLIT},
     {ENGINE_WGMMA, {256, 128, 128}, {1, 1}, 3, INT4 | INT4_SPLIT},
+    {ENGINE_WGMMA, {128, 256, 64}, {1, 1}, 4, SCALED},
+    {ENGINE_WGMMA, {128, 256, 64}, {2, 1}, 4, SCALED},
+    {ENGINE_WGMMA, {128, 128, 64}, {1, 1}, 5, SCALED | SCALED_SPLIT},
+    {ENGINE_WGMMA, {128, 128, 64}, {2, 1}, 5, SCALED},
+    {ENGINE_WGMMA, {128, 64, 64}, {1, 1}, 7, SCALED | SCALED_SPLIT},
+    {ENGINE_WGMMA, {128, 64, 64}, {1, 4}, 7, SCALED},
+    {ENGINE_WGMMA, {64, 128, 64}, {1, 1}, 8, SCALED},
+    {ENGINE_WGMMA, {64, 64, 64}, {1, 1}, 12, SCALED | SCALED_SPLIT},
+    {ENGINE_WGMMA, {64, 32, 64}, {1, 1}, 16, SCALED},
+    {ENGINE_WGMMA, {256, 128, 64}, {1, 2}, 4, TF32_ALONG_N},
+    {ENGINE_WGMMA, {128, 128, 64}, {1, 1}, 6, TF32_ALONG_N},
+    {ENGINE_WGMMA, {32, 128, 64}, {1, 1}, 10, TF32_ALONG_N},
     {ENGINE_MMA_SYNC, {128, 128, 32}, {1, 1}, 5, STATIC | ATOMIC | CLC | SPLIT},
     {ENGINE_MMA_SYNC, {64, 64, 64}, {1, 1}, 4, STATIC | ATOMIC | CLC | SPLIT},
     {ENGINE_MMA_SYNC, {128, 128, 32}, {1, 1}, 4, TF32 | F32},
@@ -153,12 +174,13 @@ static const struct Tiling {
 };
 
 static const struct Tiling grouped_tilings[] = {
-    {ENGINE_WGMMA, {128, 256, 64}, {1, 2}, 4, STATIC | FP8},
-    {ENGINE_WGMMA, {128, 256, 64}, {2, 1}, 4, STATIC | FP8},
-    {ENGINE_WGMMA, {128, 256, 64}, {1, 1}, 4, STATIC},
-    {ENGINE_WGMMA, {128, 128, 64}, {1, 2}, 6, STATIC | FP8_PROMOTED},
-    {ENGINE_WGMMA, {64, 256, 64}, {1, 1}, 5, STATIC},
-    {ENGINE_WGMMA, {64, 128, 64}, {1, 1}, 8, STATIC | FP8_PROMOTED},
+    {ENGINE_WGMMA, {128, 256, 64}, {1, 2}, 4, STATIC | ATOMIC | FP8},
+    {ENGINE_WGMMA, {128, 256, 64}, {2, 1}, 4, STATIC | ATOMIC | FP8},
+    {ENGINE_WGMMA, {128, 256, 64}, {1, 1}, 4, STATIC | ATOMIC | SCALED | SCALED_ATOMIC},
+    {ENGINE_WGMMA, {128, 128, 64}, {1, 2}, 6, STATIC | ATOMIC | FP8_PROMOTED},
+    {ENGINE_WGMMA, {128, 128, 64}, {1, 2}, 5, SCALED},
+    {ENGINE_WGMMA, {64, 256, 64}, {1, 1}, 5, STATIC | ATOMIC},
+    {ENGINE_WGMMA, {64, 128, 64}, {1, 1}, 8, STATIC | ATOMIC | FP8_PROMOTED | SCALED},
 };
 
 static const struct {
@@ -176,11 +198,12 @@ static const char *parameters_of(Arena *arena, const VariantEntry *entry) {
   if (entry->inputs == INPUTS_INT4)
     return cute_arena_format(arena, "%s;stages=%d;blocks=%d", text, v->stages,
                              cute_variant_int4_blocks(v));
-  if (!entry->needs_groups)
-    text = cute_arena_format(arena, "%s;scheduler=@%s_scheduler", text, v->tile_scheduler);
+  text = cute_arena_format(arena, "%s;scheduler=@%s_scheduler", text, v->tile_scheduler);
   if (entry->engine == ENGINE_FMA)
     return text;
   text = cute_arena_format(arena, "%s;stages=%d", text, v->stages);
+  if (entry->inputs == INPUTS_SCALED_FP8 || entry->inputs == INPUTS_TF32_ALONG_N)
+    return cute_arena_format(arena, "%s;cluster=(%d,%d)", text, v->cluster[0], v->cluster[1]);
   bool promotes = entry->inputs == INPUTS_FP8 && !v->fast_accumulation;
   if (entry->engine == ENGINE_WGMMA)
     return cute_arena_format(arena, "%s;cluster=(%d,%d);promote=%s", text, v->cluster[0],
@@ -192,7 +215,7 @@ static const char *parameters_of(Arena *arena, const VariantEntry *entry) {
 }
 
 static Inputs inputs_of(unsigned kind) {
-  Inputs inputs = INPUTS_INT4;
+  Inputs inputs = INPUTS_TF32_ALONG_N;
   while (inputs != INPUTS_16_BITS && !(input_kinds[inputs].kinds & kind))
     inputs--;
   return inputs;
@@ -203,13 +226,13 @@ static VariantEntry *make_entry(Arena *arena, const char *folder, const struct T
   Inputs inputs = inputs_of(kind);
   bool takes_any = t->engine == ENGINE_FMA;
   bool widens_fp8 = (t->engine == ENGINE_MMA_SYNC || needs_groups) && inputs == INPUTS_16_BITS;
-  const char *family = needs_groups
-                           ? "grouped_sm90"
-                           : (inputs == INPUTS_INT4 ? "int4_sm90" : engines[t->engine].name);
+  const char *own = input_kinds[inputs].kernel;
+  const char *file = own ? own : (needs_groups ? "grouped_sm90" : engines[t->engine].name);
+  const char *family = own && needs_groups ? cute_arena_format(arena, "grouped_%s", own) : file;
   const char *types = widens_fp8 ? "f16 bf16 " FP8_TYPES : input_kinds[inputs].input_types;
   CuteVariant v = {
       .size = sizeof v,
-      .path = cute_arena_format(arena, "%s/operator_%s.mlir", folder, family),
+      .path = cute_arena_format(arena, "%s/operator_%s.mlir", folder, file),
       .target = kind == CLC ? "sm_100" : engines[t->engine].target,
       .input_types = takes_any ? NULL : types,
       .output_types = takes_any ? NULL : input_kinds[inputs].output_types,
@@ -217,7 +240,8 @@ static VariantEntry *make_entry(Arena *arena, const char *folder, const struct T
       .tile = {t->tile[0], t->tile[1], t->tile[2] * 16 / input_kinds[inputs].bits},
       .cluster = {t->cluster[0], t->cluster[1]},
       .stages = t->stages,
-      .tile_scheduler = kind == CLC ? "clc" : (kind == ATOMIC ? "atomic" : "static"),
+      .tile_scheduler =
+          kind == CLC ? "clc" : (kind & (ATOMIC | SCALED_ATOMIC) ? "atomic" : "static"),
       .split_k = kind & ANY_SPLIT,
       .fast_accumulation = kind == FP8_FAST,
   };

@@ -19,7 +19,9 @@ typedef enum Inputs {
   INPUTS_TF32,
   INPUTS_F32,
   INPUTS_F64,
-  INPUTS_INT4
+  INPUTS_INT4,
+  INPUTS_SCALED_FP8,
+  INPUTS_TF32_ALONG_N
 } Inputs;
 
 // The parameters of `gemm` that are left for the catalogue to give.

@@ -321,6 +321,38 @@ Handle *cute_tensor_read(Call *call, Access access, const Handle *fallback) {
   return elements;
 }
 
+static void read_words(const AccessPlan *plan, Chunk run, MlirValue *words) {
+  Builder *b = plan->b;
+  MlirType word = cute_int_type(b, 32);
+  MlirValue raw = load(plan, run);
+  int bytes = unit_count(plan, run), count = bytes / 4;
+  if (is_half_byte(plan, run))
+    raw = cute_build_binary(b, "arith.shrui", raw, nibble_shift(plan, run, 0));
+  if (bytes > 1)
+    raw = cute_build_unary(b, "llvm.bitcast", raw,
+                           count ? cute_vector_type(word, count) : cute_int_type(b, 8 * bytes));
+  if (count)
+    cute_build_unpack(b, raw, count, words);
+  else
+    words[0] = cute_build_unary(b, "arith.extui", raw, word);
+}
+
+HalfByte *cute_tensor_read_half_bytes(Call *call, const Value *tensor) {
+  AccessPlan plan = make_plan(call, (Access){.tensor = tensor}, true);
+  HalfByte *elements = CUTE_NEW(call->g->arena, HalfByte, plan.size);
+  for (int first = 0; first < plan.count && !call->g->error;) {
+    Chunk run = widest_run(&plan, first);
+    MlirValue words[WIDEST_ACCESS / 4];
+    read_words(&plan, run, words);
+    for (int lane = 0; lane < run.width; lane++)
+      elements[run.spots[lane].index] = (HalfByte){words[lane / 8], lane % 8 * 4};
+    first += run.width;
+  }
+  for (int i = 0; i < plan.size; i++)
+    elements[i] = elements[plan.sources[i]];
+  return elements;
+}
+
 static bool may_repeat(const AccessPlan *plan) {
   for (int i = 1; i < plan->count; i++)
     if (plan->spots[i].group || plan->spots[i].offset == plan->spots[i - 1].offset)

@@ -37,6 +37,14 @@ int64_t cute_tensor_vector_width(Algebra *g, const Value *tensor, bool whole,
 Handle *cute_tensor_read(Call *call, Access access, const Handle *fallback);
 void cute_tensor_write(Call *call, Access access, const Handle *elements);
 
+// An element of 4 bits, where it lies in a word of 32 that was read.
+typedef struct HalfByte {
+  MlirValue word;
+  int shift;
+} HalfByte;
+
+HalfByte *cute_tensor_read_half_bytes(Call *call, const Value *tensor);
+
 // ---- eviction.c: a load and a store of global memory, of 2 to 16 bytes, with a priority in L1.
 MlirValue cute_build_hinted_load(Call *call, MlirValue address, MlirType type,
                                  const char *eviction);

@@ -4,6 +4,7 @@
 #include "dialect/rules.h"
 #include "dialect/rules/cast.h"
 #include "dialect/rules/elementwise.h"
+#include "dialect/rules/half_bytes.h"
 #include "dialect/rules/narrow.h"
 #include "dialect/rules/options.h"
 #include "dialect/rules/tensor.h"
@@ -220,12 +221,13 @@ static bool replaces_nan(Element from, Element to) {
 }
 
 void cute_rule_convert(Call *call) {
-  Element from = cute_common_element(call->g, 1, call->operands);
   Element to = call->operands[1]->element;
+  const Value *x = cute_half_bytes_widen(call, call->operands[0], to);
+  Element from = cute_common_element(call->g, 1, &x);
   Rounding rounding =
       (Rounding)cute_option_choice(call, 2, rounding_names, (int)usual_rounding(to));
-  Elementwise operation = {1,           {call->operands[0]}, {from},    to,
-                           convert_one, convert_two,         &rounding, replaces_nan(from, to)};
+  Elementwise operation = {1,           {x},         {from},    to,
+                           convert_one, convert_two, &rounding, replaces_nan(from, to)};
   cute_call_return(call, cute_elementwise(call, &operation));
 }
 

@@ -31,7 +31,7 @@ bool cute_element_is_narrow_float(Element element) {
 double cute_narrow_largest(Element element) { return formats[element].largest; }
 
 // FP4's instructions belong to each family from Blackwell on, but not to the plain targets.
-static bool has_instructions(const Call *call, Element element) {
+bool cute_narrow_has_instructions(const Call *call, Element element) {
   const Target *target = call->target;
   return call->ir->in_kernel &&
          (element == ELEMENT_F4E2M1 ? target->sm >= 100 && target->suffix : target->sm >= 89);
@@ -129,7 +129,7 @@ static MlirValue decode_scale(Builder *b, MlirValue x) {
 
 void cute_narrow_encode(Call *call, Element to, int count, MlirValue *x) {
   Builder *b = call->ir;
-  if (!has_instructions(call, to)) {
+  if (!cute_narrow_has_instructions(call, to)) {
     for (int i = 0; i < count; i++)
       x[i] = encode(b, to, x[i]);
     return;
@@ -150,7 +150,7 @@ Element cute_narrow_decode(Call *call, Element from, int count, MlirValue *x) {
       x[i] = decode_scale(b, x[i]);
     return ELEMENT_F32;
   }
-  if (has_instructions(call, from)) {
+  if (cute_narrow_has_instructions(call, from)) {
     MlirType i16 = cute_int_type(b, 16), f16 = cute_register_type(b, ELEMENT_F16);
     MlirValue pair = cute_build_unary(b, "arith.extui", x[0], i16);
     if (count == 2) {

@@ -8,6 +8,7 @@
 
 bool cute_element_is_narrow_float(Element element);
 double cute_narrow_largest(Element element);
+bool cute_narrow_has_instructions(const Call *call, Element element);
 
 // Both work on `count` numbers, 1 or 2, in place.
 // From f32, to nearest even, saturating. A NaN becomes all ones but the sign.

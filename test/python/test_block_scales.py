@@ -28,7 +28,7 @@ def scaled(rng, m, n, k, batch=2):
 def test_exact_at_ragged_sizes_with_a_column_major_output(rng):
     a, b, _, scales, expected = scaled(rng, 81, 200, 600)
     d, bias = poisoned((2, 200, 81), np.float32).swapaxes(1, 2), integers(rng, 200, np.float32, 9)
-    variant = "sm90_64x64x128_1x1_static_split_fp8"
+    variant = "scaled_sm90_64x64x128_1x1_static_split"
     assert_exact(
         multiply(variant, a, b, d, **scales, bias=bias, catalogue=CHECKED), expected + bias
     )
@@ -39,7 +39,7 @@ def test_each_group_has_its_scales(rng):
     ends = np.array([41, 41, 150], np.int32)
     x = a[0].astype(np.float64) * scales["scale_a"].repeat(128, 1)[:, :272]
     y = b.astype(np.float64) * scales["scale_b"].repeat(128, 1).repeat(128, 2)[:, :272, :328]
-    variant = "grouped_sm90_128x128x128_1x2_static_fp8"
+    variant = "grouped_scaled_sm90_128x128x128_1x2_static"
     multiply(variant, a[0], b, d[0], offsets=ends, **scales, catalogue=CHECKED)
     assert_exact(d[0], np.concatenate([x[:41] @ y[0], x[41:] @ y[2]]))
 

@@ -21,6 +21,12 @@ def operator(m, n, k, scheduler, design, element="f16"):
     )
 
 
+def block_scales(m, k, n):
+    fields = dict.fromkeys(["alpha", "beta", "c", "bias", "aux"], "none")
+    fields |= {"scale_a": f"1x{m}x{k}xf32:random", "scale_b": f"1x{k}x{n}xf32:random"}
+    return " ".join(f"epilogue.{name}={value}" for name, value in fields.items())
+
+
 def attention(q, k, rest, **given):
     options = [
         "left",
@@ -63,6 +69,8 @@ CASES = {
     "operator_sm80.mlir": [
         operator(392, 136, 72, "static", "tile=(64,64,64) stages=7"),
         operator(392, 136, 200, "clc", "tile=(64,64,64) stages=7 --target=sm_100f"),
+        "1x40x272xf16:random 1x272x72xf16:random 1x40x72xf16 tile=(64,64,64) stages=4 "
+        f"scale_block=128 {block_scales(40, 3, 1)}",
     ],
     "operator_sm90.mlir": [
         operator(520, 136, 72, "atomic", "tile=(64,64,64)"),
@@ -73,6 +81,13 @@ CASES = {
     "operator_grouped_sm90.mlir": [
         "3x72x200xf16:random:strides=(0,200,1) 3x200x136xf16:random 3x72x136xf16:strides=(0,136,1) "
         "row_ends=1x1x3xi32:iota tile=(128,64,64) stages=2",
+    ],
+    "operator_scaled_sm90.mlir": [
+        "1x328x272xf8e4m3:random 1x272x200xf8e4m3:random:strides=(0,1,272) 1x328x200xf16 "
+        f"tile=(128,32,128) stages=2 {block_scales(328, 3, 2)}",
+    ],
+    "operator_tf32_sm90.mlir": [
+        "1x40x104xf32:random 1x104x328xf32:random 1x40x328xf32 tile=(16,64,32) stages=2",
     ],
     "operator_int4_sm90.mlir": [
         "1x9x384xf16:random 2x51x64xi32:iota 1x9x72xf16 tile=(16,64,128) stages=2",

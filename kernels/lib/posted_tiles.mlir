@@ -1,0 +1,233 @@
+// A persistent Hopper GEMM, dense or grouped, around a loop along K that the caller supplies.
+//
+// One warp finds each tile, posts it beside its first stage, and loads it. So consumers know
+// nothing of schedulers or of the search among groups. A stage with no data tells them to stop.
+//
+// Where groups divide the rows, a tile starts at any row, and may read those of the next group,
+// whose results it drops. Where they divide K, it must read zeros instead: see @from_any_start.
+cute.import "fused_store.mlir"
+cute.import "operator.mlir"
+cute.import "tile_search.mlir"
+
+// Launches a problem of @run_operator. The design has a `tile`, `stages`, a `cluster`, a `scheduler`
+// and a `band`. `loop` is a struct with these functions, and whatever they need:
+//
+//   multiply(shared, work, at, sums, warp)  as @multiply_steps, for @finish_steps to finish
+//   open(loop, plan)                        or none: in the kernel, gives `loop` with its memory
+//   load(shared, work, at, step)            or none: for the whole loading warp, before each step
+//
+// `shared` has the `loop`, the `pipe`, the `mma`, and the stages `sa` and `sb`. `work` has the tile's
+// `origin` in d, the `rows` that d has there, the `source` of its operands, its `first` step, and a
+// `plan` with its steps.
+cute.func @launch_posted_tiles(%design, %problem, %mma, %loop) {
+  %tile = cute.let(%design[tile])
+  %cluster = cute.let(%design[cluster])
+  %by_k = cute.not(is_none(%problem[k_ends]))
+  %a = cute.call @from_any_start(@with_aligned_lines(%problem[a], "a"), %by_k)
+  %b = cute.call @from_any_start(@with_aligned_lines(%problem[b], "b"), %by_k)
+  %d = cute.let(%problem[d])
+  %tiles = cute.call @count_tiles(%d, (%tile[0] * %cluster[0], %tile[1] * %cluster[1]))
+  %plan = cute.make_struct(
+      tile = %tile, stages = %design[stages], cluster = %cluster, tiles = %tiles,
+      band = ceil_div(%design[band], %cluster[0]), splits = %problem[splits], by_k = %by_k,
+      by_rows = not(is_none(%problem[row_ends])),
+      ends = where(%by_k, %problem[k_ends], %problem[row_ends]),
+      total = @narrow(where(%by_k, size<[1]>(%a), size<[0]>(%d))),
+      steps = @narrow(max(1, ceil_div(size<[1]>(%a), %tile[2] * %problem[splits]))))
+  %scheduler = cute.let(%design[scheduler])
+  %resident = cute.where(gt(size(%cluster), 2), sm_count() * 10 / 11, sm_count())
+  %schedule = cute.call %scheduler(size(@with_group_tiles(%problem, %tiles)),
+                                   max(1, %resident / size(%cluster)), %problem[counter])
+  cute.launch @gemm_kernel(%plan, %schedule, %mma, %loop,
+                           @make_tile_load(%a, %tile[0], %tile[2], %plan[stages], %cluster[1]),
+                           @make_tile_load(%b, %tile[1], %tile[2], %plan[stages], %cluster[0]),
+                           @make_fused_store(%d, %mma[tile][1], %mma[threads] / 32), %d,
+                           %problem[epilogue])
+      grid(%schedule[clusters] * size(%cluster)) block(128 + %mma[threads]) cluster(size(%cluster))
+      min_blocks(1)
+}
+
+// For groups that divide K: a view whose batch coordinate is where K starts. The last step of a
+// group ends where the group does, and the first starts below 0, where TMA gives zeros.
+cute.func private @from_any_start(%t, %by_k) {
+  %stride = cute.get_stride(%t)
+  %shape = cute.let((size<[0]>(%t), size<[1]>(%t), size<[1]>(%t) + 1))
+  cute.return where(%by_k,
+                    make_tensor(get_iterator(%t), (%shape:(%stride[0], %stride[1], %stride[1]))), %t)
+}
+
+cute.kernel @gemm_kernel(%plan, %schedule, %mma, %loop, %a, %b, %store, %d, %epilogue) {
+  %sa = cute.alloc_smem_tensor(%a[atom][element], %a[layout])
+  %sb = cute.alloc_smem_tensor(%b[atom][element], %b[layout], align = 128)
+  %buffers = cute.call @open_fused_store(%store)
+  %open = cute.let(%loop[open])
+  %opened = cute.if is_none(%open) {
+    cute.yield %loop
+  } else {
+    cute.yield %open(%loop, %plan)
+  }
+  %posts = cute.alloc_smem_tensor(i32, make_layout((5, %plan[stages])))
+  %blocks = cute.size(%plan[cluster])
+  %pipe = cute.call @make_pipeline(%plan[stages], %mma[threads] / 32, %blocks)
+  %walk = cute.call @start_walk(%schedule, %blocks, followers = 1)
+  %warp = cute.warp_idx
+  cute.if eq(thread_idx(), 32) {
+    cute.tma_prefetch(%a[atom])
+    cute.tma_prefetch(%b[atom])
+  }
+  cute.call @publish_barriers(%blocks)
+  cute.grid_release
+  cute.grid_wait
+  %shared = cute.make_struct(plan = %plan, walk = %walk, posts = %posts, pipe = %pipe, mma = %mma,
+                             loop = %opened, a = %a, sa = %sa, b = %b, sb = %sb, store = %buffers,
+                             d = %d, epilogue = %epilogue)
+  cute.call @run_roles(@produce, @consume, %shared, %warp, %mma[threads] / 128,
+                       producer_registers = where(is_none(%loop[load]), 40, 56))
+}
+
+// From what @search_tile found. All parts of a split K have as many steps, since TMA reads zeros
+// past the end.
+cute.func private @work_on(%shared, %found) {
+  %plan = cute.let(%shared[plan])
+  %length = cute.let(%found[4] - %found[3])
+  %steps = cute.where(%plan[by_k], max(1, ceil_div(%length, %plan[tile][2])), %plan[steps])
+  cute.return make_struct(
+      origin = (%found[0], %found[1], %found[2]),
+      source = (%found[0], %found[1], where(%plan[by_k], %found[3], %found[2] / %plan[splits])),
+      rows = where(%plan[by_rows], %found[4], @narrow(size<[0]>(%shared[d]))),
+      first = rem(%found[2], %plan[splits]) * %steps,
+      first_k = where(%plan[by_k], %length - %steps * %plan[tile][2], 0),
+      plan = update_struct(%plan, steps = %steps))
+}
+
+// ---- The producer
+
+cute.func private @produce(%shared, %warp) {
+  %pipe = cute.let(%shared[pipe])
+  cute.if eq(%warp, 0) {
+    %start, %first = cute.call @search_tile(%shared[plan], @start_search(), %shared[walk][tile])
+    %done, %unused, %stop, %last = cute.while carry(%walk = %shared[walk], %window = %start,
+                                                    %found = %first, %at = @first_stage()) {
+      cute.yield ge(%found[2], 0)
+    } do {
+      cute.call @post(%shared, %at, %found)
+      %after = cute.call @load_tile(%shared, %at, @work_on(%shared, %found))
+      %next = cute.call @walk_on(%walk)
+      %moved, %tile = cute.call @search_tile(%shared[plan], %window, %next[tile])
+      cute.yield %next, %moved, %tile, %after
+    }
+    cute.call @post(%shared, %last, %stop)
+    cute.if elect() {
+      cute.mbarrier_arrive(%pipe[full] + %last[stage])
+      cute.call @drain(%pipe, @advance(%pipe, %last))
+    }
+  }
+}
+
+cute.func private @walk_on(%walk) {
+  %tile = cute.if eq(lane_idx(), 0) {
+    cute.yield @lead_to_next_tile(%walk)[tile]
+  } else {
+    cute.yield %walk[tile]
+  }
+  cute.return update_struct(%walk, tile = shuffle(%tile, 0), round = %walk[round] + 1)
+}
+
+// The arrival that fills the stage publishes this too.
+cute.func private @post(%shared, %at, %found) {
+  cute.call @wait_until_free(%shared[pipe], %at)
+  cute.if eq(lane_idx(), 0) {
+    cute.static_for %i = 0 to rank(%found) {
+      cute.store(%shared[posts], (%i, %at[stage]), %found[%i])
+    }
+  }
+  cute.sync_warp
+}
+
+cute.func private @wait_until_free(%pipe, %at) {
+  cute.mbarrier_wait(%pipe[empty] + %at[stage], xor(%at[phase], 1))
+}
+
+cute.func private @load_tile(%shared, %start, %work) {
+  %load = cute.let(%shared[loop][load])
+  %next = cute.for %step = 0 to %work[plan][steps] carry(%at = %start) {
+    cute.call @wait_until_free(%shared[pipe], %at)
+    cute.if not(is_none(%load)) {
+      cute.call %load(%shared, %work, %at, %work[first] + %step)
+    }
+    cute.sync_warp
+    cute.if elect() {
+      %unused = cute.call @load_steps(update_struct(%work[plan], steps = 1), %shared[pipe], %at,
+                                      %shared[a], %shared[sa], %shared[b], %shared[sb],
+                                      %work[source], %work[first] + %step, %work[first_k])
+    }
+    cute.yield @advance(%shared[pipe], %at)
+  } {no_unroll}
+  cute.return %next
+}
+
+// ---- The consumers
+
+cute.func private @consume(%shared, %warp) {
+  %plan = cute.let(%shared[plan])
+  %sums = cute.make_fragment_c(%shared[mma], (%plan[tile][0], %plan[tile][1]))
+  cute.fill(%sums, 0)
+  %stop, %last = cute.while carry(%found = @collect(%shared, @first_stage()), %at = @first_stage()) {
+    cute.yield ge(%found[2], 0)
+  } do {
+    %work = cute.call @work_on(%shared, %found)
+    // A warpgroup that has no row of the tile leaves the tensor cores to the other.
+    %after = cute.if lt(%work[origin][0] + %warp / 4 * 64, %work[rows]) {
+      cute.yield @compute_tile(%shared, %work, %at, %sums, %warp)
+    } else {
+      cute.yield @skip_tile(%shared[pipe], %at, %work[plan][steps])
+    }
+    cute.yield @collect(%shared, %after), %after
+  }
+  cute.if gt(size(%plan[cluster]), 1) {
+    cute.call @release(%shared[pipe], %last)
+  }
+  cute.call @close_fused_store(%shared[store])
+}
+
+cute.func private @collect(%shared, %at) {
+  cute.call @wait(%shared[pipe], %at)
+  %found = cute.static_for %i = 0 to size<[0]>(%shared[posts]) carry(%so_far = ()) {
+    cute.yield append(%so_far, %shared[posts][%i, %at[stage]])
+  }
+  // One lane releases the stage, which all have read.
+  cute.sync_warp
+  cute.return %found
+}
+
+cute.func private @skip_tile(%pipe, %start, %steps) {
+  %next = cute.for %step = 0 to %steps carry(%at = %start) {
+    cute.call @wait(%pipe, %at)
+    cute.call @release(%pipe, %at)
+    cute.yield @advance(%pipe, %at)
+  } {no_unroll}
+  cute.return %next
+}
+
+cute.func private @compute_tile(%shared, %work, %at, %sums, %warp) {
+  %plan = cute.let(%work[plan])
+  %rows = cute.let(%work[rows])
+  // Either may be d, whose later rows another block writes.
+  %e = cute.update_struct(%shared[epilogue], c = @rows_of(%shared[epilogue][c], 0, %rows),
+                          aux = @rows_of(%shared[epilogue][aux], 0, %rows))
+  cute.if not(and(is_none(%e[c]), is_none(%e[aux]))) {
+    cute.fill(%sums, 0)
+  }
+  %multiply = cute.let(%shared[loop][multiply])
+  %next, %held = cute.call %multiply(%shared, %work, %at, %sums, %warp)
+  %origin = cute.tuple_add(%work[origin], (%warp * 16,))
+  %fused = cute.call @preload_epilogue(%e, %plan[tile], %shared[mma], %origin)
+  cute.call @finish_steps(%shared[pipe], %held, %sums)
+  %store = cute.where(%plan[by_rows],
+                      @cut_fused_store(%shared[store], @rows_of(%shared[d], 0, %rows)),
+                      %shared[store])
+  cute.if lt(%origin[0], %rows) {
+    cute.call @fuse_and_store(%store, %fused, %shared[mma], %sums, %warp, %origin, %origin)
+  }
+  cute.return %next
+}
