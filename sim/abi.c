@@ -115,6 +115,11 @@ void cute_sim_accumulator(int32_t site, int32_t number, int32_t kind) {
     cute_registers_accumulator(thread, number, (AccessKind)kind);
 }
 
+void cute_sim_use_tensor_loads(void) {
+  if (cute_sim_machine->thread->order)
+    cute_tmem_finish_loads(cute_sim_machine->thread);
+}
+
 void cute_sim_yield(int32_t site) {
   Thread *thread = running_at(site);
   thread->machine->instructions++;

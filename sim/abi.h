@@ -82,6 +82,9 @@ enum { SIM_ACCUMULATORS = 64 };
 // that ordinary code loads or stores one of them.
 void cute_sim_accumulator(int32_t site, int32_t number, int32_t kind);
 
+// With --check, comes before a use of registers that a tcgen05.ld may have written.
+void cute_sim_use_tensor_loads(void);
+
 // Comes before each atomic or volatile access, so that a polling loop lets other threads run.
 void cute_sim_yield(int32_t site);
 

@@ -97,6 +97,7 @@ typedef enum Modifier {
   MODIFIER_SCALES,      // the number in .scale_vec::2X or .block32
   MODIFIER_PACKED_BITS, // the 4 of .b4x16_p64
   MODIFIER_PACK,
+  MODIFIER_GATHER,
   MODIFIER_SHIFT_A,
   MODIFIER_COUNT,
 } Modifier;

@@ -15,6 +15,7 @@ const SimSymbol cute_sim_symbols[] = {
     ABI(cute_sim_shuffle_begin),
     ABI(cute_sim_shuffle_end),
     ABI(cute_sim_accumulator),
+    ABI(cute_sim_use_tensor_loads),
     ABI(cute_sim_yield),
     ABI(cute_sim_loop),
     ABI(cute_sim_work),

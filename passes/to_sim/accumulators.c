@@ -24,7 +24,7 @@ static bool leaves_alone(Arena *arena, MlirOperation op) {
           !strchr(cute_op_string(arena, op, "asm_string"), '$'));
 }
 
-static bool only_moves(MlirOperation op) {
+bool cute_only_moves(MlirOperation op) {
   return cute_op_is(op, "llvm.extractvalue") || cute_op_is(op, "llvm.insertvalue") ||
          cute_op_is(op, "llvm.extractelement") || cute_op_is(op, "llvm.insertelement") ||
          cute_op_is(op, "llvm.shufflevector") || cute_op_is(op, "llvm.bitcast");
@@ -48,7 +48,7 @@ static uint64_t claim(Accumulators *a, MlirValue result, int fresh) {
     MlirOperation user = mlirOpOperandGetOwner(use);
     int64_t bytes = 0;
     const VariableOffset *spot = cute_body_access(a->s, a->body, user, &bytes);
-    if (only_moves(user))
+    if (cute_only_moves(user))
       sets |= claim(a, mlirOperationGetResult(user, 0), fresh);
     if (!spot || spot->offset < 0)
       continue;
@@ -69,7 +69,7 @@ static bool is_only_passed_on(const Accumulators *a, MlirValue loaded) {
        use = mlirOpOperandGetNextUse(use)) {
     MlirOperation user = mlirOpOperandGetOwner(use);
     int64_t bytes = 0;
-    if (only_moves(user) ? !is_only_passed_on(a, mlirOperationGetResult(user, 0))
+    if (cute_only_moves(user) ? !is_only_passed_on(a, mlirOperationGetResult(user, 0))
                          : !leaves_alone(a->s->r->arena, user) &&
                                !cute_body_access(a->s, a->body, user, &bytes) &&
                                !mlirOperationGetNumSuccessors(user))
@@ -80,7 +80,7 @@ static bool is_only_passed_on(const Accumulators *a, MlirValue loaded) {
 
 static bool is_only_passed_in(const Accumulators *a, MlirValue stored) {
   MlirOperation op = cute_defining_op(stored);
-  while (only_moves(op)) {
+  while (cute_only_moves(op)) {
     bool inserts = cute_op_is(op, "llvm.insertvalue") || cute_op_is(op, "llvm.insertelement");
     op = cute_defining_op(mlirOperationGetOperand(op, inserts));
   }

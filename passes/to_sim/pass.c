@@ -37,7 +37,7 @@ static void drop_gpu_attributes(Rewrite *r, MlirOperation function) {
 // Each step starts at the top again, so the builder must forget the ops that it could reuse.
 static void show_to_simulator(Simulation *s, MlirOperation function) {
   static void (*const checks[])(Simulation *, const Body *) = {
-      cute_show_origins, cute_show_accumulators, cute_show_unwritten};
+      cute_show_origins, cute_show_accumulators, cute_show_tensor_loads, cute_show_unwritten};
   Body body = cute_body_read(s, function);
   for (int i = 0; s->check_accesses && i < COUNT_OF(checks); i++) {
     checks[i](s, &body);

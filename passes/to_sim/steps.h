@@ -87,9 +87,13 @@ const VariableOffset *cute_body_access(Simulation *s, const Body *body, MlirOper
 const Incoming *cute_body_incoming(const Body *body, MlirValue argument);
 bool cute_body_dominates(const Body *body, MlirBlock above, MlirBlock block);
 
-// These call cute_sim_origin, cute_sim_accumulator and cute_sim_unwritten.
+// Whether the op only takes values apart, puts them together or renames them.
+bool cute_only_moves(MlirOperation op);
+
+// These call cute_sim_origin, cute_sim_accumulator, cute_sim_use_tensor_loads and cute_sim_unwritten.
 void cute_show_origins(Simulation *s, const Body *body);
 void cute_show_accumulators(Simulation *s, const Body *body);
+void cute_show_tensor_loads(Simulation *s, const Body *body);
 void cute_show_unwritten(Simulation *s, const Body *body);
 // Calls cute_sim_loop and cute_sim_work, also without checks. It adds uses, so it comes last.
 void cute_show_loops(Simulation *s, const Body *body);

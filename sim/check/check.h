@@ -36,6 +36,7 @@ typedef struct ThreadOrder {
   Knowledge known;
   uint64_t last_poll; // the checker's time at its last atomic read, or wait for an mbarrier
   Clock *tensor;      // what its tcgen05.fence::after_thread_sync have put before its later work
+  uint32_t tensor_load; // its warp's latest tcgen05.ld, until it is known to be complete
   // What the compiler has said about the operands of the current site.
   Origin given[MAX_ORIGINS];
   int origin_count;
@@ -161,6 +162,8 @@ void cute_shadow_block_end(Block *block);
 // tmem.c
 // An access that both reads and writes is an ACCESS_ATOMIC.
 void cute_tmem_check_access(const Actor *actor, TmemTile tile, AccessKind kind);
+// The thread has waited for its tcgen05.ld, or has used what one gave.
+void cute_tmem_finish_loads(Thread *thread);
 void cute_tmem_check_free(Thread *lanes, TmemTile tile);
 
 // phases.c

@@ -59,7 +59,7 @@ static const char *cure_for(const Thread *thread, const AccessRecord *other) {
   switch (tensor_role(other->agent)) {
   case TENSOR_CORE: return "no wait for a tcgen05.commit of that work comes before";
   case TENSOR_STORES: return "no tcgen05.wait::st of that warp is ordered before";
-  default: return "nothing orders the two";
+  default: return "no tcgen05.wait::ld of that warp, or use of its registers, is ordered before";
   }
 }
 
@@ -126,6 +126,12 @@ static void visit_tile(TileAccess *access, AccessKind kind) {
 void cute_tmem_check_access(const Actor *actor, TmemTile tile, AccessKind kind) {
   static const char *const verbs[] = {"reads", "writes", "updates"};
   visit_tile(&(TileAccess){.actor = actor, .tile = tile, .verb = verbs[kind]}, kind);
+}
+
+void cute_tmem_finish_loads(Thread *thread) {
+  if (thread->order->tensor_load)
+    cute_order_learn(thread, tensor_agent(thread, TENSOR_LOADS), thread->order->tensor_load);
+  thread->order->tensor_load = 0;
 }
 
 void cute_tmem_check_free(Thread *lanes, TmemTile tile) {

@@ -1,5 +1,6 @@
-// Follows registers for the checker: accumulators that a wgmma still has, and values that a
-// shuffle took from a missing lane. Compiled kernels do the same in their own code.
+// Follows registers for the checker: accumulators that a wgmma still has, what tcgen05.ld has
+// loaded, and values that a shuffle took from a missing lane. Compiled kernels do the same in their
+// own code.
 #include "sim/check/check.h"
 #include "sim/module/run.h"
 
@@ -16,7 +17,7 @@ static RegisterMark join(const Thread *thread, RegisterMark all, const PtxOperan
     const RegisterMark *mark = mark_of(thread, &operand->terms[i]);
     if (mark)
       all = (RegisterMark){mark->group > all.group ? mark->group : all.group,
-                           mark->is_stray || all.is_stray};
+                           mark->is_stray || all.is_stray, mark->is_loaded || all.is_loaded};
   }
   return all;
 }
@@ -31,6 +32,11 @@ static void assign(const Thread *thread, const PtxOperand *operand, RegisterMark
 
 static bool is(const PtxInstruction *instruction, const char *pattern) {
   return strcmp(instruction->opcode->pattern, pattern) == 0;
+}
+
+static bool is_tensor_load(const PtxInstruction *instruction) {
+  const char *pattern = instruction->opcode->pattern;
+  return *pattern == 't' && strncmp(pattern, "tcgen05.ld", strlen("tcgen05.ld")) == 0;
 }
 
 static bool has_wgmma_in_flight(const Thread *thread) {
@@ -115,6 +121,9 @@ static void run_followed(Thread *thread, const PtxInstruction *instruction) {
       touch(thread, join(thread, (RegisterMark){0}, instruction->operands), ACCESS_STORE);
     mark.group = 0;
   }
+  if (mark.is_loaded && !is(instruction, "mov"))
+    cute_tmem_finish_loads(thread);
+  mark.is_loaded = (mark.is_loaded && is(instruction, "mov")) || is_tensor_load(instruction);
   if (has_result)
     assign(thread, instruction->operands, mark);
   instruction->opcode->run(thread, instruction);
@@ -132,7 +141,7 @@ void cute_ptx_module_run_marked(Thread *thread, const PtxInstruction *instructio
   else if (pattern[1] == 'h' &&
            (is(instruction, "shfl.sync.up") || is(instruction, "shfl.sync.down")))
     run_shift(thread, instruction);
-  else if (thread->order->stray.happened || has_wgmma_in_flight(thread))
+  else if (thread->order->stray.happened || has_wgmma_in_flight(thread) || thread->order->tensor_load || is_tensor_load(instruction))
     run_followed(thread, instruction);
   else
     instruction->opcode->run(thread, instruction);

@@ -71,6 +71,7 @@ void cute_ptx_module_give_sources(Thread *thread);
 typedef struct RegisterMark {
   uint32_t group; // of the wgmma that last wrote it, from 1
   bool is_stray;  // it depends on a shuffle of a lane that took no part
+  bool is_loaded; // by a tcgen05.ld
 } RegisterMark;
 
 // Runs the thread's instruction, and follows its registers for the checker.

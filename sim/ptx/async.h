@@ -16,6 +16,7 @@ struct Transfer {
   struct PlacedBox *box;
   uint64_t data[2];
   uint32_t bytes;
+  uint32_t padding;      // those of its bytes that an mbarrier does not count
   uint32_t source_bytes; // of cp.async, which fills the rest with zeros
   Combine combine;       // for a reduction
   const PtxType *type;
@@ -71,6 +72,10 @@ void cute_mbarrier_time_out(Cluster *cluster);
 Phrase cute_mbarrier_describe(Block *block, uint32_t address);
 void cute_mbarrier_release_all(Block *block);
 
+// Elements of less than a byte lie side by side in global memory. In shared memory each 16 may be
+// padded to 16 bytes.
+typedef enum Packing { PACKING_NONE, PACKING_4, PACKING_4_PADDED, PACKING_6_PADDED } Packing;
+
 // The simulator's own encoding of a tensor map.
 typedef struct TensorMap {
   uint64_t magic;
@@ -80,11 +85,14 @@ typedef struct TensorMap {
   uint8_t rank, type; // a PtxTypeName
   uint8_t span;       // of the swizzle in bytes; 16 for none
   uint8_t is_changed; // by a kernel, so it may be invalid
+  bool wide_atoms;    // see swizzle_wide_atoms
+  uint8_t packing;    // a Packing; with one, extents and coordinates count its elements
 } TensorMap;
 
 typedef struct PlacedBox {
   TensorMap map;
   int32_t start[5];
+  bool gathers; // four rows, which `start` gives after the column
 } PlacedBox;
 
 // Sixteen bytes of a bulk transfer.

@@ -114,7 +114,7 @@ const Opcode cute_ptx_control[] = {
     {"griddepcontrol.launch_dependents", "", "", "", run_grid_release, 0},
     {"prefetch", "SPACE CACHE L1 L2 tensormap", "", "a", run_hint, 0},
     {"prefetchu", "L1", "", "a", run_hint, 0},
-    {"cp.async.bulk.prefetch", "tensor RANK L2 global tile CACHE", "", "a?ss", run_hint, 0},
+    {"cp.async.bulk.prefetch", "tensor RANK L2 global tile tile::gather4 CACHE", "", "a?ss", run_hint, 0},
     {"applypriority", "global CACHE", "", "as", run_hint, 0},
     {"discard", "global L2", "", "as", run_hint, 0},
     {"pmevent", "mask", "", "s", run_hint, 0},

@@ -107,6 +107,8 @@ static const struct Word {
     {"b6x16_p32", "PACKED", MODIFIER_PACKED_BITS, 6},
     {"pack::16b", NULL, MODIFIER_PACK, 1},
     {"unpack::16b", NULL, MODIFIER_PACK, 1},
+    {"tile::gather4", NULL, MODIFIER_GATHER, 1},
+    {"tile::scatter4", NULL, MODIFIER_GATHER, 1},
     {"ashift", NULL, MODIFIER_SHIFT_A, 1},
     {"1d", "RANK", MODIFIER_COUNT_OF, 1},
     {"2d", "RANK", MODIFIER_COUNT_OF, 2},

@@ -225,7 +225,7 @@ static void land_next(Mbarrier *mbarrier) {
     cute_clock_raise(&machine->checker->clocks, &mbarrier->released.seen,
                      make_agent(mbarrier->block->serial, AGENT_DELIVERY, mbarrier->index),
                      transfer->sequence);
-  mbarrier->pending_bytes -= (int32_t)transfer->bytes;
+  mbarrier->pending_bytes -= (int32_t)(transfer->bytes - transfer->padding);
   count_arrivals(transfer->thread, mbarrier, !transfer->bytes);
   cute_transfer_destroy(transfer);
   try_complete(mbarrier);

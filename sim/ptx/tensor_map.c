@@ -6,13 +6,34 @@
 
 #define MAGIC UINT64_C(0x70616d726f736e74)
 
-enum { MAP_BYTES = 128, MAP_ALIGNMENT = 64, MAX_RANK = 5, MAX_BOX = 256 };
+enum { MAP_BYTES = 128, MAP_ALIGNMENT = 64, MAX_RANK = 5, MAX_BOX = 256, GATHERED_ROWS = 4 };
 
 _Static_assert(sizeof(TensorMap) <= MAP_BYTES, "a tensor map has 128 bytes");
 
 // In the order of CUtensorMapDataType.
 static const PtxTypeName data_types[] = {PTX_U8,  PTX_U16, PTX_U32, PTX_S32,  PTX_U64, PTX_S64,
                                          PTX_F16, PTX_F32, PTX_F64, PTX_BF16, PTX_F32};
+
+// The driver's numbers of the first packed type, and of the swizzle with atoms of 32 bytes.
+enum { FIRST_PACKED_TYPE = 13, WIDE_ATOMS = 4 };
+
+static int64_t element_bits(const TensorMap *map) {
+  return map->packing == PACKING_6_PADDED ? 6 : map->packing ? 4 : 8 * (int64_t)map->strides[0];
+}
+
+// Of so many elements of a row, in global memory.
+static int64_t row_bytes(const TensorMap *map, int64_t elements) {
+  return elements * element_bits(map) / 8;
+}
+
+// What a piece holds besides padding.
+static int64_t piece_bytes(const TensorMap *map) {
+  return map->packing > PACKING_4 ? row_bytes(map, 16) : PIECE_BYTES;
+}
+
+static uint32_t row_pieces(const TensorMap *map) {
+  return (uint32_t)(row_bytes(map, map->box[0]) / piece_bytes(map));
+}
 
 CUTE_PRINTF(3, 4) static bool refuse(char *error, size_t size, const char *format, ...) {
   va_list arguments;
@@ -38,11 +59,25 @@ static bool check_mode(const TensorMapSpec *spec, int mode, char *error, size_t 
   return true;
 }
 
+static bool check_packing(const TensorMap *map, char *error, size_t size) {
+  if (map->packing == PACKING_4 && map->extents[0] % 2)
+    return refuse(error, size, "TMA needs rows of an even number of 4-bit elements");
+  uint64_t offsets = (uintptr_t)map->address;
+  for (int mode = 1; mode < map->rank; mode++)
+    offsets |= map->strides[mode];
+  if (map->packing > PACKING_4 && (map->box[0] != 128 || map->extents[0] % 128 || offsets % 32))
+    return refuse(error, size,
+                  "TMA pads elements only in a box 128 wide, from rows of a multiple of 128 that "
+                  "are aligned to 32 bytes");
+  return true;
+}
+
 bool cute_sim_encode_tensor_map(const TensorMapSpec *spec, void *map, char *error, size_t size) {
-  if (spec->data_type < 0 || spec->data_type >= (int64_t)(sizeof data_types / sizeof *data_types))
+  int64_t packing = spec->data_type >= FIRST_PACKED_TYPE ? spec->data_type - FIRST_PACKED_TYPE + 1 : 0;
+  if (packing ? packing > PACKING_6_PADDED : (uint64_t)spec->data_type >= sizeof data_types / sizeof *data_types)
     return refuse(error, size, "the simulator's TMA has no data type %lld",
                   (long long)spec->data_type);
-  if (spec->swizzle < 0 || spec->swizzle > 3)
+  if (spec->swizzle < 0 || spec->swizzle > WIDE_ATOMS)
     return refuse(error, size, "the simulator's TMA has no swizzle mode %lld",
                   (long long)spec->swizzle);
   if (spec->rank < 1 || spec->rank > MAX_RANK)
@@ -54,8 +89,9 @@ bool cute_sim_encode_tensor_map(const TensorMapSpec *spec, void *map, char *erro
   TensorMap encoded = {.magic = MAGIC,
                        .address = spec->address,
                        .rank = (uint8_t)spec->rank,
-                       .type = (uint8_t)data_types[spec->data_type],
-                       .span = (uint8_t)(PIECE_BYTES << spec->swizzle)};
+                       .type = (uint8_t)data_types[packing ? 0 : spec->data_type],
+ .packing = (uint8_t)packing, .wide_atoms = spec->swizzle == WIDE_ATOMS,
+                       .span = (uint8_t)(spec->swizzle == WIDE_ATOMS ? 128 : PIECE_BYTES << spec->swizzle)};
   for (int mode = 0; mode < spec->rank; mode++) {
     if (!check_mode(spec, mode, error, size))
       return false;
@@ -64,7 +100,9 @@ bool cute_sim_encode_tensor_map(const TensorMapSpec *spec, void *map, char *erro
     encoded.box[mode] = (uint16_t)spec->box[mode];
   }
   encoded.strides[0] = (uint64_t)type_bytes(&cute_ptx_types[encoded.type]);
-  int row = encoded.box[0] * (int)encoded.strides[0];
+  if (!check_packing(&encoded, error, size))
+    return false;
+  int row = packing > PACKING_4 ? encoded.box[0] : (int)row_bytes(&encoded, encoded.box[0]);
   if (row % PIECE_BYTES)
     return refuse(error, size, "TMA needs a box whose rows are a multiple of 16 bytes, not %d",
                   row);
@@ -89,6 +127,10 @@ static void check_map(Thread *thread, int index, TensorMap *map) {
     spec.data_type = data_types[i] == map->type ? (int64_t)i : spec.data_type;
   while (spec.swizzle < 4 && PIECE_BYTES << spec.swizzle != map->span)
     spec.swizzle++;
+  if (spec.swizzle == 4 || map->wide_atoms)
+    spec.swizzle = map->span == 128 ? WIDE_ATOMS : -1;
+  if (map->packing)
+    spec.data_type = FIRST_PACKED_TYPE + map->packing - 1;
   for (int mode = 0; mode < MAX_RANK; mode++) {
     spec.extents[mode] = (int64_t)map->extents[mode];
     spec.strides[mode] = (int64_t)map->strides[mode];
@@ -110,10 +152,10 @@ static void confine_box(Thread *thread, const PlacedBox *box) {
     start = start > 0 ? start : 0;
     if (start >= end)
       return;
-    first += (uint64_t)start * map->strides[mode];
-    last += (uint64_t)(end - 1) * map->strides[mode];
+    first += mode ? (uint64_t)start * map->strides[mode] : (uint64_t)row_bytes(map, start);
+    last += mode ? (uint64_t)(end - 1) * map->strides[mode] : (uint64_t)row_bytes(map, end);
   }
-  uint64_t bytes = last - first + map->strides[0];
+  uint64_t bytes = last - first;
   cute_ptx_module_confine(thread, WINDOW_GLOBAL, (const char *)((uintptr_t)map->address + first),
                           bytes);
 }
@@ -135,18 +177,25 @@ void cute_box_read(Thread *thread, int index, bool is_store, Transfer *transfer)
   if (thread->order)
     cute_tensor_maps_use(thread, (char *)address);
   int coordinates = instruction->operands[index].count - 1;
-  if (map->rank != instruction->modifiers[MODIFIER_COUNT_OF] || map->rank != coordinates)
+  box->gathers = instruction->modifiers[MODIFIER_GATHER];
+  if (map->rank != instruction->modifiers[MODIFIER_COUNT_OF] ||
+      (box->gathers ? 1 + GATHERED_ROWS : map->rank) != coordinates)
     cute_thread_fail(thread, "the tensor map has %d dimensions, but '%s' is given %d coordinates",
                      map->rank, instruction->name, coordinates);
-  uint64_t bytes = map->strides[0];
-  for (int mode = 0; mode < map->rank; mode++) {
-    box->start[mode] = (int32_t)get_item(thread, index, mode + 1);
+  if (box->gathers && (map->rank != 2 || map->box[1] != 1))
+    cute_thread_fail(thread, "'%s' needs a matrix, and a box of one row", instruction->name);
+  if (is_store && map->packing > PACKING_4)
+    cute_thread_fail(thread, "the simulator's TMA does not store padded elements");
+  uint64_t bytes = (uint64_t)row_pieces(map) * PIECE_BYTES * (box->gathers ? GATHERED_ROWS : 1);
+  for (int mode = 1; mode < map->rank; mode++)
     bytes *= map->box[mode];
+  for (int mode = 0; mode < coordinates; mode++) {
+    box->start[mode] = (int32_t)get_item(thread, index, mode + 1);
     if (is_store && box->start[mode] < 0)
       cute_thread_fail(thread, "a TMA store cannot start at the negative coordinate %d",
                        box->start[mode]);
   }
-  if (box->start[0] * (int64_t)map->strides[0] % PIECE_BYTES)
+  if (box->start[0] * element_bits(map) % (8 * (int64_t)PIECE_BYTES))
     cute_thread_fail(thread,
                      "misaligned: a TMA box must start at a multiple of 16 bytes along "
                      "its row, not at element %d",
@@ -154,8 +203,12 @@ void cute_box_read(Thread *thread, int index, bool is_store, Transfer *transfer)
   if (bytes > SIM_SHARED_END)
     cute_thread_fail(thread, "out-of-bounds: a box of %llu bytes does not fit shared memory",
                      (unsigned long long)bytes);
-  if (thread->activation)
-    confine_box(thread, box);
+  for (int row = 0; thread->activation && row < (box->gathers ? GATHERED_ROWS : 1); row++) {
+    PlacedBox part = *box;
+    part.start[1] = box->start[1 + row];
+    confine_box(thread, &part);
+  }
+  transfer->padding = (uint32_t)(bytes / PIECE_BYTES * (uint64_t)(PIECE_BYTES - piece_bytes(map)));
   transfer->bytes = (uint32_t)bytes;
   transfer->type = &cute_ptx_types[map->type];
 }
@@ -163,25 +216,24 @@ void cute_box_read(Thread *thread, int index, bool is_store, Transfer *transfer)
 // A box lies densely in shared memory, dimension 0 first, and is then swizzled by address.
 Piece cute_box_piece(const PlacedBox *box, HostByte shared, uint32_t index) {
   const TensorMap *map = &box->map;
-  uint32_t address = swizzle_address(shared_address(shared) + index * PIECE_BYTES, map->span);
+  uint32_t address = shared_address(shared) + index * PIECE_BYTES, pieces = row_pieces(map);
+  address = map->wide_atoms ? swizzle_wide_atoms(address) : swizzle_address(address, map->span);
   Piece piece = {.shared = {shared.block->window + address, shared.block}};
-  uint32_t row_pieces = map->box[0] * (uint32_t)map->strides[0] / PIECE_BYTES;
-  int64_t offset =
-      box->start[0] * (int64_t)map->strides[0] + (int64_t)(index % row_pieces) * PIECE_BYTES;
-  int64_t room = (int64_t)(map->extents[0] * map->strides[0]) - offset;
+  int64_t size = piece_bytes(map), offset = row_bytes(map, box->start[0]) + index % pieces * size;
+  int64_t room = row_bytes(map, (int64_t)map->extents[0]) - offset;
   if (offset < 0 || room <= 0)
     return piece;
-  index /= row_pieces;
+  index /= pieces;
   uintptr_t global = (uintptr_t)map->address + (uint64_t)offset; // may wrap
   for (int mode = 1; mode < map->rank; mode++) {
-    int64_t coordinate = (int64_t)box->start[mode] + index % map->box[mode];
+    int64_t coordinate = box->gathers ? box->start[1 + index] : (int64_t)box->start[mode] + index % map->box[mode];
     if (coordinate < 0 || (uint64_t)coordinate >= map->extents[mode])
       return piece;
     global += (uint64_t)coordinate * map->strides[mode];
     index /= map->box[mode];
   }
   piece.other.host = (char *)global;
-  piece.inside = room < PIECE_BYTES ? (uint32_t)room : PIECE_BYTES;
+  piece.inside = (uint32_t)(room < size ? room : size);
   return piece;
 }
 
@@ -189,7 +241,7 @@ Piece cute_box_piece(const PlacedBox *box, HostByte shared, uint32_t index) {
 
 // clang-format off
 typedef enum MapField {
-  ADDRESS, RANK, BOX, EXTENT, STRIDE, ELEMENT_STRIDE, TYPE, SWIZZLE, ONLY_ZERO,
+  ADDRESS, RANK, BOX, EXTENT, STRIDE, ELEMENT_STRIDE, TYPE, SWIZZLE, ATOMS, ONLY_ZERO,
 } MapField;
 // clang-format on
 
@@ -208,7 +260,9 @@ static bool replace(TensorMap *map, MapField field, uint64_t mode, uint64_t valu
   case ELEMENT_STRIDE: return value == 1;
   case TYPE:
     map->type = (uint8_t)types[value % (sizeof types / sizeof *types)];
-    return value < sizeof types / sizeof *types;
+    map->packing = (uint8_t)(value >= FIRST_PACKED_TYPE ? value - FIRST_PACKED_TYPE + 1 : 0);
+    return value < sizeof types / sizeof *types || value - FIRST_PACKED_TYPE < PACKING_6_PADDED;
+  case ATOMS: map->wide_atoms = value; return value < 2;
   case SWIZZLE: map->span = (uint8_t)(PIECE_BYTES << value % 4); return value < 4;
   case ONLY_ZERO: break;
   }
@@ -283,7 +337,7 @@ const Opcode cute_ptx_tensor_map[] = {
     REPLACE("elemtype", "as", TYPE),
     REPLACE("swizzle_mode", "as", SWIZZLE),
     REPLACE("interleave_layout", "as", ONLY_ZERO),
-    REPLACE("swizzle_atomicity", "as", ONLY_ZERO),
+    REPLACE("swizzle_atomicity", "as", ATOMS),
     REPLACE("fill_mode", "as", ONLY_ZERO),
     {"tensormap.cp_fenceproxy", "SPACE tensormap::generic release SCOPE sync aligned", "", "aas",
      run_publish, 0},

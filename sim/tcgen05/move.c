@@ -112,7 +112,7 @@ static void load(Thread *lanes, uint32_t mask, const PtxInstruction *instruction
     if (reduces)
       reduce(&lanes[t], &move);
     if (lanes->order)
-      cute_order_learn(&lanes[t], actor.agent, actor.epoch);
+      lanes[t].order->tensor_load = actor.epoch;
   }
 }
 
@@ -154,12 +154,15 @@ static void store(Thread *lanes, uint32_t mask, const PtxInstruction *instructio
 
 static void wait(Thread *lanes, uint32_t mask, const PtxInstruction *instruction) {
   cute_warp_need_all(lanes, mask);
-  if (instruction->opcode->variant == LOAD)
-    return;
+  bool is_load = instruction->opcode->variant == LOAD;
   TensorQueue *stores = stores_of(lanes);
-  cute_tensor_queue_finish(stores, stores->issued);
+  if (!is_load)
+    cute_tensor_queue_finish(stores, stores->issued);
   for (Thread *thread = lanes; lanes->order && thread < lanes + WARP_SIZE; thread++)
-    cute_order_learn(thread, tensor_agent(thread, TENSOR_STORES), stores->issued);
+    if (is_load)
+      cute_tmem_finish_loads(thread);
+    else
+      cute_order_learn(thread, tensor_agent(thread, TENSOR_STORES), stores->issued);
 }
 
 static void run_move(Thread *thread, const PtxInstruction *instruction) {

@@ -11,6 +11,7 @@ FORMATS = {"e4m3": E4M3, "e5m2": E5M2, "e2m1": ml_dtypes.float4_e2m1fn}
 LONG = {
     *("sm100_f16_sums", "sm100_tf32", "sm100_fp8", "sm100_chained_64_rows", "sm100_mxfp8_by_fp4"),
     *("sm100_nvfp4", "sm100_copied_scales", "sm100_attention", "sm120_mxfp8", "sm120_mxfp4"),
+    *("sm100_padded", "sm100_gather"),
 }
 
 
@@ -112,3 +113,21 @@ def scaled(
         **options,
     )
     return Case(*launch, [(c, x @ y.T)], finding=finding)
+
+
+@case()
+def sm100_padded(rng):
+    a, a_scales, x = scaled_factor(rng, 128, "e4m3", 32, False)
+    b, b_scales, y = scaled_factor(rng, 128, "e2m1", 32, False)
+    c = poisoned((128, 128), np.float32)
+    launch = blackwell("padded", (1,), a, b, a_scales, b_scales, c, uses="tensormap.replace")
+    return Case(*launch, [(c, x @ y.T)])
+
+
+@case()
+def sm100_gather(rng):
+    x, y = rng.standard_normal((40, 64), np.float32), poisoned((32, 32), np.float32)
+    sources, targets = rng.integers(0, 50, 32, np.int32), rng.permutation(32).astype(np.int32)
+    maps = (example().descriptor(array, [1, 32]) for array in (x, y))
+    launch = blackwell("permute_rows", (1,), *maps, sources, targets, uses="tile::gather4")
+    return Case(*launch, [(y, np.pad(x, ((0, 10), (0, 0)))[sources[targets.argsort()], 32:])])

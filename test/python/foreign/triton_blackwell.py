@@ -74,3 +74,19 @@ def load_tiled(scales, start, k, ROWS: tl.constexpr, BLOCK: tl.constexpr):
     tiles = tl.load(scales + at + tl.arange(0, TILES * 512))
     tiles = tiles.reshape(ROWS // 128, TILES, 32, 4, 4).trans(0, 3, 2, 1, 4)
     return tiles.reshape(ROWS, 4 * TILES)
+
+
+@triton.jit
+def padded(a, b, a_scales, b_scales, c):
+    """TMA spreads the 4-bit elements of B, so that they can meet A's of 8 bits."""
+    x = tl.make_tensor_descriptor(a, [128, 256], [256, 1], [128, 256]).load([0, 0])
+    y = tl.make_tensor_descriptor(b, [128, 128], [128, 1], [128, 128]).load([0, 0])
+    i = tl.arange(0, 128)
+    s, t = load_bytes(a_scales, i, 0, 256, 256, 32), load_bytes(b_scales, i, 0, 256, 256, 32)
+    tl.store(c + i[:, None] * 128 + i, tl.dot_scaled(x, s, "e4m3", y.T, t, "e2m1"))
+
+
+@triton.jit
+def permute_rows(x, y, sources, targets):
+    rows = x.gather(tl.load(sources + tl.arange(0, 32)), 32)
+    y.scatter(rows, tl.load(targets + tl.arange(0, 32)), 0)
