@@ -228,6 +228,7 @@ static void check_exit(Block *block, const AccessRecord *record, uint32_t addres
   for (uint32_t index = *known ? UINT32_MAX : 0; index < machine->block_threads; index++) {
     cute_clock_join_alike(clocks, known, block->threads[index].order->known.seen);
     cute_clock_join_alike(clocks, known, block->threads[index].order->known.unscoped);
+    cute_clock_join_alike(clocks, known, block->threads[index].order->tensor);
   }
   if (cute_clock_get(clocks, *known, record->agent) < record->epoch &&
       cute_report_is_new(machine, "exit", record->site, NO_SITE))
