@@ -158,3 +158,23 @@ def test_schedules_find_a_kernel_that_takes_its_address_for_zero():
     tm.launch(body)
     with pytest.raises(RuntimeError, match="no allocation of 32 columns starts at the address 0x0"):
         tm.launch(body, schedules=2)
+
+
+@pytest.mark.parametrize("between", ["cute.tmem_wait(loads)", "cute.store(%y, 0, %mine[0])", ""])
+def test_a_compiled_load_ends_at_its_wait_or_its_use(run, between):
+    body = f"""
+      %slot = cute.alloc_smem_array(i32, 1)
+      cute.tmem_alloc(%slot, 32)
+      %start = cute.int_to_ptr(%slot[0], f32, tmem)
+      %cells = cute.make_tensor(%start, "(32,1):(65536,1)")
+      %mine = cute.make_fragment(1, f32)
+      cute.fill(%mine, 3.0)
+      cute.copy(make_tmem_atom(tmem_store, "32x32b", f32), %mine, %cells)
+      cute.tmem_wait(stores)
+      cute.copy(make_tmem_atom(tmem_load, "32x32b", f32), %cells, %mine)
+      {between}
+      cute.tmem_free(%start, 32)
+      cute.store(%y, 0, %mine[0])"""
+    source, y = in_kernel("%y", body, 32), np.zeros(1, np.float32)
+    result = run(source, "--check", "--target", "sm_100a", y=y, status=int(not between))
+    assert result["y"] == 3 if between else "no tcgen05.wait::ld" in result.stderr
