@@ -70,9 +70,9 @@ static bool is_only_passed_on(const Accumulators *a, MlirValue loaded) {
     MlirOperation user = mlirOpOperandGetOwner(use);
     int64_t bytes = 0;
     if (cute_only_moves(user) ? !is_only_passed_on(a, mlirOperationGetResult(user, 0))
-                         : !leaves_alone(a->s->r->arena, user) &&
-                               !cute_body_access(a->s, a->body, user, &bytes) &&
-                               !mlirOperationGetNumSuccessors(user))
+                              : !leaves_alone(a->s->r->arena, user) &&
+                                    !cute_body_access(a->s, a->body, user, &bytes) &&
+                                    !mlirOperationGetNumSuccessors(user))
       return false;
   }
   return true;

@@ -90,7 +90,8 @@ bool cute_body_dominates(const Body *body, MlirBlock above, MlirBlock block);
 // Whether the op only takes values apart, puts them together or renames them.
 bool cute_only_moves(MlirOperation op);
 
-// These call cute_sim_origin, cute_sim_accumulator, cute_sim_use_tensor_loads and cute_sim_unwritten.
+// These call cute_sim_origin, cute_sim_accumulator, cute_sim_use_tensor_loads and
+// cute_sim_unwritten.
 void cute_show_origins(Simulation *s, const Body *body);
 void cute_show_accumulators(Simulation *s, const Body *body);
 void cute_show_tensor_loads(Simulation *s, const Body *body);

@@ -42,7 +42,8 @@ void cute_show_tensor_loads(Simulation *s, const Body *body) {
     int64_t bytes = 0;
     const VariableOffset *spot = cute_body_access(s, body, op, &bytes);
     is_shown &= !loads[i] && !mlirOperationGetNumSuccessors(op);
-    if (!is_shown && spot && cute_op_is(op, "llvm.load") && cute_map_get(&variables, KEY(spot->variable))) {
+    if (!is_shown && spot && cute_op_is(op, "llvm.load") &&
+        cute_map_get(&variables, KEY(spot->variable))) {
       show_use(s, op);
       is_shown = true;
     }

@@ -34,8 +34,8 @@ typedef struct StrayShuffle {
 typedef struct ThreadOrder {
   uint32_t epoch;
   Knowledge known;
-  uint64_t last_poll; // the checker's time at its last atomic read, or wait for an mbarrier
-  Clock *tensor;      // what its tcgen05.fence::after_thread_sync have put before its later work
+  uint64_t last_poll;   // the checker's time at its last atomic read, or wait for an mbarrier
+  Clock *tensor;        // what its tcgen05.fence::after_thread_sync have put before its later work
   uint32_t tensor_load; // its warp's latest tcgen05.ld, until it is known to be complete
   // What the compiler has said about the operands of the current site.
   Origin given[MAX_ORIGINS];

@@ -141,7 +141,8 @@ void cute_ptx_module_run_marked(Thread *thread, const PtxInstruction *instructio
   else if (pattern[1] == 'h' &&
            (is(instruction, "shfl.sync.up") || is(instruction, "shfl.sync.down")))
     run_shift(thread, instruction);
-  else if (thread->order->stray.happened || has_wgmma_in_flight(thread) || thread->order->tensor_load || is_tensor_load(instruction))
+  else if (thread->order->stray.happened || has_wgmma_in_flight(thread) ||
+           thread->order->tensor_load || is_tensor_load(instruction))
     run_followed(thread, instruction);
   else
     instruction->opcode->run(thread, instruction);

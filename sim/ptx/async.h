@@ -74,7 +74,7 @@ void cute_mbarrier_release_all(Block *block);
 
 // Elements of less than a byte lie side by side in global memory. In shared memory each 16 may be
 // padded to 16 bytes.
-typedef enum Packing { PACKING_NONE, PACKING_4, PACKING_4_PADDED, PACKING_6_PADDED } Packing;
+typedef enum TmaPacking { PACKING_NONE, PACKING_4, PACKING_4_PADDED, PACKING_6_PADDED } TmaPacking;
 
 // The simulator's own encoding of a tensor map.
 typedef struct TensorMap {
@@ -86,7 +86,7 @@ typedef struct TensorMap {
   uint8_t span;       // of the swizzle in bytes; 16 for none
   uint8_t is_changed; // by a kernel, so it may be invalid
   bool wide_atoms;    // see swizzle_wide_atoms
-  uint8_t packing;    // a Packing; with one, extents and coordinates count its elements
+  uint8_t packing;    // a TmaPacking; with one, extents and coordinates count its elements
 } TensorMap;
 
 typedef struct PlacedBox {

@@ -282,11 +282,12 @@ static void run_query_cancel(Thread *thread, const PtxInstruction *instruction) 
 
 const Opcode cute_ptx_bulk[] = {
     {"cp.async.bulk." ON_MBARRIER, "SPACE CACHE multicast::cluster", "", "aasa?ss", run_load, 0},
-    {"cp.async.bulk.tensor." ON_MBARRIER, "RANK SPACE CACHE tile tile::gather4 multicast::cluster GROUP", "",
-     "aaa?ss", run_load, 0},
+    {"cp.async.bulk.tensor." ON_MBARRIER,
+     "RANK SPACE CACHE tile tile::gather4 multicast::cluster GROUP", "", "aaa?ss", run_load, 0},
     {"cp.reduce.async.bulk." ON_MBARRIER, "SPACE COMBINE", "i", "aasa", run_load, 0},
     {"cp.async.bulk.bulk_group", "SPACE CACHE", "", "aas?s", run_store, 0},
-    {"cp.async.bulk.tensor.bulk_group", "RANK SPACE CACHE tile tile::scatter4", "", "aa?s", run_store, 0},
+    {"cp.async.bulk.tensor.bulk_group", "RANK SPACE CACHE tile tile::scatter4", "", "aa?s",
+     run_store, 0},
     {"cp.reduce.async.bulk.bulk_group", "SPACE CACHE COMBINE noftz", "*", "aas?s", run_store, 0},
     {"cp.reduce.async.bulk.tensor.bulk_group", "RANK SPACE CACHE COMBINE tile", "", "aa?s",
      run_store, 0},

@@ -202,7 +202,8 @@ Agent cute_mbarrier_enqueue(Mbarrier *mbarrier, Transfer *transfer) {
     Clocks *clocks = &mbarrier->block->machine->checker->clocks;
     cute_clock_join(clocks, &mbarrier->released.unscoped, order->known.seen);
     cute_clock_join(clocks, &mbarrier->released.unscoped, order->known.unscoped);
-    if (!transfer->bytes) // an arrival, which may be all that is heard of its thread
+    // An arrival, or a copy from another block, may be all that is heard of its thread.
+    if (!transfer->bytes || mbarrier->block != transfer->thread->block)
       cute_order_precede(transfer->thread, &mbarrier->released);
     cute_clock_join(clocks, &mbarrier->released.tensor, order->known.tensor);
   }

@@ -73,8 +73,10 @@ static bool check_packing(const TensorMap *map, char *error, size_t size) {
 }
 
 bool cute_sim_encode_tensor_map(const TensorMapSpec *spec, void *map, char *error, size_t size) {
-  int64_t packing = spec->data_type >= FIRST_PACKED_TYPE ? spec->data_type - FIRST_PACKED_TYPE + 1 : 0;
-  if (packing ? packing > PACKING_6_PADDED : (uint64_t)spec->data_type >= sizeof data_types / sizeof *data_types)
+  int64_t packing =
+      spec->data_type >= FIRST_PACKED_TYPE ? spec->data_type - FIRST_PACKED_TYPE + 1 : 0;
+  if (packing ? packing > PACKING_6_PADDED
+              : (uint64_t)spec->data_type >= sizeof data_types / sizeof *data_types)
     return refuse(error, size, "the simulator's TMA has no data type %lld",
                   (long long)spec->data_type);
   if (spec->swizzle < 0 || spec->swizzle > WIDE_ATOMS)
@@ -86,12 +88,14 @@ bool cute_sim_encode_tensor_map(const TensorMapSpec *spec, void *map, char *erro
     return refuse(error, size,
                   "TMA needs a tensor aligned to 16 bytes, but this one starts %d bytes past that",
                   (int)((uintptr_t)spec->address % PIECE_BYTES));
-  TensorMap encoded = {.magic = MAGIC,
-                       .address = spec->address,
-                       .rank = (uint8_t)spec->rank,
-                       .type = (uint8_t)data_types[packing ? 0 : spec->data_type],
- .packing = (uint8_t)packing, .wide_atoms = spec->swizzle == WIDE_ATOMS,
-                       .span = (uint8_t)(spec->swizzle == WIDE_ATOMS ? 128 : PIECE_BYTES << spec->swizzle)};
+  TensorMap encoded = {
+      .magic = MAGIC,
+      .address = spec->address,
+      .rank = (uint8_t)spec->rank,
+      .type = (uint8_t)data_types[packing ? 0 : spec->data_type],
+      .packing = (uint8_t)packing,
+      .wide_atoms = spec->swizzle == WIDE_ATOMS,
+      .span = (uint8_t)(spec->swizzle == WIDE_ATOMS ? 128 : PIECE_BYTES << spec->swizzle)};
   for (int mode = 0; mode < spec->rank; mode++) {
     if (!check_mode(spec, mode, error, size))
       return false;
@@ -226,7 +230,8 @@ Piece cute_box_piece(const PlacedBox *box, HostByte shared, uint32_t index) {
   index /= pieces;
   uintptr_t global = (uintptr_t)map->address + (uint64_t)offset; // may wrap
   for (int mode = 1; mode < map->rank; mode++) {
-    int64_t coordinate = box->gathers ? box->start[1 + index] : (int64_t)box->start[mode] + index % map->box[mode];
+    int64_t coordinate =
+        box->gathers ? box->start[1 + index] : (int64_t)box->start[mode] + index % map->box[mode];
     if (coordinate < 0 || (uint64_t)coordinate >= map->extents[mode])
       return piece;
     global += (uint64_t)coordinate * map->strides[mode];

@@ -23,12 +23,14 @@ def module(body, group=1):
     """%t is the thread, %first whether it is the cluster's first, and %rank its block's. %warp0 and
     %warp1 say which warp it is in, and %lanes is that warp's offset in tensor memory. %at is the
     shared address of an image, and %base a descriptor of that with no strides. GROUP stands for the
-    .cta_group, WAIT(m) waits for an mbarrier, and COMMIT(m) arrives on it in every block."""
-    wait = "{{ again: mbarrier.try_wait.parity{0}.shared.b64 %p, [m+{1}], 0; @!%p bra again; }}"
+    .cta_group, WAIT(m) and NEXT(m) wait for the first and second phase of an mbarrier, and
+    COMMIT(m) arrives on it in every block."""
+    wait = "{{ again: mbarrier.try_wait.parity{0}.shared.b64 %p, [m+{1}], {2}; @!%p bra again; }}"
     commit = "tcgen05.commit.GROUP.mbarrier::arrive::one.multicast::cluster.b64 [m+{}], {};"
     for index in range(2):
-        body = body.replace(f"RELAXED_WAIT({index})", wait.format(".relaxed.cta", 8 * index))
-        body = body.replace(f"WAIT({index})", wait.format("", 8 * index))
+        body = body.replace(f"RELAXED_WAIT({index})", wait.format(".relaxed.cta", 8 * index, 0))
+        body = body.replace(f"WAIT({index})", wait.format("", 8 * index, 0))
+        body = body.replace(f"NEXT({index})", wait.format("", 8 * index, 1))
         body = body.replace(f"COMMIT({index})", commit.format(8 * index, 2**group - 1))
     return f""".version 8.8
 .target sm_100a

@@ -36,7 +36,7 @@ def test_loads_and_stores(rng, shape, spread):
     at = offsets([*SHAPES[shape][0], (4, 32000)], SHAPES[shape][1])
     first_lane, count = 0 if shape == "32x32b" else 16, at.shape[1]
     lane, column = at // 1000 + first_lane, at % 1000 * spread + 3
-    address = f"[%lanes+{first_lane << 16 | 3}]" + (f", {5 * spread}" if "x2" == shape[-2:] else "")
+    address = f"[%lanes+{first_lane << 16 | 3}]" + (f", {5 * spread}" if shape[-2:] == "x2" else "")
     form, vector = f"sync.aligned.{shape}.x2", registers(count)
     pack, unpack = (".pack::16b", ".unpack::16b") if spread == 2 else ("", "")
 
@@ -109,7 +109,9 @@ def sparsify(rng, a, kept):
     """Zeros half of A. Returns what is stored of it, and each group's four bits."""
     pairs = np.array([[0, 1], [2, 3]] if kept == 1 else [[0, 1], [0, 2], [1, 3], [2, 3], [2, 1]])
     chosen = pairs[rng.integers(0, len(pairs), (len(a), a.shape[1] // (2 * kept)))]
-    inner = {1: chosen[..., :1] // 2, 2: chosen, 4: (2 * chosen).repeat(2, 2) + [0, 1, 0, 1]}[kept]
+    inner = {1: chosen[..., :1] // 2, 2: chosen, 4: 2 * chosen.repeat(2, 2) + np.arange(4) % 2}[
+        kept
+    ]
     columns = (inner + np.arange(chosen.shape[1])[:, None] * 2 * kept).reshape(len(a), -1)
     stored = np.take_along_axis(a, columns, 1)
     a[...] = 0
@@ -186,7 +188,11 @@ def product(
 UE8M0, UE4M3 = ml_dtypes.float8_e8m0fnu, ml_dtypes.float8_e4m3fn
 PRODUCTS = {
     **{
-        f"swizzle_{swizzle}{'_turned' * turned}": ("f16", "bf16 bf16", dict(swizzle=swizzle, transposed=turned))
+        f"swizzle_{swizzle}{'_turned' * turned}": (
+            "f16",
+            "bf16 bf16",
+            dict(swizzle=swizzle, transposed=turned),
+        )
         for swizzle in (0, 32, 64, 128)
         for turned in (False, True)
     },
@@ -208,7 +214,11 @@ PRODUCTS = {
     "mxfp8_pair": ("mxf8f6f4", "e4m3 e2m3", dict(m=256, n=96, group=2, scales=(1, UE8M0, 3))),
     "mxfp8_pair_of_128": ("mxf8f6f4", "e5m2 e2m1", dict(n=128, group=2, scales=(1, UE8M0, 1))),
     "mxfp4_from_tmem": ("mxf4", "e2m1 e2m1", dict(a_in_tmem=True, scales=(2, UE8M0, 2))),
-    "nvfp4_sparse": ("mxf4nvf4", "e2m1 e2m1", dict(sparse=True, scales=(4, UE4M3, 0), suffix=".block16")),
+    "nvfp4_sparse": (
+        "mxf4nvf4",
+        "e2m1 e2m1",
+        dict(sparse=True, scales=(4, UE4M3, 0), suffix=".block16"),
+    ),
 }
 
 
@@ -229,7 +239,9 @@ def test_negation_a_scaled_accumulator_and_disabled_lanes(rng):
 def test_integer_sums_wrap_or_saturate(rng, saturates):
     a, b, before, after = product(rng, "i8", "s8 s8", flags=saturates << 3, d=2**31 - 3)
     exact = (before + a @ b.T).astype(np.int64)
-    np.testing.assert_array_equal(after, exact.clip(max=2**31 - 1) if saturates else exact.astype(np.int32))
+    np.testing.assert_array_equal(
+        after, exact.clip(max=2**31 - 1) if saturates else exact.astype(np.int32)
+    )
 
 
 def test_a_mask_of_zero_columns(rng):
@@ -259,12 +271,16 @@ def in_registers(rng, instruction, inputs=None):
 def test_ldmatrix_of_bytes(rng, shape, bits):
     form = {4: "b8x16.b4x16_p64", 6: "b8x16.b6x16_p32", 8: "b8"}[bits]
     shape, form = ("m8n8.x4", "b16") if (shape, bits) == ("m8n16.x4", 8) else (shape, form)
-    rows, result = in_registers(rng, f"ldmatrix.sync.aligned.{shape}.shared.{form} {registers(4)}, [%i];")
+    rows, result = in_registers(
+        rng, f"ldmatrix.sync.aligned.{shape}.shared.{form} {registers(4)}, [%i];"
+    )
     fields = np.unpackbits(rows, axis=1, bitorder="little")[:, : 16 * bits].reshape(-1, bits)
     at = offsets([(32, 4)], [(4, 1), (4, 128)])
     if "trans" in shape:
         at = offsets([(4, 64), (8, 1)], [(4, 16), (2, 8), (2, 256)])
-    np.testing.assert_array_equal(result[:, :4].copy().view(np.uint8), (fields @ 2 ** np.arange(bits))[at])
+    np.testing.assert_array_equal(
+        result[:, :4].copy().view(np.uint8), (fields @ 2 ** np.arange(bits))[at]
+    )
 
 
 def test_stmatrix_of_bytes(rng):
@@ -300,14 +316,20 @@ def test_conversions_to_six_bits_and_to_scales(rng):
         cvt.rz.ue8m0x2.f32 %h, %r1, %r0; cvt.rn.bf16x2.ue8m0x2 %r4, %h; }"""
     result = in_registers(rng, convert, x.view(np.uint32))[1]
     narrow, up, down = (result[:, i : i + 1].copy() for i in (2, 3, 4))
-    np.testing.assert_array_equal(narrow.view(np.float16), x.astype(ml_dtypes.float6_e2m3fn).astype(np.float16))
+    np.testing.assert_array_equal(
+        narrow.view(np.float16), x.astype(ml_dtypes.float6_e2m3fn).astype(np.float16)
+    )
     exponents = np.log2(abs(x).astype(float).clip(2.0**-127))
     for bits, rounded in (up, np.ceil(exponents).clip(max=127)), (down, np.floor(exponents)):
         np.testing.assert_array_equal(bits.view(ml_dtypes.bfloat16).astype(float), 2**rounded)
 
 
 def test_stochastic_rounding_adds_its_bits_to_those_that_it_drops(rng):
-    x = (rng.uniform(1, 999, (32, 2)) * rng.choice([-1, 1], (32, 2))).astype(np.float32).view(np.uint32)
+    x = (
+        (rng.uniform(1, 999, (32, 2)) * rng.choice([-1, 1], (32, 2)))
+        .astype(np.float32)
+        .view(np.uint32)
+    )
     random = rng.integers(0, 2**16, (32, 2), np.uint16)
     inputs = np.hstack([x, random.view(np.uint32), (random & 0x1FFF).view(np.uint32)])
     convert = "cvt.rs.bf16x2.f32 %r2, %r1, %r0, %r2; cvt.rs.f16x2.f32 %r3, %r1, %r0, %r3;"

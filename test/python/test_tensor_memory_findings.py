@@ -1,5 +1,6 @@
 """Each finding about tensor memory: a correct kernel, and a twin with one piece of it changed."""
 
+import cute_mlir as cute
 import numpy as np
 import pytest
 import tensor_memory as tm
@@ -42,7 +43,7 @@ TWO = allocate(256) + allocate(256) + free(0, 256) + free(256, 256)
 HANDED_OVER = filled(
     f"""@%lead0 {COPY} @%lead0 {BEFORE} @%lead0 {SIGNAL} @!%lead1 bra done;
     RELAXED_WAIT(1) {AFTER} {FROM_TMEM} done: @%lead0 COMMIT(0) WAIT(0) {SYNC}
-    @%lead1 COMMIT(0) {{ last: mbarrier.try_wait.parity.shared.b64 %p, [m], 1; @!%p bra last; }}"""
+    @%lead1 COMMIT(0) NEXT(0)"""
 )
 RELAXED_RELEASE = filled(
     f"""@%warp1 {LOAD} @%warp1 {WAIT_LD} @%lead1 {BEFORE} @%lead1 {SIGNAL} @!%lead0 bra done;
@@ -61,19 +62,59 @@ CASES = {
         "",
         "writes .* asynchronous work(?s:.*)a tcgen05 MMA or copy .* reads it here",
     ),
-    "overwrite_a": (product(FROM_TMEM, after=STORE + WAIT_ST), "WAIT(0) " + STORE, STORE + "WAIT(0)", IN_FLIGHT),
+    "overwrite_a": (
+        product(FROM_TMEM, after=STORE + WAIT_ST),
+        "WAIT(0) " + STORE,
+        STORE + "WAIT(0)",
+        IN_FLIGHT,
+    ),
     "no_proxy_fence": (product(), "fence.proxy.async;", "", "no proxy fence"),
-    "store_in_flight": (product(FROM_TMEM, STORE + WAIT_ST + SYNC), STORE + WAIT_ST, STORE, "no tcgen05.wait::st"),
-    "store_of_another_warp": (product(FROM_TMEM, STORE + WAIT_ST + SYNC), WAIT_ST + SYNC, WAIT_ST, "async-hazard"),
+    "store_in_flight": (
+        product(FROM_TMEM, STORE + WAIT_ST + SYNC),
+        STORE + WAIT_ST,
+        STORE,
+        "no tcgen05.wait::st",
+    ),
+    "store_of_another_warp": (
+        product(FROM_TMEM, STORE + WAIT_ST + SYNC),
+        WAIT_ST + SYNC,
+        WAIT_ST,
+        "async-hazard",
+    ),
     "load_in_flight": (product(before=LOAD + WAIT_LD + SYNC), WAIT_LD, "", "no tcgen05.wait::ld"),
-    "load_unused": (product(before=LOAD + USE + SYNC), USE, "mov.b32 %r1, %r0;", "no tcgen05.wait::ld"),
-    "relaxed_wait": (READ_BACK.replace("WAIT(0)", "RELAXED_WAIT(0)" + AFTER), AFTER, "", "after_thread_sync"),
-    "relaxed_signal": (RELAXED_RELEASE, "@%lead1 " + BEFORE, "", "async-hazard: .* updates column 0"),
+    "load_unused": (
+        product(before=LOAD + USE + SYNC),
+        USE,
+        "mov.b32 %r1, %r0;",
+        "no tcgen05.wait::ld",
+    ),
+    "relaxed_wait": (
+        READ_BACK.replace("WAIT(0)", "RELAXED_WAIT(0)" + AFTER),
+        AFTER,
+        "",
+        "after_thread_sync",
+    ),
+    "relaxed_signal": (
+        RELAXED_RELEASE,
+        "@%lead1 " + BEFORE,
+        "",
+        "async-hazard: .* updates column 0",
+    ),
     "handed_over_without_before": (HANDED_OVER, "@%lead0 " + BEFORE, "", IN_FLIGHT),
     "handed_over_without_after": (HANDED_OVER, AFTER, "", "async-hazard: .* reads column 64"),
-    "other_lanes": (READ_BACK, "{%r0}, [%lanes]", "{%r0}, [%tmem]", "warp 1 may reach only lanes 32 to 63"),
+    "other_lanes": (
+        READ_BACK,
+        "{%r0}, [%lanes]",
+        "{%r0}, [%tmem]",
+        "warp 1 may reach only lanes 32 to 63",
+    ),
     "lanes_disagree": (READ_BACK, "{%r0}, [%lanes]", "{%r0}, [%t]", "all lanes must give"),
-    "unallocated": (READ_BACK, "{%r0}, [%lanes]", "{%r0}, [%lanes+128]", "columns 128 to 128 .* not all allocated"),
+    "unallocated": (
+        READ_BACK,
+        "{%r0}, [%lanes]",
+        "{%r0}, [%lanes+128]",
+        "columns 128 to 128 .* not all allocated",
+    ),
     "freed": (filled(""), FREE, FREE + SYNC + LOAD, "not all allocated"),
     "unwritten": (
         ALLOCATE + STORE + WAIT_ST + LOAD.replace("lanes", "lanes+64") + WAIT_LD + FREE,
@@ -88,26 +129,62 @@ CASES = {
         "uninitialized: a tcgen05 MMA .* updates column 0",
     ),
     "never_freed": (TWO, free(256, 256), "", "exits without freeing these 256 columns"),
-    "freed_twice": (TWO, free(256, 256), free(0, 256), "no allocation of 256 columns starts at the address 0x0"),
-    "no_room": (TWO, free(0, 256), allocate(32), "deadlock: .* 32 columns of tensor memory, .* holds 512"),
+    "freed_twice": (
+        TWO,
+        free(256, 256),
+        free(0, 256),
+        "no allocation of 256 columns starts at the address 0x0",
+    ),
+    "no_room": (
+        TWO,
+        free(0, 256),
+        allocate(32),
+        "deadlock: .* 32 columns of tensor memory, .* holds 512",
+    ),
     "growing": (TWO, allocate(256) * 2, allocate(32) + allocate(64), "must not grow"),
     "odd_size": (TWO, "[slot], 256", "[slot], 96", "needs 32, 64, 128, 256 or 512 columns, not 96"),
     "relinquished": (
         TWO,
         free(0, 256),
-        "tcgen05.relinquish_alloc_permit.GROUP.sync.aligned; @%warp0 bar.warp.sync -1;" + allocate(32),
+        "tcgen05.relinquish_alloc_permit.GROUP.sync.aligned; @%warp0 bar.warp.sync -1;"
+        + allocate(32),
         "relinquished its permit",
     ),
-    "no_pair": (TWO, "GROUP", "cta_group::2", "needs a pair of blocks, but a cluster of this launch has 1"),
-    "wrong_shape": (product(), str(16 | 2 << 17 | 8 << 24), str(16 | 2 << 17 | 6 << 24), r"\(M = 96, N = 16\), but M must"),
-    "wrong_type": (product(), "kind::f16", "kind::i8", "one of its types does not go with that kind"),
+    "no_pair": (
+        TWO,
+        "GROUP",
+        "cta_group::2",
+        "needs a pair of blocks, but a cluster of this launch has 1",
+    ),
+    "wrong_shape": (
+        product(),
+        str(16 | 2 << 17 | 8 << 24),
+        str(16 | 2 << 17 | 6 << 24),
+        r"\(M = 96, N = 16\), but M must",
+    ),
+    "wrong_type": (
+        product(),
+        "kind::f16",
+        "kind::i8",
+        "one of its types does not go with that kind",
+    ),
     "hopper_descriptor": (product(), DESCRIPTOR, "mov.u64 %d0, 64;", "bits 46 to 48 must be 1"),
 }
 
 SIZE = "setp.eq.u32 %p, %rank, 0; selp.u32 %i, 64, 64, %p;"
 PAIR_CASES = {
-    "sizes": (SIZE + allocate("%i") + free(0, "%i"), "64, 64", "64, 32", "a pair disagrees: .* allocates"),
-    "one_absent": (TWO, allocate(256), "setp.eq.and.u32 %p, %rank, 0, %warp0; @!%p exit;" + allocate(256), "deadlock: .* other block of its pair"),
+    "sizes": (
+        SIZE + allocate("%i") + free(0, "%i"),
+        "64, 64",
+        "64, 32",
+        "a pair disagrees: .* allocates",
+    ),
+    "one_absent": (
+        TWO,
+        allocate(256),
+        "setp.eq.and.u32 %p, %rank, 0, %warp0; @!%p exit;" + allocate(256),
+        "deadlock: .* other block of its pair",
+    ),
     "groups": (product(), "mma.GROUP", "mma.cta_group::1", "has used .cta_group::2"),
     "peer_reads_early": (
         READ_BACK,
@@ -151,6 +228,27 @@ def test_work_completes_as_late_as_it_may():
 def test_a_commit_that_nobody_waits_for_arrives_before_the_next():
     seen = "mbarrier.test_wait.parity.shared.b64 %p, [m+8], 0; @!%p trap;"
     tm.launch(product(f"{MMA} @%first COMMIT(1)", after=seen))
+
+
+def test_a_copy_that_completes_in_the_even_block_holds_back_the_odd_one():
+    """The odd block's producer never arrives anywhere, yet its mbarrier cannot be lapped."""
+    stage = """
+        @%first mbarrier.arrive.expect_tx.shared.b64 _, [m+8], 256;
+        cp.async.bulk.tensor.2d.GROUP.shared::cluster.global.mbarrier::complete_tx::bytes
+            [%at], [%d0, {%t, %rank}], [%r0];
+        { @!%first bra odd; WAIT(1) COMMIT(0) odd: WAIT(0) }"""
+    body = f"""{SYNC} @!%lead0 bra done;
+        mov.u32 %r0, m+8; and.b32 %r0, %r0, 0xfeffffff; cvta.param.u64 %d0, map;
+        {stage} {stage.replace("WAIT", "NEXT")}
+        mad.wide.u32 %y, %rank, 4, %y; ld.shared.u32 %r1, [%at]; st.global.u32 [%y], %r1;
+        done: {SYNC}"""
+    text = tm.module(body, 2).replace(
+        ".param .u64 y", ".param .u64 y, .param .align 64 .b8 map[128]"
+    )
+    x, y = np.arange(64, dtype=np.int32).reshape(2, 32), np.zeros(2, np.int32)
+    sizes = dict(grid=2, cluster=2, block=32, smem=128)
+    cute.load_ptx(text)(x, y, cute.TensorMap(x, (1, 32)), **sizes, check=True)
+    assert y.tolist() == [0, 32]
 
 
 def test_schedules_find_a_kernel_that_takes_its_address_for_zero():
