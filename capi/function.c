@@ -216,6 +216,10 @@ CuteStatus cute_function_prepare(CuteFunction *function, int device) {
   return cute_status(!function->callable || cute_callable_load(function->callable, device));
 }
 
+CuteStatus cute_function_call_flat(CuteFunction *function, const void *values, void *stream) {
+  return cute_callable_call_flat(function->callable, values, stream);
+}
+
 CuteStatus cute_function_set_schedules(CuteFunction *function, int count, uint64_t seed) {
   if (count < 0)
     return cute_status(CUTE_REFUSE("there cannot be %d schedules", count));

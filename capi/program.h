@@ -4,7 +4,7 @@
 
 #include "runtime/artifact.h"
 
-#include <cute/compiler.h>
+#include <cute/function.h>
 
 struct CuteProgram {
   _Atomic int references;
@@ -21,5 +21,8 @@ struct CuteProgram {
 CuteProgram *cute_program_create(void);
 // Derives what the accessors give from the artifact.
 bool cute_program_publish(CuteProgram *program);
+
+// For a function of a program. The values are as runtime/callable.h takes them.
+CuteStatus cute_function_call_flat(CuteFunction *function, const void *values, void *stream);
 
 #endif

@@ -83,6 +83,15 @@ static Writer start(Arena *arena, const LibraryPlan *plan) {
   return w;
 }
 
+#define FLAT_VALUE "union { const void *pointer; int64_t integer; double number; float single; }"
+
+static void add_object_call(Writer *w, const char *name) {
+  add(w, "void *stream) {\n  " FLAT_VALUE " cute_values[%d];\n", w->count + 1);
+  for (int i = 0; i < w->count; i++)
+    add(w, "  cute_values[%d].%s = %s;\n", i, w->parameters[i].member, w->parameters[i].name);
+  add(w, "  return cute_object_call(" OBJECT_RECORD "%s, cute_values, stream);\n}\n\n", name);
+}
+
 const char *cute_aot_header(Arena *arena, const LibraryPlan *plan) {
   Writer w = start(arena, plan);
   const char *name = plan->name;
@@ -94,10 +103,17 @@ const char *cute_aot_header(Arena *arena, const LibraryPlan *plan) {
   add(&w,
       ".\n#ifndef CUTE_LIBRARY_%s_H\n#define CUTE_LIBRARY_%s_H\n\n"
       "#include <dlpack/dlpack.h>\n\n#include <stdbool.h>\n#include <stdint.h>\n\n"
-      "#ifdef __cplusplus\nextern \"C\" {\n#endif\n\n"
-      "// Checks the arguments against what was compiled, and runs the kernels on `stream`, a\n"
-      "// CUstream or NULL. Returns 0, or a CuteStatus. Any thread may call it.\n",
+      "#ifdef __cplusplus\nextern \"C\" {\n#endif\n\n",
       name, name);
+  if (plan->in_object)
+    add(&w,
+        "// From the object file, and from libcute, which it is linked with.\n"
+        "extern char " OBJECT_RECORD "%s[];\n"
+        "int cute_object_call(void *record, const void *values, void *stream);\n"
+        "const char *cute_error_message(void);\n\n",
+        name);
+  add(&w, "// Checks the arguments against what was compiled, and runs the kernels on `stream`, a\n"
+          "// CUstream or NULL. Returns 0, or a CuteStatus. Any thread may call it.\n");
   for (int i = 0; i < artifact->parameter_count; i++) {
     const ArtifactParameter *parameter = &artifact->parameters[i];
     add(&w, "//   %s: %s%s\n", parameter->name, parameter->type,
@@ -105,18 +121,21 @@ const char *cute_aot_header(Arena *arena, const LibraryPlan *plan) {
         : parameter->written ? ", written"
                              : "");
   }
-  add(&w, "int %s(", name);
+  add(&w, "%sint %s(", plan->in_object ? "static inline " : "", name);
   for (int i = 0; i < w.count; i++)
     add(&w, "%s%s, ", w.parameters[i].type, w.parameters[i].name);
-  add(&w,
-      "void *stream);\n\n"
-      "// Waits for the stream of a GPU, or of the current one for -1, and flushes what was "
-      "printed.\n"
-      "int %s_synchronize(int device, void *stream);\n\n"
-      "// Why the last of these calls on this thread that failed did so.\n"
-      "const char *%s_error(void);\n\n"
-      "#ifdef __cplusplus\n}\n#endif\n\n#endif\n",
-      name, name);
+  if (plan->in_object)
+    add_object_call(&w, name);
+  else
+    add(&w,
+        "void *stream);\n\n"
+        "// Waits for the stream of a GPU, or of the current one for -1, and flushes what was "
+        "printed.\n"
+        "int %s_synchronize(int device, void *stream);\n\n"
+        "// Why the last of these calls on this thread that failed did so.\n"
+        "const char *%s_error(void);\n\n",
+        name, name);
+  add(&w, "#ifdef __cplusplus\n}\n#endif\n\n#endif\n");
   return w.text;
 }
 
@@ -126,8 +145,7 @@ static const char declarations[] =
     "#include <stdint.h>\n"
     "typedef struct DLTensor DLTensor;\n"
     "typedef struct { int32_t type, id; } DLDevice;\n"
-    "typedef union { const void *pointer; int64_t integer; double number; float single; }\n"
-    "  FlatValue;\n"
+    "typedef " FLAT_VALUE " FlatValue;\n"
     "typedef struct { const char *archive, *archive_end, *code; } LibraryVariant;\n"
     "typedef struct {\n"
     "  uint32_t format;\n"

@@ -9,6 +9,7 @@
 typedef struct LibraryPlan {
   const char *name, *tvm_ffi_name;
   bool tvm_ffi;
+  bool in_object; // the header then defines the function, as a call of libcute
   int count;
   CuteProgram *const *programs;
   Signature signature;
@@ -16,6 +17,9 @@ typedef struct LibraryPlan {
 
 // By this a header is known as ours, and so as one that may be replaced.
 #define HEADER_OPENING "// Written by cute-compile "
+
+// With the name of the function, the symbol of an object file's record.
+#define OBJECT_RECORD "cute_record_"
 
 // The caller guards the arena.
 const char *cute_aot_header(Arena *arena, const LibraryPlan *plan);

@@ -54,7 +54,7 @@ class Value:
     ]:
         """Shape, stride, layout, size in bytes, leading mode, device."""
     def _pointer_facts(self) -> tuple[str, int, int, int, bool]:
-        """The arguments of `_pointer`, also for a tensor."""
+        """The arguments of `_of_address`, also for a tensor."""
     def _symbol_facts(self) -> tuple[int, int, int]:
         """Width, divisibility, identity."""
     def _to_capsule(self, versioned: bool, /) -> object: ...
@@ -101,6 +101,13 @@ class Function:
         """The function, and whether an argument was a pointer or a real tensor."""
     @classmethod
     def _load(cls, path: bytes, /) -> Self: ...
+    @classmethod
+    def _read_object(cls, path: bytes, /) -> list[tuple[Self, str, str]]:
+        """Each function with its name and notes."""
+    def _write_object(
+        self, path: bytes, header: bytes, name: str, roles: bytes, notes: str, /
+    ) -> None:
+        """It gets either a header, or if that is empty a function for TVM-FFI with these roles."""
     def __call__(self, *args: object, **keywords: object) -> None: ...
     def _run(self, args: tuple[object, ...], device: int, stream: int | None, /) -> None: ...
     def _set_schedules(self, count: int, seed: int, /) -> None: ...

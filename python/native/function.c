@@ -114,6 +114,49 @@ static PyObject *load(PyObject *class, PyObject *path) {
   return text ? create(class, NULL, cute_library_load(text)) : NULL;
 }
 
+// ---- Object files
+
+typedef struct ExportList {
+  PyObject *class, *items;
+} ExportList;
+
+static void add_export(void *data, CuteProgram *program, const CuteExport *export) {
+  const ExportList *list = data;
+  if (PyErr_Occurred()) {
+    cute_program_destroy(program);
+    return;
+  }
+  PyObject *item = Py_BuildValue("Nss", create(list->class, program, cute_function_load(program)),
+                                 export->name, export->notes);
+  if (item)
+    PyList_Append(list->items, item);
+  Py_XDECREF(item);
+}
+
+static PyObject *read_object(PyObject *class, PyObject *path) {
+  const char *text = PyBytes_AsString(path);
+  ExportList list = {class, text ? PyList_New(0) : NULL};
+  if (list.items && cute_object_read(text, add_export, &list) != CUTE_OK)
+    cute_python_raise();
+  if (PyErr_Occurred())
+    Py_CLEAR(list.items);
+  return list.items;
+}
+
+static PyObject *write_object(PyObject *self, PyObject *arguments) {
+  const char *path = NULL, *header = NULL;
+  CuteExport export;
+  if (!PyArg_ParseTuple(arguments, "yysys", &path, &header, &export.name, &export.roles,
+                        &export.notes))
+    return NULL;
+  // One with a header is not for TVM-FFI.
+  export.roles = *header ? NULL : export.roles;
+  return cute_object_write(path, *header ? header : NULL, ((FunctionObject *)self)->program,
+                           &export) == CUTE_OK
+             ? Py_NewRef(Py_None)
+             : cute_python_raise();
+}
+
 // ---- Calling
 
 // Takes over a new reference, or passes on the failure to make one.
@@ -345,6 +388,8 @@ static PyObject *tvm_ffi_parts(PyObject *self, PyObject *unused) {
 static PyMethodDef methods[] = {
     {"_compile", compile, METH_VARARGS | METH_CLASS, NULL},
     {"_load", load, METH_O | METH_CLASS, NULL},
+    {"_read_object", read_object, METH_O | METH_CLASS, NULL},
+    {"_write_object", write_object, METH_VARARGS, NULL},
     {"_run", run_method, METH_VARARGS, NULL},
     {"_set_schedules", set_schedules, METH_VARARGS, NULL},
     {"_set_roles", set_roles, METH_O, NULL},

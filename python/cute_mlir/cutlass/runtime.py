@@ -1,10 +1,12 @@
 """The arguments of host functions: real tensors and pointers, and fakes to compile for."""
 
+import os
 from collections.abc import Iterable, Sequence
 from typing import Any, TypeVar, cast
 
-from .. import _native, tensors
+from .. import _native, tensors, tvm
 from ..elements import AddressSpace, element_type
+from ..paths import PREFIX
 from ..tensors import SymInt, sym_int32, sym_int64
 from ..tracing import Numeric, Value, numeric_type, wrap
 from ..tracing.arguments import Stream
@@ -15,6 +17,7 @@ __all__ = [
     "Tensor",
     "find_runtime_libraries",
     "from_dlpack",
+    "load_module",
     "make_fake_compact_tensor",
     "make_fake_stream",
     "make_fake_tensor",
@@ -154,9 +157,17 @@ def make_fake_stream(*, use_tvm_ffi_env_stream: bool = False) -> Stream:
     return Stream(use_tvm_ffi_env_stream)
 
 
-def find_runtime_libraries(*, enable_tvm_ffi: bool = True) -> list[str]:
-    """What exported code must be linked with."""
-    return []
+def find_runtime_libraries(enable_tvm_ffi: bool = True) -> list[str]:
+    """What an exported object file is linked with."""
+    ours = [str(max((PREFIX / "lib").glob("libcute.so*")))]
+    return [*ours, tvm.require_module().libinfo.find_libtvm_ffi()] if enable_tvm_ffi else ours
+
+
+def load_module(file_path: str | os.PathLike[str], enable_tvm_ffi: bool = False) -> Any:
+    """The functions that `export_to_c` wrote, by attribute or by key. The file knows its kind."""
+    from ..tracing.exports import Module
+
+    return Module(file_path)
 
 
 sym_int = SymInt

@@ -19,12 +19,19 @@ class _Alias:
         if name != self.name and not name.startswith(self.name + "."):
             return None
         original = self.original + name.removeprefix(self.name)
-        if original not in sys.modules and not importlib.util.find_spec(original):
+        found = None if original in sys.modules else importlib.util.find_spec(original)
+        if not found and original not in sys.modules:
             return None
-        return ModuleSpec(name, self, loader_state=original)  # type: ignore[arg-type]
+        file = found and found.origin
+        return ModuleSpec(name, self, origin=file, loader_state=original)  # type: ignore[arg-type]
 
     def create_module(self, spec: ModuleSpec) -> None:
         return None
+
+    def get_code(self, name: str) -> Any:
+        """For `python -m`."""
+        spec: Any = importlib.util.find_spec(self.original + name.removeprefix(self.name))
+        return spec.loader.get_code(spec.name)
 
     def exec_module(self, placeholder: Any) -> None:
         """An import gives what sys.modules holds after this."""

@@ -4,7 +4,7 @@ import ctypes
 import inspect
 import os
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any
 
 from .. import devices, tvm
 from ..elements import AddressSpace
@@ -51,22 +51,29 @@ def is_passed(argument: Argument) -> bool:
     return not is_fixed and not arguments.is_constexpr(argument.annotation)
 
 
-def roles_of(traced: Traced, given: list[Argument]) -> bytes | None:
-    """For Function._set_roles, if the extension can take a call's arguments as they are."""
+def role_letters(traced: Traced, given: list[Argument]) -> bytes:
+    """Of a call's arguments, as CuteExport spells them."""
     roles, streams = "", 0
     for argument in filter(is_passed, given):
-        role = argument.form.role
-        if role == "stream":
+        if argument.form.role == "stream":
             is_implicit = isinstance(argument.item, Stream) and argument.item.is_implicit
             roles += "" if is_implicit else "s" if streams == traced.stream else "i"
             streams += 1
-        elif role == "constant" or (
-            role == "leaf" and arguments.adapted(argument.item) is argument.item
-        ):
-            roles += "n" if role == "constant" else "v"
         else:
-            return None
-    return roles.encode() if traced.returned is None and traced.fixed_stream is None else None
+            is_none = argument.form.role == "constant"
+            roles += "v" if arguments.has_leaves(argument.form) else "n" if is_none else "i"
+    return roles.encode()
+
+
+def roles_of(traced: Traced, given: list[Argument]) -> bytes | None:
+    """For Function._set_roles, if the extension can take a call's arguments as they are."""
+    is_plain = all(
+        a.form.role in ("stream", "constant")
+        or (a.form.role == "leaf" and arguments.adapted(a.item) is a.item)
+        for a in filter(is_passed, given)
+    )
+    is_plain &= traced.returned is None and traced.fixed_stream is None
+    return role_letters(traced, given) if is_plain else None
 
 
 class TracedFunction(Function):
@@ -75,6 +82,8 @@ class TracedFunction(Function):
     mlir: str  # source for cute-opt, cute-run and cute-compile
     _given: list[Argument]  # without their data
     _traced: Traced
+    _roles: bytes | None
+    _is_checked: bool
 
     @classmethod
     def create(cls, traced: Traced, given: list[Argument], options: Options) -> "TracedFunction":
@@ -82,10 +91,11 @@ class TracedFunction(Function):
         if calls.through_tvm_ffi:
             tvm.require_module()
         request = _Request(b"", traced.source, None, (), traced.natives, options.settings)
-        function = (_TvmFfiTraced if calls.through_tvm_ffi else cls)._from_request(request)
+        function = (TvmFfiTraced if calls.through_tvm_ffi else cls)._from_request(request)
         if calls.schedules or calls.seed:
             function._set_schedules(calls.schedules, calls.seed)
-        function._set_roles(roles_of(traced, given))
+        function._roles, function._is_checked = roles_of(traced, given), options.settings.check
+        function._set_roles(function._roles)
         function.mlir, function._traced = traced.source, traced._replace(natives={})
         function._given = [
             a._replace(item=a.item if isinstance(a.item, Stream) else None, leaves=[])
@@ -103,10 +113,18 @@ class TracedFunction(Function):
     def __mlir__(self) -> str:
         return self.mlir
 
-    def export_to_c(self, *args: object, **named: object) -> NoReturn:
-        raise NotImplementedError(
-            "export_to_c is not supported; give the function's `mlir` to `cute-compile --emit lib`"
-        )
+    def export_to_c(
+        self, file_path: str | os.PathLike[str], file_name: str, function_prefix: str = ""
+    ) -> None:
+        """Writes `file_name`.o and its C header into a folder. `load_module` reads the first."""
+        stem = os.path.join(file_path, file_name)
+        self._export(f"{stem}.o", f"{stem}.h", function_prefix or file_name)
+
+    def _export(self, path: str | os.PathLike[str], header: str, name: str) -> None:
+        from . import exports
+
+        roles = role_letters(self._traced, self._given)
+        self._write_object(os.fsencode(path), os.fsencode(header), name, roles, exports.notes(self))
 
     def _call(self, /, *args: object, **named: object) -> Any:
         try:
@@ -191,8 +209,14 @@ class TracedFunction(Function):
         return map_results(returned, lambda i: next(values)[0] if isinstance(i, Result) else i)
 
 
-class _TvmFfiTraced(TracedFunction):
+class TvmFfiTraced(TracedFunction):
     """Its own calls go the short way, and need only TVM-FFI's choice of a stream."""
 
     def _current_stream(self, device: int) -> int:
         return tvm.current_stream(device)
+
+    def export_to_c(  # type: ignore[override]
+        self, object_file_path: str | os.PathLike[str], function_name: str | None = None
+    ) -> None:
+        """Writes an object file that defines `__tvm_ffi_<function_name>`."""
+        self._export(object_file_path, "", function_name or self.entry)

@@ -1,0 +1,1 @@
+"""Helps to link the object files of `export_to_c`."""
