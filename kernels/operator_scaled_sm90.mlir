@@ -48,7 +48,9 @@ cute.func private @load_scales(%shared, %work, %at, %step) {
     cute.call @load_scale(%loop[scale_b], (%source[2], %step, %source[1] / 128 + %lane),
                           %stage + %height + %lane)
   }
+  // The barrier must learn of each lane's copies before the arrival that could fill it.
   cute.ptx("cp.async.mbarrier.arrive.shared::cta.b64 [$0];", %shared[pipe][full] + %at[stage])
+  cute.sync_warp
 }
 
 // Past an edge it is 0.

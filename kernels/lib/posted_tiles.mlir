@@ -133,15 +133,14 @@ cute.func private @walk_on(%walk) {
   cute.return update_struct(%walk, tile = shuffle(%tile, 0), round = %walk[round] + 1)
 }
 
-// The arrival that fills the stage publishes this too.
+// The same lane arrives at the stage's barrier, which publishes this.
 cute.func private @post(%shared, %at, %found) {
   cute.call @wait_until_free(%shared[pipe], %at)
-  cute.if eq(lane_idx(), 0) {
+  cute.if elect() {
     cute.static_for %i = 0 to rank(%found) {
       cute.store(%shared[posts], (%i, %at[stage]), %found[%i])
     }
   }
-  cute.sync_warp
 }
 
 cute.func private @wait_until_free(%pipe, %at) {
@@ -155,7 +154,6 @@ cute.func private @load_tile(%shared, %start, %work) {
     cute.if not(is_none(%load)) {
       cute.call %load(%shared, %work, %at, %work[first] + %step)
     }
-    cute.sync_warp
     cute.if elect() {
       %unused = cute.call @load_steps(update_struct(%work[plan], steps = 1), %shared[pipe], %at,
                                       %shared[a], %shared[sa], %shared[b], %shared[sb],

@@ -128,6 +128,7 @@ SYNCHRONISES = re.compile(
 # Mutants that are correct too: by file, function, op and which of these ops it is, from 0.
 HARMLESS = {
     "lib/reduce.mlir block_reduce sync_threads 1": "no kernel of the library repeats one reduction",
+    "operator_scaled_sm90.mlir load_scales sync_warp 0": "the lanes meet again in elect",
     "lib/schedulers.mlir steal fence_mbarrier_init 0": "only the same thread uses the mbarrier",
     "lib/schedulers.mlir steal fence_proxy_async 0": "it follows only a read; see docs/checker.md",
 }
