@@ -3,6 +3,7 @@
 import ctypes
 import functools
 import os
+from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 from . import functions, options
@@ -30,7 +31,9 @@ def _query(*what_it_depends_on: object) -> SimulatedGpu:
     facts = (ctypes.c_int64 * 3)()
     pointer = make_ptr(Int64, facts)
     query = functions.compile(_QUERY, pointer, device="cpu")
-    query(pointer)
+    # A thread that is tracing may call no compiled function.
+    with ThreadPoolExecutor(1) as other:
+        other.submit(query, pointer).result()
     return SimulatedGpu(query.target, *facts)
 
 

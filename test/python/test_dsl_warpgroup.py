@@ -1,5 +1,7 @@
 """Warpgroup MMA in Python kernels."""
 
+import runpy
+
 import numpy as np
 import pytest
 from cute_mlir import cutlass
@@ -7,7 +9,8 @@ from cute_mlir.cutlass import Float16, Float32, Int32, cute, utils
 from cute_mlir.cutlass.cute.nvgpu import OperandMajorMode, warpgroup
 from cute_mlir.cutlass.cute.nvgpu.warpgroup import Field, OperandSource
 from cute_mlir.cutlass.utils import LayoutEnum, hopper_helpers
-from dsl_runs import launch
+from dsl_runs import call, launch
+from harness import ROOT
 
 ROWS, COLUMNS = LayoutEnum.ROW_MAJOR, LayoutEnum.COL_MAJOR
 M, N, K, STAGES = 64, 32, 64, 2
@@ -95,6 +98,14 @@ def test_the_epilogue_has_a_tile_a_layout_and_a_store():
     layout = hopper_helpers.make_smem_layout_epi(Float16, ROWS, tile, 2)
     assert str(cute.coalesce(layout.outer, target_profile=(1, 1, 1))) == "(128,32,2):(32,1,4096)"
     assert hopper_helpers.sm90_get_smem_store_op(COLUMNS, Float16, Float32).op.transpose
+
+
+def test_the_example_multiplies_ragged_matrices(rng):
+    gemm = runpy.run_path(ROOT / "examples/traced/hopper_gemm.py")["hopper_gemm"]
+    a, b = (rng.integers(-2, 3, (rows, 328)).astype(np.float16) for rows in (264, 272))
+    d = np.full((264, 272), np.nan, np.float16)
+    call(gemm, a, b, d)
+    np.testing.assert_array_equal(d, a.astype(np.float32) @ b.T.astype(np.float32))
 
 
 def test_misuses_name_their_cause():
