@@ -90,6 +90,7 @@ def install() -> None:
         _add_module(name, module)
     _add_module("cute._tvm_ffi_args_spec_converter", patches.ArgumentConverter("converter"))
     vars(tensor).update(_Tensor=tensor.Tensor, rank=tuples.rank)
+    tensor.Tensor._dtype = tensor.Tensor.element_type  # type: ignore[attr-defined]
     vars(cute_typing).update(T=ir.T)
     facts = {"CUDA_VERSION": CUDA_VERSION, "target_version": target_version}
     vars(sys.modules[_ROOT]).update(facts)

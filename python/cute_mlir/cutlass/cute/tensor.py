@@ -9,6 +9,7 @@ from ...tracing import DSLRuntimeError, Numeric, Type, Wrapper, apply, numeric_t
 from .._support import api
 from . import algebra
 from .layout import Layout, make_layout
+from .overruns import ElementPastTheEnd, is_surely_outside
 from .pointer import as_element, pointer_text, recast
 from .ssa import TensorSSA, snapshot
 from .tuples import as_coord, has_underscore, size
@@ -63,11 +64,21 @@ class Tensor(Wrapper, abc.ABC):
     def __getitem__(self, coord: Any) -> Any:
         if coord is None:
             return self
-        return apply("slice" if has_underscore(coord) else "load", self, _coord(coord))
+        if has_underscore(coord):
+            return apply("slice", self, _coord(coord))
+        try:
+            return apply("load", self, _coord(coord))
+        except DSLRuntimeError as error:
+            in_registers = self.has_memory and self.memspace == AddressSpace.rmem
+            if in_registers and is_surely_outside(coord, self.shape):
+                return ElementPastTheEnd(error)
+            raise
 
     @api
     def __setitem__(self, coord: Any, value: Any) -> None:
-        if not has_underscore(coord):
+        if isinstance(value, ElementPastTheEnd):
+            value.store_at(coord, self.shape)
+        elif not has_underscore(coord):
             apply("store", self, _coord(coord), as_element(value, self.element_type))
         elif isinstance(value, TensorSSA):
             self[coord].store(value)

@@ -23,7 +23,7 @@ def _arrive(barrier: Pointer, bytes: Any, block: Any) -> None:
 
 @api
 def mbarrier_init(mbar_ptr: Pointer, cnt: Any) -> None:
-    apply("mbarrier_init", mbar_ptr, as_coord(cnt))
+    apply("mbarrier_init", mbar_ptr, as_coord(Int32(cnt)))
 
 
 @api
