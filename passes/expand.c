@@ -167,6 +167,9 @@ static void expand_module(Builder *b, MlirOperation module, const void *data) {
   const ExpandOptions *options = data;
   Ops functions = cute_functions_inside(b->g->arena, module);
   for (int i = 0; i < functions.count && !b->g->error; i++) {
+    // The checker must see only the fences that the program has.
+    if (options->stage == STAGE_COPIES && !options->kernel_checks)
+      cute_repeat_wgmma_fences(b->g, functions.items[i]);
     if (options->stage == STAGE_COPIES)
       cute_complete_wgmma_fences(b->g, functions.items[i]);
     cute_expand_function(b, functions.items[i], options->stage, options->kernel_checks);

@@ -49,7 +49,7 @@ static MlirValue whole_fragment(Algebra *g, MlirValue value) {
 }
 
 static bool is_wgmma(Algebra *g, MlirOperation op) {
-  if (!cute_op_is(op, "cute.gemm"))
+  if (!cute_op_is(op, "cute.gemm") || cute_op_has_expressions(op))
     return false;
   const Value *atom = type_of(g, mlirOperationGetOperand(op, GEMM_MMA));
   if (atom->kind == KIND_TILED_MMA)
@@ -75,7 +75,8 @@ static bool is_bare_fence(MlirOperation op) {
 }
 
 static bool is_bare_wait(MlirOperation op) {
-  return cute_op_is(op, "cute.wgmma_wait") && mlirOperationGetNumOperands(op) == 1;
+  return cute_op_is(op, "cute.wgmma_wait") && mlirOperationGetNumOperands(op) == 1 &&
+         !cute_op_has_expressions(op);
 }
 
 static bool is_visible(MlirValue value, MlirOperation op) {
@@ -154,7 +155,7 @@ static void follow_op(Flights *f, MlirOperation op, Ages *ages) {
   } else if (cute_op_is(op, "cute.wgmma_commit")) {
     for (int i = 0; i < count; i++)
       ages[i] = ages[i] << 1 | (ages[i] & (Ages)1 << OLDEST);
-  } else if (cute_op_is(op, "cute.wgmma_wait")) {
+  } else if (cute_op_is(op, "cute.wgmma_wait") && !cute_op_has_expressions(op)) {
     follow_wait(f, op, ages);
   } else if (cute_op_is(op, "scf.if")) {
     Ages *other = memcpy(noted_at(f, op), ages, (size_t)count * sizeof *ages);
@@ -182,8 +183,6 @@ void cute_complete_wgmma_fences(Algebra *g, MlirOperation function) {
   Values begun = {0}; // the accumulators since that fence
   for (int i = 0; i < ops.count && !g->error; i++) {
     MlirOperation op = ops.items[i];
-    if (cute_op_row_of(op) && cute_op_has_expressions(op))
-      return; // not specialized, which expanding it will say
     if (is_wgmma(g, op)) {
       add_once(arena, &f.accumulators, accumulator_of(g, op));
       if (add_once(arena, &begun, accumulator_of(g, op)) && !starts_afresh(g, op))
@@ -206,4 +205,38 @@ void cute_complete_wgmma_fences(Algebra *g, MlirOperation function) {
     for (int k = 0; k < f.accumulators.count; k++)
       if (noted_at(&f, waits.items[i])[k])
         guard(arena, waits.items[i], f.accumulators.items[k]);
+}
+
+// ---- Repeating a fence
+
+static MlirOperation loop_around(MlirOperation op) {
+  do
+    op = mlirOperationGetParentOperation(op);
+  while (cute_op_is(op, "scf.if"));
+  return op;
+}
+
+static bool is_inside(MlirOperation op, MlirOperation outer) {
+  while (op.ptr && op.ptr != outer.ptr)
+    op = mlirOperationGetParentOperation(op);
+  return op.ptr;
+}
+
+void cute_repeat_wgmma_fences(Algebra *g, MlirOperation function) {
+  Ops ops = cute_ops_inside(g->arena, function);
+  MlirOperation fence = {0};
+  bool is_spent = false;
+  for (int i = 0; i < ops.count && !g->error; i++) {
+    MlirOperation op = ops.items[i];
+    if (cute_op_is(op, "cute.wgmma_fence")) {
+      fence = is_bare_fence(op) ? op : (MlirOperation){0};
+      is_spent = false;
+    } else if (cute_op_has_prefix(op, "cute.wgmma_")) {
+      is_spent = true;
+    } else if (fence.ptr && is_wgmma(g, op) && (is_spent || !is_inside(fence, loop_around(op)))) {
+      fence = mlirOperationClone(fence);
+      mlirBlockInsertOwnedOperationBefore(mlirOperationGetBlock(op), op, fence);
+      is_spent = false;
+    }
+  }
 }

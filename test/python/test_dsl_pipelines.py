@@ -226,6 +226,7 @@ def test_fences_groups_and_registers_become_their_instructions():
         "cp.async.bulk.commit_group",
         "cp.async.bulk.wait_group.read 3",
         "cp.async.bulk.wait_group 1",
+        "cp.async.bulk.wait_group.read 0",  # the tail that the kernel lacks
     ):
         assert text in ptx
 

@@ -60,7 +60,9 @@ def _emit(op: str, result: type[Numeric], a: Numeric, b: Numeric) -> Any:
     if type(a) in (Int32, Int64) and op in _ON_LEAVES:
         return result(apply_raw(op, a.value, b.value))
     is_plain = b.is_constant and not (b.is_integer and b.value >= 2**63)
-    return result(apply_raw(op, a.ir_value(), b.value if is_plain else b.ir_value()))
+    value = apply_raw(op, a.ir_value(), b.value if is_plain else b.ir_value())
+    value.terms = (op, a, b) if result.is_float else ()
+    return result(value)
 
 
 def _simple(op: str, fold: Callable[[Any, Any], Any]) -> Rule:

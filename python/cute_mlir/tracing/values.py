@@ -63,13 +63,14 @@ def intern_type(fields: tuple[Any, ...]) -> Type:
 class Value:
     """A value of the builder. A static one is only its type, and outlives its trace."""
 
-    __slots__ = ("constant", "number", "region", "type")
+    __slots__ = ("constant", "number", "region", "terms", "type")
 
     def __init__(self, type: Type, number: int = 0, region: "Region | None" = None) -> None:
         self.type = type
         self.number = number
         self.region = region  # in which it was made; None if it is static
         self.constant: object = None  # the Numeric, if it is a scalar that was made from a constant
+        self.terms: tuple[Any, ...] = ()  # of arithmetic on floats: the op, and its operands
 
     def __repr__(self) -> str:
         return f"Value({self.type.text})"

@@ -1,6 +1,7 @@
 """Functions of numbers and of TensorSSAs.
 
-`fastmath=True` allows the GPU's approximate instructions, for the functions that have one.
+`fastmath=True` allows the GPU's approximate instructions, for the functions that have one. An
+operand of theirs that was written as `a * b + c`, or with `-`, is then rounded only once.
 """
 
 import math as _math
@@ -32,6 +33,22 @@ _HAVE_FAST_FORMS = [
 ]
 
 
+def _terms(x: Any, *ops: str) -> tuple[Any, ...]:
+    """The op and its operands, if one of `ops` made `x`."""
+    terms = getattr(getattr(x, "value", None), "terms", ())
+    return terms if terms and terms[0] in ops else ()
+
+
+def _contracted(x: Any) -> Any:
+    """The sum again, as one fma. LLVM removes the first, unless something else uses it."""
+    match _terms(x, "add", "sub"):
+        case op, left, c if product := _terms(left, "mul"):
+            return elementwise("fma", *product[1:], c if op == "add" else -c)
+        case op, c, right if product := _terms(right, "mul"):
+            return elementwise("fma", product[1] if op == "add" else -product[1], product[2], c)
+    return x
+
+
 def _function(op: str, arity: int = 1, takes_integers: bool = False) -> Callable[..., Any]:
     def function(
         *operands: Any, fastmath: bool = False, approx: bool = False, ftz: bool = False
@@ -45,6 +62,7 @@ def _function(op: str, arity: int = 1, takes_integers: bool = False) -> Callable
         kind = common_type(*operands)
         kind = kind if kind.is_float or takes_integers else Float32
         fast: Any = {"fast": True} if fastmath and op in _HAVE_FAST_FORMS else {}
+        operands = tuple(map(_contracted, operands)) if fast else operands
         return elementwise(op, *operands, kind=kind, **fast)
 
     function.__name__ = function.__qualname__ = op

@@ -203,7 +203,9 @@ def elementwise(
     if not any(isinstance(x, TensorSSA) for x in operands):
         return apply(name, *(kind(x).ir_value() for x in operands), **named)  # type: ignore[arg-type]
     conformed = _conform(operands, kind, _common_shape(operands))
-    return TensorSSA(apply_raw(name, *conformed, **named))  # type: ignore[arg-type]
+    value = apply_raw(name, *conformed, **named)  # type: ignore[arg-type]
+    value.terms = (name, *conformed) if kind.is_float else ()
+    return TensorSSA(value)
 
 
 def _true_divide(a: Any, b: Any) -> Any:

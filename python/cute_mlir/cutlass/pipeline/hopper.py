@@ -7,6 +7,7 @@ frozen dataclasses from these, so the fields and their order are part of the int
 from dataclasses import dataclass
 from typing import Any
 
+from ...tracing import trace
 from ...tracing.numeric import Boolean, Int32
 from .._support import api
 from ..cute import Pointer, arch, size
@@ -215,7 +216,12 @@ class PipelineTmaStore:
     @staticmethod
     @api
     def create(*, num_stages: int, producer_group: CooperativeGroup) -> "PipelineTmaStore":
-        return PipelineTmaStore(num_stages)
+        stores, running = PipelineTmaStore(num_stages), trace.current()
+        # Shared memory must outlive the stores' reads, so a kernel that has no tail gets one.
+        running.checks.append(
+            lambda: None if PipelineTmaStore in running.kernel_notes else stores.producer_tail()
+        )
+        return stores
 
     @api
     def producer_acquire(self) -> None:
@@ -227,6 +233,7 @@ class PipelineTmaStore:
 
     @api
     def producer_tail(self) -> None:
+        trace.current().kernel_notes[PipelineTmaStore] = True
         arch.cp_async_bulk_wait_group(0, read=True)
 
 
