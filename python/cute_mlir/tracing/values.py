@@ -70,7 +70,7 @@ class Value:
         self.number = number
         self.region = region  # in which it was made; None if it is static
         self.constant: object = None  # the Numeric, if it is a scalar that was made from a constant
-        self.terms: tuple[Any, ...] = ()  # of arithmetic on floats: the op, and its operands
+        self.terms: tuple[Any, ...] = ()  # the op that made it and its operands, for a few ops
 
     def __repr__(self) -> str:
         return f"Value({self.type.text})"

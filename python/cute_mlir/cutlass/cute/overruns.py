@@ -1,16 +1,34 @@
-"""`a[i] = b[j]`, where both indices are known to be outside their modes, and `b` is in registers.
-
-Programs have such assignments in unrolled loops that count too far. Where nothing checks them, the
-read is undefined and so the write is removed. Here it is left out with a warning, and any other use
-of that read is an error.
-"""
+"""The two ways in which programs index past a tensor's shape, and count on it to work."""
 
 from typing import Any
 
-from ...tracing import DSLRuntimeError, Numeric, trace
+from ...elements import AddressSpace
+from ...tracing import DSLRuntimeError, Numeric, apply, trace
 from ...tracing.merges import Escaped
+from ...tracing.numeric import Int64
 from ...user_warnings import warn
+from .layout import make_layout
 from .tuples import size
+
+
+def _only_leaf(modes: Any) -> Any:
+    """None if there are several."""
+    while isinstance(modes, tuple):
+        modes = modes[0] if len(modes) == 1 else None
+    return modes
+
+
+def with_following_tiles(tensor: Any, coord: Any) -> Any:
+    """A tile of a vector in global memory goes on to the vector's end, as its layout does."""
+    match tensor.value.terms:
+        case "local_tile", vector, number if tensor.has_memory and not isinstance(coord, int):
+            extent, length, number = map(_only_leaf, (tensor.shape, vector.shape, number))
+            is_plain = all(leaf is not None for leaf in (extent, length, number))
+            if is_plain and tensor.memspace == AddressSpace.gmem:
+                rest = apply("max", extent, Int64(length) - Int64(number) * extent)
+                layout = make_layout((rest,), stride=(_only_leaf(tensor.stride),))
+                return apply("make_tensor", tensor.iterator, layout)
+    return tensor
 
 
 def is_surely_outside(coord: Any, shape: Any) -> bool:
@@ -22,6 +40,12 @@ def is_surely_outside(coord: Any, shape: Any) -> bool:
 
 
 class ElementPastTheEnd(Escaped):
+    """What reading past the end of registers gives. It is only good for `store_at`.
+
+    An unrolled loop that counts too far may assign it to a place past another tensor's end. Where
+    nothing checks that, the read is undefined, and so the write is removed.
+    """
+
     def __init__(self, error: DSLRuntimeError) -> None:
         super().__init__(str(error).partition("\n")[0])
         self._error: DSLRuntimeError | None = error

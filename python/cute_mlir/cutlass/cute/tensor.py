@@ -9,7 +9,7 @@ from ...tracing import DSLRuntimeError, Numeric, Type, Wrapper, apply, numeric_t
 from .._support import api
 from . import algebra
 from .layout import Layout, make_layout
-from .overruns import ElementPastTheEnd, is_surely_outside
+from .overruns import ElementPastTheEnd, is_surely_outside, with_following_tiles
 from .pointer import as_element, pointer_text, recast
 from .ssa import TensorSSA, snapshot
 from .tuples import as_coord, has_underscore, size
@@ -67,7 +67,7 @@ class Tensor(Wrapper, abc.ABC):
         if has_underscore(coord):
             return apply("slice", self, _coord(coord))
         try:
-            return apply("load", self, _coord(coord))
+            return apply("load", with_following_tiles(self, coord), _coord(coord))
         except DSLRuntimeError as error:
             in_registers = self.has_memory and self.memspace == AddressSpace.rmem
             if in_registers and is_surely_outside(coord, self.shape):
@@ -79,7 +79,8 @@ class Tensor(Wrapper, abc.ABC):
         if isinstance(value, ElementPastTheEnd):
             value.store_at(coord, self.shape)
         elif not has_underscore(coord):
-            apply("store", self, _coord(coord), as_element(value, self.element_type))
+            target = with_following_tiles(self, coord)
+            apply("store", target, _coord(coord), as_element(value, self.element_type))
         elif isinstance(value, TensorSSA):
             self[coord].store(value)
         else:
@@ -173,7 +174,9 @@ def local_tile(input: Tensor, tiler: Any, coord: Any, proj: Any = None) -> Any:
     if proj is not None:
         further = (1,) * (len(coord) - len(proj))  # modes past the tile's, such as a batch
         tiler, coord = algebra.dice(tiler, proj), algebra.dice(as_coord(coord), (*proj, *further))
-    return apply("local_tile", input, tiler, (None,) if coord is None else as_coord(coord))
+    tile = apply("local_tile", input, tiler, (None,) if coord is None else as_coord(coord))
+    tile.value.terms = ("local_tile", input, coord)
+    return tile
 
 
 @api

@@ -66,6 +66,23 @@ def atomicrmw(op: str, ptr: Any, value: Any) -> Any:
     return apply("ptx", text, type(as_numeric(value)), ptr, Uint32(value).ir_value())
 
 
+def _store_in_bulk(text: str, dst: Any, src: Any, size: Any) -> None:
+    apply("ptx", f"{text} [$0], [$1], $2;", dst, src, Int32(size).ir_value())
+
+
+@api
+def cp_async_bulk_global_shared_cta(dst: Any, src: Any, size: Any) -> None:
+    _store_in_bulk("cp.async.bulk.global.shared::cta.bulk_group", dst, src, size)
+
+
+@api
+def cp_reduce_async_bulk_global_shared_cta(
+    dst: Any, src: Any, size: Any, *, op: str, type: str, noftz: bool = False
+) -> None:
+    words = f"{op}{'.noftz' * bool(noftz)}.{type}"
+    _store_in_bulk(f"cp.reduce.async.bulk.global.shared::cta.bulk_group.{words}", dst, src, size)
+
+
 mapa = arch.map_dsmem_ptr
 
 
