@@ -7,7 +7,7 @@ import cute_mlir
 import torch
 from cute_mlir.cutlass import cute
 from figures import record
-from timing import compare
+from timing import Work, compare
 
 ROOT = Path(__file__).resolve().parent.parent
 EXAMPLES = ROOT / "examples/traced"
@@ -29,7 +29,7 @@ def measure(
     path, views = peer or (EXAMPLES / f"{name}.mlir", tensors)
     traced = cute.compile(runpy.run_path(str(EXAMPLES / f"{name}.py"))[name], *typed(tensors))
     source = cute_mlir.compile(path, *typed(views))
-    work = {"traced": lambda _: traced(*tensors), "source": lambda _: source(*views)}
+    work: dict[str, Work] = {"traced": lambda _: traced(*tensors), "source": lambda _: source(*views)}
     for call in work.values():
         tensors[-1].fill_(torch.nan)
         call(0)

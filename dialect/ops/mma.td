@@ -319,7 +319,8 @@ def : Op<"wgmma_fence", [Variadic<"fragments", Tensor>]> {
   let summary = "Orders earlier accesses to registers before the wgmma that follow.";
   let description = [{
     No arithmetic on `fragments` moves past the fence. If there are none, they are the accumulators
-    of the products up to the next commit, and A where it is in registers.
+    of the products up to the next commit, and A where it is in registers. Unchecked code then
+    also repeats the fence before each later group that has none, as ptxas would.
   }];
   let precondition = [{ The whole warpgroup runs it. }];
   let result = [{ None. }];

@@ -192,6 +192,25 @@ def : Op<"domain_offset", [Operand<"tensor", Tensor>, Operand<"coord", Coord>]> 
   let output = [{ (3,2) }];
 }
 
+def : Op<"decay", [Operand<"tensor", Tensor>]> {
+  let summary = "A part of a tensor with a relative swizzle, as one with plain strides.";
+  let description = [{
+    That takes a static layout which moves, of each two bits that the swizzle combines, at most one.
+    The signs of its strides then depend on where the part starts. Any other tensor stays as it is,
+    and so does one that starts at 0.
+  }];
+  let precondition = [{
+    The start has none of the bits that the layout moves, as holds for slices and partitions.
+  }];
+  let result = [{ A tensor of the same elements. }];
+  let example = [{
+    %data = cute.get_iterator(make_fragment(64, f32))
+    %swizzled = cute.make_tensor(%data, "S<3,0,3> o 0 o (8,8):(8,1)", relative = true)
+    cute.print(get_layout(decay(%swizzled[2, _])))
+  }];
+  let output = [{ ((2,2,2)):((1,-2,4)) }];
+}
+
 def : Op<"local_tile", [Operand<"tensor", Tensor>,
                         Operand<"tile", AnyOf<[Shape, Tile, Layout]>>,
                         Operand<"coord", Coord>]> {

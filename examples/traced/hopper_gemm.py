@@ -23,7 +23,7 @@ B_LAYOUT = utils.sm90.make_smem_layout_b(ROWS, TILE, Float16, STAGES)
 D_LAYOUT = utils.sm90.make_smem_layout_epi(Float16, ROWS, PIECE, 2 * WARPS)
 
 
-def tile_at(index: cutlass.Int32, pairs: Sequence[cutlass.Int32]) -> tuple[Any, Any]:
+def tile_at(index: Any, pairs: Sequence[cutlass.Int32]) -> tuple[Any, Any]:
     band, in_band = divmod(index, BAND * pairs[1])
     column, row = divmod(in_band, cutlass.min(BAND, pairs[0] - band * BAND))
     return (band * BAND + row) * BLOCKS + arch.block_idx_in_cluster(), column

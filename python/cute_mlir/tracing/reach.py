@@ -163,7 +163,8 @@ class Reach:
     def _search(self, namespace: Namespace, names: Collection[str]) -> None:
         keys = namespace.mapping.keys()
         if self._is_reflective and namespace.is_listed:
-            self._take(namespace, [key for key in keys if key[:2] != "__"])
+            if not namespace.is_library:  # `sys.modules` alone leads everywhere
+                self._take(namespace, [key for key in keys if key[:2] != "__"])
             self.is_complete &= isinstance(namespace.owner, type)
         self._take(namespace, keys & names)
 
@@ -220,7 +221,9 @@ class Reach:
         is_whole = "__getattr__" not in vars(module) or package in _KNOWN
         self.is_complete &= is_whole
         if is_whole or package not in _LIBRARIES:  # else it is neither watched nor guarded
-            self._open(vars(module), name).is_library = package == _OURS or package in _LIBRARIES
+            is_library = package == _OURS or package in _LIBRARIES
+            self._namespace(vars(module), name).is_library = is_library
+            self._open(vars(module), name)
 
     def _visit_builtin(self, function: Any, name: str) -> None:
         if isinstance(function.__self__, types.ModuleType):

@@ -8,7 +8,7 @@ from types import ModuleType
 from typing import Any
 
 from ...devices import CudaError
-from ...tracing import numeric
+from ...tracing import Type, Value, numeric, wrap
 from ...tracing.compiled import TracedFunction
 from .. import cutlass_dsl
 from .._lazy import modules_on_demand
@@ -73,6 +73,10 @@ def check_reply(reply: tuple[Any, ...]) -> object:
     return results[0] if len(results) == 1 else tuple(results) or None
 
 
+def _swizzle_of(pointer: Type) -> object:
+    return wrap(Value(pointer.part("swizzle"))) if pointer.parts else layout.make_swizzle(0, 4, 3)
+
+
 def _add_module(name: str, module: ModuleType) -> None:
     parent, _, last = f"{_ROOT}.{name}".rpartition(".")
     if parent not in sys.modules:
@@ -91,6 +95,7 @@ def install() -> None:
     _add_module("cute._tvm_ffi_args_spec_converter", patches.ArgumentConverter("converter"))
     vars(tensor).update(_Tensor=tensor.Tensor, rank=tuples.rank)
     tensor.Tensor._dtype = tensor.Tensor.element_type  # type: ignore[attr-defined]
+    Type.swizzle_type = property(_swizzle_of)  # type: ignore[attr-defined]
     vars(cute_typing).update(T=ir.T)
     facts = {"CUDA_VERSION": CUDA_VERSION, "target_version": target_version}
     vars(sys.modules[_ROOT]).update(facts)

@@ -24,7 +24,7 @@ def with_following_tiles(tensor: Any, coord: Any) -> Any:
         case "local_tile", vector, number if tensor.has_memory and not isinstance(coord, int):
             extent, length, number = map(_only_leaf, (tensor.shape, vector.shape, number))
             is_plain = all(leaf is not None for leaf in (extent, length, number))
-            if is_plain and tensor.memspace == AddressSpace.gmem:
+            if is_plain and tensor.memspace in (AddressSpace.gmem, AddressSpace.generic):
                 rest = apply("max", extent, Int64(length) - Int64(number) * extent)
                 layout = make_layout((rest,), stride=(_only_leaf(tensor.stride),))
                 return apply("make_tensor", tensor.iterator, layout)

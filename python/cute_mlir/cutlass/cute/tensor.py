@@ -21,13 +21,18 @@ REGISTER_ALIGNMENT = 32
 class Tensor(Wrapper, abc.ABC):
     """The host's tensors count as instances too."""
 
+    def _as_in_cute(self) -> object:
+        """There, slicing turns a layout's swizzle into strides where it can."""
+        is_relative = "offset" in (self.type.part("iterator").part_names or ())
+        return apply("decay", self) if is_relative else self
+
     @property
     def iterator(self) -> Any:
-        return apply("get_iterator", self)
+        return apply("get_iterator", self._as_in_cute())
 
     @property
     def layout(self) -> Any:
-        return apply("get_layout", self)
+        return apply("get_layout", self._as_in_cute())
 
     @property
     def shape(self) -> Any:
