@@ -29,7 +29,10 @@ def measure(
     path, views = peer or (EXAMPLES / f"{name}.mlir", tensors)
     traced = cute.compile(runpy.run_path(str(EXAMPLES / f"{name}.py"))[name], *typed(tensors))
     source = cute_mlir.compile(path, *typed(views))
-    work: dict[str, Work] = {"traced": lambda _: traced(*tensors), "source": lambda _: source(*views)}
+    work: dict[str, Work] = {
+        "traced": lambda _: traced(*tensors),
+        "source": lambda _: source(*views),
+    }
     for call in work.values():
         tensors[-1].fill_(torch.nan)
         call(0)

@@ -42,7 +42,7 @@ def test_an_assignment_between_two_missing_elements_is_left_out():
     ],
 )
 def test_any_other_read_past_registers_is_an_error(use):
-    with pytest.raises(cutlass.DSLRuntimeError, match="index [23] is outside a mode of extent 2"):
+    with pytest.raises(cutlass.DSLRuntimeError, match=r"index [23] is outside a mode of extent 2"):
         launch(overrunning(use), np.zeros(2, np.int32))
 
 
