@@ -1,6 +1,7 @@
 """TMA in Python kernels, against NumPy."""
 
 from dataclasses import dataclass
+from random import Random
 
 import numpy as np
 import pytest
@@ -97,8 +98,50 @@ CASES = {
 }
 
 
+def strides_in(order, extents, unit=1, gaps=None):
+    """The first of `order` is contiguous. The other strides are multiples of `unit`."""
+    strides, reach = [0] * len(extents), 1
+    for leaf in order:
+        strides[leaf] = reach
+        reach = (-(-reach * extents[leaf] // unit) + (gaps.choice([0, 0, 1]) if gaps else 0)) * unit
+    return strides
+
+
+def random_case(seed):
+    """Both modes have two leaves. The tile covers the first, and overhangs the second."""
+    random = Random(seed)
+    dtype = random.choice([np.int8, np.float16, np.float32, np.float64])
+    unit, swizzle = 16 // np.dtype(dtype).itemsize, random.randrange(4)
+    first, second, *rest = random.sample(range(4), 4)
+    tile = [random.randint(1, 3) for _ in range(4)]
+    tile[first], tile[second] = unit << swizzle, 16
+    whole_leaves = [random.randint(1, 2 * n) if i % 2 else n for i, n in enumerate(tile)]
+    whole_leaves[first] = -(-whole_leaves[first] // unit) * unit
+    extents = [*whole_leaves, random.randint(1, 2)]
+    order = [first, *random.sample([second, *rest, 4], 4)]
+
+    def nested(leaves):
+        return (*leaves[:2],), (*leaves[2:4],), *leaves[4:]
+
+    return Case(
+        dtype,
+        nested(extents),
+        nested(strides_in(order, extents, unit, gaps=random)),
+        (tile[0] * tile[1], tile[2] * tile[3]),
+        (nested(tile), nested(strides_in([first, second, *rest], tile))),
+        swizzle,
+        random.choice([1, 2]) if 3 not in tile else 1,
+    )
+
+
+RANDOM = [
+    pytest.param(random_case(seed), id=f"random{seed}", marks=[pytest.mark.long] * (seed >= 3))
+    for seed in range(60)
+]
+
+
 @pytest.mark.parametrize("is_dynamic", [False, True])
-@pytest.mark.parametrize("case", CASES.values(), ids=CASES)
+@pytest.mark.parametrize("case", [*(pytest.param(c, id=n) for n, c in CASES.items()), *RANDOM])
 def test_tiles_go_in_and_out(case, is_dynamic):
     """Each block shows what it has loaded, and the first of a cluster stores it elsewhere."""
     load_op = cpasync.CopyBulkTensorTileG2SMulticastOp() if case.blocks > 1 else LOAD
