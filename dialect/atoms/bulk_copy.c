@@ -59,10 +59,13 @@ static void write_runs(Call *call, TmaTransfer transfer, const Value *src, const
                bytes);
   for (int64_t i = 0; !g->error && i < cute_layout_size(g, runs.starts).value; i++) {
     const Tuple *index = cute_layout_eval(g, runs.starts, cute_tuple_leaf(g, cute_int(i)));
-    MlirValue operands[6];
+    MlirValue operands[6] = {0};
     Ptx ptx = {.operands = operands};
     if (dst)
       operands[ptx.operand_count++] = run_address(call, dst, index);
+    if (transfer.receiver)
+      operands[0] = cute_address_in_block(call, operands[0],
+                                          cute_value_int(g, transfer.receiver, "the block"));
     operands[ptx.operand_count++] = run_address(call, src, index);
     operands[ptx.operand_count++] = cute_ssa(cute_int_dynamic(g, bytes, 32).handle);
     // A load's variant is the space of its source, and a reduction's follows the modifiers.
@@ -105,19 +108,24 @@ void cute_rule_bulk_copy(Call *call) {
   bool from_shared = is_shared(g, src), loads = is_shared(g, dst);
   if (g->error)
     return;
-  if (src->inner->element != dst->inner->element || from_shared == loads)
-    cute_fail(g, "a bulk copy moves one type between gmem and smem, but got %s and %s",
+  if (src->inner->element != dst->inner->element || !(from_shared || loads))
+    cute_fail(g, "a bulk copy moves one type into or out of smem, but got %s and %s",
               cute_type_text(g, src), cute_type_text(g, dst));
   cute_require_same_extents(g, src->layout.shape, "src", dst->layout.shape, "dst");
   TmaTransfer transfer = {.barrier = cute_call_optional(call, 2),
-                          .blocks = cute_call_optional(call, 3)};
+                          .blocks = cute_call_optional(call, 3),
+                          .receiver = cute_call_optional(call, 5)};
+  if ((from_shared && loads) != (transfer.receiver != NULL))
+    cute_fail(g, "a copy from smem to smem needs the `block` that gets it, and no other takes one");
+  if (transfer.receiver && (transfer.blocks || cute_call_optional(call, 6)))
+    cute_fail(g, "a copy to another block takes no multicast and no cache hint");
   const char *reduction = typed_reduction(g, cute_call_optional(call, 4), src->inner->element);
   if (loads && (!transfer.barrier || reduction))
     cute_fail(g, "a copy into shared memory needs a barrier, and cannot reduce");
   if (!loads && (transfer.barrier || transfer.blocks))
     cute_fail(g, "only a copy into shared memory takes a barrier or a multicast");
   transfer.instruction = loads ? "bulk.load" : reduction ? "bulk.reduce" : "bulk.store";
-  transfer.variant = loads ? "global" : reduction;
+  transfer.variant = !loads ? reduction : from_shared ? "shared::cta" : "global";
   if (!g->error)
     write_runs(call, transfer, src, dst);
 }

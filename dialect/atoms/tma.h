@@ -86,9 +86,12 @@ typedef struct TmaTransfer {
   MlirValue map;
   const Value *floor;                    // see cute_tma_with_floor; may be NULL
   const Value *barrier, *blocks, *cache; // each may be NULL
-  bool for_pair; // the barrier is that of the even block of this block's pair
+  const Value *receiver; // the rank of the block whose barrier and memory are meant, or NULL
+  bool for_pair;         // the barrier is that of the even block of this block's pair
 } TmaTransfer;
 
+// The address of the same shared memory in the block of that rank.
+MlirValue cute_address_in_block(Call *call, MlirValue address, Int rank);
 const InstructionRow *cute_tma_instruction(Call *call, const TmaTransfer *transfer);
 // The instruction for the box at `coordinates`. `shared` is NULL for a prefetch.
 void cute_tma_write_box(Call *call, const TmaTransfer *transfer, const Value *shared,

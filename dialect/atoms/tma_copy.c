@@ -33,21 +33,33 @@ static MlirValue cache_policy(Call *call, const Value *cache) {
 const InstructionRow *cute_tma_instruction(Call *call, const TmaTransfer *transfer) {
   if (transfer->for_pair)
     cute_require_target(call, TCGEN05_TARGETS, "TMA for a pair of blocks");
-  bool is_local = transfer->barrier && !transfer->blocks && call->target && call->target->sm >= 120;
+  bool is_local = transfer->barrier && !transfer->blocks && !transfer->receiver && call->target &&
+                  call->target->sm >= 120;
   return cute_instruction_find(
       call,
       cute_arena_format(call->g->arena, "%s%s", transfer->instruction, is_local ? ".cta" : ""));
 }
 
-static MlirValue in_even_block(Call *call, MlirValue address) {
+MlirValue cute_address_in_block(Call *call, MlirValue address, Int rank) {
   Builder *b = call->ir;
-  Int rank = cute_special_register(call, "cluster.ctarank", 32);
   if (!b)
     return address;
-  MlirValue even = cute_build_leaf(b, cute_int_bitwise(call->g, INT_AND, rank, cute_int(~1)), 32);
+  MlirValue number = cute_build_leaf(b, rank, 32);
   return *cute_build_instruction(
       b, cute_instruction_find(call, "mapa.shared"),
-      (Ptx){RESULTS(cute_int_type(b, 32)), OPERANDS(address, even), .pure = true});
+      (Ptx){RESULTS(cute_int_type(b, 32)), OPERANDS(address, number), .pure = true});
+}
+
+static MlirValue barrier_of(Call *call, const TmaTransfer *transfer) {
+  MlirValue barrier = cute_mbarrier_address(call, transfer->barrier);
+  if (transfer->receiver)
+    return cute_address_in_block(call, barrier,
+                                 cute_value_int(call->g, transfer->receiver, "the block"));
+  if (!transfer->for_pair)
+    return barrier;
+  Int rank = cute_special_register(call, "cluster.ctarank", 32);
+  return cute_address_in_block(call, barrier,
+                               cute_int_bitwise(call->g, INT_AND, rank, cute_int(~1)));
 }
 
 void cute_tma_append_options(Call *call, const TmaTransfer *transfer, MlirValue *operands,
@@ -59,8 +71,7 @@ void cute_tma_append_options(Call *call, const TmaTransfer *transfer, MlirValue 
                                  transfer->cache ? ".L2::cache_hint" : "");
   if (transfer->barrier) {
     *text = cute_arena_format(arena, ", [$%d]", *count);
-    MlirValue barrier = cute_mbarrier_address(call, transfer->barrier);
-    operands[(*count)++] = transfer->for_pair ? in_even_block(call, barrier) : barrier;
+    operands[(*count)++] = barrier_of(call, transfer);
   }
   if (transfer->blocks) {
     *text = cute_arena_format(arena, "%s, $%d", *text, *count);

@@ -160,14 +160,16 @@ def : Op<"bulk_copy", [Operand<"src", Tensor>,
                        Optional<"barrier", Pointer>,
                        Optional<"multicast", Integer>,
                        Optional<"reduce", String>,
+                       Optional<"block", IntTuple>,
                        Cache]> {
   let stage = ExpandCopies;
   let effect = Writes;
   let place = Kernel;
-  let summary = "Starts to copy between global and shared memory, with no tensor map.";
+  let summary = "Starts to copy into or out of shared memory, with no tensor map.";
   let description = [{
     It is one instruction for each run that is contiguous in both tensors. A load takes a barrier,
-    which counts its bytes. Nothing is known of edges.
+    which counts its bytes. Nothing is known of edges. A copy from shared to shared memory goes to
+    the `block` of that rank, which is another of the cluster, and counts on the barrier there.
   }];
   let precondition = [{
     Each run starts on 16 bytes and is a multiple of that. The shapes are static, unless each tensor
