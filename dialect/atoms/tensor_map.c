@@ -101,12 +101,13 @@ enum {
 };
 
 Handle cute_tma_encode_map(Call *call, const TensorMapPlan *plan) {
-  enum { PROMOTE_128_BYTES = 2 };
+  enum { PROMOTE_128_BYTES = 2, PROMOTE_256_BYTES };
   Builder *b = call->ir;
   Int words[WORDS] = {[TYPE] = cute_int(driver_type(plan->element)),
                       [RANK] = cute_int(plan->rank),
                       [SWIZZLE] = cute_int(plan->swizzle_bits),
-                      [PROMOTION] = cute_int(PROMOTE_128_BYTES)};
+                      [PROMOTION] =
+                          cute_int(plan->fetches_pairs ? PROMOTE_256_BYTES : PROMOTE_128_BYTES)};
   checked_address(call, plan);
   for (int i = 0; i < plan->rank && !call->g->error; i++) {
     MapDimension dimension = checked_dimension(call->g, plan, i);

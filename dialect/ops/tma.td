@@ -7,13 +7,15 @@ include "base.td"
 
 def : Op<"make_tma_atom", [Operand<"tensor", Tensor>,
                            Operand<"layout", AnyOf<[Layout, ComposedLayout, Shape]>>,
-                           Optional<"tile", Shape>]> {
+                           Optional<"tile", Shape>,
+                           Optional<"fetch_pairs", Bool>]> {
   let effect = Reads;
   let place = Host;
   let summary = "A copy atom for the tiles of a tensor.";
   let description = [{
     `layout` is that of a tile in shared memory, whose modes are the first ones of the tensor.
     With `tile`, it is that part of a larger layout, such as one of several stages.
+    With `fetch_pairs = true`, a miss in the L2 cache fetches two lines of 128 bytes rather than one.
   }];
   let precondition = [{
     The tensor has at most 5 modes, none nested, and starts on 16 bytes. It has stride 1 along the
