@@ -3,6 +3,7 @@
 // Shared memory is read in core blocks: 8 lines of 16 bytes, or of 32, 64 or 128 under a swizzle.
 // A line runs along the contiguous mode. Two strides place the blocks.
 #include "dialect/atoms/descriptor.h"
+#include "dialect/dialect.h"
 #include "dialect/rules/tensor.h"
 
 #include <inttypes.h>
@@ -100,6 +101,45 @@ MatrixFormat cute_matrix_format(Algebra *g, const Value *tensor, int rows, int k
   return format;
 }
 
+// With 0 for each run-time leaf.
+static const Tuple *static_part(Algebra *g, const Tuple *coord) {
+  const Tuple *leaves = cute_tuple_leaves(g, coord);
+  const Tuple **kept = CUTE_NEW(g->arena, const Tuple *, leaves->count);
+  for (int i = 0; i < leaves->count; i++)
+    kept[i] =
+        cute_tuple_is_static(leaves->modes[i]) ? leaves->modes[i] : cute_tuple_leaf(g, cute_int(0));
+  return cute_tuple_unflatten(g, cute_tuple_list(g, leaves->count, kept), coord);
+}
+
+// The operand of the op of that name that defines `value`; else null.
+static MlirValue operand_behind(MlirValue value, const char *name, int operand) {
+  if (!value.ptr || !mlirValueIsAOpResult(value))
+    return (MlirValue){0};
+  MlirOperation op = mlirOpResultGetOwner(value);
+  MlirStringRef its_name = mlirIdentifierStr(mlirOperationGetName(op));
+  return mlirStringRefEqual(its_name, mlirStringRefCreateFromCString(name))
+             ? mlirOperationGetOperand(op, operand)
+             : (MlirValue){0};
+}
+
+// If the tensor is a slice: the bytes by which the static leaves of its coordinate moved it. Added
+// last, they let the steps of an unrolled loop along K share the rest of their descriptors.
+static int64_t bytes_sliced_off(Algebra *g, const Value *pointer) {
+  MlirValue tensor =
+      operand_behind(cute_ssa(pointer->handle), "builtin.unrealized_conversion_cast", 0);
+  MlirValue whole = operand_behind(tensor, "cute.slice", 0);
+  if (!whole.ptr)
+    return 0;
+  Layout layout = cute_type_value(g, mlirValueGetType(whole))->layout;
+  MlirValue coord = operand_behind(tensor, "cute.slice", 1);
+  if (!cute_layout_is_static(layout))
+    return 0;
+  const Tuple *fixed = static_part(g, cute_type_value(g, mlirValueGetType(coord))->tuple);
+  int64_t elements = cute_layout_eval(g, layout, fixed)->leaf.value;
+  int64_t bytes = elements < ADDRESS_MASK ? elements * cute_elements[pointer->element].bits / 8 : 0;
+  return is_encodable(bytes) ? bytes : 0;
+}
+
 MlirValue cute_matrix_descriptor(Call *call, const Value *tensor, MatrixFormat format, int atom) {
   Algebra *g = call->g;
   Builder *b = call->ir;
@@ -127,9 +167,11 @@ MlirValue cute_matrix_descriptor(Call *call, const Value *tensor, MatrixFormat f
             reader_of(format)),
         inside);
   }
-  Int low = cute_int_bitwise(
-      g, INT_SHR, cute_int_bitwise(g, INT_AND, start, cute_int(ADDRESS_MASK)), cute_int(4));
-  low = cute_int_add(g, low, cute_int(bytes.value / UNIT + (format.leading_bytes / UNIT << 16)));
+  int64_t step = bytes_sliced_off(g, tensor->inner);
+  Int base =
+      cute_int_bitwise(g, INT_AND, cute_int_sub(g, start, cute_int(step)), cute_int(ADDRESS_MASK));
+  int64_t constant = (step + bytes.value) / UNIT + (format.leading_bytes / UNIT << 16);
+  Int low = cute_int_add(g, cute_int_bitwise(g, INT_SHR, base, cute_int(4)), cute_int(constant));
   uint64_t mode = format.swizzle_bits ? 4 - (uint64_t)format.swizzle_bits : 0;
   uint64_t high =
       (uint64_t)format.stride_bytes / UNIT << 32 | (uint64_t)format.for_tcgen05 << 46 | mode << 62;
