@@ -119,8 +119,10 @@ def scaled(
 def sm100_padded(rng):
     a, a_scales, x = scaled_factor(rng, 128, "e4m3", 32, False)
     b, b_scales, y = scaled_factor(rng, 128, "e2m1", 32, False)
-    c = poisoned((128, 128), np.float32)
-    launch = blackwell("padded", (1,), a, b, a_scales, b_scales, c, uses="tensormap.replace")
+    c, room = poisoned((128, 128), np.float32), np.empty(b.size + 32, np.uint8)
+    aligned = room[-room.ctypes.data % 32 :][: b.size].reshape(b.shape)
+    aligned[...] = b
+    launch = blackwell("padded", (1,), a, aligned, a_scales, b_scales, c, uses="tensormap.replace")
     return Case(*launch, [(c, x @ y.T)])
 
 
