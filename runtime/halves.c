@@ -5,6 +5,10 @@
 
 #include <math.h>
 
+// Only the definitions are weak. A weak reference would not draw this file from an archive.
+#define WEAKEN(Result, name, Argument) __attribute__((weak)) Result cute_helper_##name(Argument value);
+CUTE_HALF_HELPERS(WEAKEN)
+
 static float narrow(Element element, double value) {
   uint64_t bits = cute_float_bits(element, value);
   if (isnan(value)) // keeps the upper bits of its payload

@@ -46,7 +46,7 @@ static inline float float_from_half(uint32_t bits) {
 // clang-format on
 
 #define CUTE_DECLARE_HELPER(Result, name, Argument)                                                \
-  __attribute__((weak)) Result cute_helper_##name(Argument value) __asm__("__" #name);
+  Result cute_helper_##name(Argument value) __asm__("__" #name);
 
 CUTE_HALF_HELPERS(CUTE_DECLARE_HELPER)
 
