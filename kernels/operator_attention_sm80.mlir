@@ -30,17 +30,25 @@ cute.func @attention(%q, %k, %v, %o, %options, %lse = none, %workspace = none, %
   %tiles = cute.where(%problem[packed],
                       @most_packed_tiles(%problem, %problem[queries], %tile[0], %problem[sharing]),
                       %each * @narrow(size<[0]>(%q)))
+  %width = cute.let(ceil_div(size<[3]>(%q), 32) * 32)
+  %threads = cute.let(2 * %tile[0] * %slices)
+  // So many lanes share a run of keys, which must not cross a page.
+  %lanes = cute.where(eq(rem(%width, 64), 0), 8, 4)
+  %run = cute.let(%tile[1] * %lanes / %threads)
+  cute.assert(and(eq(%run * %threads, %tile[1] * %lanes), eq(rem(8, %run), 0)),
+              "threads cannot share a tile of {}", %tile)
+  %alignment = cute.where(%problem[paged], %run, 1)
   %plan = cute.make_struct(
       problem = %problem, tile = %tile, stages = %stages, slack = %slack, splits = %splits,
-      slices = %slices, threads = 2 * %tile[0] * %slices,
+      slices = %slices, threads = %threads, lanes = %lanes, run = %run, alignment = %alignment,
       each = %each, tiles = %tiles, key_heads = @narrow(size<[1]>(%k)),
-      width = ceil_div(size<[3]>(%q), 32) * 32, scale = @score_unit(%problem) * 1.4426950408889634,
-      lists = @list_blocks(%problem, %workspace, %tile, group = %problem[sharing],
-                           repeat = %problem[sharing]),
+      width = %width, scale = @score_unit(%problem) * 1.4426950408889634,
+      lists = @list_blocks(%problem, %workspace, %tile, alignment = %alignment,
+                           group = %problem[sharing], repeat = %problem[sharing]),
       pages = @page_geometry(%mk))
   cute.if and(gt(size(%q), 0), gt(%problem[sequences], 0)) {
     cute.launch @attention_kernel(%plan, %mq, %mk, @heads_last(%v, "v", %q), %mo, %lse, %workspace)
-        grid(size<[1]>(%k) * %splits * %tiles) block(%plan[threads])
+        grid(size<[1]>(%k) * %splits * %tiles) block(%threads) min_blocks(1)
     cute.if gt(%splits, 1) {
       cute.call @launch_join(%workspace[partials], %workspace[logs], %mo, %lse, %options[q_starts])
     }
@@ -65,15 +73,16 @@ cute.kernel @attention_kernel(%plan, %q, %k, %v, %o, %lse, %workspace) {
   %row = cute.let(%row_tile * %tile[0])
   %query = cute.let(%row / %problem[sharing])
   cute.if lt(%query, %sequence[queries]) {
-    %first, %end = cute.call @visible_keys(%problem, %sequence, %query,
-                                           (%row + %tile[0] - 1) / %problem[sharing] + 1 - %query)
+    %seen, %end = cute.call @visible_keys(%problem, %sequence, %query,
+                                          (%row + %tile[0] - 1) / %problem[sharing] + 1 - %query)
+    %first = cute.let(%seen / %plan[alignment] * %plan[alignment])
     %list, %blocks = cute.call @find_blocks(%plan[lists], %row_tile, %at[0], %index,
-                                            ceil_div(max(0, %end - %first), %tile[1]))
+                                            where(lt(%seen, %end), ceil_div(%end - %first, %tile[1]), 0))
     %share = cute.ceil_div(%blocks, %plan[splits])
     %rows = cute.call @thread_rows(%row + thread_idx() / 32 / %plan[slices] * 16)
     %work = cute.make_struct(
         sequence = %sequence, key_head = %at[0], split = %at[1], first_query = %query,
-        first = %first, end = %end, list = %list, start = %at[1] * %share,
+        seen = %seen, first = %first, end = %end, list = %list, start = %at[1] * %share,
         steps = min(%share, %blocks - %at[1] * %share),
         queries = (%rows[0] / %problem[sharing], %rows[1] / %problem[sharing]),
         heads = (%at[0] * %problem[sharing] + rem(%rows[0], %problem[sharing]),
@@ -93,8 +102,8 @@ cute.func private @attend(%plan, %work, %q, %k, %v) {
   %stages = cute.let(%plan[stages])
   %sk = cute.alloc_smem_tensor(%type, @staged_layout(%type, %keys, %plan[width], %stages))
   %sv = cute.alloc_smem_tensor(%type, @staged_layout(%type, %keys, %plan[width], %stages))
-  cute.for %step = 0 to %stages - 1 {
-    cute.call @fetch(%plan, %work, %k, %v, %sk[_, _, %step], %sv[_, _, %step], %step)
+  %lead = cute.for %step = 0 to %stages - 1 carry(%run = @find_run(%plan, %work, 0)) {
+    cute.yield @fetch(%plan, %work, %k, %v, %sk, %sv, %run)
   }
 
   %mma = cute.make_tiled_mma(make_mma_atom(mma_sync, %type))
@@ -107,10 +116,9 @@ cute.func private @attend(%plan, %work, %q, %k, %v) {
   %tops = cute.call @make_rows(@lowest_top())
   %sums = cute.call @make_rows(0)
   cute.fill(%output, 0)
-  cute.for %step = 0 to %work[steps] {
+  %last = cute.for %step = 0 to %work[steps] carry(%run = %lead) {
     %block = cute.call @keys_of(%plan, %work, %step)
-    %free = cute.rem(%step + %stages - 1, %stages)
-    cute.call @fetch(%plan, %work, %k, %v, %sk[_, _, %free], %sv[_, _, %free], %step + %stages - 1)
+    %next = cute.call @fetch(%plan, %work, %k, %v, %sk, %sv, %run)
     cute.cp_async_wait(%stages - 1)
     cute.sync_threads
     cute.fill(%scores, 0)
@@ -129,6 +137,7 @@ cute.func private @attend(%plan, %work, %q, %k, %v) {
     %values = cute.local_tile(%sv[_, _, rem(%step, %stages)], %slice, (%mine, 0))
     cute.call @multiply(%mma, %weights, permute(%values, (1, 0)), ldmatrix_trans, %output)
     cute.sync_threads
+    cute.yield %next
   } {no_unroll}
   cute.if gt(%plan[slices], 1) {
     cute.call @join_warps(%sk, %plan[slices], @as_one_atom(%output), %tops, %sums)
@@ -140,43 +149,56 @@ cute.func private @keys_of(%plan, %work, %step) {
   cute.return @block_at(%plan[lists], %work[list], %work[start] + %step, %work[first], %plan[tile][1])
 }
 
-// Starts the copy of a step's keys and values. Those past the end become zeros, since a weight of 0
-// would not hide a NaN.
-cute.func private @fetch(%plan, %work, %k, %v, %sk, %sv, %step) {
+// What this thread loads in a step: a run of keys from `key` on, which lie in one `page`. It is
+// found a step early, since the table takes as long to read as the keys do.
+cute.func private @find_run(%plan, %work, %step) {
+  %key, %page = cute.if lt(%step, %work[steps]) {
+    %mine = cute.let(@keys_of(%plan, %work, %step)[column] + thread_idx() / %plan[lanes] * %plan[run])
+    %entry = cute.if %plan[problem][paged] {
+      cute.yield @read_page(%plan[problem], %plan[pages], %work[sequence], min(%mine, %work[end] - 1))
+    } else {
+      cute.yield 0
+    }
+    cute.yield %mine, %entry
+  } else {
+    cute.yield 0, 0
+  }
+  cute.return make_struct(step = %step, key = %key, page = %page)
+}
+
+// Starts the copy of a run's keys and values into its stage, and returns the next run. Those that
+// no query sees become zeros, since a weight of 0 would not hide a NaN.
+cute.func private @fetch(%plan, %work, %k, %v, %sk, %sv, %run) {
   %atom = cute.make_copy_atom(cp_async_zfill, element_type(%k))
-  %lanes = cute.where(eq(rem(%plan[width], 64), 0), 8, 4)
+  %lanes = cute.let(%plan[lanes])
   %vectors = cute.let(size<[1]>(%k) / 8)
-  %band = cute.let(%plan[threads] / %lanes)
-  cute.assert(eq(rem(%plan[tile][1], %band), 0), "threads cannot share a tile of {}", %plan[tile])
-  cute.if lt(%step, %work[steps]) {
-    %first = cute.let(@keys_of(%plan, %work, %step)[column])
-    cute.static_for %top = 0 to %plan[tile][1] step %band {
-      %row = cute.let(%top + thread_idx() / %lanes)
-      %at = cute.call @locate_key(%plan, %work, min(%first + %row, %work[end] - 1))
+  %sequence = cute.let(%work[sequence])
+  %key = cute.min(%run[key], %work[end] - 1)
+  cute.if lt(%run[step], %work[steps]) {
+    %at = cute.if %plan[problem][paged] {
+      cute.yield @place_in_page(%plan[pages], %sequence, %key, %run[page])
+    } else {
+      cute.yield (%sequence[k_start] + %key, %sequence[batch])
+    }
+    cute.static_for %j = 0 to %plan[run] {
+      %row = cute.let(thread_idx() / %lanes * %plan[run] + %j)
+      %is_seen = cute.and(lt(%run[key] + %j, %work[end]),
+                          or(not(%plan[problem][paged]), ge(%run[key] + %j, %work[seen])))
       cute.static_for %left = 0 to %plan[width] / 8 step %lanes {
         %vector = cute.let(%left + rem(thread_idx(), %lanes))
         %is_padding = cute.and(gt(%left + %lanes, %vectors), ge(%vector, %vectors))
-        %is_inside = cute.and(lt(%first + %row, %work[end]), not(%is_padding))
         cute.static_for %i = 0 to 2 {
-          %from = cute.let(where(eq(%i, 0), %k, %v)[%at[0], _, %work[key_head], %at[1]])
-          cute.copy(%atom, make_tensor(get_iterator(%from) + 8 * %vector, 8),
-                    local_tile(where(eq(%i, 0), %sk, %sv)[%row, _], 8, %vector)) if %is_inside
+          %t = cute.where(eq(%i, 0), %k, %v)
+          %from = cute.let(get_iterator(%t[%at[0], _, %work[key_head], %at[1]]) + 8 * %vector)
+          %to = cute.let(where(eq(%i, 0), %sk, %sv)[%row, _, rem(%run[step], %plan[stages])])
+          cute.copy(%atom, make_tensor(%from + %j * get_stride(%t)[0], 8), local_tile(%to, 8, %vector))
+              if and(%is_seen, not(%is_padding))
         }
       }
     }
   }
   cute.cp_async_commit
-}
-
-// The S and B of a key in `k` and `v`.
-cute.func private @locate_key(%plan, %work, %key) {
-  %sequence = cute.let(%work[sequence])
-  %at = cute.if %plan[problem][paged] {
-    cute.yield @find_page(%plan[problem], %plan[pages], %sequence, %key)
-  } else {
-    cute.yield (%sequence[k_start] + %key, %sequence[batch])
-  }
-  cute.return %at
+  cute.return @find_run(%plan, %work, %run[step] + 1)
 }
 
 // This thread's part of the queries. Long rows would not leave the output enough registers, and

@@ -6,7 +6,8 @@
 #include <math.h>
 
 // Only the definitions are weak. A weak reference would not draw this file from an archive.
-#define WEAKEN(Result, name, Argument) __attribute__((weak)) Result cute_helper_##name(Argument value);
+#define WEAKEN(Result, name, Argument)                                                             \
+  __attribute__((weak)) Result cute_helper_##name(Argument value);
 CUTE_HALF_HELPERS(WEAKEN)
 
 static float narrow(Element element, double value) {

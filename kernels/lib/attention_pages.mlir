@@ -8,10 +8,15 @@ cute.func @page_geometry(%t) {
                           bits = convert(63 - leading_zeros(convert(size<[0]>(%t), ui64)), i32))
 }
 
-// A key of a sequence, as (position, page). A page that does not exist is clamped.
-cute.func @find_page(%problem, %pages, %sequence, %key) {
+// What the table says of the page of a sequence's key.
+cute.func @read_page(%problem, %pages, %sequence, %key) {
   %slot = cute.shr(convert(%key, i32), %pages[bits])
-  %page = cute.call @narrow(%problem[options][page_table][%sequence[index], %slot])
+  cute.return @narrow(%problem[options][page_table][%sequence[index], %slot])
+}
+
+// From that, the key's (position, page). A page that does not exist is clamped.
+cute.func @place_in_page(%pages, %sequence, %key, %page) {
+  %slot = cute.shr(convert(%key, i32), %pages[bits])
   cute.assert(and(ge(%page, 0), lt(%page, %pages[count])),
               "'page_table' has {} at ({},{}), but there are {} pages", %page, %sequence[index],
               %slot, %pages[count])
@@ -39,7 +44,8 @@ cute.func @load_pages(%problem, %load, %ring, %at, %sequence, %head, %first) {
   %key = cute.let(%first + 8 * lane_idx())
   %count = cute.max(0, min(8, %sequence[keys] - %key))
   %start = cute.if gt(%count, 0) {
-    %place = cute.call @find_page(%problem, %load[pages], %sequence, %key)
+    %place = cute.call @place_in_page(%load[pages], %sequence, %key,
+                                      @read_page(%problem, %load[pages], %sequence, %key))
     cute.yield @narrow(%place[1] * %load[pitch] + %place[0])
   } else {
     cute.yield 0

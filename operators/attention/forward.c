@@ -85,22 +85,25 @@ const AttentionKernel cute_forward_wgmma = {
     .lay_out = wgmma_lay_out,
 };
 
-// ---- Every target. A design's speed is the TFLOP/s of one block that runs alone.
+// ---- Every target. A design's speed is the TFLOP/s of one block that runs alone, beyond the
+// time that any step takes.
 
 static const char sliced[] = "slices=4";
 
 static const AttentionDesign mma_sync_designs[] = {
-    {8, 128, {16, 32}, 3, 1, 0.3, NULL},     {136, 256, {16, 16}, 3, 1, 0.3, NULL},
-    {8, 128, {16, 64}, 3, 1, 0.8, sliced},   {8, 128, {16, 128}, 3, 1, 1.0, sliced},
-    {136, 256, {16, 64}, 3, 1, 1.0, sliced}, {8, 128, {32, 32}, 3, 1, 0.6, NULL},
-    {8, 128, {64, 64}, 2, 1, 1.3, NULL},     {136, 256, {64, 32}, 2, 1, 1.3, NULL},
+    {8, 128, {16, 32}, 3, 1, 0.69, NULL},    {136, 256, {16, 16}, 3, 1, 0.69, NULL},
+    {8, 128, {16, 64}, 3, 1, 1.4, sliced},   {8, 64, {16, 128}, 4, 1, 4.0, sliced},
+    {72, 128, {16, 128}, 2, 1, 4.0, sliced}, {136, 256, {16, 64}, 2, 1, 4.0, sliced},
+    {8, 128, {32, 32}, 3, 1, 1.4, NULL},     {8, 128, {64, 64}, 2, 1, 2.0, NULL},
+    {136, 256, {64, 32}, 2, 1, 2.0, NULL},
 };
 
 // How many blocks run, and for how long, if the keys are not split.
 typedef struct Workload {
   double blocks, places; // in all, and on the GPU at once
   double steps, step_seconds;
-  double step_share; // the seconds that memory spends on one step of one block
+  double step_share;   // the seconds that memory spends on one step of one block
+  double part_seconds; // and on the partial results of one split
 } Workload;
 
 static int count_threads(const AttentionDesign *d) {
@@ -125,26 +128,32 @@ static Workload measure_work(const AttentionDesign *d, const AttentionProblem *p
   int64_t tiles = cute_count_tiles(p->queries * p->sharing, d->tile[0]);
   double resident = fmin(floor((double)SHARED_BYTES / (double)shared_bytes(d, p)),
                          (double)MOST_THREADS / count_threads(d));
+  double speed = 0.94e9 * gpu.bandwidth;
   // The tiles of a head share their keys in the L2 cache.
   double bytes = 4.0 * (double)p->width * d->tile[1] / fmax(1, (double)tiles);
-  return (Workload){(double)(tiles * p->key_heads * p->sequences), gpu.sms * resident,
+  return (Workload){(double)(tiles * p->key_heads * p->sequences),
+                    gpu.sms * resident,
                     mean_blocks(p, cute_count_tiles(d->tile[0], p->sharing), d->tile[1]),
-                    multiply_seconds(d, p), bytes / (0.93e9 * gpu.bandwidth)};
+                    0.35e-6 + multiply_seconds(d, p),
+                    bytes / speed,
+                    8 * (double)(p->sequences * p->heads * p->queries * p->width) / speed};
 }
 
 // Blocks that run together wait for memory or for their own steps. The two add up in part, so that
 // of two designs which wait for memory the quicker one wins.
 static double wave_seconds(const Workload *w, double blocks, double steps) {
-  double alone = (steps + 1.5) * w->step_seconds, memory = blocks * steps * w->step_share;
-  return blocks > 0 ? fmax(alone, memory) + 0.03 * fmin(alone, memory) : 0;
+  double alone = (steps + 0.3) * w->step_seconds, memory = blocks * (steps + 0.05) * w->step_share;
+  return blocks > 0 ? fmax(alone, memory) + 0.1 * fmin(alone, memory) : 0;
 }
 
 static double split_seconds(const Workload *w, double splits) {
   double waves = floor(w->blocks * splits / w->places), steps = ceil(w->steps / splits);
-  return (splits > 1 ? 6e-6 : 3e-6) + waves * wave_seconds(w, w->places, steps) +
+  double join = splits > 1 ? 2.8e-6 + splits * w->part_seconds : 0;
+  return 3e-6 + join + waves * wave_seconds(w, w->places, steps) +
          wave_seconds(w, w->blocks * splits - waves * w->places, steps);
 }
 
+// The best of those that fill half or all of the GPU, and of a few small counts.
 static double count_splits(const Workload *w) {
   enum { FEW = 6 };
   double filling = w->blocks > 0 ? floor(w->places / w->blocks) : 1, best = 1;

@@ -158,6 +158,8 @@ static bool match_rows(const AttentionReader *r) {
     return CUTE_REFUSE("the %" PRId64 " heads of 'q' are no multiple of the %" PRId64
                        " heads of '%s'",
                        p->heads, p->key_heads, name_of(p, SLOT_K));
+  if (p->key_heads && !p->heads)
+    return CUTE_REFUSE("'%s' has heads, but 'q' has none", name_of(p, SLOT_K));
   p->sharing = p->heads ? p->heads / p->key_heads : 1;
   for (AttentionSlot slot = SLOT_V; slot <= SLOT_LSE; slot++)
     if (!require_like(r, slot, models[slot]))

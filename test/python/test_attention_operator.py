@@ -295,7 +295,7 @@ def test_wgmma_reads_pages(rng, size, queries, width):
 
 
 @LONG
-@pytest.mark.parametrize("keys", [300, 2500, 20000])
+@pytest.mark.parametrize("keys", [300, 9000, 40000])
 def test_packed_keys_are_split(rng, keys):
     q_starts, k_starts = starts(1, 0, 2, 1), starts(keys, 3, 70, 0)
     q, (k, v) = normal(rng, 7, 2, 32), normal(rng, 2, k_starts[-1], 1, 32)
@@ -492,6 +492,7 @@ BACKWARD = {
         ({"k": empty(2, 2, 5, 32)}, "D is 64 in 'q', but 32 in 'k'"),
         ({"k": empty(1, 2, 5, 64)}, "B is 2 in 'q', but 1 in 'k'"),
         ({"k": empty(2, 3, 5, 64)}, "the 4 heads of 'q' are no multiple of the 3 heads of 'k'"),
+        ({"q": empty(2, 0, 8, 64)}, "'k' has heads, but 'q' has none"),
         ({"v": empty(2, 2, 6, 64)}, "'v' has the shape (2,2,6,64), which does not match 'k'"),
         ({"v": empty(2, 2, 5, 64, dtype=np.float16)}, "'q' holds bf16, but 'v' holds f16"),
         ({"o": SHARED[:, :, 1:], "q": SHARED[:, :, :8]}, "the output 'o' overlaps 'q'"),
