@@ -162,7 +162,7 @@ static const struct Tiling {
     {ENGINE_WGMMA, {64, 32, 64}, {1, 1}, 16, SCALED},
     {ENGINE_WGMMA, {256, 128, 64}, {1, 2}, 4, TF32_ALONG_N},
     {ENGINE_WGMMA, {128, 128, 64}, {1, 1}, 6, TF32_ALONG_N},
-    {ENGINE_WGMMA, {32, 128, 64}, {1, 1}, 10, TF32_ALONG_N},
+    {ENGINE_WGMMA, {32, 128, 64}, {1, 1}, 9, TF32_ALONG_N},
     {ENGINE_MMA_SYNC, {128, 128, 32}, {1, 1}, 5, STATIC | ATOMIC | CLC | SPLIT},
     {ENGINE_MMA_SYNC, {64, 64, 64}, {1, 1}, 4, STATIC | ATOMIC | CLC | SPLIT},
     {ENGINE_MMA_SYNC, {128, 128, 32}, {1, 1}, 4, TF32 | F32},

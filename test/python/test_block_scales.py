@@ -13,6 +13,7 @@ from operator_runs import CHECKED, assert_exact, integers, multiply, operands
 pytestmark = pytest.mark.filterwarnings("error::cute_mlir.CompileWarning")
 long_on_simulator = pytest.mark.long if DEVICE == "cpu" else pytest.mark.gpu
 E4M3 = ml_dtypes.float8_e4m3fn
+AMPERE = "sm80_64x64x64_1x1_static"
 
 
 def scaled(rng, m, n, k, batch=2):
@@ -25,21 +26,24 @@ def scaled(rng, m, n, k, batch=2):
     return a, b, d, {"scale_a": scale_a, "scale_b": scale_b, "scale_block": 128}, x @ y
 
 
-def test_exact_at_ragged_sizes_with_a_column_major_output(rng):
+@pytest.mark.parametrize("variant", ["scaled_sm90_64x64x128_1x1_static_split", AMPERE])
+def test_exact_at_ragged_sizes_with_a_column_major_output(rng, variant):
     a, b, _, scales, expected = scaled(rng, 81, 200, 600)
     d, bias = poisoned((2, 200, 81), np.float32).swapaxes(1, 2), integers(rng, 200, np.float32, 9)
-    variant = "scaled_sm90_64x64x128_1x1_static_split"
     assert_exact(
         multiply(variant, a, b, d, **scales, bias=bias, catalogue=CHECKED), expected + bias
     )
 
 
-def test_each_group_has_its_scales(rng):
+@pytest.mark.parametrize(
+    "variant",
+    ["grouped_scaled_sm90_128x128x128_1x2_static", pytest.param(AMPERE, marks=long_on_simulator)],
+)
+def test_each_group_has_its_scales(rng, variant):
     a, b, d, scales, _ = scaled(rng, 150, 328, 272, 3)
     ends = np.array([41, 41, 150], np.int32)
     x = a[0].astype(np.float64) * scales["scale_a"].repeat(128, 1)[:, :272]
     y = b.astype(np.float64) * scales["scale_b"].repeat(128, 1).repeat(128, 2)[:, :272, :328]
-    variant = "grouped_scaled_sm90_128x128x128_1x2_static"
     multiply(variant, a[0], b, d[0], offsets=ends, **scales, catalogue=CHECKED)
     assert_exact(d[0], np.concatenate([x[:41] @ y[0], x[41:] @ y[2]]))
 
@@ -75,6 +79,23 @@ def test_variants(rng, k):
 
     with ThreadPoolExecutor() as pool:
         list(pool.map(check, ops.get_operators(ops.GemmArguments(a, b, d, **scales), "90a")))
+
+
+@long_on_simulator
+def test_grouped_variants(rng):
+    a, b, d, scales, _ = scaled(rng, 500, 328, 400, 5)
+    ends = np.array([0, 130, 131, 330, 500], np.int32)
+    x = a[0].astype(np.float64) * scales["scale_a"].repeat(128, 1)[:, :400]
+    y = b.astype(np.float64) * scales["scale_b"].repeat(128, 1).repeat(128, 2)[:, :400, :328]
+    expected = np.concatenate([rows @ y[g] for g, rows in enumerate(np.split(x, ends[:-1]))])
+
+    def check(op):
+        name, out = op.metadata.variant_name, poisoned(d[0].shape, d.dtype)
+        assert_exact(multiply(name, a[0], b, out, offsets=ends, **scales), expected)
+
+    args = ops.GroupedGemmArguments(a[0], b, d[0], None, ends, **scales)
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(check, ops.get_operators(args, "90a")))
 
 
 @pytest.mark.skipif(not shutil.which("ptxas"), reason="needs ptxas")

@@ -219,6 +219,45 @@ def test_pairs_take_one_instruction(run, target, instructions):
     assert ptx.count("e4m3x2") + ptx.count("e2m1x2") == instructions
 
 
+# Whole words, halves of a word in turn, bytes and an odd count, and places known only at run time.
+HALF_BYTE_VIEWS = {
+    "32:1": np.arange(32),
+    "(2,4,2):(4,1,8)": np.arange(16).reshape(2, 2, 4).swapaxes(1, 2).ravel(),
+    "(3,3):(1,10)": [0, 1, 2, 10, 11, 12, 20, 21, 22],
+    "6:(thread_idx() + 3)": np.arange(6) * 3,
+}
+
+
+@pytest.mark.parametrize("target", ["f16", "bf16", "f32"])
+@pytest.mark.parametrize("source", ["ui4", "i4", "f4E2M1FN"])
+def test_half_bytes_widen_from_any_place_in_a_word(run, rng, source, target):
+    codes = np.concatenate([rng.permutation(16), rng.permutation(16)]).astype(np.uint8)
+    body, expected = f"%codes = cute.get_iterator(recast(%x, {source}))", []
+    for layout, indices in HALF_BYTE_VIEWS.items():
+        body += f"""
+          cute.copy(convert(make_tensor(%codes, {layout}), {target}),
+                    make_tensor(get_iterator(%y) + {len(expected)}, get_shape({layout})))"""
+        expected += list(codes[indices])
+    want = np.uint8(expected).view(TYPES[source]).astype(np.float32).astype(TYPES[target])
+    x = (codes[::2] | codes[1::2] << 4).view(np.int32)
+    y = run(in_kernel("%x, %y", body), x=x, y=poisoned(len(want), want.dtype))["y"]
+    assert y.tobytes() == want.tobytes()
+
+
+def test_half_bytes_load_wide_and_widen_without_cvt(run):
+    source = """
+    cute.kernel @kernel(%x, %y) {
+      %codes = cute.make_fragment(32, ui4)
+      cute.copy(recast(make_tensor(assume_aligned(get_iterator(%x), 16), 4), ui4), %codes)
+      cute.copy(convert(%codes, bf16), %y)
+    }
+    cute.func @main(%x, %y) {
+      cute.launch @kernel(%x, %y) grid(1) block(1)
+    }"""
+    ptx = run.compile(source, "--target", "sm_90", x="4xi32", y="32xbf16").stdout
+    assert (ptx.count("ld.global"), ptx.count("lop3"), ptx.count("cvt.rn")) == (1, 16, 0)
+
+
 def test_unsigned_stays_unsigned(run):
     body = "cute.copy(convert(local_tile(%x, 4, 1), i32), %y)"
     x = np.full(8, 0xF0, np.uint8)

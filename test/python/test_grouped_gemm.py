@@ -64,6 +64,22 @@ def test_groups_of_k_read_nothing_of_their_neighbours(rng, variant):
     assert_exact(multiply(variant, a, b, d, offsets=ENDS, catalogue=CHECKED), expected)
 
 
+@pytest.mark.parametrize("by_rows", [True, pytest.param(False, marks=long_on_simulator)])
+def test_more_groups_than_a_warp_has_lanes(rng, by_rows):
+    sizes = rng.choice([0, 0, 1, 9], 100)
+    sizes[32:70], sizes[-1] = 0, 130
+    ends, total = np.cumsum(sizes, dtype=np.int32), sizes.sum()
+    a = integers(rng, (total, 8), np.float16)
+    b = integers(rng, (100, 8, 8) if by_rows else (total, 8), np.float16)
+    parts = enumerate(np.split(np.arange(total), ends[:-1]))
+    if by_rows:
+        expected = np.concatenate([product(a[rows], b[g]) for g, rows in parts])
+    else:
+        a, expected = a.T, np.stack([product(a[rows].T, b[rows]) for _, rows in parts])
+    d, variant = poisoned(expected.shape, np.float32), HOPPER.replace("static", "atomic")
+    assert_exact(multiply(variant, a, b, d, offsets=ends, catalogue=CHECKED), expected)
+
+
 def test_rows_after_the_last_group_are_left_alone(rng):
     a, b, expected = by_rows(rng, 24, 16)
     d = poisoned((24, T), np.float16).T
@@ -141,7 +157,7 @@ FORMS = pytest.mark.parametrize(
 def operators_for(a, b, expected, target=None):
     d = poisoned(expected.shape, np.float32)
     args = ops.GroupedGemmArguments(a, b, d, None, ENDS, fast_accumulation=True)
-    return args, ops.get_operators(args, target, lambda meta: "atomic" not in meta.variant_name)
+    return args, ops.get_operators(args, target)
 
 
 @long_on_simulator

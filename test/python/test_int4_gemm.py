@@ -35,6 +35,7 @@ def weights(rng, k, n, group=128):
         ("int4_sm90_16x64x128_1x1_static", BF16, 1024, 256),
         ("int4_sm90_8x128x128_1x1_static_split", np.float16, 336, 48),
         ("int4_sm90_128x128x128_1x1_static", BF16, 192, 64),
+        ("sm80_64x64x64_1x1_static", BF16, 336, 48),
     ],
 )
 def test_exact_at_ragged_sizes(rng, variant, dtype, k, group):
@@ -42,6 +43,13 @@ def test_exact_at_ragged_sizes(rng, variant, dtype, k, group):
     a, bias = integers(rng, (2, 19, k), dtype), integers(rng, 139, np.float32, 9)
     d = multiply(variant, a, w, poisoned((2, 19, 139), np.float32), bias=bias, catalogue=CHECKED)
     assert_exact(d, product(a, numbers) + bias)
+
+
+@pytest.mark.parametrize(("target", "kernel"), [("80", "sm80"), ("90a", "int4"), ("120", "sm80")])
+def test_every_target_is_served(rng, target, kernel):
+    a, d = np.ones((4, 1024), BF16), np.ones((4, 512), BF16)
+    found = ops.get_operators(ops.GemmArguments(a, weights(rng, 1024, 512)[0], d), target)
+    assert found[0].metadata.variant_name.startswith(kernel)
 
 
 @pytest.mark.simulator
@@ -58,9 +66,10 @@ def test_a_weight_is_rounded_to_the_type_of_a(rng):
 
 @long_on_simulator
 @pytest.mark.parametrize(("m", "n", "k"), [(0, 8, 128), (8, 0, 128), (8, 8, 0)])
-def test_empty_modes(rng, m, n, k):
+@pytest.mark.parametrize("variant", ["int4_sm90_8x64x128_1x1_static", "sm80_64x64x64_1x1_static"])
+def test_empty_modes(rng, variant, m, n, k):
     a, d = np.ones((m, k), np.float16), poisoned((m, n), np.float16)
-    assert_exact(multiply("int4_sm90_8x64x128_1x1_static", a, weights(rng, k, n)[0], d), 0)
+    assert_exact(multiply(variant, a, weights(rng, k, n)[0], d), 0)
 
 
 def test_version_1_of_the_format_stays_as_documented():

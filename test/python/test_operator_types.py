@@ -22,7 +22,7 @@ KINDS = {
 
 
 def of_kind(kind, args, target=None):
-    return ops.get_operators(args, target, lambda meta: meta.variant_name.endswith(f"_{kind}"))
+    return ops.get_operators(args, target, lambda meta: kind in meta.variant_name.split("_"))
 
 
 @pytest.mark.parametrize(
@@ -31,6 +31,7 @@ def of_kind(kind, args, target=None):
         (BYTES, np.int8, np.int32, 127),
         (AMPERE_BYTES, np.int8, np.int64, 127),
         ("sm90_16x64x64_1x1_static_split_tf32", np.float32, np.float32, 300),
+        ("tf32_sm90_32x128x32_1x1_static", np.float32, np.float32, 300),
         ("sm80_128x64x16_1x1_static_f32", np.float32, np.float32, 300),
         ("sm80_64x64x16_1x1_static_f64", np.float64, np.float64, 10**6),
     ],
@@ -39,6 +40,14 @@ def test_exact_at_ragged_sizes(rng, variant, dtype, output, high):
     a, b = integers(rng, (2, 70, 141), dtype, high), integers(rng, (141, 67), dtype, high)
     d = multiply(variant, a, b, poisoned((2, 70, 67), output), tf32=True, catalogue=CHECKED)
     assert_exact(d, product(a, b))
+
+
+@long_on_simulator
+def test_tf32_along_n_with_a_column_major_output(rng):
+    a, b = integers(rng, (40, 72), np.float32, 300), integers(rng, (72, 136), np.float32, 300)
+    d, bias = poisoned((136, 40), np.float32).T, integers(rng, 136, np.float32, 9)
+    multiply("tf32_sm90_32x128x32_1x1_static", a, b, d, tf32=True, bias=bias, catalogue=CHECKED)
+    assert_exact(d, product(a, b) + bias)
 
 
 @pytest.mark.parametrize("variant", [BYTES, AMPERE_BYTES])
@@ -85,7 +94,7 @@ def test_a_large_product_gets_its_own_kernel(kind):
 
 
 @long_on_simulator
-@pytest.mark.parametrize(("kind", "along_k"), [*((kind, True) for kind in KINDS), ("f64", False)])
+@pytest.mark.parametrize(("kind", "along_k"), [*((kind, True) for kind in KINDS), ("f64", False), ("tf32", False)])
 def test_variants(rng, kind, along_k):
     a, b, d = operands(rng, 136, 272, 144, 2, *KINDS[kind])
     a, b = (a, b) if along_k else (a.swapaxes(1, 2).copy().swapaxes(1, 2), b.copy())
