@@ -23,6 +23,9 @@ def : Op<"convert", [Operand<"value", Number>,
     | an integer, from a float | `rz` | saturates | 0 |
     | an integer, from another | | wraps | |
     | i1 | whether it is not 0 | | true |
+
+    A kernel widens a tensor of 4-bit numbers to floats by their bit patterns, in about three
+    instructions for each two. It saves one where neighbours in the tensor lie 16 bits apart.
   }];
   let result = [{ A scalar or a fragment of `type`. A constant becomes a scalar. }];
   let example = [{

@@ -85,6 +85,12 @@ def test_version_1_of_the_format_stays_as_documented():
     assert {i: words[i] for i in np.flatnonzero(words)} == expected
 
 
+def test_zeros_may_be_floats(rng):
+    codes, scales, zeros = quantised(rng, 128, 8, 128)
+    packed = (ops.pack_int4(codes, scales, zeros.astype(t)).data for t in (np.int8, BF16))
+    np.testing.assert_array_equal(*packed)
+
+
 def test_bad_weights_are_named(rng):
     codes, scales, zeros = quantised(rng, 256, 8, 128)
     too_large = codes.copy()

@@ -94,7 +94,9 @@ def test_a_large_product_gets_its_own_kernel(kind):
 
 
 @long_on_simulator
-@pytest.mark.parametrize(("kind", "along_k"), [*((kind, True) for kind in KINDS), ("f64", False), ("tf32", False)])
+@pytest.mark.parametrize(
+    ("kind", "along_k"), [*((kind, True) for kind in KINDS), ("f64", False), ("tf32", False)]
+)
 def test_variants(rng, kind, along_k):
     a, b, d = operands(rng, 136, 272, 144, 2, *KINDS[kind])
     a, b = (a, b) if along_k else (a.swapaxes(1, 2).copy().swapaxes(1, 2), b.copy())

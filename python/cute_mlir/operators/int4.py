@@ -2,7 +2,7 @@
 
 import operator
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from .. import _native
@@ -20,17 +20,27 @@ class Int4Weights:
     group: int
     version: int
 
+    def to(self, device: Any) -> "Int4Weights":
+        """On another device, if `data` is torch's."""
+        return replace(self, data=self.data.to(device=device))
 
-def _on_host(name: str, tensor: Any, kind: str, dtype: str) -> Any:
-    """As an array of that type, if its own is of that kind."""
+
+def _on_host(name: str, tensor: Any, dtype: str, only: bool = False) -> Any:
+    """As an array of that type, which with `only` must be its own."""
     if len(getattr(tensor, "shape", ())) != 2:
         raise ValueError(f"'{name}' must be a tensor of 2 modes")
     own = type_of(name, tensor.dtype).common_name
-    if kind not in own:
-        raise ValueError(f"'{name}' must hold {kind} numbers, not {own}")
-    if kind == "int":  # so that no large zero wraps to a valid one
-        tensor = _converted(tensor, "int64").clip(-(2**31), 2**31 - 1)
+    if only and own != dtype:
+        raise ValueError(f"'{name}' must hold {dtype} numbers, not {own}")
     return _converted(tensor, dtype)
+
+
+def _whole_numbers(name: str, tensor: Any) -> Any:
+    """In int32. No large one wraps to a small one."""
+    numbers = _on_host(name, tensor, "float64")
+    if not (numbers == numbers.round()).all():
+        raise ValueError(f"'{name}' must hold integers, but some have a fraction")
+    return _converted(numbers.clip(-(2**31), 2**31 - 1), "int32")
 
 
 def _converted(tensor: Any, dtype: str) -> Any:
@@ -46,9 +56,9 @@ def pack_int4(codes: Any, scales: Any, zeros: Any, group: int = 128) -> Int4Weig
     """
     group = operator.index(group)
     given = (
-        _on_host("codes", codes, "uint8", "uint8"),
-        _on_host("scales", scales, "float", "float32"),
-        _on_host("zeros", zeros, "int", "int32"),
+        _on_host("codes", codes, "uint8", only=True),
+        _on_host("scales", scales, "float32"),
+        _whole_numbers("zeros", zeros),
     )
     k, n = codes.shape
     data = new_like("codes", given[0], _native.int4_shape(k, n, group), "int32")
