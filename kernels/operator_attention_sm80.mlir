@@ -128,7 +128,7 @@ cute.func private @attend(%plan, %work, %q, %k, %v) {
     cute.call @finish_scores(
         %plan[problem], %scores, @score_places(%work[sequence], %work[heads], %work[queries], %key),
         @is_cut(%plan[problem], %work[sequence], %work[first_query], %key,
-                (%plan[tile][0], %slice[0])), %block[is_mixed])
+                (%plan[tile][0], %slice[0])), %block)
     %factors, %new_sums = cute.call @weigh_scores(@as_one_atom(%scores), %tops, %plan[scale],
                                                   %plan[slack])
     cute.call @rescale_rows(@as_one_atom(%output), %factors)

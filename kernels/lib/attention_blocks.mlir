@@ -1,16 +1,17 @@
 // Lists the blocks of scores that a bias leaves to compute.
 //
 // A kernel holds a tile of rows, and walks over the blocks of columns in its window. With a bias,
-// two small kernels go first. One sorts each block: the bias hides all of it, changes none of it,
-// or is mixed. The other makes a list of the blocks that are not hidden. Heads and sequences that
-// share their bias share their lists. Packed sequences have none.
-cute.import "attention_problem.mlir"
+// two small kernels go first. One sorts each block: the bias hides all of it, adds one number to
+// all of it, or is mixed. The other makes a list of the blocks that are not hidden. Heads and
+// sequences that share their bias share their lists. Packed sequences have none.
+cute.import "attention_scores.mlir"
 
 // In host code, for a `tile` of (rows, columns). Returns the lists, or `none` if there are none.
 // Rows are queries, or keys if `by_keys`, and each of those is `repeat` rows. A tile serves
 // `group` heads of the queries, and its first block starts on a multiple of `alignment`.
 //
-// `workspace` has the compact i32 `lists`: two for each block of each list, and one more.
+// `workspace` has the compact i32 `lists`. A list has a pair for its length, and two for each
+// block: its entry, and the bits of what it adds, first in the list and then where it is sorted.
 cute.func @list_blocks(%problem, %workspace, %tile, %by_keys = false, %alignment = 1, %group = 1,
                        %repeat = 1) {
   %lists = cute.if or(is_none(%problem[options][bias]), %problem[packed]) {
@@ -24,17 +25,18 @@ cute.func @list_blocks(%problem, %workspace, %tile, %by_keys = false, %alignment
         where(eq(%stride[1], 0), 1, %problem[heads] / %group),
         where(and(eq(%stride[0], 0), not(%problem[paged])), 1, %problem[sequences])))
     %count = cute.let(convert(%shape[0], i64) * %shape[1] * %shape[2])
-    cute.assert(ge(size(%room) / (2 * %most + 1), %count),
-                "the workspace's 'lists' needs {} times {} elements", %count, 2 * %most + 1)
+    cute.assert(ge(size(%room) / (4 * %most + 2), %count),
+                "the workspace's 'lists' needs {} times {} elements", %count, 4 * %most + 2)
     %plan = cute.make_struct(
         problem = %problem, tile = %tile, by_keys = %by_keys, alignment = %alignment,
         group = %group, repeat = %repeat, most = %most, shape = %shape, count = @narrow(%count),
-        entries = make_tensor(get_iterator(%room), (convert(2 * %most + 1, i64), %count)))
+        entries = make_tensor(get_iterator(%room), (2, convert(2 * %most + 1, i64), %count)))
     cute.if gt(min(%count, %problem[heads], %problem[sequences]), 0) {
       cute.launch @sorting_kernel(%plan) grid(ceil_div(%count * %most, 4)) block(128)
       cute.launch @listing_kernel(%plan) grid(%count) block(32)
     }
-    cute.yield make_struct(entries = %plan[entries], shape = %shape)
+    cute.yield make_struct(entries = %plan[entries], shape = %shape,
+                           has_terms = @is_adjusted(%problem))
   }
   cute.return %lists
 }
@@ -48,24 +50,27 @@ cute.func @find_blocks(%lists, %tile, %head, %batch, %all) {
     %shape = cute.let(%lists[shape])
     %line = cute.let(min(%batch, %shape[2] - 1) * %shape[1] + min(%head, %shape[1] - 1))
     %number = cute.let(%line * %shape[0] + %tile)
-    cute.yield %number, @narrow(%lists[entries][0, %number])
+    cute.yield %number, @narrow(%lists[entries][0, 0, %number])
   }
   cute.return %list, %count
 }
 
-// Block `index` of a tile, as its first `column` and whether it `is_mixed`. Without lists, blocks
-// of `columns` follow each other from `first` on. An empty list still has a block 0.
+// Block `index` of a tile, as its first `column`, whether it `is_mixed`, and if not the `term` that
+// the bias adds. Without lists, blocks of `columns` follow each other from `first` on. An empty list
+// still has a block 0.
 cute.func @block_at(%lists, %list, %index, %first = 0, %columns = 0) {
   %block = cute.if is_none(%lists) {
-    cute.yield make_struct(column = %first + %index * %columns, is_mixed = true)
+    cute.yield make_struct(column = %first + %index * %columns, is_mixed = true, term = 0)
   } else {
-    %entry = cute.call @narrow(%lists[entries][1 + %index, %list])
-    cute.yield make_struct(column = shr(%entry, 1), is_mixed = ne(and(%entry, 1), 0))
+    %pair = cute.let(%lists[entries][_, 1 + %index, %list])
+    %entry = cute.call @narrow(%pair[0])
+    cute.yield make_struct(column = shr(%entry, 1), is_mixed = ne(and(%entry, 1), 0),
+                           term = where(%lists[has_terms], recast(%pair, f32)[1], 0))
   }
   cute.return %block
 }
 
-// A warp takes a block. Behind the list it leaves the block's entry, or -1 if it is hidden.
+// A warp takes a block. Its entry is -1 if it is hidden, but a user's hook may bring back any score.
 cute.kernel @sorting_kernel(%plan) {
   %problem = cute.let(%plan[problem])
   %number = cute.let(convert(block_idx(), i64) * 4 + thread_idx() / 32)
@@ -84,30 +89,33 @@ cute.kernel @sorting_kernel(%plan) {
     %first, %end = cute.call %visible(%problem, %sequence, %rows[0], %rows[1] - %rows[0])
     %column = cute.let(%first / %plan[alignment] * %plan[alignment] + %index * %tile[1])
     %columns = cute.let((%column, min(%column + %tile[1], %end)))
-    %entry = cute.if lt(max(%first, %column), %end) {
-      %is_seen, %is_changed = cute.call @read_block(
+    %entry, %term = cute.if lt(max(%first, %column), %end) {
+      %is_mixed, %added = cute.call @read_block(
           %plan, %problem[options][bias][%at[2], _, _, _], %at[1] * %plan[group],
           where(%plan[by_keys], %columns, %rows), where(%plan[by_keys], %rows, %columns))
-      cute.yield where(%is_seen, 2 * %column + where(%is_changed, 1, 0), -1)
+      %is_hidden = cute.and(eq(%added, -inf), is_none(%problem[score]))
+      cute.yield where(%is_hidden, -1, 2 * %column + where(%is_mixed, 1, 0)), %added
     } else {
-      cute.yield -1
+      cute.yield -1, convert(0, f32)
     }
     cute.if eq(lane_idx(), 0) {
-      cute.store(%plan[entries], (1 + %plan[most] + %index, %list), convert(%entry, i32))
+      %pair = cute.let(%plan[entries][_, 1 + %plan[most] + %index, %list])
+      cute.store(%pair, 0, convert(%entry, i32))
+      cute.store(recast(%pair, f32), 1, %term)
     }
   }
 }
 
-// For a whole warp: whether a `bias` of (H,S,Skv) lets any score of a block be seen, and whether it
-// changes any. `queries` and `keys` are (first, end). A user's hook may bring back any score.
+// For a whole warp: whether a block of a `bias` of (H,S,Skv) is mixed, and if not, what it adds to
+// each score. `queries` and `keys` are (first, end).
 cute.func private @read_block(%plan, %bias, %head, %queries, %keys) {
   %across = cute.ceil_div(%plan[tile][where(%plan[by_keys], 0, 1)], 32)
   %down = cute.let(32 / %across)
   %bands = cute.where(eq(get_stride(%bias)[1], 0), 1, ceil_div(%queries[1] - %queries[0], %down))
   %count = cute.let(%bands * where(eq(get_stride(%bias)[0], 0), 1, %plan[group]))
-  %last, %is_seen, %is_changed = cute.while carry(
-      %band = 0, %seen = not(is_none(%plan[problem][score])), %changed = false) {
-    cute.yield and(lt(%band, %count), not(and(%seen, %changed)))
+  %corner = cute.let(%bias[%head, %queries[0], %keys[0]])
+  %last, %is_mixed = cute.while carry(%band = 0, %differs = false) {
+    cute.yield and(lt(%band, %count), not(%differs))
   } do {
     %values = cute.make_fragment((%across, %down), element_type(%bias))
     cute.static_for %i = 0 to size(%values) {
@@ -115,43 +123,38 @@ cute.func private @read_block(%plan, %bias, %head, %queries, %keys) {
       %key = cute.min(%keys[0] + rem(%i, %across) * 32 + lane_idx(), %keys[1] - 1)
       cute.store(%values, %i, %bias[%head + %band / %bands, %query, %key])
     }
-    %shows, %changes = cute.if eq(element_type(%bias), i1) {
-      cute.yield %values, not(%values)
-    } else {
-      cute.yield not(eq(%values, -inf)), not(eq(%values, 0))
-    }
-    cute.yield %band + 1, or(%seen, vote_any(reduce(%shows, max))),
-               or(%changed, vote_any(reduce(%changes, max)))
+    cute.yield %band + 1, not(vote_all(reduce(eq(%values, %corner), min)))
   }
-  cute.return %is_seen, %is_changed
+  cute.return %is_mixed, where(%is_mixed, 0, @biased(convert(0, f32), %corner))
 }
 
-// A warp takes a list, whose first element is its length.
+// A warp takes a list.
 cute.kernel @listing_kernel(%plan) {
-  %list = cute.let(%plan[entries][_, block_idx()])
+  %list = cute.let(%plan[entries][_, _, block_idx()])
   %lanes_before = cute.let(shl(convert(1, ui32), convert(lane_idx(), ui32)) - 1)
   cute.grid_wait
   cute.grid_release
   %length = cute.for %first = 0 to %plan[most] step 256 carry(%before = 0) {
-    %entries = cute.make_fragment(8, i32)
+    %pairs = cute.make_fragment((2, 8), i32)
     cute.static_for %i = 0 to 8 {
-      %index = cute.let(%first + 32 * %i + lane_idx())
-      %entry = cute.let(%list[1 + %plan[most] + min(%index, %plan[most] - 1)])
-      cute.store(%entries, %i, where(lt(%index, %plan[most]), %entry, -1))
+      %index = cute.min(%first + 32 * %i + lane_idx(), %plan[most] - 1)
+      cute.copy(%list[_, 1 + %plan[most] + %index], %pairs[_, %i])
     }
     %after = cute.static_for %i = 0 to 8 carry(%count = %before) {
-      %kept = cute.ballot(ge(%entries[%i], 0))
-      cute.if ge(%entries[%i], 0) {
-        cute.store(%list, 1 + %count + @count_lanes(and(%kept, %lanes_before)), %entries[%i])
+      %is_kept = cute.and(ge(%pairs[0, %i], 0), lt(%first + 32 * %i + lane_idx(), %plan[most]))
+      %kept = cute.ballot(%is_kept)
+      cute.if %is_kept {
+        cute.copy(%pairs[_, %i], %list[_, 1 + %count + @count_lanes(and(%kept, %lanes_before))])
       }
       cute.yield %count + @count_lanes(%kept)
     }
     cute.yield %after
   } {no_unroll}
   cute.if eq(lane_idx(), 0) {
-    cute.store(%list, 0, convert(%length, i32))
+    cute.store(%list, (0, 0), convert(%length, i32))
     cute.if eq(%length, 0) {
-      cute.store(%list, 1, 1)
+      cute.store(%list, (0, 1), 1)
+      cute.store(%list, (1, 1), 0)
     }
   }
 }

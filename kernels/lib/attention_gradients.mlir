@@ -101,7 +101,7 @@ cute.func @work_of(%pass, %which) {
       streamed = where(%pass[by_keys], %queries, %keys), list = %list, blocks = %blocks,
       steps = %blocks * where(%pass[by_keys], %problem[sharing], 1),
       start = make_struct(
-          index = 0, column = %start[column], is_mixed = %start[is_mixed],
+          index = 0, column = %start[column], is_mixed = %start[is_mixed], term = %start[term],
           head = where(%pass[by_keys], %head * %problem[sharing], %head / %problem[sharing])))
 }
 
@@ -115,8 +115,8 @@ cute.func @next_place(%pass, %work, %place) {
     %is_past = cute.ge(%place[index] + 1, %work[blocks])
     %index = cute.where(%is_past, 0, %place[index] + 1)
     %block = cute.call @block_at(%pass[lists], %work[list], %index)
-    cute.yield update_struct(%place, index = %index, column = %block[column], is_mixed = %block[is_mixed]),
-               %is_past
+    cute.yield update_struct(%place, index = %index, column = %block[column],
+                             is_mixed = %block[is_mixed], term = %block[term]), %is_past
   }
   cute.return update_struct(%next, head = %place[head] + where(%wraps, 1, 0))
 }
@@ -136,7 +136,7 @@ cute.func @recompute_weights(%pass, %work, %place, %row, %scores, %logs, %origin
   } else {
     cute.yield fma(%scores, -%scores, 1.0)
   }
-  cute.call @adjust_scores(%problem, %scores, %places, %place[is_mixed])
+  cute.call @adjust_scores(%problem, %scores, %places, %place)
   %columns = cute.let(%pass[plan][tile][1])
   cute.if @is_cut(%problem, %work[sequence], where(%by_keys, %place[column], %row),
                   where(%by_keys, %row, %place[column]), where(%by_keys, (%columns, 16), (16, %columns))) {

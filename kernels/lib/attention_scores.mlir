@@ -36,10 +36,10 @@ cute.func @map_scores(%hook, %problem, %scores, %places) {
 }
 
 // Turns products into scores, which times @score_unit are final. `is_cut` is that of @is_cut,
-// and `is_mixed` that of @block_at.
-cute.func @finish_scores(%problem, %scores, %places, %is_cut, %is_mixed = true) {
+// and `block` that of @block_at, if there is one.
+cute.func @finish_scores(%problem, %scores, %places, %is_cut, %block = none) {
   cute.call @cap_scores(%problem, %scores, %places)
-  cute.call @adjust_scores(%problem, %scores, %places, %is_mixed)
+  cute.call @adjust_scores(%problem, %scores, %places, %block)
   cute.if %is_cut {
     cute.call @map_scores(@window_hook, %problem, %scores, %places)
   }
@@ -53,13 +53,14 @@ cute.func @cap_scores(%problem, %scores, %places) {
 }
 
 // The second step: the bias and the user's hook. The third is @window_hook.
-cute.func @adjust_scores(%problem, %scores, %places, %is_mixed = true) {
+cute.func @adjust_scores(%problem, %scores, %places, %block = none) {
+  %known = cute.where(is_none(%block), make_struct(is_mixed = true, term = 0), %block)
   %has_scores = cute.gt(min(%places[sequence][queries], %places[sequence][keys]), 0)
   cute.if @is_adjusted(%problem) {
-    cute.copy(%scores * @capped_unit(%problem), %scores)
+    cute.copy(fma(%scores, convert(@capped_unit(%problem), f32), %known[term]), %scores)
   }
   cute.if not(is_none(%problem[options][bias])) {
-    cute.if and(%is_mixed, %has_scores) {
+    cute.if and(%known[is_mixed], %has_scores) {
       cute.call @map_scores(@bias_hook, %problem, %scores, %places)
     }
   }
@@ -77,7 +78,8 @@ cute.func @score_unit(%problem) {
   cute.return convert(%unit, f32)
 }
 
-cute.func private @is_adjusted(%problem) {
+// Whether scores are scaled before the softmax, so that something can be added to them.
+cute.func @is_adjusted(%problem) {
   cute.return or(@adds_bias(%problem), not(is_none(%problem[score])))
 }
 
@@ -106,13 +108,17 @@ cute.func private @cap_hook(%score, %at) {
                    fast = true)
 }
 
-// The lowest finite numbers, which some use as a mask, are raised so that log2(e) times them is
-// finite too.
 cute.func private @bias_hook(%score, %at) {
   %sequence = cute.let(%at[places][sequence])
   %bias = cute.let(%at[options][bias][%sequence[batch], %at[head], %sequence[q_start] + %at[query],
                                       %sequence[k_start] + %at[key]])
-  %new = cute.if eq(element_type(%at[options][bias]), i1) {
+  cute.return @biased(%score, %bias)
+}
+
+// A score with an element of the bias. The lowest finite numbers, which some use as a mask, are
+// raised so that log2(e) times them is finite too.
+cute.func @biased(%score, %bias) {
+  %new = cute.if eq(element_type(%bias), i1) {
     cute.yield where(%bias, %score, -inf)
   } else {
     %term = cute.convert(%bias, f32)

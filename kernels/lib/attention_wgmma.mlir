@@ -287,7 +287,7 @@ cute.func private @find_rise(%my, %tile, %keys) {
   cute.call @finish_scores(
       %plan[problem], %my[scores],
       @score_places(%tile[sequence], (%tile[head], %tile[head]), @thread_rows(%query), %key),
-      @is_cut(%plan[problem], %tile[sequence], %query, %key, (16, %plan[tile][1])), %keys[is_mixed])
+      @is_cut(%plan[problem], %tile[sequence], %query, %key, (16, %plan[tile][1])), %keys)
   cute.return @raise_tops(%my[scores], %my[tops], %plan[scale], %plan[slack])
 }
 

@@ -186,6 +186,13 @@ def test_blocks_that_a_mask_hides_are_skipped(rng, kernel, lines, options):
 
 @LONG
 @all_kernels
+def test_a_bias_that_is_one_number_in_each_block(rng, kernel):
+    bias = np.float32([[0, 2, -1e9], [-3, -np.inf, -1.5]]).repeat(128, 0).repeat(128, 1)
+    check(rng, kernel, *qkv(rng, 200, 300, 40), bias=bias[:200, :300], window=(300, 300))
+
+
+@LONG
+@all_kernels
 def test_scores_far_below_zero_stay_finite(rng, kernel):
     """Keys past the end have a score of 0, whose weight would overflow."""
     q, k, v = qkv(rng, 20, 30, 32)

@@ -123,7 +123,7 @@ def test_blocks_that_a_bias_hides_are_skipped(rng, kernel, shape, dtype, options
     q, k, v = qkv(rng, 270, 700, 32, heads=(4, 2), batch=2)
     mask = block_mask(rng, *shape, 700)
     mask[..., 250:520] = False
-    bias = mask if dtype is bool else np.where(mask, 0, -np.inf).astype(dtype)
+    bias = mask if dtype is bool else np.where(mask, np.arange(700) // 256, -np.inf).astype(dtype)
     spoilt = v.copy()
     spoilt[:, :, 380:390] = np.nan
     o, lse = attend(kernel, q, k, spoilt, bias=bias, **options)
