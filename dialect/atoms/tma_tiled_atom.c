@@ -15,6 +15,18 @@ static const Value *coordinate_tensor(Algebra *g, int rank, Layout layout) {
   return cute_tensor_make(g, cute_value_of_tuple(g, KIND_INT_TUPLE, origin), layout);
 }
 
+// TMA's coordinates have 32 bits, so extents need no more, nor what a kernel computes from them.
+static const Tuple *narrowed(Algebra *g, const Tuple *shape) {
+  const Tuple *leaves = cute_tuple_leaves(g, shape);
+  const Tuple **extents = CUTE_NEW(g->arena, const Tuple *, leaves->count);
+  for (int i = 0; i < leaves->count; i++) {
+    Int extent = leaves->modes[i]->leaf;
+    extents[i] =
+        cute_tuple_leaf(g, cute_int_is_static(extent) ? extent : cute_int_dynamic(g, extent, 32));
+  }
+  return cute_tuple_unflatten(g, cute_tuple_list(g, leaves->count, extents), shape);
+}
+
 void cute_rule_make_tiled_tma_atom(Call *call) {
   Algebra *g = call->g;
   TiledMap t = cute_tma_tile(call, 0);
@@ -40,7 +52,7 @@ void cute_rule_make_tiled_tma_atom(Call *call) {
   int count = (int)(sizeof fields / sizeof *fields) - t.is_folded;
   const Value *atom = cute_record_make(g, KIND_COPY_ATOM, count, fields);
   cute_call_return(call, cute_tma_with_floor(call, atom, t.plan.is_empty));
-  Layout coordinates = {call->operands[0]->layout.shape, t.steps};
+  Layout coordinates = {narrowed(g, call->operands[0]->layout.shape), t.steps};
   cute_call_return(call, coordinate_tensor(g, t.plan.rank, coordinates));
 }
 

@@ -62,7 +62,8 @@ def : Op<"make_tiled_tma_atom", [Operand<"tensor", Tensor>,
   }];
   let result = [{
     The atom, whose `bytes` is the size of a tile, and a tensor of the same shape that holds TMA's
-    coordinates. Those count the tensor's own elements, whatever `moves` is.
+    coordinates. Those count the tensor's own elements, whatever `moves` is. Its run-time extents
+    have 32 bits, which they must fit.
   }];
   let example = tiles;
   let output = tilesOutput;
