@@ -29,7 +29,7 @@ def geometric_mean(ratios: Iterable[float]) -> float:
     return statistics.geometric_mean(list(ratios))
 
 
-def _capture(work: Work, calls: int) -> torch.cuda.CUDAGraph:
+def capture(work: Work, calls: int) -> torch.cuda.CUDAGraph:
     graph = torch.cuda.CUDAGraph()
     stream = torch.cuda.Stream()
     torch.cuda.synchronize()
@@ -43,7 +43,7 @@ def _capture(work: Work, calls: int) -> torch.cuda.CUDAGraph:
     return graph
 
 
-def _replay(graph: torch.cuda.CUDAGraph, replays: int, warm_up: int = 0) -> float:
+def replay(graph: torch.cuda.CUDAGraph, replays: int, warm_up: int = 0) -> float:
     start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
     # Keeps the GPU waiting until the host has queued what is timed.
     torch.cuda._sleep(200_000)
@@ -61,9 +61,9 @@ def compare(
     contenders: Mapping[str, Work], *, sustained: bool = False, rounds: int = 0
 ) -> dict[str, float]:
     """The seconds that one call of each contender takes."""
-    once = min(_replay(_capture(work, 2), 1) / 2 for work in contenders.values())
+    once = min(replay(capture(work, 2), 1) / 2 for work in contenders.values())
     calls = min(256, max(1, round(BURST_SECONDS / once)))
-    graphs = {name: _capture(work, calls) for name, work in contenders.items()}
+    graphs = {name: capture(work, calls) for name, work in contenders.items()}
     replays = max(2, round(SUSTAINED_SECONDS / (once * calls))) if sustained else 1
     samples: dict[str, list[float]] = {name: [] for name in graphs}
     for turn in range(rounds or (6 if sustained else 9)):
@@ -71,5 +71,5 @@ def compare(
         for name, graph in list(graphs.items())[:: -1 if turn % 2 else 1]:
             if not sustained:
                 time.sleep(PAUSE_SECONDS)
-            samples[name].append(_replay(graph, replays, warm_up=replays // 2) / calls)
+            samples[name].append(replay(graph, replays, warm_up=replays // 2) / calls)
     return {name: statistics.median(times) for name, times in samples.items()}

@@ -26,6 +26,6 @@ cute.func private @multiply(%shared, %work, %at, %sums, %warp) {
                            promote = %shared[loop][promote])
   %next, %held = cute.call @take_steps(%plan, %shared[pipe], %at, %mma,
                                        partition_a(%mma, %shared[sa], %warp * 32),
-                                       partition_b(%mma, %shared[sb], %warp * 32), %sums, none)
+                                       partition_b(%mma, %shared[sb], %warp * 32), %sums)
   cute.return %next, %held
 }

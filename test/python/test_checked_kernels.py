@@ -13,8 +13,8 @@ from sampling import sample
 pytestmark = pytest.mark.simulator
 
 
-def operator(m, n, k, scheduler, design, element="f16"):
-    room = ["a=none", "b=none", "partials=none", "counter=1xi32"]
+def operator(m, n, k, scheduler, design, element="f16", counter="1"):
+    room = ["a=none", "b=none", "partials=none", f"counter={counter}xi32"]
     return (
         f"1x{m}x{k}x{element}:random 1x{k}x{n}x{element}:random:strides=(0,1,{k}) 1x{m}x{n}xf16 "
         f"scheduler=@{scheduler}_scheduler {design} " + " ".join(f"workspace.{r}" for r in room)
@@ -77,6 +77,18 @@ CASES = {
         operator(72, 72, 656, "static", "tile=(64,64,128) promote=true", "f8e4m3"),
         operator(70, 133, 72, "static", "tile=(64,128,64)"),
         operator(320, 136, 64, "static", "tile=(64,128,64)"),
+        operator(136, 264, 328, "static", "tile=(128,128,64) cluster=(2,1)"),
+        operator(
+            72,
+            72,
+            1096,
+            "static",
+            "tile=(64,128,64) cluster=(1,1) stream_k=true",
+            counter="1x4x8224",
+        ),
+    ],
+    "operator_cluster_sm90.mlir": [
+        "1x72x712xf16:random 1x712x72xf16:random 1x72x72xf16 tile=(64,64,64) stages=2 parts=3"
     ],
     "operator_grouped_sm90.mlir": [
         "3x72x200xf16:random:strides=(0,200,1) 3x200x136xf16:random 3x72x136xf16:strides=(0,136,1) "
@@ -127,6 +139,8 @@ SYNCHRONISES = re.compile(
 
 # Mutants that are correct too: by file, function, op and which of these ops it is, from 0.
 HARMLESS = {
+    "operator_cluster_sm90.mlir gemm_kernel sync_warp 0": "the lanes meet again in the next wait",
+    "operator_cluster_sm90.mlir gemm_kernel cluster_wait 0": "this warp reaches no other block",
     "lib/reduce.mlir block_reduce sync_threads 1": "no kernel of the library repeats one reduction",
     "operator_scaled_sm90.mlir load_scales sync_warp 0": "the lanes meet again in elect",
     "lib/schedulers.mlir steal fence_mbarrier_init 0": "only the same thread uses the mbarrier",
@@ -153,8 +167,9 @@ def test_clean(kernel, case):
     ],
 )
 def test_clean_and_the_same_in_other_orders(kernel, case):
-    # The atomic scheduler leaves the number of clusters in its counter.
-    env = {"CUTE_SIM_SMS": "3"} if "@atomic" in CASES[kernel][case] else {}
+    # The number of clusters is left in the atomic counter, and stream-K divides K by it.
+    counts_sms = re.search("@atomic|stream_k", CASES[kernel][case])
+    env = {"CUTE_SIM_SMS": "3"} if counts_sms else {}
     tool("cute-run", KERNELS / kernel, *flags(CASES[kernel][case]), "--schedules=8", env=env)
 
 
