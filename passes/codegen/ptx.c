@@ -17,7 +17,8 @@
 static const Pipelines PIPELINES = {
     .inlining = "nvvm-reflect,always-inline,globaldce",
     .cleaning = "function(nvvm-intr-range,sroa,early-cse<memssa>,simplifycfg)",
-    .thorough = "function(instcombine<no-verify-fixpoint>,reassociate,loop-mssa(loop-rotate,licm),"
+    .thorough = "function(instcombine<no-verify-fixpoint>,reassociate,"
+                "loop-mssa(loop-rotate,loop-deletion,licm),"
                 "loop(indvars,loop-deletion,loop-unroll-full),sroa,gvn,"
                 "instcombine<no-verify-fixpoint>,adce,simplifycfg)",
     .brief = "function(infer-address-spaces,separate-const-offset-from-gep,early-cse,adce)",

@@ -113,3 +113,29 @@ def test_only_a_fast_function_rounds_its_operand_once():
     x, out = np.float32([1 + 2**-13, 1 + 2**-12]), np.ones(4, np.float32)
     launch(kernel, x, out)
     np.testing.assert_allclose(out, [0, 2**-13, 2**-13, 2**-13], rtol=1e-6)
+
+
+def test_a_scheduler_of_one_tile_leaves_no_loop():
+    class Tile:
+        def __init__(self, is_valid):
+            self.is_valid = cutlass.Boolean(is_valid)
+
+    @cute.kernel
+    def kernel(out):
+        tile, rounds = Tile(out[0] == 0), 0
+        while tile.is_valid:
+            cute.arch.sync_threads()
+            tile, rounds = Tile(False), rounds + 1
+        else:
+            out[1] = 10 + rounds
+
+    @cute.jit
+    def host(out):
+        kernel(out).launch()
+
+    for first in (0, 1):
+        out = np.int32([first, 0])
+        launch(kernel, out)
+        assert out[1] == 11 - first
+    fake = cute.runtime.make_fake_compact_tensor(Int32, (2,))
+    assert cute.compile(host, fake, options="--device cuda --target sm_90a").ptx.count("bra") == 1

@@ -147,6 +147,7 @@ class WhileLoop:
         self._is_static, self._is_endless = is_static or not current().regions, is_endless
         self._loop: _RunTimeLoop | None = None
         self._has_left = False  # whether run-time code may have left an unrolled round
+        self._calls, self._test_is_idle = 0, False  # whether it has left the builder alone
 
     def __iter__(self) -> Iterator[None]:
         frame, site = self._frame, self._site
@@ -154,7 +155,9 @@ class WhileLoop:
             if not self._is_static:
                 self._loop = _RunTimeLoop(frame, site, None)
                 self._loop.may_give_up = not self._is_endless and not self._has_left
-                yield from self._loop.passes()
+                for _ in self._loop.passes():
+                    self._calls = current().calls
+                    yield None
                 if not self._loop.gives_up:
                     continue
             self._loop = None
@@ -163,7 +166,18 @@ class WhileLoop:
             self._has_left = len(frame.jumps) > 1
         frame.land(site.ends)
 
+    def may_test_again(self) -> bool:
+        return bool(self._loop) and self._test_is_idle and self._frame.jumps == _RUNNING
+
+    def test_again(self, condition: Any) -> None:
+        """At the end of the body. If Python sees that the loop is over, LLVM then sees no loop."""
+        if isinstance(condition, Boolean) and condition.is_constant:
+            condition = bool(condition)
+        if condition is False:
+            self._frame.jump(self._site.ends)
+
     def test(self, condition: Any) -> Any:
+        self._test_is_idle = current().calls == self._calls
         if self._loop and self._loop.may_give_up:
             self._loop.may_give_up = False
             self._loop.gives_up = not isinstance(condition, Numeric | Value)

@@ -102,6 +102,7 @@ class Reach:
         self._skipped = skipped
         self._pending: list[tuple[object, str]] = []
         self._names: set[str] = set()
+        self._fresh: set[str] = set()  # mentioned, but not yet sought
         self._is_reflective = False
         self._namespaces: dict[int, Namespace] = {}
         self._searched: list[Namespace] = []  # for every name that is mentioned
@@ -132,19 +133,22 @@ class Reach:
         self.mention(names)
 
     def mention(self, names: frozenset[str]) -> None:
-        fresh = names - self._names
-        self._names |= fresh
-        self._is_reflective |= not fresh.isdisjoint(_REFLECTIVE_NAMES)
-        for namespace in self._searched if fresh else ():
-            self._search(namespace, fresh)
+        self._fresh |= names - self._names
 
     def watch(self) -> list[Store]:
         """Finishes, and gives the stores that the user's code may change."""
         return [s for s in self.finish().stores if not (isinstance(s, Namespace) and s.is_library)]
 
     def finish(self) -> "Reach":
-        while self._pending:
-            self._visit(*self._pending.pop())
+        while self._pending or self._fresh:
+            while self._pending:
+                self._visit(*self._pending.pop())
+            # Many names at a time, since each round looks into every namespace.
+            fresh, self._fresh = self._fresh, set()
+            self._names |= fresh
+            self._is_reflective |= not fresh.isdisjoint(_REFLECTIVE_NAMES)
+            for namespace in self._searched if fresh else ():
+                self._search(namespace, fresh)
         return self
 
     def _namespace(self, owner: Any, name: str) -> Namespace:

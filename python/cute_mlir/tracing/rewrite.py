@@ -9,6 +9,7 @@ All statements stay in the one function and on their lines, so scopes and traceb
 """
 
 import ast
+import copy
 import sys
 from typing import Any, TypeVar
 
@@ -67,6 +68,12 @@ def _do(place: ast.AST, path: str, *arguments: Any) -> ast.stmt:
 
 def _assign(place: ast.AST, name: str, value: ast.expr) -> ast.stmt:
     return _at(place, ast.Assign([_at(place, ast.Name(name, ast.Store()))], value))
+
+
+def _is_dotted_name(node: ast.expr) -> bool:
+    return (
+        _is_dotted_name(node.value) if isinstance(node, ast.Attribute) else type(node) is ast.Name
+    )
 
 
 def _is_const_expr(node: ast.expr) -> bool:
@@ -225,6 +232,10 @@ class _Rewriter(ast.NodeTransformer):
             test = _call(
                 place, ".branch", test_site, _call(place, f"{name}.test", self._test(node.test))
             )
+            if _is_dotted_name(node.test):
+                again = _call(place, f"{name}.test_again", copy.deepcopy(node.test))
+                asks = _call(place, f"{name}.may_test_again")
+                body.append(_at(place, ast.If(asks, [_at(place, ast.Expr(again))], [])))
             body = self._branch(place, test, test_site, body, [_do(place, ".jump", site.ends)])
             unused = _at(place, ast.Name("_cute_round", ast.Store()))
             loop = [
