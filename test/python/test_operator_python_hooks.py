@@ -47,6 +47,13 @@ def test_activation_with_a_branch_and_aux(rng, variant):
     assert_exact(d, np.where(sums > 0, sums, sums / 2) * gate)
 
 
+def test_lambdas_that_share_a_line_may_branch():
+    a, b = np.float32([[-4], [6]]), np.ones((1, 1), np.float32)
+    both = [lambda x: x if x > 0 else x / 4, (lambda most: lambda x: min(x, most))(5.0)]
+    results = [multiply(FMA, a, b, poisoned((2, 1), np.float32), activation=f) for f in both]
+    assert np.ravel(results).tolist() == [-1, 6, -4, 5]
+
+
 def test_activation_of_integer_sums_keeps_all_their_bits():
     a, b = np.full((2, 2048), 127, np.int8), np.full((2048, 2), 127, np.int8)
     d = multiply(FMA, a, b, poisoned((2, 2), np.int32), activation=lambda x: x + 1)
@@ -109,3 +116,9 @@ def test_score_function_sees_a_changed_variable():
 def test_bad_activation(function, message):
     with pytest.raises((TypeError, ValueError), match=message):
         source_of(function)
+
+
+def test_an_error_names_only_the_users_lines():
+    with pytest.raises(cutlass.DSLRuntimeError) as caught:
+        source_of(lambda x: [1.0, 2.0][x > 0])
+    assert {place.file for place in caught.value.places} == {__file__}

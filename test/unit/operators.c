@@ -155,6 +155,49 @@ static void test_on_gpus(void) {
   CHECK(driver->last.device == 1 && !driver->last.starts_early);
 }
 
+static void test_precompile_loads_what_a_run_needs(void) {
+  const DLDevice current = {kDLCUDA, CUTE_DEVICE_AUTO};
+  const DLDataType i16 = {kDLInt, 16, 1};
+  CuteGemm gemm = CUTE_GEMM(MATRIX(NULL, current, i16, 3, 8), MATRIX(NULL, current, i16, 8, 8),
+                            MATRIX(NULL, current, i16, 3, 8));
+  int before = driver->handles, count = 0;
+  CHECK_INT(cute_catalogue_precompile(catalogue, &gemm, NULL, kDLCUDA, &count), CUTE_OK);
+  CHECK_INT(count, 1);
+  CHECK_INT(driver->handles, before + 1);
+  gemm = CUTE_GEMM(MATRIX((void *)1024, hopper, i16, 2, 8), MATRIX((void *)2048, hopper, i16, 8, 8),
+                   MATRIX((void *)4096, hopper, i16, 2, 8));
+  CHECK_INT(cute_operator_run(cute_catalogue_best(catalogue, &gemm, NULL), &gemm, NULL, 0, NULL),
+            CUTE_OK);
+  CHECK_INT(driver->handles, before + 1);
+}
+
+static void test_weights_of_4_bits(void) {
+  enum { DEPTH = 16, ONE = 0x3c00 };
+  const DLDataType i32 = {kDLInt, 32, 1}, u8 = {kDLUInt, 8, 1};
+  static _Alignas(16) int32_t words[24 * 64];
+  uint8_t codes[DEPTH];
+  uint16_t ones[DEPTH];
+  for (int i = 0; i < DEPTH; i++) {
+    codes[i] = (uint8_t)i;
+    ones[i] = ONE;
+  }
+  int64_t shape[3];
+  float scale = 0.5F, d = 0;
+  int32_t zero = 3;
+  DLTensor packed = {words, cpu, 3, i32, shape, NULL, 0};
+  CHECK(cute_int4_shape(DEPTH, 1, DEPTH, shape) == CUTE_OK &&
+        shape[0] * shape[1] * shape[2] == sizeof words / sizeof *words);
+  CHECK_INT(cute_int4_pack(MATRIX(codes, cpu, u8, DEPTH, 1), MATRIX(&scale, cpu, f32, 1, 1),
+                           MATRIX(&zero, cpu, i32, 1, 1), DEPTH, &packed),
+            CUTE_OK);
+  CuteGemm gemm = CUTE_GEMM(MATRIX(ones, cpu, f16, 1, DEPTH), &packed, MATRIX(&d, cpu, f32, 1, 1));
+  gemm.int4_group = DEPTH;
+  gemm.int4_version = CUTE_INT4_VERSION;
+  CHECK_INT(cute_operator_run(cute_catalogue_best(catalogue, &gemm, NULL), &gemm, NULL, 0, NULL),
+            CUTE_OK);
+  CHECK(d == 36); // (0 + ... + 15 - 16 * 3) / 2
+}
+
 int main(void) {
   setenv("CUTE_CUDA_DRIVER", STAND_IN_PATH, 1);
   setenv("CUTE_PTXAS", "none", 1);
@@ -171,6 +214,8 @@ int main(void) {
   test_a_gemm_of_the_first_release_is_shorter();
   test_calls_chained_on_a_failure();
   test_on_gpus();
+  test_precompile_loads_what_a_run_needs();
+  test_weights_of_4_bits();
   cute_catalogue_destroy(catalogue);
   cute_cuda_unload_retired();
   CHECK_INT(driver->handles, 0);

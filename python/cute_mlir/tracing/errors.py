@@ -74,7 +74,7 @@ class DSLRuntimeError(RuntimeError):
 
     def place_at_definition(self, code: CodeType) -> None:
         """For a failure before or after the function's body."""
-        if not any(place.function == code.co_name for place in self.places):
+        if not is_ours(code) and not any(place.function == code.co_name for place in self.places):
             self.places.insert(
                 max(len(self.places) - 1, 0),
                 Place(code.co_filename, code.co_firstlineno, code.co_name),

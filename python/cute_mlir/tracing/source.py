@@ -30,8 +30,10 @@ def lines_of(function: FunctionType) -> list[str]:
 def _parse(code: CodeType, lines: list[str]) -> ast.FunctionDef | None:
     """Reads only the definition, which ends before the first later line that is not indented."""
     first = code.co_firstlineno
-    if not 0 < first <= len(lines) or code.co_name == "<lambda>":
+    if not 0 < first <= len(lines):
         return None
+    if code.co_name == "<lambda>":
+        return _parse_lambda(code, lines)
     indent = len(lines[first - 1]) - len(lines[first - 1].lstrip())
     last = max([first, *(line for _, line, _, _ in code.co_positions() if line)])
     opening = "\n" * (first - 2) + "if 1:\n" if indent else "\n" * (first - 1)
@@ -52,6 +54,28 @@ def _parse(code: CodeType, lines: list[str]) -> ast.FunctionDef | None:
     return None
 
 
+def _parse_lambda(code: CodeType, lines: list[str]) -> ast.FunctionDef | None:
+    """As a definition. A line may have several: it is the innermost that holds all the code."""
+    try:
+        tree = ast.parse("".join(lines), code.co_filename)
+    except SyntaxError:
+        return None
+    spans = [((a, x), (b, y)) for a, b, x, y in code.co_positions() if x is not None and y]
+
+    def holds(node: ast.Lambda) -> bool:
+        start, end = (node.lineno, node.col_offset), (node.end_lineno, node.end_col_offset)
+        inside = all(start <= a and b <= end and (a, b) != (start, end) for a, b in spans)
+        return node.lineno == code.co_firstlineno and inside
+
+    found = [node for node in ast.walk(tree) if isinstance(node, ast.Lambda) and holds(node)]
+    if not found or (not spans and len(found) > 1):
+        return None
+    definition: Any = ast.parse("def _lambda(): return").body[0]
+    definition.args, definition.body[0].value = found[-1].args, found[-1].body
+    ast.copy_location(definition.body[0], found[-1].body)
+    return ast.copy_location(definition, found[-1])  # type: ignore[no-any-return]
+
+
 def _find_code(outer: CodeType, name: str) -> CodeType:
     return next(c for c in outer.co_consts if isinstance(c, CodeType) and c.co_name == name)
 
@@ -62,7 +86,7 @@ def _compile(tree: ast.FunctionDef, code: CodeType) -> CodeType:
     tree.args.kw_defaults = [None] * len(tree.args.kwonlyargs)
     # A factory's parameters are the free variables, and a class mangles private names.
     scopes = re.sub(r"[^.]+\.<locals>\.", "", code.co_qualname).split(".")
-    owner = scopes[-2] if len(scopes) > 1 else None
+    owner = scopes[-2] if len(scopes) > 1 and scopes[-2].isidentifier() else None
     outer_name = owner or tree.name
     module: Any = ast.parse(
         f"def {_FACTORY}({', '.join((BEGIN, *code.co_freevars))}):\n"
@@ -73,7 +97,7 @@ def _compile(tree: ast.FunctionDef, code: CodeType) -> CodeType:
     flags = code.co_flags & __future__.annotations.compiler_flag
     made = _find_code(compile(module, code.co_filename, "exec", flags, dont_inherit=True), _FACTORY)
     made = _find_code(_find_code(made, owner) if owner else made, tree.name)
-    return made.replace(co_qualname=code.co_qualname)
+    return made.replace(co_name=code.co_name, co_qualname=code.co_qualname)
 
 
 def _essence(code: CodeType) -> object:
