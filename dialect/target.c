@@ -28,3 +28,7 @@ bool cute_target_includes(const Target *target, const Target *needed) {
     return false;
   return target->sm >= needed->sm;
 }
+
+bool cute_target_has_tcgen05(const Target *target) {
+  return target->suffix && target->sm >= 100 && target->sm < 120;
+}

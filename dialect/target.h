@@ -22,5 +22,6 @@ const Target *cute_target_find(const char *name);
 
 // Whether code for `target` may use the features that `needed` introduces.
 bool cute_target_includes(const Target *target, const Target *needed);
+bool cute_target_has_tcgen05(const Target *target);
 
 #endif

@@ -4,6 +4,7 @@
 #include "compiler/kernel_library.h"
 #include "operators/choices.h"
 #include "operators/targets.h"
+#include "operators/trials.h"
 #include "operators/user.h"
 #include "runtime/driver.h"
 #include "runtime/error.h"
@@ -124,6 +125,7 @@ typedef struct Choice {
   CuteCatalogue *catalogue;
   const Request *request;
   const char *tuned;
+  bool awaits_trial;
   CuteSelection *selection;
 } Choice;
 
@@ -160,7 +162,14 @@ static CuteOperator *intern(const Choice *c, const VariantEntry *entry) {
 }
 
 // Variants go in the order of their tiers, and then of their times.
-typedef enum Tier { TIER_TUNED, TIER_USUAL, TIER_DOUBTFUL, TIER_REJECTED } Tier;
+typedef enum Tier {
+  TIER_TUNED,
+  TIER_TCGEN05,
+  TIER_USUAL,
+  TIER_UNTRIED,
+  TIER_DOUBTFUL,
+  TIER_REJECTED
+} Tier;
 
 typedef struct Standing {
   Tier tier;
@@ -171,6 +180,8 @@ typedef struct Standing {
 static Standing estimate(const Choice *c, const VariantEntry *entry) {
   const OperatorFamily *family = c->request->question.family;
   Tier tier = family->doubts && family->doubts(entry, c->request) ? TIER_DOUBTFUL : TIER_USUAL;
+  if (entry->engine == ENGINE_TCGEN05)
+    tier = c->awaits_trial ? TIER_UNTRIED : TIER_TCGEN05;
   if (c->tuned && strcmp(entry->variant.name, c->tuned) == 0)
     tier = TIER_TUNED;
   return (Standing){tier, family->seconds(entry, c->request)};
@@ -210,7 +221,9 @@ static bool rank_variants(void *data) {
   for (; s->count < shelf->count; s->count++) {
     const VariantEntry *entry = shelf->entries[s->count];
     Standing standing = judge(c, entry);
-    CuteCandidate candidate = {.variant = &entry->variant, .seconds = standing.seconds};
+    CuteCandidate candidate = {.variant = &entry->variant,
+                               .seconds = standing.seconds,
+                               .is_untried = standing.tier == TIER_UNTRIED};
     if (standing.tier == TIER_REJECTED)
       candidate.rejection = cute_arena_format(&s->arena, "%s", cute_error_message());
     else
@@ -272,7 +285,10 @@ static CuteOperator *choose_first(const Choice *c, const Shortlist *list) {
 // The first of a selection, for which only one operator is made and nothing is sorted.
 static CuteOperator *find_first(CuteCatalogue *catalogue, const Request *request, uint64_t now) {
   char *tuned = cute_choice_find_quickly(catalogue, request, now);
-  const Choice c = {.catalogue = catalogue, .request = request, .tuned = tuned};
+  const Choice c = {.catalogue = catalogue,
+                    .request = request,
+                    .tuned = tuned,
+                    .awaits_trial = cute_trial_is_due(catalogue, request)};
   pthread_mutex_lock(&catalogue->lock);
   const Shortlist *list = find_shortlist(&c);
   CuteOperator *op = list ? choose_first(&c, list) : NULL;
@@ -287,6 +303,7 @@ static CuteSelection *make_selection(Choice *c) {
     return NULL;
   char *tuned = cute_choice_find(c->catalogue, c->request);
   c->tuned = tuned;
+  c->awaits_trial = cute_trial_is_due(c->catalogue, c->request);
   pthread_mutex_lock(&c->catalogue->lock);
   bool ok = cute_guard(&c->selection->arena, rank_variants, c);
   pthread_mutex_unlock(&c->catalogue->lock);

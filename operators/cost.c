@@ -48,6 +48,10 @@ static const double HELPER_LAUNCH = 800; // a kernel that packs, or sets a count
 static const double PACKED_BYTE = 0.001;
 static const double UNALIGNED_STORE = 6, DYNAMIC_SCHEDULER = 1.02; // factors
 
+// These are guesses from a B200's published peaks: 2.25 PFLOP/s of f16 on 148 multiprocessors, and
+// 8 TB/s of memory, of which the L2 cache is taken to give three times as much.
+static const double TCGEN05_PEAK = 0.0084, TCGEN05_ROW = 0.79;
+
 enum { ROW_BYTES = 128, MMA_ROWS = 64, WARP_ROWS = 16, MOST_SPLITS = 64 };
 
 // M or N, with the operand that lies along it.
@@ -128,6 +132,10 @@ static double tile_time(const Model *x, double splits, double blocks, double wav
     return steps * int4_step(x, waves) + x->store;
   if (x->entry->engine == ENGINE_WGMMA)
     return steps * wgmma_step(x, blocks / waves) + x->store;
+  // The blocks of a pair share the loads of B, and the next tile hides the store.
+  if (x->entry->engine == ENGINE_TCGEN05)
+    return fmax(x->store, steps * fmax(TCGEN05_PEAK * x->m.tile * x->n.tile,
+                                       TCGEN05_ROW * (x->m.tile + x->n.tile / x->m.cluster)));
   // These load little ahead, and nothing for the next tile. A second block hides half of the wait.
   // A step of f32 or f64 is long enough to hide the next one's.
   bool is_long = x->entry->inputs == INPUTS_F32 || x->entry->inputs == INPUTS_F64;

@@ -50,7 +50,8 @@ static void add_struct(GemmArguments *arguments, const char *name, const CuteArg
 
 void cute_arguments_arrange(GemmArguments *arguments, const CuteOperator *op,
                             const Problem *problem, const CuteArgument *tensors) {
-  static const char *const room_names[ROOMS] = {"a", "b", "partials", "counter"};
+  static const char *const room_names[ROOMS] = {"a",       "b",       "partials",
+                                                "counter", "scale_a", "scale_b"};
   arguments->count = 0;
   for (Role role = A; role <= D; role++)
     arguments->items[arguments->count++] =
@@ -79,6 +80,8 @@ static const char *list_constants(Arena *arena, const CuteOperator *op, const Pr
   if (entry->abilities.takes_epilogue_type)
     list = cute_arena_format(arena, "%s;epilogue_type=%s", list,
                              cute_dtype_name(epilogue_type(op, problem)));
+  if (problem->micro_block)
+    return cute_arena_format(arena, "%s;scale_block=%d", list, problem->micro_block);
   if (problem->scales_blocks && entry->inputs != INPUTS_SCALED_FP8)
     list = cute_arena_format(arena, "%s;scale_block=%d", list, SCALE_BLOCK);
   return problem->int4_group ? cute_arena_format(arena, "%s;group=%d", list, problem->int4_group)

@@ -37,18 +37,19 @@ static Request *make_request(GemmRequest *r, const CuteCatalogue *catalogue, con
   if (!catalogue || !cute_problem_read(&r->problem, gemm) ||
       !cute_request_start(&r->request, &cute_gemm_family, p->device, target))
     return NULL;
-  r->facts = (GemmFacts){p->batch,
-                         p->m,
-                         p->n,
-                         p->k,
-                         .activation = hash_text(p->activation) ^ hash_text(p->source),
-                         .accumulator = p->accumulator,
-                         .fast_accumulation = p->fast_accumulation,
-                         .tf32 = p->tf32,
-                         .int4_group = (int16_t)p->int4_group,
-                         .scales_blocks = p->scales_blocks,
-                         .grouping = (uint8_t)p->grouping,
-                         .is_fused = cute_problem_is_fused(p)};
+  r->facts =
+      (GemmFacts){p->batch,
+                  p->m,
+                  p->n,
+                  p->k,
+                  .activation = hash_text(p->activation) ^ hash_text(p->source),
+                  .accumulator = p->accumulator,
+                  .fast_accumulation = p->fast_accumulation,
+                  .tf32 = p->tf32,
+                  .int4_group = (int16_t)p->int4_group,
+                  .scales_blocks = (int16_t)(p->micro_block ? p->micro_block : p->scales_blocks),
+                  .grouping = (uint8_t)p->grouping,
+                  .is_fused = cute_problem_is_fused(p)};
   for (Role role = A; role < ROLES; role++)
     r->facts.forms[role] = cute_problem_form(p, role);
   for (Role role = A; role <= B; role++)

@@ -38,6 +38,8 @@ static void choose_rooms(CuteOperator *op, DLDataType accumulator) {
     lines.major = COLUMNS;
   if (strcmp(scheduler, "static") != 0 && strcmp(scheduler, "clc") != 0)
     op->rooms[COUNTER] = lines;
+  if (cute_entry_is_microscaled(op->entry))
+    op->rooms[PACKED_SCALE_A] = op->rooms[PACKED_SCALE_B] = lines;
 }
 
 // Such as "gemm_sm90_128x256x64_2x1_static.f16k_f16n_f32n1.sm_90a": each operand's type and major,
@@ -123,6 +125,12 @@ static void lay_out_workspace(GemmRun *run, const CuteOperator *op) {
     reserve(run, op, room, (int64_t[]){copies, role == A ? p->m : p->k, role == A ? p->k : p->n});
     run->rooms[room].shape[BATCH] = p->batch;
     run->rooms[room].stride[BATCH] *= copies > 1;
+  }
+  // As lib/tcgen05_scales.mlir asks: 128 words for every 128 rows and 4 blocks.
+  for (Role role = A; role <= B && p->micro_block; role++) {
+    int64_t rows = role == A ? p->m : p->n, blocks = p->operands[SCALE_A].shape[COLUMNS];
+    reserve(run, op, PACKED_SCALE_A + role,
+            (int64_t[]){p->batch, (rows + 127) / 128, (blocks + 3) / 4 * 128});
   }
   if (op->rooms[PARTIALS].dtype.bits) {
     int splits = cute_cost_splits(op->entry, p, op->forms);

@@ -3,7 +3,7 @@
 
 enum { LINE_BYTES = 128 };
 
-static int64_t element_bytes(DLDataType dtype) { return dtype.bits / 8; }
+static int64_t elements_in(int bytes, DLDataType dtype) { return 8 * bytes / dtype.bits; }
 static int other_mode(int mode) { return ROWS + COLUMNS - mode; }
 static bool is_broadcast(Form form, int mode) {
   return mode != BATCH && form.broadcast[mode - ROWS];
@@ -18,7 +18,7 @@ bool cute_matrix_fits(const Matrix *m, Form form) {
     return false;
   for (int mode = 0; form.aligned && mode < MODES; mode++)
     if ((mode == BATCH || mode != form.major) &&
-        (m->stride[mode] < 0 || m->stride[mode] * element_bytes(m->dtype) % VECTOR_BYTES))
+        (m->stride[mode] < 0 || m->stride[mode] % elements_in(VECTOR_BYTES, m->dtype)))
       return false;
   return !form.aligned || (uintptr_t)m->data % VECTOR_BYTES == 0;
 }
@@ -38,13 +38,13 @@ Form cute_matrix_form(const Matrix *m, int preferred, bool fix_broadcasts) {
 }
 
 int64_t cute_matrix_lay_out(Matrix *m, Form form, const int64_t shape[MODES]) {
-  int64_t unit = LINE_BYTES / element_bytes(form.dtype);
+  int64_t unit = elements_in(LINE_BYTES, form.dtype);
   int64_t line = (shape[form.major] + unit - 1) / unit * unit;
   *m = (Matrix){.dtype = form.dtype, .shape = {shape[BATCH], shape[ROWS], shape[COLUMNS]}};
   m->stride[form.major] = 1;
   m->stride[other_mode(form.major)] = line;
   m->stride[BATCH] = line * shape[other_mode(form.major)];
-  return m->stride[BATCH] * shape[BATCH] * element_bytes(form.dtype);
+  return m->stride[BATCH] * shape[BATCH] * form.dtype.bits / 8;
 }
 
 Footprint cute_matrix_footprint(const Matrix *m) {
@@ -57,7 +57,7 @@ CuteTensor *cute_form_fake_tensor(Form form) {
   CuteInt shape[MODES], stride[MODES];
   for (int mode = 0; mode < MODES; mode++) {
     shape[mode] = (CuteInt){.value = 1, .width = 64};
-    stride[mode] = (CuteInt){form.aligned ? VECTOR_BYTES / element_bytes(form.dtype) : 1, 64, 0};
+    stride[mode] = (CuteInt){form.aligned ? elements_in(VECTOR_BYTES, form.dtype) : 1, 64, 0};
     if (is_broadcast(form, mode))
       stride[mode] = cute_static_int(0);
   }

@@ -16,7 +16,15 @@ typedef struct Settings {
 } Settings;
 
 // What a GEMM's run puts into the workspace, in the order of the kernels' struct.
-typedef enum Room { PACKED_A, PACKED_B, PARTIALS, COUNTER, ROOMS } Room;
+typedef enum Room {
+  PACKED_A,
+  PACKED_B,
+  PARTIALS,
+  COUNTER,
+  PACKED_SCALE_A,
+  PACKED_SCALE_B,
+  ROOMS
+} Room;
 
 struct CuteOperator {
   CuteMetadata metadata;

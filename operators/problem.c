@@ -38,12 +38,17 @@ static bool read_operand(Problem *problem, Role role, const DLTensor *const *giv
   if (tensor->ndim < fewest || tensor->ndim > MODES)
     return CUTE_REFUSE("'%s' must have %d to %d modes, but has %d", name, fewest, MODES,
                        tensor->ndim);
-  const char *type = cute_dtype_name(tensor->dtype);
-  if (!type || tensor->dtype.bits < 8 || tensor->dtype.code == kDLBool)
-    return CUTE_REFUSE("'%s' holds %s, but a GEMM takes integers and floats of 8 bits or more",
-                       name, type ? type : "an unknown type");
+  DLDataType dtype = tensor->dtype;
+  bool is_fp4 = dtype.code == kDLFloat4_e2m1fn && dtype.lanes <= 2;
+  dtype.lanes = is_fp4 ? 1 : dtype.lanes;
+  const char *type = cute_dtype_name(dtype);
+  if (!type || dtype.code == kDLBool ||
+      (dtype.bits < 8 && !(is_fp4 && role <= B && problem->micro_block)))
+    return CUTE_REFUSE("'%s' holds %s, but a GEMM takes integers and floats of 8 bits or more%s",
+                       name, type ? type : "an unknown type",
+                       is_fp4 && role <= B ? ", unless 'scale_block' is 16 or 32" : "");
   Matrix *m = &problem->operands[role];
-  *m = (Matrix){(char *)cute_dltensor_address(tensor), tensor->dtype, {1, 1, 1}, {0}};
+  *m = (Matrix){(char *)cute_dltensor_address(tensor), dtype, {1, 1, 1}, {0}};
   int first = role == SCALE_A && tensor->ndim == 1 ? ROWS : MODES - tensor->ndim;
   if (!cute_operand_read(tensor, name, m->shape + first, m->stride + first))
     return false;
@@ -145,31 +150,58 @@ static bool match_types(Problem *problem, DLDataType accumulator) {
   return true;
 }
 
-static int64_t count_blocks(int64_t extent) { return (extent + SCALE_BLOCK - 1) / SCALE_BLOCK; }
+static int64_t count_blocks(int64_t extent, int64_t block) { return (extent + block - 1) / block; }
 
 static bool match_block_scale(const Problem *problem, Role role, const DLTensor *given,
-                              int64_t rows, int64_t columns) {
+                              int64_t rows, int64_t columns, DLDataType dtype) {
   const Matrix *m = &problem->operands[role];
   return (given && given->ndim >= 2 && m->shape[ROWS] == rows && m->shape[COLUMNS] == columns &&
-          cute_dtype_equal(m->dtype, (DLDataType){kDLFloat, 32, 1})) ||
+          cute_dtype_equal(m->dtype, dtype)) ||
          CUTE_REFUSE("with 'scale_block', '%s' must be (%" PRId64 ",%" PRId64
-                     ") of f32, but is %s%s%s",
-                     cute_role_names[role], rows, columns,
+                     ") of %s, but is %s%s%s",
+                     cute_role_names[role], rows, columns, cute_dtype_name(dtype),
                      given ? cute_operand_shape_text(given).text : "no tensor", given ? " of " : "",
                      given ? cute_dtype_name(m->dtype) : "");
 }
 
+// MXFP8, MXFP4 or NVFP4. Nothing packs 4-bit elements, so they must lie as tensor cores read them.
+static bool match_microscales(const Problem *problem, const CuteGemm *gemm) {
+  DLDataType a = problem->operands[A].dtype;
+  bool is_nvfp4 = problem->micro_block == 16;
+  if (a.bits != 4 && (is_nvfp4 || !is_fp8(a)))
+    return CUTE_REFUSE("a 'scale_block' of %d is for FP4%s, but 'a' holds %s", problem->micro_block,
+                       is_nvfp4 ? "" : " or FP8", cute_dtype_name(a));
+  if (problem->grouping)
+    return CUTE_REFUSE("a grouped GEMM takes no 'scale_block' of %d", problem->micro_block);
+  for (Role role = A; role <= B && a.bits == 4; role++) {
+    Form lines = {problem->operands[role].dtype, (uint8_t)cute_role_k_mode(role), .aligned = true};
+    if (!cute_matrix_fits(&problem->operands[role], lines) || problem->k % 2)
+      return CUTE_REFUSE("'%s' holds FP4, so it must be contiguous along an even K, in lines that "
+                         "start on 16 bytes",
+                         cute_role_names[role]);
+  }
+  DLDataType scale = {is_nvfp4 ? kDLFloat8_e4m3fn : kDLFloat8_e8m0fnu, 8, 1};
+  int64_t blocks = count_blocks(problem->k, problem->micro_block);
+  return match_block_scale(problem, SCALE_A, gemm->scale_a, problem->m, blocks, scale) &&
+         match_block_scale(problem, SCALE_B, gemm->scale_b, blocks, problem->n, scale);
+}
+
 static bool match_block_scales(const Problem *problem, const CuteGemm *gemm) {
   DLDataType a = problem->operands[A].dtype;
+  if (problem->micro_block)
+    return match_microscales(problem, gemm);
   if (gemm->scale_block != SCALE_BLOCK)
-    return CUTE_REFUSE("'scale_block' must be %d, not %" PRId64, SCALE_BLOCK, gemm->scale_block);
+    return CUTE_REFUSE("'scale_block' must be 16, 32 or %d, not %" PRId64, SCALE_BLOCK,
+                       gemm->scale_block);
   if (!is_fp8(a))
     return CUTE_REFUSE("'scale_block' is for FP8, but 'a' holds %s", cute_dtype_name(a));
   if (problem->grouping == GROUPS_OF_K)
     return CUTE_REFUSE("'scale_block' is not for groups that divide K");
-  int64_t steps = count_blocks(problem->k);
-  return match_block_scale(problem, SCALE_A, gemm->scale_a, problem->m, steps) &&
-         match_block_scale(problem, SCALE_B, gemm->scale_b, steps, count_blocks(problem->n));
+  int64_t steps = count_blocks(problem->k, SCALE_BLOCK);
+  DLDataType f32 = {kDLFloat, 32, 1};
+  return match_block_scale(problem, SCALE_A, gemm->scale_a, problem->m, steps, f32) &&
+         match_block_scale(problem, SCALE_B, gemm->scale_b, steps,
+                           count_blocks(problem->n, SCALE_BLOCK), f32);
 }
 
 static bool match_int4(const Problem *problem, const CuteGemm *gemm) {
@@ -251,6 +283,8 @@ bool cute_problem_read(Problem *problem, const CuteGemm *callers) {
                        .scales_blocks = gemm->scale_block};
   const DLTensor *given[ROLES] = {gemm->a,    gemm->b,       gemm->d,       gemm->c,
                                   gemm->bias, gemm->scale_a, gemm->scale_b, gemm->aux};
+  if (gemm->scale_block == 16 || gemm->scale_block == 32)
+    problem->micro_block = (int)gemm->scale_block;
   if (gemm->int4_group || gemm->int4_version)
     problem->int4_group = cute_int4_stored_group(gemm->int4_group);
   if (!read_ends(problem, gemm))

@@ -22,8 +22,9 @@ typedef struct Problem {
   DLDevice device;
   Matrix operands[ROLES];
   GroupKind grouping;
-  Matrix ends;    // (1,1,G)
-  int int4_group; // 0, or for a packed `b` how many along K share a stored scale
+  Matrix ends;     // (1,1,G)
+  int int4_group;  // 0, or for a packed `b` how many along K share a stored scale
+  int micro_block; // 0, or 16 or 32 where each row and column has scales for blocks so small
   double alpha, beta;
   DLDataType accumulator; // the least that any kernel may sum in
   DLDataType sums;        // for a kernel that can be told: with the inputs' sign, and d's range

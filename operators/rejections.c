@@ -9,13 +9,18 @@
 // Tensor cores read types of 8 and 32 bits only so.
 static bool reads_along_k(const VariantEntry *entry) {
   return entry->inputs == INPUTS_FP8 || entry->inputs == INPUTS_INT8 ||
-         entry->inputs == INPUTS_TF32 || entry->inputs == INPUTS_SCALED_FP8;
+         entry->inputs == INPUTS_TF32 || entry->inputs == INPUTS_SCALED_FP8 ||
+         cute_entry_is_microscaled(entry);
 }
 
 bool cute_entry_serves_target(const VariantEntry *entry, const Target *target) {
-  return cute_target_includes(target, entry->target) ||
-         CUTE_REFUSE("it needs %s%s, but the target is %s", entry->target->name,
-                     entry->target->suffix ? "" : " or later", target->name);
+  // sm_110 is a family of its own, with the same tensor cores.
+  const Target *needed = entry->target;
+  if (entry->engine == ENGINE_TCGEN05 && target->sm == 110)
+    needed = cute_target_find(needed->suffix == 'a' ? "sm_110a" : "sm_110f");
+  return cute_target_includes(target, needed) ||
+         CUTE_REFUSE("it needs %s%s, but the target is %s", needed->name,
+                     needed->suffix ? "" : " or later", target->name);
 }
 
 static bool takes_type(const char *types, const Problem *problem, Role role) {
@@ -34,7 +39,7 @@ static bool takes_type(const char *types, const Problem *problem, Role role) {
 static bool serves_groups(const VariantEntry *entry, GroupKind grouping) {
   if (!grouping)
     return !entry->needs_groups || CUTE_REFUSE("it is for a grouped GEMM");
-  if (!entry->is_own || entry->variant.split_k ||
+  if (!entry->is_own || entry->variant.split_k || entry->engine == ENGINE_TCGEN05 ||
       (entry->engine == ENGINE_WGMMA && !entry->needs_groups))
     return CUTE_REFUSE("it takes no groups");
   if (grouping == GROUPS_OF_ROWS)
@@ -51,6 +56,10 @@ static bool serves_quantised(const VariantEntry *entry, const Problem *problem) 
       entry->is_own && entry->engine == ENGINE_MMA_SYNC && entry->inputs == INPUTS_16_BITS;
   if (problem->int4_group ? entry->inputs != INPUTS_INT4 && !widens : entry->inputs == INPUTS_INT4)
     return CUTE_REFUSE("it takes %s 4-bit weights", problem->int4_group ? "no" : "only");
+  if (cute_entry_is_microscaled(entry) || problem->micro_block)
+    return (cute_entry_is_microscaled(entry) && problem->micro_block) ||
+           CUTE_REFUSE("it takes %s scales for blocks of 16 or 32",
+                       problem->micro_block ? "no" : "only");
   bool is_scaled = entry->inputs == INPUTS_SCALED_FP8;
   if (problem->scales_blocks ? !is_scaled && !(widens && v->tile[0] == 64 && !v->split_k)
                              : is_scaled)
@@ -105,7 +114,7 @@ bool cute_entry_serves_run(const VariantEntry *entry, const Problem *problem) {
     return false;
   if (!entry->variant.fuses && cute_problem_is_fused(problem))
     return CUTE_REFUSE("it has no fused epilogue");
-  if (entry->engine != ENGINE_WGMMA)
+  if (entry->engine != ENGINE_WGMMA && entry->engine != ENGINE_TCGEN05)
     return true;
   const int64_t extents[] = {problem->m, problem->n, problem->k, problem->batch};
   for (int i = 0; i < 4; i++)

@@ -30,9 +30,6 @@ enum {
   ANY_SPLIT = SPLIT | FP8_SPLIT | ALONG_K_SPLIT | F32_SPLIT | F64_SPLIT | INT4_SPLIT | SCALED_SPLIT,
 };
 
-#define FP8_TYPES "f8E4M3FN f8E5M2"
-#define FLOAT_OUTPUTS "f16 bf16 f32"
-
 static const struct {
   unsigned kinds;
   int bits;
@@ -267,4 +264,5 @@ void cute_variants_list(Arena *arena, const char *folder, VariantEntry ***entrie
         CUTE_PUSH(arena, *entries, *count, entry);
       }
   }
+  cute_variants_list_sm100(arena, folder, entries, count);
 }

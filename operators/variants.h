@@ -8,8 +8,11 @@
 
 #include <string.h>
 
+#define FP8_TYPES "f8E4M3FN f8E5M2"
+#define FLOAT_OUTPUTS "f16 bf16 f32"
+
 // What multiplies.
-typedef enum Engine { ENGINE_WGMMA, ENGINE_MMA_SYNC, ENGINE_FMA } Engine;
+typedef enum Engine { ENGINE_WGMMA, ENGINE_MMA_SYNC, ENGINE_FMA, ENGINE_TCGEN05 } Engine;
 
 // What a variant of the library is made for. The first stands for any other variant too.
 typedef enum Inputs {
@@ -21,7 +24,9 @@ typedef enum Inputs {
   INPUTS_F64,
   INPUTS_INT4,
   INPUTS_SCALED_FP8,
-  INPUTS_TF32_ALONG_N
+  INPUTS_TF32_ALONG_N,
+  INPUTS_MXFP8,
+  INPUTS_FP4 // with scales: MXFP4 or NVFP4
 } Inputs;
 
 // The parameters of `gemm` that are left for the catalogue to give.
@@ -49,8 +54,16 @@ static inline bool cute_variant_streams_k(const CuteVariant *v) {
   return strcmp(v->tile_scheduler, "stream_k") == 0;
 }
 
+// Whether its tensor cores apply the scales of small blocks.
+static inline bool cute_entry_is_microscaled(const VariantEntry *entry) {
+  return entry->inputs == INPUTS_MXFP8 || entry->inputs == INPUTS_FP4;
+}
+
 // Appends to an array that CUTE_PUSH grows. Needs the arena's guard.
 void cute_variants_list(Arena *arena, const char *folder, VariantEntry ***entries, int *count);
+// Its part for Blackwell.
+void cute_variants_list_sm100(Arena *arena, const char *folder, VariantEntry ***entries,
+                              int *count);
 
 // Each records why not if it returns false.
 bool cute_entry_serves_target(const VariantEntry *entry, const Target *target);

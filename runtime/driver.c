@@ -139,6 +139,17 @@ const char *cute_device_target(int device) {
   return gpu ? gpu->target : NULL;
 }
 
+CuteStatus cute_device_describe(int device, char *text, size_t size) {
+  const Gpu *gpu = cute_gpu_find(device);
+  char name[128] = "";
+  if (!gpu || !CUTE_DRIVER(cuDeviceGetName, name, sizeof name - 1, gpu->handle))
+    return cute_error_status();
+  int version = driver_version();
+  snprintf(text, size, "%s with %d SMs and a driver for CUDA %d.%d", name, gpu->sm_count,
+           version / 1000, version % 1000 / 10);
+  return CUTE_OK;
+}
+
 // ---- Questions that leave CUDA as it is
 
 // What the driver says to a harmless call; -1 if there is no driver, or `flags` do not open it.

@@ -190,8 +190,8 @@ class Catalogue:
     def _variant(self, index: int, /) -> tuple[Any, ...] | None: ...
     def _select(
         self, problem: _Problem, target: str | None, /
-    ) -> list[tuple[str, int, float, str]]:
-        """Each variant's name, operator or 0, estimate and rejection."""
+    ) -> list[tuple[str, int, float, str, bool]]:
+        """Each variant's name, operator or 0, estimate, rejection, and whether it is untried."""
     def _best(self, problem: _Problem, target: str | None, /) -> int: ...
     def _precompile(
         self, values: tuple[object, ...], target: str | None, device: int, /

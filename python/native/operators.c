@@ -388,8 +388,8 @@ static PyObject *list_candidates(CuteSelection *selection) {
   PyObject *list = selection ? PyList_New(0) : cute_python_raise();
   const CuteCandidate *c = NULL;
   for (int i = 0; list && (c = cute_selection_candidate(selection, i)); i++) {
-    PyObject *item = Py_BuildValue("sNdz", c->variant->name, PyLong_FromVoidPtr(c->op), c->seconds,
-                                   c->rejection);
+    PyObject *item = Py_BuildValue("sNdzN", c->variant->name, PyLong_FromVoidPtr(c->op), c->seconds,
+                                   c->rejection, PyBool_FromLong(c->is_untried));
     if (!item || PyList_Append(list, item) < 0)
       Py_CLEAR(list);
     Py_XDECREF(item);

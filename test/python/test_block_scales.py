@@ -59,7 +59,7 @@ def test_bad_scales_are_named(rng):
         ({"scale_b": scales["scale_b"].astype(np.float16)}, "'scale_b' .* of f16"),
         ({"scale_b": np.ones((3, 3, 2), np.float32)}, "'scale_b' .* cannot be broadcast"),
         ({"scale_a": 2}, "'scale_a' .* is no tensor"),
-        ({"scale_block": 64}, "'scale_block' must be 128, not 64"),
+        ({"scale_block": 64}, "'scale_block' must be 16, 32 or 128, not 64"),
     ]:
         with pytest.raises(ValueError, match=message):
             ops.GemmArguments(a, b, d, **(scales | change))

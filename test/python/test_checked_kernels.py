@@ -27,6 +27,18 @@ def block_scales(m, k, n):
     return " ".join(f"epilogue.{name}={value}" for name, value in fields.items())
 
 
+def micro_scales(m, n, blocks):
+    fields = dict.fromkeys(["alpha", "beta", "c", "bias", "aux"], "none")
+    fields |= {
+        "scale_a": f"1x{m}x{blocks}xf8E8M0FNU:random",
+        "scale_b": f"1x{blocks}x{n}xf8E8M0FNU:random",
+    }
+    words = -(-blocks // 4) * 128
+    room = [f"1x{-(-rows // 128)}x{words}xi32" for rows in (m, n)]
+    struct = " ".join(f"epilogue.{name}={value}" for name, value in fields.items())
+    return f"{struct} workspace.scale_a={room[0]} workspace.scale_b={room[1]} scale_block=32"
+
+
 def attention(q, k, rest, **given):
     options = [
         "left",
@@ -50,6 +62,7 @@ def gradients(q, k, rest, **given):
     return attention(q, k, f"{tensors} workspace.terms=4096xf32 {rest}", **given)
 
 
+SM100 = "--target=sm_100f"
 COUNTERS = "workspace.counters=3xi32"
 SPLIT_KEYS = "workspace.partials=2x4x32xf32 workspace.logs=2x4xf32"
 
@@ -64,6 +77,10 @@ CASES = {
     "gemm_sm90.mlir": [
         "264x328xf16:random 328x520xf16:random 264x520xf16",
         "136x328xf16:random 328x72xf16:random 136x72xf16 tile=(64,64,64) cluster=(1,1)",
+    ],
+    "gemm_sm100.mlir": [
+        f"264x136xf16:random 136x168xf16:random 264x168xf16 tile=(128,32,64) stages=2 {SM100}",
+        f"264x72xf16:random 72x168xf16:random 264x168xf16 tile=(128,32,64) cluster=(1,1) {SM100}",
     ],
     "operator_fma.mlir": [operator(33, 17, 65, "static", "")],
     "operator_sm80.mlir": [
@@ -89,6 +106,11 @@ CASES = {
     ],
     "operator_cluster_sm90.mlir": [
         "1x72x712xf16:random 1x712x72xf16:random 1x72x72xf16 tile=(64,64,64) stages=2 parts=3"
+    ],
+    "operator_sm100.mlir": [
+        operator(264, 133, 136, "clc", f"tile=(128,32,64) stages=2 {SM100}"),
+        operator(136, 264, 272, "static", f"tile=(128,128,128) stages=2 {SM100}", "f8e4m3")
+        + f" {micro_scales(136, 264, 9)}",
     ],
     "operator_grouped_sm90.mlir": [
         "3x72x200xf16:random:strides=(0,200,1) 3x200x136xf16:random 3x72x136xf16:strides=(0,136,1) "
@@ -134,7 +156,8 @@ CASES = {
 
 SYNCHRONISES = re.compile(
     r"\s*cute\.(sync_\w+|barrier_\w+|cluster_(sync|arrive|wait)|fence\w*|wgmma_(fence|commit|wait)"
-    r"|mbarrier_(wait|arrive|expect)|cp_async_(commit|wait)|tma_store_(commit|wait))\b"
+    r"|mbarrier_(wait|arrive|expect)|cp_async_(commit|wait)|tma_store_(commit|wait)"
+    r"|tcgen05_(commit|fence)|tmem_(wait|free|relinquish))\b"
 )
 
 # Mutants that are correct too: by file, function, op and which of these ops it is, from 0.
@@ -145,6 +168,12 @@ HARMLESS = {
     "operator_scaled_sm90.mlir load_scales sync_warp 0": "the lanes meet again in elect",
     "lib/schedulers.mlir steal fence_mbarrier_init 0": "only the same thread uses the mbarrier",
     "lib/schedulers.mlir steal fence_proxy_async 0": "it follows only a read; see docs/checker.md",
+    "lib/tcgen05_mainloop.mlir open_tcgen05 tmem_relinquish 0": "others may only allocate sooner",
+} | {
+    f"lib/tcgen05_mainloop.mlir {function} tcgen05_fence {i}": "the work is complete, and the "
+    "barrier is not relaxed; it is there as in the manual's examples. See docs/checker.md"
+    for function, count in {"meet": 2, "multiply_tile_into": 1, "read_sum_piece": 2}.items()
+    for i in range(count)
 }
 
 
@@ -229,7 +258,9 @@ def test_mutant(tmp_path, name, file, text):
     def is_reported(kernel, case):
         command = [BIN / "cute-run", library / kernel, *flags(case)]
         done = subprocess.run(command, capture_output=True, text=True, timeout=600, check=False)
-        found = re.search(r"error: (race|async-hazard|deadlock|uninitialized):", done.stderr)
+        found = re.search(
+            r"error: (race|async-hazard|deadlock|uninitialized|tensor-memory):", done.stderr
+        )
         assert done.returncode == (1 if found else 0), done.stderr
         return found
 

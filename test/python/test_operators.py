@@ -74,18 +74,19 @@ def test_a_filter_may_spell_types_as_numpy_does():
 
 
 @pytest.mark.parametrize(
-    ("target", "schedulers", "has_wgmma"),
+    ("target", "schedulers", "first"),
     [
-        (80, {"static", "atomic"}, False),
-        ("90", {"static", "atomic"}, False),
-        ("sm_90a", {"static", "atomic"}, True),
-        ("100f", {"static", "atomic", "clc"}, False),
+        (80, {"static", "atomic"}, "sm80"),
+        ("90", {"static", "atomic"}, "sm80"),
+        ("sm_90a", {"static", "atomic"}, "sm90"),
+        ("100", {"static", "atomic", "clc"}, "sm80"),
+        ("100f", {"static", "atomic", "clc"}, "sm100"),
     ],
 )
-def test_what_each_target_has(target, schedulers, has_wgmma):
+def test_what_each_target_has(target, schedulers, first):
     found = [op.metadata for op in ops.get_operators(arguments(256, 512, 64), target)]
     assert {meta.design.tile_scheduler for meta in found} == schedulers
-    assert found[0].variant_name.startswith("sm90" if has_wgmma else "sm80")
+    assert found[0].variant_name.startswith(first)
 
 
 @pytest.mark.parametrize(

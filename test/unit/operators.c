@@ -97,7 +97,7 @@ static void test_a_gemm_of_the_first_release_is_shorter(void) {
   CHECK_INT(cute_gemm_check(&gemm), CUTE_OK);
   gemm.size = sizeof gemm;
   CHECK_INT(cute_gemm_check(&gemm), CUTE_ERROR_ARGUMENT);
-  CHECK_TEXT(cute_error_message(), "'scale_block' must be 128, not 7");
+  CHECK_TEXT(cute_error_message(), "'scale_block' must be 16, 32 or 128, not 7");
 }
 
 static void test_calls_chained_on_a_failure(void) {

@@ -190,7 +190,7 @@ class Catalogue(AttentionCatalogue):
     ) -> list[Operator]:
         """Those that can compute it, best first. It compiles nothing."""
         candidates = self._select(_values(args), _target(target_sm))
-        found = [self._operator(address) for _, address, _, _ in candidates if address]
+        found = [self._operator(address) for _, address, *_ in candidates if address]
         return [op for op in found if not metadata_filter or metadata_filter(op.metadata)]
 
     def explain(
@@ -201,7 +201,7 @@ class Catalogue(AttentionCatalogue):
     ) -> dict[str, str]:
         """Why `get_operators` leaves out each variant that it does, by the variant's name."""
         reasons = {}
-        for name, address, _, rejection in self._select(_values(args), _target(target_sm)):
+        for name, address, _, rejection, _ in self._select(_values(args), _target(target_sm)):
             if not address:
                 reasons[name] = rejection
             elif metadata_filter and not metadata_filter(self._operator(address).metadata):
@@ -264,6 +264,11 @@ class Catalogue(AttentionCatalogue):
             raise TypeError(f"'args' must be a GemmArguments, not a {type(args).__name__}")
         return self._precompile(args.values, _target(target_sm), devices.parse_device(device)[0])
 
+    def _worth_tuning(self, args: Arguments) -> list[Operator]:
+        """An operator that no GPU has run is timed unasked only if there is no other."""
+        found = [row for row in self._select(_values(args), None) if row[1]]
+        return [self._operator(row[1]) for row in [r for r in found if not r[4]] or found]
+
     def autotune(
         self,
         args: Arguments,
@@ -276,7 +281,7 @@ class Catalogue(AttentionCatalogue):
         It is stored, and comes first from then on for this problem on this kind of device. One
         that does not compile is skipped, with a CompileWarning.
         """
-        tried = list(self.get_operators(args)[:12] if operators is None else operators)
+        tried = list(self._worth_tuning(args)[:12] if operators is None else operators)
 
         def prepare(operator: Operator) -> None:
             # The tuner meets the same failure, and reports it.
