@@ -174,6 +174,8 @@ cute.func private @fetch(%plan, %work, %k, %v, %sk, %sv, %run) {
   %vectors = cute.let(size<[1]>(%k) / 8)
   %sequence = cute.let(%work[sequence])
   %key = cute.min(%run[key], %work[end] - 1)
+  // Loads return in order, so this one must not follow the copies.
+  %next = cute.call @find_run(%plan, %work, %run[step] + 1)
   cute.if lt(%run[step], %work[steps]) {
     %at = cute.if %plan[problem][paged] {
       cute.yield @place_in_page(%plan[pages], %sequence, %key, %run[page])
@@ -198,7 +200,7 @@ cute.func private @fetch(%plan, %work, %k, %v, %sk, %sv, %run) {
     }
   }
   cute.cp_async_commit
-  cute.return @find_run(%plan, %work, %run[step] + 1)
+  cute.return %next
 }
 
 // This thread's part of the queries. Long rows would not leave the output enough registers, and

@@ -59,10 +59,12 @@ static bool wgmma_serves(const AttentionDesign *d, const AttentionProblem *p,
 static double wgmma_seconds(const AttentionDesign *d, const AttentionProblem *p) {
   double tiles = (double)(cute_count_tiles(p->queries, d->tile[0]) * p->heads * p->sequences);
   double rounds = ceil(tiles / cute_operators_machine(p->device).sms);
-  // A user's hook may need registers, which only short blocks leave.
-  bool spills = p->source && d->tile[1] > HOOKED_KEYS;
-  // The largest tile has none to spare for a cap or a second side.
-  spills |= d->tile[0] * d->tile[1] > 192 * 96 && (p->softcap != 0 || p->left != CUTE_WINDOW_OPEN);
+  // A cap or a second side needs registers. Beside a bias, or for a user's hook, only short blocks
+  // leave those, and the largest tile never does.
+  bool is_busy = p->softcap != 0 || p->left != CUTE_WINDOW_OPEN;
+  bool spills =
+      ((p->source || (is_busy && p->operands[SLOT_BIAS].rank)) && d->tile[1] > HOOKED_KEYS) ||
+      (is_busy && d->tile[0] * d->tile[1] > 192 * 96);
   // Blocks that do not divide a tile meet the edge of a window more often.
   double edges = has_window(p) && d->tile[1] % 32 ? 1.1 : 1;
   return 3e-6 + rounds * (mean_blocks(p, d->tile[0], d->tile[1]) + 0.7) * multiply_seconds(d, p) *
@@ -129,12 +131,14 @@ static Workload measure_work(const AttentionDesign *d, const AttentionProblem *p
   double resident = fmin(floor((double)SHARED_BYTES / (double)shared_bytes(d, p)),
                          (double)MOST_THREADS / count_threads(d));
   double speed = 0.94e9 * gpu.bandwidth;
+  // Keys that are scattered over pages take longer to arrive.
+  double latency = 0.35e-6 + (p->is_paged ? 6e-9 * d->tile[1] : 0);
   // The tiles of a head share their keys in the L2 cache.
   double bytes = 4.0 * (double)p->width * d->tile[1] / fmax(1, (double)tiles);
   return (Workload){(double)(tiles * p->key_heads * p->sequences),
                     gpu.sms * resident,
                     mean_blocks(p, cute_count_tiles(d->tile[0], p->sharing), d->tile[1]),
-                    0.35e-6 + multiply_seconds(d, p),
+                    latency + multiply_seconds(d, p),
                     bytes / speed,
                     8 * (double)(p->sequences * p->heads * p->queries * p->width) / speed};
 }

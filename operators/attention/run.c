@@ -154,9 +154,17 @@ static CuteFunction *build_attention(const AttentionRun *run, bool simulated) {
   for (int i = 0; i < TENSORS; i++)
     key.forms[i] = form_of(run, i);
   const char *entry = p->is_backward ? "attention_backward" : "attention";
-  Recipe recipe = {
-      &key,      sizeof key, simulated, run->job.op->entry->variant.path, entry, "score", p->score,
-      p->source, gather,     run,       .may_spill = p->is_backward};
+  Recipe recipe = {&key,
+                   sizeof key,
+                   simulated,
+                   run->job.op->entry->variant.path,
+                   entry,
+                   "score",
+                   p->score,
+                   p->source,
+                   gather,
+                   run,
+                   .may_spill = p->is_backward || p->operands[SLOT_BIAS].rank};
   return cute_build_find(run->job.op, &recipe);
 }
 
