@@ -102,7 +102,12 @@ cute.func private @attend(%plan, %work, %q, %k, %v) {
   %stages = cute.let(%plan[stages])
   %sk = cute.alloc_smem_tensor(%type, @staged_layout(%type, %keys, %plan[width], %stages))
   %sv = cute.alloc_smem_tensor(%type, @staged_layout(%type, %keys, %plan[width], %stages))
-  %lead = cute.for %step = 0 to %stages - 1 carry(%run = @find_run(%plan, %work, 0)) {
+  %start = cute.if gt(%work[steps], 0) {
+    cute.yield @find_run(%plan, %work, 0)
+  } else {
+    cute.yield make_struct(step = 0, key = 0, page = 0)
+  }
+  %lead = cute.for %step = 0 to %stages - 1 carry(%run = %start) {
     cute.yield @fetch(%plan, %work, %k, %v, %sk, %sv, %run)
   }
 
@@ -152,16 +157,12 @@ cute.func private @keys_of(%plan, %work, %step) {
 // What this thread loads in a step: a run of keys from `key` on, which lie in one `page`. It is
 // found a step early, since the table takes as long to read as the keys do.
 cute.func private @find_run(%plan, %work, %step) {
-  %key, %page = cute.if lt(%step, %work[steps]) {
-    %mine = cute.let(@keys_of(%plan, %work, %step)[column] + thread_idx() / %plan[lanes] * %plan[run])
-    %entry = cute.if %plan[problem][paged] {
-      cute.yield @read_page(%plan[problem], %plan[pages], %work[sequence], min(%mine, %work[end] - 1))
-    } else {
-      cute.yield 0
-    }
-    cute.yield %mine, %entry
+  %key = cute.let(@keys_of(%plan, %work, min(%step, %work[steps] - 1))[column] +
+                  thread_idx() / %plan[lanes] * %plan[run])
+  %page = cute.if %plan[problem][paged] {
+    cute.yield @read_page(%plan[problem], %plan[pages], %work[sequence], min(%key, %work[end] - 1))
   } else {
-    cute.yield 0, 0
+    cute.yield 0
   }
   cute.return make_struct(step = %step, key = %key, page = %page)
 }
@@ -174,9 +175,9 @@ cute.func private @fetch(%plan, %work, %k, %v, %sk, %sv, %run) {
   %vectors = cute.let(size<[1]>(%k) / 8)
   %sequence = cute.let(%work[sequence])
   %key = cute.min(%run[key], %work[end] - 1)
-  // Loads return in order, so this one must not follow the copies.
-  %next = cute.call @find_run(%plan, %work, %run[step] + 1)
-  cute.if lt(%run[step], %work[steps]) {
+  %next = cute.if lt(%run[step], %work[steps]) {
+    // Loads return in order, so this one must not follow the copies. In a branch of its own, it would.
+    %following = cute.call @find_run(%plan, %work, %run[step] + 1)
     %at = cute.if %plan[problem][paged] {
       cute.yield @place_in_page(%plan[pages], %sequence, %key, %run[page])
     } else {
@@ -198,6 +199,9 @@ cute.func private @fetch(%plan, %work, %k, %v, %sk, %sv, %run) {
         }
       }
     }
+    cute.yield %following
+  } else {
+    cute.yield %run
   }
   cute.cp_async_commit
   cute.return %next
