@@ -33,8 +33,9 @@ from ..tracing.numeric import (
     Uint64,
 )
 from . import _private, cute
+from ._array import Array, inttoptr
 from ._lazy import modules_on_demand
-from .cute import Pointer
+from .cute import Layout, Pointer
 from .cute import TensorSSA as Vector
 from .cutlass_dsl import (
     and_,

@@ -141,9 +141,14 @@ def _scalar(number: Numeric) -> Scalar:
 adapters.register_adapter(Numeric, _scalar)
 
 
+def _follows_protocol(item: Any) -> bool:
+    """A named tuple is passed field by field even if it does, as TVM-FFI's callers expect."""
+    return hasattr(item, "__c_pointers__") and not hasattr(item, "_fields")
+
+
 def parts_of(item: Any) -> dict[Any, Any] | None:
     """Of an argument that has any, by index or name."""
-    if hasattr(item, "__c_pointers__"):
+    if _follows_protocol(item):
         return dict(enumerate(item.__c_pointers__()))
     if isinstance(item, tuple) and hasattr(item, "_fields"):
         return dict(zip(item._fields, item, strict=True))
@@ -156,13 +161,16 @@ def parts_of(item: Any) -> dict[Any, Any] | None:
 
 
 def _annotations(item: Any, annotation: Any) -> dict[Any, Any]:
-    """Of its parts. In a dataclass, one of Python's own numbers is fixed."""
+    """Of its parts. Python's own numbers are fixed in a dataclass, and where there is a protocol."""
     if get_origin(annotation) in (tuple, list) and type(item) in (tuple, list):
         kinds = [kind for kind in get_args(annotation) if kind is not ...]
         return dict(enumerate(kinds * len(item) if len(kinds) == 1 else kinds))
-    if not dataclasses.is_dataclass(item):
-        return getattr(type(item), "__annotations__", {}) if hasattr(item, "_fields") else {}
-    fields = {field.name: field.type for field in dataclasses.fields(item)}
+    if dataclasses.is_dataclass(item):
+        fields = {field.name: field.type for field in dataclasses.fields(item)}
+    else:
+        fields = getattr(type(item), "__annotations__", {}) if hasattr(item, "_fields") else {}
+        if not hasattr(item, "_fields") or not hasattr(item, "__c_pointers__"):
+            return fields
     return {
         name: Constexpr
         if type(value) in (int, float, bool) and not declared_type(fields.get(name))
@@ -208,7 +216,7 @@ def split(item: Any, annotation: Any, name: str, leaves: list[Any]) -> Form:
     forms = tuple(
         (k, split(p, annotations.get(k), f"{name}.{k}", leaves)) for k, p in parts.items()
     )
-    if hasattr(item, "__c_pointers__"):
+    if _follows_protocol(item):
         return Form("protocol", object(), forms)
     return Form(
         "record" if dataclasses.is_dataclass(item) or hasattr(item, "_fields") else "sequence",

@@ -18,6 +18,7 @@ from .numeric import (
     type_of_literal,
 )
 from .operations import apply_raw
+from .trace import in_kernel
 from .values import Value
 
 # Takes the promoted type and two numbers of it.
@@ -146,6 +147,8 @@ def select(condition: Any, a: Any, b: Any) -> Any:
 
 
 def _floor_divmod(kind: type[Numeric], a: Any, b: Any, wants_quotient: bool) -> Any:
+    if kind.is_integer and b.is_constant and b.value == 0 and in_kernel():
+        b = kind(b.ir_value())  # kernels divide by an empty count, and do not use the result
     if a.is_constant and b.is_constant:
         return kind(divmod(a.value, b.value)[not wants_quotient])
     if kind.is_integer and b.is_constant and b.value > 1 and a.divisibility % b.value == 0:

@@ -1,6 +1,7 @@
 """Python's built-in functions and operators, for traced code, whose numbers may not be known."""
 
 import builtins
+import enum
 import functools
 import sys
 from collections.abc import Callable, Iterable
@@ -106,6 +107,9 @@ def is_(a: object, b: object) -> Any:
     """A Boolean stands for True or False, but a copy not for the object that a path has chosen."""
     if {type(a), type(b)} in ({Boolean}, {Boolean, bool}):
         return truth(a == b)
+    for number, member in (a, b), (b, a):  # a member that was chosen at run time is its number
+        if isinstance(number, Int32) and is_dynamic(number) and isinstance(member, enum.IntEnum):
+            return number == member
     copies = current().copies
     if a is not b and type(a) is type(b) and (id(a) in copies or id(b) in copies):
         raise refusal("'is' cannot tell which object was chosen at run time")

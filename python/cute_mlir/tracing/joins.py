@@ -63,6 +63,10 @@ def is_number(item: object) -> bool:
     return isinstance(item, Numeric) or type(item) in (int, float, bool)
 
 
+def _is_joined_as_number(item: object) -> bool:
+    return is_number(item) or isinstance(item, enum.IntEnum)
+
+
 def is_same(a: Any, b: Any) -> bool:
     """Whether two objects without parts are one to the program."""
     if a is b or type(a) is not type(b):
@@ -192,7 +196,7 @@ class Joiner:
             return _keep(one)
         if is_single and isinstance(one, Numeric):
             return self._carry(name, type(one), a, b)
-        if is_number(a) and is_number(b) and (kind := _common_kind(a, b)):
+        if all(map(_is_joined_as_number, (a, b))) and (kind := _common_kind(a, b)):
             return self._carry(name, kind, a, b)
         if isinstance(one, Value) and (is_single or isinstance(b, Value)):
             if not by_value and any(x is not UNUSED and _in_registers(x.type) for x in (a, b)):

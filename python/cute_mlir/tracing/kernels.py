@@ -34,6 +34,8 @@ class Kernel(Decorated):
             if is_constexpr(annotation):
                 if isinstance(item, Numeric) and not item.is_constant:
                     raise DSLRuntimeError(f"'{name}' is Constexpr, but is given a run-time value")
+            elif hasattr(annotation, "__cute_parameter__"):
+                bound.arguments[name] = annotation.__cute_parameter__(item)
             elif is_plain or (isinstance(item, Numeric) and declared_type(annotation)):
                 bound.arguments[name] = typed_number(item, annotation, name)
         return Launch(self, bound, thread.trace)

@@ -14,10 +14,11 @@ from .. import cutlass_dsl
 from .._lazy import modules_on_demand
 from .._mlir import ir
 from .._mlir.dialects import llvm
-from .._support import missing
+from .._support import missing, missing_names
 from ..cute import algebra, copies, layout, mma, pointer, ssa, tensor, tuples
 from ..cute import math as cute_math
 from ..cute import typing as cute_typing
+from ..cute.nvgpu import cpasync
 from . import patches
 from .target import CUDA_VERSION, Arch, BaseDSL, target_version
 
@@ -46,6 +47,8 @@ def _modules() -> dict[str, dict[str, object]]:
         "_mlir.extras.types": vars(ir.T),
         "_mlir_helpers.arith": {"bitcast": lambda src, res, **_: llvm.bitcast(res, src)},
         "_mlir_helpers.math": _public(cute_math),
+        "cute.nvgpu.cpasync.copy": _public(cpasync) | {"__getattr__": missing_names("cpasync.copy")},
+        "cute.nvgpu.cpasync.helpers": _public(cpasync),
         "cute.atom": _public(copies, mma),
         "cute.core": _public(algebra, layout, pointer, tuples)
         | {"_ComposedLayout": layout.ComposedLayout},
@@ -83,6 +86,7 @@ def _add_module(name: str, module: ModuleType) -> None:
         _add_module(name.rpartition(".")[0], ModuleType(parent))
     vars(module).update(__name__=f"{parent}.{last}", __path__=[])
     vars(module).setdefault("__getattr__", modules_on_demand(module.__name__))
+    vars(sys.modules[parent]).setdefault("__path__", [])
     sys.modules[module.__name__] = module
     setattr(sys.modules[parent], last, module)
 

@@ -7,9 +7,10 @@ from ... import tensors as host
 from ...elements import AddressSpace
 from ...tracing import Numeric, Type, Wrapper, apply, is_tracing, numeric_type, register
 from ...tracing.numeric import Int8, Int32, Int64
-from .._support import api
+from .._support import api, unsupported
 from .layout import Swizzle
-from .tuples import as_coord
+from .ssa import TensorSSA, full, is_vector
+from .tuples import as_coord, size
 
 
 def pointer_text(type: Type) -> str:
@@ -91,13 +92,50 @@ class Pointer(Wrapper, abc.ABC):
 
     __iter__ = None  # or Python would index it for ever
 
-    @api
-    def load(self) -> Any:
-        return self[0]
+    def raw_ptr(self) -> "Pointer":
+        return self
+
+    def _elements(self, shape: Any, alignment: int | None) -> Any:
+        return apply("make_tensor", apply("assume_aligned", self, alignment or 1), shape, True)
 
     @api
-    def store(self, value: Any) -> None:
-        self[0] = value
+    def load(
+        self,
+        *,
+        count: int | None = None,
+        alignment: int | None = None,
+        is_volatile: bool = False,
+        is_invariant: bool = False,
+    ) -> Any:
+        """A number, or a vector of `count`. `is_invariant` is a hint."""
+        if is_volatile and count is None:
+            return apply("atomic_load", self, order="relaxed", scope="system")
+        if is_volatile:
+            unsupported("a volatile load of a vector")
+        return self[0] if count is None else self._elements(count, alignment).load()
+
+    @api
+    def store(self, value: Any, *, alignment: int | None = None, is_volatile: bool = False) -> None:
+        if is_vector(value) and is_volatile:
+            unsupported("a volatile store of a vector")
+        if is_vector(value):
+            self._elements(size(TensorSSA(value)), alignment).store(TensorSSA(value))
+        elif is_volatile:
+            number = as_element(value, self.dtype)
+            apply("atomic_store", self, 0, number, order="relaxed", scope="system")
+        else:
+            self[0] = value
+
+    @api
+    def masked_load(self, mask: TensorSSA, *, default: Any = 0, alignment: int | None = None) -> Any:
+        """`default` stands for the elements where the mask is false, which are not read."""
+        result = full(mask.shape, default, self.dtype)
+        apply("copy", self._elements(mask.shape, alignment), result, None, mask)
+        return result
+
+    @api
+    def masked_store(self, value: TensorSSA, mask: TensorSSA, *, alignment: int | None = None) -> None:
+        apply("copy", value.to(self.dtype), self._elements(mask.shape, alignment), None, mask)
 
     def __repr__(self) -> str:
         return pointer_text(self.type)

@@ -41,7 +41,7 @@ class TensorSSA(Wrapper):
 
     def __init__(self, value: Any, shape: Any = None, dtype: type[Numeric] | None = None) -> None:
         """Takes the elements of another, in their order."""
-        if not isinstance(value, TensorSSA | Value) or value.type.kind != "tensor":
+        if not is_vector(value):
             raise DSLRuntimeError(f"a TensorSSA is made from another, not from {value!r}")
         super().__init__(unwrap(value))
         if dtype and dtype.is_integer and self.dtype.is_integer and dtype.width == self.dtype.width:
@@ -134,13 +134,15 @@ class TensorSSA(Wrapper):
         return TensorSSA(apply_raw("broadcast", kept, target_shape, profile))
 
     @api
-    def reduce(self, op: ReductionOp, init_val: Any, reduction_profile: Any = 0) -> Any:
+    def reduce(self, op: ReductionOp | str, init_val: Any = None, reduction_profile: Any = 0) -> Any:
         """Combines the modes where the profile has no None, and then `init_val`."""
         if reduction_profile is None:
             return self
-        reduced = apply_raw("reduce", self, op.value, reduction_profile)
-        start = init_val.to(self.dtype) if isinstance(init_val, TensorSSA) else self.dtype(init_val)
-        result = apply_raw(op.value, reduced, start)
+        name = ReductionOp(op).value
+        result = apply_raw("reduce", self, name, reduction_profile)
+        if init_val is not None:
+            start = init_val.to(self.dtype) if is_vector(init_val) else self.dtype(init_val)
+            result = apply_raw(name, result, start)
         return TensorSSA(result) if result.type.kind == "tensor" else self.dtype(result)
 
     def __pos__(self) -> "TensorSSA":
@@ -154,6 +156,11 @@ class TensorSSA(Wrapper):
 
     def __invert__(self) -> Any:
         return elementwise("xor", self, self.dtype(-1), keeps_truth=True)
+
+
+def is_vector(item: object) -> bool:
+    """Whether it is a TensorSSA, or the value of one."""
+    return isinstance(item, TensorSSA | Value) and item.type.kind == "tensor"
 
 
 def snapshot(tensor: object) -> TensorSSA:

@@ -7,7 +7,7 @@ from ...tracing import apply, as_numeric
 from ...tracing.numeric import Boolean, Int32, Numeric, Uint32
 from .._lazy import modules_on_demand
 from .._support import api, unsupported
-from ..cute import arch
+from ..cute import arch, printf
 
 __getattr__ = modules_on_demand(__name__)
 
@@ -25,6 +25,20 @@ MemOrder = _words("MemOrder", "relaxed acquire release acq_rel")
 MemScope = MBarrierScope = _words("MemScope", "cta cluster gpu sys")
 PermuteMode = _words("PermuteMode", "default f4e b4e rc8 ecl ecr rc16")
 ReductionKind = _words("ReductionKind", "add min max umin umax and or xor fmin fmax")
+
+
+
+@api
+def griddepcontrol(action: str) -> None:
+    apply({"wait": "grid_wait", "launch_dependents": "grid_release"}[action])
+
+
+@api
+def barrier_cta_sync(barrier_id: Any = 0, *, thread_count: Any = None) -> None:
+    arch.barrier(barrier_id=barrier_id, number_of_threads=thread_count)
+
+
+print_runtime = printf
 
 # ---- Numbers
 
@@ -81,6 +95,23 @@ def cp_reduce_async_bulk_global_shared_cta(
 ) -> None:
     words = f"{op}{'.noftz' * bool(noftz)}.{type}"
     _store_in_bulk(f"cp.reduce.async.bulk.global.shared::cta.bulk_group.{words}", dst, src, size)
+
+
+def _bulk(text: str, dst: Any, src: Any, size: Any) -> None:
+    apply("ptx", f"{text} [$0], [$1], $2;", dst, src, Int32(size).ir_value())
+
+
+@api
+def cp_async_bulk_global_shared_cta(dst: Any, src: Any, size: Any) -> None:
+    _bulk("cp.async.bulk.global.shared::cta.bulk_group", dst, src, size)
+
+
+@api
+def cp_reduce_async_bulk_global_shared_cta(
+    dst: Any, src: Any, size: Any, *, op: str, type: str, noftz: bool = False
+) -> None:
+    words = f"{op}{'.noftz' * noftz}.{type}"
+    _bulk(f"cp.reduce.async.bulk.global.shared::cta.bulk_group.{words}", dst, src, size)
 
 
 mapa = arch.map_dsmem_ptr

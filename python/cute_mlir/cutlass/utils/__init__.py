@@ -14,7 +14,7 @@ from .grouped_schedulers import (
 )
 from .hardware_info import HardwareInfo
 from .layout import LayoutEnum
-from .smem_allocator import SmemAllocator, get_smem_capacity_in_bytes
+from .smem_allocator import SmemAllocator, SmemPartition, get_smem_capacity_in_bytes
 from .tensor_helpers import create_cute_tensor_for_fp8, is_fp8_dtype
 from .tile_schedulers import (
     PersistentTileSchedulerParams,

@@ -1,5 +1,6 @@
 """Shared memory that sizes its launch."""
 
+import enum
 from typing import Any
 
 from ...tracing import DSLRuntimeError, Numeric, apply, in_kernel, options, trace
@@ -12,6 +13,9 @@ from ..cute.tensor import make_tensor
 from ..cute.tuples import as_coord
 
 _BASE_ALIGNMENT = 1024
+
+# A hint of where to place an allocation. Here all of them follow each other.
+SmemPartition = enum.Enum("SmemPartition", "USER RESERVED")
 
 
 def get_smem_capacity_in_bytes(compute_capability: str | None = None) -> int:
@@ -40,7 +44,7 @@ class SmemAllocator:
         return apply("alloc_smem", bytes, free if free % alignment == 0 else alignment)
 
     @api
-    def allocate(self, size_or_type: Any, byte_alignment: int = 1) -> Any:
+    def allocate(self, size_or_type: Any, byte_alignment: int = 1, *, partition: object = None) -> Any:
         """A number of bytes gives a pointer, and so does a numeric type. A struct gives itself."""
         if isinstance(size_or_type, int | Numeric):
             return self._reserve(as_coord(size_or_type), byte_alignment)
@@ -50,7 +54,7 @@ class SmemAllocator:
 
     @api
     def allocate_array(
-        self, element_type: type[Numeric], num_elems: Any = 1, *, byte_alignment: int = 1
+        self, element_type: type[Numeric], num_elems: Any = 1, *, byte_alignment: int = 1, partition: object = None
     ) -> Any:
         bits = apply("mul", as_coord(num_elems), apply("bit_width", element_type))
         start = self._reserve(apply("ceil_div", bits, 8), max(byte_alignment, element_type.bytes))
@@ -63,6 +67,8 @@ class SmemAllocator:
         layout: Any,
         byte_alignment: int = 1,
         swizzle: Swizzle | None = None,
+        *,
+        partition: object = None,
     ) -> Any:
         layout = layout if callable(layout) else make_layout(layout)
         start = self.allocate_array(element_type, cosize(layout), byte_alignment=byte_alignment)

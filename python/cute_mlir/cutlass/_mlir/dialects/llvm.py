@@ -12,7 +12,7 @@ from ..._lazy import modules_on_demand
 from ..._support import api, unsupported
 from ...cute.arch.inline import move
 from ...cute.pointer import Pointer, make_ptr
-from ...cute.ssa import TensorSSA, full
+from ...cute.ssa import TensorSSA, full, is_vector
 from ..ir import VectorType
 
 __getattr__ = modules_on_demand(__name__)
@@ -47,10 +47,6 @@ class PointerType:
         return spaces[address_space]
 
 
-def _is_vector(item: Any) -> bool:
-    return isinstance(item, TensorSSA | Value) and item.type.kind == "tensor"
-
-
 def _number_type(res: str | VectorType) -> type[Numeric]:
     """A vector is one integer in its register."""
     if isinstance(res, VectorType):
@@ -78,7 +74,7 @@ def _operand(item: Any, constraint: str) -> object:
             raise DSLRuntimeError(f"a pointer does not fit the constraint '{constraint}'")
         item = item.toint()
         item = Int64(item) if constraint == "l" else item
-    if _is_vector(item):
+    if is_vector(item):
         item = bitcast(_register_type(Boolean, constraint).mlir_type, item)
     number = as_numeric(item)
     if constraint in ("n", "i"):
@@ -134,17 +130,17 @@ def _signless(name: str | None) -> str:
 def extractvalue(res: str, container: tuple[Value, ...], position: Sequence[int]) -> Any:
     (index,) = position
     member = container[index]
-    if not _is_vector(member) and _signless(member.type.element) != _signless(res):
+    if not is_vector(member) and _signless(member.type.element) != _signless(res):
         raise DSLRuntimeError(f"member {index} is {member.type}, not {res}")
     return bitcast(res, member)
 
 
 @api
 def bitcast(res: str | VectorType, arg: Any) -> Any:
-    if not isinstance(res, VectorType) and not _is_vector(arg):
+    if not isinstance(res, VectorType) and not is_vector(arg):
         number, kind = as_numeric(arg), numeric_type(res)
         return (number if type(number) is kind else number.bitcast(kind)).ir_value()
-    source = TensorSSA(arg) if _is_vector(arg) else full(1, arg, type(as_numeric(arg)))
+    source = TensorSSA(arg) if is_vector(arg) else full(1, arg, type(as_numeric(arg)))
     if isinstance(res, VectorType):
         return source.bitcast(numeric_type(res.element_type)).reshape(res.size).value
     return source.bitcast(numeric_type(res)).reshape(1)[0].ir_value()

@@ -3,10 +3,12 @@
 from collections.abc import Callable
 from typing import Any
 
-from ....tracing import Numeric, Value, apply, as_numeric
-from ....tracing.numeric import Int32
+from ....tracing import Numeric, Value, apply, as_numeric, numeric_type
+from ....tracing.numeric import Float32, Int32
 from ..._support import api, unsupported
 from ..pointer import Pointer, recast
+from ..ssa import TensorSSA, is_vector
+from ..tuples import size
 
 _SCOPES = {"cta": "block", "sys": "system"}
 
@@ -50,9 +52,33 @@ def atomic_cas(
     return apply("atomic_cas", target, 0, target.dtype(cmp), value, **_ordering(sem, scope))
 
 
+def _vector_bytes(vector: TensorSSA) -> int:
+    """Of one instruction, whose address has that alignment."""
+    bytes = size(vector) * vector.dtype.width // 8
+    return int(min(bytes & -bytes, 16))
+
+
+@api
+def red(
+    ptr: Pointer, val: Any, *, op: str, dtype: Any, sem: str | None = None, scope: str | None = None
+) -> None:
+    """An atomic with no result. `dtype` is a numeric type, or PTX's name for one, such as "s32"."""
+    if isinstance(dtype, str):
+        dtype = numeric_type({"s": "i", "u": "ui"}.get(dtype[0], dtype[0]) + dtype[1:])
+    if not is_vector(val):
+        _atomic(op)(ptr, dtype(val), sem=sem, scope=scope)
+        return
+    numbers = [dtype(x).ir_value() for x in TensorSSA(val)]
+    if (op, dtype, len(numbers)) not in (("add", Float32, 2), ("add", Float32, 4)):
+        unsupported(f"red.{op} on a vector of {len(numbers)} {dtype}")
+    operands = ", ".join(f"${i + 1}" for i in range(len(numbers)))
+    words = f"{sem or 'relaxed'}.{scope or 'gpu'}.global.add.v{len(numbers)}.f32"
+    apply("ptx", f"red.{words} [$0], {{{operands}}};", ptr.llvm_ptr, *numbers)
+
+
 def _is_weak(sem: str | None, scope: str | None, cop: str | None) -> bool:
-    """The other cache operators are no hints: programs use them to see other blocks' writes."""
-    if cop not in (None, "ca", "wb"):
+    """The operators `cg`, `cv` and `wt` are no hints: programs use them to see other blocks' writes."""
+    if cop not in (None, "ca", "wb", "cs", "lu"):
         unsupported(f"the cache operator '{cop}'; sem='relaxed' reads and writes past the L1 cache")
     if scope is not None and sem in (None, "weak"):
         unsupported(f"the scope '{scope}' of a weak access; give a sem such as 'relaxed'")
@@ -85,6 +111,12 @@ def store(
     scope: str | None = None,
     cop: str | None = None,
 ) -> None:
+    if is_vector(val):
+        if not _is_weak(sem, scope, cop):
+            unsupported(f"a store of a vector with the order '{sem}'")
+        vector = TensorSSA(val)
+        _of_type(ptr, vector.dtype).store(vector, alignment=_vector_bytes(vector))
+        return
     target, value = _typed(ptr, val)
     if _is_weak(sem, scope, cop):
         apply("store", target, 0, value)

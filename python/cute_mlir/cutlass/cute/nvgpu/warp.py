@@ -6,7 +6,7 @@ from typing import ClassVar
 from ....tracing import DSLRuntimeError, Numeric, Value, apply_raw
 from ....tracing.numeric import BFloat16, Float8E4M3FN, Float8E5M2, Float16
 from ..._lazy import modules_on_demand
-from ..._support import unsupported
+from ..._support import missing, missing_module, unsupported
 
 __getattr__ = modules_on_demand(__name__)
 
@@ -70,3 +70,12 @@ class LdMatrix8x16x8bOp(_MatrixCopyOp):
 
 class StMatrix8x8x16bOp(_MatrixCopyOp):
     instruction = "stmatrix"
+
+
+# Blackwell's, which programs for sm_90 import too.
+LdMatrix16x16x8bOp, StMatrix16x8x8bOp = missing("LdMatrix16x16x8bOp"), missing("StMatrix16x8x8bOp")
+MmaMXF4Op, MmaMXF4NVF4Op = missing("MmaMXF4Op"), missing("MmaMXF4NVF4Op")
+MmaMXF8Op, MmaMXF8F6F4Op = missing("MmaMXF8Op"), missing("MmaMXF8F6F4Op")
+
+__path__: list[str] = []
+mma = missing_module(f"{__name__}.mma", MmaF16BF16Op=MmaF16BF16Op, MmaFP8Op=MmaFP8Op)
