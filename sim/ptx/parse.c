@@ -77,9 +77,33 @@ static PtxOperand with_terms(PtxParser *p, PtxOperand operand, TermList list) {
   return operand;
 }
 
+static const char *vector_part(PtxParser *p, const char *vector, uint64_t index) {
+  return cute_arena_format(p->arena, "%s.%c", vector, "xyzw"[index]);
+}
+
+// The name of a vector register stands for its parts in braces.
+static bool accept_vector(PtxParser *p, TermList *list) {
+  char first = cute_lex_peek(p);
+  if (!p->has_vectors || (!isalpha((unsigned char)first) && first != '%' && first != '_'))
+    return false;
+  const char *start = p->at, *word = cute_lex_word(p);
+  const PtxName *vector = NULL;
+  for (const PtxScope *scope = p->scope; scope && !vector; scope = scope->outer)
+    vector = cute_names_find(p, scope, NAME_VECTOR, word);
+  p->at = vector ? p->at : start;
+  for (uint64_t i = 0; vector && i < vector->count; i++) {
+    PtxValue term;
+    cute_names_value(p, vector_part(p, word, i), &term);
+    CUTE_PUSH(p->arena, list->terms, list->count, term);
+  }
+  return vector;
+}
+
 static PtxOperand parse_operand(PtxParser *p, const PtxInstruction *instruction) {
   PtxOperand operand = {.is_address = cute_lex_accept(p, '[')};
   TermList list = {0};
+  if (!operand.is_address && accept_vector(p, &list))
+    return with_terms(p, (PtxOperand){.is_vector = true}, list);
   if (operand.is_address) {
     PtxValue base = parse_term(p, instruction), offset = {.kind = VALUE_CONSTANT};
     if (cute_lex_accept(p, '+') || *p->at == '-')
@@ -244,6 +268,8 @@ static void parse_instruction(PtxParser *p, const char *name, PtxValue guard) {
 
 const char *cute_parse_registers(PtxParser *p, bool only_one) {
   const char *word = cute_lex_dotted(p), *text = "";
+  uint64_t parts = !word ? 0 : strcmp(word, ".v2") == 0 ? 2 : strcmp(word, ".v4") == 0 ? 4 : 0;
+  word = parts ? cute_lex_dotted(p) : word;
   const PtxType *type = word ? cute_ptx_find_type(word + 1) : NULL;
   if (!type) {
     cute_lex_fail(p, "the simulator knows no register of the type '%s'", word ? word : "");
@@ -251,6 +277,13 @@ const char *cute_parse_registers(PtxParser *p, bool only_one) {
   }
   do {
     text = cute_lex_word(p);
+    if (parts) {
+      p->has_vectors = true;
+      cute_names_declare(p, NAME_VECTOR, text)->count = parts;
+      for (uint64_t i = 0; i < parts; i++)
+        cute_names_declare(p, NAME_VALUE, vector_part(p, text, i));
+      continue;
+    }
     bool is_range = !only_one && cute_lex_accept(p, '<');
     PtxName *name = cute_names_declare(p, is_range ? NAME_RANGE : NAME_VALUE, text);
     name->value.is_predicate = type == &cute_ptx_types[PTX_PRED];

@@ -13,7 +13,8 @@ typedef struct PtxScope {
 
 typedef enum PtxNameKind {
   NAME_VALUE,       // a register, a variable or a function
-  NAME_RANGE,       // the "%r" of %r<20>
+  NAME_VECTOR, // a register with the parts .x, .y and so on
+ NAME_RANGE,       // the "%r" of %r<20>
   NAME_LABEL,       // its value is the instruction that follows
   NAME_INSTRUCTION, // one that has been decoded before
   NAME_SOURCE_LINE, // of a .loc
@@ -25,7 +26,7 @@ typedef struct PtxName {
   PtxNameKind kind;
   PtxValue value; // a register has VALUE_NONE until it is first used
   bool is_wide;   // a register of 128 bits
-  uint64_t count; // of a range
+  uint64_t count; // of a range or a vector
   const void *data;
   struct PtxName *next; // in its bucket
 } PtxName;
@@ -41,6 +42,7 @@ typedef struct PtxParser PtxParser;
 struct PtxParser {
   Arena *arena;
   const char *at;
+  bool has_vectors;
   const char *token;  // where the last word began
   const char *failed; // the token at which `code->error` was found
   DecodedSite *code;  // gets the instructions, and counts the registers

@@ -13,7 +13,7 @@ from typing import Any, Generic, NamedTuple, TypeAlias, TypeVar, Union, get_args
 
 from .. import _native, adapters
 from ..elements import Scalar, element_type
-from ..tensors import SymInt
+from ..tensors import Pointer, SymInt
 from . import numeric
 from .errors import DSLRuntimeError
 from .numeric import Numeric, as_numeric
@@ -107,7 +107,7 @@ class Form(NamedTuple):
     """What is static of an argument."""
 
     role: str  # "constant", "leaf", "stream", "sequence", "record" or "protocol"
-    detail: Any = None  # a constant; a number's type; a class; for a protocol, a unique object
+    detail: Any = None  # a constant; a number's type; a pointer's element and space; a class; for a protocol, a unique object
     parts: tuple[tuple[Any, "Form"], ...] = ()  # by index or name
 
 
@@ -204,6 +204,9 @@ def split(item: Any, annotation: Any, name: str, leaves: list[Any]) -> Form:
         number = typed_number(item, annotation, name)
         leaves.append(_scalar(number))
         return Form("leaf", type(number))
+    if isinstance(item, Pointer):
+        leaves.append(item)
+        return Form("leaf", (element_type(item.element_type).mlir_type, int(item.memspace)))
     if isinstance(item, _native.Value) or hasattr(kind, "__dlpack__") or adapters.has_adapter(kind):
         leaves.append(item)
         return _LEAF

@@ -5,6 +5,7 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
+from ..user_warnings import warn
 from .errors import DSLRuntimeError
 from .numeric import (
     Boolean,
@@ -148,7 +149,9 @@ def select(condition: Any, a: Any, b: Any) -> Any:
 
 def _floor_divmod(kind: type[Numeric], a: Any, b: Any, wants_quotient: bool) -> Any:
     if kind.is_integer and b.is_constant and b.value == 0 and in_kernel():
-        b = kind(b.ir_value())  # kernels divide by an empty count, and do not use the result
+        # Libraries divide by a count of no stages, and leave the result unused.
+        warn("this kernel divides by a constant 0, which gives 0", RuntimeWarning)
+        return kind(0)
     if a.is_constant and b.is_constant:
         return kind(divmod(a.value, b.value)[not wants_quotient])
     if kind.is_integer and b.is_constant and b.value > 1 and a.divisibility % b.value == 0:

@@ -26,9 +26,15 @@ _C_TYPES: dict[str, Any] = {
 }
 
 
+def is_pointer(form: Form) -> bool:
+    return form.role == "leaf" and isinstance(form.detail, tuple | list)
+
+
 def _gather(form: Form, item: Any, name: str, leaves: list[Any]) -> None:
     """Appends the run-time parts of a call's argument. The rest must be as it was compiled."""
-    if form.role in ("leaf", "stream"):
+    if is_pointer(form) and type(item) is int:  # an address, as TVM-FFI's callers give it
+        leaves.append(make_ptr(form.detail[0], item, AddressSpace(form.detail[1])))
+    elif form.role in ("leaf", "stream"):
         leaves.append(item if form.role == "stream" else arguments.adapted(item))
     elif form.role == "constant":
         if constant_key(item) != constant_key(form.detail) and (item == form.detail) is not True:
@@ -94,7 +100,9 @@ class TracedFunction(Function):
         function = (TvmFfiTraced if calls.through_tvm_ffi else cls)._from_request(request)
         if calls.schedules or calls.seed:
             function._set_schedules(calls.schedules, calls.seed)
-        function._roles, function._is_checked = roles_of(traced, given), options.settings.check
+        takes_addresses = calls.through_tvm_ffi and any(is_pointer(a.form) for a in given)
+        function._roles = None if takes_addresses else roles_of(traced, given)
+        function._is_checked = options.settings.check
         function._set_roles(function._roles)
         function.mlir, function._traced = traced.source, traced._replace(natives={})
         function._given = [

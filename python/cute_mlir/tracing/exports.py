@@ -7,7 +7,7 @@ from typing import Any
 
 from .. import devices
 from .arguments import Constexpr, Form, Stream, is_constexpr
-from .compiled import TracedFunction, TvmFfiTraced
+from .compiled import TracedFunction, TvmFfiTraced, is_pointer
 from .entry import Argument, Result, Traced
 from .numeric import Numeric, numeric_type
 from .options import resolve
@@ -16,7 +16,7 @@ _PLAIN = (type(None), bool, int, float, str)
 
 
 class _Forgotten:
-    """A constant that JSON cannot hold. Calls may give anything in its place."""
+    """A detail that JSON cannot hold. For such a constant, calls may give anything."""
 
     def __eq__(self, other: object) -> bool:
         return True
@@ -25,8 +25,7 @@ class _Forgotten:
 
 
 def _note_form(form: Form) -> list[Any]:
-    is_known = form.role != "constant" or type(form.detail) in _PLAIN
-    detail = [form.detail if form.role == "constant" else None] * is_known
+    detail = [form.detail] * (is_pointer(form) or type(form.detail) in _PLAIN)
     return [form.role, detail, [(key, _note_form(part)) for key, part in form.parts]]
 
 
