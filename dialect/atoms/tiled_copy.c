@@ -161,12 +161,40 @@ void cute_rule_partition(Call *call) {
   return_partition(call, "src");
 }
 
+// Along each mode of the tile, how many groups of `values` a thread has.
+static const Tuple *repeats_of_part(Algebra *g, const Value *copy, Int values) {
+  const Value *atom = cute_value_field(copy, "atom");
+  bool stores = atom && atom->kind != KIND_NONE && cute_copy_atom_stores(g, atom);
+  Layout all = cute_layout_mode(g, cute_record_thread_values(g, copy, stores ? "src" : "dst"), 1);
+  Layout groups = cute_layout_divide(
+      g, all, cute_tile_of_layout(cute_layout_leaf(g, values, cute_int(1))), GROUP_LOGICAL);
+  Layout rest = cute_layout_mode(g, groups, 1);
+  const Tuple *extents = cute_tuple_leaves(g, rest.shape);
+  const Tuple *strides = cute_tuple_leaves(g, rest.stride);
+  const Tuple *tile = cute_record_field(g, copy, "tile", KIND_SHAPE)->tuple;
+  const Tuple **counts = CUTE_NEW(g->arena, const Tuple *, tile->count);
+  for (int64_t mode = 0, begin = 1; mode < tile->count; mode++) {
+    int64_t end = begin * tile->modes[mode]->leaf.value, count = 1;
+    for (int i = 0; i < extents->count; i++)
+      if (strides->modes[i]->leaf.value >= begin && strides->modes[i]->leaf.value < end)
+        count *= extents->modes[i]->leaf.value;
+    counts[mode] = cute_tuple_leaf(g, cute_int(count));
+    begin = end;
+  }
+  return cute_tuple_list(g, tile->count, counts);
+}
+
 void cute_rule_retile(Call *call) {
   Algebra *g = call->g;
   const Value *fragment = call->operands[1];
   const Tuple *repeats = cute_record_field(g, call->operands[0], "repeats", KIND_SHAPE)->tuple;
   int rank = cute_layout_rank(fragment->layout);
   cute_tensor_static_size(g, fragment, "the fragment");
+  int64_t given = mode_size(g, fragment->layout, 0);
+  int64_t wanted = mode_size(g, cute_record_thread_values(g, call->operands[0], "src"), 1);
+  if (!g->error && repeats->count && given * cute_tuple_product(g, repeats).value < wanted &&
+      wanted % given == 0)
+    repeats = repeats_of_part(g, call->operands[0], cute_int(given));
   if (repeats->count >= rank)
     cute_fail(g, "needs a fragment of (values, tiles, tiles), but got %s",
               cute_layout_text(g, fragment->layout));

@@ -188,7 +188,8 @@ def : Op<"partition_dst", [Operand<"copy", TiledCopy>,
 
 def : Op<"retile", [Operand<"copy", TiledCopy>, Operand<"fragment", Tensor>]> {
   let summary = "An MMA's fragment, grouped as the copy that was made for that MMA moves it.";
-  let precondition = [{ The fragment holds a whole number of the tiles of the copy. }];
+  let precondition = [{ The fragment holds a whole number of the tiles of the copy. Its first mode may hold
+    only a part of an MMA's values, and the others then the rest. }];
   let result = [{ A view of the same registers. }];
   let example = [{
     %copy = cute.make_tiled_copy("(2,4):(4,1)", (1, 2))

@@ -13,8 +13,8 @@ typedef struct PtxScope {
 
 typedef enum PtxNameKind {
   NAME_VALUE,       // a register, a variable or a function
-  NAME_VECTOR, // a register with the parts .x, .y and so on
- NAME_RANGE,       // the "%r" of %r<20>
+  NAME_VECTOR,      // a register with the parts .x, .y and so on
+  NAME_RANGE,       // the "%r" of %r<20>
   NAME_LABEL,       // its value is the instruction that follows
   NAME_INSTRUCTION, // one that has been decoded before
   NAME_SOURCE_LINE, // of a .loc

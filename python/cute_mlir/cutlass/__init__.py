@@ -1,5 +1,6 @@
 """Kernels in Python, with the names of NVIDIA's CuTe DSL. This project is not NVIDIA's."""
 
+from .. import _native
 from ..elements import AddressSpace
 from ..tracing.arguments import Constexpr, register_jit_arg_adapter
 from ..tracing.arithmetic import maximum as max
@@ -54,8 +55,8 @@ from .dtypes import Float6E2M3FN, Float6E3M2FN, TFloat32, dtype
 
 _private.install()
 
-# Programs compare this with the releases of the DSL. Ours is cute_mlir.__version__.
-__version__ = "4.4.0+cute.mlir"
+# Programs compare this with the releases of the DSL. Ours follows, since their caches go by it.
+__version__ = f"4.4.0+cute.mlir.{_native.version}"
 
 __getattr__ = modules_on_demand(
     __name__,

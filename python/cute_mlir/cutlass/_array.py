@@ -40,7 +40,7 @@ class Array(Tensor):
         modes = shape if isinstance(shape, tuple) else (shape,)
         layout = make_ordered_layout(modes, tuple(reversed(range(len(modes)))))
         if isinstance(base, Pointer | Tensor):
-            start = recast_ptr(getattr(base, "iterator", base), dtype=dtype)
+            start = recast_ptr(base.iterator if isinstance(base, Tensor) else base, dtype=dtype)
         elif space == AddressSpace.smem:
             start = arch.alloc_smem(base, size(modes), alignment)
         elif space == AddressSpace.rmem:

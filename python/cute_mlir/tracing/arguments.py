@@ -107,7 +107,9 @@ class Form(NamedTuple):
     """What is static of an argument."""
 
     role: str  # "constant", "leaf", "stream", "sequence", "record" or "protocol"
-    detail: Any = None  # a constant; a number's type; a pointer's element and space; a class; for a protocol, a unique object
+    # A constant; a number's type; a pointer's element and space; a class; for a protocol, a unique
+    # object.
+    detail: Any = None
     parts: tuple[tuple[Any, "Form"], ...] = ()  # by index or name
 
 
@@ -161,7 +163,7 @@ def parts_of(item: Any) -> dict[Any, Any] | None:
 
 
 def _annotations(item: Any, annotation: Any) -> dict[Any, Any]:
-    """Of its parts. Python's own numbers are fixed in a dataclass, and where there is a protocol."""
+    """Of its parts. Python's own numbers are fixed in a dataclass, and under a protocol."""
     if get_origin(annotation) in (tuple, list) and type(item) in (tuple, list):
         kinds = [kind for kind in get_args(annotation) if kind is not ...]
         return dict(enumerate(kinds * len(item) if len(kinds) == 1 else kinds))

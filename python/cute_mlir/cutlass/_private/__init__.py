@@ -47,7 +47,8 @@ def _modules() -> dict[str, dict[str, object]]:
         "_mlir.extras.types": vars(ir.T),
         "_mlir_helpers.arith": {"bitcast": lambda src, res, **_: llvm.bitcast(res, src)},
         "_mlir_helpers.math": _public(cute_math),
-        "cute.nvgpu.cpasync.copy": _public(cpasync) | {"__getattr__": missing_names("cpasync.copy")},
+        "cute.nvgpu.cpasync.copy": _public(cpasync)
+        | {"__getattr__": missing_names("cpasync.copy")},
         "cute.nvgpu.cpasync.helpers": _public(cpasync),
         "cute.atom": _public(copies, mma),
         "cute.core": _public(algebra, layout, pointer, tuples)

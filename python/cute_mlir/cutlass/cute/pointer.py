@@ -127,14 +127,18 @@ class Pointer(Wrapper, abc.ABC):
             self[0] = value
 
     @api
-    def masked_load(self, mask: TensorSSA, *, default: Any = 0, alignment: int | None = None) -> Any:
+    def masked_load(
+        self, mask: TensorSSA, *, default: Any = 0, alignment: int | None = None
+    ) -> Any:
         """`default` stands for the elements where the mask is false, which are not read."""
         result = full(mask.shape, default, self.dtype)
         apply("copy", self._elements(mask.shape, alignment), result, None, mask)
         return result
 
     @api
-    def masked_store(self, value: TensorSSA, mask: TensorSSA, *, alignment: int | None = None) -> None:
+    def masked_store(
+        self, value: TensorSSA, mask: TensorSSA, *, alignment: int | None = None
+    ) -> None:
         apply("copy", value.to(self.dtype), self._elements(mask.shape, alignment), None, mask)
 
     def __repr__(self) -> str:

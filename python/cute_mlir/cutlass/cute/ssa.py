@@ -134,7 +134,9 @@ class TensorSSA(Wrapper):
         return TensorSSA(apply_raw("broadcast", kept, target_shape, profile))
 
     @api
-    def reduce(self, op: ReductionOp | str, init_val: Any = None, reduction_profile: Any = 0) -> Any:
+    def reduce(
+        self, op: ReductionOp | str, init_val: Any = None, reduction_profile: Any = 0
+    ) -> Any:
         """Combines the modes where the profile has no None, and then `init_val`."""
         if reduction_profile is None:
             return self
@@ -289,17 +291,19 @@ def full(shape: Any, fill_value: Any, dtype: type[Numeric]) -> TensorSSA:
 
 
 @api
-def full_like(a: Any, fill_value: Any, dtype: type[Numeric] | None = None) -> TensorSSA:
+def full_like(a: Any, fill_value: Any, dtype: type[Numeric] | None = None) -> Any:
+    if isinstance(a, Numeric):
+        return (dtype or type(a))(fill_value)
     return full(a.shape, fill_value, dtype or a.element_type)
 
 
 @api
-def zeros_like(a: Any, dtype: type[Numeric] | None = None) -> TensorSSA:
+def zeros_like(a: Any, dtype: type[Numeric] | None = None) -> Any:
     return full_like(a, 0, dtype)
 
 
 @api
-def ones_like(a: Any, dtype: type[Numeric] | None = None) -> TensorSSA:
+def ones_like(a: Any, dtype: type[Numeric] | None = None) -> Any:
     return full_like(a, 1, dtype)
 
 

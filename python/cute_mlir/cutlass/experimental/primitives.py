@@ -27,7 +27,6 @@ PermuteMode = _words("PermuteMode", "default f4e b4e rc8 ecl ecr rc16")
 ReductionKind = _words("ReductionKind", "add min max umin umax and or xor fmin fmax")
 
 
-
 @api
 def griddepcontrol(action: str) -> None:
     apply({"wait": "grid_wait", "launch_dependents": "grid_release"}[action])
@@ -95,23 +94,6 @@ def cp_reduce_async_bulk_global_shared_cta(
 ) -> None:
     words = f"{op}{'.noftz' * bool(noftz)}.{type}"
     _store_in_bulk(f"cp.reduce.async.bulk.global.shared::cta.bulk_group.{words}", dst, src, size)
-
-
-def _bulk(text: str, dst: Any, src: Any, size: Any) -> None:
-    apply("ptx", f"{text} [$0], [$1], $2;", dst, src, Int32(size).ir_value())
-
-
-@api
-def cp_async_bulk_global_shared_cta(dst: Any, src: Any, size: Any) -> None:
-    _bulk("cp.async.bulk.global.shared::cta.bulk_group", dst, src, size)
-
-
-@api
-def cp_reduce_async_bulk_global_shared_cta(
-    dst: Any, src: Any, size: Any, *, op: str, type: str, noftz: bool = False
-) -> None:
-    words = f"{op}{'.noftz' * noftz}.{type}"
-    _bulk(f"cp.reduce.async.bulk.global.shared::cta.bulk_group.{words}", dst, src, size)
 
 
 mapa = arch.map_dsmem_ptr

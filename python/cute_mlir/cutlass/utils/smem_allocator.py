@@ -44,7 +44,9 @@ class SmemAllocator:
         return apply("alloc_smem", bytes, free if free % alignment == 0 else alignment)
 
     @api
-    def allocate(self, size_or_type: Any, byte_alignment: int = 1, *, partition: object = None) -> Any:
+    def allocate(
+        self, size_or_type: Any, byte_alignment: int = 1, *, partition: object = None
+    ) -> Any:
         """A number of bytes gives a pointer, and so does a numeric type. A struct gives itself."""
         if isinstance(size_or_type, int | Numeric):
             return self._reserve(as_coord(size_or_type), byte_alignment)
@@ -54,7 +56,12 @@ class SmemAllocator:
 
     @api
     def allocate_array(
-        self, element_type: type[Numeric], num_elems: Any = 1, *, byte_alignment: int = 1, partition: object = None
+        self,
+        element_type: type[Numeric],
+        num_elems: Any = 1,
+        *,
+        byte_alignment: int = 1,
+        partition: object = None,
     ) -> Any:
         bits = apply("mul", as_coord(num_elems), apply("bit_width", element_type))
         start = self._reserve(apply("ceil_div", bits, 8), max(byte_alignment, element_type.bytes))
