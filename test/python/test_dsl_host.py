@@ -163,6 +163,17 @@ def test_matrices_for_tests(torch, kind):
     torch.testing.assert_close(back.cpu(), values.float())
 
 
+def test_a_permuted_tensor_is_filled_and_converted(torch):
+    kind, config = cutlass.torch.TensorInitType.RANDOM, cutlass.torch.RandomInitConfig(5, 7)
+    values = cutlass.torch.create_and_permute_torch_tensor(
+        (8, 6), torch.float32, (1, 0), kind, config
+    )
+    assert values.unique().tolist() == [5, 6] and cutlass.torch.get_leading_dim(values) == 0
+    halves = torch.zeros(6, 8, dtype=torch.float16, device="cuda")
+    cutlass.torch.convert_cute_tensor(values, from_dlpack(halves), cutlass.Float16)
+    assert halves.tolist() == values.tolist()
+
+
 def test_streams(torch):
     cutlass.cuda.initialize_cuda_context()
     with torch.cuda.stream(side := torch.cuda.Stream()):

@@ -77,7 +77,7 @@ def red(
 
 
 def _is_weak(sem: str | None, scope: str | None, cop: str | None) -> bool:
-    """The operators `cg`, `cv` and `wt` are no hints: programs use them to see other blocks' writes."""
+    """`cg`, `cv` and `wt` are no hints: programs use them to see other blocks' writes."""
     if cop not in (None, "ca", "wb", "cs", "lu"):
         unsupported(f"the cache operator '{cop}'; sem='relaxed' reads and writes past the L1 cache")
     if scope is not None and sem in (None, "weak"):
