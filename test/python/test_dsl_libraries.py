@@ -46,7 +46,9 @@ def test_blackwell_s_names_can_be_imported_but_not_called():
     class Mine(helpers.NoSuchOp):
         kind: helpers.NoSuchKind | None = helpers.NoSuchKind.FIRST
 
-    with pytest.raises(cutlass.DSLRuntimeError, match=r"not support 'cutlass\.utils\.sm100\.NoSuch"):
+    with pytest.raises(
+        cutlass.DSLRuntimeError, match=r"not support 'cutlass\.utils\.sm100\.NoSuch"
+    ):
         helpers.NoSuchOp(1)
     with pytest.raises(cutlass.DSLRuntimeError, match="does not support"):
         Mine()
@@ -216,7 +218,9 @@ def test_the_blocks_of_a_cooperative_launch_wait_for_each_other():
     assert run(12) == 12
     with pytest.raises(DSLCudaRuntimeError, match="COOPERATIVE_LAUNCH_TOO_LARGE") as failure:
         run(10000)
-    assert failure.value.error_code == 720 and isinstance(failure.value, cute_mlir.devices.CudaError)
+    assert failure.value.error_code == 720 and isinstance(
+        failure.value, cute_mlir.devices.CudaError
+    )
 
 
 # ---- Common names that no other test spells
