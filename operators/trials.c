@@ -1,6 +1,7 @@
 // A trial's outcome is stored as a choice of the autotuner is, for a problem of its own.
 #include "operators/trials.h"
 
+#include "cache/folder.h"
 #include "operators/choices.h"
 #include "runtime/error.h"
 
@@ -21,12 +22,24 @@ static bool start_request(Request *request, int device) {
   return target && cute_request_start(request, &trial, (DLDevice){kDLCUDA, device}, target);
 }
 
+static bool has_folder(void *arena) {
+  return cute_cache_folder_open(arena, NULL) ||
+         CUTE_REFUSE("the trial's outcome cannot be stored, since there is no disk cache");
+}
+
+static bool can_store(const CuteCatalogue *catalogue) {
+  Arena arena = {0};
+  bool ok = !catalogue->settings.flags[CUTE_FLAG_CACHE] || cute_guard(&arena, has_folder, &arena);
+  cute_arena_release(&arena);
+  return ok;
+}
+
 CuteStatus cute_catalogue_record_trial(CuteCatalogue *catalogue, int device, bool passed) {
   Request request;
   return cute_status(
       cute_operators_require(catalogue, "catalogue") &&
       (device >= 0 || CUTE_REFUSE("a trial is on a GPU, not on device %d", device)) &&
-      start_request(&request, device) &&
+      start_request(&request, device) && can_store(catalogue) &&
       cute_choice_keep(catalogue, &request, passed ? "passed" : "failed"));
 }
 

@@ -39,6 +39,26 @@ def test_hoppers_gemm_needs_only_ptx_8_0(run):
     assert version(ptx) == "8.0"
 
 
+@pytest.mark.parametrize(
+    ("target", "space"),
+    [("100f", "cluster"), ("110a", "cluster"), ("120f", "cta"), ("121a", "cta")],
+)
+def test_blackwell_has_tma_and_hands_over_registers(run, target, space):
+    source = """
+    cute.kernel @kernel(%atom) {
+      %tile = cute.alloc_smem_tensor(f16, "(8,64):(64,1)", align = 128)
+      cute.setmaxnreg_decrease(40)
+      cute.tma_load(%atom, (0, 0), %tile, alloc_smem_array(i64, 1))
+    }
+    cute.func @main(%a) {
+      cute.launch @kernel(make_tma_atom(%a, "(8,64):(64,1)", (8, 64))) grid(1) block(128)
+          registers(128)
+    }"""
+    ptx = run.compile(source, "--target", target, a="64x64xf16").stdout
+    assert f"cp.async.bulk.tensor.2d.shared::{space}.global" in ptx
+    assert "setmaxnreg" in ptx
+
+
 WGMMA = "wgmma.mma_async.sync.aligned.m64n8k32.s32"
 MMA = "mma.sync.aligned.m16n8k{}.row.col.{d}.{a}.{a}.{d}"
 REGISTERS = ".reg .b16 h; .reg .b32 r; .reg .b64 l; .reg .pred p;"

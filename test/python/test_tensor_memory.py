@@ -1,5 +1,6 @@
 """tcgen05's atoms against NumPy, on the simulator, which knows nothing of their layouts."""
 
+import re
 import shutil
 
 import numpy as np
@@ -255,3 +256,60 @@ def test_fill_of_neighbouring_warps(run, rng):
     y = poisoned((128, 4), np.int32)
     y = run(in_kernel("%x, %y", body, 128), "--check", "--target", "sm_100f", x=x, y=y)["y"]
     np.testing.assert_array_equal(y, np.concatenate([x[:32], x[:32], x[32:], x[32:]]))
+
+
+# ---- The bits that CUTLASS 4.7's make_umma_desc and make_instr_desc give for the same operands
+
+
+def descriptors(run, element, swizzle, layout, scales=None):
+    """Of A at the address 0, and of the instruction, for the first MMA of 128 x 128."""
+    body = f"""
+    %mma = cute.make_mma_atom(tcgen05, {element}, n = 128, scale_type = {scales or "none"})
+    %layout = cute.make_composed_layout(make_swizzle({swizzle}), 0, "{layout}")
+    %ab = cute.alloc_smem_tensor({element}, %layout, align = 1024)
+    %sums = cute.make_tensor(int_to_ptr(0, %mma[c_type], tmem),
+                             make_tmem_layout(%mma, c, (128, 128)))"""
+    names = ["scale_a", "scale_b"] if scales else []
+    for name in names:
+        body += f"""
+        %{name} = cute.make_tensor(recast(get_iterator(%sums), {scales}), make_tmem_layout(
+            %mma, {name}, (128, 4 * %mma[tile][2])))"""
+    body += f"\ncute.gemm(%mma, %ab, %ab, %sums{''.join(f', {n} = %{n}' for n in names)})"
+    ptx = run.compile(in_kernel("", body, 1), "--target", "sm_100a").stdout
+    registers = re.search(r"tcgen05\.mma\S+ \[\S+\], (\S+), \S+, (\S+),", ptx).groups()
+    return [int(re.search(rf"\.b\d+\s+{r},.* (-?\d+);", ptx)[1]) % 2**64 for r in registers]
+
+
+@pytest.mark.parametrize(
+    ("swizzle", "layout", "matrix", "instruction"),
+    [
+        (3, "((128,16),1,4):((64,1),0,16)", 0x4000404000010000, 0x08200010),
+        (2, "((128,16),1,(2,2)):((32,1),0,(16,4096))", 0x8000402000010000, 0x08200010),
+        (1, "((128,16),1,4):((16,1),0,2048)", 0xC000401000010000, 0x08200010),
+        (0, "((128,(8,2)),1,4):((8,(1,1024)),0,2048)", 0x0000400800800000, 0x08200010),
+        (3, "(((64,2),16),1,4):(((1,4096),64),0,1024)", 0x4000404002000000, 0x08218010),
+        (2, "(((32,4),16),1,4):(((1,2048),32),0,512)", 0x8000402001000000, 0x08218010),
+        (1, "(((16,8),16),1,4):(((1,1024),16),0,256)", 0xC000401000800000, 0x08218010),
+        (0, "(((8,16),16),1,4):(((1,512),8),0,128)", 0x0000404000080000, 0x08218010),
+    ],
+)
+def test_descriptors_of_layouts(run, swizzle, layout, matrix, instruction):
+    assert descriptors(run, "f16", f"{swizzle}, 3, 3", layout) == [matrix, instruction]
+
+
+@pytest.mark.parametrize(
+    ("element", "bits", "scales", "instruction"),
+    [
+        ("bf16", 16, None, 0x08200490),
+        ("f32", 32, None, 0x08200910),
+        ("f8E4M3FN", 8, None, 0x08200010),
+        ("i8", 8, None, 0x082004A0),
+        ("f8E4M3FN", 8, "f8E8M0FNU", 0x08A00000),
+        ("f4E2M1FN", 4, "f8E8M0FNU", 0x08A00480),
+        ("f4E2M1FN", 4, "f8E4M3FN", 0x08200480),
+    ],
+)
+def test_descriptors_of_types(run, element, bits, scales, instruction):
+    k = 256 // bits
+    swizzle, layout = f"3, {k.bit_length() - 2}, 3", f"((128,{k}),1,4):(({4 * k},1),0,{k})"
+    assert descriptors(run, element, swizzle, layout, scales) == [0x4000404000010000, instruction]
