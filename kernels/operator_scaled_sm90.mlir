@@ -23,6 +23,7 @@ cute.func @gemm(%a, %b, %d, %epilogue, %workspace = none, %row_ends = none, %act
 
 cute.func private @launch(%design, %problem) {
   %loop = cute.make_struct(multiply = @multiply, open = @open, load = @load_scales, stages = none,
+                           has_room = false,
                            scale_a = %design[scale_a], scale_b = %design[scale_b])
   cute.call @launch_posted_tiles(%design, %problem,
                                  @make_tile_mma(%problem[a], %problem[b], %design[tile], true), %loop)
@@ -48,9 +49,6 @@ cute.func private @load_scales(%shared, %work, %at, %step) {
     cute.call @load_scale(%loop[scale_b], (%source[2], %step, %source[1] / 128 + %lane),
                           %stage + %height + %lane)
   }
-  // The barrier must learn of each lane's copies before the arrival that could fill it.
-  cute.ptx("cp.async.mbarrier.arrive.shared::cta.b64 [$0];", %shared[pipe][full] + %at[stage])
-  cute.sync_warp
 }
 
 // Past an edge it is 0.
@@ -60,7 +58,7 @@ cute.func private @load_scale(%scales, %place, %to) {
       if in_bounds(%place, %scales)
 }
 
-cute.func private @multiply(%shared, %work, %start, %sums, %warp) {
+cute.func private @multiply(%shared, %work, %start, %sums, %warp, %meanwhile) {
   %mma = cute.let(%shared[mma])
   %pipe = cute.let(%shared[pipe])
   %steps = cute.let(%work[plan][steps])

@@ -18,11 +18,11 @@ cute.func private @launch(%design, %given) {
   %problem = cute.where(@is_column_major(%given[b]), @transposed(%given), %given)
   %atom = cute.make_mma_atom(wgmma_rs, f32, n = %design[tile][1])
   cute.call @launch_posted_tiles(%design, %problem, make_tiled_mma(%atom, (%design[tile][0] / 64, 1)),
-                                 make_struct(multiply = @multiply, open = none, load = none))
+                                 make_struct(multiply = @multiply, open = none, load = none, has_room = false))
 }
 
 // A step goes to the tensor cores in halves. While they have one, the threads load the other.
-cute.func private @multiply(%shared, %work, %start, %sums, %warp) {
+cute.func private @multiply(%shared, %work, %start, %sums, %warp, %meanwhile) {
   %mma = cute.let(%shared[mma])
   %pipe = cute.let(%shared[pipe])
   %ta = cute.partition_a(%mma, %shared[sa], %warp * 32 + lane_idx())

@@ -10,11 +10,12 @@ cute.import "operator.mlir"
 cute.import "tile_search.mlir"
 
 // Launches a problem of @run_operator. The design has a `tile`, `stages`, a `cluster`, a `scheduler`
-// and a `band`. `loop` is a struct with these functions, and whatever they need:
+// and a `band`. `loop` is a struct with these fields, and whatever else they need:
 //
-//   multiply(shared, work, at, sums, warp)  as @multiply_steps, for @finish_steps to finish
-//   open(loop, plan)                        or none: in the kernel, gives `loop` with its memory
-//   load(shared, work, at, step)            or none: for the whole loading warp, before each step
+//   multiply(shared, work, at, sums, warp, meanwhile)  as @take_steps
+//   open(loop, plan)              or none: in the kernel, gives `loop` with its shared memory
+//   load(shared, work, at, step)  or none: a second warp adds to the step's stage, by cp.async
+//   has_room                      for registers that hold results during the next tile's steps
 //
 // `shared` has the `loop`, the `pipe`, the `mma`, and the stages `sa` and `sb`. `work` has the tile's
 // `origin` in d, the `rows` that d has there, the `source` of its operands, its `first` step, and a
@@ -68,8 +69,9 @@ cute.kernel @gemm_kernel(%plan, %schedule, %mma, %loop, %a, %b, %store, %d, %epi
   }
   %posts = cute.alloc_smem_tensor(i32, make_layout((5, %plan[stages])))
   %blocks = cute.size(%plan[cluster])
-  %pipe = cute.call @make_pipeline(%plan[stages], %mma[threads] / 32, %blocks)
-  %walk = cute.call @start_walk(%schedule, %blocks, followers = 1)
+  %pipe = cute.call @make_pipeline(%plan[stages], %mma[threads] / 32, %blocks,
+                                   arrivals = where(is_none(%loop[load]), 1, 33))
+  %walk = cute.call @start_walk(%schedule, %blocks, followers = where(is_none(%loop[load]), 1, 2))
   %warp = cute.warp_idx
   cute.if eq(thread_idx(), 32) {
     cute.tma_prefetch(%a[atom])
@@ -81,8 +83,7 @@ cute.kernel @gemm_kernel(%plan, %schedule, %mma, %loop, %a, %b, %store, %d, %epi
   %shared = cute.make_struct(plan = %plan, walk = %walk, posts = %posts, pipe = %pipe, mma = %mma,
                              loop = %opened, a = %a, sa = %sa, b = %b, sb = %sb, store = %buffers,
                              d = %d, epilogue = %epilogue)
-  cute.call @run_roles(@produce, @consume, %shared, %warp, %mma[threads] / 128,
-                       producer_registers = where(is_none(%loop[load]), 40, 56))
+  cute.call @run_roles(@produce, @consume, %shared, %warp, %mma[threads] / 128)
 }
 
 // From what @search_tile found. All parts of a split K have as many steps, since TMA reads zeros
@@ -97,34 +98,45 @@ cute.func private @work_on(%shared, %found) {
       rows = where(%plan[by_rows], %found[4], @narrow(size<[0]>(%shared[d]))),
       first = rem(%found[2], %plan[splits]) * %steps,
       first_k = where(%plan[by_k], %length - %steps * %plan[tile][2], 0),
-      plan = update_struct(%plan, steps = %steps))
+      plan = update_struct(%plan, steps = %steps),
+      // Then no other tile needs these weights.
+      is_only_row = and(not(%plan[by_k]), le(%length, %plan[tile][0] * %plan[cluster][0])))
 }
 
-// ---- The producer
+// ---- The producers
 
 cute.func private @produce(%shared, %warp) {
   %pipe = cute.let(%shared[pipe])
   cute.if eq(%warp, 0) {
-    %start, %first = cute.call @search_tile(%shared[plan], @start_search(), %shared[walk][tile])
-    %done, %unused, %stop, %last = cute.while carry(%walk = %shared[walk], %window = %start,
-                                                    %found = %first, %at = @first_stage()) {
-      cute.yield ge(%found[2], 0)
-    } do {
-      cute.call @post(%shared, %at, %found)
-      %after = cute.call @load_tile(%shared, %at, @work_on(%shared, %found))
-      %next = cute.call @walk_on(%walk)
-      %moved, %tile = cute.call @search_tile(%shared[plan], %window, %next[tile])
-      cute.yield %next, %moved, %tile, %after
-    }
-    cute.call @post(%shared, %last, %stop)
+    %last = cute.call @each_tile(%shared, @load_tile, @lead)
     cute.if elect() {
+      cute.call @post(%shared, %last, (0, 0, -1, 0, 0))
       cute.mbarrier_arrive(%pipe[full] + %last[stage])
       cute.call @drain(%pipe, @advance(%pipe, %last))
     }
+  } else if and(not(is_none(%shared[loop][load])), eq(%warp, 1)) {
+    %last = cute.call @each_tile(%shared, @add_to_tile, @follow_to_next_tile)
+    cute.call @wait_until_free(%pipe, %last)
+    cute.mbarrier_arrive(%pipe[full] + %last[stage])
   }
 }
 
-cute.func private @walk_on(%walk) {
+// For a whole warp: calls `stage = body(shared, stage, found)` for each tile of this block.
+cute.func private @each_tile(%shared, %body, %walk_on) {
+  %start, %first = cute.call @search_tile(%shared[plan], @start_search(), %shared[walk][tile])
+  %done, %unused, %stop, %last = cute.while carry(%walk = %shared[walk], %window = %start,
+                                                  %found = %first, %at = @first_stage()) {
+    cute.yield ge(%found[2], 0)
+  } do {
+    %after = cute.call %body(%shared, %at, %found)
+    %next = cute.call %walk_on(%walk)
+    %moved, %tile = cute.call @search_tile(%shared[plan], %window, %next[tile])
+    cute.yield %next, %moved, %tile, %after
+  }
+  cute.return %last
+}
+
+cute.func private @lead(%walk) {
   %tile = cute.if eq(lane_idx(), 0) {
     cute.yield @lead_to_next_tile(%walk)[tile]
   } else {
@@ -133,13 +145,11 @@ cute.func private @walk_on(%walk) {
   cute.return update_struct(%walk, tile = shuffle(%tile, 0), round = %walk[round] + 1)
 }
 
-// The same lane arrives at the stage's barrier, which publishes this.
+// For the thread whose arrival at the stage's barrier then publishes it.
 cute.func private @post(%shared, %at, %found) {
   cute.call @wait_until_free(%shared[pipe], %at)
-  cute.if elect() {
-    cute.static_for %i = 0 to rank(%found) {
-      cute.store(%shared[posts], (%i, %at[stage]), %found[%i])
-    }
+  cute.static_for %i = 0 to rank(%found) {
+    cute.store(%shared[posts], (%i, %at[stage]), %found[%i])
   }
 }
 
@@ -147,18 +157,28 @@ cute.func private @wait_until_free(%pipe, %at) {
   cute.mbarrier_wait(%pipe[empty] + %at[stage], xor(%at[phase], 1))
 }
 
-cute.func private @load_tile(%shared, %start, %work) {
+cute.func private @load_tile(%shared, %at, %found) {
+  %work = cute.call @work_on(%shared, %found)
+  cute.if elect() {
+    cute.call @post(%shared, %at, %found)
+    %unused = cute.call @load_steps(%work[plan], %shared[pipe], %at, %shared[a], %shared[sa],
+                                    %shared[b], %shared[sb], %work[source], %work[first],
+                                    %work[first_k], make_struct(a = false, b = %work[is_only_row]))
+  }
+  %passed = cute.let(%at[stage] + %work[plan][steps])
+  %stages = cute.let(%shared[pipe][stages])
+  cute.return make_struct(stage = rem(%passed, %stages),
+                          phase = rem(%at[phase] + %passed / %stages, 2))
+}
+
+cute.func private @add_to_tile(%shared, %start, %found) {
+  %work = cute.call @work_on(%shared, %found)
   %load = cute.let(%shared[loop][load])
   %next = cute.for %step = 0 to %work[plan][steps] carry(%at = %start) {
     cute.call @wait_until_free(%shared[pipe], %at)
-    cute.if not(is_none(%load)) {
-      cute.call %load(%shared, %work, %at, %work[first] + %step)
-    }
-    cute.if elect() {
-      %unused = cute.call @load_steps(update_struct(%work[plan], steps = 1), %shared[pipe], %at,
-                                      %shared[a], %shared[sa], %shared[b], %shared[sb],
-                                      %work[source], %work[first] + %step, %work[first_k])
-    }
+    cute.call %load(%shared, %work, %at, %work[first] + %step)
+    cute.ptx("cp.async.mbarrier.arrive.noinc.shared::cta.b64 [$0];",
+             %shared[pipe][full] + %at[stage])
     cute.yield @advance(%shared[pipe], %at)
   } {no_unroll}
   cute.return %next
@@ -168,24 +188,62 @@ cute.func private @load_tile(%shared, %start, %work) {
 
 cute.func private @consume(%shared, %warp) {
   %plan = cute.let(%shared[plan])
+  %store = cute.let(%shared[store])
   %sums = cute.make_fragment_c(%shared[mma], (%plan[tile][0], %plan[tile][1]))
   cute.fill(%sums, 0)
-  %stop, %last = cute.while carry(%found = @collect(%shared, @first_stage()), %at = @first_stage()) {
+  %holds = cute.and(and(%shared[loop][has_room], not(@reads_matrices(%shared[epilogue]))),
+                    and(not(is_none(%store[atom])), eq(bit_width(%shared[d]), 16)))
+  %holder = cute.if %holds {
+    cute.yield @make_holder(%store, %shared[mma], %sums, %warp)
+  } else {
+    cute.yield none
+  }
+  %stop, %last, %rest = cute.while carry(%found = @collect(%shared, @first_stage()),
+                                         %at = @first_stage(), %held = @nothing()) {
     cute.yield ge(%found[2], 0)
   } do {
     %work = cute.call @work_on(%shared, %found)
+    %meanwhile = cute.make_struct(work = @store_due, shared = %shared, holder = %holder, held = %held,
+                                  steps = %work[plan][steps])
     // A warpgroup that has no row of the tile leaves the tensor cores to the other.
-    %after = cute.if lt(%work[origin][0] + %warp / 4 * 64, %work[rows]) {
-      cute.yield @compute_tile(%shared, %work, %at, %sums, %warp)
+    %after, %kept = cute.if lt(%work[origin][0] + %warp / 4 * 64, %work[rows]) {
+      %next, %place = cute.call @compute_tile(%shared, %work, %at, %sums, %warp, %meanwhile)
+      cute.yield %next, make_struct(place = %place, rows = %work[rows])
     } else {
-      cute.yield @skip_tile(%shared[pipe], %at, %work[plan][steps])
+      cute.yield @skip_tile(%shared[pipe], %at, %work[plan][steps]), %held
     }
-    cute.yield @collect(%shared, %after), %after
+    cute.yield @collect(%shared, %after), %after, %kept
   }
   cute.if gt(size(%plan[cluster]), 1) {
     cute.call @release(%shared[pipe], %last)
   }
-  cute.call @close_fused_store(%shared[store])
+  cute.if %holds {
+    cute.call @store_held(update_struct(%holder, store = @store_for(%shared, %rest[rows])),
+                          %rest[place])
+  }
+  cute.call @close_fused_store(%store)
+}
+
+cute.func private @nothing() {
+  cute.return make_struct(place = @nowhere(), rows = 1)
+}
+
+cute.func private @reads_matrices(%epilogue) {
+  cute.return not(and(is_none(%epilogue[c]), is_none(%epilogue[aux])))
+}
+
+// It leaves out the rows of later groups.
+cute.func private @store_for(%shared, %rows) {
+  cute.return where(%shared[plan][by_rows],
+                    @cut_fused_store(%shared[store], @rows_of(%shared[d], 0, %rows)), %shared[store])
+}
+
+cute.func private @store_due(%m, %step) {
+  cute.if not(is_none(%m[holder])) {
+    %store = cute.call @store_for(%m[shared], %m[held][rows])
+    cute.call @store_due_pieces(update_struct(%m[holder], store = %store), %m[held][place], %step,
+                                %m[steps])
+  }
 }
 
 cute.func private @collect(%shared, %at) {
@@ -207,25 +265,30 @@ cute.func private @skip_tile(%pipe, %start, %steps) {
   cute.return %next
 }
 
-cute.func private @compute_tile(%shared, %work, %at, %sums, %warp) {
-  %plan = cute.let(%work[plan])
+// Returns the next stage, and the place of the results if they are held.
+cute.func private @compute_tile(%shared, %work, %at, %sums, %warp, %meanwhile) {
   %rows = cute.let(%work[rows])
   // Either may be d, whose later rows another block writes.
   %e = cute.update_struct(%shared[epilogue], c = @rows_of(%shared[epilogue][c], 0, %rows),
                           aux = @rows_of(%shared[epilogue][aux], 0, %rows))
-  cute.if not(and(is_none(%e[c]), is_none(%e[aux]))) {
+  cute.if @reads_matrices(%e) {
     cute.fill(%sums, 0)
   }
   %multiply = cute.let(%shared[loop][multiply])
-  %next, %held = cute.call %multiply(%shared, %work, %at, %sums, %warp)
+  %next, %stage = cute.call %multiply(%shared, %work, %at, %sums, %warp, %meanwhile)
   %origin = cute.tuple_add(%work[origin], (%warp * 16,))
-  %fused = cute.call @preload_epilogue(%e, %plan[tile], %shared[mma], %origin)
-  cute.call @finish_steps(%shared[pipe], %held, %sums)
-  %store = cute.where(%plan[by_rows],
-                      @cut_fused_store(%shared[store], @rows_of(%shared[d], 0, %rows)),
-                      %shared[store])
-  cute.if lt(%origin[0], %rows) {
-    cute.call @fuse_and_store(%store, %fused, %shared[mma], %sums, %warp, %origin, %origin)
+  %fused = cute.call @preload_epilogue(%e, %work[plan][tile], %shared[mma], %origin)
+  cute.call @finish_steps(%shared[pipe], %stage, %sums)
+  %place = cute.if not(is_none(%meanwhile[holder])) {
+    %held = cute.call @fuse_and_hold(%meanwhile[holder], %fused, %sums, %origin, %origin)
+    %skipped = cute.where(lt(%origin[0], %rows), %held[skipped], @nowhere()[skipped])
+    cute.yield update_struct(%held, skipped = %skipped)
+  } else {
+    cute.if lt(%origin[0], %rows) {
+      cute.call @fuse_and_store(@store_for(%shared, %rows), %fused, %shared[mma], %sums, %warp,
+                                %origin, %origin)
+    }
+    cute.yield @nowhere()
   }
-  cute.return %next
+  cute.return %next, %place
 }

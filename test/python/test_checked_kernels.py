@@ -165,7 +165,6 @@ HARMLESS = {
     "operator_cluster_sm90.mlir gemm_kernel sync_warp 0": "the lanes meet again in the next wait",
     "operator_cluster_sm90.mlir gemm_kernel cluster_wait 0": "this warp reaches no other block",
     "lib/reduce.mlir block_reduce sync_threads 1": "no kernel of the library repeats one reduction",
-    "operator_scaled_sm90.mlir load_scales sync_warp 0": "the lanes meet again in elect",
     "lib/schedulers.mlir steal fence_mbarrier_init 0": "only the same thread uses the mbarrier",
     "lib/schedulers.mlir steal fence_proxy_async 0": "it follows only a read; see docs/checker.md",
     "lib/tcgen05_mainloop.mlir open_tcgen05 tmem_relinquish 0": "others may only allocate sooner",
