@@ -259,6 +259,8 @@ cute.func private @collect(%shared, %at) {
 cute.func private @skip_tile(%pipe, %start, %steps) {
   %next = cute.for %step = 0 to %steps carry(%at = %start) {
     cute.call @wait(%pipe, %at)
+    // A lane that fell a whole round behind would miss its phase.
+    cute.sync_warp
     cute.call @release(%pipe, %at)
     cute.yield @advance(%pipe, %at)
   } {no_unroll}

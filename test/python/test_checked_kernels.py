@@ -115,6 +115,9 @@ CASES = {
     "operator_grouped_sm90.mlir": [
         "3x72x200xf16:random:strides=(0,200,1) 3x200x136xf16:random 3x72x136xf16:strides=(0,136,1) "
         "row_ends=1x1x3xi32:iota tile=(128,64,64) stages=2",
+        "9x8x200xf16:random:strides=(0,200,1) 9x200x40xf16:random 9x8x40xf16:strides=(0,40,1) "
+        "row_ends=1x1x9xi32:iota tile=(128,32,64) stages=2 scheduler=@atomic_scheduler "
+        "workspace.a=none workspace.b=none workspace.partials=none workspace.counter=1xi32",
     ],
     "operator_scaled_sm90.mlir": [
         "1x328x272xf8e4m3:random 1x272x200xf8e4m3:random:strides=(0,1,272) 1x328x200xf16 "
@@ -165,6 +168,7 @@ HARMLESS = {
     "operator_cluster_sm90.mlir gemm_kernel sync_warp 0": "the lanes meet again in the next wait",
     "operator_cluster_sm90.mlir gemm_kernel cluster_wait 0": "this warp reaches no other block",
     "lib/reduce.mlir block_reduce sync_threads 1": "no kernel of the library repeats one reduction",
+    "lib/posted_tiles.mlir skip_tile sync_warp 0": "no lane falls so far behind in these cases",
     "lib/schedulers.mlir steal fence_mbarrier_init 0": "only the same thread uses the mbarrier",
     "lib/schedulers.mlir steal fence_proxy_async 0": "it follows only a read; see docs/checker.md",
     "lib/tcgen05_mainloop.mlir open_tcgen05 tmem_relinquish 0": "others may only allocate sooner",
