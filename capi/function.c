@@ -230,6 +230,12 @@ CuteStatus cute_function_set_schedules(CuteFunction *function, int count, uint64
   return CUTE_OK;
 }
 
+void cute_function_excuse_unwritten(CuteFunction *function) {
+  const Artifact *artifact = &function->program->artifact;
+  if (function->callable)
+    function->callable->excuses_unwritten = artifact->simulated && artifact->checked;
+}
+
 CuteStatus cute_function_on_memory_report(CuteFunction *function, CuteReportHandler *handler,
                                           void *data) {
   const Artifact *artifact = &function->program->artifact;

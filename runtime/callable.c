@@ -143,7 +143,7 @@ static CuteStatus call_with(Callable *callable, const CuteArgument *arguments, i
   if (!(values ? cute_signature_pack_flat(signature, values, &packing)
                : cute_signature_pack(signature, arguments, count, &packing)))
     return cute_error_status();
-  return cute_status(callable->seed || callable->more_schedules
+  return cute_status(callable->seed || callable->more_schedules || callable->excuses_unwritten
                          ? cute_schedules_run(callable, &packing)
                          : cute_callable_run(callable, &packing, stream, (Schedule){0}));
 }

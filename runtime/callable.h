@@ -15,6 +15,7 @@ typedef struct Callable {
   Reporter reporter;
   uint64_t seed; // see cute_function_set_schedules
   int more_schedules;
+  bool excuses_unwritten; // see cute_function_excuse_unwritten
   pthread_mutex_t loading;
   Module *_Atomic modules[MAX_DEVICES];
 } Callable;

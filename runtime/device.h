@@ -24,9 +24,16 @@ typedef struct Module {
 } Module;
 
 // How the simulator orders one call. A zeroed one is the usual order.
+// A run in which a read of unwritten shared memory is noted, and not reported.
+typedef struct UnwrittenTrial {
+  uint8_t flipped; // the bits in which such memory differs from its usual bytes
+  bool was_read, has_printed;
+} UnwrittenTrial;
+
 typedef struct Schedule {
   uint64_t seed;
-  bool quiet; // it prints nothing
+  bool quiet;            // it prints nothing
+  UnwrittenTrial *trial; // or NULL
 } Schedule;
 
 // Any eight seeds in a row have each number from 1 to 8.

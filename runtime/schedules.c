@@ -1,4 +1,5 @@
-// Repeats a simulated call under other schedules, and compares the results.
+// Repeats a simulated call under other schedules, or with other unwritten memory, and compares the
+// results.
 #include "runtime/schedules.h"
 
 #include "runtime/error.h"
@@ -21,6 +22,7 @@ typedef struct Repetition {
   const Packing *packing;
   int count;
   SavedTensor *tensors;
+  UnwrittenTrial *trial;
 } Repetition;
 
 static int64_t offset_of(const Memory *memory, int64_t index) {
@@ -109,28 +111,48 @@ static bool run_named(const Repetition *r, Schedule schedule, bool compares) {
                    sm_count == 1 ? "" : "s", schedule.seed);
 }
 
-static bool run_again(const Repetition *r) {
+static bool repeat(const Repetition *r, uint64_t seed, UnwrittenTrial *trial) {
+  for (int i = 0; i < r->count; i++)
+    restore(&r->tensors[i], r->tensors[i].input);
+  return run_named(r, (Schedule){seed, .quiet = true, trial}, true);
+}
+
+// Such memory holds NaNs, and in these runs zeros and then large numbers.
+static bool ignores_unwritten(const Repetition *r) {
+  return !r->trial->has_printed &&
+         repeat(r, r->callable->seed, &(UnwrittenTrial){.flipped = 0xff}) &&
+         repeat(r, r->callable->seed, &(UnwrittenTrial){.flipped = 0x84});
+}
+
+// `ok` tells how the first run went.
+static bool run_again(const Repetition *r, bool ok) {
+  bool is_suspect = r->trial && r->trial->was_read && (ok || cute_error_status() == CUTE_ERROR_RUN);
+  if (!is_suspect && (!ok || !r->callable->more_schedules))
+    return ok;
   for (int i = 0; i < r->count; i++)
     save(&r->tensors[i], r->tensors[i].result);
-  bool ok = true;
-  for (int run = 0; ok && run < r->callable->more_schedules; run++) {
-    for (int i = 0; i < r->count; i++)
-      restore(&r->tensors[i], r->tensors[i].input);
-    ok = run_named(r, (Schedule){r->callable->seed + 1 + (uint64_t)run, .quiet = true}, true);
-  }
+  if (is_suspect && !(ok && ignores_unwritten(r)))
+    ok = repeat(r, r->callable->seed, NULL); // which reports the read
+  for (int run = 0; ok && run < r->callable->more_schedules; run++)
+    ok = repeat(r, r->callable->seed + 1 + (uint64_t)run, r->trial);
   for (int i = 0; i < r->count; i++)
     restore(&r->tensors[i], r->tensors[i].result);
   return ok;
 }
 
 bool cute_schedules_run(Callable *callable, const Packing *packing) {
-  int count = callable->more_schedules ? callable->signature.memory_count : 0;
-  Repetition r = {callable, packing, 0, cute_allocate((size_t)count + 1, sizeof(SavedTensor))};
+  bool excuses = callable->excuses_unwritten;
+  for (int i = 0; i < callable->signature.memory_count; i++)
+    excuses &= packing->memories[i].rank >= 0 || !packing->memories[i].pattern->written;
+  int count = callable->more_schedules || excuses ? callable->signature.memory_count : 0;
+  UnwrittenTrial trial = {0};
+  Repetition r = {callable, packing, 0, cute_allocate((size_t)count + 1, sizeof(SavedTensor)),
+                  excuses ? &trial : NULL};
   bool ok = r.tensors;
   for (int i = 0; ok && i < count; i++)
     if (packing->memories[i].pattern->written)
       ok = save_input(&r.tensors[r.count++], &packing->memories[i]);
-  ok = ok && run_named(&r, (Schedule){.seed = callable->seed}, false) && run_again(&r);
+  ok = ok && run_again(&r, run_named(&r, (Schedule){callable->seed, .trial = r.trial}, false));
   for (int i = 0; i < r.count; i++) {
     free(r.tensors[i].input);
     free(r.tensors[i].result);

@@ -139,7 +139,8 @@ char *cute_block_window(Block *block) {
   if (!block->poisoned) {
     if (!block->cluster->windows)
       map_windows(block->machine, block->cluster);
-    memset(block->window, POISON, SIM_SHARED_END);
+    const UnwrittenTrial *trial = block->machine->launch->trial;
+    memset(block->window, POISON ^ (trial ? trial->flipped : 0), SIM_SHARED_END);
     const PtxModule *module = block->machine->launch->module;
     if (module && module->reserved_shared)
       memset(block->window + module->reserved_shared, 0, RESERVED_SHARED_BYTES);

@@ -151,6 +151,7 @@ static bool launch_kernel(Module *base, const Launch *launch) {
       .starts_early = artifact->kernels[launch->kernel].starts_early,
       .is_independent = artifact->kernels[launch->kernel].is_independent,
       .stream = has_early_start(artifact) ? call_stream : NULL,
+      .trial = launch->schedule.trial,
       .tensor_count = list_tensors(launch, tensors),
       .tensors = tensors,
       .on_print = launch->schedule.quiet ? NULL : print,

@@ -63,6 +63,8 @@ static void run(Machine *machine) {
     cute_sim_machine = outer;
     next = machine->paused;
     machine->paused = NULL;
+    if (machine->printed && launch->trial)
+      launch->trial->has_printed = true;
     if (machine->printed && launch->on_print)
       launch->on_print(launch->data, machine->printed, machine->printed_size);
     free((void *)machine->printed);

@@ -6,6 +6,7 @@
 #ifndef CUTE_SIM_MACHINE_H
 #define CUTE_SIM_MACHINE_H
 
+#include "runtime/device.h"
 #include "sim/abi.h"
 #include "sim/check/clock.h"
 #include "sim/fiber.h"

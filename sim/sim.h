@@ -54,6 +54,7 @@ typedef struct SimLaunch {
   // early needs a stream.
   bool starts_early, is_independent; // as in ArtifactKernel
   struct SimStream *stream;
+  struct UnwrittenTrial *trial; // or NULL: see runtime/device.h
   int tensor_count;
   const SimTensor *tensors;
 

@@ -321,6 +321,12 @@ static PyObject *set_schedules(PyObject *object, PyObject *arguments) {
              : cute_python_raise();
 }
 
+static PyObject *excuse_unwritten(PyObject *self, PyObject *unused) {
+  (void)unused;
+  cute_function_excuse_unwritten(((FunctionObject *)self)->function);
+  return Py_NewRef(Py_None);
+}
+
 // ---- What was compiled
 
 static PyObject *parameter_at(const CuteProgram *program, int index) {
@@ -392,6 +398,7 @@ static PyMethodDef methods[] = {
     {"_write_object", write_object, METH_VARARGS, NULL},
     {"_run", run_method, METH_VARARGS, NULL},
     {"_set_schedules", set_schedules, METH_VARARGS, NULL},
+    {"_excuse_unwritten", excuse_unwritten, METH_NOARGS, NULL},
     {"_set_roles", set_roles, METH_O, NULL},
     {"_facts", facts, METH_NOARGS, NULL},
     {"_code", code, METH_NOARGS, NULL},

@@ -143,6 +143,14 @@ static bool needs_value(const GranuleAccess *visit) {
                             : __builtin_popcount(record->bytes) > 1;
 }
 
+static void report_unwritten(const GranuleAccess *visit, uint32_t bytes) {
+  UnwrittenTrial *trial = visit->start.block->machine->launch->trial;
+  if (trial)
+    trial->was_read = true;
+  else
+    report(visit, NULL, "uninitialized", "which nothing has written", bytes);
+}
+
 static void visit_granule(const GranuleAccess *visit) {
   Granule *granule = visit->granule;
   const AccessRecord *record = &visit->record;
@@ -150,7 +158,7 @@ static void visit_granule(const GranuleAccess *visit) {
   if (unwritten && visit->start.block && needs_value(visit) &&
       !is_reserved_shared(visit->start.block->machine->launch->module,
                           shared_address(visit->start)))
-    report(visit, NULL, "uninitialized", "which nothing has written", unwritten);
+    report_unwritten(visit, unwritten);
   if (record->kind != ACCESS_LOAD)
     granule->written |= record->bytes;
   uint32_t end =

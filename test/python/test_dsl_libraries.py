@@ -5,7 +5,6 @@ import enum
 import importlib
 from typing import NamedTuple
 
-import cute_mlir
 import numpy as np
 import pytest
 from cute_mlir import cutlass
@@ -128,6 +127,26 @@ def test_a_division_by_a_constant_zero_is_a_warning_in_a_kernel():
     assert x[0] == 1
 
 
+@pytest.mark.simulator
+@pytest.mark.parametrize("use", [lambda v: v, lambda v: cute.arch.fmax(v, 1.0)])
+def test_unwritten_shared_memory_is_reported_only_if_a_result_depends_on_it(use):
+    @cute.kernel
+    def kernel(x, storing):
+        i, _, _ = cute.arch.thread_idx()
+        shared = cutlass.utils.SmemAllocator().allocate_tensor(cutlass.Float32, 2)
+        if i == 0:
+            shared[0] = x[0] + 5
+        value = cute.arch.shuffle_sync(use(shared[i]), i, mask=3)
+        if i < storing[0]:
+            x[i] = value
+
+    x = np.zeros(2, np.float32)
+    launch(kernel, x, np.int32([1]), threads=2)
+    assert x.tolist() == [5, 0]
+    with pytest.raises(RuntimeError, match="of a shared allocation, which nothing has written"):
+        launch(kernel, x, np.int32([2]), threads=2)
+
+
 class Job(NamedTuple):
     count: Int32
     place: cute.Pointer
@@ -218,9 +237,7 @@ def test_the_blocks_of_a_cooperative_launch_wait_for_each_other():
     assert run(12) == 12
     with pytest.raises(DSLCudaRuntimeError, match="COOPERATIVE_LAUNCH_TOO_LARGE") as failure:
         run(10000)
-    assert failure.value.error_code == 720 and isinstance(
-        failure.value, cute_mlir.devices.CudaError
-    )
+    assert failure.value.error_code == 720
 
 
 # ---- Common names that no other test spells

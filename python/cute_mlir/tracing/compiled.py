@@ -9,6 +9,7 @@ from typing import Any
 from .. import devices, tvm
 from ..elements import AddressSpace
 from ..functions import Function, _Request
+from ..options import CallOptions
 from ..tensors import make_ptr
 from . import arguments
 from .arguments import Form, Stream
@@ -98,8 +99,7 @@ class TracedFunction(Function):
             tvm.require_module()
         request = _Request(b"", traced.source, None, (), traced.natives, options.settings)
         function = (TvmFfiTraced if calls.through_tvm_ffi else cls)._from_request(request)
-        if calls.schedules or calls.seed:
-            function._set_schedules(calls.schedules, calls.seed)
+        function._set_simulation(calls)
         takes_addresses = calls.through_tvm_ffi and any(is_pointer(a.form) for a in given)
         function._roles = None if takes_addresses else roles_of(traced, given)
         function._is_checked = options.settings.check
@@ -113,6 +113,11 @@ class TracedFunction(Function):
             path = Path(os.environ.get("CUTE_DSL_DUMP_DIR", "."), f"{function.entry}.{suffix}")
             path.write_bytes(function.ptx.encode() if suffix == "ptx" else function.cubin or b"")
         return function
+
+    def _set_simulation(self, calls: CallOptions) -> None:
+        self._excuse_unwritten()  # in the DSL's programs, spare threads compute on such memory
+        if calls.schedules or calls.seed:
+            self._set_schedules(calls.schedules, calls.seed)
 
     __ptx__ = Function.ptx
     __cubin__ = Function.cubin

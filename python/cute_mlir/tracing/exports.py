@@ -90,8 +90,7 @@ def _require_options(function: TracedFunction, path: object, stood_in: bool) -> 
         raise RuntimeError(f"'{path}' was compiled without --check, which this process has")
     if stood_in and settings.target and settings.target != function.target:
         raise RuntimeError(f"'{path}' was compiled for {function.target}, not {settings.target}")
-    if calls.schedules or calls.seed:
-        function._set_schedules(calls.schedules, calls.seed)
+    function._set_simulation(calls)
 
 
 class Module:
