@@ -86,7 +86,8 @@ cute.kernel @gradient_kernel(%design, %pass, %gradients, %held_first, %held_seco
   cute.call @publish_barriers()
   cute.grid_wait
   cute.grid_release
-  cute.call @run_roles(@produce, @consume, %shared, %warp, 2, producer_registers = where(%design[fused], 24, 40))
+  cute.call @run_roles(@produce, @consume, %shared, %warp, 2,
+                       producer_registers = where(%design[fused], 24, 40))
 }
 
 cute.func private @allocate(%load) {
@@ -363,7 +364,8 @@ cute.func private @terms_of(%shared, %my, %at, %part) {
   } else if is_none(%my[terms]) {
     cute.yield @column_terms(%shared[terms][stages][_, 0, %at[stage]], %plan[tile][1], %part)
   } else {
-    cute.yield where(eq(%part, 0), %my[terms][logs], where(eq(%part, 1), %my[terms][deltas], %my[terms][origins]))
+    cute.yield where(eq(%part, 0), %my[terms][logs],
+                     where(eq(%part, 1), %my[terms][deltas], %my[terms][origins]))
   }
   cute.return %terms
 }

@@ -32,6 +32,11 @@ static double multiply_seconds(const AttentionDesign *d, const AttentionProblem 
   return 4.0 * d->tile[0] * d->tile[1] * (double)padded_width(p) / (d->speed * 1e12);
 }
 
+// The two add up in part, so that of two designs which wait for memory the quicker one wins.
+static double overlapped(double work, double memory) {
+  return fmax(work, memory) + 0.1 * fmin(work, memory);
+}
+
 // ---- Hopper. A design's speed is the TFLOP/s of one multiprocessor.
 
 enum { HOOKED_KEYS = 64 };
@@ -58,7 +63,8 @@ static bool wgmma_serves(const AttentionDesign *d, const AttentionProblem *p,
 
 static double wgmma_seconds(const AttentionDesign *d, const AttentionProblem *p) {
   double tiles = (double)(cute_count_tiles(p->queries, d->tile[0]) * p->heads * p->sequences);
-  double rounds = ceil(tiles / cute_operators_machine(p->device).sms);
+  GpuModel gpu = cute_operators_machine(p->device);
+  double rounds = ceil(tiles / gpu.sms);
   // A cap or a second side needs registers. Beside a bias, or for a user's hook, only short blocks
   // leave those, and the largest tile never does.
   bool is_busy = p->softcap != 0 || p->left != CUTE_WINDOW_OPEN;
@@ -67,8 +73,11 @@ static double wgmma_seconds(const AttentionDesign *d, const AttentionProblem *p)
       (is_busy && d->tile[0] * d->tile[1] > 192 * 96);
   // Blocks that do not divide a tile meet the edge of a window more often.
   double edges = has_window(p) && d->tile[1] % 32 ? 1.1 : 1;
-  return 3e-6 + rounds * (mean_blocks(p, d->tile[0], d->tile[1]) + 0.7) * multiply_seconds(d, p) *
-                    edges * (spills ? 2 : 1);
+  double blocks = mean_blocks(p, d->tile[0], d->tile[1]);
+  double keys = fmin(blocks * d->tile[1], (double)p->keys) * (double)(p->key_heads * p->sequences);
+  return 3e-6 +
+         overlapped(rounds * (blocks + 0.7) * multiply_seconds(d, p) * edges * (spills ? 2 : 1),
+                    4 * keys * (double)p->width / (0.9e9 * gpu.bandwidth));
 }
 
 static void wgmma_lay_out(const AttentionDesign *d, const AttentionProblem *p,
@@ -133,8 +142,8 @@ static Workload measure_work(const AttentionDesign *d, const AttentionProblem *p
   double speed = 0.94e9 * gpu.bandwidth;
   // Keys that are scattered over pages take longer to arrive.
   double latency = 0.35e-6 + (p->is_paged ? 6e-9 * d->tile[1] : 0);
-  // The tiles of a head share their keys in the L2 cache.
-  double bytes = 4.0 * (double)p->width * d->tile[1] / fmax(1, (double)tiles);
+  // The tiles of a head share their keys in the L2 cache, which is not twice as fast.
+  double bytes = 4.0 * (double)p->width * d->tile[1] / fmin(fmax(1, (double)tiles), 1.7);
   return (Workload){(double)(tiles * p->key_heads * p->sequences),
                     gpu.sms * resident,
                     mean_blocks(p, cute_count_tiles(d->tile[0], p->sharing), d->tile[1]),
@@ -143,11 +152,10 @@ static Workload measure_work(const AttentionDesign *d, const AttentionProblem *p
                     8 * (double)(p->sequences * p->heads * p->queries * p->width) / speed};
 }
 
-// Blocks that run together wait for memory or for their own steps. The two add up in part, so that
-// of two designs which wait for memory the quicker one wins.
+// Blocks that run together wait for memory or for their own steps.
 static double wave_seconds(const Workload *w, double blocks, double steps) {
   double alone = (steps + 0.3) * w->step_seconds, memory = blocks * (steps + 0.05) * w->step_share;
-  return blocks > 0 ? fmax(alone, memory) + 0.1 * fmin(alone, memory) : 0;
+  return blocks > 0 ? overlapped(alone, memory) : 0;
 }
 
 static double split_seconds(const Workload *w, double splits) {
