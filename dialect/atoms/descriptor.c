@@ -155,16 +155,14 @@ MlirValue cute_matrix_descriptor(Call *call, const Value *tensor, MatrixFormat f
                    "a %s matrix must start on 16 bytes, but one starts at byte {} of its tensor",
                    reader_of(format)),
                bytes);
-  if (format.swizzle_bits && b->emitter.check) {
+  // tcgen05 may start in any line of a pattern that is aligned, as NVIDIA's own kernels do.
+  if (format.swizzle_bits && !format.for_tcgen05 && b->emitter.check) {
     int line_bytes = UNIT << format.swizzle_bits;
     Int inside =
         cute_int_urem(g, cute_int_add(g, start, bytes), cute_int((int64_t)LINES * line_bytes));
     cute_require(
         g, cute_int_compare(g, INT_LT, inside, cute_int(line_bytes)),
-        cute_arena_format(
-            g->arena,
-            "a %s matrix must start in the first line of its swizzle, but starts at byte {}",
-            reader_of(format)),
+        "a wgmma matrix must start in the first line of its swizzle, but starts at byte {}",
         inside);
   }
   int64_t step = bytes_sliced_off(g, tensor->inner);

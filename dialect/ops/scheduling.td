@@ -46,13 +46,15 @@ def : Op<"grid_release"> {
   let output = [{ 1 }];
 }
 
-def : Op<"try_cancel", [Operand<"answer", Pointer>, Operand<"barrier", Pointer>]> {
+def : Op<"try_cancel", [Operand<"answer", Pointer>, Operand<"barrier", Pointer>,
+                        Optional<"multicast", Bool>]> {
   let effect = Writes;
   let place = Kernel;
   let summary = "Asks to cancel a cluster of this grid that has not started, from sm_100.";
   let description = [{
     This is cluster launch control. The barrier counts the 16 bytes of the answer. The caller then
-    does the cancelled cluster's work.
+    does the cancelled cluster's work. With `multicast`, on a target that ends in `a` or `f`, each
+    block of the cluster gets the answer and the count, at the same addresses.
   }];
   let precondition = [{
     `answer` is aligned to 16 bytes, in shared memory. The block has seen no request fail.
@@ -79,12 +81,12 @@ def : Op<"try_cancel", [Operand<"answer", Pointer>, Operand<"barrier", Pointer>]
   let output = [{ nothing to take }];
 }
 
-def : Op<"cancelled_block", [Operand<"answer", Pointer>]> {
+def : Op<"cancelled_block", [Operand<"answer", Pointer>, Optional<"axis", IntTuple>]> {
   let effect = Writes;
   let place = Kernel;
   let summary = "Reads the answer to a `try_cancel`.";
   let precondition = [{ The answer has arrived. }];
-  let result = [{ An i32: `block_idx(0)` of the cancelled cluster's first block, or -1 if there was none. }];
+  let result = [{ An i32: `block_idx(axis)` of the cancelled cluster's first block, or -1 if there was none. }];
   let example = [{
     cute.kernel @kernel() {
       cute.if target_supports("sm_100") {

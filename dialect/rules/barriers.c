@@ -3,6 +3,7 @@
 #include "dialect/instruction.h"
 #include "dialect/rules.h"
 #include "dialect/rules/cast.h"
+#include "dialect/rules/options.h"
 #include "dialect/rules/tensor.h"
 #include "dialect/rules/threads.h"
 #include "dialect/target.h"
@@ -205,13 +206,16 @@ static MlirValue answer_address(Call *call, const Value *pointer) {
 void cute_rule_try_cancel(Call *call) {
   MlirValue answer = answer_address(call, call->operands[0]);
   MlirValue barrier = cute_mbarrier_address(call, call->operands[1]);
-  emit(call, "clc.try_cancel", (Ptx){OPERANDS(answer, barrier)});
+  emit(call, cute_option_flag(call, 2) ? "clc.try_cancel.all" : "clc.try_cancel",
+       (Ptx){OPERANDS(answer, barrier)});
 }
 
 void cute_rule_cancelled_block(Call *call) {
   MlirValue answer = answer_address(call, call->operands[0]);
-  MlirValue block = emit_value(call, "clc.query", (Ptx){OPERANDS(answer)},
-                               (Slot){KIND_SCALAR, ELEMENT_I32, SPACE_GENERIC, NULL});
+  static const char *const parts[] = {"$0, _, _, _", "_, $0, _, _", "_, _, $0, _"};
+  Ptx ptx = {.pieces = {parts[cute_axis(call, 1)]}, OPERANDS(answer)};
+  MlirValue block =
+      emit_value(call, "clc.query", ptx, (Slot){KIND_SCALAR, ELEMENT_I32, SPACE_GENERIC, NULL});
   cute_call_return(call, cute_value_of_scalar(call->g, ELEMENT_I32, block.ptr));
 }
 

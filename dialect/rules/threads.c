@@ -18,14 +18,19 @@ Int cute_special_register(Call *call, const char *name, int width) {
   return (Int){1, width, value.ptr};
 }
 
+int cute_axis(Call *call, int index) {
+  const Value *operand = cute_call_optional(call, index);
+  int64_t axis = operand ? cute_value_static_int(call->g, operand, "the axis") : 0;
+  if (axis < 0 || axis > 2)
+    cute_fail(call->g, "the axis must be 0, 1 or 2, but is %" PRId64, axis);
+  return call->g->error ? 0 : (int)axis;
+}
+
 void cute_return_register(Call *call, const char *name, int width) {
   Algebra *g = call->g;
-  const Value *operand = cute_call_optional(call, 0);
-  int64_t axis = operand ? cute_value_static_int(g, operand, "the axis") : 0;
-  if (axis < 0 || axis > 2) {
-    cute_fail(g, "the axis must be 0, 1 or 2, but is %" PRId64, axis);
+  int axis = cute_axis(call, 0);
+  if (g->error)
     return;
-  }
   const char *full = cute_arena_format(g->arena, "%s.%c", name, "xyz"[axis]);
   cute_call_return(call, cute_value_of_int(g, cute_special_register(call, full, width)));
 }

@@ -6,6 +6,8 @@
 
 // A register such as "laneid" or "tid.x", as a leaf of `width` bits.
 Int cute_special_register(Call *call, const char *name, int width);
+// The optional operand `index`, which is 0, 1 or 2.
+int cute_axis(Call *call, int index);
 // The rule of an op that reads a register with three axes, of which operand 0 picks one.
 void cute_return_register(Call *call, const char *name, int width);
 // The threads of the kernel's blocks; 0 if that is not known, as always without a builder.

@@ -119,7 +119,7 @@ def test_a_function_as_the_inner_part_is_traced_at_each_use():
         (lambda: cute.composition(L((4, 8), (1, 10)), L(4, 3)), DSLRuntimeError, "cannot compose"),
         (lambda: cute.get((1, 2), [2]), DSLRuntimeError, r"\(1, 2\) has no mode 2"),
         (lambda: cute.cosize(cute.make_composed_layout(abs, 0, L(4))), DSLRuntimeError, "function"),
-        (lambda: cute.nvgpu.tcgen05, AttributeError, "cute-mlir has no .*nvgpu.tcgen05"),
+        (lambda: cute.nvgpu.tcgen06, AttributeError, "cute-mlir has no .*nvgpu.tcgen06"),
         (lambda: cutlass.Float6E2M3FN(1), DSLRuntimeError, "does not support the type"),
         (lambda: cutlass.dtype("Float17"), TypeError, "no numeric type 'Float17'"),
     ],

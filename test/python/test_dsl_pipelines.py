@@ -229,8 +229,3 @@ def test_fences_groups_and_registers_become_their_instructions():
         "cp.async.bulk.wait_group.read 0",  # the tail that the kernel lacks
     ):
         assert text in ptx
-
-
-def test_blackwells_pipelines_are_refused_by_name():
-    with pytest.raises(cutlass.DSLRuntimeError, match="PipelineTmaUmma"):
-        pipeline.PipelineTmaUmma.create(num_stages=2)

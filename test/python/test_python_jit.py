@@ -215,8 +215,8 @@ def test_nothing_is_accepted_and_ignored():
     def launching(**options):
         return cute.jit(lambda x: scale_kernel(x, 1.0).launch(**options))
 
-    with pytest.raises(cutlass.DSLRuntimeError, match="'fallback_cluster' is not supported"):
-        launching(fallback_cluster=(1, 1, 1))(ramp())
+    with pytest.raises(cutlass.DSLRuntimeError, match="'priority' is not supported"):
+        launching(priority=1)(ramp())
     with pytest.raises(cutlass.DSLRuntimeError, match="'scale_kernel' is never launched"):
         cute.jit(lambda x: scale_kernel(x, 1.0) and None)(ramp())
     with pytest.raises(cutlass.DSLRuntimeError, match="can only be launched by host code"):

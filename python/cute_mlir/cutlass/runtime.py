@@ -10,6 +10,7 @@ from ..paths import PREFIX
 from ..tensors import SymInt, sym_int32, sym_int64
 from ..tracing import Numeric, Value, numeric_type, wrap
 from ..tracing.arguments import Stream
+from .dtypes import TFloat32
 
 __all__ = [
     "Pointer",
@@ -72,11 +73,14 @@ class Tensor(tensors.Tensor, _Argument):
 
     @property  # type: ignore[override]
     def element_type(self) -> type[Numeric]:
-        return numeric_type(self._pointer_facts()[0])
+        is_tf32 = isinstance(self, _TFloat32Tensor)
+        return TFloat32 if is_tf32 else numeric_type(self._pointer_facts()[0])
 
     @element_type.setter
     def element_type(self, dtype: type[Numeric]) -> None:
         self._set_element_type(element_type(dtype).mlir_type)
+        if (dtype is TFloat32) != isinstance(self, _TFloat32Tensor):
+            _as(_TFloat32Tensor if dtype is TFloat32 else Tensor, self)
 
     dtype = element_type
 
@@ -86,6 +90,12 @@ class Tensor(tensors.Tensor, _Argument):
 
     def __str__(self) -> str:
         return f"Tensor<{self.data_ptr:#018x}@{self.memspace} o {self.layout}>"
+
+
+class _TFloat32Tensor(Tensor):
+    """The compiler sees Float32."""
+
+    __slots__ = ()
 
 
 def _as(kind: type[T], value: object) -> T:

@@ -20,6 +20,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from .. import adapters, devices, dlpack
 from . import torch_products
 from .device import ALIGNMENT
+from .torch_scaled import scaled_mm
 
 GPU, CPU = torch.device("cuda", 0), torch.device("cpu")
 _MARK = "_on_simulated_gpu"
@@ -181,7 +182,7 @@ def _compute(function: Any, args: tuple[Any, ...], options: dict[str, Any]) -> A
 
     is_product = function in torch_products.FUNCTIONS and any(map(_has_marked_memory, inputs))
     with torch_products.InOrder() if is_product else contextlib.nullcontext():
-        result = function(*args, **options)
+        result = (scaled_mm if function is torch._scaled_mm else function)(*args, **options)
     if function in _MAY_SHARE and destination is not None:
         if not isinstance(result, FakeTensor):
             mark(result, bool(inputs) and is_on_gpu(inputs[0]))

@@ -107,6 +107,7 @@ def trace_entry(
     code = function.function.__code__
     outer, trace = thread.trace, Trace(options.settings)
     thread.trace = trace
+    trace.notes[Argument] = given
     _native.forbid_calls(_called_while_tracing)
     try:
         trace.locate_definition(code)

@@ -1,6 +1,7 @@
 """Kernels and their launches."""
 
 import inspect
+import math
 from collections.abc import Iterable
 from typing import Any
 
@@ -15,9 +16,13 @@ from .reach import Reach, Transparent
 from .trace import Trace, thread
 
 # Options of a launch that only advise.
-_HINTS = {"preferred_smem_carveout", "hint_smem_base_uniform", "max_number_threads"}
-# Those that we lack, which may be given as switched off.
-_LACKED = {"fallback_cluster", "smem_merge_branch_allocs"}
+_HINTS = {
+    "smem_merge_branch_allocs",
+    "preferred_smem_carveout",
+    "hint_smem_base_uniform",
+    "max_number_threads",
+}
+_PORTABLE_CLUSTER = 8  # blocks, which every GPU with clusters can start
 
 
 class Kernel(Decorated):
@@ -63,6 +68,7 @@ class Launch(Transparent):
         grid: Any = (1, 1, 1),
         block: Any = (1, 1, 1),
         cluster: Any = None,
+        fallback_cluster: Any = None,
         smem: Any = None,
         stream: Any = None,
         min_blocks_per_mp: Any = 0,
@@ -71,11 +77,14 @@ class Launch(Transparent):
         **more: object,
     ) -> None:
         trace, self._places = self._trace, []
-        for name, value in more.items():
-            if name not in _HINTS and (name not in _LACKED or value not in (None, False)):
+        for name in more:
+            if name not in _HINTS:
                 raise DSLRuntimeError(f"the launch option '{name}' is not supported")
         _note_stream(trace, stream)
-        callee = self._trace_kernel()
+        notes: dict[object, Any] = {}
+        if fallback_cluster is not None:
+            cluster = notes[Launch] = _either(cluster, fallback_cluster)
+        callee = self._trace_kernel(notes)
         is_single = isinstance(cluster, tuple | list) and all(
             n.__class__ is int and n == 1 for n in cluster
         )
@@ -85,13 +94,13 @@ class Launch(Transparent):
             "cluster": None if is_single else cluster,
             "smem": smem,
             "min_blocks": int(min_blocks_per_mp) or None,
-            "early": bool(use_pdl),
+            "early": not is_dynamic(use_pdl) and bool(use_pdl),
             "cooperative": bool(cooperative) or None,
         }
         numbers = tuple(number_of(trace, clause) for clause in clauses.values())
         trace.call(trace.builder.apply, "launch", (), None, (), None, callee, numbers, (*clauses,))
 
-    def _trace_kernel(self) -> int:
+    def _trace_kernel(self, notes: dict[object, Any]) -> int:
         trace, kernel = self._trace, self._kernel
         reach = Reach(trace.running)
         for name, item in self._bound.arguments.items():
@@ -99,7 +108,7 @@ class Launch(Transparent):
         stores, checks = reach.watch(), len(trace.checks)
         trace.call(trace.builder.begin_kernel, kernel.symbol)
         region = trace.open_region("the kernel")
-        trace.in_kernel, trace.kernel_notes = True, {}
+        trace.in_kernel, trace.kernel_notes = True, notes
         trace.kernel_code = kernel.traceable().__code__
         if kernel.inline(*self._bound.args, **self._bound.kwargs) is not None:
             raise DSLRuntimeError(f"the kernel '{kernel.function.__name__}' cannot return a value")
@@ -118,6 +127,14 @@ class Launch(Transparent):
                 ):
                     store.write(key, store.saved[key])
         return trace.call(trace.builder.end_kernel)
+
+
+def _either(preferred: Any, fallback: Any) -> tuple[int, ...]:
+    """A GPU may give each cluster either shape. Here all get one, which the kernel then knows."""
+    shapes = [(*map(int, shape or ()), 1, 1, 1)[:3] for shape in (preferred, fallback)]
+    if any(big % small for big, small in zip(*shapes, strict=True)):
+        raise DSLRuntimeError(f"the cluster {preferred} is no multiple of its fallback {fallback}")
+    return shapes[math.prod(shapes[0]) > _PORTABLE_CLUSTER]
 
 
 def _note_stream(trace: Trace, stream: object) -> None:

@@ -171,7 +171,9 @@ def copy(atom: CopyAtom, src: Tensor, dst: Tensor, *, pred: Any = None, **option
         unsupported(f"the option '{option}' of copy")
     moved = atom.value_type
     held = src.element_type
-    if (
+    if isinstance(atom.op, CopyUniversalOp) and src.has_memory and held.width != moved.width:
+        atom = make_copy_atom(atom.op, held, num_bits_per_copy=atom._of_atom("bits"))
+    elif (
         held is dst.element_type
         and held is not moved
         and src.has_memory

@@ -1,22 +1,26 @@
 """MMA atoms, tiled MMAs, and `gemm`."""
 
 import enum
+import functools
 from collections.abc import Mapping, Sequence
 from typing import Any, Protocol, Self
 
 from ...elements import AddressSpace
 from ...tracing import DSLRuntimeError, Value, apply, apply_raw, register, unwrap, wrap
-from ...tracing.numeric import Boolean
 from .._support import api, unsupported
 from . import algebra
 from .copies import Atom
 from .layout import Layout, make_layout
+from .pointer import Pointer
 from .tensor import Tensor, make_fragment_like, make_rmem_tensor, make_tensor
 from .tuples import append_ones, as_coord, prepend_ones, rank, shape
 
 
 class MmaOp(Protocol):
-    """It may also have `fields`, with their first values, and `shared_operands`, such as "AB"."""
+    """It may also have `fields`, with their first values, and `shared_operands`, such as "AB".
+
+    One whose operands are not in registers has its own `make_fragment` and `gemm`.
+    """
 
     def make_atom(self) -> Value: ...
 
@@ -48,8 +52,8 @@ class MmaAtom(Atom):
     @api
     def set(self, field: enum.Enum, value: Any) -> None:
         name = self._name_of(field)
-        is_truth = isinstance(self._first_fields[field], Boolean)
-        setattr(self, name, Boolean(value) if is_truth else value)
+        kind = type(self._first_fields[field])
+        setattr(self, name, kind(value.toint() if isinstance(value, Pointer) else value))
 
     @api
     def get(self, field: enum.Enum) -> Any:
@@ -93,6 +97,8 @@ class MmaAtom(Atom):
                     f"a partition of that, and not from {input}"
                 )
             return input
+        if hasattr(self.op, "make_fragment"):
+            return self.op.make_fragment(self, operand, shape(input), dtype)
         return make_rmem_tensor(input, dtype) if is_shape else make_fragment_like(input, dtype)
 
     @api
@@ -207,17 +213,29 @@ def make_tiled_mma(
     return tiled
 
 
+def _without_scales(operand: Any, fields: dict[str, Any], name: str) -> Any:
+    if isinstance(operand, list | tuple) and len(operand) == 2:
+        operand, fields[name] = operand
+    return operand[0] if isinstance(operand, list | tuple) and len(operand) == 1 else operand
+
+
 @api
-def gemm(atom: MmaAtom, d: Tensor, a: Tensor, b: Tensor, c: Tensor, **options: Any) -> None:
-    """`d = a * b + c`, for (V,M,K), (V,N,K) and (V,M,N). K may be left out, and V if it is 1."""
+def gemm(atom: MmaAtom, d: Tensor, a: Any, b: Any, c: Tensor, **options: Any) -> None:
+    """`d = a * b + c`, for (V,M,K), (V,N,K) and (V,M,N). K may be left out, and V if it is 1.
+
+    A block-scaled operand may be a list of itself and its scales.
+    """
     if not isinstance(atom, MmaAtom):
         raise DSLRuntimeError(f"gemm takes an MMA atom or a tiled MMA first, not {atom!r}")
     for option in options:
         unsupported(f"the option '{option}' of gemm")
+    fields = atom._fields()
+    a, b = _without_scales(a, fields, "scale_a"), _without_scales(b, fields, "scale_b")
     in_place = d.value is c.value
     if rank(c) == 2:
         a, b, c, d = map(prepend_ones, (a, b, c, d))
-    apply("gemm", atom, a, b, c, d=None if in_place else d, **atom._fields())
+    issue = getattr(atom.op, "gemm", functools.partial(apply, "gemm"))
+    issue(atom, a, b, c, d=None if in_place else d, **fields)
 
 
 mma_atom_call = gemm

@@ -12,6 +12,8 @@ from .layout import Swizzle
 from .ssa import TensorSSA, full, is_vector
 from .tuples import as_coord, size
 
+_NARROW_SPACES = AddressSpace.smem, AddressSpace.tmem
+
 
 def pointer_text(type: Type) -> str:
     """Such as ptr<f32, gmem>. It shows only an alignment that is more than the element's."""
@@ -165,7 +167,7 @@ def make_ptr(
         return host.make_ptr(dtype, value, mem_space, assumed_align)
     if isinstance(value, Pointer):
         value = value.toint()
-    address = Int32(value) if mem_space == AddressSpace.smem else Int64(value)
+    address = Int32(value) if mem_space in _NARROW_SPACES else Int64(value)
     return apply("int_to_ptr", address, dtype, str(AddressSpace(mem_space)), assumed_align)
 
 

@@ -8,6 +8,7 @@ from ...elements import AddressSpace
 from ...tracing import DSLRuntimeError, Numeric, Type, Wrapper, apply, numeric_type, register
 from .._support import api
 from . import algebra
+from .host_memory import reachable
 from .layout import Layout, make_layout
 from .overruns import ElementPastTheEnd, is_surely_outside, with_following_tiles
 from .pointer import as_element, pointer_text, recast
@@ -72,7 +73,7 @@ class Tensor(Wrapper, abc.ABC):
         if has_underscore(coord):
             return apply("slice", self, _coord(coord))
         try:
-            return apply("load", with_following_tiles(self, coord), _coord(coord))
+            return apply("load", with_following_tiles(reachable(self), coord), _coord(coord))
         except DSLRuntimeError as error:
             in_registers = self.has_memory and self.memspace == AddressSpace.rmem
             if in_registers and is_surely_outside(coord, self.shape):
@@ -84,7 +85,7 @@ class Tensor(Wrapper, abc.ABC):
         if isinstance(value, ElementPastTheEnd):
             value.store_at(coord, self.shape)
         elif not has_underscore(coord):
-            target = with_following_tiles(self, coord)
+            target = with_following_tiles(reachable(self), coord)
             apply("store", target, _coord(coord), as_element(value, self.element_type))
         elif isinstance(value, TensorSSA):
             self[coord].store(value)

@@ -10,6 +10,8 @@ from ...tracing.conditions import only_if
 from ...tracing.numeric import Boolean, Int64
 from .._support import api, unsupported
 from ..cute import Pointer, arch, size
+from ..cute.nvgpu import tcgen05
+from ..cute.nvgpu.common import CtaGroup
 from ..utils.smem_allocator import SmemAllocator
 
 
@@ -75,8 +77,8 @@ class MbarrierArray:
         return self.barrier_storage + index
 
     @api
-    def arrive(self, index: Any, dst: Any = None) -> None:
-        """Signals as the array's agent does. A thread may do so in the block of rank `dst`."""
+    def arrive(self, index: Any, dst: Any = None, cta_group: CtaGroup = CtaGroup.ONE) -> None:
+        """Signals as the array's agent does, at `dst`: a block's rank, or for an MMA a mask."""
         match self.op_type:
             case PipelineOp.AsyncThread:
                 arch.mbarrier_arrive(self.get_barrier(index), dst)
@@ -84,6 +86,11 @@ class MbarrierArray:
                 self.arrive_cp_async_mbarrier(index)
             case PipelineOp.TmaLoad:
                 self.arrive_and_expect_tx(index, self.tx_count)
+            case PipelineOp.ClcLoad:
+                arch.mbarrier_arrive_and_expect_tx(self.get_barrier(index), self.tx_count, dst)
+            case PipelineOp.TCGen05Mma:
+                with arch.elect_one():
+                    tcgen05.commit(self.get_barrier(index), dst, cta_group)
             case _:
                 unsupported(f"the arrival of {self.op_type} at an mbarrier")
 

@@ -24,11 +24,12 @@ from .participants import PipelineConsumer, PipelineProducer
 from .state import PipelineState, PipelineUserType, make_pipeline_state
 
 Side = tuple[PipelineOp, CooperativeGroup]
+Ring = tuple[MbarrierArray, MbarrierArray, int]
 
 
 def make_ring(
     storage: Pointer | None, stages: int, producer: Side, consumer: Side, tx_count: Any = 0
-) -> tuple[MbarrierArray, MbarrierArray, int]:
+) -> Ring:
     """The first fields of a pipeline. Its storage holds the full barriers, then the empty ones."""
     storage = alloc_reserved_mbarrier(stages) if storage is None else storage
     full = MbarrierArray(storage, stages, producer, tx_count)
@@ -41,7 +42,7 @@ def publish(cluster_shape: Any, defer_sync: bool) -> None:
         pipeline_init_wait(cluster_shape)
 
 
-def _wait(barriers: MbarrierArray, state: PipelineState, has_completed: Any) -> None:
+def wait_unless(barriers: MbarrierArray, state: PipelineState, has_completed: Any) -> None:
     must_wait = has_completed is None or ~Boolean(has_completed)
     when(must_wait, lambda: barriers.wait(state.index, state.phase))
 
@@ -83,7 +84,7 @@ class PipelineAsync:
 
     @api
     def producer_acquire(self, state: PipelineState, try_acquire_token: Any = None) -> None:
-        _wait(self.sync_object_empty, state, try_acquire_token)
+        wait_unless(self.sync_object_empty, state, try_acquire_token)
 
     @api
     def producer_commit(self, state: PipelineState) -> None:
@@ -98,7 +99,7 @@ class PipelineAsync:
         """Waits until every stage is released, since other blocks may signal this one's memory."""
         state = state.clone()
         for _ in range(self.num_stages):
-            _wait(self.sync_object_empty, state, None)
+            wait_unless(self.sync_object_empty, state, None)
             state.advance()
 
     @api
@@ -107,7 +108,7 @@ class PipelineAsync:
 
     @api
     def consumer_wait(self, state: PipelineState, try_wait_token: Any = None) -> None:
-        _wait(self.sync_object_full, state, try_wait_token)
+        wait_unless(self.sync_object_full, state, try_wait_token)
 
     @api
     def consumer_release(self, state: PipelineState) -> None:
@@ -195,7 +196,7 @@ class PipelineTmaAsync(PipelineAsync):
     @api
     def producer_acquire(self, state: PipelineState, try_acquire_token: Any = None) -> None:
         """For a whole warp. It also tells the full barrier how many bytes are due."""
-        _wait(self.sync_object_empty, state, try_acquire_token)
+        wait_unless(self.sync_object_empty, state, try_acquire_token)
         self.sync_object_full.arrive(state.index, self.producer_mask)
 
     @api

@@ -55,6 +55,11 @@ class _Participant:
 
 
 class PipelineProducer(_Participant):
+    @property
+    def __state(self) -> PipelineState:
+        """Programs read this private name."""
+        return self._state
+
     class ImmutableResourceHandle(_Handle):
         @property
         def barrier(self) -> Any:

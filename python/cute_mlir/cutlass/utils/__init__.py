@@ -1,9 +1,16 @@
 """Helpers around kernels: shared memory, layouts of matrices, and facts of the device."""
 
+import sys
+
 from .._lazy import modules_on_demand
-from .._support import missing, missing_module
-from . import hopper_helpers
+from . import blackwell_helpers, blockscaled_layout, hopper_helpers
+from . import blackwell_helpers as sm100
 from . import hopper_helpers as sm90
+from .blackwell_helpers import compute_epilogue_tile_shape, get_smem_store_op, get_tmem_load_op
+from .clc_scheduler import (
+    ClcDynamicPersistentTileScheduler,
+    ClcDynamicPersistentTileSchedulerParams,
+)
 from .grouped_schedulers import (
     GroupedGemmGroupSearchState,
     GroupedGemmTileSchedulerHelper,
@@ -22,14 +29,8 @@ from .tile_schedulers import (
     WorkTileInfo,
 )
 from .tma import TensorMapManager, TensorMapUpdateMode, block_copy
+from .tmem_allocator import TmemAllocator, get_num_tmem_alloc_cols
 
-# Blackwell's, which programs for sm_90 import too.
-blackwell_helpers = missing_module(f"{__name__}.blackwell_helpers")
-blockscaled_layout = missing_module(f"{__name__}.blockscaled_layout")
-sm100 = missing_module(f"{__name__}.sm100")
-gemm = missing_module(f"{__name__}.gemm", sm100=missing_module(f"{__name__}.gemm.sm100"))
-ClcDynamicPersistentTileScheduler = missing("ClcDynamicPersistentTileScheduler")
-ClcDynamicPersistentTileSchedulerParams = missing("ClcDynamicPersistentTileSchedulerParams")
-TmemAllocator = missing("TmemAllocator")
+sys.modules[f"{__name__}.sm100"] = sm100
 
-__getattr__ = modules_on_demand(__name__)
+__getattr__ = modules_on_demand(__name__, "gemm")

@@ -115,7 +115,7 @@ class GroupedWorkTileInfo(WorkTileInfo):
 
 
 class StaticPersistentGroupTileScheduler(ByValue):
-    """Its work is valid while both the parameters and the groups have more tiles."""
+    """Its work is valid while the groups have more tiles. The parameters only size the grid."""
 
     get_grid_shape = staticmethod(StaticPersistentTileScheduler.get_grid_shape)
 
@@ -149,7 +149,7 @@ class StaticPersistentGroupTileScheduler(ByValue):
         work = self._tiles.get_current_work()
         found = self._groups.delinearize_z(work.tile_idx, self._sizes)
         exists = work.tile_idx[2] < self._groups.search_state.tile_count_searched
-        return GroupedWorkTileInfo(work.tile_idx, work.is_valid_tile & exists, found)
+        return GroupedWorkTileInfo(work.tile_idx, exists, found)
 
     initial_work_tile_info = get_current_work
 

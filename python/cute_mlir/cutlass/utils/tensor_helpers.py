@@ -20,8 +20,7 @@ def create_cute_tensor_for_fp8(
 ) -> Tensor:
     """A tensor of any type with a dynamic layout. One of FP8 is filled from the source."""
     tensor = from_dlpack(storage_tensor, assumed_align)
-    if is_fp8_dtype(dtype):
-        tensor.element_type = dtype
-        if source_f32_tensor is not None:
-            convert(from_dlpack(source_f32_tensor), tensor)
+    tensor.element_type = dtype
+    if is_fp8_dtype(dtype) and source_f32_tensor is not None:
+        convert(from_dlpack(source_f32_tensor), tensor)
     return tensor.mark_layout_dynamic(leading_dim)

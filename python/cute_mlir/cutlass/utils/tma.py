@@ -16,7 +16,7 @@ from ..cute.nvgpu import cpasync
 TensorMapUpdateMode = enum.Enum("TensorMapUpdateMode", "GMEM SMEM")
 
 
-def _in_warp(warp_id: Any) -> AbstractContextManager[None]:
+def in_warp(warp_id: Any) -> AbstractContextManager[None]:
     return only_if(cute.arch.make_warp_uniform(cute.arch.warp_idx()) == warp_id)
 
 
@@ -38,7 +38,7 @@ class TensorMapManager:
 
     @api
     def init_tensormap_from_atom(self, copy_atom: Any, dst_ptr: Any, warp_id: Any) -> None:
-        with _in_warp(warp_id), cute.arch.elect_one():
+        with in_warp(warp_id), cute.arch.elect_one():
             cpasync.copy_tensormap(copy_atom, dst_ptr)
         cute.arch.sync_warp()
 
@@ -67,7 +67,7 @@ class TensorMapManager:
                 cpasync.update_tma_descriptor(atom, tensor, pointer)
 
         in_smem = self.tensormap_update_mode is TensorMapUpdateMode.SMEM
-        with _in_warp(warp_id):
+        with in_warp(warp_id):
             if in_smem:
                 update(tensormap_smem_ptr)
             with cute.arch.elect_one():

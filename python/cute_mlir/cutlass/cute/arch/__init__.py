@@ -8,6 +8,7 @@ from .mbarriers import *
 from .memory import *
 from .numbers import *
 from .roles import *
+from .tensor_memory import *
 from .threads import *
 from .warps import *
 

@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from ....tracing import apply, apply_raw
+from ....tracing import apply, apply_raw, trace
+from ....tracing.kernels import Launch
 from ....tracing.numeric import Int32
 from ..._support import api
 from ..pointer import Pointer
@@ -11,7 +12,12 @@ from .threads import _three_registers, grid_dim
 
 cluster_idx = _three_registers("cluster_idx")
 block_in_cluster_idx = _three_registers("block_in_cluster")
-block_in_cluster_dim = _three_registers("cluster_dim")
+
+
+@api
+def block_in_cluster_dim() -> Any:
+    chosen = trace.current().kernel_notes.get(Launch)
+    return tuple(map(Int32, chosen)) if chosen else _three_registers("cluster_dim")()
 
 
 @api
@@ -34,22 +40,46 @@ def block_idx_in_cluster() -> Any:
 
 @api
 def cluster_arrive() -> None:
+    trace.current().kernel_notes.pop(cluster_wait, None)
     apply("cluster_arrive")
 
 
 @api
 def cluster_arrive_relaxed() -> None:
+    trace.current().kernel_notes.pop(cluster_wait, None)
     apply("cluster_arrive", True)
 
 
 @api
 def cluster_wait() -> None:
     apply("cluster_wait")
+    running = trace.current()
+    running.kernel_notes[cluster_wait] = running.regions[-1]
+
+
+def cluster_has_met() -> bool:
+    """Whether this region has had a cluster barrier, and no other is half done."""
+    running = trace.current()
+    return running.kernel_notes.get(cluster_wait) is running.regions[-1]
 
 
 @api
 def fence_acq_rel_cluster() -> None:
     apply("fence", scope="cluster")
+
+
+@api
+def issue_clc_query(mbar_ptr: Pointer, clc_response_ptr: Pointer, multicast: bool = True) -> None:
+    """One thread asks for the work of a cluster that has not started."""
+    apply("try_cancel", apply("assume_aligned", clc_response_ptr, 16), mbar_ptr, bool(multicast))
+
+
+@api
+def clc_response(result_addr: Pointer) -> tuple[Any, Any, Any, Any]:
+    """The index of that cluster's first block, and 1; or else 0 last."""
+    answer = apply("assume_aligned", result_addr, 16)
+    x, y, z = (apply("cancelled_block", answer, axis) for axis in range(3))
+    return x, y, z, Int32(x >= 0)
 
 
 class ClusterPointer(Pointer):

@@ -13,5 +13,6 @@ from .common import (
     OperandMajorMode,
 )
 from .cpasync import LoadCacheMode
+from .helpers import make_tiled_tma_atom_A, make_tiled_tma_atom_B
 
 __getattr__ = modules_on_demand(__name__, "tcgen05", "warp", "warpgroup")

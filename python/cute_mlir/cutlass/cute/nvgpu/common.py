@@ -13,7 +13,8 @@ MemoryOrder = enum.Enum(
     "MemoryOrder", "WEAK RELAXED ACQUIRE RELEASE ACQ_REL SC MMIO CONSTANT VOLATILE"
 )
 MemoryScope = enum.Enum("MemoryScope", "CTA CLUSTER GPU SYS")
-OperandMajorMode = enum.Enum("OperandMajorMode", "MN K")
+OperandMajorMode = enum.Enum("OperandMajorMode", {"MN": "mn", "K": "k"})
+CtaGroup = enum.IntEnum("CtaGroup", "ONE TWO")
 
 
 @dataclass(frozen=True)

@@ -8,10 +8,11 @@ from typing import TYPE_CHECKING, Any, ClassVar, NoReturn
 from ....tracing import DSLRuntimeError, Numeric, Value, apply, apply_raw, in_kernel
 from ....tracing.numeric import Int16, Int64, Uint16
 from ..._lazy import modules_on_demand
-from ..._support import api, unsupported
-from ..arch import elect_one
+from ..._support import api
+from ..arch import ClusterPointer, elect_one
 from ..ssa import ReductionOp
-from ..tuples import as_coord
+from ..tuples import as_coord, size
+from .common import CtaGroup
 
 if TYPE_CHECKING:
     from ..copies import CopyAtom
@@ -86,11 +87,12 @@ class TmaCopyOp(_EngineOp):
 
 @dataclass(frozen=True)
 class CopyBulkTensorTileG2SOp(TmaCopyOp):
-    cta_group: Any = None
+    """For a pair, the bytes count at the barrier of its even block."""
 
-    def __post_init__(self) -> None:
-        if self.cta_group is not None and self.cta_group.name != "ONE":
-            unsupported(f"TMA for {self.cta_group}")
+    cta_group: CtaGroup = CtaGroup.ONE
+
+    def _options(self, mcast_mask: Any, cache_policy: Any) -> dict[str, Any]:
+        return super()._options(mcast_mask, cache_policy) | {"pair": self.cta_group == CtaGroup.TWO}
 
 
 class CopyBulkTensorTileG2SMulticastOp(CopyBulkTensorTileG2SOp):
@@ -249,3 +251,21 @@ class CopyBulkS2GOp(_BulkOp):
 @dataclass(frozen=True)
 class CopyReduceBulkS2GOp(_BulkOp):
     reduction_kind: ReductionKind | ReductionOp = ReductionOp.ADD
+
+
+@dataclass(frozen=True)
+class CopyDsmemStoreOp:
+    """st.async: numbers go to another block, whose barrier counts their bytes."""
+
+    def make_atom(self, dtype: type[Numeric]) -> Value:
+        if dtype.width not in (32, 64):
+            raise DSLRuntimeError(f"st.async stores numbers of 32 or 64 bits, not {dtype}")
+        return apply_raw("make_copy_atom", "universal", dtype, dtype.width)
+
+    def copy(self, atom: "CopyAtom", src: Any, dst: Any, *, mbar_ptr: Any) -> None:
+        if not isinstance(mbar_ptr, ClusterPointer) or dst.memspace != mbar_ptr.memspace:
+            raise DSLRuntimeError("st.async needs a destination and a barrier from map_dsmem_ptr")
+        dtype = atom.value_type
+        text = f"st.async.weak.mbarrier::complete_tx::bytes.b{dtype.width} [$0], $1, [$2];"
+        for i in range(size(src)):
+            apply("ptx", text, dst.iterator + dst.layout(i), dtype(src[i]).ir_value(), mbar_ptr)
