@@ -3,7 +3,9 @@
 #include "dialect/atoms/tensor_core.h"
 #include "dialect/atoms/tmem.h"
 #include "dialect/instruction.h"
+#include "dialect/rules.h"
 #include "dialect/rules/access.h"
+#include "dialect/rules/options.h"
 #include "dialect/rules/record.h"
 #include "dialect/rules/registers.h"
 #include "dialect/rules/tensor.h"
@@ -50,7 +52,13 @@ static int check_cells(Algebra *g, TmemAtom atom, const Value *tensor, const cha
   return g->error ? 0 : (int)(size / count.value);
 }
 
-static void copy_registers(Call *call, TmemAtom atom, Copy copy) {
+// What a load makes of each instruction's values besides.
+typedef struct LoadReduction {
+  const Value *fragment; // or NULL
+  const char *form;      // such as ".max.abs.f32"
+} LoadReduction;
+
+static void copy_registers(Call *call, TmemAtom atom, Copy copy, LoadReduction reduction) {
   Algebra *g = call->g;
   Builder *b = call->ir;
   bool loads = atom.action == TMEM_LOAD;
@@ -63,25 +71,33 @@ static void copy_registers(Call *call, TmemAtom atom, Copy copy) {
   if (size != instructions * elements)
     cute_fail(g, "%d instructions move %d elements for each thread, but the fragment has %d",
               instructions, instructions * elements, size);
+  bool reduces = reduction.fragment;
+  if (reduces && cute_tensor_static_size(g, reduction.fragment, "'reduced'") != instructions)
+    cute_fail(g, "'reduced' needs an element for each of %d instructions, but is %s", instructions,
+              cute_type_text(g, reduction.fragment));
   cute_require_threads(call, "a copy of tensor memory", 32, false);
+  const InstructionRow *row = cute_instruction_find(call, reduces ? "tcgen05.ld.red" : loads ? "tcgen05.ld" : "tcgen05.st");
   if (!cute_tensor_core_writes(call))
     return;
-  const InstructionRow *row = cute_instruction_find(call, loads ? "tcgen05.ld" : "tcgen05.st");
   MlirValue *words = loads ? CUTE_NEW(g->arena, MlirValue, instructions * count)
                            : cute_fragment_words(call, fragment, false).items;
-  MlirType *types = CUTE_NEW(g->arena, MlirType, count);
+  MlirValue *reduced = CUTE_NEW(g->arena, MlirValue, instructions);
+  MlirType *types = CUTE_NEW(g->arena, MlirType, count + 1);
   MlirValue *operands = CUTE_NEW(g->arena, MlirValue, 1 + count);
-  for (int i = 0; i < count; i++)
+  for (int i = 0; i <= count; i++)
     types[i] = cute_int_type(b, 32);
   const char *form = cute_arena_format(g->arena, "%s.x%d%s", atom.shape->name, atom.repeats,
-                                       !atom.is_packed ? ""
+                                       reduces ? reduction.form : !atom.is_packed ? ""
                                        : loads         ? ".pack::16b"
                                                        : ".unpack::16b");
   // The second half of the threads starts where the first ends.
   const char *split = strcmp(atom.shape->name, "16x32bx2") == 0
                           ? cute_arena_format(g->arena, ", %d", atom.repeats << atom.is_packed)
                           : "";
-  const char *address = cute_arena_format(g->arena, "[$%d]%s", loads ? count : 0, split);
+  int results = loads ? count + reduces : 0;
+  const char *address = cute_arena_format(g->arena, "[$%d]%s", results, split);
+  if (reduces)
+    address = cute_arena_format(g->arena, "$%d, %s", count, address);
   const char *registers = cute_ptx_operands(g, !loads, count);
   for (int i = 0; i < instructions && !g->error; i++) {
     MlirValue *own = words + (ptrdiff_t)i * count;
@@ -89,14 +105,50 @@ static void copy_registers(Call *call, TmemAtom atom, Copy copy) {
     if (!loads)
       memcpy(operands + 1, own, (size_t)count * sizeof *own);
     Ptx ptx = {{form, loads ? registers : address, loads ? address : registers},
-               .result_count = loads ? count : 0,
+               .result_count = results,
                .results = types,
                .operand_count = loads ? 1 : 1 + count,
                .operands = operands};
-    memcpy(own, cute_build_instruction(b, row, ptx), (size_t)ptx.result_count * sizeof *own);
+    const MlirValue *loaded = cute_build_instruction(b, row, ptx);
+    if (loads)
+      memcpy(own, loaded, (size_t)count * sizeof *own);
+    if (reduces)
+      reduced[i] = loaded[count];
   }
   if (loads && !g->error)
     cute_fragment_set_words(call, fragment, words, false);
+  if (reduces && !g->error)
+    cute_fragment_set_words(call, reduction.fragment, reduced, false);
+}
+
+void cute_rule_tmem_load_reduce(Call *call) {
+  static const char *const operations[] = {"min", "max", NULL};
+  Algebra *g = call->g;
+  const Value *how = call->operands[0];
+  Copy copy = {how->kind == KIND_TILED_COPY ? cute_value_field(how, "atom") : how,
+               .src = call->operands[1], .dst = call->operands[2]};
+  if (!copy.atom || !cute_is_tmem_atom(copy.atom)) {
+    cute_fail(g, "needs an atom from cute.make_tmem_atom");
+    return;
+  }
+  TmemAtom atom = cute_tmem_atom_of(call, copy.atom);
+  const char *type = atom.element == ELEMENT_F32   ? "f32"
+                     : atom.element == ELEMENT_I32 ? "s32"
+                     : atom.element == ELEMENT_U32 ? "u32"
+                                                   : NULL;
+  bool has_shape = strstr(atom.shape->name, "x32b");
+  if (atom.action != TMEM_LOAD || !type || !has_shape || atom.repeats < 2)
+    cute_fail(g, "needs a tmem_load of f32, i32 or ui32, of the shape 32x32b or 16x32bx2, that "
+                 "repeats at least twice");
+  bool takes_abs = cute_option_flag(call, 5), keeps_nan = cute_option_flag(call, 6);
+  if ((takes_abs || keeps_nan) && atom.element != ELEMENT_F32)
+    cute_fail(g, "'abs' and 'nan' are for f32");
+  const char *operation = operations[cute_option_choice(call, 4, operations, 0)];
+  check_side(g, atom, call->operands[3], "reduced", SPACE_RMEM);
+  if (!g->error)
+    copy_registers(call, atom, copy,
+                   (LoadReduction){call->operands[3],
+                                   cute_arena_format(g->arena, ".%s%s%s.%s", operation, takes_abs ? ".abs" : "", keeps_nan ? ".NaN" : "", type)});
 }
 
 // Shared memory is read through a descriptor, as a matrix with a row for each lane.
@@ -141,6 +193,10 @@ void cute_copy_with_tmem_atom(Call *call, Copy copy) {
   TmemAtom atom = cute_tmem_atom_of(call, copy.atom);
   if (copy.predicate)
     cute_fail(call->g, "a copy of tensor memory takes no predicate");
-  if (!call->g->error)
-    (atom.action == TMEM_FILL ? fill : copy_registers)(call, atom, copy);
+  if (call->g->error)
+    return;
+  if (atom.action == TMEM_FILL)
+    fill(call, atom, copy);
+  else
+    copy_registers(call, atom, copy, (LoadReduction){0});
 }

@@ -1,7 +1,7 @@
 // Blackwell's tensor memory, and the `tcgen05` instructions that use it.
 //
 // They exist on sm_100a, sm_110a and the other targets of those families that end in `a` or `f`.
-// No such GPU has run them: see [Blackwell](../blackwell.md). Give the examples `--target sm_100a`.
+// No such GPU has run them: see [Blackwell](../blackwell.md). Give the examples `--target sm_103a`.
 //
 // A block's tensor memory, the space `tmem`, has 128 lanes of 512 columns of 32 bits. As in CuTe, a
 // tensor there has an ordinary layout, in which one lane is 65536 columns after the other. It can
@@ -152,6 +152,50 @@ def : Op<"make_tmem_copy", [Operand<"atom", CopyAtom>, Operand<"tensor", Tensor>
     cute.printf("{} {}\n", get_shape(%mine), %mine[2, 0, 1])
   }];
   let output = [{ (16,1,4) (33,18) }];
+}
+
+def : Op<"tmem_load_reduce", [Operand<"copy", AnyOf<[CopyAtom, TiledCopy]>>,
+                              Operand<"src", Tensor>,
+                              Operand<"dst", Tensor>,
+                              Operand<"reduced", Tensor>,
+                              Operand<"op", String>,
+                              Optional<"abs", Bool>,
+                              Optional<"nan", Bool>]> {
+  let effect = Writes;
+  let stage = ExpandCopies;
+  let summary = "A `cute.copy` from tensor memory that also gives the `min` or `max` of the values.";
+  let description = [{
+    The fragment `reduced` gets one element for each instruction, from the values that this thread
+    loaded by it. For f32, `abs` takes their magnitudes, and with `nan` a NaN wins. It needs sm_103f
+    or sm_110f.
+  }];
+  let precondition = [{
+    The atom is a `tmem_load` of f32, i32 or ui32, of the shape `32x32b` or `16x32bx2`, and repeats.
+  }];
+  let example = [{
+    cute.kernel @kernel() {
+      %slot = cute.alloc_smem_array(i32, 1)
+      cute.tmem_alloc(%slot, 32)
+      cute.sync_warp
+      %cells = cute.make_tensor(int_to_ptr(%slot[0], i32, tmem), "(4,32):(1,65536)")
+      %values = cute.make_fragment(4, i32)
+      %most = cute.make_fragment(1, i32)
+      cute.fill(%values, 1)
+      cute.store(%values, 2, 3)
+      cute.copy(make_tmem_atom(tmem_store, "32x32b", i32, 4), %values, %cells)
+      cute.tmem_wait(stores)
+      cute.tmem_load_reduce(make_tmem_atom(tmem_load, "32x32b", i32, 4), %cells, %values, %most, max)
+      cute.tmem_wait(loads)
+      cute.if elect() {
+        cute.printf("{}\n", %most[0])
+      }
+      cute.tmem_free(get_iterator(%cells), 32)
+    }
+    cute.func @main() {
+      cute.launch @kernel() grid(1) block(32)
+    }
+  }];
+  let output = [{ 3 }];
 }
 
 class ProductOp<string name, list<Operand> operands> : AllocationOp<name, operands> {

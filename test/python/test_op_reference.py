@@ -45,5 +45,5 @@ def test_example(op, tmp_path):
     source.write_text(op.source)
     stored = output_of("cute-opt", source, "--mlir-print-op-generic")
     assert f'"cute.{op.name}"' in stored or f'op = "{op.name}"' in stored
-    target = ["--target", "sm_100a", "--check"] if op.file.stem == "tensor_memory" else []
+    target = ["--target", "sm_103a", "--check"] if op.file.stem == "tensor_memory" else []
     assert output_of("cute-run", source, "--device", "cpu", *target).rstrip("\n") == op.output

@@ -258,6 +258,52 @@ def test_fill_of_neighbouring_warps(run, rng):
     np.testing.assert_array_equal(y, np.concatenate([x[:32], x[:32], x[32:], x[32:]]))
 
 
+@pytest.mark.parametrize(
+    ("shape", "dtype", "options"),
+    [
+        ("32x32b", F32, "max, abs = true, nan = true"),
+        pytest.param("16x32bx2", np.int32, "min", marks=long),
+        pytest.param("32x32b", np.uint32, "max", marks=long),
+    ],
+)
+def test_loads_that_reduce(run, rng, shape, dtype, options):
+    body = f"""
+    %slot = cute.alloc_smem_array(i32, 1)
+    cute.if eq(warp_idx(), 0) {{
+      cute.tmem_alloc(%slot, 32)
+    }}
+    cute.sync_threads
+    %t = cute.thread_idx
+    %type = cute.element_type(%x)
+    %cells = cute.make_tensor(int_to_ptr(%slot[0], %type, tmem), "(128,16):(65536,1)")
+    %store = cute.make_tmem_copy(make_tmem_atom(tmem_store, "{shape}", %type, 4), %cells)
+    %load = cute.make_tmem_copy(make_tmem_atom(tmem_load, "{shape}", %type, 4), %cells)
+    %values = cute.make_fragment(16, %type)
+    %reduced = cute.make_fragment(4, %type)
+    cute.copy(%x[%t, _], %values)
+    cute.copy(%store, %values, partition_dst(%store, %cells, %t))
+    cute.tmem_wait(stores)
+    cute.fill(%values, 0)
+    cute.tmem_load_reduce(%load, partition_src(%load, %cells, %t), %values, %reduced, {options})
+    cute.copy(%values, %y[%t, _])
+    cute.copy(%reduced, %z[%t, _])
+    cute.sync_threads
+    cute.if eq(warp_idx(), 0) {{
+      cute.tmem_free(get_iterator(%cells), 32)
+    }}"""
+    x = rng.integers(-999, 999, (128, 16)).astype(dtype)
+    tensors = {"x": x, "y": poisoned((128, 16), dtype), "z": poisoned((128, 4), dtype)}
+    source = in_kernel("%x, %y, %z", body, 128)
+    types = {name: f"128x{t.shape[1]}x{t.dtype.kind}32" for name, t in tensors.items()}
+    assert "sm_103f or sm_110f" in run.compile(source, "--target=sm_100a", status=1, **types).stderr
+    if shutil.which("ptxas"):
+        run.compile(source, "--target=sm_103f", "--emit=cubin", "-o", run.folder / "cubin", **types)
+    result = run(source, "--check", "--target=sm_103f", **tensors)
+    groups = (abs(x) if "abs" in options else x).reshape(128, 4, 4)
+    np.testing.assert_array_equal(result["y"], x)
+    np.testing.assert_array_equal(result["z"], getattr(groups, options[:3])(2))
+
+
 # ---- The bits that CUTLASS 4.7's make_umma_desc and make_instr_desc give for the same operands
 
 
