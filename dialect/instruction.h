@@ -8,6 +8,7 @@
 #include "dialect/op.h"
 
 #define TCGEN05_TARGETS "sm_100f sm_110f"
+#define BLACKWELL_TARGETS TCGEN05_TARGETS " sm_120f"
 
 typedef struct InstructionRow {
   const char *name;

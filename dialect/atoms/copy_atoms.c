@@ -43,6 +43,22 @@ static const AtomRow rows[] = {
 
 enum { ROW_COUNT = sizeof rows / sizeof *rows, WIDEST = 128 };
 
+// Blackwell's matrix copies that transpose bytes. Its ldmatrix moves two of stmatrix's matrices as
+// one.
+static bool turns_bytes(const AtomRow *row, Element element) {
+  return *row->variant && cute_elements[element].bits == 8;
+}
+
+static bool loads_squares(const AtomRow *row, Element element) {
+  return turns_bytes(row, element) && row->to == SPACE_RMEM;
+}
+
+static const InstructionRow *instruction_of(Call *call, Atom atom) {
+  const char *suffix = turns_bytes(atom.row, atom.element) ? ".b8" : "";
+  return cute_instruction_find(
+      call, cute_arena_format(call->g->arena, "%s%s", atom.row->instruction, suffix));
+}
+
 static Atom make_atom(Algebra *g, const char *name, Element element, int64_t bits) {
   const char *names = "";
   const AtomRow *row = rows;
@@ -52,15 +68,15 @@ static Atom make_atom(Algebra *g, const char *name, Element element, int64_t bit
   if (row == rows + ROW_COUNT)
     cute_fail(g, "there is no copy atom '%s'; there are %s", name, names);
   else if (row->family != PLAIN && least < 32)
-    least = 32;
+    least = loads_squares(row, element) ? 64 : 32;
   if (!g->error && (bits || row->family != PLAIN) &&
       (bits < least || bits > WIDEST || (bits & (bits - 1))))
     cute_fail(g, "%s moves a power of two from %d to %d bits of %s, but got %" PRId64, name, least,
               WIDEST, cute_elements[element].name, bits);
-  if (!g->error && row->family == MATRIX &&
+  if (!g->error && row->family == MATRIX && !turns_bytes(row, element) &&
       (*row->variant ? cute_elements[element].bits != 16 : cute_elements[element].bits > 32))
     cute_fail(g, "%s moves elements of %s bits, but got %s", name,
-              *row->variant ? "16" : "at most 32", cute_elements[element].name);
+              *row->variant ? "8 or 16" : "at most 32", cute_elements[element].name);
   if (!g->error && row->family == MATRIX && element == ELEMENT_BOOL)
     cute_fail(g, "%s moves whole registers, and i1 is not packed in those: recast it to i8", name);
   return g->error ? (Atom){rows, ELEMENT_I32, 32, NULL} : (Atom){row, element, (int)bits, NULL};
@@ -113,7 +129,11 @@ static void matrix_layouts(Algebra *g, Atom atom, Layout *memory, Layout *regist
   int row = WIDEST / cute_elements[atom.element].bits;
   int count = atom.bits / 32;
   *memory = cute_layout_spelled(g, "((%d,%d),%d):((%d,0),1)", 8 * count, 4 / count, row, row);
-  if (*atom.row->variant)
+  if (loads_squares(atom.row, atom.element))
+    *registers = cute_layout_spelled(g, "((4,8),(4,2,%d)):((64,1),(16,8,256))", count / 2);
+  else if (turns_bytes(atom.row, atom.element))
+    *registers = cute_layout_spelled(g, "((4,8),(2,2,%d)):((32,1),(16,8,128))", count);
+  else if (*atom.row->variant)
     *registers = cute_layout_spelled(g, "((4,8),(2,%d)):((16,1),(8,64))", count);
   else
     *registers =
@@ -128,7 +148,7 @@ void cute_rule_make_copy_atom(Call *call) {
   const Value *cache = cute_call_optional(call, 3);
   atom = with_cache(g, atom, cache);
   if (atom.row->instruction)
-    cute_instruction_find(call, atom.row->instruction);
+    instruction_of(call, atom);
   Layout src = cute_layout_spelled(g, "(1,%d):(0,1)", unit_of(atom));
   Layout dst = src;
   if (atom.row->family == MATRIX)
@@ -258,8 +278,9 @@ static void copy_matrices(Call *call, Atom atom, Copy copy, const InstructionRow
     MlirValue operands[5] = {address_of(call, memory, i * row)};
     for (int j = 0; j < count && !loads; j++)
       operands[1 + j] = words[i * count + j];
-    Ptx ptx = {{cute_arena_format(g->arena, "%d", count), atom.row->variant,
-                cute_ptx_operands(g, !loads, count), cute_ptx_operands(g, count, 1)},
+    Ptx ptx = {{cute_arena_format(g->arena, "%d", count >> loads_squares(atom.row, atom.element)),
+                atom.row->variant, cute_ptx_operands(g, !loads, count),
+                cute_ptx_operands(g, count, 1)},
                .result_count = loads ? count : 0,
                .results = (MlirType[]){word, word, word, word},
                .operand_count = loads ? 1 : 1 + count,
@@ -290,8 +311,7 @@ void cute_copy_with_atom(Call *call, Copy copy) {
   if (row->family == PLAIN)
     cute_copy_plain(call, copy, atom.bits / 8, atom.cache);
   else
-    (is_matrix ? copy_matrices : copy_async)(call, atom, copy,
-                                             cute_instruction_find(call, row->instruction));
+    (is_matrix ? copy_matrices : copy_async)(call, atom, copy, instruction_of(call, atom));
 }
 
 void cute_rule_cp_async_commit(Call *call) {

@@ -1,7 +1,8 @@
 // The matrix descriptors of wgmma and tcgen05, derived from a tensor's layout and swizzle.
 //
 // Shared memory is read in core blocks: 8 lines of 16 bytes, or of 32, 64 or 128 under a swizzle.
-// A line runs along the contiguous mode. Two strides place the blocks.
+// A line runs along the contiguous mode. Two strides place the blocks. Under the swizzle of wide
+// pieces, a block has 4 lines.
 #include "dialect/atoms/descriptor.h"
 #include "dialect/dialect.h"
 #include "dialect/rules/tensor.h"
@@ -10,17 +11,24 @@
 
 enum { LINES = 8, UNIT = 16, ADDRESS_MASK = 0x3FFFF };
 
+int cute_swizzle_mode(Swizzle swizzle) {
+  if (swizzle.bits == 2 && swizzle.base == 5 && swizzle.shift == 2)
+    return SWIZZLE_WIDE_PIECES;
+  return !swizzle.bits || (swizzle.bits <= 3 && swizzle.base == 4 && swizzle.shift == 3)
+             ? swizzle.bits
+             : -1;
+}
+
 int cute_hardware_swizzle(Algebra *g, const Value *pointer, const char *name) {
   Swizzle swizzle = pointer->swizzle;
   if (pointer->tuple)
     cute_fail(g, "the hardware swizzles addresses, but the swizzle of '%s' is relative", name);
-  if (swizzle.bits && (swizzle.bits > 3 || swizzle.base != 4 || swizzle.shift != 3))
-    cute_fail(
-        g,
-        "the hardware swizzles bytes by S<1,4,3>, S<2,4,3> or S<3,4,3>, but those of '%s' are "
-        "swizzled by S<%d,%d,%d>",
-        name, swizzle.bits, swizzle.base, swizzle.shift);
-  return g->error ? 0 : swizzle.bits;
+  if (cute_swizzle_mode(swizzle) < 0)
+    cute_fail(g,
+              "the hardware swizzles bytes by " HARDWARE_SWIZZLES ", but those of '%s' are "
+              "swizzled by S<%d,%d,%d>",
+              name, swizzle.bits, swizzle.base, swizzle.shift);
+  return g->error ? 0 : cute_swizzle_mode(swizzle);
 }
 
 typedef struct OperandLayout {
@@ -51,7 +59,7 @@ MatrixFormat cute_matrix_format(Algebra *g, const Value *tensor, int rows, int k
                                 bool for_tcgen05) {
   const Value *pointer = tensor->inner;
   Layout layout = cute_layout_mode(g, tensor->layout, 0);
-  MatrixFormat format = {for_tcgen05, .swizzle_bits = cute_hardware_swizzle(g, pointer, name)};
+  MatrixFormat format = {for_tcgen05, .swizzle_mode = cute_hardware_swizzle(g, pointer, name)};
   if (pointer->space != SPACE_SMEM || pointer->alignment < UNIT ||
       !cute_layout_is_static(tensor->layout))
     cute_fail(g, "%s needs '%s' in smem, aligned to 16 bytes, with a static layout, but it is %s",
@@ -61,42 +69,49 @@ MatrixFormat cute_matrix_format(Algebra *g, const Value *tensor, int rows, int k
   OperandLayout matrix = {cute_tuple_leaves(g, layout.shape), cute_tuple_leaves(g, layout.stride),
                           rows, cute_elements[pointer->element].bits};
   format.transposed = bit_at(matrix, 0, 1) != matrix.bits;
-  if (format.transposed && matrix.bits != 16 && !(for_tcgen05 && matrix.bits == 8))
+  bool is_wide = format.swizzle_mode == SWIZZLE_WIDE_PIECES;
+  if (is_wide != (for_tcgen05 && format.transposed && matrix.bits == 32))
+    cute_fail(g,
+              "tcgen05 takes the swizzle S<2,5,2> for f32 that is contiguous along M or N, and "
+              "nothing else does, but '%s' is %s",
+              name, cute_type_text(g, tensor));
+  if (format.transposed && matrix.bits != 16 && !(for_tcgen05 && matrix.bits >= 8))
     cute_fail(g, "%s needs %s contiguous along K, but '%s' has the layout %s", reader_of(format),
               cute_elements[pointer->element].name, name, cute_layout_text(g, layout));
 
-  int line_bytes = UNIT << format.swizzle_bits;
+  int line_bytes = cute_swizzle_line(format.swizzle_mode), lines = is_wide ? LINES / 2 : LINES;
   int line = 8 * line_bytes / matrix.bits;
   int along = format.transposed ? rows : k;
   int across = format.transposed ? k : rows;
   int64_t next_line = along <= line       ? 0
                       : format.transposed ? bit_at(matrix, line, 0) / 8
                                           : bit_at(matrix, 0, line) / 8;
-  int64_t next_block = across <= LINES     ? 0
-                       : format.transposed ? bit_at(matrix, 0, LINES) / 8
-                                           : bit_at(matrix, LINES, 0) / 8;
+  int64_t next_block = across <= lines     ? 0
+                       : format.transposed ? bit_at(matrix, 0, lines) / 8
+                                           : bit_at(matrix, lines, 0) / 8;
   // Under a swizzle, each block must start a period of it.
-  int64_t period = format.swizzle_bits ? LINES * line_bytes : UNIT;
+  int64_t period = format.swizzle_mode ? lines * line_bytes : UNIT;
   bool fits = is_encodable(next_line) && is_encodable(next_block) && next_line % period == 0 &&
               next_block % period == 0;
   for (int i = 0; i < along * across && fits; i++) {
     int x = i % along;
     int y = i / along;
     int64_t expected = x % line * matrix.bits +
-                       8 * (x / line * next_line + y % LINES * line_bytes + y / LINES * next_block);
+                       8 * (x / line * next_line + y % lines * line_bytes + y / lines * next_block);
     fits = expected == (format.transposed ? bit_at(matrix, x, y) : bit_at(matrix, y, x));
   }
   if (!fits)
     cute_fail(g,
               "no %s descriptor expresses the %dx%d matrix %s of '%s': with its swizzle, it must "
-              "consist of blocks of 8 adjacent lines of %d bytes, evenly spaced by multiples of "
+              "consist of blocks of %d adjacent lines of %d bytes, evenly spaced by multiples of "
               "%" PRId64 " bytes",
-              reader_of(format), rows, k, cute_layout_text(g, layout), name, line_bytes, period);
-  bool swapped = format.transposed && !format.swizzle_bits;
+              reader_of(format), rows, k, cute_layout_text(g, layout), name, lines, line_bytes,
+              period);
+  bool swapped = format.transposed && !format.swizzle_mode;
   format.leading_bytes = swapped ? next_block : next_line;
   format.stride_bytes = swapped ? next_line : next_block;
   // The field is unused then, and the manual assumes a 1 there.
-  if (for_tcgen05 && format.swizzle_bits && !format.transposed)
+  if (for_tcgen05 && format.swizzle_mode && !format.transposed)
     format.leading_bytes = UNIT;
   return format;
 }
@@ -156,8 +171,8 @@ MlirValue cute_matrix_descriptor(Call *call, const Value *tensor, MatrixFormat f
                    reader_of(format)),
                bytes);
   // tcgen05 may start in any line of a pattern that is aligned, as NVIDIA's own kernels do.
-  if (format.swizzle_bits && !format.for_tcgen05 && b->emitter.check) {
-    int line_bytes = UNIT << format.swizzle_bits;
+  if (format.swizzle_mode && !format.for_tcgen05 && b->emitter.check) {
+    int line_bytes = UNIT << format.swizzle_mode;
     Int inside =
         cute_int_urem(g, cute_int_add(g, start, bytes), cute_int((int64_t)LINES * line_bytes));
     cute_require(
@@ -170,9 +185,9 @@ MlirValue cute_matrix_descriptor(Call *call, const Value *tensor, MatrixFormat f
       cute_int_bitwise(g, INT_AND, cute_int_sub(g, start, cute_int(step)), cute_int(ADDRESS_MASK));
   int64_t constant = (step + bytes.value) / UNIT + (format.leading_bytes / UNIT << 16);
   Int low = cute_int_add(g, cute_int_bitwise(g, INT_SHR, base, cute_int(4)), cute_int(constant));
-  uint64_t mode = format.swizzle_bits ? 4 - (uint64_t)format.swizzle_bits : 0;
+  uint64_t mode = (const uint64_t[]){0, 6, 4, 2, 1}[format.swizzle_mode];
   uint64_t high =
-      (uint64_t)format.stride_bytes / UNIT << 32 | (uint64_t)format.for_tcgen05 << 46 | mode << 62;
+      (uint64_t)format.stride_bytes / UNIT << 32 | (uint64_t)format.for_tcgen05 << 46 | mode << 61;
   MlirType type = cute_int_type(b, 64);
   MlirValue wide = cute_build_unary(b, "arith.extui", cute_build_leaf(b, low, 32), type);
   return cute_build_binary(b, "arith.ori", wide, cute_build_int(b, (int64_t)high, type));

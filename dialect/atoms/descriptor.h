@@ -8,7 +8,7 @@
 typedef struct MatrixFormat {
   bool for_tcgen05; // and not for wgmma
   bool transposed;  // contiguous along M or N, not K
-  int swizzle_bits;
+  int swizzle_mode;
   int64_t leading_bytes, stride_bytes;
 } MatrixFormat;
 
@@ -18,8 +18,18 @@ MatrixFormat cute_matrix_format(Algebra *g, const Value *tensor, int rows, int k
 // The descriptor of matrix number `atom`, counted through the other modes of the tensor.
 MlirValue cute_matrix_descriptor(Call *call, const Value *tensor, MatrixFormat format, int atom);
 
-// The bits of a swizzle that TMA and wgmma have: 1, 2 or 3 for rows of 32, 64 or 128 bytes, and 0
-// for none. Fails for any other.
+// The hardware's swizzles have the driver's numbers: 0 for none; 1, 2 or 3 for lines of 32, 64 or
+// 128 bytes; and this for Blackwell's S<2,5,2>, which swaps pieces of 32 bytes in lines of 128.
+enum { SWIZZLE_WIDE_PIECES = 4 };
+#define HARDWARE_SWIZZLES "S<1,4,3>, S<2,4,3>, S<3,4,3> or on Blackwell S<2,5,2>"
+
+// The number of a swizzle of bytes, or -1 if the hardware lacks it.
+int cute_swizzle_mode(Swizzle swizzle);
+// The bytes in a line; without a swizzle, 16.
+static inline int cute_swizzle_line(int mode) {
+  return mode == SWIZZLE_WIDE_PIECES ? 128 : 16 << mode;
+}
+// The mode of a pointer's swizzle. Fails if there is none.
 int cute_hardware_swizzle(Algebra *g, const Value *pointer, const char *name);
 
 #endif

@@ -100,12 +100,18 @@ enum {
   WORDS = BOX + TMA_MODES
 };
 
+static int checked_swizzle(Call *call, const TensorMapPlan *plan) {
+  if (plan->swizzle_mode == SWIZZLE_WIDE_PIECES)
+    cute_require_target(call, BLACKWELL_TARGETS, "TMA with the swizzle S<2,5,2>");
+  return plan->swizzle_mode;
+}
+
 Handle cute_tma_encode_map(Call *call, const TensorMapPlan *plan) {
   enum { PROMOTE_128_BYTES = 2, PROMOTE_256_BYTES };
   Builder *b = call->ir;
   Int words[WORDS] = {[TYPE] = cute_int(driver_type(plan->element)),
                       [RANK] = cute_int(plan->rank),
-                      [SWIZZLE] = cute_int(plan->swizzle_bits),
+                      [SWIZZLE] = cute_int(checked_swizzle(call, plan)),
                       [PROMOTION] =
                           cute_int(plan->fetches_pairs ? PROMOTE_256_BYTES : PROMOTE_128_BYTES)};
   checked_address(call, plan);
@@ -242,7 +248,10 @@ void cute_rule_tensor_map_make(Call *call) {
   replace_tensor(call, map, &plan, true);
   replace(call, map, "elemtype", -1, cute_int(type + (type >= FIRST_AFTER_FTZ)), 32);
   replace(call, map, "interleave_layout", -1, cute_int(0), 32);
-  replace(call, map, "swizzle_mode", -1, cute_int(plan.swizzle_bits), 32);
+  bool is_wide = checked_swizzle(call, &plan) == SWIZZLE_WIDE_PIECES;
+  replace(call, map, "swizzle_mode", -1, cute_int(plan.swizzle_mode - is_wide), 32);
+  if (is_wide)
+    replace(call, map, "swizzle_atomicity", -1, cute_int(1), 32);
   replace(call, map, "fill_mode", -1, cute_int(0), 32);
 }
 

@@ -86,10 +86,24 @@ static bool steps_back(Algebra *g, Layout layout) {
   return false;
 }
 
+static const Tuple *tile_sizes(Algebra *g, Tile tile) {
+  if (tile.kind == TILE_LAYOUT && cute_layout_is_static(tile.layout))
+    return cute_tuple_leaf(g, cute_layout_size(g, tile.layout));
+  if (tile.kind != TILE_LIST) {
+    cute_fail(g, "each mode of the tile must be a static layout");
+    return cute_tuple_leaf(g, cute_int(1));
+  }
+  const Tuple **sizes = CUTE_NEW(g->arena, const Tuple *, tile.count);
+  for (int i = 0; i < tile.count; i++)
+    sizes[i] = tile_sizes(g, tile.modes[i]);
+  return cute_tuple_list(g, tile.count, sizes);
+}
+
 void cute_rule_make_tiled_copy_tv(Call *call) {
   Algebra *g = call->g;
   Layout layout = call->operands[0]->layout;
-  const Tuple *tile = call->operands[1]->tuple;
+  const Value *given = call->operands[1];
+  const Tuple *tile = given->kind == KIND_TILE ? tile_sizes(g, given->tile) : given->tuple;
   tile = cute_tuple_mode_sizes(g, tile->kind == TUPLE_LIST ? tile : cute_tuple_list(g, 1, &tile));
   if (cute_layout_rank(layout) != 2 || !cute_layout_is_static(layout) || layout.stride->has_basis ||
       !cute_tuple_is_static(tile))
@@ -100,9 +114,66 @@ void cute_rule_make_tiled_copy_tv(Call *call) {
     cute_fail(g, "the layout %s reaches past the tile %s", cute_layout_text(g, layout),
               cute_tuple_text(g, tile));
   if (!g->error)
-    cute_call_return(call,
-                     cute_tiled_copy_make(g, cute_call_optional(call, 2), layout,
-                                          cute_value_of_tuple(g, KIND_SHAPE, tile), no_repeats(g)));
+    cute_call_return(call, cute_tiled_copy_make(g, cute_call_optional(call, 2), layout,
+                                                given->kind == KIND_TILE
+                                                    ? given
+                                                    : cute_value_of_tuple(g, KIND_SHAPE, tile),
+                                                no_repeats(g)));
+}
+
+static Layout compose(Algebra *g, Layout a, Layout b) {
+  return cute_layout_composition(g, a, cute_tile_of_layout(b));
+}
+
+// Past its end, the result starts again.
+static Layout repeating(Algebra *g, Layout a) {
+  return cute_layout_pair(g, a, cute_layout_leaf(g, cute_int(1), cute_int(0)));
+}
+
+Cotiling cute_cotile(Algebra *g, Layout places, Layout data) {
+  Layout indices = compose(g, repeating(g, cute_layout_left_inverse(g, data)), places);
+  Layout reached = compose(g, repeating(g, data), cute_layout_mode(g, indices, 1));
+  if (!cute_layouts_agree(g, reached, cute_layout_mode(g, places, 1)))
+    cute_fail(g, "some of the places are not in the data");
+  int rank = cute_layout_rank(data);
+  data = cute_layout_pad(g, data, rank);
+  const Tuple *sizes = cute_tuple_mode_sizes(g, data.shape);
+  Tile *modes = CUTE_NEW(g->arena, Tile, rank);
+  const Tuple **strides = CUTE_NEW(g->arena, const Tuple *, rank);
+  for (int mode = 0; mode < rank && !g->error; mode++) {
+    for (int i = 0; i < rank; i++)
+      strides[i] = cute_tuple_leaf(g, cute_int(i == mode));
+    Layout along = compose(g, (Layout){sizes, cute_tuple_list(g, rank, strides)}, indices);
+    modes[mode].layout = cute_layout_coalesce(g, cute_layout_filter_zeros(g, along, along.stride));
+    if (!g->error && sizes->modes[mode]->leaf.value % cute_layout_size(g, modes[mode].layout).value)
+      cute_fail(g, "the last tile is ragged");
+  }
+  if (g->error)
+    return (Cotiling){0};
+  Tile tile = {TILE_LIST, .count = rank, .modes = modes};
+  Layout inside = cute_layout_composition(g, cute_layout_compact(g, sizes), tile);
+  return (Cotiling){cute_value(g, (Value){.kind = KIND_TILE, .tile = tile}),
+                    compose(g, cute_layout_left_inverse(g, inside), indices)};
+}
+
+void cute_rule_make_cotiled_copy(Call *call) {
+  Algebra *g = call->g;
+  Layout places = call->operands[0]->layout, data = call->operands[1]->layout;
+  if (cute_layout_rank(places) != 2 || !cute_layout_is_static(places) || places.stride->has_basis ||
+      !cute_layout_is_static(data) || data.stride->has_basis)
+    cute_fail(g, "needs static layouts of (threads, values) and of the data, but got %s and %s",
+              cute_layout_text(g, places), cute_layout_text(g, data));
+  if (g->error)
+    return;
+  Cotiling tiling = cute_cotile(g, places, data);
+  if (g->error) {
+    g->error = NULL;
+    cute_fail(g, "the offsets %s do not tile the data's %s", cute_layout_text(g, places),
+              cute_layout_text(g, data));
+    return;
+  }
+  cute_call_return(call, cute_tiled_copy_make(g, cute_call_optional(call, 2), tiling.thread_values,
+                                              tiling.tile, no_repeats(g)));
 }
 
 // The source may have a tile of its own: see cute_rule_make_tmem_copy.

@@ -2,6 +2,7 @@
 #ifndef CUTE_DIALECT_ATOMS_TMA_H
 #define CUTE_DIALECT_ATOMS_TMA_H
 
+#include "dialect/atoms/descriptor.h"
 #include "dialect/instruction.h"
 
 enum {
@@ -18,7 +19,7 @@ typedef struct Box {
   int modes[TMA_MODES]; // the tensor's mode for each dimension of the tensor map, fastest first
   int64_t extents[TMA_MODES];
   int64_t size;
-  int swizzle_bits;
+  int swizzle_mode;
   int alignment; // of its place in shared memory
 } Box;
 
@@ -37,7 +38,7 @@ typedef struct MapDimension {
 typedef struct TensorMapPlan {
   const Value *pointer;
   Element element; // that TMA sees, which may be wider or narrower than the pointer's
-  int rank, swizzle_bits;
+  int rank, swizzle_mode;
   bool fetches_pairs; // whether L2 fetches 256 bytes at a miss, rather than 128
   Int is_empty;
   MapDimension dimensions[TMA_MODES];

@@ -50,7 +50,7 @@ static int sorted_pieces(Algebra *g, Layout layout, BoxLeaf **sorted) {
 Box cute_tma_box(Algebra *g, const Value *tile, int rank) {
   Box box = {.rank = rank, .size = 1};
   int bytes = cute_elements[tile->inner->element].bits / 8;
-  box.swizzle_bits = cute_hardware_swizzle(g, tile->inner, "the tile");
+  box.swizzle_mode = cute_hardware_swizzle(g, tile->inner, "the tile");
   if (rank > TMA_MODES || cute_layout_rank(tile->layout) > rank)
     cute_fail(g, "TMA takes tensors of up to %d modes and tiles of no more, but got %d and %d",
               TMA_MODES, rank, cute_layout_rank(tile->layout));
@@ -63,7 +63,7 @@ Box cute_tma_box(Algebra *g, const Value *tile, int rank) {
               cute_layout_text(g, tile->layout));
   BoxLeaf *pieces = NULL;
   int count = g->error ? 0 : sorted_pieces(g, tile->layout, &pieces);
-  int line = box.swizzle_bits ? 16 << box.swizzle_bits : 0;
+  int line = box.swizzle_mode ? cute_swizzle_line(box.swizzle_mode) : 0;
   int used = 0;
   bool in_box[TMA_MODES] = {0};
   // The box grows for as long as shared memory follows the order of its dimensions.
@@ -89,7 +89,7 @@ Box cute_tma_box(Algebra *g, const Value *tile, int rank) {
     cute_fail(g, "TMA needs lines of %s%d bytes in shared memory, but those of %s have %" PRId64,
               line ? "" : "a multiple of ", line ? line : 16, cute_layout_text(g, tile->layout),
               first);
-  box.alignment = line ? 8 * line : 128;
+  box.alignment = line ? (int)cute_swizzle_period(tile->inner->swizzle) : 128;
   if (!g->error && box.size < cute_layout_size(g, tile->layout).value &&
       box.size * bytes % box.alignment)
     cute_fail(g, "TMA must cut %s into boxes of %" PRId64 " bytes, but each has to start on %d",
@@ -102,7 +102,7 @@ static TensorMapPlan plan_of(Call *call, const Value *tensor, Box box) {
   TensorMapPlan plan = {.pointer = tensor->inner,
                         .element = tensor->inner->element,
                         .rank = box.rank,
-                        .swizzle_bits = box.swizzle_bits,
+                        .swizzle_mode = box.swizzle_mode,
                         .is_empty = cute_tma_is_empty(g, tensor)};
   for (int i = 0; i < box.rank; i++) {
     Layout leaf = cute_layout_mode(g, cute_tensor_wide_layout(call, tensor), box.modes[i]);

@@ -189,8 +189,8 @@ static TmaCopy check_transfer(Call *call, const Value *origin, const Value *tile
   const Value *swizzle = cute_record_field(g, atom, "swizzle", KIND_SWIZZLE);
   int rank = transfer.common.rank = (int)cute_record_int(g, atom, "rank");
   if (!g->error && (pointer->space != SPACE_SMEM || pointer->element != element ||
-                    pointer->swizzle.bits != swizzle->swizzle.bits || pointer->tuple ||
-                    !same_function(g, tile->layout, layout)))
+                    cute_swizzle_mode(pointer->swizzle) != cute_swizzle_mode(swizzle->swizzle) ||
+                    pointer->tuple || !same_function(g, tile->layout, layout)))
     cute_fail(g,
               "the atom was made for %s in smem with the layout %s and bytes swizzled by %s, but "
               "the tile is %s",

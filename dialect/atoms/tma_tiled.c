@@ -201,17 +201,16 @@ static Layout one_stage(Algebra *g, Layout layout, Layout tile) {
 
 // A swizzle of the hardware is known by its shape, whether it counts bytes or elements.
 static Swizzle swizzle_of(Algebra *g, const Value *layout, Element element) {
-  enum { BASE = 4, SHIFT = 3 };
   if (layout->kind != KIND_COMPOSED_LAYOUT)
     return (Swizzle){0};
   Swizzle swizzle = layout->inner->swizzle;
-  int in_bytes = swizzle.base + __builtin_ctz((unsigned)cute_elements[element].bits) - 3;
+  if (cute_swizzle_mode(swizzle) < 0)
+    swizzle.base += __builtin_ctz((unsigned)cute_elements[element].bits) - 3;
   if (layout->inner->kind != KIND_SWIZZLE || !cute_int_is(layout->tuple->leaf, 0) ||
-      (swizzle.bits &&
-       (swizzle.bits > 3 || swizzle.shift != SHIFT || (swizzle.base != BASE && in_bytes != BASE))))
-    cute_fail(g, "TMA swizzles bytes by S<1,4,3>, S<2,4,3> or S<3,4,3>, but the layout is %s",
+      cute_swizzle_mode(swizzle) < 0)
+    cute_fail(g, "TMA swizzles bytes by " HARDWARE_SWIZZLES ", but the layout is %s",
               cute_literal_text(g, layout));
-  return swizzle.bits && !g->error ? (Swizzle){swizzle.bits, BASE, SHIFT} : (Swizzle){0};
+  return swizzle.bits && !g->error ? swizzle : (Swizzle){0};
 }
 
 // Each block of a multicast moves a slice of the box, cut across its slowest dimensions.
@@ -283,7 +282,7 @@ TiledMap cute_tma_tile(Call *call, int first) {
     return (TiledMap){0};
 
   Tiling t = {g, cute_modes_of(g, tensor->layout), cute_modes_of(g, identity),
-              .line = swizzle.bits ? (8 * TMA_UNIT << swizzle.bits) / bits : 0};
+              .line = swizzle.bits ? 8 * cute_swizzle_line(cute_swizzle_mode(swizzle)) / bits : 0};
   t.longest_first = t.line ? t.line : TMA_LONGEST * cute_elements[moved].bits / bits;
   find_steps(&t, cute_modes_of(g, walk), 8 * TMA_UNIT / bits);
   cut_box(&t, blocks);
@@ -294,7 +293,7 @@ TiledMap cute_tma_tile(Call *call, int first) {
       cute_tuple_unflatten(g, cute_tuple_list(g, t.leaves.count, t.steps), tensor->layout.shape);
   TensorMapPlan plan = cute_tma_plan(call, tensor, steps);
   plan.element = moved;
-  plan.swizzle_bits = swizzle.bits;
+  plan.swizzle_mode = cute_swizzle_mode(swizzle);
   for (int i = 0; i < t.rank; i++)
     plan.dimensions[i].box = t.box[i].extent;
   int64_t bytes = cute_layout_size(g, places).value * bits / 8;

@@ -147,48 +147,6 @@ void cute_rule_make_tmem_atom(Call *call) {
 
 // ---- Tiled copies
 
-// The part of a tensor that one round of a tiled copy touches, and who touches what.
-typedef struct Cotiling {
-  const Value *tile;
-  Layout thread_values;
-} Cotiling;
-
-static Layout compose(Algebra *g, Layout a, Layout b) {
-  return cute_layout_composition(g, a, cute_tile_of_layout(b));
-}
-
-// Past its end, the result starts again.
-static Layout repeating(Algebra *g, Layout a) {
-  return cute_layout_pair(g, a, cute_layout_leaf(g, cute_int(1), cute_int(0)));
-}
-
-// CuTe's make_cotiled_copy. `places` maps (thread, value) to an offset of `data`.
-static Cotiling cotile(Algebra *g, Layout places, Layout data) {
-  Layout indices = compose(g, repeating(g, cute_layout_left_inverse(g, data)), places);
-  Layout reached = compose(g, repeating(g, data), cute_layout_mode(g, indices, 1));
-  if (!cute_layouts_agree(g, reached, cute_layout_mode(g, places, 1)))
-    cute_fail(g, "some cells are missing");
-  int rank = cute_layout_rank(data);
-  data = cute_layout_pad(g, data, rank);
-  const Tuple *sizes = cute_tuple_mode_sizes(g, data.shape);
-  Tile *modes = CUTE_NEW(g->arena, Tile, rank);
-  const Tuple **strides = CUTE_NEW(g->arena, const Tuple *, rank);
-  for (int mode = 0; mode < rank && !g->error; mode++) {
-    for (int i = 0; i < rank; i++)
-      strides[i] = cute_tuple_leaf(g, cute_int(i == mode));
-    Layout along = compose(g, (Layout){sizes, cute_tuple_list(g, rank, strides)}, indices);
-    modes[mode].layout = cute_layout_coalesce(g, cute_layout_filter_zeros(g, along, along.stride));
-    if (!g->error && sizes->modes[mode]->leaf.value % cute_layout_size(g, modes[mode].layout).value)
-      cute_fail(g, "the last tile is ragged");
-  }
-  if (g->error)
-    return (Cotiling){0};
-  Tile tile = {TILE_LIST, .count = rank, .modes = modes};
-  Layout inside = cute_layout_composition(g, cute_layout_compact(g, sizes), tile);
-  return (Cotiling){cute_value(g, (Value){.kind = KIND_TILE, .tile = tile}),
-                    compose(g, cute_layout_left_inverse(g, inside), indices)};
-}
-
 // The layout without the steps that lead from one copy of a fill to the next.
 static Layout without_copies(Algebra *g, Layout layout, TmemAtom atom) {
   int64_t first = (int64_t)atom.shape->copy_lanes * cute_tmem_lane_stride(atom.element);
@@ -214,8 +172,9 @@ static Layout without_copies(Algebra *g, Layout layout, TmemAtom atom) {
 
 // Shared memory has each element once, so it has a tile of its own.
 static Cotiling cotile_source(Algebra *g, TmemAtom atom, Layout threads, Layout data) {
-  Cotiling source = cotile(g, cute_layout_pair(g, threads, cute_tmem_atom_cells(g, atom, false)),
-                           without_copies(g, data, atom));
+  Cotiling source =
+      cute_cotile(g, cute_layout_pair(g, threads, cute_tmem_atom_cells(g, atom, false)),
+                  without_copies(g, data, atom));
   if (g->error)
     return source;
   Layout copies = cute_layout_leaf(g, cute_int(atom.shape->copies), cute_int(0));
@@ -245,7 +204,7 @@ void cute_rule_make_tmem_copy(Call *call) {
                        ? cute_layout_leaf(g, cute_int(atom.blocks), cute_int(0))
                        : cute_layout_spelled(g, "(32,4):(0,%d)",
                                              TMEM_WARP_LANES * cute_tmem_lane_stride(atom.element));
-  Cotiling own = cotile(g, cute_layout_pair(g, threads, cells), tensor->layout), other = own;
+  Cotiling own = cute_cotile(g, cute_layout_pair(g, threads, cells), tensor->layout), other = own;
   if (atom.shape->copies && !g->error)
     other = cotile_source(g, atom, threads, tensor->layout);
   if (g->error) {

@@ -76,7 +76,9 @@ static void copy_registers(Call *call, TmemAtom atom, Copy copy, LoadReduction r
     cute_fail(g, "'reduced' needs an element for each of %d instructions, but is %s", instructions,
               cute_type_text(g, reduction.fragment));
   cute_require_threads(call, "a copy of tensor memory", 32, false);
-  const InstructionRow *row = cute_instruction_find(call, reduces ? "tcgen05.ld.red" : loads ? "tcgen05.ld" : "tcgen05.st");
+  const InstructionRow *row = cute_instruction_find(call, reduces ? "tcgen05.ld.red"
+                                                          : loads ? "tcgen05.ld"
+                                                                  : "tcgen05.st");
   if (!cute_tensor_core_writes(call))
     return;
   MlirValue *words = loads ? CUTE_NEW(g->arena, MlirValue, instructions * count)
@@ -87,9 +89,10 @@ static void copy_registers(Call *call, TmemAtom atom, Copy copy, LoadReduction r
   for (int i = 0; i <= count; i++)
     types[i] = cute_int_type(b, 32);
   const char *form = cute_arena_format(g->arena, "%s.x%d%s", atom.shape->name, atom.repeats,
-                                       reduces ? reduction.form : !atom.is_packed ? ""
-                                       : loads         ? ".pack::16b"
-                                                       : ".unpack::16b");
+                                       reduces           ? reduction.form
+                                       : !atom.is_packed ? ""
+                                       : loads           ? ".pack::16b"
+                                                         : ".unpack::16b");
   // The second half of the threads starts where the first ends.
   const char *split = strcmp(atom.shape->name, "16x32bx2") == 0
                           ? cute_arena_format(g->arena, ", %d", atom.repeats << atom.is_packed)
@@ -146,9 +149,11 @@ void cute_rule_tmem_load_reduce(Call *call) {
   const char *operation = operations[cute_option_choice(call, 4, operations, 0)];
   check_side(g, atom, call->operands[3], "reduced", SPACE_RMEM);
   if (!g->error)
-    copy_registers(call, atom, copy,
-                   (LoadReduction){call->operands[3],
-                                   cute_arena_format(g->arena, ".%s%s%s.%s", operation, takes_abs ? ".abs" : "", keeps_nan ? ".NaN" : "", type)});
+    copy_registers(
+        call, atom, copy,
+        (LoadReduction){call->operands[3],
+                        cute_arena_format(g->arena, ".%s%s%s.%s", operation,
+                                          takes_abs ? ".abs" : "", keeps_nan ? ".NaN" : "", type)});
 }
 
 // Shared memory is read through a descriptor, as a matrix with a row for each lane.

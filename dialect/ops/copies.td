@@ -74,7 +74,9 @@ def : Op<"make_copy_atom", [Operand<"name", String>,
     or `no_allocate`.
   }];
   let precondition = [{
-    The target has the instruction. A transposing atom moves 16-bit elements.
+    The target has the instruction. A transposing atom moves 16-bit elements, or on Blackwell bytes.
+    Its matrices are then 16x16 for `ldmatrix_trans`, which so moves at least 64 bits, and 16x8 for
+    `stmatrix_trans`.
   }];
   let result = [{ A copy atom. }];
   let example = [{ cute.print(make_copy_atom(ldmatrix, f16)[dst]) }];
@@ -98,13 +100,23 @@ def : Op<"make_tiled_copy", [Operand<"threads", AnyOf<[Layout, Shape]>>,
 }
 
 def : Op<"make_tiled_copy_tv", [Operand<"layout", Layout>,
-                                Operand<"tile", Shape>,
+                                Operand<"tile", AnyOf<[Shape, Tile]>>,
                                 Optional<"atom", CopyAtom>]> {
   let summary = "A tiled copy from a layout of (thread, value) into a tile.";
   let precondition = [{ Both are static, and the layout stays inside the tile. }];
   let result = [{ A tiled copy. }];
   let example = [{ cute.print(make_tiled_copy_tv("(4,2):(2,1)", (2, 4))[threads]) }];
   let output = [{ 4 }];
+}
+
+def : Op<"make_cotiled_copy", [Operand<"offsets", Layout>,
+                               Operand<"data", Layout>,
+                               Optional<"atom", CopyAtom>]> {
+  let summary = "A tiled copy from a layout of (thread, value) into the offsets of the layout `data`.";
+  let precondition = [{ Both are static, and those offsets tile the data. }];
+  let result = [{ A tiled copy, whose `tile` has a layout for each mode of the data. }];
+  let example = [{ cute.print(make_cotiled_copy("(4,2):(2,1)", "(8,4):(4,1)")[tile]) }];
+  let output = [{ [2:1;(2,2):(2,1)] }];
 }
 
 def : Op<"make_tiled_copy_src", [Operand<"atom", CopyAtom>, Operand<"copy", TiledCopy>]> {

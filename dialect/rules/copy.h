@@ -22,6 +22,15 @@ const Value *cute_tiled_copy_make(Algebra *g, const Value *atom, Layout thread_v
 // `first` is one side of an atom, and `thread_values` repeats it over a tile. Gives the same for
 // the side `other`, whose threads may name other elements, as ldmatrix's name whole rows.
 Layout cute_copy_other_side(Algebra *g, Layout thread_values, Layout first, Layout other);
+
+// The part of a tensor that one round of a tiled copy touches, and who touches what.
+typedef struct Cotiling {
+  const Value *tile;
+  Layout thread_values;
+} Cotiling;
+
+// CuTe's make_cotiled_copy. `places` maps (thread, value) to an offset of `data`.
+Cotiling cute_cotile(Algebra *g, Layout places, Layout data);
 // A thread's part of `tensor`, as (values, which tile...). Unless `any_thread`, the thread must be
 // one of the layout's.
 const Value *cute_tensor_partition(Call *call, const Value *tensor, Tile tile, Layout thread_values,

@@ -1,4 +1,4 @@
-"""Block-scaled mma.sync against NumPy, on the simulator: no GPU that we test on has it."""
+"""Block-scaled mma.sync and the copies of byte matrices, which no GPU that we test on has."""
 
 import shutil
 
@@ -74,3 +74,37 @@ def test_mma_sync(run, rng, name):
             run.folder / "k",
             **spelled(tensors),
         )
+
+
+@pytest.mark.parametrize(
+    ("name", "bits"), [("ldmatrix", 64), ("ldmatrix", 128), ("stmatrix", 32), ("stmatrix", 128)]
+)
+def test_matrices_of_bytes_are_transposed(run, rng, name, bits):
+    loads, count = name == "ldmatrix", bits // 8
+    side = "dst" if loads else "src"
+    moves = [
+        "cute.copy(%x, %tile)",
+        "cute.copy(%copy, partition_src(%copy, %tile, %t), %values)",
+        "cute.copy(%values, partition_dst(%copy, %y, %t))",
+    ]
+    if not loads:
+        moves = [
+            "cute.copy(partition_src(%copy, %x, %t), %values)",
+            "cute.copy(%copy, %values, partition_dst(%copy, %tile, %t))",
+            "cute.copy(%tile, %y)",
+        ]
+    body = f"""
+    %t = cute.thread_idx
+    %atom = cute.make_copy_atom({name}_trans, ui8, {bits})
+    %plain = cute.make_cotiled_copy(%atom[{side}], get_layout(%x))
+    %copy = cute.make_tiled_copy_tv(%plain[src], %plain[tile], %atom)
+    %tile = cute.alloc_smem_tensor(ui8, get_layout(%x), align = 16)
+    %values = cute.make_fragment(({count}, 1, 1), ui8)
+    """ + "\ncute.sync_warp\n".join(moves)
+    source, x = in_kernel("%x, %y", body, 32), rng.integers(0, 256, (2 * count, 16), np.uint8)
+    if shutil.which("ptxas"):
+        flags = "--target=sm_120f", "--emit=cubin", "-o", run.folder / "kernel.cubin"
+        run.compile(source, *flags, **spelled({"x": x, "y": x}))
+    assert "sm_100f" in run.compile(source, status=1, **spelled({"x": x, "y": x})).stderr
+    y = run(source, "--check", "--target=sm_100f", x=x, y=np.zeros_like(x))["y"]
+    np.testing.assert_array_equal(y, x)

@@ -223,6 +223,50 @@ def test_block_scales(run, rng, name, n, blocks):
     np.testing.assert_array_equal(d, expected)
 
 
+def test_tf32_along_m_and_n_by_tma(run, rng):
+    source = """
+    cute.kernel @kernel(%atom, %layout, %d) {
+      %slot = cute.alloc_smem_array(i32, 1)
+      %done = cute.alloc_smem_array(i64, 1)
+      %tile = cute.alloc_smem_tensor(f32, %layout)
+      %mma = cute.make_mma_atom(tcgen05, f32, n = 128)
+      cute.if eq(warp_idx(), 0) {
+        cute.tmem_alloc(%slot, 128)
+        cute.if elect() {
+          cute.mbarrier_init(%done, 1)
+        }
+      }
+      cute.sync_threads
+      %sums = cute.make_tensor(int_to_ptr(%slot[0], f32, tmem),
+                               make_tmem_layout(%mma, c, (128, 128)))
+      cute.if eq(thread_idx(), 0) {
+        cute.mbarrier_arrive(%done, %atom[bytes])
+        cute.tma_load(%atom, (0, 0), %tile, %done)
+        cute.mbarrier_wait(%done, 0)
+        cute.gemm(%mma, tiled_divide(%tile, (128, 8)), tiled_divide(%tile, (128, 8)), %sums, false)
+        cute.tcgen05_commit(%done)
+        cute.mbarrier_wait(%done, 1)
+      }
+      cute.sync_threads
+      %load = cute.make_tmem_copy(make_tmem_atom(tmem_load, "32x32b", f32, 128), %sums)
+      %row = cute.make_fragment(128, f32)
+      cute.copy(%load, partition_src(%load, %sums, thread_idx()), %row)
+      cute.copy(%row, %d[thread_idx(), _])
+      cute.sync_threads
+      cute.if eq(warp_idx(), 0) {
+        cute.tmem_free(get_iterator(%sums), 128)
+      }
+    }
+    cute.func @main(%a, %d) {
+      %layout = cute.make_composed_layout(make_swizzle(2, 3, 2), 0, "((32,4),16):((1,512),32)")
+      cute.launch @kernel(make_tma_atom(permute(%a, (1, 0)), %layout), %layout, %d)
+          grid(1) block(128)
+    }"""
+    a = rng.integers(-9, 10, (16, 128)).astype(F32)
+    d = run(source, "--check", "--target=sm_100f", a=a, d=poisoned((128, 128), F32))["d"]
+    np.testing.assert_array_equal(d, a.T @ a)
+
+
 def test_fill_of_neighbouring_warps(run, rng):
     body = """
     %slot = cute.alloc_smem_array(i32, 1)
@@ -359,3 +403,8 @@ def test_descriptors_of_types(run, element, bits, scales, instruction):
     k = 256 // bits
     swizzle, layout = f"3, {k.bit_length() - 2}, 3", f"((128,{k}),1,4):(({4 * k},1),0,{k})"
     assert descriptors(run, element, swizzle, layout, scales) == [0x4000404000010000, instruction]
+
+
+def test_descriptors_of_tf32_along_m(run):
+    layout = "(((32,4),8),1,4):(((1,1024),32),0,256)"
+    assert descriptors(run, "f32", "2, 3, 2", layout) == [0x2000402001000000, 0x08218910]
