@@ -69,7 +69,7 @@ class TiledCopy(CopyAtom):
 
     @property
     def tiler_mn(self) -> tuple[Layout, ...]:
-        return tuple(map(make_layout, self._own("tile")))
+        return tuple(m if isinstance(m, Layout) else make_layout(m) for m in self._own("tile"))
 
     @property
     def layout_src_tv_tiled(self) -> Any:
@@ -123,17 +123,23 @@ def make_copy_atom(op: CopyOp, copy_internal_type: type[Numeric], **options: Any
 
 
 def _extent(mode: Any) -> Any:
-    if not isinstance(mode, Layout):
-        return mode
-    if algebra.coalesce(mode) != make_layout(size(mode)):
-        unsupported(f"a tiled copy whose tile has the gaps or the order of {mode}")
-    return size(mode)
+    """A layout stays one only if it has gaps, or another order."""
+    is_plain = isinstance(mode, Layout) and algebra.coalesce(mode) == make_layout(size(mode))
+    return size(mode) if is_plain else mode
 
 
 @api
 def make_tiled_copy(atom: CopyAtom, layout_tv: Layout, tiler_mn: Any) -> TiledCopy:
-    tile = tuple(map(_extent, tiler_mn if isinstance(tiler_mn, tuple | list) else [tiler_mn]))
+    tile: Any = tuple(map(_extent, tiler_mn if isinstance(tiler_mn, tuple | list) else [tiler_mn]))
+    if any(isinstance(mode, Layout) for mode in tile):
+        tile = apply_raw("make_tile", *tile)
     return TiledCopy(apply_raw("make_tiled_copy_tv", layout_tv, tile, atom._instruction), atom.op)
+
+
+@api
+def make_cotiled_copy(atom: CopyAtom, atom_layout_tv: Layout, data_layout: Layout) -> TiledCopy:
+    copy = apply_raw("make_cotiled_copy", atom_layout_tv, data_layout, atom._instruction)
+    return TiledCopy(copy, atom.op)
 
 
 @api

@@ -113,6 +113,8 @@ def get_smem_layout_atom_ab(
     major_mode: OperandMajorMode, element_type: type[Numeric], smem_shape_mn_k: Any
 ) -> SmemLayoutAtomKind:
     is_k_major = major_mode is OperandMajorMode.K
+    if element_type.width == 32 and not is_k_major:
+        return SmemLayoutAtomKind.MN_SW128_32B
     layout = LayoutEnum.ROW_MAJOR if is_k_major else LayoutEnum.COL_MAJOR
     extent = cute.size(smem_shape_mn_k[is_k_major])
     return hopper_helpers.get_smem_layout_atom(layout, element_type, extent)

@@ -48,14 +48,20 @@ class _MatrixCopyOp:
     num_matrices: int = 1
     unpack_bits: int | None = None
     instruction: ClassVar[str]
+    turns: ClassVar[int] = 16  # the bits of what it transposes
+    bits: ClassVar[int] = 32  # that a thread holds of a matrix
 
     def make_atom(self, dtype: type[Numeric]) -> Value:
         if self.num_matrices not in (1, 2, 4):
             raise DSLRuntimeError(f"num_matrices is 1, 2 or 4, not {self.num_matrices}")
         if self.unpack_bits is not None:
             unsupported(f"unpack_bits of {type(self).__name__}")
+        if (self.transpose and dtype.width != self.turns) or (
+            self.turns == 8 and not self.transpose
+        ):
+            raise DSLRuntimeError(f"{self} cannot move {dtype}: it transposes {self.turns} bits")
         name = self.instruction + "_trans" * bool(self.transpose)
-        return apply_raw("make_copy_atom", name, dtype, 32 * self.num_matrices)
+        return apply_raw("make_copy_atom", name, dtype, self.bits * self.num_matrices)
 
 
 class LdMatrix8x8x16bOp(_MatrixCopyOp):
@@ -72,8 +78,15 @@ class StMatrix8x8x16bOp(_MatrixCopyOp):
     instruction = "stmatrix"
 
 
+class LdMatrix16x16x8bOp(_MatrixCopyOp):
+    instruction, turns, bits = "ldmatrix", 8, 64
+
+
+class StMatrix16x8x8bOp(_MatrixCopyOp):
+    instruction, turns = "stmatrix", 8
+
+
 # Blackwell's, which programs for sm_90 import too.
-LdMatrix16x16x8bOp, StMatrix16x8x8bOp = missing("LdMatrix16x16x8bOp"), missing("StMatrix16x8x8bOp")
 MmaMXF4Op, MmaMXF4NVF4Op = missing("MmaMXF4Op"), missing("MmaMXF4NVF4Op")
 MmaMXF8Op, MmaMXF8F6F4Op = missing("MmaMXF8Op"), missing("MmaMXF8F6F4Op")
 

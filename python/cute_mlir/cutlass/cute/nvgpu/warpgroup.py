@@ -96,6 +96,7 @@ class SmemLayoutAtomKind(enum.Enum):
     MN_SW32 = OperandMajorMode.MN, 32
     MN_SW64 = OperandMajorMode.MN, 64
     MN_SW128 = OperandMajorMode.MN, 128
+    MN_SW128_32B = OperandMajorMode.MN, 128, "tcgen05's, for tf32"
     K_INTER = OperandMajorMode.K, 16
     K_SW32 = OperandMajorMode.K, 32
     K_SW64 = OperandMajorMode.K, 64
@@ -104,9 +105,11 @@ class SmemLayoutAtomKind(enum.Enum):
 
 @api
 def make_smem_layout_atom(kind: SmemLayoutAtomKind, element_type: type[Numeric]) -> Any:
-    """Eight lines. The layout counts elements; the swizzle is for a pointer, and counts bytes."""
-    mode, line_bytes = kind.value
+    """The layout counts elements; the swizzle is for a pointer, and counts bytes."""
+    mode, line_bytes = kind.value[:2]
     line = 8 * line_bytes // element_type.width
+    if kind is SmemLayoutAtomKind.MN_SW128_32B:
+        return make_composed_layout(make_swizzle(2, 5, 2), 0, make_layout((line, 4)))
     if mode is OperandMajorMode.K:
         lines = make_layout((8, line), stride=(line, 1))
     else:

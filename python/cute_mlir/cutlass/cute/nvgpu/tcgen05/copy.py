@@ -6,10 +6,9 @@ from typing import Any, ClassVar
 
 from .....tracing import DSLRuntimeError, Numeric, Value, apply, apply_raw
 from ...._support import api, missing_names
-from ...arch import elect_one, fmax, fmin
+from ...arch import elect_one
 from ...copies import CopyAtom, TiledCopy
 from ...tensor import Tensor
-from ...tuples import size
 from ..common import CtaGroup
 
 __getattr__ = missing_names(__name__)
@@ -62,26 +61,13 @@ Ld16x32bx2Op, St16x32bx2Op = _load_and_store("16x32bx2")
 
 @dataclass(frozen=True)
 class LdRed32x32bOp(_LdBase):
-    """A plain load, and instructions that reduce what each one gave to a second destination."""
+    """A load whose second destination gets the extreme of what each instruction gave."""
 
     redOp: TmemLoadRedOp = TmemLoadRedOp.MAX
     shape = "32x32b"
 
     def copy(self, atom: CopyAtom, src: Tensor, dst: Any) -> None:
-        values, extremes = dst
-        apply("copy", atom, src, values)
-        count = Repetition(self.repeat).value
-        if size(values) != count * size(extremes):
-            raise DSLRuntimeError(f"each load gives one extreme, but they go to {extremes}")
-        floats = fmax if self.redOp is TmemLoadRedOp.MAX else fmin
-        for load in range(size(extremes)):
-            extreme = values[load * count]
-            for i in range(1, count):
-                pair = extreme, values[load * count + i]
-                extreme = (
-                    floats(*pair) if extreme.is_float else apply(self.redOp.name.lower(), *pair)
-                )
-            extremes[load] = extreme
+        apply("tmem_load_reduce", atom, src, *dst, self.redOp.name.lower())
 
 
 @dataclass(frozen=True)
