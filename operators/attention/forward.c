@@ -141,7 +141,7 @@ static Workload measure_work(const AttentionDesign *d, const AttentionProblem *p
                          (double)MOST_THREADS / count_threads(d));
   double speed = 0.94e9 * gpu.bandwidth;
   // Keys that are scattered over pages take longer to arrive.
-  double latency = 0.35e-6 + (p->is_paged ? 6e-9 * d->tile[1] : 0);
+  double latency = 0.35e-6 + (p->is_paged ? 6e-9 * d->tile[1] * (double)p->width / 128 : 0);
   // The tiles of a head share their keys in the L2 cache, which is not twice as fast.
   double bytes = 4.0 * (double)p->width * d->tile[1] / fmin(fmax(1, (double)tiles), 1.7);
   return (Workload){(double)(tiles * p->key_heads * p->sequences),
