@@ -78,5 +78,7 @@ def test_tcgen05_comes_first_only_where_it_has_passed(blackwell, monkeypatch, tm
     [record] = (tmp_path / "cache").glob("*.cute-tuning")
     record.write_text(record.read_text().replace("failed", "passed"))
     assert outcome() == ("sm100 True\n", 0)
+    assert "stored" not in tool("cute-trial", "--target=90a", "gemm_sm90", status=1).stdout
+    assert "passed" in record.read_text()
     monkeypatch.setenv("STAND_IN_GPU", "10.3 227")
     assert outcome() == ("sm80 True\n", 1)

@@ -160,10 +160,14 @@ static double output_at(const TrialProduct *p, const void *output, int64_t index
 static bool is_exact(const TrialProduct *p, const void *output) {
   static int sums[PERIOD_A][PERIOD_B];
   memset(sums, 0, sizeof sums);
-  for (int64_t k = 0; k < p->shape.k; k++)
+  for (int64_t k = 0; k < p->shape.k; k++) {
+    int right[PERIOD_B];
+    for (int j = 0; j < PERIOD_B; j++)
+      right[j] = number(p, INPUT_B, j, k);
     for (int i = 0; i < PERIOD_A; i++)
-      for (int j = 0, left = number(p, INPUT_A, i, k); left && j < PERIOD_B; j++)
-        sums[i][j] += left * number(p, INPUT_B, j, k);
+      for (int j = 0, left = number(p, INPUT_A, i, k); j < PERIOD_B; j++)
+        sums[i][j] += left * right[j];
+  }
   for (int64_t i = 0; i < p->shape.m; i++)
     for (int64_t j = 0; j < p->shape.n; j++) {
       double got = output_at(p, output, i * p->shape.n + j);

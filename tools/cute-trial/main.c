@@ -25,7 +25,7 @@ static const char help[] =
     "come first on this model of GPU. A PATTERN, such as 'sm100_*_clc', picks variants instead,\n"
     "and then a pass is not stored.\n\n"
     "  --device DEVICE          cuda (the default), cuda:N, or cpu for the simulator\n"
-    "  --target sm_XX           by default the GPU's; with it, a pass is not stored\n"
+    "  --target sm_XX           by default the GPU's; with it, nothing is stored\n"
     "  --limit SECONDS          for each kernel; 120 by default\n"
     "  --help, --version\n\n"
     "Exit status: 0 all passed; 1 one did not, or there is no GPU; 2 bad usage.\n";
@@ -34,7 +34,7 @@ typedef struct Session {
   Bench bench;
   const char *device, *child; // `child` is the variant that this process is to run, if it is one
   unsigned limit;
-  bool is_whole;
+  bool has_own_target;
   char **patterns;
   char own[2][32]; // the name of the architecture's plain kernel, and a pattern of its operators
 } Session;
@@ -45,6 +45,7 @@ static int refuse(const char *what, const char *word) {
 }
 
 static int report_failure(void) {
+  fflush(stdout);
   fprintf(stderr, "cute-trial: error: %s\n", cute_error_message());
   return EXIT_FAILURE;
 }
@@ -79,7 +80,7 @@ static int read_options(Session *s, int argc, char **argv) {
     default: return EXIT_USAGE;
     }
   s->patterns = argv + optind;
-  s->is_whole = !*s->patterns && !s->bench.target;
+  s->has_own_target = !s->bench.target;
   if (strcmp(s->device, "cpu") == 0)
     s->bench.device = (DLDevice){kDLCPU, 0};
   else if (strncmp(s->device, "cuda:", 5) == 0 && natural(s->device + 5) >= 0)
@@ -180,7 +181,7 @@ static int run_all(const Session *s) {
     return report_failure();
   }
   printf("%d of %d kernels passed.\n", passed, count);
-  if (on_gpu && (s->is_whole || passed < count)) {
+  if (on_gpu && s->has_own_target && (!*s->patterns || passed < count)) {
     if (cute_catalogue_record_trial(bench->catalogue, bench->device.device_id, passed == count))
       return report_failure();
     puts("That is stored for this model of GPU. Please send us this report.");
