@@ -59,6 +59,7 @@ def test_vectors_are_built_taken_apart_and_cast():
         halves = vector.insert(Float16(b).ir_value(), blank, [], [1])
         halves = vector.insert(Float16(a).ir_value(), halves, [], [0])
         sums = llvm.inline_asm(pair, [halves], "add.f16x2 $0, $1, $1;", "=r,r")
+        assert ir.VectorType(sums.type).shape == [2]
         word = Uint32(llvm.bitcast(T.i32(), sums))
         wide = cutlass.Vector.from_elements((a, b), Float32).bitcast(Int64)
         back = cutlass.Vector.from_elements(wide.to_elements(), Int64).bitcast(Float32)

@@ -33,6 +33,12 @@ class Decorated(Transparent):
     def __get__(self, instance: object, owner: type | None = None) -> Any:
         return self if instance is None else MethodType(self, instance)
 
+    def __getattr__(self, name: str) -> Any:
+        """Libraries take it for a function, and fingerprint it."""
+        if name not in ("__code__", "__defaults__", "__kwdefaults__", "__globals__", "__closure__"):
+            raise AttributeError(f"'{type(self).__name__}' object has no attribute '{name}'")
+        return getattr(self.function, name)
+
     def __repr__(self) -> str:
         return f"<{type(self).__name__.lower()} function {self.function.__qualname__}>"
 

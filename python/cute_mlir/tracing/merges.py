@@ -1,5 +1,6 @@
 """Where two paths of run-time control flow meet, the state of Python must become one again."""
 
+import contextlib
 import functools
 from collections.abc import Collection, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
@@ -170,7 +171,9 @@ class Merge:
             reason = str(mismatch)
         reached = [id(store.owner) in reach.seen for reach in self._reaches]
         if not all(reached) and not isinstance(store, Namespace):
-            return self._plan(store, key, a if reached[0] else UNUSED, b if reached[1] else UNUSED)
+            first, second = a if reached[0] else UNUSED, b if reached[1] else UNUSED
+            with contextlib.suppress(Mismatch):
+                return self._plan(store, key, first, second)
         if isinstance(store, Items | Entries) and (a is MISSING or b is MISSING):
             kind = type(store.owner).__name__
             raise refusal(f"the {kind} '{store.name}' cannot grow or shrink in {self.what}")

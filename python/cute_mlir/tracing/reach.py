@@ -275,6 +275,8 @@ class Reach:
                 self.add(part, f"{name}[{i}]")
         elif isinstance(item, list):
             self._follow(Items(item, name))
+        elif item is sys.modules:  # it leads everywhere
+            self.is_complete = False
         elif isinstance(item, dict):
             self._follow(Entries(item, name))
             for key in item:

@@ -64,9 +64,10 @@ class Items(Store):
 
 @functools.lru_cache(maxsize=1024)
 def slot_names(kind: type) -> list[str]:
-    members = (item for base in kind.__mro__ for item in vars(base).items())
+    """Without those that a subclass hides, as with a property."""
+    members = {n: member for base in reversed(kind.__mro__) for n, member in vars(base).items()}
     return [
-        n for n, member in members if type(member) is types.MemberDescriptorType and n[-2:] != "__"
+        n for n, m in members.items() if type(m) is types.MemberDescriptorType and n[-2:] != "__"
     ]
 
 

@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from types import SimpleNamespace
+from typing import Any
 
 from ...tracing import Value as Value
+from ...tracing import apply
 from .._lazy import modules_on_demand
 from .._support import api, unsupported
 
@@ -14,12 +15,15 @@ __getattr__ = modules_on_demand(__name__)
 _NUMBERS = ("i8", "i16", "i32", "i64", "ui8", "ui16", "ui32", "ui64", "f16", "bf16", "f32", "f64")
 
 
-@dataclass(frozen=True)
 class VectorType:
     """A vector is the value of a TensorSSA."""
 
-    size: int
-    element_type: str
+    def __init__(self, size: Any, element_type: str = "") -> None:
+        """It also takes the `type` of such a value alone."""
+        if not element_type:
+            element_type = size.part("iterator").element
+            size = apply("size", Value(size.part("layout")))
+        self.size, self.shape, self.element_type = size, [size], element_type
 
     @staticmethod
     @api
