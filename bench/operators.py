@@ -1,72 +1,22 @@
 #!/usr/bin/env python3
-"""The first operator, without autotuning, against cuBLAS through torch.
+"""Operators beyond the plain GEMM: a fused epilogue, FP8, and the host's time.
 
-    python bench/operators.py [--all-types] [--sweep] [PART...]
+    python bench/operators.py [PART...]
 
-The parts are large, awkward, other, random, gelu, fp8, blocks and host.
-With --sweep every operator is timed, which shows what the cost model's choice loses.
+The parts are gelu, fp8, blocks and host. gemm_shapes.py has the plain GEMM.
 """
 
 import argparse
-import math
-import random
 import statistics
 import time
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import cute_mlir.operators as ops
 import torch
 from figures import record, record_cost
-from gemm import LARGE, Operands, Problem, Shape, checked, cublas, problems
-from timing import Work, compare, geometric_mean
-
-
-def random_shapes(count: int) -> list[Shape]:
-    """Extents that are even in their logarithms, and multiples of 8, 64 or 256 from 256 on."""
-    generator = random.Random(0)
-    shapes: list[Shape] = []
-
-    def extent(least: int, unit: int) -> int:
-        drawn = math.exp(generator.uniform(math.log(least), math.log(16384)))
-        unit = unit if drawn > 256 else 8
-        return round(drawn / unit) * unit
-
-    while len(shapes) < count:
-        unit = generator.choice([8, 64, 256])
-        shape = (extent(8, unit), extent(128, unit), extent(128, unit), 1)
-        if 1e8 < math.prod(shape) < 2e11:
-            shapes.append(shape)
-    return shapes
-
-
-SETS: dict[str, list[Shape]] = {
-    "large": LARGE,
-    "awkward": [
-        (1024, 1024, 1024, 1),
-        (128, 8192, 8192, 1),
-        (4000, 4008, 4104, 1),
-        (512, 512, 16384, 1),
-        (256, 512, 1024, 1),
-        (256, 512, 64, 2),
-    ],
-    # Skinny, ragged and unaligned shapes, which have no goal.
-    "other": [
-        (1, 4096, 4096, 1),
-        (8, 12288, 4096, 1),
-        (200, 4000, 4000, 1),
-        (384, 5120, 2048, 1),
-        (1280, 1792, 2304, 1),
-        (3000, 3000, 3000, 1),
-        (320, 320, 8000, 2),
-        (2047, 2049, 2051, 1),
-    ],
-    # The cost model was not fitted to these.
-    "random": random_shapes(40),
-}
-# For the geometric mean, and for the worst shape.
-GOALS = {"large": (1.0, None), "awkward": (0.95, 0.8)}
+from gemm import Operands, Problem, Shape
+from timing import Work, compare
 
 
 def work_of(operator: ops.Operator, sets: list[Operands], **options: Any) -> Work:
@@ -74,45 +24,10 @@ def work_of(operator: ops.Operator, sets: list[Operands], **options: Any) -> Wor
     return lambda call: operator.run(arguments[call % len(arguments)])
 
 
-def plain_work(operator: ops.Operator, sets: list[Operands]) -> Work:
-    checked(operator.metadata.operator_name, lambda *x: operator.run(ops.GemmArguments(*x)), sets)
-    return work_of(operator, sets)
-
-
 def require_close(result: torch.Tensor, expected: torch.Tensor) -> None:
     error = (result.float() - expected).norm() / expected.norm()
     if not error < torch.finfo(result.dtype).eps:
         raise SystemExit(f"the result is wrong: its relative error is {error}")
-
-
-def run_set(name: str, all_types: bool, sweep: bool) -> None:
-    ratios = []
-    worst = ""
-    for problem in problems(SETS[name], all_types and name in GOALS):
-        sets = problem.input_sets()
-        args = ops.GemmArguments(*sets[0])
-        found = ops.get_operators(args, metadata_filter=lambda meta: "fma" not in meta.variant_name)
-        found = found if sweep else found[:1]
-        with ThreadPoolExecutor() as pool:
-            list(pool.map(ops.Operator.compile, found, [args] * len(found)))
-        work = {op.metadata.variant_name: plain_work(op, sets) for op in found}
-        times = compare({"cuBLAS": checked("cuBLAS", cublas, sets), **work})
-        peer = times.pop("cuBLAS")
-        ratios.append(peer / times[found[0].metadata.variant_name])
-        worst = str(problem) if ratios[-1] == min(ratios) else worst
-        print(f"{problem!s:32} cuBLAS {peer * 1e6:7.1f} us  {ratios[-1]:.3f}  {next(iter(times))}")
-        for variant, seconds in times.items() if sweep else ():
-            print(f"{'':39}{seconds * 1e6:8.1f} us  {peer / seconds:.3f}  {variant}")
-    print(f"{name}: geometric mean {geometric_mean(ratios):.3f}, least {min(ratios):.3f}\n")
-    mean, least = GOALS.get(name, (None, None))
-    record(
-        f"operators, {name} set, mean",
-        "cuBLAS",
-        geometric_mean(ratios),
-        mean,
-        f"{len(ratios)} cases",
-    )
-    record(f"operators, {name} set, worst", "cuBLAS", min(ratios), least, worst)
 
 
 def run_gelu() -> None:
@@ -215,13 +130,7 @@ def run_host(shape: Shape) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
-    parser.add_argument("parts", nargs="*", default=[*SETS, "gelu", "fp8", "blocks", "host"])
-    parser.add_argument(
-        "--all-types",
-        action="store_true",
-        help="in sets with goals, each type with each major of B",
-    )
-    parser.add_argument("--sweep", action="store_true")
+    parser.add_argument("parts", nargs="*", default=["gelu", "fp8", "blocks", "host"])
     options = parser.parse_args()
     torch.backends.cuda.matmul.allow_fp16_reduced_precision_reduction = False
     torch.backends.cuda.matmul.allow_bf16_reduced_precision_reduction = False
@@ -239,7 +148,7 @@ def main() -> None:
             run_host((256, 512, 1024, 1))
             run_host((512, 512, 16384, 1))
         else:
-            run_set(part, options.all_types, options.sweep)
+            parser.error(f"there is no part {part}")
 
 
 if __name__ == "__main__":

@@ -18,6 +18,7 @@ HEADLINES = {
     "the same, sustained": "gemm_sm90.*sustained",
     "`gemm_sm80`, which has no `wgmma`": "gemm_sm80.*burst",
     "operators, large shapes": "operators, large",
+    "operators, the layers of public models": "operators, layers",
     "operators, awkward shapes": "operators, awkward",
     "operators, skinny and unaligned shapes": "operators, other",
     "operators, random shapes": "operators, random",

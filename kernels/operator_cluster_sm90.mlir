@@ -8,8 +8,8 @@ cute.import "lib/tma_mainloop.mlir"
 cute.import "lib/tma_problem.mlir"
 
 cute.func @gemm(%a, %b, %d, %epilogue = none, %workspace = none, %activation = none,
-                %tile = (64, 128, 64), %stages = 6, %parts = 4, %ahead = 65536, %pairs = false) {
-  %design = cute.make_struct(tile = %tile, stages = %stages, parts = %parts, ahead = %ahead, pairs = %pairs)
+                %tile = (64, 128, 64), %stages = 6, %parts = 4) {
+  %design = cute.make_struct(tile = %tile, stages = %stages, parts = %parts)
   cute.call @run_operator(@launch, %design, %a, %b, %d, %epilogue, %activation, %workspace,
                           @epilogue_type(%a, %epilogue, %activation))
 }
@@ -23,16 +23,17 @@ cute.func private @launch(%design, %given) {
   %plan = cute.make_struct(
       tile = %tile, stages = %design[stages], cluster = %single, parts = %design[parts],
       patch = %patch, order = @short_side_first(%tiles, 16),
-      caching = @plan_caching(%problem, %tile, %tile, %design[ahead]),
+      caching = @plan_caching(%problem, %tile, %tile),
       last = (@last_start(size<[0]>(%d), %tile[0], %patch[0]),
               @last_start(size<[1]>(%d), %tile[1], %patch[1])),
       steps = @narrow(ceil_div(size<[1]>(%problem[a]), %tile[2] * %design[parts])),
       skipped = @skipped_steps(%given))
   cute.launch @gemm_kernel(%plan, %mma,
-                           @make_tile_load(%problem[a], %tile[0], %tile[2], %plan[stages], 1, %design[pairs]),
-                           @make_tile_load(%problem[b], %tile[1], %tile[2], %plan[stages], 1, %design[pairs]),
+                           @make_tile_load(%problem[a], %tile[0], %tile[2], %plan[stages], 1),
+                           @make_tile_load(%problem[b], %tile[1], %tile[2], %plan[stages], 1),
                            %d, %problem[epilogue])
-      grid(convert(size(%tiles), i64) * %plan[parts]) block(%mma[threads] + 32) cluster(%plan[parts])
+      grid(convert(size(%tiles), i64) * %plan[parts]) block(%mma[threads] + 32)
+      cluster(%plan[parts])
 }
 
 // The last warp loads. All parts have as many steps, since TMA reads zeros past the end.
@@ -83,7 +84,7 @@ cute.kernel @gemm_kernel(%plan, %mma, %a, %b, %d, %epilogue) {
     cute.call @deal_out(%plan, %inbox, %delivered, %sums, %part, %warp, %warps)
     cute.mbarrier_wait(%delivered, 0, cluster)
     cute.for %slot = %warp to size<[3]>(%inbox) step %warps {
-      %corner = cute.call @corner_of(%plan, %mma, %slot * %plan[parts] + %part, %warps)
+      %corner = cute.call @corner_of(%plan, %slot * %plan[parts] + %part)
       %place = cute.tuple_add(%origin, %corner)
       cute.if and(lt(%corner[0], %plan[tile][0]), ge(%place[0], %own[0]), ge(%place[1], %own[1])) {
         %total = cute.call @add_parts(%inbox[_, lane_idx(), _, %slot])
@@ -104,7 +105,7 @@ cute.func private @make_inbox(%plan, %type) {
                                        ((1, 128), 4, %area, %area * %plan[parts]))
 }
 
-// Patches are numbered along a warp's own first, and then by warps.
+// Patches are numbered row by row.
 cute.func private @deal_out(%plan, %inbox, %delivered, %sums, %part, %warp, %warps) {
   %patches = cute.logical_divide(coalesce(%sums), size<[0]>(%inbox):1)
   %across = cute.let(%plan[tile][1] / %plan[patch][1])
@@ -122,12 +123,13 @@ cute.func private @deal_out(%plan, %inbox, %delivered, %sums, %part, %warp, %war
 // would need a fence, which waits for all the writes of the multiprocessor.
 cute.func private @send(%words, %to, %barrier, %rank) {
   %map = cute.let("mapa.shared::cluster.u32 $0, $1, $2;")
-  cute.ptx("st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.v4.b32 [$0], {$1, $2, $3, $4}, [$5];",
-           ptx<{pure}>(%map, i32, %to, convert(%rank, i32)), %words[0], %words[1], %words[2],
-           %words[3], ptx<{pure}>(%map, i32, %barrier, convert(%rank, i32)))
+  cute.ptx(
+      "st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.v4.b32 [$0], {$1, $2, $3, $4}, [$5];",
+      ptx<{pure}>(%map, i32, %to, convert(%rank, i32)), %words[0], %words[1], %words[2], %words[3],
+      ptx<{pure}>(%map, i32, %barrier, convert(%rank, i32)))
 }
 
-cute.func private @corner_of(%plan, %mma, %patch, %warps) {
+cute.func private @corner_of(%plan, %patch) {
   %across = cute.let(%plan[tile][1] / %plan[patch][1])
   cute.return (%patch / %across * 16, rem(%patch, %across) * %plan[patch][1])
 }

@@ -176,15 +176,26 @@ typedef struct Standing {
   double seconds;
 } Standing;
 
-// What it would be if the variant serves.
-static Standing estimate(const Choice *c, const VariantEntry *entry) {
+static Tier tier_of(const Choice *c, const VariantEntry *entry) {
   const OperatorFamily *family = c->request->question.family;
   Tier tier = family->doubts && family->doubts(entry, c->request) ? TIER_DOUBTFUL : TIER_USUAL;
   if (entry->engine == ENGINE_TCGEN05)
     tier = c->awaits_trial ? TIER_UNTRIED : TIER_TCGEN05;
   if (c->tuned && strcmp(entry->variant.name, c->tuned) == 0)
     tier = TIER_TUNED;
-  return (Standing){tier, family->seconds(entry, c->request)};
+  return tier;
+}
+
+// What it would be if the variant serves.
+static Standing estimate(const Choice *c, const VariantEntry *entry) {
+  return (Standing){tier_of(c, entry), c->request->question.family->seconds(entry, c->request)};
+}
+
+// No better than that, but quicker to find.
+static Standing hope(const Choice *c, const VariantEntry *entry) {
+  const OperatorFamily *family = c->request->question.family;
+  return (Standing){tier_of(c, entry),
+                    family->least_seconds ? family->least_seconds(entry, c->request) : 0};
 }
 
 static bool fits(const Choice *c, const VariantEntry *entry) {
@@ -266,14 +277,32 @@ static const Shortlist *find_shortlist(const Choice *c) {
   return list;
 }
 
-// A reason for a rejection takes long to write, so only a variant that would lead is examined.
+// A standing that the first variant reaches at least: that of the most hopeful one.
+static Standing find_bar(const Choice *c, const Shortlist *list) {
+  const VariantEntry *hopeful = NULL;
+  Standing most = {TIER_REJECTED, 0};
+  for (int i = 0; i < list->count; i++) {
+    Standing standing = hope(c, list->entries[i]);
+    if (standing.seconds > 0 && goes_before(standing, most)) {
+      most = standing;
+      hopeful = list->entries[i];
+    }
+  }
+  return hopeful ? judge(c, hopeful) : most;
+}
+
+// An estimate takes some time, and a reason for a rejection long, so only a variant that may lead
+// is examined.
 static CuteOperator *choose_first(const Choice *c, const Shortlist *list) {
   const VariantEntry *first = NULL;
-  Standing best = {TIER_REJECTED, 0};
+  Standing best = {TIER_REJECTED, 0}, bar = find_bar(c, list);
   for (int i = 0; i < list->count; i++) {
+    if (goes_before(bar, hope(c, list->entries[i])))
+      continue;
     Standing standing = estimate(c, list->entries[i]);
     if (goes_before(standing, best) && fits(c, list->entries[i])) {
       best = standing;
+      bar = goes_before(best, bar) ? best : bar;
       first = list->entries[i];
     }
   }

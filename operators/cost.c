@@ -1,29 +1,23 @@
-// The cost model. Tiles run in waves; a step along K takes as long as the slowest unit that it
-// passes through; and nothing is faster than memory can deliver the operands.
+// The cost model: what surrounds a variant's kernel, and a rough model of the kernels that
+// wgmma_cost.c does not describe. Tiles run in waves, and nothing is faster than memory.
 #include "operators/cost.h"
 
 #include "operators/targets.h"
+#include "operators/wgmma_cost.h"
 
 #include <math.h>
 #include <string.h>
 
-// Times are in nanoseconds. These are a least-squares fit, on an H100, of the logarithms of 98,000
-// times such as `bench/operators.py --sweep random` prints, with most weight on the fastest
-// variants for each shape. A row is 128 bytes along K of a tile's operand.
+static const WgmmaCosts wgmma_costs = {
+#define COST(name, value) .name = (value),
+#include "operators/wgmma_costs.def"
+#undef COST
+};
+
+// Times are in nanoseconds, from a few measurements each on an H100. A row is 128 bytes along K of
+// a tile's operand.
 static const double LAUNCH = 1530;
-static const double WGMMA_PEAK = 0.018; // for each element of a tile, and row
-static const double WGMMA = 0.0127;     // the part of that which other units can delay
-static const double PROMOTED = 1.05;    // a factor on both
-static const double SMEM_ROW = 0.425;   // for each row that an MMA reads
-static const double TMA_STEP = 61.9;
-static const double TMA_OFF_SECTOR = 0.625; // for a row that starts on 16 bytes, but not on 32
-static const double TMA_SHORT_LINE = 0.565; // for each further line that a row comes in
-static const double L2_ROW = 0.00736;       // for each busy multiprocessor
-static const double L2_ZERO_ROW = 0.0276;   // the same, for a row that lies past an edge
-static const double L2_OFF_LINE[] = {1, 1.59, 2.71}; // factors, by cute_cost_off_line
-static const double L2_SHORT_LINE = 0.809;           // added to that for each further line
-static const double CLUSTER_STEP = 19.2;
-static const double STAGE_LATENCY = 614;
+static const double WGMMA_PEAK = 0.018;      // for each element of a tile, and row
 static const double STORE = 0.0268;          // for each element of 16 bits
 static const double STORE_PIECE = 27.5;      // for each piece that a warp stores
 static const double STORE_TRANSPOSED = 1.57; // a factor
@@ -33,8 +27,6 @@ static const double DRAM_READ_AGAIN = 1.04; // another, for an operand that seve
 static const double FINISH = 954;           // the kernel that adds the parts of K
 static const double FINISH_PART = 49.5;
 static const double FINISH_BYTE = 0.000489;
-
-// These are from a few measurements each.
 static const double MMA_SYNC = 0.028, MMA_SYNC_ROW = 0.77;
 static const double FMA = 0.0114, FMA_64_BITS = 0.036;
 static const double WIDE = 0.0046, WIDE_ROW = 0.04; // f32 by fma from stages, or f64 by mma.sync
@@ -52,16 +44,13 @@ static const double UNALIGNED_STORE = 6, DYNAMIC_SCHEDULER = 1.02; // factors
 // 8 TB/s of memory, of which the L2 cache is taken to give three times as much.
 static const double TCGEN05_PEAK = 0.0084, TCGEN05_ROW = 0.79;
 
-enum { ROW_BYTES = 128, MMA_ROWS = 64, WARP_ROWS = 16, MOST_SPLITS = 64 };
+enum { ROW_BYTES = 128, MMA_ROWS = 64, MOST_SPLITS = 64 };
 
 // M or N, with the operand that lies along it.
 typedef struct Side {
   double extent;
   double tile, cluster;
-  double tiles;       // a whole number of clusters
-  double zero_rows;   // the mean number of a tile's rows that lie past the edge
-  double short_lines; // further lines that TMA moves for each of 128 bytes
-  int off_line;
+  double tiles; // a whole number of clusters
 } Side;
 
 // The problem as the MMAs see it, which may be its transpose.
@@ -75,36 +64,7 @@ typedef struct Model {
 } Model;
 
 // A maximum in which near equals add up, as units that are equally busy stall each other.
-static double soft_max(double power, double x, double y) {
-  double greater = fmax(x, y);
-  return greater * pow(1 + pow(fmin(x, y) / greater, power), 1 / power);
-}
-
-static double tma_time(const Side *side, double sharers) {
-  return side->tile / sharers *
-         (TMA_OFF_SECTOR * (side->off_line == 2) + TMA_SHORT_LINE * side->short_lines);
-}
-
-static double l2_time(const Side *side, double sharers) {
-  double factor = L2_OFF_LINE[side->off_line] + L2_SHORT_LINE * side->short_lines;
-  return (L2_ROW * factor * (side->tile - side->zero_rows) + L2_ZERO_ROW * side->zero_rows) /
-         sharers;
-}
-
-static double wgmma_step(const Model *x, double busy) {
-  const CuteVariant *v = &x->entry->variant;
-  const Side *m = &x->m, *n = &x->n;
-  double depth = v->tile[2] * x->input_bytes / ROW_BYTES;
-  bool promotes = x->input_bytes == 1 && x->entry->inputs != INPUTS_INT8 && !v->fast_accumulation;
-  double area = m->tile * n->tile * (promotes ? PROMOTED : 1);
-  double mma = depth * fmax(WGMMA * area, SMEM_ROW * m->tile / MMA_ROWS * (MMA_ROWS + n->tile));
-  double tma = TMA_STEP + depth * (tma_time(m, n->cluster) + tma_time(n, m->cluster));
-  double l2 = busy * depth * (l2_time(m, n->cluster) + l2_time(n, m->cluster));
-  double wait = STAGE_LATENCY / fmax(v->stages - 1, 1);
-  double stalled = sqrt(mma * mma + tma * tma + l2 * l2 + wait * wait);
-  return soft_max(16, stalled + CLUSTER_STEP * (m->cluster * n->cluster > 1),
-                  WGMMA_PEAK * depth * area);
-}
+static double soft_max(double x, double y) { return cbrt(x * x * x + y * y * y); }
 
 // The time for each element along K, on the other engines.
 static double time_for_k(const Model *x) {
@@ -121,17 +81,15 @@ static double time_for_k(const Model *x) {
 static double int4_step(const Model *x, double waves) {
   const CuteVariant *v = &x->entry->variant;
   double mma = 2 * WGMMA_PEAK * x->m.tile * x->n.tile;
-  return soft_max(3, INT4_WIDEN * x->m.tile / MMA_ROWS, mma) +
+  return soft_max(INT4_WIDEN * x->m.tile / MMA_ROWS, mma) +
          INT4_WAIT / fmin(waves, cute_variant_int4_blocks(v));
 }
 
-static double tile_time(const Model *x, double splits, double blocks, double waves) {
+static double tile_time(const Model *x, double splits, double waves) {
   const CuteVariant *v = &x->entry->variant;
   double steps = ceil(x->steps / splits);
   if (x->entry->inputs == INPUTS_INT4)
     return steps * int4_step(x, waves) + x->store;
-  if (x->entry->engine == ENGINE_WGMMA)
-    return steps * wgmma_step(x, blocks / waves) + x->store;
   // The blocks of a pair share the loads of B, and the next tile hides the store.
   if (x->entry->engine == ENGINE_TCGEN05)
     return fmax(x->store, steps * fmax(TCGEN05_PEAK * x->m.tile * x->n.tile,
@@ -157,7 +115,7 @@ static double tile_count(const Model *x) { return x->m.tiles * x->n.tiles * fmax
 
 static double total_time(const Model *x, double splits) {
   double blocks = tile_count(x) * splits, waves = ceil(blocks / x->machine.sms);
-  double time = LAUNCH + soft_max(3, waves * tile_time(x, splits, blocks, waves), dram_time(x)) +
+  double time = LAUNCH + soft_max(waves * tile_time(x, splits, waves), dram_time(x)) +
                 LAST_STORE * x->m.tile * x->n.tile;
   double partial_bytes = x->batch * x->m.extent * x->n.extent * sizeof(float);
   if (x->entry->variant.split_k)
@@ -176,22 +134,10 @@ int cute_cost_off_line(const Problem *problem, Role role, Form form) {
 // The greatest power of two that divides `n`, up to `most`.
 static int power_in(int n, int most) { return (n | most) & -(n | most); }
 
-// A last tile moves back over the edge by whole `unit`s, as do those that only fill a cluster.
-static Side make_side(const VariantEntry *entry, const Problem *p, const Form *forms, Role role,
-                      int axis, int unit) {
-  const CuteVariant *v = &entry->variant;
-  Side side = {.extent = (double)(role == A ? p->m : p->n),
-               .tile = v->tile[axis],
-               .cluster = v->cluster[axis],
-               .off_line = cute_cost_off_line(p, role, forms[role])};
-  double needed = fmax(1, ceil(side.extent / side.tile));
-  double end = ceil(fmax(0, side.extent - side.tile) / unit) * unit + side.tile;
-  side.tiles = ceil(needed / side.cluster) * side.cluster;
-  side.zero_rows = (end - side.extent) * (side.tiles - needed + 1) / side.tiles;
-  int line = ROW_BYTES * 8 / forms[role].dtype.bits;
-  if (cute_entry_input_form(entry, role, forms[role], p->grouping).major != cute_role_k_mode(role))
-    side.short_lines = (double)line / power_in(v->tile[axis] / v->cluster[!axis], line) - 1;
-  return side;
+static Side make_side(const CuteVariant *v, const Problem *p, Role role, int axis) {
+  double extent = (double)(role == A ? p->m : p->n), span = v->tile[axis] * v->cluster[axis];
+  return (Side){extent, v->tile[axis], v->cluster[axis],
+                fmax(1, ceil(extent / span)) * v->cluster[axis]};
 }
 
 // The host does not know the groups. It takes them as about equal, and as ending anywhere in a
@@ -205,35 +151,31 @@ static void divide_among_groups(Model *x, GroupKind grouping) {
   x->batch = fmax(1, fmin(x->batch, x->m.extent));
   x->m.extent /= x->batch;
   x->m.tiles = fmax(x->m.cluster, x->m.extent / x->m.tile + x->m.cluster / 2);
-  x->m.zero_rows = 0;
 }
 
-// This follows the choices of operator_sm90.mlir and lib/fused_store.mlir.
+static double input_bytes(const VariantEntry *entry, const Form *forms) {
+  return entry->needs_groups && entry->inputs == INPUTS_16_BITS ? 2 : forms[A].dtype.bits / 8.0;
+}
+
 static Model make_model(const VariantEntry *entry, const Problem *p, const Form *forms,
                         GpuModel machine) {
   const CuteVariant *v = &entry->variant;
-  bool turns =
-      entry->engine == ENGINE_WGMMA && (v->tile[0] % MMA_ROWS || entry->inputs == INPUTS_INT4 ||
-                                        entry->inputs == INPUTS_TF32_ALONG_N);
+  bool turns = entry->inputs == INPUTS_INT4;
   bool is_aligned = forms[D].aligned || v->split_k;
   int stored_bytes = v->split_k ? (int)sizeof(float) : forms[D].dtype.bits / 8;
   int piece = power_in(v->tile[!turns], turns || !is_aligned ? 32 : ROW_BYTES / stored_bytes);
   Role tall = (forms[D].major == ROWS) != turns ? B : A;
   Model x = {.entry = entry,
              .machine = machine,
-             .m = make_side(entry, p, forms, tall, turns, WARP_ROWS),
-             .n = make_side(entry, p, forms, A + B - tall, !turns, piece),
+             .m = make_side(v, p, tall, turns),
+             .n = make_side(v, p, A + B - tall, !turns),
              .k = (double)p->k,
              .batch = (double)p->batch,
              .steps = fmax(1, ceil((double)p->k / v->tile[2])),
-             .input_bytes = entry->needs_groups && entry->inputs == INPUTS_16_BITS
-                                ? 2
-                                : forms[A].dtype.bits / 8.0,
+             .input_bytes = input_bytes(entry, forms),
              .output_bytes = forms[D].dtype.bits / 8.0};
   if (p->grouping)
     divide_among_groups(&x, p->grouping);
-  if (x.m.cluster * x.n.cluster > 2)
-    x.machine.sms = fmax(1, floor(machine.sms * 10 / 11));
   double factor =
       (is_aligned ? stored_bytes / 2.0 : UNALIGNED_STORE) * (turns ? STORE_TRANSPOSED : 1);
   double atoms = x.m.tile > 3 * MMA_ROWS ? 2 : 1;
@@ -241,44 +183,162 @@ static Model make_model(const VariantEntry *entry, const Problem *p, const Form 
   return x;
 }
 
-// The counts worth trying are those that just fill some waves, or a part of one.
-static double choose_splits(const Model *x) {
+// ---- The kernels on wgmma
+
+double cute_cost_bias(const char *name) {
+  static const struct {
+    const char *name;
+    double bias;
+  } biases[] = {
+#include "operators/wgmma_biases.def"
+  };
+  for (size_t i = 0; i < sizeof biases / sizeof *biases; i++)
+    if (strcmp(biases[i].name, name) == 0)
+      return biases[i].bias;
+  return 0;
+}
+
+static bool uses_wgmma_model(const VariantEntry *entry) {
+  return entry->engine == ENGINE_WGMMA && entry->inputs != INPUTS_INT4;
+}
+
+static WgmmaSide make_wgmma_side(const VariantEntry *entry, const Problem *p, const Form *forms,
+                                 Role role, int axis) {
+  Form read = cute_entry_input_form(entry, role, forms[role], p->grouping);
+  return (WgmmaSide){(double)(role == A ? p->m : p->n), entry->variant.tile[axis],
+                     entry->variant.cluster[axis], read.major != cute_role_k_mode(role),
+                     cute_cost_off_line(p, role, forms[role])};
+}
+
+static WgmmaWork make_wgmma_work(const VariantEntry *entry, const Problem *p, const Form *forms,
+                                 GpuModel machine) {
+  const CuteVariant *v = &entry->variant;
+  Role tall = forms[D].major == ROWS ? B : A;
+  double bytes = input_bytes(entry, forms);
+  WgmmaWork w = {.m = make_wgmma_side(entry, p, forms, tall, 0),
+                 .n = make_wgmma_side(entry, p, forms, A + B - tall, 1),
+                 .k = (double)p->k,
+                 .batch = (double)p->batch,
+                 .input_bytes = bytes,
+                 .output_bytes = forms[D].dtype.bits / 8.0,
+                 .is_unaligned = !forms[D].aligned,
+                 .has_groups = p->grouping == GROUPS_OF_ROWS,
+                 .tile_k = v->tile[2],
+                 .stages = v->stages,
+                 .turns = v->tile[0] % MMA_ROWS || entry->inputs == INPUTS_TF32_ALONG_N,
+                 .promotes = bytes == 1 && entry->inputs != INPUTS_INT8 && !v->fast_accumulation,
+                 .parts = entry->parts,
+                 .streams = entry->streams_k,
+                 .sms = machine.sms,
+                 .bandwidth = machine.bandwidth};
+  if (p->grouping == GROUPS_OF_K)
+    w.k = w.k / fmax(1, w.batch) + w.tile_k;
+  if (p->grouping == GROUPS_OF_ROWS) {
+    w.batch = fmax(1, fmin(w.batch, w.m.extent));
+    w.m.extent /= w.batch;
+  }
+  return w;
+}
+
+// ---- Either
+
+typedef struct Estimate {
+  double nanoseconds, splits;
+} Estimate;
+
+// One of the two is set.
+typedef struct EitherModel {
+  WgmmaWork *wgmma;
+  const Model *rough;
+} EitherModel;
+
+static Estimate estimate_split(EitherModel model, double splits) {
+  Estimate e = {0, splits};
+  if (model.rough) {
+    e.nanoseconds = total_time(model.rough, fmax(1, splits));
+  } else {
+    model.wgmma->splits = splits;
+    cute_wgmma_times(&wgmma_costs, model.wgmma, &e.nanoseconds, 1);
+  }
+  return e;
+}
+
+// The counts of parts worth trying are those that just fill some waves, or a part of one.
+static Estimate choose_splits(EitherModel model, double tiles_for_each_sm, double steps) {
   static const double waves[] = {0.25, 0.5, 1, 2, 3};
-  double best = 0, least = INFINITY, tried = 0;
+  Estimate best = {INFINITY, 0};
+  double tried = 0;
   for (size_t i = 0; i < sizeof waves / sizeof *waves; i++) {
-    double most = fmin(MOST_SPLITS, fmax(2, floor(waves[i] * x->machine.sms / tile_count(x))));
-    double splits = ceil(x->steps / ceil(x->steps / most));
-    double time = splits == tried ? INFINITY : total_time(x, splits);
+    double most = fmin(MOST_SPLITS, fmax(2, floor(waves[i] / tiles_for_each_sm)));
+    double splits = ceil(steps / ceil(steps / most));
+    Estimate e = splits == tried ? best : estimate_split(model, splits);
+    best = e.nanoseconds < best.nanoseconds ? e : best;
     tried = splits;
-    if (time < least) {
-      least = time;
-      best = splits;
-    }
   }
   return best;
 }
 
+static Estimate estimate(const VariantEntry *entry, const Problem *p, const Form *forms) {
+  GpuModel machine = cute_operators_machine(p->device);
+  bool is_wgmma = uses_wgmma_model(entry);
+  WgmmaWork work;
+  Model rough;
+  if (is_wgmma)
+    work = make_wgmma_work(entry, p, forms, machine);
+  if (!is_wgmma || entry->variant.split_k)
+    rough = make_model(entry, p, forms, machine);
+  EitherModel model = {is_wgmma ? &work : NULL, is_wgmma ? NULL : &rough};
+  if (!entry->variant.split_k)
+    return estimate_split(model, 0);
+  double sms = cute_wgmma_usable_sms(machine.sms, rough.m.cluster * rough.n.cluster);
+  return choose_splits(model, tile_count(&rough) / sms, rough.steps);
+}
+
+static int64_t ceil_div(int64_t x, int64_t y) { return (x + y - 1) / y; }
+
+double cute_cost_least_seconds(const VariantEntry *entry, const Problem *p, const Form *forms) {
+  enum { MOST_EXTENT = 1 << 20, UNEVEN_STEPS = 6 };
+  const CuteVariant *v = &entry->variant;
+  bool is_huge = (p->m | p->n | p->k | p->batch) >= MOST_EXTENT;
+  if (!uses_wgmma_model(entry) || p->grouping || is_huge)
+    return 0;
+  bool turned = forms[D].major == ROWS;
+  int64_t sms = (int64_t)cute_operators_machine(p->device).sms,
+          parts = entry->parts + !entry->parts;
+  int64_t blocks = ceil_div(turned ? p->n : p->m, (int64_t)v->tile[0] * v->cluster[0]) *
+                   ceil_div(turned ? p->m : p->n, (int64_t)v->tile[1] * v->cluster[1]) * p->batch *
+                   v->cluster[0] * v->cluster[1] * parts;
+  double steps = (double)ceil_div(p->k, v->tile[2] * parts);
+  double even = (double)blocks * steps / (double)sms;
+  return 1e-9 * (1 + entry->bias) *
+         cute_wgmma_least_time(
+             &wgmma_costs, v->tile[0], v->tile[1], v->tile[2] * input_bytes(entry, forms),
+             v->split_k || entry->streams_k ? even - UNEVEN_STEPS
+                                            : (double)ceil_div(blocks, sms) * steps,
+             even);
+}
+
 int cute_cost_splits(const VariantEntry *entry, const Problem *problem, const Form *forms) {
-  Model x = make_model(entry, problem, forms, cute_operators_machine(problem->device));
-  return (int)choose_splits(&x);
+  return (int)estimate(entry, problem, forms).splits;
+}
+
+static double packing_time(const VariantEntry *entry, const Problem *p, const Form *forms,
+                           Role role) {
+  Form read = cute_entry_input_form(entry, role, forms[role], p->grouping);
+  if (memcmp(&read, &forms[role], sizeof read) == 0)
+    return 0;
+  // Groups share the one matrix that they divide.
+  bool is_divided = p->grouping == GROUPS_OF_K || (p->grouping && role == A);
+  double elements =
+      (double)(is_divided ? 1 : p->batch) * (double)p->k * (double)(role == A ? p->m : p->n);
+  return HELPER_LAUNCH + PACKED_BYTE * elements * read.dtype.bits / 8;
 }
 
 double cute_cost_seconds(const VariantEntry *entry, const Problem *problem, const Form *forms) {
   const CuteVariant *v = &entry->variant;
-  Model x = make_model(entry, problem, forms, cute_operators_machine(problem->device));
-  double time = total_time(&x, v->split_k ? choose_splits(&x) : 1);
+  double time = estimate(entry, problem, forms).nanoseconds * (1 + entry->bias);
   if (strcmp(v->tile_scheduler, "static") != 0)
-    time *= DYNAMIC_SCHEDULER;
-  if (strcmp(v->tile_scheduler, "atomic") == 0)
-    time += HELPER_LAUNCH;
-  for (Role role = A; role <= B; role++) {
-    Form read = cute_entry_input_form(entry, role, forms[role], problem->grouping);
-    double elements = x.batch * x.k *
-                      (role == A && problem->grouping == GROUPS_OF_ROWS
-                           ? x.m.extent
-                           : (double)(role == A ? problem->m : problem->n));
-    if (memcmp(&read, &forms[role], sizeof read) != 0)
-      time += HELPER_LAUNCH + PACKED_BYTE * elements * read.dtype.bits / 8;
-  }
+    time = time * DYNAMIC_SCHEDULER + (strcmp(v->tile_scheduler, "atomic") ? 0 : HELPER_LAUNCH);
+  time += packing_time(entry, problem, forms, A) + packing_time(entry, problem, forms, B);
   return time * 1e-9;
 }

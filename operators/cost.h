@@ -6,8 +6,14 @@
 
 // `forms` are those of a, b and d.
 double cute_cost_seconds(const VariantEntry *entry, const Problem *problem, const Form *forms);
+// A lower bound on that, or 0.
+double cute_cost_least_seconds(const VariantEntry *entry, const Problem *problem,
+                               const Form *forms);
 // For a variant that splits K. It depends on no address, so the order of a sum never does.
 int cute_cost_splits(const VariantEntry *entry, const Problem *problem, const Form *forms);
+
+// For the entry of the library's variant of that name.
+double cute_cost_bias(const char *name);
 
 // How badly the lines of `a` or `b` miss those of the cache, from 0 to 2.
 int cute_cost_off_line(const Problem *problem, Role role, Form form);

@@ -19,6 +19,8 @@ typedef struct OperatorFamily {
   // Whether it might not compile, and so goes last. May be NULL.
   bool (*doubts)(const VariantEntry *entry, const Request *request);
   double (*seconds)(const VariantEntry *entry, const Request *request);
+  // At most `seconds`, and much quicker to find; or 0. May be NULL.
+  double (*least_seconds)(const VariantEntry *entry, const Request *request);
   // Fills in a new operator, whose name is then from malloc. Records a failure.
   bool (*set_up)(CuteOperator *op, const Request *request);
   // Whether `set_up` would make this operator again. NULL if a variant needs one for each target.

@@ -75,6 +75,10 @@ static double seconds(const VariantEntry *entry, const Request *request) {
   return cute_cost_seconds(entry, &gemm_of(request)->problem, gemm_of(request)->facts.forms);
 }
 
+static double least_seconds(const VariantEntry *entry, const Request *request) {
+  return cute_cost_least_seconds(entry, &gemm_of(request)->problem, gemm_of(request)->facts.forms);
+}
+
 static bool set_up(CuteOperator *op, const Request *request) {
   return cute_gemm_set_up(op, &gemm_of(request)->problem);
 }
@@ -125,6 +129,7 @@ const OperatorFamily cute_gemm_family = {.noun = "GEMM",
                                              offsetof(GemmFacts, activation) / sizeof(int64_t),
                                          .doubts = doubts,
                                          .seconds = seconds,
+                                         .least_seconds = least_seconds,
                                          .set_up = set_up,
                                          .repeats = repeats,
                                          .describe = describe};

@@ -34,9 +34,9 @@ static void choose_rooms(CuteOperator *op, DLDataType accumulator) {
   // A scheduler of the user's may need the counter, as "atomic" does.
   const char *scheduler = op->entry->variant.tile_scheduler;
   lines.dtype = (DLDataType){kDLInt, 32, 1};
-  if (cute_variant_streams_k(&op->entry->variant))
+  if (op->entry->streams_k)
     lines.major = COLUMNS;
-  if (strcmp(scheduler, "static") != 0 && strcmp(scheduler, "clc") != 0)
+  if (op->entry->streams_k || (strcmp(scheduler, "static") != 0 && strcmp(scheduler, "clc") != 0))
     op->rooms[COUNTER] = lines;
   if (cute_entry_is_microscaled(op->entry))
     op->rooms[PACKED_SCALE_A] = op->rooms[PACKED_SCALE_B] = lines;
@@ -139,7 +139,7 @@ static void lay_out_workspace(GemmRun *run, const CuteOperator *op) {
   const CuteVariant *v = &op->entry->variant;
   // As lib/stream_k.mlir asks: for each block, its tile's sums and then some flags.
   enum { STREAM_FLAGS = 32 };
-  if (op->rooms[COUNTER].dtype.bits && cute_variant_streams_k(v))
+  if (op->entry->streams_k)
     reserve(run, op, COUNTER,
             (int64_t[]){1, (int64_t)cute_operators_machine(p->device).sms,
                         (int64_t)v->tile[0] * v->tile[1] + STREAM_FLAGS});

@@ -1,6 +1,8 @@
 // The table of the library's variants of GEMM.
 #include "operators/variants.h"
 
+#include "operators/cost.h"
+
 // The variants that a tiling comes in.
 enum {
   STATIC = 1 << 0,
@@ -24,6 +26,8 @@ enum {
   SCALED_SPLIT = 1 << 18,
   SCALED_ATOMIC = 1 << 19,
   TF32_ALONG_N = 1 << 20,
+  STREAM = 1 << 21,
+  HALF = 1 << 22, // with so few stages that the next kernel's block fits beside it
   FP8 = FP8_FAST | FP8_PROMOTED,
   ALONG_K = INT8 | TF32,
   ALONG_K_SPLIT = INT8_SPLIT | TF32_SPLIT,
@@ -49,30 +53,43 @@ static const struct {
     [INPUTS_TF32_ALONG_N] = {TF32_ALONG_N, 32, "", "f32", FLOAT_OUTPUTS, "tf32_sm90"},
 };
 
-// K counts 16-bit elements: other types take as many bytes.
+// K counts 16-bit elements: other types take as many bytes. A cluster's third extent is the number
+// of parts that it divides K into.
 static const struct Tiling {
   Engine engine;
-  int tile[3], cluster[2], stages;
+  int tile[3], cluster[3], stages;
   unsigned kinds;
 } tilings[] = {
-    {ENGINE_WGMMA, {128, 256, 64}, {2, 1}, 4, STATIC | ATOMIC | SPLIT | FP8 | ALONG_K},
-    {ENGINE_WGMMA, {128, 256, 64}, {1, 1}, 4, STATIC | SPLIT | FP8 | ALONG_K},
+    {ENGINE_WGMMA, {128, 256, 64}, {2, 1}, 4, STATIC | ATOMIC | STREAM | SPLIT | FP8 | ALONG_K},
+    {ENGINE_WGMMA, {128, 256, 64}, {1, 1}, 4, STATIC | STREAM | SPLIT | FP8 | ALONG_K},
+    {ENGINE_WGMMA, {256, 160, 64}, {1, 1}, 4, STATIC},
     {ENGINE_WGMMA, {256, 128, 64}, {1, 2}, 4, STATIC | FP8 | ALONG_K},
+    {ENGINE_WGMMA, {192, 192, 64}, {1, 1}, 4, STATIC},
     {ENGINE_WGMMA, {192, 160, 64}, {1, 2}, 4, STATIC},
+    {ENGINE_WGMMA, {192, 160, 64}, {1, 1}, 4, STATIC},
     {ENGINE_WGMMA, {192, 128, 64}, {1, 2}, 4, STATIC},
+    {ENGINE_WGMMA, {192, 128, 64}, {2, 1}, 5, STATIC},
+    {ENGINE_WGMMA, {192, 112, 64}, {1, 1}, 5, STATIC},
     {ENGINE_WGMMA, {192, 96, 64}, {1, 2}, 4, STATIC},
+    {ENGINE_WGMMA, {192, 96, 64}, {1, 1}, 5, STATIC},
+    {ENGINE_WGMMA, {192, 96, 64}, {2, 1}, 5, STATIC},
+    {ENGINE_WGMMA, {192, 80, 64}, {2, 1}, 6, STATIC},
+    {ENGINE_WGMMA, {192, 64, 64}, {1, 1}, 6, STATIC},
     {ENGINE_WGMMA, {128, 224, 64}, {1, 1}, 4, STATIC},
+    {ENGINE_WGMMA, {128, 224, 64}, {2, 1}, 4, STATIC},
     {ENGINE_WGMMA, {128, 208, 64}, {1, 1}, 4, STATIC},
     {ENGINE_WGMMA, {128, 192, 64}, {2, 1}, 4, STATIC | FP8 | ALONG_K},
     {ENGINE_WGMMA, {128, 192, 64}, {1, 1}, 4, STATIC},
     {ENGINE_WGMMA, {128, 176, 64}, {2, 1}, 5, STATIC},
+    {ENGINE_WGMMA, {128, 176, 64}, {1, 1}, 5, STATIC},
     {ENGINE_WGMMA, {128, 160, 64}, {4, 1}, 5, STATIC},
     {ENGINE_WGMMA, {128, 160, 64}, {2, 2}, 5, STATIC},
     {ENGINE_WGMMA, {128, 160, 64}, {1, 1}, 5, STATIC | FP8_PROMOTED},
+    {ENGINE_WGMMA, {128, 144, 64}, {1, 1}, 6, STATIC},
     {ENGINE_WGMMA, {128, 128, 64}, {4, 1}, 6, STATIC},
     {ENGINE_WGMMA, {128, 128, 64}, {2, 2}, 6, STATIC | SPLIT},
     {ENGINE_WGMMA, {128, 128, 64}, {1, 4}, 6, STATIC},
-    {ENGINE_WGMMA, {128, 128, 64}, {2, 1}, 6, STATIC | SPLIT | FP8 | ALONG_K},
+    {ENGINE_WGMMA, {128, 128, 64}, {2, 1}, 6, STATIC | STREAM | SPLIT | FP8 | ALONG_K},
     {ENGINE_WGMMA, {128, 128, 64}, {1, 2}, 6, STATIC},
     {ENGINE_WGMMA,
      {128, 128, 64},
@@ -82,6 +99,7 @@ static const struct Tiling {
     {ENGINE_WGMMA, {128, 96, 64}, {2, 2}, 6, STATIC},
     {ENGINE_WGMMA, {128, 96, 64}, {1, 2}, 6, STATIC},
     {ENGINE_WGMMA, {128, 96, 64}, {1, 1}, 6, STATIC | FP8_PROMOTED},
+    {ENGINE_WGMMA, {128, 80, 64}, {2, 1}, 8, STATIC},
     {ENGINE_WGMMA, {128, 64, 64}, {2, 2}, 8, STATIC},
     {ENGINE_WGMMA, {128, 64, 64}, {1, 4}, 8, STATIC | FP8_PROMOTED},
     {ENGINE_WGMMA, {128, 64, 64}, {1, 2}, 8, STATIC},
@@ -95,6 +113,8 @@ static const struct Tiling {
     {ENGINE_WGMMA, {64, 128, 64}, {1, 1}, 8, STATIC | SPLIT | FP8 | ALONG_K},
     {ENGINE_WGMMA, {64, 128, 128}, {1, 1}, 4, STATIC},
     {ENGINE_WGMMA, {64, 96, 64}, {1, 1}, 10, STATIC},
+    {ENGINE_WGMMA, {64, 80, 128}, {2, 1}, 6, STATIC},
+    {ENGINE_WGMMA, {64, 80, 128}, {1, 1}, 6, STATIC},
     {ENGINE_WGMMA, {64, 64, 64}, {2, 2}, 13, STATIC},
     {ENGINE_WGMMA, {64, 64, 64}, {1, 4}, 13, STATIC},
     {ENGINE_WGMMA, {64, 64, 64}, {2, 1}, 13, STATIC},
@@ -105,39 +125,72 @@ static const struct Tiling {
      12,
      STATIC | ATOMIC | SPLIT | FP8 | FP8_SPLIT | ALONG_K | ALONG_K_SPLIT},
     {ENGINE_WGMMA, {64, 64, 128}, {1, 1}, 6, STATIC | SPLIT | FP8_PROMOTED},
+    {ENGINE_WGMMA, {64, 48, 128}, {1, 1}, 7, STATIC},
+    {ENGINE_WGMMA, {64, 48, 128}, {1, 2}, 7, STATIC},
     {ENGINE_WGMMA, {64, 32, 64}, {1, 1}, 16, STATIC | FP8},
     {ENGINE_WGMMA, {64, 32, 128}, {1, 1}, 8, STATIC | SPLIT},
     {ENGINE_WGMMA, {64, 16, 128}, {1, 1}, 10, STATIC},
     // These compute the transpose.
     {ENGINE_WGMMA, {208, 128, 64}, {1, 1}, 5, STATIC},
+    {ENGINE_WGMMA, {200, 128, 64}, {1, 1}, 5, STATIC},
     {ENGINE_WGMMA, {176, 128, 64}, {1, 1}, 5, STATIC},
+    {ENGINE_WGMMA, {168, 128, 64}, {1, 1}, 6, STATIC},
     {ENGINE_WGMMA, {160, 192, 64}, {1, 1}, 4, STATIC},
     {ENGINE_WGMMA, {160, 128, 64}, {1, 4}, 5, STATIC},
     {ENGINE_WGMMA, {160, 128, 64}, {1, 1}, 5, STATIC | SPLIT},
+    {ENGINE_WGMMA, {160, 128, 64}, {2, 1}, 5, STREAM},
+    {ENGINE_WGMMA, {152, 128, 64}, {1, 1}, 6, STATIC},
     {ENGINE_WGMMA, {144, 192, 64}, {1, 1}, 5, STATIC},
     {ENGINE_WGMMA, {144, 128, 64}, {2, 1}, 6, STATIC | FP8_PROMOTED},
+    {ENGINE_WGMMA, {144, 128, 64}, {1, 1}, 6, STATIC},
     {ENGINE_WGMMA, {112, 128, 64}, {2, 1}, 7, STATIC},
+    {ENGINE_WGMMA, {104, 192, 64}, {2, 1}, 5, STATIC},
     {ENGINE_WGMMA, {104, 128, 64}, {1, 1}, 7, STATIC},
+    {ENGINE_WGMMA, {104, 128, 64}, {2, 1}, 7, STATIC},
     {ENGINE_WGMMA, {96, 128, 64}, {2, 2}, 7, STATIC},
     {ENGINE_WGMMA, {96, 128, 64}, {1, 4}, 7, STATIC},
     {ENGINE_WGMMA, {96, 128, 64}, {2, 1}, 7, STATIC},
+    {ENGINE_WGMMA, {96, 128, 64}, {4, 1}, 7, STATIC},
     {ENGINE_WGMMA, {96, 64, 64}, {1, 4}, 10, STATIC},
     {ENGINE_WGMMA, {96, 64, 64}, {2, 1}, 10, STATIC},
     {ENGINE_WGMMA, {80, 128, 64}, {2, 1}, 8, STATIC | FP8_PROMOTED},
+    {ENGINE_WGMMA, {80, 128, 64}, {4, 1}, 8, STATIC},
     {ENGINE_WGMMA, {80, 64, 64}, {2, 2}, 12, STATIC},
     {ENGINE_WGMMA, {80, 64, 64}, {2, 1}, 12, FP8_PROMOTED},
     {ENGINE_WGMMA, {80, 64, 64}, {1, 1}, 12, STATIC},
+    {ENGINE_WGMMA, {72, 128, 64}, {4, 1}, 8, STATIC},
     {ENGINE_WGMMA, {48, 64, 128}, {1, 1}, 7, STATIC | SPLIT | FP8_PROMOTED},
+    {ENGINE_WGMMA, {48, 64, 128}, {2, 1}, 7, STATIC},
     {ENGINE_WGMMA, {32, 64, 128}, {1, 1}, 9, STATIC | FP8_PROMOTED | ALONG_K},
+    {ENGINE_WGMMA, {32, 64, 128}, {1, 2}, 9, STATIC},
     {ENGINE_WGMMA,
      {16, 64, 128},
      {1, 1},
      11,
      STATIC | SPLIT | FP8_PROMOTED | FP8_SPLIT | ALONG_K | ALONG_K_SPLIT},
     {ENGINE_WGMMA, {16, 64, 256}, {1, 1}, 5, STATIC},
+    {ENGINE_WGMMA, {16, 64, 128}, {1, 1}, 5, HALF},
     {ENGINE_WGMMA, {8, 64, 64}, {1, 1}, 16, STATIC},
     {ENGINE_WGMMA, {8, 64, 128}, {1, 1}, 12, STATIC},
     {ENGINE_WGMMA, {8, 64, 256}, {1, 1}, 6, STATIC},
+    {ENGINE_WGMMA, {8, 64, 128}, {1, 1}, 6, HALF},
+    // These divide K within a cluster.
+    {ENGINE_WGMMA, {128, 128, 64}, {1, 1, 4}, 4, STATIC},
+    {ENGINE_WGMMA, {96, 128, 64}, {1, 1, 4}, 6, STATIC},
+    {ENGINE_WGMMA, {64, 64, 128}, {1, 1, 2}, 6, STATIC},
+    {ENGINE_WGMMA, {64, 64, 128}, {1, 1, 3}, 6, STATIC},
+    {ENGINE_WGMMA, {64, 64, 128}, {1, 1, 6}, 6, STATIC},
+    {ENGINE_WGMMA, {64, 32, 128}, {1, 1, 4}, 8, STATIC},
+    {ENGINE_WGMMA, {48, 64, 128}, {1, 1, 2}, 7, STATIC},
+    {ENGINE_WGMMA, {48, 64, 128}, {1, 1, 4}, 7, STATIC},
+    {ENGINE_WGMMA, {32, 64, 128}, {1, 1, 3}, 8, STATIC},
+    {ENGINE_WGMMA, {32, 64, 128}, {1, 1, 6}, 8, STATIC},
+    {ENGINE_WGMMA, {16, 64, 128}, {1, 1, 2}, 10, STATIC},
+    {ENGINE_WGMMA, {16, 64, 128}, {1, 1, 4}, 10, STATIC},
+    {ENGINE_WGMMA, {16, 64, 128}, {1, 1, 8}, 10, STATIC},
+    {ENGINE_WGMMA, {8, 64, 128}, {1, 1, 3}, 12, STATIC},
+    {ENGINE_WGMMA, {16, 64, 128}, {1, 1, 2}, 3, HALF},
+    // These are for other inputs, and then for other targets.
     {ENGINE_WGMMA, {8, 64, 128}, {1, 1}, 8, INT4 | INT4_SPLIT},
     {ENGINE_WGMMA, {8, 128, 128}, {1, 1}, 8, INT4 | INT4_SPLIT},
     {ENGINE_WGMMA, {16, 64, 128}, {1, 1}, 6, INT4 | INT4_SPLIT},
@@ -195,7 +248,11 @@ static const char *parameters_of(Arena *arena, const VariantEntry *entry) {
   if (entry->inputs == INPUTS_INT4)
     return cute_arena_format(arena, "%s;stages=%d;blocks=%d", text, v->stages,
                              cute_variant_int4_blocks(v));
-  text = cute_arena_format(arena, "%s;scheduler=@%s_scheduler", text, v->tile_scheduler);
+  if (entry->parts)
+    return cute_arena_format(arena, "%s;stages=%d;parts=%d", text, v->stages, entry->parts);
+  text = entry->streams_k
+             ? cute_arena_format(arena, "%s;stream_k=true", text)
+             : cute_arena_format(arena, "%s;scheduler=@%s_scheduler", text, v->tile_scheduler);
   if (entry->engine == ENGINE_FMA)
     return text;
   text = cute_arena_format(arena, "%s;stages=%d", text, v->stages);
@@ -218,9 +275,16 @@ static Inputs inputs_of(unsigned kind) {
   return inputs;
 }
 
+static const char *kind_suffix(unsigned kind) {
+  if (kind == STREAM)
+    return "_stream_k";
+  return kind & ANY_SPLIT ? "_split" : (kind == HALF ? "_half" : "");
+}
+
 static VariantEntry *make_entry(Arena *arena, const char *folder, const struct Tiling *t,
                                 unsigned kind, bool needs_groups) {
   Inputs inputs = inputs_of(kind);
+  int parts = t->cluster[2];
   bool takes_any = t->engine == ENGINE_FMA;
   bool widens_fp8 = (t->engine == ENGINE_MMA_SYNC || needs_groups) && inputs == INPUTS_16_BITS;
   const char *own = input_kinds[inputs].kernel;
@@ -229,7 +293,8 @@ static VariantEntry *make_entry(Arena *arena, const char *folder, const struct T
   const char *types = widens_fp8 ? "f16 bf16 " FP8_TYPES : input_kinds[inputs].input_types;
   CuteVariant v = {
       .size = sizeof v,
-      .path = cute_arena_format(arena, "%s/operator_%s.mlir", folder, file),
+      .path =
+          cute_arena_format(arena, "%s/operator_%s.mlir", folder, parts ? "cluster_sm90" : file),
       .target = kind == CLC ? "sm_100" : engines[t->engine].target,
       .input_types = takes_any ? NULL : types,
       .output_types = takes_any ? NULL : input_kinds[inputs].output_types,
@@ -242,14 +307,21 @@ static VariantEntry *make_entry(Arena *arena, const char *folder, const struct T
       .split_k = kind & ANY_SPLIT,
       .fast_accumulation = kind == FP8_FAST,
   };
-  v.name = cute_arena_format(arena, "%s_%dx%dx%d_%dx%d_%s%s%s%s", family, v.tile[0], v.tile[1],
-                             v.tile[2], v.cluster[0], v.cluster[1], v.tile_scheduler,
-                             v.split_k ? "_split" : "", input_kinds[inputs].suffix,
-                             v.fast_accumulation ? "_fast" : "");
+  v.name = cute_arena_format(
+      arena, "%s_%dx%dx%d_%dx%d%s_%s%s%s%s", family, v.tile[0], v.tile[1], v.tile[2], v.cluster[0],
+      v.cluster[1], parts ? cute_arena_format(arena, "x%d", parts) : "", v.tile_scheduler,
+      kind_suffix(kind), input_kinds[inputs].suffix, v.fast_accumulation ? "_fast" : "");
   VariantEntry *entry = CUTE_NEW(arena, VariantEntry, 1);
-  *entry = (VariantEntry){
-      v,      t->engine,   true, cute_target_find(v.target), {true, takes_any, takes_any, {0}},
-      inputs, needs_groups};
+  *entry = (VariantEntry){v,
+                          t->engine,
+                          true,
+                          cute_target_find(v.target),
+                          {true, takes_any, takes_any, {0}},
+                          inputs,
+                          needs_groups,
+                          kind == STREAM,
+                          parts,
+                          cute_cost_bias(v.name)};
   entry->variant.parameters = parameters_of(arena, entry);
   return entry;
 }

@@ -6,8 +6,6 @@
 #include "layout/arena.h"
 #include "operators/problem.h"
 
-#include <string.h>
-
 #define FP8_TYPES "f8E4M3FN f8E5M2"
 #define FLOAT_OUTPUTS "f16 bf16 f32"
 
@@ -42,16 +40,14 @@ typedef struct VariantEntry {
   const Target *target;
   Abilities abilities;
   Inputs inputs;
-  bool needs_groups;
+  bool needs_groups, streams_k;
+  int parts;   // of K, one for each block of a cluster; or 0
+  double bias; // by what share of its estimate it was measured to be slower
 } VariantEntry;
 
 // How many blocks of a variant for 4-bit weights share a multiprocessor.
 static inline int cute_variant_int4_blocks(const CuteVariant *v) {
   return v->tile[0] > 64 ? 1 : 256 / v->tile[1];
-}
-
-static inline bool cute_variant_streams_k(const CuteVariant *v) {
-  return strcmp(v->tile_scheduler, "stream_k") == 0;
 }
 
 // Whether its tensor cores apply the scales of small blocks.

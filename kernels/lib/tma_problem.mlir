@@ -47,27 +47,34 @@ cute.func @moved_back(%plan, %own) {
   cute.return (min(%own[0], %plan[last][0]), min(%own[1], %plan[last][1]), %own[2])
 }
 
-// What to tell L2, for a `span` of d that a cluster covers: the operands that are read only `once`,
-// for @load_steps, and how many steps to ask for `ahead`, for @prefetch_steps.
+// What to tell L2, for a `span` of d that a cluster covers. Each field is a struct for `a` and `b`:
 //
-// Weights that meet few rows stream through, and would push out all that is worth keeping. Asking
-// for them early keeps memory busy between two kernels. A prefetch takes TMA as long as a load, so
-// for operands that many blocks read it only pays for one short step.
-cute.func @plan_caching(%problem, %tile, %span, %ahead) {
-  %once = cute.make_struct(a = @is_read_once(%problem[a], size<[1]>(%problem[d]), %span[1]),
-                           b = @is_read_once(%problem[b], size<[0]>(%problem[d]), %span[0]))
-  %line = cute.let(%tile[2] * bit_width(%problem[a]) / 8)
-  %least = cute.where(le(%line, 128), 1, 0)
-  cute.return make_struct(once = %once, ahead = make_struct(
-      a = where(%once[a], ceil_div(%ahead, %tile[0] * %line), %least),
-      b = where(%once[b], ceil_div(%ahead, %tile[1] * %line), %least)))
+//   once   for @load_steps. Weights that meet few rows stream through, and would push out all that
+//          is worth keeping.
+//   ahead  for @prefetch_steps. Asking for such weights early keeps memory busy between two
+//          kernels. A prefetch takes TMA as long as a load, so for an operand that many blocks
+//          read it only pays for one short step.
+//   pairs  for @make_tile_load. Memory is faster with runs of two lines, and the next step needs
+//          the second, unless L2 has dropped it by then.
+cute.func @plan_caching(%problem, %tile, %span) {
+  %a = cute.call @cache_operand(%problem[a], %tile[0], %tile[2], size<[1]>(%problem[d]), %span[1])
+  %b = cute.call @cache_operand(%problem[b], %tile[1], %tile[2], size<[0]>(%problem[d]), %span[0])
+  cute.return make_struct(once = make_struct(a = %a[once], b = %b[once]),
+                          ahead = make_struct(a = %a[ahead], b = %b[ahead]),
+                          pairs = make_struct(a = %a[pairs], b = %b[pairs]))
 }
 
-cute.func private @is_read_once(%t, %across, %span) {
-  %once = cute.if gt(%span, 128) {
-    cute.yield false
-  } else {
+// `across` and `span` are along the other side of d.
+cute.func private @cache_operand(%t, %rows, %columns, %across, %span) {
+  %line = cute.let(%columns * bit_width(%t) / 8)
+  %may_stream = cute.le(%span, 128)
+  %once = cute.if %may_stream {
     cute.yield and(le(%across, %span), or(eq(size<[2]>(%t), 1), ne(get_stride(%t)[2], 0)))
+  } else {
+    cute.yield false
   }
-  cute.return %once
+  cute.return make_struct(
+      once = %once,
+      ahead = where(%once, ceil_div(49152, %rows * %line), where(le(%line, 128), 1, 0)),
+      pairs = and(le(%line, 128), not(or(%may_stream, @is_column_major(%t)))))
 }

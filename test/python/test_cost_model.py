@@ -1,0 +1,82 @@
+"""The cost model: its fit, and the short cut to its first choice."""
+
+import csv
+import importlib.util
+import lzma
+import sys
+from pathlib import Path
+
+import cute_mlir as cute
+import cute_mlir.operators as ops
+import numpy as np
+import pytest
+
+BENCH = Path(__file__).parents[2] / "bench"
+DATA = BENCH / "cost_h100.csv.xz"
+CATALOGUE = ops.Catalogue(cache=False)
+
+
+@pytest.fixture(scope="module")
+def fitting():
+    spec = importlib.util.spec_from_file_location("cost_fit", BENCH / "cost_fit.py")
+    module = sys.modules["cost_fit"] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module, module.build_model(), module.read_samples(DATA), module.read_constants()
+
+
+def arguments(m, n, k, batch=1, majors="kkn", dtype=cute.BFloat16):
+    shapes = (batch, m, k), (batch, k, n), (batch, m, n)
+    orders = [(2, 1, 0) if x == y else (2, 0, 1) for x, y in zip(majors, "knn", strict=True)]
+    tensors = zip((dtype, dtype, cute.BFloat16), shapes, orders, strict=True)
+    return ops.GemmArguments(
+        *(
+            cute.make_fake_compact_tensor(t, shape, stride_order=order)
+            for t, shape, order in tensors
+        ),
+        fast_accumulation=True,
+    )
+
+
+def test_the_script_fits_the_model_that_the_library_uses(rng, fitting):
+    module, model, samples, constants = fitting
+    fitted = np.exp(module.predict(model, constants, module.read_biases(), samples)) * 1e-9
+    with lzma.open(DATA, "rt") as file:
+        rows = list(csv.DictReader(file))
+    # The library chooses the number of splits for itself.
+    listed = {(v.name, str(v.design.stages)) for v in ops.variants() if "_split" not in v.name}
+    usable = [i for i, row in enumerate(rows) if (row["variant"], row["stages"]) in listed]
+    for i in rng.choice(usable, 100):
+        row = rows[i]
+        dtype = cute.BFloat16 if row["type"] == "bf16" else cute.Float8E4M3FN
+        extents = (int(row[name]) for name in ("m", "n", "k", "batch"))
+        args = arguments(*extents, row["a_major"] + row["b_major"] + "n", dtype)
+        seconds = {name: time for name, _, time, *_ in CATALOGUE._select(args.values, "90a")}
+        assert seconds[row["variant"]] == pytest.approx(fitted[i], rel=1e-9), row
+
+
+def test_the_constants_fit_the_data(fitting):
+    module, model, samples, constants = fitting
+    predicted = module.predict(model, constants, module.read_biases(), samples)
+    assert np.log(module.losses(predicted, samples)).mean() < 0.03
+
+
+@pytest.mark.long
+def test_a_fit_mends_constants_that_are_off(rng, fitting):
+    module, model, samples, constants = fitting
+    some = samples.where(samples.problems % 3 == 0)
+    off = constants + rng.normal(0, 0.5, len(constants))
+    fitted = module.fit(model, off, some)
+    before, after = (
+        np.log(module.losses(model(x, some.works), some)).mean() for x in (off, fitted)
+    )
+    assert after < min(before, 0.04)
+
+
+def test_the_first_choice_is_the_first_of_the_whole_order(rng):
+    for _ in range(200):
+        m, n, k = (int(np.exp(rng.uniform(0, 10))) * int(rng.choice([1, 8])) for _ in range(3))
+        majors = "".join(rng.choice(list(pair)) for pair in ("km", "kn", "nm"))
+        dtype = rng.choice([cute.BFloat16, cute.BFloat16, cute.Float8E4M3FN])
+        args = arguments(m, n, k, int(rng.choice([1, 1, 5])), majors, dtype)
+        first = CATALOGUE._select(args.values, "90a")[0][1]
+        assert CATALOGUE._best(args.values, "90a") == first, (m, n, k, majors, dtype)
