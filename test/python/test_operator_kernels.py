@@ -257,6 +257,16 @@ def test_everything_fused(rng, variant):
     assert_exact(multiply(variant, a, b, d, **fused, activation="relu"), np.maximum(sums, 0))
 
 
+# The steps along K are fewer than a tile's pieces, as many, and enough to space them out.
+@pytest.mark.parametrize("k", [64, 200, pytest.param(1032, marks=long_on_simulator)])
+@pytest.mark.parametrize("variant", [WIDE, "sm90_80x128x64_2x1_static"])
+def test_results_that_are_stored_behind_the_next_tile(rng, variant, k):
+    m, n = (300, 600) if DEVICE == "cpu" else (3000, 6008)
+    a, b, d = operands(rng, m, n, k)
+    bias = integers(rng, n, np.float16, 9)
+    assert_exact(multiply(variant, a, b, d, bias=bias), product(a, b) + bias)
+
+
 def test_c_may_be_d_and_is_not_read_without_beta(rng):
     a, b, d = operands(rng, 72, 80, 64)
     multiply(NARROW, a, b, d, c=d, beta=0)
