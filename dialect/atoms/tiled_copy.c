@@ -255,6 +255,14 @@ static const Tuple *repeats_of_part(Algebra *g, const Value *copy, Int values) {
   return cute_tuple_list(g, tile->count, counts);
 }
 
+// A copy that was given an MMA's own layout has values of (one atom's, (repeats down, across)).
+static const Tuple *repeats_of_layout(Algebra *g, const Value *copy, int64_t atom_values) {
+  const Tuple *values = cute_layout_mode(g, cute_record_thread_values(g, copy, "dst"), 1).shape;
+  bool has_repeats = cute_tuple_rank(values) == 2 && cute_tuple_rank(values->modes[1]) == 2 &&
+                     cute_int_is(cute_tuple_product(g, values->modes[0]), atom_values);
+  return has_repeats ? cute_tuple_mode_sizes(g, values->modes[1]) : no_repeats(g);
+}
+
 void cute_rule_retile(Call *call) {
   Algebra *g = call->g;
   const Value *fragment = call->operands[1];
@@ -263,6 +271,8 @@ void cute_rule_retile(Call *call) {
   cute_tensor_static_size(g, fragment, "the fragment");
   int64_t given = mode_size(g, fragment->layout, 0);
   int64_t wanted = mode_size(g, cute_record_thread_values(g, call->operands[0], "src"), 1);
+  if (!g->error && !repeats->count && given < wanted && rank > 2)
+    repeats = repeats_of_layout(g, call->operands[0], given);
   if (!g->error && repeats->count && given * cute_tuple_product(g, repeats).value < wanted &&
       wanted % given == 0)
     repeats = repeats_of_part(g, call->operands[0], cute_int(given));

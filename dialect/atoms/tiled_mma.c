@@ -168,6 +168,14 @@ static Layout joined(Algebra *g, Layout first, Layout second) {
   return cute_layout_coalesce(g, cute_layout_pair(g, first, second));
 }
 
+// The even block of a pair takes only the first half of a tile's rows.
+static bool is_even_block(Algebra *g, TiledOperand operand, const Value *thread) {
+  Layout threads = cute_layout_coalesce(g, cute_layout_mode(g, operand.thread_values, 0));
+  Int half = cute_int(operand.tile->modes[0]->leaf.value / 2);
+  return cute_int_is(cute_value_int(g, thread, "the thread"), 0) &&
+         cute_layouts_agree(g, threads, cute_layout_leaf(g, cute_int(2), half));
+}
+
 static const Value *partition(Call *call, MmaOperand which, const Value *tensor,
                               const Value *thread) {
   Algebra *g = call->g;
@@ -177,6 +185,8 @@ static const Value *partition(Call *call, MmaOperand which, const Value *tensor,
   for (int i = 0; i < 2 && is_shared && !g->error; i++) {
     Int extent = cute_tuple_product(g, cute_tuple_mode(g, tensor->layout.shape, i));
     Int whole = operand.tile->modes[i]->leaf;
+    if (i == 0 && is_even_block(g, operand, thread))
+      whole.value /= 2;
     cute_require(g, cute_int_is_multiple(g, extent, whole),
                  "mode {} has extent {}, which is no multiple of the MMA's {}", cute_int(i), extent,
                  whole);
@@ -281,14 +291,11 @@ void cute_rule_make_tiled_copy_c_atom(Call *call) {
   Layout first = compose(g, values, cute_layout_leaf(g, cute_int(count), cute_int(1)));
   Layout part = cute_layout_pair(g, cute_layout_mode(g, operand.thread_values, 0), first);
   int64_t extents[2];
+  bool has_gaps = false;
   for (int i = 0; i < 2; i++) {
     Layout along = compose(g, (Layout){operand.tile, pair_of(g, i == 0, i == 1)}, part);
     extents[i] = cute_layout_cosize(g, along).value;
-    if (cute_layout_size(g, cute_layout_right_inverse(g, along)).value != extents[i])
-      cute_fail(g,
-                "the first %" PRId64 " values of the threads leave gaps along %c: use "
-                "make_tiled_copy_c",
-                count, cute_mma_mode_name((MmaMode)i));
+    has_gaps |= cute_layout_size(g, cute_layout_right_inverse(g, along)).value != extents[i];
   }
   if (g->error)
     return;
@@ -298,9 +305,11 @@ void cute_rule_make_tiled_copy_c_atom(Call *call) {
   int64_t atoms = count > atom_values ? count / atom_values : 1;
   int64_t most_down = cute_layout_size(g, parts[1]).value;
   int64_t down = atoms < most_down ? atoms : most_down;
-  Layout corner = compose(g, (Layout){operand.tile, pair_of(g, 1, extents[0])}, part);
-  cute_call_return(call, cute_tiled_copy_make(
-                             g, atom, corner,
-                             cute_value_of_tuple(g, KIND_SHAPE, pair_of(g, extents[0], extents[1])),
-                             pair_of(g, down, atoms / down)));
+  Cotiling corner =
+      has_gaps ? cute_cotile(g, part, cute_layout_compact(g, operand.tile))
+               : (Cotiling){cute_value_of_tuple(g, KIND_SHAPE, pair_of(g, extents[0], extents[1])),
+                            compose(g, (Layout){operand.tile, pair_of(g, 1, extents[0])}, part)};
+  if (!g->error)
+    cute_call_return(call, cute_tiled_copy_make(g, atom, corner.thread_values, corner.tile,
+                                                pair_of(g, down, atoms / down)));
 }

@@ -255,11 +255,9 @@ def : Op<"make_tiled_copy_c", [Operand<"atom", CopyAtom>, Operand<"mma", TiledMm
 
 def : Op<"make_tiled_copy_c_atom", [Operand<"atom", CopyAtom>, Operand<"mma", TiledMma>]> {
   let summary = "The smallest tiled copy that moves a part of C, for storing it piece by piece.";
-  let precondition = [{
-    Each thread has as many values of C as the atom moves, and the first such values of all threads
-    leave no gaps.
-  }];
-  let result = [{ A tiled copy with one instruction for each thread. }];
+  let precondition = [{ Each thread has as many values of C as the atom moves. }];
+  let result = [{ A tiled copy with one instruction for each thread. If those leave gaps, its `tile` has
+    a layout for each mode. }];
   let example = [{
     %mma = cute.make_tiled_mma(make_mma_atom(wgmma, f16), (2, 1))
     cute.print(make_tiled_copy_c_atom(make_copy_atom(stmatrix, f16), %mma)[tile])

@@ -46,7 +46,7 @@ def test_blackwell_s_names_can_be_imported_but_not_called():
         kind: helpers.NoSuchKind | None = helpers.NoSuchKind.FIRST
 
     with pytest.raises(
-        cutlass.DSLRuntimeError, match=r"not support 'cutlass\.utils\.sm100\.NoSuch"
+        cutlass.DSLRuntimeError, match=r"not support 'cutlass\.utils\.blackwell_helpers\.NoSuch"
     ):
         helpers.NoSuchOp(1)
     with pytest.raises(cutlass.DSLRuntimeError, match="does not support"):

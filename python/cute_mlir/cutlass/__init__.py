@@ -51,7 +51,7 @@ from .cutlass_dsl import (
     while_generate,
     yield_out,
 )
-from .dtypes import Float6E2M3FN, Float6E3M2FN, TFloat32, dtype
+from .dtypes import Float6E2M3FN, Float6E3M2FN, Float8E4M3, TFloat32, dtype
 
 _private.install()
 

@@ -22,6 +22,10 @@ class _Unsupported(Float):
         unsupported(f"the type {type(self)}")
 
 
+class Float8E4M3(_Unsupported):
+    mlir_type, width = "f8E4M3", 8
+
+
 class Float6E2M3FN(_Unsupported):
     mlir_type, width = "f6E2M3FN", 6
 

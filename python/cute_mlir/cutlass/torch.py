@@ -106,7 +106,7 @@ def matrix(
     init_config: _InitConfig | None = None,
     device: object = None,
 ) -> Any:
-    """Of shape (mode0, mode1, l). Values of four bits are held in a wider type."""
+    """Of shape (mode0, mode1, l). Values of FP8 or four bits are held in a wider type."""
     if cutlass_dtype.width == 4:
         whole = torch.int8 if cutlass_dtype.signed else torch.uint8
         holder = torch.float32 if cutlass_dtype.is_float else whole
@@ -115,7 +115,8 @@ def matrix(
     shape, order = (
         ((l, mode1, mode0), (2, 1, 0)) if is_mode0_major else ((l, mode0, mode1), (1, 2, 0))
     )
-    return create_and_permute_torch_tensor(shape, holder, order, init_type, init_config, device)
+    values = create_and_permute_torch_tensor(shape, holder, order, init_type, init_config, device)
+    return values.float() if cutlass_dtype.is_float and cutlass_dtype.width == 8 else values
 
 
 def get_leading_dim(tensor: Any) -> int | None:

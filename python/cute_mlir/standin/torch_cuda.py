@@ -207,7 +207,17 @@ _CUDA = _SHARED_WITH_ACCELERATOR | {
 }
 
 
+def _without_gpu(start: Callable[..., None]) -> Callable[..., None]:
+    """A profile shows torch's work on the CPU, which here is all of it."""
+
+    def start_profile(self: object, *, activities: object = None, **options: object) -> None:
+        start(self, activities=[torch.profiler.ProfilerActivity.CPU], **options)
+
+    return start_profile
+
+
 def install() -> None:
+    torch.profiler.profile.__init__ = _without_gpu(torch.profiler.profile.__init__)
     vars(torch.cuda).update(_CUDA)
     vars(torch.cuda.streams).update(Stream=Stream, ExternalStream=ExternalStream, Event=Event)
     torch._C._cuda_getCurrentRawStream = lambda number: _current.handle

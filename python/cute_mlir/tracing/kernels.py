@@ -81,9 +81,9 @@ class Launch(Transparent):
             if name not in _HINTS:
                 raise DSLRuntimeError(f"the launch option '{name}' is not supported")
         _note_stream(trace, stream)
-        notes: dict[object, Any] = {}
+        notes: dict[object, Any] = {"min_blocks": int(min_blocks_per_mp)}
         if fallback_cluster is not None:
-            cluster = notes[Launch] = _either(cluster, fallback_cluster)
+            cluster = notes["cluster"] = _either(cluster, fallback_cluster)
         callee = self._trace_kernel(notes)
         is_single = isinstance(cluster, tuple | list) and all(
             n.__class__ is int and n == 1 for n in cluster

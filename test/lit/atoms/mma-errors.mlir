@@ -69,11 +69,3 @@ cute.func @d_of_another_shape() {
   // expected-error @+1 {{but are (1,2,2), (1,2,2) and (1,2,3) for 'd'}}
   cute.gemm(make_mma_atom(fma, f32), %x, %x, %x, d = make_fragment((1, 2, 3), f32))
 }
-
-// -----
-
-cute.func @smallest_copy_with_gaps() {
-  %mma = cute.make_tiled_mma(make_mma_atom(wgmma, f16), (1, 2))
-  // expected-error @+1 {{the first 8 values of the threads leave gaps along N}}
-  %copy = cute.make_tiled_copy_c_atom(make_copy_atom(stmatrix, f16), %mma)
-}

@@ -225,3 +225,21 @@ def test_a_product_has_the_bits_of_the_simulated_tensor_cores():
 def test_memory_whose_address_was_taken_stays_mapped():
     address = torch.full((1 << 24,), 7, dtype=torch.int32, device="cuda").data_ptr()
     assert ctypes.c_int32.from_address(address).value == 7
+
+
+@pytest.mark.parametrize("is_fp4", [True, False])
+def test_a_product_with_block_scales(is_fp4):
+    block, kind = (16, torch.float8_e4m3fn) if is_fp4 else (32, torch.float8_e8m0fnu)
+    codes = torch.randint(16, (256, 256), dtype=torch.uint8)
+    values = torch.tensor([0, 0.5, 1, 1.5, 2, 3, 4, 6])[(codes & 7).long()] * (1 - (codes & 8) / 4)
+    packed = (codes[:, ::2] | codes[:, 1::2] << 4).view(torch.float4_e2m1fn_x2)
+    operand = (packed if is_fp4 else values.to(torch.float8_e4m3fn)).cuda()
+    scales, depth = 2.0 ** torch.randint(3, (256, 256 // block)), 256 // block
+    chunks = torch.empty(scales.numel())
+    for row, k in np.ndindex(scales.shape):
+        chunk = row // 128 * (depth // 4) + k // 4
+        chunks[512 * chunk + row % 32 * 16 + row % 128 // 32 * 4 + k % 4] = scales[row, k]
+    chunks = chunks.to(kind).cuda()
+    product = torch._scaled_mm(operand, operand.T, chunks, chunks, out_dtype=torch.float32)
+    scaled = values * scales.repeat_interleave(block, 1)
+    assert product.is_cuda and torch.equal(product.cpu(), scaled @ scaled.T)

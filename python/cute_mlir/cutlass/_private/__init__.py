@@ -14,12 +14,11 @@ from .. import cutlass_dsl
 from .._lazy import modules_on_demand
 from .._mlir import ir
 from .._mlir.dialects import llvm
-from .._support import missing, missing_names
+from .._support import missing
 from ..cute import algebra, copies, layout, mma, pointer, ssa, tensor, tuples
 from ..cute import math as cute_math
 from ..cute import typing as cute_typing
-from ..cute.nvgpu import cpasync
-from . import patches
+from . import patches, tma
 from .target import CUDA_VERSION, Arch, BaseDSL, target_version
 
 _ROOT = __name__.rpartition(".")[0]
@@ -47,9 +46,6 @@ def _modules() -> dict[str, dict[str, object]]:
         "_mlir.extras.types": vars(ir.T),
         "_mlir_helpers.arith": {"bitcast": lambda src, res, **_: llvm.bitcast(res, src)},
         "_mlir_helpers.math": _public(cute_math),
-        "cute.nvgpu.cpasync.copy": _public(cpasync)
-        | {"__getattr__": missing_names("cpasync.copy")},
-        "cute.nvgpu.cpasync.helpers": _public(cpasync),
         "cute.atom": _public(copies, mma),
         "cute.core": _public(algebra, layout, pointer, tuples)
         | {"_ComposedLayout": layout.ComposedLayout},
@@ -93,6 +89,7 @@ def _add_module(name: str, module: ModuleType) -> None:
 
 
 def install() -> None:
+    tma.install()
     for name, members in _modules().items():
         module = ModuleType(name)
         vars(module).update(members)

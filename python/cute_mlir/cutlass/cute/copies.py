@@ -5,10 +5,9 @@ from typing import Any, Protocol
 
 from ...tracing import DSLRuntimeError, Numeric, Value, Wrapper, apply, apply_raw, register
 from .._support import api, unsupported
-from . import algebra
+from . import algebra, nvgpu
 from .layout import Layout, make_layout
 from .nvgpu.common import CacheEvictionPriority, CopyUniversalOp
-from .nvgpu.cpasync import create_tma_multicast_mask
 from .tensor import Tensor, recast_tensor
 from .tuples import as_coord, size
 
@@ -23,6 +22,8 @@ class Atom(Wrapper):
     """A static record, and the op that it was made from."""
 
     def __init__(self, value: Value, op: Any = None) -> None:
+        if not isinstance(value, Value):  # programs that make their own give the op first
+            value, op = op, value
         super().__init__(value)
         self.op = op
 
@@ -202,7 +203,7 @@ def prefetch(atom: CopyAtom, src: Tensor, **options: Any) -> None:
 
 @api
 def make_layout_image_mask(lay: Layout, coord: Any, mode: int) -> Any:
-    return create_tma_multicast_mask(lay, coord, mode)
+    return nvgpu.cpasync.create_tma_multicast_mask(lay, coord, mode)
 
 
 @api

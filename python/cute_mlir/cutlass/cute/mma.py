@@ -19,7 +19,8 @@ from .tuples import append_ones, as_coord, prepend_ones, rank, shape
 class MmaOp(Protocol):
     """It may also have `fields`, with their first values, and `shared_operands`, such as "AB".
 
-    One whose operands are not in registers has its own `make_fragment` and `gemm`.
+    One whose operands are not in registers has its own `make_fragment`. Any may have its own
+    `set` and `gemm`.
     """
 
     def make_atom(self) -> Value: ...
@@ -51,6 +52,9 @@ class MmaAtom(Atom):
 
     @api
     def set(self, field: enum.Enum, value: Any) -> None:
+        if hasattr(self.op, "set"):
+            self.op.set(self, field, value)
+            return
         name = self._name_of(field)
         kind = type(self._first_fields[field])
         setattr(self, name, kind(value.toint() if isinstance(value, Pointer) else value))
@@ -223,7 +227,7 @@ def _without_scales(operand: Any, fields: dict[str, Any], name: str) -> Any:
 def gemm(atom: MmaAtom, d: Tensor, a: Any, b: Any, c: Tensor, **options: Any) -> None:
     """`d = a * b + c`, for (V,M,K), (V,N,K) and (V,M,N). K may be left out, and V if it is 1.
 
-    A block-scaled operand may be a list of itself and its scales.
+    One MMA may have only V. A block-scaled operand may be a list of itself and its scales.
     """
     if not isinstance(atom, MmaAtom):
         raise DSLRuntimeError(f"gemm takes an MMA atom or a tiled MMA first, not {atom!r}")
@@ -232,7 +236,9 @@ def gemm(atom: MmaAtom, d: Tensor, a: Any, b: Any, c: Tensor, **options: Any) ->
     fields = atom._fields()
     a, b = _without_scales(a, fields, "scale_a"), _without_scales(b, fields, "scale_b")
     in_place = d.value is c.value
-    if rank(c) == 2:
+    if rank(c) == 1:
+        a, b, c, d = (append_ones(tensor, 3) for tensor in (a, b, c, d))
+    elif rank(c) == 2:
         a, b, c, d = map(prepend_ones, (a, b, c, d))
     issue = getattr(atom.op, "gemm", functools.partial(apply, "gemm"))
     issue(atom, a, b, c, d=None if in_place else d, **fields)

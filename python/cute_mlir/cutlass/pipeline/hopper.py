@@ -268,11 +268,15 @@ class PipelineOrder:
         return PipelineOrder(barriers, depth, length, group_id, state)
 
     @api
-    def wait(self) -> None:
-        self.sync_object_full.wait(self.state.index * self.length + self.group_id, self.state.phase)
+    def wait(self, state: PipelineState | None = None) -> None:
+        """By default at its own state."""
+        state = state or self.state
+        self.sync_object_full.wait(state.index * self.length + self.group_id, state.phase)
 
     @api
-    def arrive(self) -> None:
-        following = (self.group_id + 1) % self.length
-        self.sync_object_full.arrive(self.state.index * self.length + following)
-        self.state.advance()
+    def arrive(self, state: PipelineState | None = None) -> PipelineState:
+        """Advances the state, and gives it."""
+        state, following = state or self.state, (self.group_id + 1) % self.length
+        self.sync_object_full.arrive(state.index * self.length + following)
+        state.advance()
+        return state

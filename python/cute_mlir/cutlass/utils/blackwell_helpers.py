@@ -17,6 +17,12 @@ from ..cute.nvgpu.tcgen05 import (
 )
 from . import hopper_helpers
 from .layout import LayoutEnum
+from .sm120_helpers import get_layoutSFA_TV as get_layoutSFA_TV
+from .sm120_helpers import get_layoutSFB_TV as get_layoutSFB_TV
+from .sm120_helpers import get_permutation_mnk as get_permutation_mnk
+from .sm120_helpers import partition_fragment_SFA as partition_fragment_SFA
+from .sm120_helpers import partition_fragment_SFB as partition_fragment_SFB
+from .sm120_helpers import sm120_get_smem_store_op as sm120_get_smem_store_op
 from .tmem_allocator import get_num_tmem_alloc_cols as get_num_tmem_alloc_cols
 
 __getattr__ = missing_names(__name__)

@@ -60,6 +60,26 @@ def make_smem_layout_sfb(
     return _in_smem(tiled_mma, mma_tiler_mnk[1], mma_tiler_mnk[2], sf_vec_size, num_stages)
 
 
+def _as_tile(rows: int, depth: int, sf_vec_size: int, stages: int) -> Any:
+    shape = cute.round_up(rows, _CHUNK_ROWS), depth, stages
+    return cute.tile_to_shape(BlockScaledBasicChunk(sf_vec_size).layout, shape)
+
+
+@api
+def sm120_make_smem_layout_sfa(
+    tiled_mma: Any, tile_shape_mnk: Any, sf_vec_size: int, num_stages: int
+) -> Any:
+    """Of (M, K, stage)."""
+    return _as_tile(tile_shape_mnk[0], tile_shape_mnk[2], sf_vec_size, num_stages)
+
+
+@api
+def sm120_make_smem_layout_sfb(
+    tiled_mma: Any, tile_shape_mnk: Any, sf_vec_size: int, num_stages: int
+) -> Any:
+    return _as_tile(tile_shape_mnk[1], tile_shape_mnk[2], sf_vec_size, num_stages)
+
+
 @api
 def make_tmem_layout_sfa(
     tiled_mma: Any, mma_tiler_mnk: Any, sf_vec_size: int, smem_layout: Any

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from ...tracing.arithmetic import maximum
 from ...tracing.numeric import Int32
 from .. import cute
 from .._support import api
@@ -61,7 +62,8 @@ class ClcDynamicPersistentTileScheduler(ByValue):
 
     @api
     def get_current_work(self) -> WorkTileInfo:
-        x, y, z, is_valid = cute.arch.clc_response(self._clc_response_ptr)
+        *first, is_valid = cute.arch.clc_response(self._clc_response_ptr)
+        x, y, z = (maximum(index, 0) for index in first)
         cute.arch.fence_view_async_shared()  # before the next answer overwrites this one
         rows, columns = self.params.cluster_shape_mn
         block = x + self._block_idx[0] % rows, y + self._block_idx[1] % columns, z

@@ -3,7 +3,6 @@
 from typing import Any
 
 from ....tracing import apply, apply_raw, trace
-from ....tracing.kernels import Launch
 from ....tracing.numeric import Int32
 from ..._support import api
 from ..pointer import Pointer
@@ -16,7 +15,7 @@ block_in_cluster_idx = _three_registers("block_in_cluster")
 
 @api
 def block_in_cluster_dim() -> Any:
-    chosen = trace.current().kernel_notes.get(Launch)
+    chosen = trace.current().kernel_notes.get("cluster")
     return tuple(map(Int32, chosen)) if chosen else _three_registers("cluster_dim")()
 
 

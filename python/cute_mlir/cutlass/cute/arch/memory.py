@@ -45,6 +45,18 @@ atomic_xor = _atomic("xor")
 
 
 @api
+def atomic_fmax(ptr: Pointer, val: Any, *, sign_bit: bool | None = None, **ordering: Any) -> Any:
+    """`sign_bit` is a hint of what `val` has."""
+    return atomic_max(ptr, val, **ordering)
+
+
+@api
+def prefetch(addr: Pointer, *, tensormap: bool = False) -> None:
+    """Fetches a tensor map, or else a line into the L2 cache."""
+    apply("ptx", f"prefetch.{'tensormap' if tensormap else 'L2'} [$0];", addr)
+
+
+@api
 def atomic_cas(
     ptr: Pointer, cmp: Any, val: Any, *, sem: str | None = None, scope: str | None = None
 ) -> Any:

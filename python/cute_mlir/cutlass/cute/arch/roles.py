@@ -34,14 +34,20 @@ class elect_one:
         self._stack.__exit__(*error)
 
 
+def _set_registers(op: str, count: int) -> None:
+    """Unless the launch bounds the registers, ptxas would ignore the instruction."""
+    if trace.current().kernel_notes.get("min_blocks", True):
+        apply(op, count)
+
+
 @api
 def setmaxregister_increase(reg_count: int) -> None:
-    apply("setmaxnreg_increase", reg_count)
+    _set_registers("setmaxnreg_increase", reg_count)
 
 
 @api
 def setmaxregister_decrease(reg_count: int) -> None:
-    apply("setmaxnreg_decrease", reg_count)
+    _set_registers("setmaxnreg_decrease", reg_count)
 
 
 warpgroup_reg_alloc = setmaxregister_increase

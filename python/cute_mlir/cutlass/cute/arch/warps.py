@@ -10,7 +10,7 @@ from ....tracing.numeric import Boolean, Int32, Uint32
 from ..._support import api, unsupported
 from ..ssa import TensorSSA
 from ..tuples import as_coord
-from .numbers import fmax
+from .numbers import fmax, fmin
 
 WARP_SIZE = 32
 FULL_MASK = 0xFFFFFFFF
@@ -95,11 +95,16 @@ warp_reduction_max = functools.partial(warp_reduction, op=fmax)
 
 
 @api
-def warp_redux_sync(value: Any, kind: str, mask_and_clamp: Any = FULL_MASK) -> Any:
-    """Combines a 32-bit integer of all lanes."""
+def warp_redux_sync(
+    value: Any, kind: str, mask_and_clamp: Any = FULL_MASK, *, abs: bool = False, nan: bool = False
+) -> Any:
+    """Combines a 32-bit number of all lanes. Floats go by shuffles, on any target."""
     number: Numeric = as_numeric(value)
     if number.is_float:
-        unsupported("warp_redux_sync of floats; warp_reduction takes them")
+        if kind not in ("fmax", "fmin") or _mask(mask_and_clamp) not in (FULL_MASK, -1):
+            unsupported("warp_redux_sync of floats, but for 'fmax' and 'fmin' of the whole warp")
+        combine = functools.partial(fmax if kind == "fmax" else fmin, nan=nan)
+        return warp_reduction(apply("abs", number) if abs else number, combine)
     operand = Uint32(number) if kind in ("umin", "umax") else number
     total = apply("warp_reduce", operand.ir_value(), kind.lstrip("u"), mask=_mask(mask_and_clamp))
     return type(number)(total)

@@ -9,6 +9,7 @@ from ..._support import unsupported
 CacheEvictionPriority = enum.Enum(
     "CacheEvictionPriority", "EVICT_NORMAL EVICT_FIRST EVICT_LAST EVICT_UNCHANGED NO_ALLOCATE"
 )
+LoadCacheMode = enum.Enum("LoadCacheMode", "ALWAYS GLOBAL STREAMING LAST_USE NONE")
 MemoryOrder = enum.Enum(
     "MemoryOrder", "WEAK RELAXED ACQUIRE RELEASE ACQ_REL SC MMIO CONSTANT VOLATILE"
 )

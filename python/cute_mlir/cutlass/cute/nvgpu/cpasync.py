@@ -5,21 +5,21 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, NoReturn
 
-from ....tracing import DSLRuntimeError, Numeric, Value, apply, apply_raw, in_kernel
+from ....tracing import DSLRuntimeError, Numeric, Value, apply, apply_raw, in_kernel, unwrap
 from ....tracing.numeric import Int16, Int64, Uint16
 from ..._lazy import modules_on_demand
-from ..._support import api
+from ..._support import api, missing_module
 from ..arch import ClusterPointer, elect_one
 from ..ssa import ReductionOp
 from ..tuples import as_coord, size
 from .common import CtaGroup
+from .common import LoadCacheMode as LoadCacheMode
 
 if TYPE_CHECKING:
     from ..copies import CopyAtom
 
 __getattr__ = modules_on_demand(__name__)
 
-LoadCacheMode = enum.Enum("LoadCacheMode", "ALWAYS GLOBAL STREAMING LAST_USE NONE")
 ReductionKind = enum.Enum("ReductionKind", "ADD MIN MAX AND OR XOR")
 
 
@@ -60,6 +60,10 @@ def _policy(cache_policy: Any) -> Any:
 class TmaCopyOp(_EngineOp):
     """A whole warp starts such a copy, and one of its threads is chosen to do it."""
 
+    def _to_ir(self) -> "TmaCopyOp":
+        """For the op in `_private/tma.py`."""
+        return self
+
     def make_atom(self, dtype: type[Numeric], **options: Any) -> Value:
         raise DSLRuntimeError(f"an atom of {type(self).__name__} comes from make_tiled_tma_atom")
 
@@ -93,6 +97,9 @@ class CopyBulkTensorTileG2SOp(TmaCopyOp):
 
     def _options(self, mcast_mask: Any, cache_policy: Any) -> dict[str, Any]:
         return super()._options(mcast_mask, cache_policy) | {"pair": self.cta_group == CtaGroup.TWO}
+
+
+CopyBulkTensorTileG2SNonExecTrait = unwrap  # an atom's value is all there is to its trait
 
 
 class CopyBulkTensorTileG2SMulticastOp(CopyBulkTensorTileG2SOp):
@@ -269,3 +276,9 @@ class CopyDsmemStoreOp:
         text = f"st.async.weak.mbarrier::complete_tx::bytes.b{dtype.width} [$0], $1, [$2];"
         for i in range(size(src)):
             apply("ptx", text, dst.iterator + dst.layout(i), dtype(src[i]).ir_value(), mbar_ptr)
+
+
+# Programs import these names also from `cpasync.copy` and `cpasync.helpers`.
+__path__: list[str] = []
+_NAMES = {name: item for name, item in globals().items() if name[0] != "_"}
+copy, helpers = (missing_module(f"{__name__}.{name}", **_NAMES) for name in ("copy", "helpers"))

@@ -6,12 +6,11 @@ from ....tracing import Numeric
 from ..._support import api
 from ..tensor import local_tile, make_identity_tensor
 from ..tuples import rank, size
-from .cpasync import TmaCopyOp, TmaInfo, make_tiled_tma_atom
 
 
 def _for_operand(operand: str, tile_mode: int, cluster_mode: int) -> Any:
     def make(
-        op: TmaCopyOp,
+        op: Any,
         gmem_tensor: Any,
         smem_layout: Any,
         mma_tiler_mnk: Any,
@@ -19,7 +18,9 @@ def _for_operand(operand: str, tile_mode: int, cluster_mode: int) -> Any:
         cluster_shape_vmnk: Any = None,
         *,
         internal_type: type[Numeric] | None = None,
-    ) -> TmaInfo:
+    ) -> Any:
+        from .cpasync import make_tiled_tma_atom  # which most programs need not import
+
         tiler = mma_tiler_mnk[tile_mode], *mma_tiler_mnk[2:]
         first = (0,) * rank(gmem_tensor)
         tile = local_tile(make_identity_tensor(gmem_tensor.shape), tiler, first)

@@ -1,12 +1,14 @@
 """The instructions of a whole warp: mma.sync, ldmatrix and stmatrix."""
 
+import enum
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Any, ClassVar
 
-from ....tracing import DSLRuntimeError, Numeric, Value, apply_raw
+from ....tracing import DSLRuntimeError, Numeric, Value, apply, apply_raw, trace
 from ....tracing.numeric import BFloat16, Float8E4M3FN, Float8E5M2, Float16
 from ..._lazy import modules_on_demand
-from ..._support import missing, missing_module, unsupported
+from ..._support import missing_module, unsupported
+from ..layout import make_layout
 
 __getattr__ = modules_on_demand(__name__)
 
@@ -40,6 +42,55 @@ class MmaF16BF16Op(_MmaSyncOp):
 
 class MmaFP8Op(_MmaSyncOp):
     operand_types = (Float8E4M3FN, Float8E5M2)
+
+
+class Field(enum.Enum):
+    SFA = "scale_a"
+    SFB = "scale_b"
+
+
+@dataclass(frozen=True)
+class MmaMXF8F6F4Op:
+    """With block scales, on sm_120. Its fields name registers, so no branch carries them."""
+
+    a_dtype: type[Numeric]
+    b_dtype: type[Numeric]
+    acc_dtype: type[Numeric]
+    sf_type: type[Numeric]
+    sf_vec_size: ClassVar[int] = 32
+    shape_mnk: ClassVar[tuple[int, int, int]] = (16, 8, 32)
+
+    def make_atom(self) -> Value:
+        named: dict[str, Any] = {"b_type": self.b_dtype, "shape": self.shape_mnk}
+        named.update(scale_type=self.sf_type, scale_block=self.sf_vec_size)
+        return apply_raw("make_mma_atom", "mma_sync", self.a_dtype, self.acc_dtype, **named)
+
+    def set(self, atom: Any, field: Field, scales: Any) -> None:
+        running = trace.current()
+        running.kernel_notes[id(atom), Field(field)] = atom, running.regions[-1], scales
+
+    def gemm(self, atom: Any, *tensors: Any, **named: Any) -> None:
+        running, blocks = trace.current(), self.shape_mnk[2] // self.sf_vec_size
+        for field in (field for field in Field if field.value not in named):
+            _, region, scales = running.kernel_notes.get((id(atom), field), (None,) * 3)
+            if region is not running.regions[-1]:
+                raise DSLRuntimeError(f"set {field} in the same branch or loop as this gemm")
+            layout = make_layout(((self.sf_vec_size, blocks), 1, 1), stride=((0, 1), 0, 0))
+            named[field.value] = apply("make_tensor", scales, layout)
+        apply("gemm", atom, *tensors, **named)
+
+
+class MmaMXF8Op(MmaMXF8F6F4Op):
+    def __init__(self, ab_dtype: type[Numeric], *rest: Any, **named: Any) -> None:
+        super().__init__(ab_dtype, ab_dtype, *rest, **named)
+
+
+class MmaMXF4Op(MmaMXF8Op):
+    shape_mnk = (16, 8, 64)
+
+
+class MmaMXF4NVF4Op(MmaMXF4Op):
+    sf_vec_size = 16
 
 
 @dataclass(frozen=True)
@@ -86,9 +137,7 @@ class StMatrix16x8x8bOp(_MatrixCopyOp):
     instruction, turns = "stmatrix", 8
 
 
-# Blackwell's, which programs for sm_90 import too.
-MmaMXF4Op, MmaMXF4NVF4Op = missing("MmaMXF4Op"), missing("MmaMXF4NVF4Op")
-MmaMXF8Op, MmaMXF8F6F4Op = missing("MmaMXF8Op"), missing("MmaMXF8F6F4Op")
-
+# Programs import these also from `warp.mma`.
 __path__: list[str] = []
-mma = missing_module(f"{__name__}.mma", MmaF16BF16Op=MmaF16BF16Op, MmaFP8Op=MmaFP8Op)
+_MMA_NAMES = {name: item for name, item in globals().items() if name.startswith(("Mma", "Field"))}
+mma = missing_module(f"{__name__}.mma", MXF8F6F4_SUPPORTED_PAIRS=frozenset(), **_MMA_NAMES)
