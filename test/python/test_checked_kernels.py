@@ -73,6 +73,16 @@ CASES = {
     "transpose.mlir": ["136x72xf16:random 72x136xf16", "67x33xf32:random 33x67xf32"],
     "softmax.mlir": ["3x20001xbf16:random 3x20001xbf16", "37x21xf32:random 37x21xf32"],
     "rmsnorm.mlir": ["3x4104xf16:random 4104xf16:random 3x4104xf16"],
+    "softmax_backward.mlir": ["3x1000xf16:random 3x1000xf16:random 3x1000xf16"],
+    "norm.mlir": ["2x4104xf16:random 2x4104xf16 0.1 centered=true block_bytes=2048"],
+    "norm_backward.mlir": [
+        f"{x}:random {x}:random 9xf32:random {x} dw={n}xf32 partials=2x2x{n}xf32 threads=64"
+        for x, n in [("9x520xf16", 520), ("9x4104xf16", 4104)]
+    ],
+    "cross_entropy.mlir": ["5x1001xf32:random 5xi64:random 5xf32 5xf32 -100"],
+    "cross_entropy_backward.mlir": [
+        "5x1001xf32:random 5xi32:iota 5xf32:random 5xf32:random 5x1001xf32 2"
+    ],
     "gemm_sm80.mlir": ["72x328xf16:random 328x136xf16:random 72x136xf16 tile=(64,64,64)"],
     "gemm_sm90.mlir": [
         "264x328xf16:random 328x520xf16:random 264x520xf16",

@@ -1,0 +1,163 @@
+// Moves a thread's values of a row, in a kernel that lib/row_tiling.mlir launched.
+//
+// Rows wait in shared memory, where cp.async puts them without using registers. A thread reads
+// only what it has fetched itself, so it needs no barrier. Chunks for which there is no room are
+// read again from global memory. A tensor of one row, such as the weights, serves all rows.
+cute.import "integers.mlir"
+cute.import "row_tiling.mlir"
+cute.import "teams.mlir"
+
+// The tiling with this thread's place: its `group` of blocks, that group's first `row` for its
+// team, and its block's `part` of a chunk. Other functions take this as `at`.
+cute.func @place_in_rows(%tiling) {
+  %block = cute.call @narrow(block_idx())
+  %group = cute.let(%block / %tiling[blocks])
+  %team = cute.where(eq(%tiling[teams], 1), 0, thread_idx(1))
+  cute.return make_struct(tiling = %tiling, group = %group, part = rem(%block, %tiling[blocks]),
+                          row = convert(%group, i64) * %tiling[teams] + convert(%team, i64), stage = 0)
+}
+
+// A team past the last row has no values, but takes part in the reductions.
+cute.func @has_row(%at) {
+  cute.return lt(%at[row], %at[tiling][rows])
+}
+
+// True in one thread for each row.
+cute.func @leads_row(%at) {
+  cute.return and(@has_row(%at), eq(%at[part], 0), eq(thread_idx(), 0))
+}
+
+// The row's element of an f32 vector. It is 0 past the last row, and if the vector is `none`.
+cute.func @read_per_row(%at, %vector) {
+  %value = cute.if where(is_none(%vector), false, @has_row(%at)) {
+    cute.yield %vector[%at[row]]
+  } else {
+    cute.yield convert(0, f32)
+  }
+  cute.return %value
+}
+
+// Writes that element, unless the vector is `none`.
+cute.func @write_per_row(%at, %vector, %value) {
+  cute.if where(is_none(%vector), false, @leads_row(%at)) {
+    cute.store(%vector, %at[row], %value)
+  }
+}
+
+// The team of `@reduce_in_team`. It comes before the buffers, which take the rest of the memory.
+cute.func @open_row_team(%tiling, %like) {
+  cute.return @open_team(%like, %tiling[threads], %tiling[blocks])
+}
+
+// Buffers for up to three tensors. That of `none` is `none`.
+cute.func @make_row_buffers(%tiling, %a, %b = none, %c = none) {
+  %pieces = cute.let(%tiling[threads] * %tiling[teams] * %tiling[held] * %tiling[stages])
+  %room = cute.alloc_smem_array(i8, 0, align = 16)
+  cute.return @make_buffer(%tiling, %a, %room),
+              @make_buffer(%tiling, %b, %room + %pieces * @bits_of(%a)),
+              @make_buffer(%tiling, %c, %room + %pieces * (@bits_of(%a) + @bits_of(%b)))
+}
+
+// Starts to fill a stage of the buffers, as one group of cp.async.
+cute.func @fetch_row(%at, %a, %b = none, %c = none) {
+  cute.for %chunk = 0 to %at[tiling][held] {
+    cute.call @fetch_chunk(%at, %a, %chunk)
+    cute.call @fetch_chunk(%at, %b, %chunk)
+    cute.call @fetch_chunk(%at, %c, %chunk)
+  } {unroll = 2}
+  cute.cp_async_commit
+}
+
+// For a kernel whose teams take one row each: the buffers of one or two tensors, filled.
+cute.func @hold_row(%at, %a, %b = none) {
+  %first, %second, %third = cute.call @make_row_buffers(%at[tiling], %a, %b)
+  cute.call @fetch_row(%at, %first, %second)
+  cute.cp_async_wait(0)
+  cute.return %first, %second
+}
+
+// This thread's 8 values of a chunk, in f32, with `padding` beyond the row's end. `source` is a
+// buffer or a tensor. One that is `none` is all padding.
+cute.func @read_piece(%at, %source, %chunk, %padding = 0) {
+  %values = cute.if is_none(%source) {
+    cute.yield broadcast(convert(%padding, f32), get_shape(@piece_columns(%at, %chunk)))
+  } else if eq(kind(%source), tensor) {
+    cute.yield @read(@piece_of(%at, %source, %chunk), @in_row(%at, %chunk), %padding)
+  } else if or(%at[tiling][holds_all], lt(%chunk, %at[tiling][held])) {
+    cute.yield @read(%source[slots][_, _, %chunk, %at[stage]], @in_row(%at, %chunk), %padding)
+  } else {
+    cute.yield @read_piece(%at, %source[tensor], %chunk, %padding)
+  }
+  cute.return %values
+}
+
+// Rounds such values, and writes them unless the tensor is `none`.
+cute.func @write_piece(%at, %tensor, %chunk, %values) {
+  cute.if not(is_none(%tensor)) {
+    cute.copy(convert(%values, element_type(%tensor)), @piece_of(%at, %tensor, %chunk))
+        if @in_row(%at, %chunk)
+  }
+}
+
+// The columns of those values, as a tensor of coordinates.
+cute.func @piece_columns(%at, %chunk) {
+  %tiling = cute.let(%at[tiling])
+  %first = cute.let((%chunk * %tiling[blocks] + %at[part]) * %tiling[threads] * 8)
+  cute.return @deal(%first, thread_idx(), %tiling[span], %tiling[width])
+}
+
+// Which of them exist.
+cute.func @in_row(%at, %chunk) {
+  cute.return in_bounds(@piece_columns(%at, %chunk), where(@has_row(%at), %at[tiling][columns], 0))
+}
+
+// A thread's 8 elements from `start` on, if each `span` of threads takes turns with vectors of
+// `width`. They lie a static distance apart, so that they need one address between them.
+cute.func private @deal(%start, %thread, %span, %width) {
+  %first = cute.let(%thread / %span * %span * 8 + rem(%thread, %span) * %width)
+  cute.return make_tensor(%start + %first, (%width, 8 / %width):(1, %span * %width))
+}
+
+cute.func private @make_buffer(%tiling, %tensor, %room) {
+  %buffer = cute.if is_none(%tensor) {
+    cute.yield none
+  } else {
+    %length = cute.let(%tiling[threads] * %tiling[teams] * 8)
+    %thread = cute.let(thread_idx(1) * %tiling[threads] + thread_idx())
+    %piece = cute.call @deal(recast(%room, element_type(%tensor)), %thread, 32, %tiling[width])
+    %slots = cute.append(append(%piece, %tiling[held]:%length),
+                         %tiling[stages]:(%length * %tiling[held]))
+    cute.yield make_struct(tensor = %tensor, slots = %slots)
+  }
+  cute.return %buffer
+}
+
+// cp.async moves at least 32 bits.
+cute.func private @fetch_chunk(%at, %buffer, %chunk) {
+  cute.if not(is_none(%buffer)) {
+    %from = cute.call @piece_of(%at, %buffer[tensor], %chunk)
+    %to = cute.let(%buffer[slots][_, _, %chunk, %at[stage]])
+    %bits = cute.min(128, %at[tiling][width] * bit_width(%from))
+    cute.if ge(%bits, 32) {
+      cute.copy(make_copy_atom(cp_async, element_type(%from), %bits), %from, %to)
+          if @in_row(%at, %chunk)
+    } else {
+      cute.copy(%from, %to) if @in_row(%at, %chunk)
+    }
+  }
+}
+
+cute.func private @piece_of(%at, %tensor, %chunk) {
+  %row = cute.let(@as_rows(%tensor)[_, %at[row]])
+  %columns = cute.call @piece_columns(%at, %chunk)
+  %piece = cute.composition(domain_offset(%row, %columns[0]), get_layout(%columns))
+  %bytes = cute.min(16, %at[tiling][width] * bit_width(%tensor) / 8)
+  cute.return make_tensor(assume_aligned(get_iterator(%piece), %bytes), get_layout(%piece))
+}
+
+cute.func private @read(%piece, %inside, %padding) {
+  %values = cute.make_fragment(get_shape(%piece), element_type(%piece))
+  cute.fill(%values, %padding)
+  cute.copy(%piece, %values) if %inside
+  cute.return convert(%values, f32)
+}

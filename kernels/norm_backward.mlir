@@ -1,0 +1,224 @@
+// The gradients of norm.mlir, from its `rstd`, and for LayerNorm its `mean`. After a residual, `x`
+// is its `total`, the gradient `dtotal` of that is added to dx, and dx serves both summands. dx may
+// be dy, x or dtotal.
+//
+// `dw` and `dbias` need `partials`, an f32 scratch tensor of (2, P, columns). At most P blocks or
+// clusters run, so P is best the number of multiprocessors. Sums are always made in the same order.
+//
+// Teams walk over the rows with the next one in flight: see lib/row_tiling.mlir. A thread sums its
+// columns of dw and dbias in registers, and in `partials` if it has more than `thread_values`. A
+// second kernel adds up the partial sums.
+cute.import "lib/row_buffers.mlir"
+cute.import "lib/row_checks.mlir"
+
+cute.func @norm_backward(%dy, %x, %rstd, %dx, %w = none, %mean = none, %dtotal = none, %dw = none,
+                         %dbias = none, %partials = none, %threads = 512, %thread_values = 32,
+                         %cluster = 16) {
+  %of = cute.make_struct(dy = %dy, x = %x, rstd = %rstd, dx = %dx, w = %w, mean = %mean,
+                         dtotal = %dtotal, dw = %dw, dbias = %dbias, partials = %partials,
+                         kept = @checked_kept(%thread_values), threads = %threads)
+  cute.call @check_operands(%of)
+  %has_sums = cute.not(and(is_none(%dw), is_none(%dbias)))
+  %groups = cute.if %has_sums {
+    cute.yield size<[1]>(%partials)
+  } else {
+    cute.yield sm_count()
+  }
+  %bits = cute.let(bit_width(%x) + bit_width(%dy) + @bits_of(%dtotal))
+  %thread_bytes = cute.let(%of[kept] * %bits)
+  %design = cute.call @row_design(
+      %x, %bits, %threads, %thread_bytes, %threads * %thread_bytes, %cluster, filled = %threads,
+      stages = 2, reserve = 1024 + 32 * %threads, registers = min(128, 65536 / %threads),
+      groups = %groups)
+  %vectors = cute.and(@has_row_vectors(%dy), @has_row_vectors(%x), @has_row_vectors(%dx),
+                      @has_row_vectors(%w), @has_row_vectors(%dtotal), @has_row_vectors(%partials))
+  %count = cute.call @launch_row_kernel(@norm_backward_kernel, %design, %of, %vectors)
+  cute.if %has_sums {
+    cute.launch @add_partials_kernel(%partials, @narrow(%count), %dw, %dbias)
+        grid(ceil_div(%design[columns], 32)) block(4, 32)
+  }
+}
+
+cute.kernel @norm_backward_kernel(%tiling, %of) {
+  %first = cute.call @place_in_rows(%tiling)
+  %nothing = cute.broadcast(convert(0, f32), where(is_none(%of[mean]), 1, 2))
+  %team = cute.call @open_row_team(%tiling, %nothing)
+  %exchange = cute.alloc_smem_array(f32, 8 * %of[threads], align = 16)
+  %x, %dy, %dtotal = cute.call @make_row_buffers(%tiling, %of[x], %of[dy], %of[dtotal])
+  cute.call @fetch_row(%first, %x, %dy, %dtotal)
+
+  %kept = cute.where(is_static(%tiling[most_chunks]), min(%tiling[most_chunks], %of[kept]), %of[kept])
+  %sums = cute.make_fragment((%tiling[width], 8 / %tiling[width], %kept, 2), f32)
+  cute.fill(%sums, 0)
+  %has_more = cute.gt(%tiling[most_chunks], %kept)
+  %step = cute.let(grid_dim() / %tiling[blocks] * %tiling[teams])
+  %rounds = cute.ceil_div(%tiling[rows] - %first[group] * %tiling[teams], %step)
+  %u, %v = cute.for %round = 0 to %rounds
+      carry(%mean = @read_per_row(%first, %of[mean]), %rstd = @read_per_row(%first, %of[rstd])) {
+    %at = cute.call @advance(%first, %round, %step)
+    %next = cute.call @advance(%first, %round + 1, %step)
+    cute.call @fetch_row(%next, %x, %dy, %dtotal)
+    %next_mean = cute.call @read_per_row(%next, %of[mean])
+    %next_rstd = cute.call @read_per_row(%next, %of[rstd])
+    cute.cp_async_wait(1)
+
+    %row = cute.make_struct(x = %x, dy = %dy, dtotal = %dtotal, mean = %mean, rstd = %rstd)
+    %own = cute.for %chunk = 0 to %tiling[chunks] carry(%so_far = %nothing) {
+      %normal, %gradient, %weighted = cute.call @read_terms(%at, %of, %row, %chunk)
+      %both = cute.call @make_pair(reduce(%weighted * %normal, add), reduce(%weighted, add))
+      cute.yield %so_far + local_tile(%both, size(%nothing), 0)
+    } {no_unroll}
+    %totals = cute.call @reduce_in_team(%team, %own, add, 0, %round)
+    %means = cute.mul(%totals, rcp(convert(%tiling[columns], f32), fast = true))
+
+    cute.static_for %chunk = 0 to %kept {
+      %dw, %dbias = cute.call @write_dx(%at, %of, %row, %means, %chunk)
+      cute.copy(%sums[_, _, %chunk, 0] + %dw, %sums[_, _, %chunk, 0])
+      cute.copy(%sums[_, _, %chunk, 1] + %dbias, %sums[_, _, %chunk, 1])
+    }
+    cute.if %has_more {
+      cute.for %chunk = %kept to %tiling[chunks] {
+        %dw, %dbias = cute.call @write_dx(%at, %of, %row, %means, %chunk)
+        cute.call @add_to_partials(%at, %of, 0, %chunk, %dw, %round)
+        cute.call @add_to_partials(%at, %of, 1, %chunk, %dbias, %round)
+      }
+    }
+    cute.yield %next_mean, %next_rstd
+  }
+
+  cute.static_for %which = 0 to 2 {
+    cute.if @is_wanted(%of, %which) {
+      cute.static_for %chunk = 0 to %kept {
+        cute.call @add_teams(%first, %exchange, %sums[_, _, %chunk, %which], %chunk,
+                             %of[partials][%which, %first[group], _])
+      }
+    }
+  }
+}
+
+// Four lanes take a column, with 16 loads each in flight.
+cute.kernel @add_partials_kernel(%partials, %count, %dw, %dbias) {
+  cute.grid_wait
+  %column = cute.let(block_idx() * 32 + thread_idx(1))
+  %exists = cute.lt(%column, size<[2]>(%partials))
+  cute.static_for %which = 0 to 2 {
+    %result = cute.where(eq(%which, 0), %dw, %dbias)
+    cute.if not(is_none(%result)) {
+      %own = cute.for %from = thread_idx() to where(%exists, %count, 0) step 64
+          carry(%sum = convert(0, f32)) {
+        %values = cute.broadcast(convert(0, f32), 16)
+        cute.copy(composition(domain_offset(%partials[%which, _, %column], %from), 16:4), %values)
+            if in_bounds(make_tensor(%from, 16:4), %count)
+        cute.yield %sum + reduce(%values, add)
+      }
+      %sum = cute.warp_reduce(%own, add, width = 4)
+      cute.if and(%exists, eq(thread_idx(), 0)) {
+        cute.store(%result, %column, convert(%sum, element_type(%result)))
+      }
+    }
+  }
+}
+
+cute.func private @advance(%first, %rounds, %step) {
+  cute.return update_struct(%first, row = %first[row] + convert(%rounds * %step, i64),
+                            stage = @narrow(rem(%rounds, 2)))
+}
+
+// A piece of the normalized x, of dy, and of dy * w.
+cute.func private @read_terms(%at, %of, %row, %chunk) {
+  %dy = cute.call @read_piece(%at, %row[dy], %chunk)
+  cute.return (@read_piece(%at, %row[x], %chunk) - %row[mean]) * %row[rstd], %dy,
+              %dy * @read_piece(%at, %of[w], %chunk, padding = 1)
+}
+
+// Returns what the piece adds to dw and to dbias.
+cute.func private @write_dx(%at, %of, %row, %means, %chunk) {
+  %normal, %dy, %weighted = cute.call @read_terms(%at, %of, %row, %chunk)
+  %centered = cute.where(is_none(%of[mean]), %weighted, %weighted - %means[size(%means) - 1])
+  %dtotal = cute.call @read_piece(%at, %row[dtotal], %chunk, padding = -0.0)
+  cute.call @write_piece(%at, %of[dx], %chunk,
+                         fma(fma(%normal, -%means[0], %centered), %row[rstd], %dtotal))
+  cute.return %dy * %normal, %dy
+}
+
+// Only a team that is a whole block has such chunks.
+cute.func private @add_to_partials(%at, %of, %which, %chunk, %values, %round) {
+  cute.if @is_wanted(%of, %which) {
+    %partial = cute.let(%of[partials][%which, %at[group], _])
+    %sum = cute.if eq(%round, 0) {
+      cute.yield %values
+    } else {
+      cute.yield %values + @read_piece(%at, %partial, %chunk)
+    }
+    cute.call @write_piece(%at, %partial, %chunk, %sum)
+  }
+}
+
+// Adds up one chunk of the sums of a block's teams.
+cute.func private @add_teams(%at, %exchange, %sums, %chunk, %partial) {
+  %tiling = cute.let(%at[tiling])
+  cute.if eq(%tiling[teams], 1) {
+    cute.call @write_piece(%at, %partial, %chunk, %sums)
+  } else {
+    %length = cute.let(8 * %tiling[threads])
+    %all = cute.make_tensor(%exchange, (%length, %tiling[teams]))
+    %own = cute.call @piece_columns(%at, 0)
+    cute.copy(%sums, composition(domain_offset(%all[_, thread_idx(1)], %own[0]), get_layout(%own)))
+    cute.sync_threads
+    cute.for %i = thread_idx(1) * %tiling[threads] + thread_idx()
+        to min(%length, %tiling[columns] - %chunk * %length) step %tiling[threads] * %tiling[teams] {
+      %total = cute.for %team = 0 to %tiling[teams] carry(%sum = convert(0, f32)) {
+        cute.yield %sum + %all[%i, %team]
+      }
+      cute.store(%partial, %chunk * %length + %i, %total)
+    }
+    cute.sync_threads
+  }
+}
+
+cute.func private @is_wanted(%of, %which) {
+  cute.return not(is_none(where(eq(%which, 0), %of[dw], %of[dbias])))
+}
+
+cute.func private @checked_kept(%thread_values) {
+  cute.call @require_count(%thread_values, "thread_values")
+  cute.return ceil_div(%thread_values, 8)
+}
+
+cute.func private @check_operands(%of) {
+  %x = cute.let(%of[x])
+  cute.call @require_count(%of[threads], "threads", 1024)
+  cute.assert(eq(rem(%of[threads], 32), 0), "'threads' must be whole warps, not {}", %of[threads])
+  cute.call @require_like_rows(%x, "x", %x)
+  cute.call @require_like_rows(%of[dy], "dy", %x)
+  cute.call @require_like_rows(%of[dx], "dx", %x)
+  cute.call @require_like_rows(%of[dtotal], "dtotal", %x)
+  cute.call @require_per_row(%of[rstd], "rstd", %x)
+  cute.call @require_per_row(%of[mean], "mean", %x)
+  cute.call @require_per_column(%of[w], "w", %x)
+  cute.call @require_per_column(%of[dw], "dw", %x)
+  cute.call @require_per_column(%of[dbias], "dbias", %x)
+  %partials = cute.let(%of[partials])
+  cute.if is_none(%partials) {
+    cute.assert(and(is_none(%of[dw]), is_none(%of[dbias])), "'dw' and 'dbias' need 'partials'")
+  } else {
+    cute.call @require_tensor(%partials, "partials")
+    cute.assert(and(eq(element_type(%partials), f32), eq(rank(%partials), 3)),
+                "'partials' must have three modes of f32, but has {} of {}", rank(%partials),
+                element_type(%partials))
+    %columns = cute.size<[0]>(@as_rows(%x))
+    cute.assert(and(eq(size<[0]>(%partials), 2), ge(size<[1]>(%partials), 1),
+                    eq(size<[2]>(%partials), %columns)),
+                "'partials' must be (2,P,{}) with P at least 1, but is {}", %columns,
+                get_shape(%partials))
+  }
+  %vectors = cute.call @named(%of[w], "w", @named(%of[rstd], "rstd", @named(%of[mean], "mean")))
+  %inputs = cute.call @named(%x, "x", @named(%of[dy], "dy",
+                             @named(%of[dtotal], "dtotal", %vectors, true), true), true)
+  %with_dx = cute.call @named(%of[dx], "dx", %inputs)
+  %with_partials = cute.call @named(%partials, "partials", %with_dx)
+  cute.call @require_row_output(%of[dx], "dx", %inputs)
+  cute.call @require_row_output(%partials, "partials", %with_dx)
+  cute.call @require_row_output(%of[dw], "dw", %with_partials)
+  cute.call @require_row_output(%of[dbias], "dbias", @named(%of[dw], "dw", %with_partials))
+}

@@ -1,0 +1,34 @@
+// The gradient of y = softmax(x): dx = y * (dy - sum(y * dy)) along the last mode. Each operand is
+// f32, f16 or bf16, and the arithmetic is f32. dx may be y or dy.
+//
+// A team takes a row, and keeps it in shared memory: see lib/row_tiling.mlir.
+cute.import "lib/row_buffers.mlir"
+cute.import "lib/row_checks.mlir"
+
+cute.func @softmax_backward(%y, %dy, %dx, %threads = 1024, %thread_bytes = 128,
+                            %block_bytes = 32768, %cluster = 16) {
+  cute.call @require_like_rows(%y, "y", %y, "y")
+  cute.call @require_like_rows(%dy, "dy", %y, "y")
+  cute.call @require_like_rows(%dx, "dx", %y, "y")
+  cute.call @require_row_output(%dx, "dx", @named(%y, "y", @named(%dy, "dy", none, true), true))
+  %design = cute.call @row_design(%y, bit_width(%y) + bit_width(%dy), %threads, %thread_bytes,
+                                  %block_bytes, %cluster)
+  %groups = cute.call @launch_row_kernel(
+      @softmax_backward_kernel, %design, make_struct(y = %y, dy = %dy, dx = %dx),
+      and(@has_row_vectors(%y), @has_row_vectors(%dy), @has_row_vectors(%dx)))
+}
+
+cute.kernel @softmax_backward_kernel(%tiling, %of) {
+  %at = cute.call @place_in_rows(%tiling)
+  %zero = cute.convert(0, f32)
+  %team = cute.call @open_row_team(%tiling, %zero)
+  %y, %dy = cute.call @hold_row(%at, %of[y], %of[dy])
+  %own = cute.for %chunk = 0 to %tiling[chunks] carry(%sum = %zero) {
+    cute.yield %sum + reduce(@read_piece(%at, %y, %chunk) * @read_piece(%at, %dy, %chunk), add)
+  }
+  %dot = cute.call @reduce_in_team(%team, %own, add, 0)
+  cute.for %chunk = 0 to %tiling[chunks] {
+    cute.call @write_piece(%at, %of[dx], %chunk,
+                           @read_piece(%at, %y, %chunk) * (@read_piece(%at, %dy, %chunk) - %dot))
+  }
+}

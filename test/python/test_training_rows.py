@@ -1,0 +1,247 @@
+"""The row kernels for training, forward and backward, against float64 and under the checker."""
+
+import shutil
+
+import numpy as np
+import pytest
+from harness import Tensor, poisoned
+from ml_dtypes import bfloat16
+
+f16, f32 = np.float16, np.float32
+ROUNDING = {f32: 0, f16: 2**-11, bfloat16: 2**-8}
+EPS = 0.03
+IGNORED = -100
+
+
+def long(*values):
+    return pytest.param(*values, marks=pytest.mark.long)
+
+
+def assert_close(actual, expected):
+    """Allows the result's rounding, and the error of f32 beside the largest value."""
+    largest = np.abs(expected[np.isfinite(expected)]).max(initial=0)
+    np.testing.assert_allclose(
+        actual.astype(np.float64), expected, ROUNDING[actual.dtype.type], 3e-6 * largest + 6e-8
+    )
+
+
+def exact(*arrays):
+    return [array.astype(np.float64) for array in arrays]
+
+
+class Case:
+    """Makes the operands of one shape and type, and runs a kernel on them."""
+
+    def __init__(self, run, rng, shape, dtype, options="", flags=(), view=None):
+        self.runner, self.rng, self.shape, self.dtype = run, rng, shape, dtype
+        self.options, self.flags, self.view = options, flags, view
+        self.rows, self.columns = int(np.prod(shape[:-1])), shape[-1]
+
+    def like_x(self, values):
+        if not self.view:
+            return values
+        array = self.view(np.zeros((2 * self.shape[0], 2 * self.columns), self.dtype), *self.shape)
+        array[...] = values
+        return array
+
+    def random(self, mean=0):
+        return self.like_x((mean + 2 * self.rng.standard_normal(self.shape)).astype(self.dtype))
+
+    def output(self):
+        return self.like_x(poisoned(self.shape, self.dtype))
+
+    def run(self, kernel, **arguments):
+        arguments = {
+            name: Tensor(value, self.options) if isinstance(value, np.ndarray) else value
+            for name, value in arguments.items()
+        }
+        return self.runner(f"{kernel}.mlir", "--check", *self.flags, **arguments)
+
+
+def check_norm(case, centered, residual, w_type=None, groups=3):
+    w, bias = case.rng.standard_normal((2, case.columns)).astype(w_type or case.dtype)
+    x, dy, extra = case.random(mean=3), case.random(), case.random()
+    forward = {"x": x, "y": case.output(), "w": w, "rstd": poisoned(case.rows, f32)}
+    if centered:
+        forward |= {"bias": bias, "mean": poisoned(case.rows, f32)}
+    if residual:
+        forward |= {"residual": extra, "total": case.output()}
+        x = (x.astype(f32) + extra.astype(f32)).astype(case.dtype)
+    got = case.run("norm", eps=EPS, centered=centered, **forward)
+    x64, dy64, extra64, w64, bias64 = exact(x, dy, extra, w, bias)
+    mean = x64.mean(-1, keepdims=True) * centered
+    rstd = 1 / np.sqrt(((x64 - mean) ** 2).mean(-1, keepdims=True) + EPS)
+    normal = (x64 - mean) * rstd
+    assert_close(got["y"], normal * w64 + bias64 * centered)
+    assert_close(got["rstd"], rstd.ravel())
+
+    backward = {"dy": dy, "x": x, "rstd": got["rstd"], "dx": case.output(), "w": w}
+    backward |= {"dw": poisoned(w.shape, w.dtype), "partials": poisoned((2, groups, w.size), f32)}
+    if centered:
+        assert_close(got["mean"], mean.ravel())
+        backward |= {"mean": got["mean"], "dbias": poisoned(w.shape, w.dtype)}
+    if residual:
+        np.testing.assert_array_equal(got["total"], x)
+        backward["dtotal"] = extra
+    got = case.run("norm_backward", **backward)
+    weighted = dy64 * w64
+    dx = weighted - normal * (weighted * normal).mean(-1, keepdims=True)
+    dx -= weighted.mean(-1, keepdims=True) * centered
+    assert_close(got["dx"], dx * rstd + extra64 * residual)
+    assert_close(got["dw"], (dy64 * normal).reshape(case.rows, -1).sum(0))
+    if centered:
+        assert_close(got["dbias"], dy64.reshape(case.rows, -1).sum(0))
+
+
+def check_rmsnorm(case):
+    check_norm(case, centered=False, residual=False)
+
+
+def check_layernorm(case):
+    check_norm(case, centered=True, residual=True)
+
+
+def log_sum_exp(x):
+    top = x.max(-1, keepdims=True)
+    return top + np.log(np.exp(x - top).sum(-1, keepdims=True))
+
+
+def check_softmax(case):
+    x, dy = case.random(), case.random()
+    y = case.run("softmax", x=x, y=case.output())["y"]
+    x64, y64, dy64 = exact(x, y, dy)
+    assert_close(y, np.exp(x64 - log_sum_exp(x64)))
+    dx = case.run("softmax_backward", y=y, dy=dy, dx=case.output())["dx"]
+    assert_close(dx, y64 * (dy64 - (y64 * dy64).sum(-1, keepdims=True)))
+
+
+def check_cross_entropy(case, labels=None, x=None, ignored=IGNORED):
+    x = case.random() if x is None else x
+    if labels is None:
+        labels = case.rng.integers(0, case.columns, case.rows)
+        labels[0], labels[2::3] = case.columns - 1, ignored
+    dloss = case.rng.standard_normal(case.rows).astype(f32)
+    common = {"x": x, "labels": labels, "ignore_index": ignored}
+    got = case.run("cross_entropy", loss=poisoned(case.rows, f32), lse=dloss * 0, **common)
+    x64 = x.astype(np.float64).reshape(case.rows, -1)
+    lse = log_sum_exp(x64)
+    is_label = np.arange(case.columns) == labels[:, None]
+    poison = np.where(is_label.any(-1), 0, np.nan)
+    loss = lse[:, 0] - np.where(is_label, x64, 0).sum(-1) + poison
+    assert_close(got["lse"], lse[:, 0])
+    assert_close(got["loss"], np.where(labels == ignored, 0, loss))
+    got = case.run("cross_entropy_backward", lse=got["lse"], dloss=dloss, dx=case.output(), **common)
+    dx = (np.exp(x64 - lse) - is_label) * (dloss + poison)[:, None]
+    assert_close(got["dx"], np.where((labels == ignored)[:, None], 0, dx).reshape(case.shape))
+
+
+CHECKS = [check_rmsnorm, check_layernorm, check_softmax, check_cross_entropy]
+each_kernel = pytest.mark.parametrize("check", CHECKS)
+
+
+@each_kernel
+@pytest.mark.parametrize(
+    ("shape", "dtype"),
+    [
+        ((2, 19, 1001), f16),  # rows of a warp or less, element by element
+        ((3, 20008), bfloat16),  # a cluster
+        long((1,), f32),
+        long((700, 24), bfloat16),  # several rows in a warp, and several rounds
+        long((23, 5120), f16),  # several teams of warps in a block
+        long((9, 4100), f32),
+        long((1, 50257), bfloat16),
+    ],
+)
+def test_static_shapes(run, rng, check, shape, dtype):
+    check(Case(run, rng, shape, dtype))
+
+
+@each_kernel
+@pytest.mark.parametrize(
+    ("shape", "dtype"), [long((37, 3), f32), long((9, 3000), bfloat16), long((2, 33000), f16)]
+)
+def test_dynamic_shapes(run, rng, check, shape, dtype):
+    check(Case(run, rng, shape, dtype, ":dynamic"))
+
+
+@pytest.mark.simulator
+@pytest.mark.parametrize("check", [check_layernorm, *map(long, CHECKS[2:])])
+def test_rows_that_exceed_a_block_without_clusters(run, rng, check):
+    check(Case(run, rng, (4, 26000), f32, flags=["--target=sm_86"]))
+
+
+VIEWS = {
+    "one_column_in": lambda a, rows, columns: a[:rows, 1 : columns + 1],
+    "backwards": lambda a, rows, columns: a[::-2, ::-2],
+}
+
+
+@pytest.mark.long
+@each_kernel
+@pytest.mark.parametrize("view", VIEWS.values(), ids=VIEWS)
+def test_views(run, rng, check, view):
+    check(Case(run, rng, (9, 104), f16, view=view))
+
+
+@pytest.mark.parametrize(("dtype", "w_type"), [(bfloat16, f32), long(f32, f16)])
+def test_weights_of_another_type(run, rng, dtype, w_type):
+    check_norm(Case(run, rng, (9, 264), dtype), centered=True, residual=False, w_type=w_type)
+
+
+def test_layernorm_keeps_a_small_variance_beside_a_large_mean(run, rng):
+    x = (1000 + rng.standard_normal((2, 700))).astype(f32)
+    y = run("norm.mlir", x=x, y=x, eps=0.0, centered=True)["y"]
+    x = x.astype(np.float64)
+    np.testing.assert_allclose(y, (x.T - x.mean(1)).T / x.std(1, keepdims=True), atol=3e-4)
+
+
+@pytest.mark.parametrize("dtype", [np.int64, long(np.int32)])
+def test_bad_labels_give_nan_and_touch_nothing(run, rng, dtype):
+    limits = np.iinfo(dtype)
+    wraps_to_1 = 2**32 + 1 if dtype == np.int64 else -2
+    labels = np.array([3, -1, 40, limits.max, limits.min, wraps_to_1, 5, IGNORED], dtype)
+    case = Case(run, rng, (8, 40), f32)
+    x = case.random()
+    x[0, 4:], x[6] = -np.inf, np.nan
+    check_cross_entropy(case, labels, x, ignored=5)
+
+
+def test_no_rows_give_gradients_of_zero(run):
+    x, rstd, dw = np.zeros((0, 8), f32), np.zeros(0, f32), poisoned(8, f32)
+    partials = poisoned((2, 1, 8), f32)
+    got = run("norm_backward.mlir", dy=x, x=x, rstd=rstd, dx=x, dw=dw, partials=partials)
+    np.testing.assert_array_equal(got["dw"], 0)
+
+
+@pytest.mark.skipif(not shutil.which("ptxas"), reason="needs ptxas")
+@pytest.mark.parametrize("columns", ["4096", long("128"), long("262144"), long("4099"), long("?")])
+def test_layernorm_does_not_spill(run, columns):
+    x, w, stats = f"?x{columns}xbf16:align=16", f"{columns}xbf16:align=16", "?xf32"
+    flags = ["--emit", "cubin", "-o", run.folder / "kernel.cubin"]
+    both = {"x": x, "w": w, "mean": stats, "rstd": stats}
+    forward = {"y": x, "eps": 0.1, "bias": w, "residual": x, "total": x, "centered": "true"}
+    backward = {"dy": x, "dx": x, "dw": w, "dbias": w, "partials": f"2x?x{columns}xf32:align=16"}
+    assert run.compile("norm.mlir", *flags, **both, **forward).stderr == ""
+    assert run.compile("norm_backward.mlir", *flags, **both, **backward).stderr == ""
+
+
+X = "4x8xf32"
+
+
+@pytest.mark.parametrize(
+    ("kernel", "arguments", "message"),
+    [
+        ("norm", f"{X} {X} 0.1 w=7xf32", "'w' has 7 elements, but 'x' has 8 columns"),
+        ("norm", f"{X} {X} 0.1 rstd=4xf16", "'rstd' must hold f32, but holds f16"),
+        ("norm", f"{X} {X} 0.1 mean=4xf32", "'mean' is found only if 'centered' is true"),
+        ("norm", f"{X} y={X} 0.1 total=%y", "the output 'total' overlaps 'y'"),
+        ("norm_backward", f"{X} {X} 4xf32 {X} dw=8xf32", "'dw' and 'dbias' need 'partials'"),
+        ("norm_backward", f"{X} {X} 4xf32 {X} partials=1x3x8xf32", "'partials' must be (2,P,8)"),
+        ("softmax_backward", f"{X} 4x9xf32 {X}", "'y' has extent 8 in mode 1, but 'dy' has 9"),
+        ("cross_entropy", f"{X} 4xf32 4xf32 4xf32 0", "'labels' must hold i32 or i64"),
+        ("cross_entropy", f"{X} 5xi32 4xf32 4xf32 0", "'labels' has 5 elements, but 'x' has 4 rows"),
+    ],
+)
+def test_bad_arguments(run, kernel, arguments, message):
+    flags = [word for value in arguments.split() for word in ("--arg", value)]
+    assert message in run.fails(f"{kernel}.mlir", *flags)
