@@ -67,14 +67,17 @@ cute.kernel @norm_backward_kernel(%tiling, %of) {
       %normal, %gradient, %weighted = cute.call @read_terms(%at, %of, %row, %chunk)
       %both = cute.call @make_pair(reduce(%weighted * %normal, add), reduce(%weighted, add))
       cute.yield %so_far + local_tile(%both, size(%nothing), 0)
-    } {no_unroll}
+    } {unroll = 2}
     %totals = cute.call @reduce_in_team(%team, %own, add, 0, %round)
     %means = cute.mul(%totals, rcp(convert(%tiling[columns], f32), fast = true))
 
     cute.static_for %chunk = 0 to %kept {
-      %dw, %dbias = cute.call @write_dx(%at, %of, %row, %means, %chunk)
-      cute.copy(%sums[_, _, %chunk, 0] + %dw, %sums[_, _, %chunk, 0])
-      cute.copy(%sums[_, _, %chunk, 1] + %dbias, %sums[_, _, %chunk, 1])
+      // Without this branch, LLVM puts off all the sums until the last chunk, and they spill.
+      cute.if @in_row(%at, %chunk)[0] {
+        %dw, %dbias = cute.call @write_dx(%at, %of, %row, %means, %chunk)
+        cute.copy(%sums[_, _, %chunk, 0] + %dw, %sums[_, _, %chunk, 0])
+        cute.copy(%sums[_, _, %chunk, 1] + %dbias, %sums[_, _, %chunk, 1])
+      }
     }
     cute.if %has_more {
       cute.for %chunk = %kept to %tiling[chunks] {

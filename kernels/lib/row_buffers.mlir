@@ -52,7 +52,7 @@ cute.func @open_row_team(%tiling, %like) {
 // Buffers for up to three tensors. That of `none` is `none`.
 cute.func @make_row_buffers(%tiling, %a, %b = none, %c = none) {
   %pieces = cute.let(%tiling[threads] * %tiling[teams] * %tiling[held] * %tiling[stages])
-  %room = cute.alloc_smem_array(i8, 0, align = 16)
+  %room = cute.alloc_smem_array(i8, 0, align = 128)
   cute.return @make_buffer(%tiling, %a, %room),
               @make_buffer(%tiling, %b, %room + %pieces * @bits_of(%a)),
               @make_buffer(%tiling, %c, %room + %pieces * (@bits_of(%a) + @bits_of(%b)))

@@ -130,7 +130,9 @@ def check_cross_entropy(case, labels=None, x=None, ignored=IGNORED):
     loss = lse[:, 0] - np.where(is_label, x64, 0).sum(-1) + poison
     assert_close(got["lse"], lse[:, 0])
     assert_close(got["loss"], np.where(labels == ignored, 0, loss))
-    got = case.run("cross_entropy_backward", lse=got["lse"], dloss=dloss, dx=case.output(), **common)
+    got = case.run(
+        "cross_entropy_backward", lse=got["lse"], dloss=dloss, dx=case.output(), **common
+    )
     dx = (np.exp(x64 - lse) - is_label) * (dloss + poison)[:, None]
     assert_close(got["dx"], np.where((labels == ignored)[:, None], 0, dx).reshape(case.shape))
 
@@ -239,7 +241,11 @@ X = "4x8xf32"
         ("norm_backward", f"{X} {X} 4xf32 {X} partials=1x3x8xf32", "'partials' must be (2,P,8)"),
         ("softmax_backward", f"{X} 4x9xf32 {X}", "'y' has extent 8 in mode 1, but 'dy' has 9"),
         ("cross_entropy", f"{X} 4xf32 4xf32 4xf32 0", "'labels' must hold i32 or i64"),
-        ("cross_entropy", f"{X} 5xi32 4xf32 4xf32 0", "'labels' has 5 elements, but 'x' has 4 rows"),
+        (
+            "cross_entropy",
+            f"{X} 5xi32 4xf32 4xf32 0",
+            "'labels' has 5 elements, but 'x' has 4 rows",
+        ),
     ],
 )
 def test_bad_arguments(run, kernel, arguments, message):
