@@ -16,18 +16,17 @@ cute.func @gemm(%a, %b, %d, %epilogue = none, %workspace = none, %row_ends = non
 
 cute.func private @launch(%design, %problem) {
   %mma = cute.call @make_tile_mma(%problem[a], %problem[b], %design[tile], %design[promote])
-  %loop = cute.make_struct(multiply = @multiply, open = none, load = none, promote = %design[promote],
-                           has_room = not(%design[promote]))
+  %loop = cute.make_struct(multiply = @multiply, open = none, load = none, store = none,
+                           promote = %design[promote])
   cute.call @launch_posted_tiles(%design, %problem, %mma, %loop)
 }
 
-cute.func private @multiply(%shared, %work, %at, %sums, %warp, %meanwhile) {
+cute.func private @multiply(%shared, %work, %at, %sums, %warp) {
   %mma = cute.let(%shared[mma])
   %plan = cute.make_struct(steps = %work[plan][steps], tiles = %work[plan][tiles],
                            promote = %shared[loop][promote])
   %next, %held = cute.call @take_steps(%plan, %shared[pipe], %at, %mma,
                                        partition_a(%mma, %shared[sa], %warp * 32),
-                                       partition_b(%mma, %shared[sb], %warp * 32), %sums,
-                                       %meanwhile)
+                                       partition_b(%mma, %shared[sb], %warp * 32), %sums)
   cute.return %next, %held
 }

@@ -23,7 +23,7 @@ cute.func @gemm(%a, %b, %d, %epilogue, %workspace = none, %row_ends = none, %act
 
 cute.func private @launch(%design, %problem) {
   %loop = cute.make_struct(multiply = @multiply, open = @open, load = @load_scales, stages = none,
-                           has_room = false,
+                           store = none,
                            scale_a = %design[scale_a], scale_b = %design[scale_b])
   cute.call @launch_posted_tiles(%design, %problem,
                                  @make_tile_mma(%problem[a], %problem[b], %design[tile], true), %loop)
@@ -58,7 +58,7 @@ cute.func private @load_scale(%scales, %place, %to) {
       if in_bounds(%place, %scales)
 }
 
-cute.func private @multiply(%shared, %work, %start, %sums, %warp, %meanwhile) {
+cute.func private @multiply(%shared, %work, %start, %sums, %warp) {
   %mma = cute.let(%shared[mma])
   %pipe = cute.let(%shared[pipe])
   %steps = cute.let(%work[plan][steps])

@@ -18,14 +18,20 @@ cute.func private @launch(%design, %given) {
   %problem = cute.where(@is_column_major(%given[b]), @transposed(%given), %given)
   %atom = cute.make_mma_atom(wgmma_rs, f32, n = %design[tile][1])
   cute.call @launch_posted_tiles(%design, %problem, make_tiled_mma(%atom, (%design[tile][0] / 64, 1)),
-                                 make_struct(multiply = @multiply, open = none, load = none, has_room = false))
+                                 make_struct(multiply = @multiply, open = none, load = none, store = @store))
+}
+
+// A thread has two rows of an MMA that lie 8 apart. This makes them neighbours in memory.
+cute.func private @in_pairs(%t) {
+  %rows = cute.let(((8, 2, size<[0]>(%t) / 16):(2, 1, 16)))
+  cute.return composition(%t, where(eq(rank(%t), 2), (%rows, _), (%rows, _, _)))
 }
 
 // A step goes to the tensor cores in halves. While they have one, the threads load the other.
-cute.func private @multiply(%shared, %work, %start, %sums, %warp, %meanwhile) {
+cute.func private @multiply(%shared, %work, %start, %sums, %warp) {
   %mma = cute.let(%shared[mma])
   %pipe = cute.let(%shared[pipe])
-  %ta = cute.partition_a(%mma, %shared[sa], %warp * 32 + lane_idx())
+  %ta = cute.partition_a(%mma, @in_pairs(%shared[sa]), %warp * 32 + lane_idx())
   %tb = cute.partition_b(%mma, %shared[sb], %warp * 32)
   %values = cute.make_fragment_a(%mma, (%mma[tile][0], %work[plan][tile][2]))
   %half = cute.let(size<[2]>(%values) / 2)
@@ -52,4 +58,18 @@ cute.func private @multiply(%shared, %work, %start, %sums, %warp, %meanwhile) {
     cute.yield @advance(%pipe, %at), %at
   } {no_unroll}
   cute.return %next, %last
+}
+
+// Straight from the registers: a warp's 16 rows are 64 bytes in each line of d.
+cute.func private @store(%d, %epilogue, %sums, %origin) {
+  %mma = cute.make_tiled_mma(make_mma_atom(mma_sync, f16))
+  cute.static_for %piece = 0 to size(%sums) / 16 {
+    %share = cute.call @make_share(@by_pairs, %mma, lane_idx(), (16, 32),
+                                   (%origin[0] / 16 * 16, %origin[1] + 32 * %piece, %origin[2]))
+    cute.call @write_share(%share, @fuse(%epilogue, local_tile(coalesce(%sums), 16, %piece), %share), %d)
+  }
+}
+
+cute.func private @by_pairs(%mma, %tile, %thread) {
+  cute.return partition_c(%mma, @in_pairs(%tile), %thread)
 }

@@ -334,11 +334,27 @@ static double packing_time(const VariantEntry *entry, const Problem *p, const Fo
   return HELPER_LAUNCH + PACKED_BYTE * elements * read.dtype.bits / 8;
 }
 
+// Tiles of one group share their weights in the L2 cache if they start together, as the atomic
+// scheduler has them do, and a cluster along N shares the rows. A short tile waits for the next
+// one's number instead. These are from a few measurements each.
+static double factor_of_design(const VariantEntry *entry, const Problem *p) {
+  static const double DRAWN_IN_ORDER = 0.95, SHARED_ROWS = 0.98, FROM_REGISTERS = 1.2;
+  enum { MANY_ROWS = 48, LONG_TILE = 12 };
+  const CuteVariant *v = &entry->variant;
+  if (entry->inputs == INPUTS_TF32_ALONG_N)
+    return v->tile[0] < 256 ? FROM_REGISTERS : 1;
+  bool is_drawn = strcmp(v->tile_scheduler, "static") != 0;
+  if (!entry->needs_groups || p->grouping != GROUPS_OF_ROWS || p->m < MANY_ROWS * p->batch ||
+      p->k < (int64_t)LONG_TILE * v->tile[2])
+    return is_drawn ? DYNAMIC_SCHEDULER : 1;
+  return (is_drawn ? DRAWN_IN_ORDER : 1) * (v->cluster[1] > 1 ? SHARED_ROWS : 1);
+}
+
 double cute_cost_seconds(const VariantEntry *entry, const Problem *problem, const Form *forms) {
   const CuteVariant *v = &entry->variant;
   double time = estimate(entry, problem, forms).nanoseconds * (1 + entry->bias);
-  if (strcmp(v->tile_scheduler, "static") != 0)
-    time = time * DYNAMIC_SCHEDULER + (strcmp(v->tile_scheduler, "atomic") ? 0 : HELPER_LAUNCH);
+  time = time * factor_of_design(entry, problem) +
+         (strcmp(v->tile_scheduler, "atomic") ? 0 : HELPER_LAUNCH);
   time += packing_time(entry, problem, forms, A) + packing_time(entry, problem, forms, B);
   return time * 1e-9;
 }

@@ -28,6 +28,7 @@ enum {
   TF32_ALONG_N = 1 << 20,
   STREAM = 1 << 21,
   HALF = 1 << 22, // with so few stages that the next kernel's block fits beside it
+  FP8_ATOMIC = 1 << 23,
   FP8 = FP8_FAST | FP8_PROMOTED,
   ALONG_K = INT8 | TF32,
   ALONG_K_SPLIT = INT8_SPLIT | TF32_SPLIT,
@@ -41,7 +42,7 @@ static const struct {
   const char *kernel; // if they have a file of their own
 } input_kinds[] = {
     [INPUTS_16_BITS] = {0, 16, "", "f16 bf16", FLOAT_OUTPUTS, NULL},
-    [INPUTS_FP8] = {FP8 | FP8_SPLIT, 8, "_fp8", FP8_TYPES, FLOAT_OUTPUTS, NULL},
+    [INPUTS_FP8] = {FP8 | FP8_SPLIT | FP8_ATOMIC, 8, "_fp8", FP8_TYPES, FLOAT_OUTPUTS, NULL},
     [INPUTS_INT8] = {INT8 | INT8_SPLIT, 8, "_i8", "i8 ui8", "i8 ui8 i32 ui32 i64 " FLOAT_OUTPUTS,
                      NULL},
     [INPUTS_TF32] = {TF32 | TF32_SPLIT, 32, "_tf32", "f32", FLOAT_OUTPUTS, NULL},
@@ -202,14 +203,12 @@ static const struct Tiling {
     {ENGINE_WGMMA, {192, 128, 128}, {1, 1}, 3, INT4 | INT4_SPLIT},
     {ENGINE_WGMMA, {256, 128, 128}, {1, 1}, 3, INT4 | INT4_SPLIT},
     {ENGINE_WGMMA, {128, 256, 64}, {1, 1}, 4, SCALED},
-    {ENGINE_WGMMA, {128, 256, 64}, {2, 1}, 4, SCALED},
     {ENGINE_WGMMA, {128, 128, 64}, {1, 1}, 5, SCALED | SCALED_SPLIT},
     {ENGINE_WGMMA, {128, 128, 64}, {2, 1}, 5, SCALED},
     {ENGINE_WGMMA, {128, 64, 64}, {1, 1}, 7, SCALED | SCALED_SPLIT},
     {ENGINE_WGMMA, {128, 64, 64}, {1, 4}, 7, SCALED},
     {ENGINE_WGMMA, {64, 128, 64}, {1, 1}, 8, SCALED},
     {ENGINE_WGMMA, {64, 64, 64}, {1, 1}, 12, SCALED | SCALED_SPLIT},
-    {ENGINE_WGMMA, {64, 32, 64}, {1, 1}, 16, SCALED},
     {ENGINE_WGMMA, {256, 128, 64}, {1, 2}, 4, TF32_ALONG_N},
     {ENGINE_WGMMA, {128, 128, 64}, {1, 1}, 6, TF32_ALONG_N},
     {ENGINE_WGMMA, {32, 128, 64}, {1, 1}, 9, TF32_ALONG_N},
@@ -224,13 +223,12 @@ static const struct Tiling {
 };
 
 static const struct Tiling grouped_tilings[] = {
-    {ENGINE_WGMMA, {128, 256, 64}, {1, 2}, 4, STATIC | ATOMIC | FP8},
-    {ENGINE_WGMMA, {128, 256, 64}, {2, 1}, 4, STATIC | ATOMIC | FP8},
-    {ENGINE_WGMMA, {128, 256, 64}, {1, 1}, 4, STATIC | ATOMIC | SCALED | SCALED_ATOMIC},
+    {ENGINE_WGMMA, {128, 256, 64}, {1, 2}, 4, STATIC | ATOMIC | FP8 | FP8_ATOMIC},
+    {ENGINE_WGMMA, {128, 256, 64}, {2, 1}, 4, STATIC | FP8},
+    {ENGINE_WGMMA, {128, 256, 64}, {1, 1}, 4, ATOMIC | SCALED | SCALED_ATOMIC},
     {ENGINE_WGMMA, {128, 128, 64}, {1, 2}, 6, STATIC | ATOMIC | FP8_PROMOTED},
     {ENGINE_WGMMA, {128, 128, 64}, {1, 2}, 5, SCALED},
-    {ENGINE_WGMMA, {64, 256, 64}, {1, 1}, 5, STATIC | ATOMIC},
-    {ENGINE_WGMMA, {64, 128, 64}, {1, 1}, 8, STATIC | ATOMIC | FP8_PROMOTED | SCALED},
+    {ENGINE_WGMMA, {64, 128, 64}, {1, 1}, 8, STATIC | FP8_PROMOTED | SCALED},
 };
 
 static const struct {
@@ -302,8 +300,9 @@ static VariantEntry *make_entry(Arena *arena, const char *folder, const struct T
       .tile = {t->tile[0], t->tile[1], t->tile[2] * 16 / input_kinds[inputs].bits},
       .cluster = {t->cluster[0], t->cluster[1]},
       .stages = t->stages,
-      .tile_scheduler =
-          kind == CLC ? "clc" : (kind & (ATOMIC | SCALED_ATOMIC) ? "atomic" : "static"),
+      .tile_scheduler = kind == CLC
+                            ? "clc"
+                            : (kind & (ATOMIC | FP8_ATOMIC | SCALED_ATOMIC) ? "atomic" : "static"),
       .split_k = kind & ANY_SPLIT,
       .fast_accumulation = kind == FP8_FAST,
   };

@@ -15,6 +15,13 @@ cute.func @group_end(%ends, %index, %start, %total) {
   cute.return @narrow(min(max(%end, %start), %total))
 }
 
+// The check of @group_end, for all groups. Where checks are off, it is no code.
+cute.func @check_ends(%ends, %total) {
+  %last = cute.for %index = 0 to size(%ends) carry(%start = 0) {
+    cute.yield @group_end(%ends, %index, %start, %total)
+  } {no_unroll}
+}
+
 // Rows `start` to `end` of an (M,N,L) tensor, or none of none.
 cute.func @rows_of(%t, %start, %end) {
   %rows = cute.if is_none(%t) {

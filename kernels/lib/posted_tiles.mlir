@@ -10,12 +10,12 @@ cute.import "operator.mlir"
 cute.import "tile_search.mlir"
 
 // Launches a problem of @run_operator. The design has a `tile`, `stages`, a `cluster`, a `scheduler`
-// and a `band`. `loop` is a struct with these fields, and whatever else they need:
+// and a `band`. `loop` is a struct with these functions, and whatever else they need:
 //
-//   multiply(shared, work, at, sums, warp, meanwhile)  as @take_steps
-//   open(loop, plan)              or none: in the kernel, gives `loop` with its shared memory
-//   load(shared, work, at, step)  or none: a second warp adds to the step's stage, by cp.async
-//   has_room                      for registers that hold results during the next tile's steps
+//   multiply(shared, work, at, sums, warp)  as @take_steps
+//   open(loop, plan)               or none: in the kernel, gives `loop` with its shared memory
+//   load(shared, work, at, step)   or none: a second warp adds to the step's stage, by cp.async
+//   store(d, epilogue, sums, origin)  or none: for a warp, in place of @fuse_and_store
 //
 // `shared` has the `loop`, the `pipe`, the `mma`, and the stages `sa` and `sb`. `work` has the tile's
 // `origin` in d, the `rows` that d has there, the `source` of its operands, its `first` step, and a
@@ -40,7 +40,8 @@ cute.func @launch_posted_tiles(%design, %problem, %mma, %loop) {
   %schedule = cute.call %scheduler(size(@with_group_tiles(%problem, %tiles)),
                                    max(1, %resident / size(%cluster)), %problem[counter])
   cute.launch @gemm_kernel(%plan, %schedule, %mma, %loop,
-                           @make_tile_load(%a, %tile[0], %tile[2], %plan[stages], %cluster[1]),
+                           @make_tile_load(%a, %tile[0], %tile[2], %plan[stages], %cluster[1],
+                                           fetch_pairs = %plan[by_rows]),
                            @make_tile_load(%b, %tile[1], %tile[2], %plan[stages], %cluster[0]),
                            @make_fused_store(%d, %mma[tile][1], %mma[threads] / 32), %d,
                            %problem[epilogue])
@@ -80,6 +81,10 @@ cute.kernel @gemm_kernel(%plan, %schedule, %mma, %loop, %a, %b, %store, %d, %epi
   cute.call @publish_barriers(%blocks)
   cute.grid_release
   cute.grid_wait
+  // A check that fails ends its thread. Were that a producer alone, the rest would wait for ever.
+  cute.if not(is_none(%plan[ends])) {
+    cute.call @check_ends(%plan[ends], %plan[total])
+  }
   %shared = cute.make_struct(plan = %plan, walk = %walk, posts = %posts, pipe = %pipe, mma = %mma,
                              loop = %opened, a = %a, sa = %sa, b = %b, sb = %sb, store = %buffers,
                              d = %d, epilogue = %epilogue)
@@ -92,6 +97,8 @@ cute.func private @work_on(%shared, %found) {
   %plan = cute.let(%shared[plan])
   %length = cute.let(%found[4] - %found[3])
   %steps = cute.where(%plan[by_k], max(1, ceil_div(%length, %plan[tile][2])), %plan[steps])
+  // So few need b only once. In groups of more than 64, saying so to the L2 cache is slower.
+  %few_rows = cute.where(%plan[by_rows], where(eq(%plan[tile][0], 64), 64, 0), %plan[tile][0])
   cute.return make_struct(
       origin = (%found[0], %found[1], %found[2]),
       source = (%found[0], %found[1], where(%plan[by_k], %found[3], %found[2] / %plan[splits])),
@@ -99,8 +106,7 @@ cute.func private @work_on(%shared, %found) {
       first = rem(%found[2], %plan[splits]) * %steps,
       first_k = where(%plan[by_k], %length - %steps * %plan[tile][2], 0),
       plan = update_struct(%plan, steps = %steps),
-      // Then no other tile needs these weights.
-      is_only_row = and(not(%plan[by_k]), le(%length, %plan[tile][0] * %plan[cluster][0])))
+      is_b_read_once = and(not(%plan[by_k]), le(%length, %few_rows)))
 }
 
 // ---- The producers
@@ -163,7 +169,8 @@ cute.func private @load_tile(%shared, %at, %found) {
     cute.call @post(%shared, %at, %found)
     %unused = cute.call @load_steps(%work[plan], %shared[pipe], %at, %shared[a], %shared[sa],
                                     %shared[b], %shared[sb], %work[source], %work[first],
-                                    %work[first_k], make_struct(a = false, b = %work[is_only_row]))
+                                    %work[first_k],
+                                    make_struct(a = false, b = %work[is_b_read_once]))
   }
   %passed = cute.let(%at[stage] + %work[plan][steps])
   %stages = cute.let(%shared[pipe][stages])
@@ -188,62 +195,24 @@ cute.func private @add_to_tile(%shared, %start, %found) {
 
 cute.func private @consume(%shared, %warp) {
   %plan = cute.let(%shared[plan])
-  %store = cute.let(%shared[store])
   %sums = cute.make_fragment_c(%shared[mma], (%plan[tile][0], %plan[tile][1]))
   cute.fill(%sums, 0)
-  %holds = cute.and(and(%shared[loop][has_room], not(@reads_matrices(%shared[epilogue]))),
-                    and(not(is_none(%store[atom])), eq(bit_width(%shared[d]), 16)))
-  %holder = cute.if %holds {
-    cute.yield @make_holder(%store, %shared[mma], %sums, %warp)
-  } else {
-    cute.yield none
-  }
-  %stop, %last, %rest = cute.while carry(%found = @collect(%shared, @first_stage()),
-                                         %at = @first_stage(), %held = @nothing()) {
+  %stop, %last = cute.while carry(%found = @collect(%shared, @first_stage()), %at = @first_stage()) {
     cute.yield ge(%found[2], 0)
   } do {
     %work = cute.call @work_on(%shared, %found)
-    %meanwhile = cute.make_struct(work = @store_due, shared = %shared, holder = %holder, held = %held,
-                                  steps = %work[plan][steps])
     // A warpgroup that has no row of the tile leaves the tensor cores to the other.
-    %after, %kept = cute.if lt(%work[origin][0] + %warp / 4 * 64, %work[rows]) {
-      %next, %place = cute.call @compute_tile(%shared, %work, %at, %sums, %warp, %meanwhile)
-      cute.yield %next, make_struct(place = %place, rows = %work[rows])
+    %after = cute.if lt(%work[origin][0] + %warp / 4 * 64, %work[rows]) {
+      cute.yield @compute_tile(%shared, %work, %at, %sums, %warp)
     } else {
-      cute.yield @skip_tile(%shared[pipe], %at, %work[plan][steps]), %held
+      cute.yield @skip_tile(%shared[pipe], %at, %work[plan][steps])
     }
-    cute.yield @collect(%shared, %after), %after, %kept
+    cute.yield @collect(%shared, %after), %after
   }
   cute.if gt(size(%plan[cluster]), 1) {
     cute.call @release(%shared[pipe], %last)
   }
-  cute.if %holds {
-    cute.call @store_held(update_struct(%holder, store = @store_for(%shared, %rest[rows])),
-                          %rest[place])
-  }
-  cute.call @close_fused_store(%store)
-}
-
-cute.func private @nothing() {
-  cute.return make_struct(place = @nowhere(), rows = 1)
-}
-
-cute.func private @reads_matrices(%epilogue) {
-  cute.return not(and(is_none(%epilogue[c]), is_none(%epilogue[aux])))
-}
-
-// It leaves out the rows of later groups.
-cute.func private @store_for(%shared, %rows) {
-  cute.return where(%shared[plan][by_rows],
-                    @cut_fused_store(%shared[store], @rows_of(%shared[d], 0, %rows)), %shared[store])
-}
-
-cute.func private @store_due(%m, %step) {
-  cute.if not(is_none(%m[holder])) {
-    %store = cute.call @store_for(%m[shared], %m[held][rows])
-    cute.call @store_due_pieces(update_struct(%m[holder], store = %store), %m[held][place], %step,
-                                %m[steps])
-  }
+  cute.call @close_fused_store(%shared[store])
 }
 
 cute.func private @collect(%shared, %at) {
@@ -267,30 +236,27 @@ cute.func private @skip_tile(%pipe, %start, %steps) {
   cute.return %next
 }
 
-// Returns the next stage, and the place of the results if they are held.
-cute.func private @compute_tile(%shared, %work, %at, %sums, %warp, %meanwhile) {
+cute.func private @compute_tile(%shared, %work, %at, %sums, %warp) {
+  %plan = cute.let(%work[plan])
   %rows = cute.let(%work[rows])
   // Either may be d, whose later rows another block writes.
   %e = cute.update_struct(%shared[epilogue], c = @rows_of(%shared[epilogue][c], 0, %rows),
                           aux = @rows_of(%shared[epilogue][aux], 0, %rows))
-  cute.if @reads_matrices(%e) {
+  cute.if not(and(is_none(%e[c]), is_none(%e[aux]))) {
     cute.fill(%sums, 0)
   }
   %multiply = cute.let(%shared[loop][multiply])
-  %next, %stage = cute.call %multiply(%shared, %work, %at, %sums, %warp, %meanwhile)
+  %own_store = cute.let(%shared[loop][store])
+  %next, %stage = cute.call %multiply(%shared, %work, %at, %sums, %warp)
   %origin = cute.tuple_add(%work[origin], (%warp * 16,))
-  %fused = cute.call @preload_epilogue(%e, %work[plan][tile], %shared[mma], %origin)
+  %fused = cute.call @preload_epilogue(%e, %plan[tile], %shared[mma], %origin)
   cute.call @finish_steps(%shared[pipe], %stage, %sums)
-  %place = cute.if not(is_none(%meanwhile[holder])) {
-    %held = cute.call @fuse_and_hold(%meanwhile[holder], %fused, %sums, %origin, %origin)
-    %skipped = cute.where(lt(%origin[0], %rows), %held[skipped], @nowhere()[skipped])
-    cute.yield update_struct(%held, skipped = %skipped)
-  } else {
-    cute.if lt(%origin[0], %rows) {
-      cute.call @fuse_and_store(@store_for(%shared, %rows), %fused, %shared[mma], %sums, %warp,
-                                %origin, %origin)
-    }
-    cute.yield @nowhere()
+  %d = cute.call @rows_of(%shared[d], 0, %rows)
+  cute.if not(is_none(%own_store)) {
+    cute.call %own_store(%d, %e, %sums, %origin)
+  } else if lt(%origin[0], %rows) {
+    %store = cute.where(%plan[by_rows], @cut_fused_store(%shared[store], %d), %shared[store])
+    cute.call @fuse_and_store(%store, %fused, %shared[mma], %sums, %warp, %origin, %origin)
   }
-  cute.return %next, %place
+  cute.return %next
 }

@@ -5,7 +5,6 @@
 //
 // It needs a plan of tma_mainloop.mlir with a `band`, the groups' `ends`, whether they go
 // `by_rows`, and the `total` that they divide.
-cute.import "groups.mlir"
 cute.import "tma_mainloop.mlir"
 
 // The window before the first group.
@@ -46,12 +45,7 @@ cute.func private @next_window(%plan, %before) {
   %stored = cute.cast %plan[ends][0, 0, min(%group, %last)] : !cute.int_tuple<"?">
   %end = cute.call @scan(@greater, @narrow(min(max(%stored, %least), %plan[total])))
   %start = cute.where(eq(lane_idx(), 0), %least, shuffle(%end, 1, up))
-  %count = cute.if le(%group, %last) {
-    cute.yield @count_rows(%plan, %start, @group_end(%plan[ends], %group, %start, %plan[total])) *
-               %plan[tiles][1]
-  } else {
-    cute.yield 0
-  }
+  %count = cute.where(le(%group, %last), @count_rows(%plan, %start, %end) * %plan[tiles][1], 0)
   cute.return make_struct(first = %before[first] + 32, start = %start, end = %end,
                           after = shuffle(%before[after], 31) + @scan(@sum, %count))
 }
