@@ -95,6 +95,7 @@ def benchmarks(prefix: Path) -> dict[str, Callable[[], None]]:
     return {
         "elementwise": partial(run_script, "elementwise.py"),
         "rows": partial(run_script, "rows.py"),
+        "training_rows": partial(run_script, "training_rows.py"),
         "gemm": gemm,
         "gemm_shapes": partial(run_script, "gemm_shapes.py", "--all-types"),
         "operators": partial(run_script, "operators.py"),

@@ -19,11 +19,11 @@ cute.func @cross_entropy(%x, %labels, %loss, %lse, %ignore_index: i64, %threads 
   %operands = cute.make_struct(x = %x, labels = %labels, loss = %loss, lse = %lse,
                                ignore_index = %ignore_index)
   %groups = cute.call @launch_row_kernel(@cross_entropy_kernel, %design, %operands,
-                                         @has_row_vectors(%x))
+                                         @has_row_vectors(%x), @are_in_step(%x, %x))
 }
 
 cute.kernel @cross_entropy_kernel(%tiling, %of) {
-  %at = cute.call @place_in_rows(%tiling)
+  %at = cute.call @place_in_rows(%tiling, %of[x])
   %label = cute.call @read_label(%at, %of[labels], %of[ignore_index])
   %x, %max, %sum = cute.call @hold_logits(%at, %of[x])
   cute.if @leads_row(%at) {

@@ -20,11 +20,12 @@ cute.func @cross_entropy_backward(%x, %labels, %lse, %dloss, %dx, %ignore_index:
   %operands = cute.make_struct(x = %x, labels = %labels, lse = %lse, dloss = %dloss, dx = %dx,
                                ignore_index = %ignore_index)
   %groups = cute.call @launch_row_kernel(@cross_entropy_backward_kernel, %design, %operands,
-                                         and(@has_row_vectors(%x), @has_row_vectors(%dx)))
+                                         and(@has_row_vectors(%x), @has_row_vectors(%dx)),
+                                         @are_in_step(%x, %dx))
 }
 
 cute.kernel @cross_entropy_backward_kernel(%tiling, %of) {
-  %at = cute.call @place_in_rows(%tiling)
+  %at = cute.call @place_in_rows(%tiling, %of[x])
   %label = cute.call @read_label(%at, %of[labels], %of[ignore_index])
   %lse = cute.call @read_per_row(%at, %of[lse])
   %dloss = cute.call @read_per_row(%at, %of[dloss])

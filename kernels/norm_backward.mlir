@@ -16,27 +16,41 @@ cute.func @norm_backward(%dy, %x, %rstd, %dx, %w = none, %mean = none, %dtotal =
                          %cluster = 16) {
   %of = cute.make_struct(dy = %dy, x = %x, rstd = %rstd, dx = %dx, w = %w, mean = %mean,
                          dtotal = %dtotal, dw = %dw, dbias = %dbias, partials = %partials,
-                         kept = @checked_kept(%thread_values), threads = %threads)
+                         kept = 0, threads = %threads)
   cute.call @check_operands(%of)
-  %has_sums = cute.not(and(is_none(%dw), is_none(%dbias)))
-  %groups = cute.if %has_sums {
-    cute.yield size<[1]>(%partials)
-  } else {
-    cute.yield sm_count()
-  }
-  %bits = cute.let(bit_width(%x) + bit_width(%dy) + @bits_of(%dtotal))
-  %thread_bytes = cute.let(%of[kept] * %bits)
-  %design = cute.call @row_design(
-      %x, %bits, %threads, %thread_bytes, %threads * %thread_bytes, %cluster, filled = %threads,
-      stages = 2, reserve = 1024 + 32 * %threads, registers = min(128, 65536 / %threads),
-      groups = %groups)
+  cute.call @require_count(%thread_values, "thread_values")
+  %columns = cute.size<[0]>(@as_rows(%x))
   %vectors = cute.and(@has_row_vectors(%dy), @has_row_vectors(%x), @has_row_vectors(%dx),
                       @has_row_vectors(%w), @has_row_vectors(%dtotal), @has_row_vectors(%partials))
-  %count = cute.call @launch_row_kernel(@norm_backward_kernel, %design, %of, %vectors)
-  cute.if %has_sums {
-    cute.launch @add_partials_kernel(%partials, @narrow(%count), %dw, %dbias)
-        grid(ceil_div(%design[columns], 32)) block(4, 32)
+  // A run-time length takes registers from the sums, and so do accesses of single elements.
+  %values = cute.where(is_static(%columns), %thread_values, %thread_values / 2)
+  %count = cute.if %vectors {
+    cute.yield @launch_teams(%of, %values, %cluster, true)
+  } else {
+    cute.yield @launch_teams(%of, %values / 2, %cluster, false)
   }
+  cute.if or(@is_wanted(%of, 0), @is_wanted(%of, 1)) {
+    cute.launch @add_partials_kernel(%partials, @narrow(%count), %dw, %dbias)
+        grid(ceil_div(%columns, 32)) block(4, 32)
+  }
+}
+
+// Returns the count of partial sums.
+cute.func private @launch_teams(%of, %values, %cluster, %vectors) {
+  %groups = cute.if is_none(%of[partials]) {
+    cute.yield sm_count()
+  } else {
+    cute.yield size<[1]>(%of[partials])
+  }
+  %kept = cute.max(1, %values / 8)
+  %threads = cute.let(%of[threads])
+  %bits = cute.let(bit_width(%of[x]) + bit_width(%of[dy]) + @bits_of(%of[dtotal]))
+  %design = cute.call @row_design(
+      %of[x], %bits, %threads, %kept * %bits, %threads * %kept * %bits, %cluster, filled = %threads,
+      stages = 2, reserve = 1024 + 32 * %threads, registers = min(128, 65536 / %threads),
+      groups = %groups)
+  cute.return @launch_row_kernel(@norm_backward_kernel, %design, update_struct(%of, kept = %kept),
+                                 %vectors)
 }
 
 cute.kernel @norm_backward_kernel(%tiling, %of) {
@@ -51,8 +65,8 @@ cute.kernel @norm_backward_kernel(%tiling, %of) {
   %sums = cute.make_fragment((%tiling[width], 8 / %tiling[width], %kept, 2), f32)
   cute.fill(%sums, 0)
   %has_more = cute.gt(%tiling[most_chunks], %kept)
-  %step = cute.let(grid_dim() / %tiling[blocks] * %tiling[teams])
-  %rounds = cute.ceil_div(%tiling[rows] - %first[group] * %tiling[teams], %step)
+  %step = cute.let(@narrow(grid_dim()) / %tiling[blocks] * %tiling[teams])
+  %rounds = cute.call @narrow(ceil_div(%tiling[rows] - %first[group] * %tiling[teams], %step))
   %u, %v = cute.for %round = 0 to %rounds
       carry(%mean = @read_per_row(%first, %of[mean]), %rstd = @read_per_row(%first, %of[rstd])) {
     %at = cute.call @advance(%first, %round, %step)
@@ -67,7 +81,7 @@ cute.kernel @norm_backward_kernel(%tiling, %of) {
       %normal, %gradient, %weighted = cute.call @read_terms(%at, %of, %row, %chunk)
       %both = cute.call @make_pair(reduce(%weighted * %normal, add), reduce(%weighted, add))
       cute.yield %so_far + local_tile(%both, size(%nothing), 0)
-    } {unroll = 2}
+    } {no_unroll}
     %totals = cute.call @reduce_in_team(%team, %own, add, 0, %round)
     %means = cute.mul(%totals, rcp(convert(%tiling[columns], f32), fast = true))
 
@@ -123,8 +137,8 @@ cute.kernel @add_partials_kernel(%partials, %count, %dw, %dbias) {
 }
 
 cute.func private @advance(%first, %rounds, %step) {
-  cute.return update_struct(%first, row = %first[row] + convert(%rounds * %step, i64),
-                            stage = @narrow(rem(%rounds, 2)))
+  cute.return update_struct(%first, row = %first[row] + convert(%rounds, i64) * convert(%step, i64),
+                            stage = rem(%rounds, 2))
 }
 
 // A piece of the normalized x, of dy, and of dy * w.
@@ -181,11 +195,6 @@ cute.func private @add_teams(%at, %exchange, %sums, %chunk, %partial) {
 
 cute.func private @is_wanted(%of, %which) {
   cute.return not(is_none(where(eq(%which, 0), %of[dw], %of[dbias])))
-}
-
-cute.func private @checked_kept(%thread_values) {
-  cute.call @require_count(%thread_values, "thread_values")
-  cute.return ceil_div(%thread_values, 8)
 }
 
 cute.func private @check_operands(%of) {

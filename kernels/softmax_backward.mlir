@@ -15,11 +15,12 @@ cute.func @softmax_backward(%y, %dy, %dx, %threads = 1024, %thread_bytes = 128,
                                   %block_bytes, %cluster)
   %groups = cute.call @launch_row_kernel(
       @softmax_backward_kernel, %design, make_struct(y = %y, dy = %dy, dx = %dx),
-      and(@has_row_vectors(%y), @has_row_vectors(%dy), @has_row_vectors(%dx)))
+      and(@has_row_vectors(%y), @has_row_vectors(%dy), @has_row_vectors(%dx)),
+      and(@are_in_step(%y, %dy), @are_in_step(%y, %dx)))
 }
 
 cute.kernel @softmax_backward_kernel(%tiling, %of) {
-  %at = cute.call @place_in_rows(%tiling)
+  %at = cute.call @place_in_rows(%tiling, %of[y])
   %zero = cute.convert(0, f32)
   %team = cute.call @open_row_team(%tiling, %zero)
   %y, %dy = cute.call @hold_row(%at, %of[y], %of[dy])

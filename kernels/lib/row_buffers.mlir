@@ -8,13 +8,21 @@ cute.import "row_tiling.mlir"
 cute.import "teams.mlir"
 
 // The tiling with this thread's place: its `group` of blocks, that group's first `row` for its
-// team, and its block's `part` of a chunk. Other functions take this as `at`.
-cute.func @place_in_rows(%tiling) {
+// team, and its block's `part` of a chunk. Other functions take this as `at`. `x` is any of the
+// operands that are in step, if the launch allowed for that.
+cute.func @place_in_rows(%tiling, %x = none) {
   %block = cute.call @narrow(block_idx())
   %group = cute.let(%block / %tiling[blocks])
   %team = cute.where(eq(%tiling[teams], 1), 0, thread_idx(1))
+  %row = cute.let(convert(%group, i64) * %tiling[teams] + convert(%team, i64))
+  %skew = cute.if %tiling[skewed] {
+    %address = cute.ptr_to_int(get_iterator(@as_rows(%x)[_, %row]))
+    cute.yield and(convert(%address, i32), 15) / (bit_width(%x) / 8)
+  } else {
+    cute.yield 0
+  }
   cute.return make_struct(tiling = %tiling, group = %group, part = rem(%block, %tiling[blocks]),
-                          row = convert(%group, i64) * %tiling[teams] + convert(%team, i64), stage = 0)
+                          row = %row, skew = %skew, stage = 0)
 }
 
 // A team past the last row has no values, but takes part in the reductions.
@@ -64,7 +72,7 @@ cute.func @fetch_row(%at, %a, %b = none, %c = none) {
     cute.call @fetch_chunk(%at, %a, %chunk)
     cute.call @fetch_chunk(%at, %b, %chunk)
     cute.call @fetch_chunk(%at, %c, %chunk)
-  } {unroll = 2}
+  } {no_unroll}
   cute.cp_async_commit
 }
 
@@ -82,9 +90,9 @@ cute.func @read_piece(%at, %source, %chunk, %padding = 0) {
   %values = cute.if is_none(%source) {
     cute.yield broadcast(convert(%padding, f32), get_shape(@piece_columns(%at, %chunk)))
   } else if eq(kind(%source), tensor) {
-    cute.yield @read(@piece_of(%at, %source, %chunk), @in_row(%at, %chunk), %padding)
+    cute.yield @read(%at, %chunk, @piece_of(%at, %source, %chunk), %padding)
   } else if or(%at[tiling][holds_all], lt(%chunk, %at[tiling][held])) {
-    cute.yield @read(%source[slots][_, _, %chunk, %at[stage]], @in_row(%at, %chunk), %padding)
+    cute.yield @read(%at, %chunk, %source[slots][_, _, %chunk, %at[stage]], %padding)
   } else {
     cute.yield @read_piece(%at, %source[tensor], %chunk, %padding)
   }
@@ -94,8 +102,8 @@ cute.func @read_piece(%at, %source, %chunk, %padding = 0) {
 // Rounds such values, and writes them unless the tensor is `none`.
 cute.func @write_piece(%at, %tensor, %chunk, %values) {
   cute.if not(is_none(%tensor)) {
-    cute.copy(convert(%values, element_type(%tensor)), @piece_of(%at, %tensor, %chunk))
-        if @in_row(%at, %chunk)
+    cute.call @move(%at, %chunk, convert(%values, element_type(%tensor)),
+                    @piece_of(%at, %tensor, %chunk))
   }
 }
 
@@ -103,12 +111,14 @@ cute.func @write_piece(%at, %tensor, %chunk, %values) {
 cute.func @piece_columns(%at, %chunk) {
   %tiling = cute.let(%at[tiling])
   %first = cute.let((%chunk * %tiling[blocks] + %at[part]) * %tiling[threads] * 8)
-  cute.return @deal(%first, thread_idx(), %tiling[span], %tiling[width])
+  cute.return @deal(%first - %at[skew], thread_idx(), %tiling[span], %tiling[width])
 }
 
 // Which of them exist.
 cute.func @in_row(%at, %chunk) {
-  cute.return in_bounds(@piece_columns(%at, %chunk), where(@has_row(%at), %at[tiling][columns], 0))
+  %columns = cute.call @piece_columns(%at, %chunk)
+  %before_end = cute.in_bounds(%columns, where(@has_row(%at), %at[tiling][columns], 0))
+  cute.return where(%at[tiling][skewed], and(%before_end, not(in_bounds(%columns, 0))), %before_end)
 }
 
 // A thread's 8 elements from `start` on, if each `span` of threads takes turns with vectors of
@@ -138,12 +148,21 @@ cute.func private @fetch_chunk(%at, %buffer, %chunk) {
     %from = cute.call @piece_of(%at, %buffer[tensor], %chunk)
     %to = cute.let(%buffer[slots][_, _, %chunk, %at[stage]])
     %bits = cute.min(128, %at[tiling][width] * bit_width(%from))
-    cute.if ge(%bits, 32) {
-      cute.copy(make_copy_atom(cp_async, element_type(%from), %bits), %from, %to)
-          if @in_row(%at, %chunk)
-    } else {
-      cute.copy(%from, %to) if @in_row(%at, %chunk)
-    }
+    %atom = cute.make_copy_atom(where(ge(%bits, 32), cp_async, universal), element_type(%from), %bits)
+    cute.call @move(%at, %chunk, %from, %to, %atom)
+  }
+}
+
+// Copies what exists of a piece.
+cute.func private @move(%at, %chunk, %from, %to, %atom = none) {
+  %inside = cute.call @in_row(%at, %chunk)
+  %whole = cute.where(is_none(%atom), make_copy_atom(universal, element_type(%from), 0), %atom)
+  cute.if not(%at[tiling][skewed]) {
+    cute.copy(%whole, %from, %to) if %inside
+  } else if and(%inside[0], %inside[7]) {
+    cute.copy(%whole, %from, %to)
+  } else {
+    cute.copy(%from, %to) if %inside
   }
 }
 
@@ -155,9 +174,9 @@ cute.func private @piece_of(%at, %tensor, %chunk) {
   cute.return make_tensor(assume_aligned(get_iterator(%piece), %bytes), get_layout(%piece))
 }
 
-cute.func private @read(%piece, %inside, %padding) {
+cute.func private @read(%at, %chunk, %piece, %padding) {
   %values = cute.make_fragment(get_shape(%piece), element_type(%piece))
   cute.fill(%values, %padding)
-  cute.copy(%piece, %values) if %inside
+  cute.call @move(%at, %chunk, %piece, %values)
   cute.return convert(%values, f32)
 }

@@ -39,10 +39,14 @@ cute.func @row_design(%x, %bits, %threads, %thread_bytes, %block_bytes, %cluster
 }
 
 // Launches kernel(tiling, operands), and returns the count of groups. `vectors` says whether
-// `@has_row_vectors` holds for every operand that has columns.
-cute.func @launch_row_kernel(%kernel, %design, %operands, %vectors) {
+// `@has_row_vectors` holds for every operand that has columns. If not, but they are all `in_step`,
+// chunks start before the row, on a multiple of 16 bytes, and only its ends move one by one.
+cute.func @launch_row_kernel(%kernel, %design, %operands, %vectors, %in_step = false) {
+  %width = cute.let(128 / %design[element_bits])
   %groups = cute.if %vectors {
-    cute.yield @launch(%kernel, %design, %operands, 128 / %design[element_bits])
+    cute.yield @launch(%kernel, %design, %operands, %width)
+  } else if and(%in_step, ge(%design[columns], 1024)) {
+    cute.yield @launch(%kernel, %design, %operands, %width, skewed = true)
   } else {
     cute.yield @launch(%kernel, %design, %operands, 1)
   }
@@ -59,6 +63,20 @@ cute.func @has_row_vectors(%t) {
   cute.return %has
 }
 
+// Whether the rows of both are contiguous, and lie alike between multiples of 16 bytes.
+cute.func @are_in_step(%a, %b) {
+  %alike = cute.let(eq(bit_width(%a), bit_width(%b)))
+  %apart = cute.sub(ptr_to_int(get_iterator(%a)), ptr_to_int(get_iterator(%b)))
+  %strides = cute.let((get_stride(%a)[-1], get_stride(%b)[-1]))
+  %first = cute.and(%alike, where(is_static(%strides), eq(%strides, (1, 1)), false),
+                    eq(rem(%apart, 16), 0))
+  %all = cute.static_for %mode = 0 to rank(%a) - 1 carry(%so_far = %first) {
+    %drift = cute.sub(get_stride(%a)[%mode], get_stride(%b)[%mode])
+    cute.yield and(%so_far, eq(rem(%drift, 128 / bit_width(%a)), 0))
+  }
+  cute.return %all
+}
+
 // The bits of an element, or 0 for `none`.
 cute.func @bits_of(%t) {
   %bits = cute.if is_none(%t) {
@@ -70,8 +88,8 @@ cute.func @bits_of(%t) {
 }
 
 // A piece is the 8 values that a thread has of a chunk, so it has as many bytes as they have bits.
-cute.func private @launch(%kernel, %design, %operands, %width) {
-  %pieces = cute.max(1, ceil_div(%design[columns], 8))
+cute.func private @launch(%kernel, %design, %operands, %width, %skewed = false) {
+  %pieces = cute.max(1, ceil_div(%design[columns] + where(%skewed, %width - 1, 0), 8))
   %fewest = cute.call @power_of_two(ceil_div(%pieces, %design[block_pieces]), %design[blocks])
   // Even a short row gets enough lanes to read a whole cache line at once.
   %line = cute.min(32, 1024 / (%width * %design[element_bits]))
@@ -91,7 +109,8 @@ cute.func private @launch(%kernel, %design, %operands, %width) {
   }
   %chunks = cute.ceil_div(%pieces, %threads * %blocks)
   %tiling = cute.make_struct(
-      columns = assume_divisible(%design[columns], %width), rows = %design[rows], width = %width,
+      columns = assume_divisible(%design[columns], where(%skewed, 1, %width)),
+      rows = %design[rows], width = %width, skewed = %skewed,
       span = where(is_static(%threads), %threads, %line), threads = %threads, teams = %teams,
       blocks = %blocks, chunks = %chunks, most_chunks = %most_chunks, held = min(%chunks, %room),
       stages = %design[stages],

@@ -8,7 +8,14 @@ cute.import "integers.mlir"
 
 // Over each group of `width` lanes, a power of two that need not be static.
 cute.func @lane_reduce(%value, %op, %width = 32) {
-  %result = cute.static_for %step = 0 to 5 carry(%own = %value) {
+  // A named operation may be one instruction for all steps.
+  %at_once = cute.and(eq(kind(%op), "string"), is_static(%width))
+  %first = cute.if %at_once {
+    cute.yield warp_reduce(%value, %op, width = %width)
+  } else {
+    cute.yield %value
+  }
+  %result = cute.static_for %step = 0 to where(%at_once, 0, 5) carry(%own = %first) {
     %apart = cute.shl(1, %step)
     %joined = cute.if ge(%apart, %width) {
       cute.yield %own
@@ -95,13 +102,13 @@ cute.func @reduce_slots(%slots, %count, %like, %op, %neutral) {
     cute.yield size<[1]>(%slots)
   }
   %slot = cute.rem(lane_idx(), %width)
-  %values = cute.make_fragment_like(@as_fragment(%like))
+  %values = cute.make_fragment_like(where(eq(kind(%like), tensor), %like, @as_fragment(%like)))
   cute.if eq(kind(%neutral), tensor) {
     cute.copy(%neutral, %values)
   } else {
     cute.fill(%values, convert(%neutral, element_type(%values)))
   }
-  cute.copy(%slots[_, %slot], make_tensor(get_iterator(%values), size(%values))) if lt(%slot, %count)
+  cute.copy(%slots[_, %slot], %values) if lt(%slot, %count)
   cute.return @lane_reduce(where(eq(kind(%like), tensor), %values, %values[0]), %op, %width)
 }
 
@@ -131,8 +138,8 @@ cute.func private @send(%values, %to, %barrier, %rank) {
               "a cluster reduces whole words of 32 bits, not {} of {}", size(%values),
               element_type(%values))
   %map = cute.let("mapa.shared::cluster.u32 $0, $1, $2;")
-  %words = cute.recast(%values, i32)
-  cute.static_for %i = 0 to size(%words) {
+  %words = cute.recast(get_iterator(%values), i32)
+  cute.static_for %i = 0 to size(%values) * bit_width(%values) / 32 {
     cute.ptx("st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.b32 [$0], $1, [$2];",
              ptx<{pure}>(%map, i32, recast(get_iterator(%to), i32) + %i, %rank), %words[%i],
              ptx<{pure}>(%map, i32, %barrier, %rank))

@@ -145,13 +145,16 @@ each_kernel = pytest.mark.parametrize("check", CHECKS)
 @pytest.mark.parametrize(
     ("shape", "dtype"),
     [
-        ((2, 19, 1001), f16),  # rows of a warp or less, element by element
-        ((3, 20008), bfloat16),  # a cluster
+        ((2, 9, 1000), f16),  # a warp for each row
+        ((3, 16391), bfloat16),  # a cluster, and rows that are not aligned
+        long((3, 20008), bfloat16),
+        long((19, 101), f16),
         long((1,), f32),
         long((700, 24), bfloat16),  # several rows in a warp, and several rounds
         long((23, 5120), f16),  # several teams of warps in a block
         long((9, 4100), f32),
-        long((1, 50257), bfloat16),
+        long((9, 1027), f32),  # rows that start anywhere in a vector
+        long((2, 50257), bfloat16),
     ],
 )
 def test_static_shapes(run, rng, check, shape, dtype):
@@ -160,7 +163,7 @@ def test_static_shapes(run, rng, check, shape, dtype):
 
 @each_kernel
 @pytest.mark.parametrize(
-    ("shape", "dtype"), [long((37, 3), f32), long((9, 3000), bfloat16), long((2, 33000), f16)]
+    ("shape", "dtype"), [long((37, 3), f32), long((9, 3000), bfloat16), long((3, 33001), f16)]
 )
 def test_dynamic_shapes(run, rng, check, shape, dtype):
     check(Case(run, rng, shape, dtype, ":dynamic"))
