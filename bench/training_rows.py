@@ -129,14 +129,14 @@ class Case:
         return tensors
 
     def compile(self, **constants: Any) -> Callable[..., object]:
-        types = {}
+        types: Operands = {}
         for name in f"{self.kernel.inputs} {self.kernel.outputs}".split():
             shape, dtype = self.describe(name, cute.sym_int64(), cute.sym_int64())
             order = tuple(reversed(range(len(shape))))
             types[name] = cute.make_fake_compact_tensor(
                 dtype, shape, stride_order=order, assumed_align=16
             )
-        arguments = types | self.kernel.numbers | constants
+        arguments: Operands = types | self.kernel.numbers | constants
         return cute.compile(f"{self.kernel.source}.mlir", **arguments)
 
     def expect(self, operands: Operands) -> Operands:

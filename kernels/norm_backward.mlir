@@ -22,12 +22,11 @@ cute.func @norm_backward(%dy, %x, %rstd, %dx, %w = none, %mean = none, %dtotal =
   %columns = cute.size<[0]>(@as_rows(%x))
   %vectors = cute.and(@has_row_vectors(%dy), @has_row_vectors(%x), @has_row_vectors(%dx),
                       @has_row_vectors(%w), @has_row_vectors(%dtotal), @has_row_vectors(%partials))
-  // A run-time length takes registers from the sums, and so do accesses of single elements.
-  %values = cute.where(is_static(%columns), %thread_values, %thread_values / 2)
+  // Accesses of single elements take registers from the sums.
   %count = cute.if %vectors {
-    cute.yield @launch_teams(%of, %values, %cluster, true)
+    cute.yield @launch_teams(%of, %thread_values, %cluster, true)
   } else {
-    cute.yield @launch_teams(%of, %values / 2, %cluster, false)
+    cute.yield @launch_teams(%of, %thread_values / 4, %cluster, false)
   }
   cute.if or(@is_wanted(%of, 0), @is_wanted(%of, 1)) {
     cute.launch @add_partials_kernel(%partials, @narrow(%count), %dw, %dbias)
@@ -43,12 +42,14 @@ cute.func private @launch_teams(%of, %values, %cluster, %vectors) {
     cute.yield size<[1]>(%of[partials])
   }
   %kept = cute.max(1, %values / 8)
-  %threads = cute.let(%of[threads])
+  // So does a run-time length, and fewer threads have more of them.
+  %is_lean = cute.is_static(get_shape(%of[x])[-1])
+  %threads = cute.where(%is_lean, %of[threads], ceil_div(%of[threads] * 3 / 4, 32) * 32)
   %bits = cute.let(bit_width(%of[x]) + bit_width(%of[dy]) + @bits_of(%of[dtotal]))
   %design = cute.call @row_design(
       %of[x], %bits, %threads, %kept * %bits, %threads * %kept * %bits, %cluster, filled = %threads,
-      stages = 2, reserve = 1024 + 32 * %threads, registers = min(128, 65536 / %threads),
-      groups = %groups)
+      stages = 2, reserve = 1024 + 32 * %of[threads], groups = %groups,
+      registers = min(168, 512 / ceil_div(%threads, 128) / 8 * 8))
   cute.return @launch_row_kernel(@norm_backward_kernel, %design, update_struct(%of, kept = %kept),
                                  %vectors)
 }
