@@ -115,14 +115,14 @@ cute.func private @bias_hook(%score, %at) {
   cute.return @biased(%score, %bias)
 }
 
-// A score with an element of the bias. The lowest finite numbers, which some use as a mask, are
-// raised so that log2(e) times them is finite too.
+// A score with an element of the bias. The greatest finite numbers, which some use to hide or to force
+// a key, are drawn in so that log2(e) times them is finite too.
 cute.func @biased(%score, %bias) {
   %new = cute.if eq(element_type(%bias), i1) {
     cute.yield where(%bias, %score, -inf)
   } else {
     %term = cute.convert(%bias, f32)
-    cute.yield %score + where(and(lt(%term, -2.0e38), gt(%bias, -inf)), -2.0e38, %term)
+    cute.yield %score + where(lt(abs(%bias), inf), max(-2.0e38, min(%term, 2.0e38)), %term)
   }
   cute.return %new
 }

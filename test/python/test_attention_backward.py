@@ -209,12 +209,12 @@ def test_rows_whose_bias_is_too_great_for_lse(rng, kernel, width):
         pytest.skip("no such kernel")
     q, k, v = qkv(rng, 70, 90, width)
     q, k = np.sign(q), (np.sign(k) * (np.arange(width) % 8 == 7)).astype(BF16)
-    shifts = rng.choice(np.float32([0, -1e4, 2**20, -(2**21), -1e30, -3.4e38]), (2, 70, 1))
+    shifts = rng.choice(np.float32([0, -1e4, 2**20, -(2**21), -1e30, -3e38, 3e38]), (2, 70, 1))
     bias = np.where(rng.random(90) < 0.8, shifts, np.finfo(np.float32).min)
     do, options = normal(rng, *q.shape), {"bias": bias, "scale": 0.25, "window": (30, 25)}
     do[:, :, ::5] = 0
     _, lse = attend("", q, k, v, **options)
-    reference = Reference(do, q, k, v, **options | {"bias": np.maximum(bias, -2e38)})
+    reference = Reference(do, q, k, v, **options | {"bias": bias.clip(-2e38, 2e38)})
     reference.check(differentiate(kernel, do, q, k, v, reference.o, lse, **options))
 
 

@@ -142,13 +142,14 @@ def test_a_score_function_sees_what_a_mask_hides(rng, kernel):
 
 @LONG
 @both_kernels
-def test_the_lowest_finite_bias_is_no_mask(rng, kernel):
-    q, k, v = qkv(rng, 2, 40, 32)
-    bias = np.full((2, 40), np.finfo(np.float32).min, np.float32)
-    bias[1, 7] = 0
+def test_the_lowest_and_greatest_finite_biases_are_numbers(rng, kernel):
+    q, k, v = qkv(rng, 3, 40, 32)
+    bias = np.full((3, 40), np.finfo(np.float32).min, np.float32)
+    bias[1:, 7] = 0
+    bias[2, 9] = np.finfo(np.float32).max
     o, _ = attend(kernel, q, k, v, bias=bias)
     np.testing.assert_allclose(o[0, 0, 0].astype(float), v[0, 0].astype(float).mean(0), 2**-7, 1e-6)
-    np.testing.assert_array_equal(o[0, 0, 1].astype(float), v[0, 0, 7].astype(float))
+    np.testing.assert_array_equal(o[0, 0, 1:].astype(float), v[0, 0, [7, 9]].astype(float))
 
 
 ALIBI = """
@@ -184,6 +185,11 @@ def test_a_score_function_of_the_user(rng, kernel, language):
 
     o, lse = attend(kernel, q, k, v, score=HOOKS[language], aux=slopes)
     assert_attention(o, lse, q, k, v, hook=hook)
+
+
+def test_a_mask_is_not_taken_for_a_score(rng):
+    with pytest.raises(TypeError, match="must return a score, not a truth value"):
+        attend("", *qkv(rng, 1, 1), score=lambda score, batch, head, query, key: query >= key)
 
 
 @pytest.mark.simulator

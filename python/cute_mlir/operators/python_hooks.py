@@ -10,7 +10,7 @@ from numbers import Real
 from types import FunctionType, MethodType
 from typing import Any, NamedTuple
 
-from ..cutlass import Float32, Float64, Int32, Numeric
+from ..cutlass import Boolean, Float32, Float64, Int32, Numeric
 from ..elements import ElementType
 from ..tensors import make_fake_tensor, sym_int64
 from ..tracing.decorated import Decorated
@@ -91,6 +91,10 @@ def _source(
         number = traceable(*arguments)
         if not isinstance(number, Numeric | Real):
             raise TypeError(f"{function!r} must return a number, not {number!r}")
+        if use[0] == "score" and isinstance(number, Boolean | bool):
+            raise TypeError(
+                f"{function!r} must return a score, not a truth value; -inf hides a key"
+            )
         return apply("convert", result(number), result)
 
     entry = jit(traced, preprocess=False)
