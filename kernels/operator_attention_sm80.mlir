@@ -13,7 +13,8 @@ cute.import "lib/attention_splits.mlir"
 
 // `options` is as @attention_options makes it, and `score` a hook. `tile` is (rows, keys), and one
 // of 16 rows may have several `slices`. `workspace` has the `partials` and `logs` of @launch_join,
-// whose first mode splits the keys, and with a bias the `lists` of @list_blocks.
+// whose first mode splits the keys. With a bias or a hook it has their `tops`, and with a bias the
+// `lists` of @list_blocks.
 cute.func @attention(%q, %k, %v, %o, %options, %lse = none, %workspace = none, %score = none,
                      %tile = (64, 64), %stages = 2, %slack = 8, %slices = 1) {
   cute.assert(or(eq(%slices, 1), eq(%tile[0], 16)), "a tile of {} has no slices", %tile)
@@ -50,9 +51,19 @@ cute.func @attention(%q, %k, %v, %o, %options, %lse = none, %workspace = none, %
     cute.launch @attention_kernel(%plan, %mq, %mk, @heads_last(%v, "v", %q), %mo, %lse, %workspace)
         grid(size<[1]>(%k) * %splits * %tiles) block(%threads) min_blocks(1)
     cute.if gt(%splits, 1) {
-      cute.call @launch_join(%workspace[partials], %workspace[logs], %mo, %lse, %options[q_starts])
+      cute.call @launch_join(%workspace[partials], %workspace[logs], %mo, %lse, %options[q_starts],
+                             @tops_in(%workspace, %problem))
     }
   }
+}
+
+cute.func private @tops_in(%workspace, %problem) {
+  %tops = cute.if @is_adjusted(%problem) {
+    cute.yield %workspace[tops]
+  } else {
+    cute.yield none
+  }
+  cute.return %tops
 }
 
 cute.kernel @attention_kernel(%plan, %q, %k, %v, %o, %lse, %workspace) {
@@ -249,6 +260,11 @@ cute.func private @multiply(%mma, %a, %b, %instruction, %c) {
 cute.func private @store_results(%plan, %work, %output, %tops, %sums, %o, %lse, %workspace) {
   %sequence = cute.let(%work[sequence])
   %factors, %logs = cute.call @finish_rows(%tops, %sums)
+  %above = cute.if @is_adjusted(%plan[problem]) {
+    cute.yield log2(warp_reduce(%sums, add, 4), fast = true)
+  } else {
+    cute.yield %logs
+  }
   %values = cute.let(%output * @along_rows(%factors, %output))
   cute.static_for %i = 0 to 2 {
     %is_inside = cute.lt(%work[queries][%i], %sequence[queries])
@@ -264,8 +280,12 @@ cute.func private @store_results(%plan, %work, %output, %tops, %sums, %o, %lse, 
       cute.static_for %j = 0 to size<[1]>(%o) / 8 {
         cute.copy(%values[(_, %i, %j), 0, 0], local_tile(%partial, 2, 4 * %j + rem(lane_idx(), 4)))
       }
+      %kept = cute.call @tops_in(%workspace, %plan[problem])
       cute.if eq(rem(lane_idx(), 4), 0) {
-        cute.store(%workspace[logs], (%work[split], %row), %logs[%i])
+        cute.store(%workspace[logs], (%work[split], %row), %above[%i])
+        cute.if not(is_none(%kept)) {
+          cute.store(%kept, (%work[split], %row), %tops[%i])
+        }
       }
     }
   }

@@ -2,7 +2,8 @@
 // and those of several blocks in a second kernel.
 //
 // `partials` is f32 (splits, rows, D), normalized within each part, and `logs` is their
-// log-sum-exp in base 2, f32 (splits, rows). Rows count through S, H and B, S fastest.
+// log-sum-exp in base 2, f32 (splits, rows). Rows count through S, H and B, S fastest. Beside a huge
+// bias f32 would lose the sum, so there may be `tops` of the same shape, from which the logs count.
 cute.import "integers.mlir"
 cute.import "online_softmax.mlir"
 
@@ -44,18 +45,18 @@ cute.func @join_warps(%room, %warps, %output, %tops, %sums) {
 
 // In host code, for an `o` of (S,D,H,B), and an `lse` of (B,H,S) or `none`. With the `starts` of
 // packed sequences, rows outside those are left alone.
-cute.func @launch_join(%partials, %logs, %o, %lse, %starts = none) {
+cute.func @launch_join(%partials, %logs, %o, %lse, %starts = none, %tops = none) {
   %splits = cute.call @narrow(size<[0]>(%logs))
   %sharers = cute.static_for %i = 0 to 4 carry(%lanes = 1) {
     cute.yield where(gt(%splits, 4 * %lanes), 2 * %lanes, %lanes)
   }
-  cute.launch @join_kernel(%partials, %logs, %o, %lse, %starts, %sharers)
+  cute.launch @join_kernel(%partials, %logs, %tops, %o, %lse, %starts, %sharers)
       grid(ceil_div(size(%o) / 4 * %sharers, 128)) block(128)
 }
 
 // Four columns of a row go to `sharers` lanes, a power of two. Each of those reads four parts at a
 // time.
-cute.kernel @join_kernel(%partials, %logs, %o, %lse, %starts, %sharers) {
+cute.kernel @join_kernel(%partials, %logs, %tops, %o, %lse, %starts, %sharers) {
   %splits = cute.call @narrow(size<[0]>(%logs))
   %across = cute.let(32 / %sharers)
   %item = cute.let((block_idx() * 4 + thread_idx() / 32) * %across + rem(lane_idx(), %across))
@@ -73,14 +74,24 @@ cute.kernel @join_kernel(%partials, %logs, %o, %lse, %starts, %sharers) {
       carry(%old = convert(@lowest_top(), f32), %so_far = convert(0, f32)) {
     %parts = cute.make_fragment((4, 4), f32)
     %own = cute.make_fragment(4, f32)
+    %above = cute.make_fragment(4, f32)
     cute.static_for %i = 0 to 4 {
       %split = cute.min(%first + %i * %sharers, %splits - 1)
-      cute.store(%own, %i, where(lt(%first + %i * %sharers, %splits), %logs[%split, %row], -inf))
+      cute.store(%own, %i, where(lt(%first + %i * %sharers, %splits),
+                                 where(is_none(%tops), %logs, %tops)[%split, %row], -inf))
+      cute.if not(is_none(%tops)) {
+        cute.store(%above, %i, %logs[%split, %row])
+      }
       cute.copy(local_tile(%partials[%split, %row, _], 4, %vector), %parts[_, %i])
     }
     %new = cute.max(%old, reduce(%own, max))
     %factor = cute.exp2(%old - %new, fast = true)
-    %weights = cute.exp2(%own - %new, fast = true)
+    %powers = cute.if is_none(%tops) {
+      cute.yield %own - %new
+    } else {
+      cute.yield %own - %new + %above
+    }
+    %weights = cute.exp2(%powers, fast = true)
     cute.copy(%values * %factor, %values)
     cute.static_for %i = 0 to 4 {
       cute.copy(fma(%parts[_, %i], %weights[%i], %values), %values)

@@ -193,6 +193,8 @@ static void mma_sync_lay_out(const AttentionDesign *d, const AttentionProblem *p
   int64_t shape[] = {splits, splits > 1 ? q[AXIS_B] * q[AXIS_H] * q[AXIS_S] : 0, p->width};
   cute_attention_room(rooms, "partials", f32, 3, shape);
   cute_attention_room(rooms, "logs", f32, 2, shape);
+  if (p->operands[SLOT_BIAS].rank || p->score)
+    cute_attention_room(rooms, "tops", f32, 2, shape);
   cute_attention_list_room(rooms, p, d->tile, false, p->sharing, p->sharing);
 }
 

@@ -317,6 +317,21 @@ def test_packed_keys_are_split(rng, keys):
 
 
 @LONG
+@pytest.mark.parametrize("shift", [-1e9, np.finfo(np.float32).min, 2**22])
+def test_split_keys_keep_their_sums_beside_a_huge_bias(rng, shift):
+    """Scores are 0, and the parts see different counts of keys."""
+    q, k, v = qkv(rng, 1, 9000, 32)
+    q[...] = 0
+    is_seen = rng.random(9000) < np.linspace(-0.2, 1, 9000)
+    bias = np.where(is_seen, np.float32(shift), -np.inf)
+    assert best(q.shape, k.shape, bias=bias)[1] > 2000
+    o, lse = attend("", q, k, v, bias=bias)
+    mean = v[0, 0, is_seen].astype(float).mean(0)
+    np.testing.assert_allclose(o[0, :, 0].astype(float), [mean, mean], 2**-8, 1e-6)
+    np.testing.assert_allclose(lse, max(shift, -2e38) + np.log(is_seen.sum()), 2**-22)
+
+
+@LONG
 @pytest.mark.parametrize(("kernel", "left"), [("sm80", 400), ("sm90", None)])
 def test_a_mask_over_a_paged_cache(rng, kernel, left):
     lengths = np.array([600, 0, 330], np.int32)
