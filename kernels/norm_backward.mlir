@@ -41,10 +41,10 @@ cute.func private @launch_teams(%of, %values, %cluster, %vectors) {
   } else {
     cute.yield size<[1]>(%of[partials])
   }
-  %kept = cute.max(1, %values / 8)
-  // So does a run-time length, and fewer threads have more of them.
-  %is_lean = cute.is_static(get_shape(%of[x])[-1])
-  %threads = cute.where(%is_lean, %of[threads], ceil_div(%of[threads] * 3 / 4, 32) * 32)
+  // A run-time length needs registers too, so fewer threads then keep fewer sums.
+  %quarters = cute.where(is_static(get_shape(%of[x])[-1]), 4, 3)
+  %kept = cute.max(1, %values * %quarters / 32)
+  %threads = cute.let(ceil_div(%of[threads] * %quarters, 128) * 32)
   %bits = cute.let(bit_width(%of[x]) + bit_width(%of[dy]) + @bits_of(%of[dtotal]))
   %design = cute.call @row_design(
       %of[x], %bits, %threads, %kept * %bits, %threads * %kept * %bits, %cluster, filled = %threads,

@@ -178,6 +178,8 @@ HARMLESS = {
     "operator_cluster_sm90.mlir gemm_kernel sync_warp 0": "the lanes meet again in the next wait",
     "operator_cluster_sm90.mlir gemm_kernel cluster_wait 0": "this warp reaches no other block",
     "lib/reduce.mlir block_reduce sync_threads 1": "no kernel of the library repeats one reduction",
+    "lib/scan.mlir block_scan sync_threads 0": "no kernel scans; test_reductions.py finds this one",
+    "lib/scan.mlir block_scan sync_threads 1": "the same",
     "lib/posted_tiles.mlir skip_tile sync_warp 0": "no lane falls so far behind in these cases",
     "lib/schedulers.mlir steal fence_mbarrier_init 0": "only the same thread uses the mbarrier",
     "lib/schedulers.mlir steal fence_proxy_async 0": "it follows only a read; see docs/checker.md",

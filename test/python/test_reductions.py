@@ -1,5 +1,6 @@
 """The reductions, argmax and scan of kernels/lib/, against NumPy and under the checker."""
 
+import shutil
 from itertools import accumulate
 
 import numpy as np
@@ -96,3 +97,14 @@ def test_scan(run, rng, op, neutral, join):
     x = rng.integers(0, 2**32, (3, THREADS, 5), np.uint32) | np.uint32(65536)
     y = run(source(scan_body(op, neutral)), "--check", x=x, y=poisoned(x.shape, x.dtype))["y"]
     assert y.ravel().tolist() == list(accumulate(x.ravel().tolist(), join))
+
+
+@pytest.mark.simulator
+@pytest.mark.parametrize("barrier", ["\n  cute.sync_threads", "\n    cute.sync_threads"])
+def test_a_scan_needs_each_barrier(run, tmp_path, barrier):
+    library = shutil.copytree(KERNELS, tmp_path / "kernels")
+    scan = library / "lib/scan.mlir"
+    scan.write_text(scan.read_text().replace(barrier, ""))
+    x, y = np.ones((2, 3, THREADS, 5), np.uint32)
+    message = run.fails(source(scan_body("add", 0), library=library), "--check", x=x, y=y)
+    assert "error: race" in message or "error: uninitialized" in message
