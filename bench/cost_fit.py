@@ -137,6 +137,7 @@ def fit(model: Model, start: Numbers, samples: Samples) -> Numbers:
         def residuals(trial: Numbers, weights: Numbers = weights) -> Numbers:
             errors = model(trial, samples.works) - samples.times
             errors -= 0.7 * samples.mean_of_problem(errors, weights)
+            errors /= (1 + (errors / 0.08) ** 2) ** 0.25  # some times are disturbed
             # The last ones hold a constant that the data says little about.
             return np.concatenate([np.sqrt(weights) * errors, 0.1 * (trial - start)])
 

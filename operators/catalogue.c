@@ -257,7 +257,7 @@ static size_t slot_of(const Question *question) {
 }
 
 // NULL without memory.
-static const Shortlist *find_shortlist(const Choice *c) {
+static Shortlist *find_shortlist(const Choice *c) {
   const Shelf *shelf = shelf_of(c);
   Question kind = c->request->question;
   memset(kind.facts, 0, (size_t)shelf->family->extents * sizeof *kind.facts);
@@ -269,7 +269,7 @@ static const Shortlist *find_shortlist(const Choice *c) {
   if (!entries)
     return NULL;
   free((void *)list->entries);
-  *list = (Shortlist){kind, shelf->count, entries, 0};
+  *list = (Shortlist){kind, shelf->count, entries, 0, NULL};
   for (int i = 0; i < shelf->count; i++)
     if (cute_entry_serves_target(shelf->entries[i], kind.target) &&
         shelf->family->serves(shelf->entries[i], c->request))
@@ -277,25 +277,11 @@ static const Shortlist *find_shortlist(const Choice *c) {
   return list;
 }
 
-// A standing that the first variant reaches at least: that of the most hopeful one.
-static Standing find_bar(const Choice *c, const Shortlist *list) {
-  const VariantEntry *hopeful = NULL;
-  Standing most = {TIER_REJECTED, 0};
-  for (int i = 0; i < list->count; i++) {
-    Standing standing = hope(c, list->entries[i]);
-    if (standing.seconds > 0 && goes_before(standing, most)) {
-      most = standing;
-      hopeful = list->entries[i];
-    }
-  }
-  return hopeful ? judge(c, hopeful) : most;
-}
-
 // An estimate takes some time, and a reason for a rejection long, so only a variant that may lead
-// is examined.
-static CuteOperator *choose_first(const Choice *c, const Shortlist *list) {
+// is examined. The list's last winner sets the first bar.
+static CuteOperator *choose_first(const Choice *c, Shortlist *list) {
   const VariantEntry *first = NULL;
-  Standing best = {TIER_REJECTED, 0}, bar = find_bar(c, list);
+  Standing best = {TIER_REJECTED, 0}, bar = list->winner ? judge(c, list->winner) : best;
   for (int i = 0; i < list->count; i++) {
     if (goes_before(bar, hope(c, list->entries[i])))
       continue;
@@ -306,6 +292,7 @@ static CuteOperator *choose_first(const Choice *c, const Shortlist *list) {
       first = list->entries[i];
     }
   }
+  list->winner = first;
   if (!first)
     (void)CUTE_REFUSE("no kernel computes this %s", list->kind.family->noun);
   return first ? intern(c, first) : NULL;
@@ -319,7 +306,7 @@ static CuteOperator *find_first(CuteCatalogue *catalogue, const Request *request
                     .tuned = tuned,
                     .awaits_trial = cute_trial_is_due(catalogue, request)};
   pthread_mutex_lock(&catalogue->lock);
-  const Shortlist *list = find_shortlist(&c);
+  Shortlist *list = find_shortlist(&c);
   CuteOperator *op = list ? choose_first(&c, list) : NULL;
   pthread_mutex_unlock(&catalogue->lock);
   free(tuned);

@@ -21,6 +21,7 @@ typedef struct Shortlist {
   int shelved;                  // how many there were to choose from
   const VariantEntry **entries; // from malloc
   int count;
+  const VariantEntry *winner; // of the last choice, or NULL
 } Shortlist;
 
 // The names of the files of stored choices, which spares most new problems a look at the disk.

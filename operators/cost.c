@@ -300,22 +300,35 @@ double cute_cost_least_seconds(const VariantEntry *entry, const Problem *p, cons
   enum { MOST_EXTENT = 1 << 20, UNEVEN_STEPS = 6 };
   const CuteVariant *v = &entry->variant;
   bool is_huge = (p->m | p->n | p->k | p->batch) >= MOST_EXTENT;
-  if (!uses_wgmma_model(entry) || p->grouping || is_huge)
+  if (entry->inputs == INPUTS_INT4 || entry->engine == ENGINE_TCGEN05 || p->grouping || is_huge)
     return 0;
+  GpuModel machine = cute_operators_machine(p->device);
+  double bytes = input_bytes(entry, forms), outputs = (double)(p->m * p->n * p->batch);
+  double read_time = (double)((p->m + p->n) * p->k * p->batch) * bytes / machine.bandwidth;
+  if (!uses_wgmma_model(entry))
+    return 1e-9 *
+           (LAUNCH + fmax(DRAM_READ * read_time, outputs * (double)p->k * MMA_SYNC / ROW_BYTES *
+                                                     (bytes < 2 ? 1 : 2) / machine.sms));
   bool turned = forms[D].major == ROWS;
-  int64_t sms = (int64_t)cute_operators_machine(p->device).sms,
-          parts = entry->parts + !entry->parts;
-  int64_t blocks = ceil_div(turned ? p->n : p->m, (int64_t)v->tile[0] * v->cluster[0]) *
-                   ceil_div(turned ? p->m : p->n, (int64_t)v->tile[1] * v->cluster[1]) * p->batch *
-                   v->cluster[0] * v->cluster[1] * parts;
+  int64_t parts = entry->parts + !entry->parts;
+  int64_t rows = ceil_div(turned ? p->n : p->m, (int64_t)v->tile[0] * v->cluster[0]);
+  int64_t columns = ceil_div(turned ? p->m : p->n, (int64_t)v->tile[1] * v->cluster[1]);
+  int64_t blocks = rows * columns * p->batch * v->cluster[0] * v->cluster[1] * parts;
   double steps = (double)ceil_div(p->k, v->tile[2] * parts);
-  double even = (double)blocks * steps / (double)sms;
-  return 1e-9 * (1 + entry->bias) *
-         cute_wgmma_least_time(
-             &wgmma_costs, v->tile[0], v->tile[1], v->tile[2] * input_bytes(entry, forms),
-             v->split_k || entry->streams_k ? even - UNEVEN_STEPS
-                                            : (double)ceil_div(blocks, sms) * steps,
-             even);
+  WgmmaOutline outline = {.tile = {v->tile[0], v->tile[1]},
+                          .cluster = {v->cluster[0], v->cluster[1]},
+                          .clusters = {(double)rows, (double)columns},
+                          .step_bytes = v->tile[2] * bytes,
+                          .stages = v->stages,
+                          .most_steps = (double)ceil_div(blocks, (int64_t)machine.sms) * steps,
+                          .all_steps = (double)blocks * steps,
+                          .sms = machine.sms,
+                          .read_time = read_time,
+                          .write_time = outputs * forms[D].dtype.bits / 8 / machine.bandwidth,
+                          .splits = v->split_k};
+  if (v->split_k || entry->streams_k)
+    outline.most_steps = fmax(0, outline.all_steps / machine.sms - UNEVEN_STEPS);
+  return 1e-9 * (1 + entry->bias) * cute_wgmma_least_time(&wgmma_costs, &outline);
 }
 
 int cute_cost_splits(const VariantEntry *entry, const Problem *problem, const Form *forms) {
@@ -356,5 +369,6 @@ double cute_cost_seconds(const VariantEntry *entry, const Problem *problem, cons
   time = time * factor_of_design(entry, problem) +
          (strcmp(v->tile_scheduler, "atomic") ? 0 : HELPER_LAUNCH);
   time += packing_time(entry, problem, forms, A) + packing_time(entry, problem, forms, B);
-  return time * 1e-9;
+  // So the bound always holds.
+  return fmax(time * 1e-9, cute_cost_least_seconds(entry, problem, forms));
 }

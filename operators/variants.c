@@ -133,7 +133,6 @@ static const struct Tiling {
     {ENGINE_WGMMA, {64, 16, 128}, {1, 1}, 10, STATIC},
     // These compute the transpose.
     {ENGINE_WGMMA, {208, 128, 64}, {1, 1}, 5, STATIC},
-    {ENGINE_WGMMA, {200, 128, 64}, {1, 1}, 5, STATIC},
     {ENGINE_WGMMA, {176, 128, 64}, {1, 1}, 5, STATIC},
     {ENGINE_WGMMA, {168, 128, 64}, {1, 1}, 6, STATIC},
     {ENGINE_WGMMA, {160, 192, 64}, {1, 1}, 4, STATIC},

@@ -112,7 +112,7 @@ static Tiled tile_work(const WgmmaCosts *costs, const WgmmaWork *w) {
 static double tma_time(const WgmmaCosts *c, const TiledSide *s, double sharers) {
   double loading =
       c->loaded_row + c->off_sector * (s->given->off_line == 2) + c->short_line * s->short_lines;
-  return s->given->tile * (c->arriving_row + loading / sharers);
+  return s->given->tile * loading / sharers;
 }
 
 // Requests for one line merge if they come from one group of multiprocessors at one time. So what
@@ -120,8 +120,7 @@ static double tma_time(const WgmmaCosts *c, const TiledSide *s, double sharers) 
 static double l2_time(const Tiled *x, const TiledSide *s, double sharers, double tiles) {
   const WgmmaCosts *c = x->costs;
   const WgmmaSide *given = s->given;
-  double factor = 1 + c->l2_off_line * (given->off_line > 0) +
-                  c->l2_off_sector * (given->off_line == 2) + c->l2_across_k * given->is_across_k;
+  double factor = 1 + c->l2_across_k * given->is_across_k;
   double row = factor * (c->l2_row + c->l2_own_row * tiles / (tiles + c->l2_group / x->blocks));
   if (s == (x->goes_across ? &x->m : &x->n) && (x->goes_across ? x->columns : x->band) > 1)
     row *= x->blocks == 1 ? c->l2_neighbours : c->l2_neighbour_clusters;
@@ -130,19 +129,14 @@ static double l2_time(const Tiled *x, const TiledSide *s, double sharers, double
   return (row * (given->tile - s->zero_rows) + c->l2_zero_row * s->zero_rows) / sharers;
 }
 
-// Adds the step's energy, for one block, to `power`.
+// Sets `power` to the time that the step's energy costs one block.
 static double step_time(const Tiled *x, double busy, double *power) {
   const WgmmaCosts *c = x->costs;
   const WgmmaSide *m = x->m.given, *n = x->n.given;
   double peak = c->mma * x->depth * x->area * (x->work->promotes != 0 ? c->promoted : 1);
   double smem = c->smem_row * x->depth * m->tile / MMA_ROWS * (MMA_ROWS + n->tile);
-  double mma = most(c->mma_delayed * peak, smem) +
-               (m->tile == MMA_ROWS ? c->lone_group + c->lone_row * x->depth : 0);
-  // Two multiprocessors share a path to L2, and blocks take both only if they must.
-  bool shares_path = x->blocks > 1 || 2 * busy > x->work->sms;
-  double tma = c->issue + c->multicast * (m->cluster * n->cluster - 1) +
-               x->depth * (tma_time(c, &x->m, n->cluster) + tma_time(c, &x->n, m->cluster)) *
-                   (shares_path ? c->shared_path : 1);
+  double mma = most(c->mma_delayed * peak, smem) + c->lone_group * (m->tile == MMA_ROWS);
+  double tma = x->depth * (tma_time(c, &x->m, n->cluster) + tma_time(c, &x->n, m->cluster));
   double l2 = x->depth *
               (l2_time(x, &x->m, n->cluster, x->band) + l2_time(x, &x->n, m->cluster, x->columns));
   double wait =
@@ -162,9 +156,8 @@ static double count_reads(const WgmmaCosts *c, double turns, double bytes) {
 }
 
 static double read_factor(const WgmmaCosts *c, const TiledSide *s, const TiledSide *other) {
-  bool is_streamed = other->clusters == 1 && other->given->tile * other->given->cluster <= 128;
-  return (is_streamed ? c->dram_streamed : 1) + c->dram_short_run / s->run +
-         c->dram_off_line * (s->given->off_line > 0) + c->dram_shared * (other->clusters > 1);
+  return 1 + c->dram_short_run / s->run + c->dram_off_line * (s->given->off_line > 0) +
+         c->dram_shared * (other->clusters > 1);
 }
 
 static double dram_time(const Tiled *x, double more_bytes) {
@@ -238,6 +231,21 @@ static double shared_wave_time(const Tiled *x, const SharedWave *s, double step)
   return c->stream + norm8(owner, others) + sources * (c->stream_gather + c->stream_read * x->area);
 }
 
+// From a tile's last step to the next one's first, or to the end if it `is_last`.
+static double pause_time(const Tiled *x, double waves, bool is_last) {
+  const WgmmaCosts *c = x->costs;
+  if (x->work->parts != 0) {
+    double deal = c->deal + c->deal_element * x->area;
+    return is_last ? deal : (deal + c->deal_wave) * !(x->has_room && waves <= 2);
+  }
+  bool staggers =
+      x->area >= 16384 && (int)x->m.given->tile % 128 == 0 && waves == 1 && x->work->streams == 0;
+  if (is_last)
+    return store_time(x) * c->store_last * (staggers ? c->store_staggered : 1);
+  double held = c->store_held + c->store_held_step / x->steps;
+  return c->tile + store_time(x) * (holds_results(x) ? held : c->store_between);
+}
+
 static double whole_time(const WgmmaCosts *c, const WgmmaWork *w) {
   Tiled x = tile_work(c, w);
   SharedWave shared = w->streams != 0 ? share_wave(&x) : (SharedWave){.parts = 1};
@@ -245,29 +253,21 @@ static double whole_time(const WgmmaCosts *c, const WgmmaWork *w) {
   double waves = round_up(x.tiles / x.sms), busy = x.tiles / waves, power = 0;
   if (shares)
     busy = waves > 1 ? x.sms : (shared.tiles * shared.parts + shared.helpers) * x.blocks;
-  double step = step_time(&x, busy, &power), store = store_time(&x);
-  double between =
-      c->tile + (holds_results(&x) ? store * (c->store_held + c->store_held_step / x.steps)
-                                   : store * c->store_between);
-  bool staggers =
-      x.area >= 16384 && (int)x.m.given->tile % 128 == 0 && waves == 1 && w->streams == 0;
-  double last = store * c->store_last * (staggers ? c->store_staggered : 1);
-  if (w->parts != 0) {
-    last = c->deal + c->deal_element * x.area + c->deal_part * w->parts;
-    between = (last + c->deal_wave) * !(x.has_room && waves <= 2);
-  }
-  double running = (waves - 1) * (x.steps * step + between) +
-                   (shares ? shared_wave_time(&x, &shared, step) : x.steps * step);
+  double step = step_time(&x, busy, &power);
+  double running = shares ? shared_wave_time(&x, &shared, step) : x.steps * step;
+  if (waves > 1)
+    running += (waves - 1) * (x.steps * step + pause_time(&x, waves, false));
+
   double step_rows = x.depth * (w->m.tile + w->n.tile);
   double helped = c->stream_dram * shared.tiles * shared.tail * x.blocks * step_rows * ROW_BYTES;
   double dram = dram_time(&x, helped);
   double idle = 2 * busy > w->sms ? c->dram_uneven * (1 - busy / w->sms) : 0;
-  double time = norm4(running, dram * (1 + idle));
-  time += power * x.tiles * x.steps / w->sms + c->power_dram * dram;
+  double time =
+      norm4(running, dram * (1 + idle)) + power * x.tiles * x.steps / w->sms + c->power_dram * dram;
   time *= 1 + c->crowded * x.has_room;
-  double late = x.has_room && x.tiles <= x.sms ? 0 : most(0, 2 - w->sms / least(x.tiles, x.sms));
-  time += c->launch + c->launch_cluster * (x.blocks > 1) + c->launch_block * x.blocks +
-          c->launch_late * late + c->first_row * step_rows + c->stream_idle * w->streams + last;
+
+  time += c->launch + c->launch_cluster * (x.blocks > 1) + c->first_row * step_rows +
+          c->stream_idle * w->streams + pause_time(&x, waves, true);
   if (w->splits != 0) {
     double bytes = w->batch * w->m.extent * w->n.extent * sizeof(float);
     time += c->finish + w->splits * (c->finish_part + c->finish_byte * bytes);
@@ -275,11 +275,27 @@ static double whole_time(const WgmmaCosts *c, const WgmmaWork *w) {
   return time;
 }
 
-double cute_wgmma_least_time(const WgmmaCosts *costs, double rows, double columns, double bytes,
-                             double most_steps, double mean_steps) {
-  double depth = bytes / ROW_BYTES, peak = costs->mma * depth * rows * columns;
-  double arrival = costs->issue + costs->arriving_row * depth * (rows + columns);
-  return costs->launch + most_steps * most(peak, arrival) + mean_steps * costs->power_mma * peak;
+double cute_wgmma_least_time(const WgmmaCosts *c, const WgmmaOutline *x) {
+  enum { LEAST_BAND = 6 };
+  static const double LEFT_OUT = 1.07; // what the other terms add at least to a good variant
+  double depth = x->step_bytes / ROW_BYTES, area = x->tile[0] * x->tile[1], row = 0;
+  double blocks = x->cluster[0] * x->cluster[1];
+  for (int side = 0; side < 2; side++) {
+    double tiles = blocks * least(x->clusters[side], LEAST_BAND);
+    row += x->tile[side] * x->cluster[side] *
+           (c->l2_row + c->l2_own_row * tiles / (tiles + c->l2_group));
+  }
+  double l2 = x->all_steps * depth * row * c->l2_neighbours / blocks;
+  double peak = c->mma * depth * area, mma = c->mma_delayed * peak, wait = c->latency / x->stages;
+  double stalled = sqrt(x->most_steps * x->most_steps * (mma * mma + wait * wait) + l2 * l2);
+  double busy = x->most_steps * peak;
+  double running = most(most(busy, stalled), 0.545 * (busy + stalled)); // at most their norm8
+  double dram = x->read_time * (c->dram_read + c->dram_read * c->dram_short_run / 4) +
+                x->write_time * c->dram_write;
+  double last = x->splits ? c->finish + 2 * c->store * area : c->store * area;
+  return LEFT_OUT *
+         (c->launch + norm4(running, dram) + x->all_steps / x->sms * c->power_mma * peak +
+          c->power_l2 * l2 + c->power_dram * dram + last);
 }
 
 void cute_wgmma_times(const WgmmaCosts *costs, const WgmmaWork *works, double *times, int count) {

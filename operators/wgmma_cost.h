@@ -3,6 +3,8 @@
 #ifndef CUTE_OPERATORS_WGMMA_COST_H
 #define CUTE_OPERATORS_WGMMA_COST_H
 
+#include <stdbool.h>
+
 // M or N of a d that is contiguous along N, with the operand that lies along it.
 typedef struct WgmmaSide {
   double extent, tile, cluster;
@@ -34,10 +36,17 @@ typedef struct WgmmaCosts {
 // The multiprocessors that clusters of `blocks` can fill.
 double cute_wgmma_usable_sms(double sms, double blocks);
 
-// A lower bound on a work's time, for a tile of `rows`, `columns` and `bytes` along K. The busiest
-// multiprocessor takes `most_steps`, and the mean one `mean_steps`.
-double cute_wgmma_least_time(const WgmmaCosts *costs, double rows, double columns, double bytes,
-                             double most_steps, double mean_steps);
+// What is quickly known of a work.
+typedef struct WgmmaOutline {
+  double tile[2], cluster[2], clusters[2]; // along M and N
+  double step_bytes, stages;
+  double most_steps, all_steps;      // of the busiest multiprocessor, and of all
+  double sms, read_time, write_time; // to move each operand once at peak bandwidth
+  bool splits;
+} WgmmaOutline;
+
+// A time that few works undercut, and several times quicker to find than theirs.
+double cute_wgmma_least_time(const WgmmaCosts *costs, const WgmmaOutline *x);
 
 // In nanoseconds, for each of `count` works.
 void cute_wgmma_times(const WgmmaCosts *costs, const WgmmaWork *works, double *times, int count);
