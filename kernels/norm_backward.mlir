@@ -41,15 +41,14 @@ cute.func private @launch_teams(%of, %values, %cluster, %vectors) {
   } else {
     cute.yield size<[1]>(%of[partials])
   }
-  // A run-time length needs registers too, so fewer threads then keep fewer sums.
-  %quarters = cute.where(is_static(get_shape(%of[x])[-1]), 4, 3)
-  %kept = cute.max(1, %values * %quarters / 32)
-  %threads = cute.let(ceil_div(%of[threads] * %quarters, 128) * 32)
+  %kept = cute.max(1, %values / 8)
+  // A run-time length needs registers too, of which half the threads have twice as many.
+  %threads = cute.where(is_static(get_shape(%of[x])[-1]), %of[threads], ceil_div(%of[threads], 64) * 32)
   %bits = cute.let(bit_width(%of[x]) + bit_width(%of[dy]) + @bits_of(%of[dtotal]))
   %design = cute.call @row_design(
       %of[x], %bits, %threads, %kept * %bits, %threads * %kept * %bits, %cluster, filled = %threads,
       stages = 2, reserve = 1024 + 32 * %of[threads], groups = %groups,
-      registers = min(168, 512 / ceil_div(%threads, 128) / 8 * 8))
+      registers = min(248, 512 / ceil_div(%threads, 128) / 8 * 8))
   cute.return @launch_row_kernel(@norm_backward_kernel, %design, update_struct(%of, kept = %kept),
                                  %vectors)
 }
