@@ -8,6 +8,7 @@
 #include "dialect/rules/tensor.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 static int64_t mode_size(Algebra *g, Layout layout, int mode) {
   return cute_layout_size(g, cute_layout_mode(g, layout, mode)).value;
@@ -28,20 +29,27 @@ Layout cute_copy_other_side(Algebra *g, Layout thread_values, Layout first, Layo
   return cute_layout_list(g, 2, modes);
 }
 
+// As in CuTe, a copy's layout is that of its side in tensor memory, or else of that in registers.
+static bool is_tiled_by_src(Algebra *g, const Value *atom) {
+  const char *name = cute_record_field(g, atom, "name", KIND_STRING)->text;
+  if (strcmp(name, "tmem_store") == 0)
+    return false;
+  return strcmp(name, "tmem_load") == 0 || cute_copy_atom_stores(g, atom);
+}
+
 const Value *cute_tiled_copy_make(Algebra *g, const Value *atom, Layout thread_values,
                                   const Value *tile, const Tuple *repeats) {
   Layout sides[2] = {thread_values, thread_values};
   if (atom) {
-    bool stores = cute_copy_atom_stores(g, atom);
-    Layout registers = cute_record_thread_values(g, atom, stores ? "src" : "dst");
-    Layout memory = cute_record_thread_values(g, atom, stores ? "dst" : "src");
+    bool is_src = is_tiled_by_src(g, atom);
+    Layout given = cute_record_thread_values(g, atom, is_src ? "src" : "dst");
+    Layout other = cute_record_thread_values(g, atom, is_src ? "dst" : "src");
     for (int i = 0; i < 2 && !g->error; i++)
-      if (mode_size(g, thread_values, i) % mode_size(g, registers, i))
+      if (mode_size(g, thread_values, i) % mode_size(g, given, i))
         cute_fail(g, "the atom takes %" PRId64 " %s at once, but the layout has %" PRId64,
-                  mode_size(g, registers, i), i ? "values" : "threads",
-                  mode_size(g, thread_values, i));
-    if (!g->error && mode_size(g, registers, 0) > 1)
-      sides[stores] = cute_copy_other_side(g, thread_values, registers, memory);
+                  mode_size(g, given, i), i ? "values" : "threads", mode_size(g, thread_values, i));
+    if (!g->error && mode_size(g, given, 0) > 1)
+      sides[is_src] = cute_copy_other_side(g, thread_values, given, other);
   }
   return RECORD(
       g, KIND_TILED_COPY, {"atom", atom ? atom : cute_value(g, (Value){.kind = KIND_NONE})},

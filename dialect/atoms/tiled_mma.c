@@ -184,6 +184,9 @@ static const Value *partition(Call *call, MmaOperand which, const Value *tensor,
   bool is_shared = cute_tensor_has_memory(tensor) && tensor->inner->space == SPACE_SMEM;
   for (int i = 0; i < 2 && is_shared && !g->error; i++) {
     Int extent = cute_tuple_product(g, cute_tuple_mode(g, tensor->layout.shape, i));
+    if (cute_int_is(cute_layout_cosize(g, cute_layout_mode(g, tensor->layout, i)), 1) &&
+        !cute_int_is(extent, 1))
+      continue; // a broadcast has no end
     Int whole = operand.tile->modes[i]->leaf;
     if (i == 0 && is_even_block(g, operand, thread))
       whole.value /= 2;

@@ -103,6 +103,7 @@ def : Op<"make_tiled_copy_tv", [Operand<"layout", Layout>,
                                 Operand<"tile", AnyOf<[Shape, Tile]>>,
                                 Optional<"atom", CopyAtom>]> {
   let summary = "A tiled copy from a layout of (thread, value) into a tile.";
+  let description = [{ For a load or store of tensor memory, it is the layout of that side. }];
   let precondition = [{ Both are static, and the layout stays inside the tile. }];
   let result = [{ A tiled copy. }];
   let example = [{ cute.print(make_tiled_copy_tv("(4,2):(2,1)", (2, 4))[threads]) }];

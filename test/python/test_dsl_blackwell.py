@@ -463,6 +463,29 @@ def test_host_code_reaches_its_own_memory_under_the_name_gmem():
         cute.compile(reverse, *[make_ptr(Int32, 0, GMEM)] * 2, options="--target sm_100a")
 
 
+def test_what_programs_read_to_write_their_own_instructions():
+    seen = []
+
+    @cute.kernel
+    def kernel():
+        mma = mma_of(64)
+        sB = shared(Float16, sm100.make_smem_layout_b(mma, (128, 64, 64), Float16, 2))
+        descriptors = mma.make_fragment_B(sB)
+        seen.extend([descriptors.layout((0, 0, 1, 1)), descriptors[None, 0, None, 1].shape])
+        seen.append(sB.iterator.alignment)  # which the swizzle keeps
+        atom = cute.make_copy_atom(tcgen05.Ld32x32bOp(tcgen05.Repetition.x4), Float32)
+        cells = cute.make_layout(((32, 4), (4, 32)), stride=((0, 32), (128, 1)))
+        copy = cute.make_tiled_copy(atom, cells, (128, 4))
+        seen.append(copy.get_slice(70).partition_D(cute.make_identity_tensor((128, 8)))[3, 0, 1])
+
+    @cute.jit
+    def host():
+        kernel().launch(block=128)
+
+    cute.compile(host, options="--device cpu --target sm_100a")
+    assert seen == [(32 + 64 * 128) // 16, (1, 4), 16, (70, 7)]
+
+
 def mma_of(n, dtype=Float16):
     return sm100.make_trivial_tiled_mma(dtype, K_MAJOR, K_MAJOR, Float32, CtaGroup.ONE, (128, n))
 

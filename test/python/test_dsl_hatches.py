@@ -170,3 +170,16 @@ def test_arrays_are_indexed_as_in_c():
     y = np.zeros((2, 4), np.float32)
     launch(kernel, np.arange(8, dtype=np.float32), y, threads=2)
     assert y.tolist() == [[10, 7, 0, 0], [1, 2, 1, 0]]
+
+
+def test_registers_last_from_one_piece_of_ptx_to_the_next():
+    def function(x):
+        text = ".reg .b32 kept<2>; .reg .u64 wide; mov.b32 kept0, $0; mov.b32 kept1, 5;"
+        llvm.inline_asm(None, [x.ir_value()], text, "r")
+        text = "{ .reg .b32 wide; add.s32 wide, kept0, $1; add.s32 kept0, wide, kept1; "
+        text += "mov.b32 $0, wide; }"
+        return [
+            Int32(llvm.inline_asm(T.i32(), [Int32(n).ir_value()], text, "=r,r")) for n in (1, 1)
+        ]
+
+    assert mapped(function, np.int32([[10], [20]]), np.int32) == [[11, 17], [21, 27]]

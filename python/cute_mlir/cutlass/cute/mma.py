@@ -19,8 +19,8 @@ from .tuples import append_ones, as_coord, prepend_ones, rank, shape
 class MmaOp(Protocol):
     """It may also have `fields`, with their first values, and `shared_operands`, such as "AB".
 
-    One whose operands are not in registers has its own `make_fragment`. Any may have its own
-    `set` and `gemm`.
+    One whose operands are not in registers has its own `make_fragment`, or a class
+    `shared_fragment`. Any may have its own `set` and `gemm`.
     """
 
     def make_atom(self) -> Value: ...
@@ -100,7 +100,7 @@ class MmaAtom(Atom):
                     f"this MMA reads {operand} from shared memory, so its fragment is made from "
                     f"a partition of that, and not from {input}"
                 )
-            return input
+            return getattr(self.op, "shared_fragment", type(input))(input.value)
         if hasattr(self.op, "make_fragment"):
             return self.op.make_fragment(self, operand, shape(input), dtype)
         return make_rmem_tensor(input, dtype) if is_shape else make_fragment_like(input, dtype)

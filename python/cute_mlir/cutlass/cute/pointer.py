@@ -41,7 +41,11 @@ class Pointer(Wrapper, abc.ABC):
 
     @property
     def alignment(self) -> int:
-        return self.type.alignment
+        """It holds also after a swizzle is applied, as programs do by hand."""
+        swizzle = self.type.part("swizzle") if self.type.parts else None
+        if swizzle is None or not swizzle.part("bits").integer:
+            return self.type.alignment
+        return min(self.type.alignment, 1 << swizzle.part("base").integer)
 
     max_alignment = alignment
 
@@ -61,7 +65,7 @@ class Pointer(Wrapper, abc.ABC):
     @api
     def align(self, min_align: int) -> Any:
         """The next address that is a multiple of `min_align`, which may be this one."""
-        if min_align <= self.alignment:
+        if min_align <= self.type.alignment:
             return self
         gap = -self.toint() & (min_align - 1)
         moved = apply("assume_aligned", apply("recast", self, Int8) + gap, min_align)

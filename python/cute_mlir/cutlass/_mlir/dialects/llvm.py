@@ -14,6 +14,7 @@ from ...cute.arch.inline import move
 from ...cute.pointer import Pointer, make_ptr
 from ...cute.ssa import TensorSSA, full, is_vector
 from ..ir import VectorType
+from .registers import apply_ptx
 
 __getattr__ = modules_on_demand(__name__)
 
@@ -114,8 +115,7 @@ def inline_asm(
             constraint = outputs[int(constraint)]
         operands.append(_operand(item, constraint))
     is_pure = not has_side_effects and bool(names) and "~{memory}" not in words
-    results = apply("ptx", text, *registers, *operands, parameters=(1,) * is_pure)
-    results = (results,) if len(names) == 1 else results or ()
+    results = apply_ptx(text, registers, operands, is_pure)
     values = tuple(
         bitcast(name, kind(x)) for name, kind, x in zip(names, kinds, results, strict=True)
     )

@@ -20,13 +20,14 @@ from .....tracing.numeric import (
     Uint8,
     Uint16,
 )
-from ...._support import api, missing_names
+from ...._support import api, missing_names, unsupported
 from ....dtypes import TFloat32
-from ...algebra import coalesce, tile_to_shape, tiled_divide
+from ...algebra import coalesce, recast_layout, tile_to_shape, tiled_divide
 from ...arch import elect_one
+from ...layout import make_layout
 from ...pointer import make_ptr
-from ...tensor import make_tensor
-from ...tuples import product_each, size
+from ...tensor import Tensor, make_tensor
+from ...tuples import prepend, product_each, rank, select, size
 from ..common import CtaGroup as CtaGroup
 from ..common import OperandMajorMode as OperandMajorMode
 from ..warpgroup import SmemLayoutAtomKind as SmemLayoutAtomKind
@@ -48,6 +49,34 @@ _SWITCHES = dict.fromkeys((Field.ACCUMULATE, Field.NEGATE_A, Field.NEGATE_B), Bo
 _FP8 = Float8E4M3FN, Float8E5M2
 
 
+class _Descriptors(Tensor):
+    """A partition of shared memory that shows the layout of its descriptors.
+
+    Programs add that layout's offsets, which count 16 bytes, to descriptors in their own PTX.
+    """
+
+    @property
+    def layout(self) -> Any:
+        units = recast_layout(128, self.element_type.width, super().layout)
+        return prepend(select(units, [*range(1, rank(self))]), make_layout(1))
+
+    @property
+    def shape(self) -> Any:
+        return self.layout.shape
+
+    @property
+    def stride(self) -> Any:
+        return self.layout.stride
+
+    @property
+    def iterator(self) -> Any:
+        unsupported("the iterator of a fragment of descriptors; move the tensor that it is made of")
+
+    def __getitem__(self, coord: Any) -> Any:
+        part = super().__getitem__(coord)
+        return _Descriptors(part.value) if isinstance(part, Tensor) and rank(part) > 1 else part
+
+
 class _Tcgen05Op:
     """The major modes are for helpers to read: `gemm` finds them in its tensors' layouts."""
 
@@ -59,6 +88,7 @@ class _Tcgen05Op:
     a_src: OperandSource
     operand_types: ClassVar[tuple[type[Numeric], ...]]
     fields: ClassVar[dict[Field, Any]] = _SWITCHES
+    shared_fragment: ClassVar = _Descriptors
 
     def _verify(self) -> None:
         for dtype in (self.a_dtype, self.b_dtype):
