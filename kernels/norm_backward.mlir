@@ -47,8 +47,8 @@ cute.func private @launch_teams(%of, %values, %cluster, %vectors) {
   %bits = cute.let(bit_width(%of[x]) + bit_width(%of[dy]) + @bits_of(%of[dtotal]))
   %design = cute.call @row_design(
       %of[x], %bits, %threads, %kept * %bits, %threads * %kept * %bits, %cluster, filled = %threads,
-      stages = 2, reserve = 1024 + 32 * %of[threads], groups = %groups,
-      registers = min(248, 512 / ceil_div(%threads, 128) / 8 * 8))
+      stages = 2, fixed_bits = @bits_of(%of[w]), reserve = 1024 + 32 * %of[threads],
+      groups = %groups, registers = min(248, 512 / ceil_div(%threads, 128) / 8 * 8))
   cute.return @launch_row_kernel(@norm_backward_kernel, %design, update_struct(%of, kept = %kept),
                                  %vectors)
 }
@@ -58,7 +58,9 @@ cute.kernel @norm_backward_kernel(%tiling, %of) {
   %nothing = cute.broadcast(convert(0, f32), where(is_none(%of[mean]), 1, 2))
   %team = cute.call @open_row_team(%tiling, %nothing)
   %exchange = cute.alloc_smem_array(f32, 8 * %of[threads], align = 16)
-  %x, %dy, %dtotal = cute.call @make_row_buffers(%tiling, %of[x], %of[dy], %of[dtotal])
+  // Waiting for a cluster empties the L1 cache, so the weights need a buffer too.
+  %x, %dy, %dtotal, %w = cute.call @make_row_buffers(%tiling, %of[x], %of[dy], %of[dtotal], %of[w])
+  cute.call @fetch_row(%first, %w)
   cute.call @fetch_row(%first, %x, %dy, %dtotal)
 
   %kept = cute.where(is_static(%tiling[most_chunks]), min(%tiling[most_chunks], %of[kept]), %of[kept])
@@ -76,9 +78,9 @@ cute.kernel @norm_backward_kernel(%tiling, %of) {
     %next_rstd = cute.call @read_per_row(%next, %of[rstd])
     cute.cp_async_wait(1)
 
-    %row = cute.make_struct(x = %x, dy = %dy, dtotal = %dtotal, mean = %mean, rstd = %rstd)
+    %row = cute.make_struct(x = %x, dy = %dy, dtotal = %dtotal, w = %w, mean = %mean, rstd = %rstd)
     %own = cute.for %chunk = 0 to %tiling[chunks] carry(%so_far = %nothing) {
-      %normal, %gradient, %weighted = cute.call @read_terms(%at, %of, %row, %chunk)
+      %normal, %gradient, %weighted = cute.call @read_terms(%at, %row, %chunk)
       %both = cute.call @make_pair(reduce(%weighted * %normal, add), reduce(%weighted, add))
       cute.yield %so_far + local_tile(%both, size(%nothing), 0)
     } {no_unroll}
@@ -142,15 +144,15 @@ cute.func private @advance(%first, %rounds, %step) {
 }
 
 // A piece of the normalized x, of dy, and of dy * w.
-cute.func private @read_terms(%at, %of, %row, %chunk) {
+cute.func private @read_terms(%at, %row, %chunk) {
   %dy = cute.call @read_piece(%at, %row[dy], %chunk)
   cute.return (@read_piece(%at, %row[x], %chunk) - %row[mean]) * %row[rstd], %dy,
-              %dy * @read_piece(%at, %of[w], %chunk, padding = 1)
+              %dy * @read_piece(%at, %row[w], %chunk, padding = 1)
 }
 
 // Returns what the piece adds to dw and to dbias.
 cute.func private @write_dx(%at, %of, %row, %means, %chunk) {
-  %normal, %dy, %weighted = cute.call @read_terms(%at, %of, %row, %chunk)
+  %normal, %dy, %weighted = cute.call @read_terms(%at, %row, %chunk)
   %centered = cute.where(is_none(%of[mean]), %weighted, %weighted - %means[size(%means) - 1])
   %dtotal = cute.call @read_piece(%at, %row[dtotal], %chunk, padding = -0.0)
   cute.call @write_piece(%at, %of[dx], %chunk,

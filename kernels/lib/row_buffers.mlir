@@ -10,7 +10,11 @@ cute.import "teams.mlir"
 // The tiling with this thread's place: its `group` of blocks, that group's first `row` for its
 // team, and its block's `part` of a chunk. Other functions take this as `at`. `x` is any of the
 // operands that are in step, if the launch allowed for that.
+//
+// A kernel calls this first: it may start early, and here waits for the kernel ahead.
 cute.func @place_in_rows(%tiling, %x = none) {
+  cute.grid_release
+  cute.grid_wait
   %block = cute.call @narrow(block_idx())
   %group = cute.let(%block / %tiling[blocks])
   %team = cute.where(eq(%tiling[teams], 1), 0, thread_idx(1))
@@ -57,13 +61,17 @@ cute.func @open_row_team(%tiling, %like) {
   cute.return @open_team(%like, %tiling[threads], %tiling[blocks])
 }
 
-// Buffers for up to three tensors. That of `none` is `none`.
-cute.func @make_row_buffers(%tiling, %a, %b = none, %c = none) {
-  %pieces = cute.let(%tiling[threads] * %tiling[teams] * %tiling[held] * %tiling[stages])
-  %room = cute.alloc_smem_array(i8, 0, align = 128)
-  cute.return @make_buffer(%tiling, %a, %room),
-              @make_buffer(%tiling, %b, %room + %pieces * @bits_of(%a)),
-              @make_buffer(%tiling, %c, %room + %pieces * (@bits_of(%a) + @bits_of(%b)))
+// Buffers for up to three tensors, and for a `fixed` one that is the same in all stages. That of
+// `none` is `none`.
+cute.func @make_row_buffers(%tiling, %a, %b = none, %c = none, %fixed = none) {
+  %stage = cute.let(%tiling[threads] * %tiling[teams] * %tiling[held])
+  %pieces = cute.let(%stage * %tiling[stages])
+  %of_a = cute.alloc_smem_array(i8, 0, align = 128)
+  %of_b = cute.let(%of_a + %pieces * @bits_of(%a))
+  %of_c = cute.let(%of_b + %pieces * @bits_of(%b))
+  cute.return @make_buffer(%tiling, %a, %of_a, %stage), @make_buffer(%tiling, %b, %of_b, %stage),
+              @make_buffer(%tiling, %c, %of_c, %stage),
+              @make_buffer(%tiling, %fixed, %of_c + %pieces * @bits_of(%c), 0)
 }
 
 // Starts to fill a stage of the buffers, as one group of cp.async.
@@ -78,7 +86,7 @@ cute.func @fetch_row(%at, %a, %b = none, %c = none) {
 
 // For a kernel whose teams take one row each: the buffers of one or two tensors, filled.
 cute.func @hold_row(%at, %a, %b = none) {
-  %first, %second, %third = cute.call @make_row_buffers(%at[tiling], %a, %b)
+  %first, %second, %third, %fixed = cute.call @make_row_buffers(%at[tiling], %a, %b)
   cute.call @fetch_row(%at, %first, %second)
   cute.cp_async_wait(0)
   cute.return %first, %second
@@ -128,15 +136,15 @@ cute.func private @deal(%start, %thread, %span, %width) {
   cute.return make_tensor(%start + %first, (%width, 8 / %width):(1, %span * %width))
 }
 
-cute.func private @make_buffer(%tiling, %tensor, %room) {
+// Stages lie `apart` by that many pieces.
+cute.func private @make_buffer(%tiling, %tensor, %room, %apart) {
   %buffer = cute.if is_none(%tensor) {
     cute.yield none
   } else {
     %length = cute.let(%tiling[threads] * %tiling[teams] * 8)
     %thread = cute.let(thread_idx(1) * %tiling[threads] + thread_idx())
     %piece = cute.call @deal(recast(%room, element_type(%tensor)), %thread, 32, %tiling[width])
-    %slots = cute.append(append(%piece, %tiling[held]:%length),
-                         %tiling[stages]:(%length * %tiling[held]))
+    %slots = cute.append(append(%piece, %tiling[held]:%length), %tiling[stages]:(8 * %apart))
     cute.yield make_struct(tensor = %tensor, slots = %slots)
   }
   cute.return %buffer

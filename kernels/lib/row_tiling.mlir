@@ -8,16 +8,17 @@ cute.import "integers.mlir"
 cute.import "rows.mlir"
 cute.import "vectors.mlir"
 
-// How to share out the rows of `x`, of which a thread keeps `bits` for each column.
+// How to share out the rows of `x`, of which a thread keeps `bits` for each column in each of
+// `stages`, and `fixed_bits` that serve all rows.
 //
 // A thread should keep `thread_bytes`, and a team has at most `threads` in a block. Small teams
 // are put together into blocks of `filled` threads. Above `block_bytes` a row is split among blocks,
-// up to `cluster` of them, which are a cluster if the kernel `reduces`. The kernel has `stages`
-// buffers, and `reserve` bytes of other shared memory. With `groups`, at most that many blocks or
-// clusters are launched, all at once, and they walk over the rows.
+// up to `cluster` of them, which are a cluster if the kernel `reduces`. The kernel has `reserve`
+// bytes of other shared memory. With `groups`, at most that many blocks or clusters are launched,
+// all at once, and they walk over the rows.
 cute.func @row_design(%x, %bits, %threads, %thread_bytes, %block_bytes, %cluster, %filled = 128,
-                      %reduces = true, %stages = 1, %reserve = 1024, %registers = 64,
-                      %groups = none) {
+                      %reduces = true, %stages = 1, %fixed_bits = 0, %reserve = 1024,
+                      %registers = 64, %groups = none) {
   cute.call @require_count(%threads, "threads", 1024)
   cute.call @require_count(%thread_bytes, "thread_bytes")
   cute.call @require_count(%block_bytes, "block_bytes")
@@ -26,12 +27,13 @@ cute.func @row_design(%x, %bits, %threads, %thread_bytes, %block_bytes, %cluster
   cute.assert(lt(size<[0]>(%rows), shl(1, 30)), "a row must be shorter than 2^30, but has {}",
               size<[0]>(%rows))
   %largest = cute.where(lt(target_sm(), 90), 1, where(lt(target_sm(), 110), 16, 8))
-  %room = cute.let((target_smem() - %reserve) / (%bits * %stages))
+  %piece_bytes = cute.let(%bits * %stages + %fixed_bits)
+  %room = cute.let((target_smem() - %reserve) / %piece_bytes)
   %team = cute.let(min(ceil_div(%threads, 32), %room / 32) * 32)
   %block = cute.min(%filled, %room / 32 * 32)
   cute.return make_struct(
       columns = @narrow(size<[0]>(%rows)), rows = size<[1]>(%rows), element_bits = bit_width(%x),
-      bits = %bits, threads = %team, filled = %block, room = %room,
+      piece_bytes = %piece_bytes, threads = %team, filled = %block, room = %room,
       thread_pieces = max(1, min(%thread_bytes / %bits, %room / %block)),
       block_pieces = max(1, min(%block_bytes / %bits, %room)),
       blocks = where(%reduces, min(%cluster, %largest), 65536), reduces = %reduces,
@@ -115,7 +117,7 @@ cute.func private @launch(%kernel, %design, %operands, %width, %skewed = false) 
       blocks = %blocks, chunks = %chunks, most_chunks = %most_chunks, held = min(%chunks, %room),
       stages = %design[stages],
       holds_all = where(is_static(%most_chunks), le(%most_chunks, %room), false))
-  %bytes = cute.let(%tiling[held] * %threads * %teams * %design[bits] * %design[stages])
+  %bytes = cute.let(%tiling[held] * %threads * %teams * %design[piece_bytes])
   %groups = cute.call @count_groups(%design, %teams, %blocks)
   %cluster = cute.where(and(%design[reduces], gt(%design[blocks], 1)), %blocks, none)
   cute.launch %kernel(%tiling, %operands) grid(%groups * %blocks) block(%threads, %teams)
