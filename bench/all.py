@@ -2,8 +2,9 @@
 
     PYTHONPATH=PREFIX/python python bench/all.py [--folder FOLDER] [--skip-runs] [NAME...]
 
-It needs a Hopper GPU, torch, Triton and cc. Without names it runs them all. If a benchmark fails,
-it runs the others, leaves the pages alone and exits 1. It exits 3 if a goal is missed.
+It needs a Hopper GPU, torch, Triton, transformers and cc. Without names it runs them all. If a
+benchmark fails, it runs the others, leaves the pages alone and exits 1. It exits 3 if a goal is
+missed.
 """
 
 import argparse
@@ -105,6 +106,7 @@ def benchmarks(prefix: Path) -> dict[str, Callable[[], None]]:
         "new_shapes": partial(run_script, "new_shapes.py"),
         "attention": partial(run_script, "attention.py"),
         "attention_backward": partial(run_script, "attention_backward.py"),
+        "model": partial(run_script, "model.py"),
         "traced_speed": partial(run_script, "traced_speed.py"),
         "traced_host": partial(run_script, "traced_host.py"),
         "compile_time": partial(run_script, "compile_time.py"),

@@ -26,6 +26,8 @@ HEADLINES = {
     "attention": "attention (?!backward)",
     "attention, decoding": "decoding",
     "attention, backward": "attention backward, S",
+    "a Llama's training step": r"Llama, training step of \w+$",
+    "a Llama's next token": r"Llama, one token .*\d$",
 }
 
 

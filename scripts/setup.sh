@@ -86,12 +86,19 @@ prepare_torch() {
     rm -rf "$folder"
     if command -v micromamba >/dev/null; then
       micromamba create -q -y -p "$folder" --override-channels -c conda-forge \
-        python=3.11 pip 'pytorch-cpu>=2.8' >&2
+        python=3.11 pip 'pytorch-cpu>=2.11' >&2
     else
-      python3 -m venv "$folder" >&2 && "$python" -m pip install -q 'torch>=2.8' >&2
+      python3 -m venv "$folder" >&2 && "$python" -m pip install -q 'torch>=2.11' >&2
     fi || die "could not install PyTorch; set CUTE_PYTHON to a Python that has it"
     "$python" -m pip install -q --disable-pip-version-check -r "$root/test/requirements.txt" >&2 ||
       die "pip failed to install test/requirements.txt"
+    touch "$stamp"
+  fi
+  stamp=$folder/models-$(cksum <"$root/test/requirements-torch.txt" | cut -d' ' -f1)
+  if [[ -z ${CUTE_PYTHON:-} && ! -e $stamp ]]; then
+    "$python" -m pip install -q --disable-pip-version-check --no-compile \
+      -r "$root/test/requirements-torch.txt" >&2 ||
+      die "pip failed to install test/requirements-torch.txt"
     touch "$stamp"
   fi
   "$python" -c 'import torch' || die "$python cannot import torch"

@@ -1,0 +1,164 @@
+"""`scaled_dot_product_attention`, and attention to a cache whose length only the device knows."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from .. import operators
+from .registry import HALVES, autocast, define, keep_statistics, refuse_unless, require_types
+
+LEAST_PAGE = 8
+_OPTIONS = "Tensor? mask, bool causal, float? scale, float? softcap"
+
+
+def _like(heads: Tensor) -> Tensor:
+    """A tensor of (B,H,S,D) with its heads side by side if these are, as after a projection."""
+    _, count, length, width = heads.shape
+    if heads.stride(1) >= heads.stride(2):
+        return heads.new_empty(heads.shape)
+    return heads.new_empty_strided(heads.shape, (length * count * width, width, count * width, 1))
+
+
+def _allocate(q: Tensor, *_: object) -> tuple[Tensor, Tensor]:
+    return _like(q), q.new_empty(q.shape[:-1], dtype=torch.float32)
+
+
+def _options(mask: Tensor | None, causal: bool, scale: object, softcap: object) -> dict[str, Any]:
+    return {"bias": mask, "causal": causal, "scale": scale, "softcap": softcap}
+
+
+def _run(q: Tensor, k: Tensor, v: Tensor, *options: Any) -> Any:
+    return operators.attention(q, k, v, out=_like(q), return_lse=True, **_options(*options))
+
+
+def _allocate_gradients(do: Tensor, q: Tensor, k: Tensor, v: Tensor, *_: object) -> Any:
+    return _like(q), _like(k), _like(v)
+
+
+def _run_backward(*args: Any) -> Any:
+    gradients = _allocate_gradients(*args)
+    deterministic = torch.are_deterministic_algorithms_enabled()
+    options = _options(*args[6:])
+    operators.attention_backward(*args[:6], out=gradients, deterministic=deterministic, **options)
+    return gradients
+
+
+def _save(ctx: Any, inputs: tuple[Any, ...], output: tuple[Tensor, Tensor]) -> None:
+    q, k, v, mask, *ctx.options = inputs
+    refuse_unless(not ctx.needs_input_grad[3], "attn_mask", "a tensor that requires a gradient")
+    ctx.save_for_backward(q, k, v, *output, mask)
+    keep_statistics(ctx, output[1])
+
+
+def _backward(ctx: Any, do: Tensor | None, _: None) -> tuple[Tensor | None, ...]:
+    gradients = [None] * 3 if do is None else _gradients(do, *ctx.saved_tensors, *ctx.options)
+    return *gradients, None, None, None, None
+
+
+_gradients = define(
+    "scaled_dot_product_attention_backward(Tensor dout, Tensor query, Tensor key, Tensor value, "
+    f"Tensor out, Tensor lse, {_OPTIONS}) -> (Tensor, Tensor, Tensor)",
+    _run_backward,
+    _allocate_gradients,
+)
+attend = define(
+    f"scaled_dot_product_attention(Tensor query, Tensor key, Tensor value, {_OPTIONS}) "
+    "-> (Tensor, Tensor)",
+    _run,
+    _allocate,
+    _backward,
+    _save,
+)
+
+
+def why_unsupported(dtype: torch.dtype, width: int, value_width: int, dropout: float) -> str | None:
+    """What keeps our kernels from such attention."""
+    if dropout:
+        return f"a 'dropout_p' of {dropout}"
+    if dtype not in HALVES:
+        return f"a 'query' of {dtype}, only of torch.float16 or torch.bfloat16"
+    if width % 8 or not 0 < width <= 256:
+        return f"a 'query' with heads of {width}, only with a multiple of 8 up to 256"
+    if value_width != width:
+        return f"a 'value' with heads of {value_width} where the query's have {width}"
+    return None
+
+
+def _four_modes(tensor: Tensor, batch: tuple[int, ...]) -> Tensor:
+    """Broadcasts the modes before the last three to `batch`, and joins them."""
+    if tensor.dim() == 4 and tensor.shape[:1] == batch:
+        return tensor
+    last = (1, 1, 1, *tensor.shape)[-3:]
+    return tensor.expand(1, *batch, *last).flatten(0, -4)
+
+
+def scaled_dot_product_attention(
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    attn_mask: Tensor | None = None,
+    dropout_p: float = 0.0,
+    is_causal: bool = False,
+    *,
+    scale: float | None = None,
+    enable_gqa: bool = False,
+) -> Tensor:
+    """As `torch.nn.functional.scaled_dot_product_attention`, for f16 and bf16, without dropout."""
+    q, k, v, mask = autocast(query), autocast(key), autocast(value), autocast(attn_mask)
+    if min(q.dim(), k.dim(), v.dim()) < 2:
+        raise ValueError("'query', 'key' and 'value' must have at least two modes")
+    if reason := why_unsupported(q.dtype, q.shape[-1], v.shape[-1], dropout_p):
+        raise ValueError(f"cute_mlir does not support {reason}")
+    require_types((q.dtype,), key=k, value=v)
+    require_types((torch.bool, q.dtype, torch.float32), attn_mask=mask)
+
+    rank, batch = max(q.dim(), k.dim(), v.dim()), q.shape[:-3]
+    if not batch == k.shape[:-3] == v.shape[:-3]:
+        batch = torch.broadcast_shapes(batch, k.shape[:-3], v.shape[:-3])
+    q, k, v = _four_modes(q, batch), _four_modes(k, batch), _four_modes(v, batch)
+    if mask is not None and rank > 4:
+        mask = _four_modes(mask, batch)
+    if not enable_gqa and k.shape[1] != 1 and k.shape[1] != q.shape[1]:
+        raise ValueError(
+            f"'query' has {q.shape[1]} heads and 'key' {k.shape[1]}, which needs 'enable_gqa'"
+        )
+    o = attend(q, k, v, mask, is_causal, scale, None)[0]
+    return o if rank == 4 else o.view((*batch, *o.shape[1:])[-rank:])
+
+
+def _run_cached(
+    q: Tensor, k: Tensor, v: Tensor, table: Tensor, lengths: Tensor, scale: object, softcap: object
+) -> Any:
+    batch, heads, room, width = k.shape
+    size = room // table.shape[1]
+    shape = ((batch - 1) * heads + 1) * table.shape[1], size, heads, width
+    k, v = (
+        x.contiguous().as_strided(shape, (size * width, width, room * width, 1)) for x in (k, v)
+    )
+    return operators.attention_paged(
+        q, k, v, table, lengths, out=_like(q), scale=scale, softcap=softcap
+    )
+
+
+_cached = define(
+    "cached_attention(Tensor query, Tensor key, Tensor value, Tensor page_table, Tensor lengths, "
+    "float? scale, float? softcap) -> Tensor",
+    _run_cached,
+    lambda q, *_: _like(q),
+)
+
+
+def attend_to_cache(
+    q: Tensor, k: Tensor, v: Tensor, lengths: Tensor, scale: float | None, softcap: float | None
+) -> Tensor:
+    """Attends to the first `lengths` keys of (B,Hkv,room,D), where LEAST_PAGE divides the room.
+
+    The cache is seen as pages. That of a sequence's first head stands for those of all its heads.
+    """
+    batch, heads, room, _ = k.shape
+    size = LEAST_PAGE
+    while size < 256 and room % (2 * size) == 0:
+        size *= 2
+    pages = torch.arange(batch * heads * (room // size), dtype=torch.int32, device=k.device)
+    return _cached(q, k, v, pages.view(batch, heads, -1)[:, 0], lengths, scale, softcap)

@@ -1,0 +1,183 @@
+"""Our attention and loss in a model of transformers.
+
+A model asks `make_mask` for a mask once, and hands it to `attention` in each layer. It must be None
+or a tensor of four modes, so its element type says what it is:
+
+    bool or a float     a mask or a bias, as for torch
+    uint8 (B,1,1,Skv)   the keys that are no padding, under causal attention
+    int32 (B,1,1,1)     how many keys of a static cache one new query sees
+"""
+
+import inspect
+import warnings
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from transformers import AttentionInterface, AttentionMaskInterface, PreTrainedModel
+from transformers.integrations.sdpa_attention import sdpa_attention_forward
+from transformers.loss.loss_utils import LOSS_MAPPING, ForCausalLMLoss
+from transformers.masking_utils import causal_mask_function, prepare_padding_mask, sdpa_mask
+from transformers.utils import is_tracing
+
+from .attention import LEAST_PAGE, attend, attend_to_cache, why_unsupported
+from .registry import autocast
+from .rows import loss_in_f32
+
+# The second is for models that may look into their masks, and so get torch's.
+_NAME, _NAME_WITH_PLAIN_MASKS = "cute_mlir", "cute_mlir_plain_masks"
+
+
+def _without_padding(padding: Tensor | None) -> bool:
+    return padding is None or (not is_tracing(padding) and bool(padding.all()))
+
+
+def make_mask(**request: Any) -> Tensor | None:
+    """The least that describes the mask. For any but the common ones, that is the whole mask."""
+    queries, keys, padding = request["q_length"], request["kv_length"], request["attention_mask"]
+    start, window = request["q_offset"], request.get("local_size")
+    if request["kv_offset"] != 0 or (window is not None and keys >= window):
+        return sdpa_mask(**request)
+
+    def visible_keys() -> Tensor:
+        return prepare_padding_mask(padding, keys, 0)[:, None, None, :keys]
+
+    if request.get("allow_is_bidirectional_skip"):
+        return None if _without_padding(padding) else visible_keys()
+    if isinstance(start, Tensor):
+        is_step = queries == 1 and request["mask_function"] is causal_mask_function
+        has_pages = keys % LEAST_PAGE == 0 and not torch.is_grad_enabled()
+        if is_step and has_pages and _without_padding(padding):
+            lengths = (start + 1).clamp(max=keys if padding is None else padding.shape[1])
+            return lengths.int().repeat(request["batch_size"], 1, 1, 1)
+    elif request.get("allow_is_causal_skip") and start == 0 and queries > 1:
+        is_whole = _without_padding(padding) and (padding is None or padding.shape[1] >= queries)
+        return None if is_whole else visible_keys().to(torch.uint8)
+    return sdpa_mask(**request)
+
+
+def _plain_mask(mask: Tensor | None, queries: int, keys: int) -> Tensor | None:
+    if mask is None or mask.dtype not in (torch.uint8, torch.int32):
+        return mask
+    if mask.dtype == torch.int32:
+        return torch.arange(keys, device=mask.device) < mask
+    return mask.bool().expand(-1, 1, queries, keys).tril()
+
+
+def _warn_of_torch(reason: str) -> None:
+    warnings.warn(f"torch computes this attention: {_unsupported(reason)}", stacklevel=2)
+
+
+def _unsupported(reason: str) -> str:
+    return f"cute_mlir does not support {reason}"
+
+
+# Under torch.compile it then warns while it is traced, and breaks no graph.
+_warn_of_torch = torch.compiler.assume_constant_result(_warn_of_torch)
+
+
+def attention(
+    module: nn.Module,
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    attention_mask: Tensor | None,
+    dropout: float = 0.0,
+    scaling: float | None = None,
+    is_causal: bool | None = None,
+    **options: Any,
+) -> tuple[Tensor, None]:
+    """Returns (B,S,H,D). What our kernels cannot do is left to torch, with a warning."""
+    q, k, v, mask = autocast(query), autocast(key), autocast(value), attention_mask
+    reason = why_unsupported(q.dtype, q.shape[-1], v.shape[-1], dropout)
+    if options.get("position_bias") is not None or (mask is not None and mask.requires_grad):
+        reason = "a bias that is learned"
+    if options.get("output_attentions"):
+        reason = "'output_attentions'"
+    if reason:
+        _warn_of_torch(reason)
+        mask = _plain_mask(mask, q.shape[2], k.shape[2])
+        return sdpa_attention_forward(  # type: ignore[no-any-return,unused-ignore]
+            module, query, key, value, mask, dropout, scaling, is_causal, **options
+        )
+
+    softcap, causal = options.get("softcap"), False
+    if mask is None:
+        if q.shape[2] > 1:
+            causal = getattr(module, "is_causal", True) if is_causal is None else is_causal
+    elif mask.dtype == torch.uint8:
+        mask, causal = mask.bool(), True
+    if mask is not None and mask.dtype == torch.int32:
+        o = attend_to_cache(q, k, v, mask.flatten(), scaling, softcap)
+    else:
+        o = attend(q, k, v, mask, causal, scaling, softcap)[0]
+    return o.transpose(1, 2).contiguous(), None
+
+
+def causal_loss(
+    logits: Tensor,
+    labels: Tensor,
+    vocab_size: int,
+    num_items_in_batch: Tensor | int | None = None,
+    ignore_index: int = -100,
+    shift_labels: Tensor | None = None,
+    **_: object,
+) -> Tensor:
+    """As ForCausalLMLoss, without its copy of the logits in f32."""
+    if shift_labels is None:
+        shift_labels = nn.functional.pad(labels[..., 1:], (0, 1), value=ignore_index)
+    operands = logits.reshape(-1, vocab_size), shift_labels.flatten().to(logits.device)
+    if num_items_in_batch is None:
+        return loss_in_f32(*operands, ignore_index, "mean")
+    count = torch.as_tensor(num_items_in_batch, device=logits.device)
+    return loss_in_f32(*operands, ignore_index, "sum") / count
+
+
+for name, masks in (_NAME, make_mask), (_NAME_WITH_PLAIN_MASKS, sdpa_mask):
+    AttentionInterface.register(name, attention)
+    AttentionMaskInterface.register(name, masks)
+
+
+def _uses_interface(layer: nn.Module) -> bool:
+    code = getattr(inspect.unwrap(type(layer).forward), "__code__", None)
+    return code is not None and "ALL_ATTENTION_FUNCTIONS" in code.co_names
+
+
+def _obstacle(layer: Any) -> str | None:
+    """What `attention` would meet if the layer were called as it is now."""
+    if getattr(getattr(layer, "config", None), "_attn_implementation", None) not in (
+        _NAME,
+        _NAME_WITH_PLAIN_MASKS,
+    ):
+        return "its model does not let this attention be replaced"
+    dropout = 0.0
+    for name in "attention_dropout", "attn_dropout", "dropout", "dropout_prob":
+        if layer.training and hasattr(layer, name):
+            dropout = getattr(getattr(layer, name), "p", getattr(layer, name))
+            break
+    width = getattr(layer, "head_dim", getattr(layer, "attention_head_size", 64))
+    weights = (autocast(p).dtype for p in layer.parameters() if p.is_floating_point())
+    reason = why_unsupported(next(weights, torch.float16), width, width, dropout)
+    return reason and _unsupported(reason)
+
+
+def accelerate(model: nn.Module, swapped: dict[str, str], left: dict[str, str]) -> None:
+    """Sets the attention and the loss of each model of transformers within `model`."""
+    models = {name: m for name, m in model.named_modules() if isinstance(m, PreTrainedModel)}
+    if all(part._supports_sdpa for part in models.values()):
+        is_opaque = all(part._supports_flash_attn for part in models.values())
+        for part in models.values():
+            part.set_attn_implementation(_NAME if is_opaque else _NAME_WITH_PLAIN_MASKS)
+    for name, part in models.items():
+        usual = LOSS_MAPPING.get(getattr(part, "loss_type", None), ForCausalLMLoss)
+        loss = vars(part).get("_loss_function", usual)
+        forward = inspect.unwrap(type(part).forward).__code__
+        if loss in (ForCausalLMLoss, causal_loss) and "loss_function" in forward.co_names:
+            part.loss_function = causal_loss
+            swapped[f"{name}.loss_function".lstrip(".")] = "cross_entropy"
+    for name, layer in model.named_modules():
+        if _uses_interface(layer):
+            if obstacle := _obstacle(layer):
+                left[name] = obstacle
+            else:
+                swapped[name] = "scaled_dot_product_attention"

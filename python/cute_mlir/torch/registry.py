@@ -1,0 +1,72 @@
+"""What the ops of `torch.ops.cute_mlir` share: their registration, checks and autocast."""
+
+from collections.abc import Callable
+from typing import Any, NoReturn
+
+import torch
+from torch import Tensor
+
+HALVES = (torch.float16, torch.bfloat16)
+ROW_TYPES = (*HALVES, torch.float32)
+PRODUCT_TYPES = (*ROW_TYPES, torch.float64)
+
+_library = torch.library.Library("cute_mlir", "FRAGMENT")
+
+
+def define(
+    schema: str,
+    run: Callable[..., Any],
+    allocate: Callable[..., Any],
+    backward: Callable[..., Any] | None = None,
+    save: Callable[..., None] | None = None,
+) -> Any:
+    """Registers an op. `allocate` makes its outputs, and so is its fake implementation."""
+    name = _library.define(schema, tags=(torch.Tag.pt2_compliant_tag,))
+    op = getattr(torch.ops.cute_mlir, name).default
+
+    def refuse(*_: object) -> NoReturn:
+        raise RuntimeError(f"cute_mlir's {name} has no gradient")
+
+    torch.library.register_kernel(op, ("cpu", "cuda"), run, lib=_library)
+    torch.library.register_fake(op, allocate, lib=_library)
+    torch.library.register_autograd(op, backward or refuse, setup_context=save, lib=_library)
+    return op
+
+
+def keep_statistics(ctx: Any, *statistics: Tensor) -> None:
+    """Marks outputs that only the backward pass reads, so that no zeros are made for them."""
+    ctx.mark_non_differentiable(*statistics)
+    ctx.set_materialize_grads(False)
+
+
+def refuse_unless(is_default: bool, name: str, value: object) -> None:
+    if not is_default:
+        shown = "" if isinstance(value, Tensor) else f" of {value}"
+        raise ValueError(f"cute_mlir does not support a '{name}'{shown}")
+
+
+def require_types(types: tuple[torch.dtype, ...], **tensors: Tensor | None) -> None:
+    for name, tensor in tensors.items():
+        if tensor is not None and tensor.dtype not in types:
+            allowed = " or ".join([str(dtype) for dtype in types])
+            raise ValueError(f"'{name}' must hold {allowed}, not {tensor.dtype}")
+
+
+def is_autocast(tensor: Tensor) -> bool:
+    return bool(torch.is_autocast_enabled("cuda" if tensor.is_cuda else "cpu"))
+
+
+def autocast(tensor: Any) -> Any:
+    """The operand of a product, in the type that torch's own would get."""
+    if tensor is None or not is_autocast(tensor) or tensor.dtype not in ROW_TYPES:
+        return tensor
+    return tensor.to(torch.get_autocast_dtype(tensor.device.type))
+
+
+def as_rows(tensor: Tensor, modes: int = 1) -> Tensor:
+    """A matrix whose rows are the last `modes` modes. It may be empty."""
+    if tensor.dim() == 2 and modes == 1:
+        return tensor
+    if tensor.dim() == modes:
+        return tensor.flatten().unsqueeze(0)
+    return tensor.flatten(-modes).flatten(0, -2)
