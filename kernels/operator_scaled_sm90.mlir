@@ -5,6 +5,7 @@
 // in the step's stage, where cp.async puts them, so they may have any strides. A warpgroup adds each
 // product to its sums, times the scales, while the other has its turn on the tensor cores.
 cute.import "lib/posted_tiles.mlir"
+cute.import "lib/row_scales.mlir"
 
 cute.func @gemm(%a, %b, %d, %epilogue, %workspace = none, %row_ends = none, %activation = none,
                 %tile = (128, 256, 128), %stages = 4, %cluster = (1, 1),
@@ -102,16 +103,9 @@ cute.func private @multiply(%shared, %work, %start, %sums, %warp) {
       cute.if %is_last {
         cute.call @release(%pipe, %at)
       }
-      cute.call @add_scaled(%sums[_, 0, %atom], %product, %of_rows * %of_columns[%atom])
+      cute.call @add_scaled_rows(%sums[_, 0, %atom], %product, %of_rows * %of_columns[%atom])
     }
     cute.yield @advance(%pipe, %at)
   } {no_unroll}
   cute.return %next, none
-}
-
-// A thread's values come in pairs, which alternate between its two rows.
-cute.func private @add_scaled(%sums, %product, %factors) {
-  cute.static_for %i = 0 to size(%sums) {
-    cute.store(%sums, %i, fma(%product[%i], %factors[rem(%i / 2, 2)], %sums[%i]))
-  }
 }

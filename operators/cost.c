@@ -33,6 +33,7 @@ static const double WIDE = 0.0046, WIDE_ROW = 0.04; // f32 by fma from stages, o
 static const double F32_ALONE =
     2.2; // a factor, for a block that shares its multiprocessor with none
 static const double INT4_WIDEN = 85;     // 64 columns of a step
+static const double INT4_ISSUE = 20;     // of a step's loads
 static const double INT4_WAIT = 120;     // of a step, which other blocks can hide
 static const double INT4_BYTES = 0.53;   // for a weight, with its scale
 static const double LATENCY = 1250;      // of a load that nothing hides
@@ -81,7 +82,7 @@ static double time_for_k(const Model *x) {
 static double int4_step(const Model *x, double waves) {
   const CuteVariant *v = &x->entry->variant;
   double mma = 2 * WGMMA_PEAK * x->m.tile * x->n.tile;
-  return soft_max(INT4_WIDEN * x->m.tile / MMA_ROWS, mma) +
+  return soft_max(INT4_WIDEN * x->m.tile / MMA_ROWS, mma) + INT4_ISSUE +
          INT4_WAIT / fmin(waves, cute_variant_int4_blocks(v));
 }
 

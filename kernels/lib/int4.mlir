@@ -22,11 +22,39 @@ cute.func @read_int4(%step, %thread) {
 cute.func @widen_int4(%weights, %codes, %scales, %index) {
   %type = cute.element_type(%weights)
   %own = cute.make_tensor(get_iterator(recast(%codes, ui4)) + 8 * %index, "(2,2,2):(4,1,2)")
-  %words = cute.let(%scales[_, %index * size<[1]>(%scales) / 8])
-  %zeros = cute.convert(convert(%words, i8), %type)
-  %factors = cute.convert(bitcast(and(%words, -256), f32), %type)
+  %zeros = cute.convert(@zeros(%scales, %index), %type)
+  %factors = cute.convert(@int4_scales(%scales, %index), %type)
   cute.copy((convert(%own, %type) - broadcast(%zeros, %own, (0, _, 0))) *
             broadcast(%factors, %own, (0, _, 0)), %weights)
+}
+
+// The same without the scale. It widens as `convert` does, by putting each code into the last bits
+// of a float whose last place is 1, but subtracts that float and the zero at once. Their sum is
+// exact, which the compiler cannot know.
+cute.func @centre_int4(%weights, %codes, %scales, %index) {
+  %type = cute.element_type(%weights)
+  %base = cute.where(eq(%type, f16), (1024, 0x64006400), (128, 0x43004300))
+  %words = cute.make_fragment(4, i32)
+  cute.static_for %pair = 0 to 4 {
+    cute.store(%words, %pair, ptx<{pure}>("lop3.b32 $0, $1, 0x000f000f, $2, 0xea;", i32,
+                                          shr(%codes[%index], 4 * %pair), %base[1]))
+  }
+  %raised = cute.make_tensor(get_iterator(recast(%words, %type)), (2, 2, 2))
+  %offsets = cute.convert(convert(@zeros(%scales, %index), i16) + %base[0], %type)
+  cute.copy(%raised - broadcast(%offsets, %raised, (0, _, 0)), %weights)
+}
+
+// The scales of a thread's two columns of the weights in MMA `index`, in f32.
+cute.func @int4_scales(%scales, %index) {
+  cute.return bitcast(and(@words_of(%scales, %index), -256), f32)
+}
+
+cute.func private @zeros(%scales, %index) {
+  cute.return convert(@words_of(%scales, %index), i8)
+}
+
+cute.func private @words_of(%scales, %index) {
+  cute.return %scales[_, %index * size<[1]>(%scales) / 8]
 }
 
 // In host code: fills the first matrix of `room` (L,K,N) with the `packed` weights, and returns it.

@@ -138,6 +138,7 @@ CASES = {
     ],
     "operator_int4_sm90.mlir": [
         "1x9x384xf16:random 2x51x64xi32:iota 1x9x72xf16 tile=(16,64,128) stages=2",
+        "1x9x384xf16:random 2x51x64xi32:iota 1x9x72xf16 tile=(32,64,128) stages=2",
     ],
     "operator_attention_sm80.mlir": [
         attention("1x2x40x32", "1x1x100x32", "tile=(32,16)", right=0),

@@ -52,15 +52,24 @@ def test_every_target_is_served(rng, target, kernel):
     assert found[0].metadata.variant_name.startswith(kernel)
 
 
-@pytest.mark.simulator
+@pytest.mark.parametrize("dtype", [BF16, pytest.param(np.float16, marks=long_on_simulator)])
+def test_a_flat_tile_rounds_no_weight(rng, dtype):
+    codes, _, zeros = quantised(rng, 32, 24, 32)
+    zeros[0, 1:3] = -64, 127
+    scales = (1 + rng.integers(0, 2**13, zeros.shape) / 2**13).astype(np.float32)
+    w, d = ops.pack_int4(codes, scales, zeros, group=32), poisoned((32, 24), np.float32)
+    multiply("int4_sm90_16x64x128_1x1_static", np.eye(32, dtype=dtype), w, d)
+    assert_exact(d, (codes - zeros) * scales.astype(np.float64))
+
+
 def test_a_weight_is_rounded_to_the_type_of_a(rng):
     codes, _, zeros = quantised(rng, 32, 24, 32)
     zeros[0, 1:3] = -64, 127
     scales = rng.standard_normal(zeros.shape).astype(np.float32)
     # Just above a tie, by a bit that the packed scale has no room for.
     scales[0, 0] = 1 + 2**-8 + 2**-23
-    d = ops.gemm_int4(np.eye(32, dtype=BF16).T, ops.pack_int4(codes, scales, zeros, group=32))
-    assert d.dtype == BF16
+    w, d = ops.pack_int4(codes, scales, zeros, group=32), poisoned((32, 24), BF16)
+    multiply("int4_sm90_32x128x128_1x1_static", np.eye(32, dtype=BF16).T, w, d)
     assert_exact(d, (codes - zeros) * scales.astype(BF16).astype(np.float64))
 
 
@@ -83,6 +92,15 @@ def test_version_1_of_the_format_stays_as_documented():
     words = w.data.view(np.uint32).ravel()
     expected = {512 + 4 * 45 + 2: 0x90000000, 1024 + 2 * 11 + 1: 0x3FC000FE}
     assert {i: words[i] for i in np.flatnonzero(words)} == expected
+
+
+@pytest.mark.simulator
+def test_the_function_makes_its_output(rng):
+    w, numbers = weights(rng, 128, 24)
+    a = integers(rng, (3, 128), BF16)
+    d = ops.gemm_int4(a, w)
+    assert d.dtype == BF16
+    assert_exact(d, product(a, numbers))
 
 
 def test_zeros_may_be_floats(rng):
