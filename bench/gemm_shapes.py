@@ -98,7 +98,7 @@ def run_set(name: str, all_types: bool, sweep: bool) -> None:
         with ThreadPoolExecutor() as pool:
             list(pool.map(ops.Operator.compile, found, [args] * len(found)))
         work = {op.metadata.variant_name: plain_work(op, sets) for op in found}
-        times = compare({"cuBLAS": checked("cuBLAS", cublas, sets), **work})
+        times = compare({"cuBLAS": checked("cuBLAS", cublas, sets), **work}, rounds=7)
         peer = times.pop("cuBLAS")
         ratios.append(peer / times[found[0].metadata.variant_name])
         worst = str(problem) if ratios[-1] == min(ratios) else worst

@@ -41,6 +41,9 @@ static const double HELPER_LAUNCH = 800; // a kernel that packs, or sets a count
 static const double PACKED_BYTE = 0.001;
 static const double UNALIGNED_STORE = 6, DYNAMIC_SCHEDULER = 1.02; // factors
 
+// A factor. Stream-K takes a large workspace and a second launch, so it must promise to gain this.
+static const double STREAM_K_MARGIN = 1.015;
+
 // These are guesses from a B200's published peaks: 2.25 PFLOP/s of f16 on 148 multiprocessors, and
 // 8 TB/s of memory, of which the L2 cache is taken to give three times as much.
 static const double TCGEN05_PEAK = 0.0084, TCGEN05_ROW = 0.79;
@@ -367,6 +370,8 @@ static double factor_of_design(const VariantEntry *entry, const Problem *p) {
 double cute_cost_seconds(const VariantEntry *entry, const Problem *problem, const Form *forms) {
   const CuteVariant *v = &entry->variant;
   double time = estimate(entry, problem, forms).nanoseconds * (1 + entry->bias);
+  if (entry->streams_k)
+    time *= STREAM_K_MARGIN;
   time = time * factor_of_design(entry, problem) +
          (strcmp(v->tile_scheduler, "atomic") ? 0 : HELPER_LAUNCH);
   time += packing_time(entry, problem, forms, A) + packing_time(entry, problem, forms, B);

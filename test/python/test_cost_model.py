@@ -52,7 +52,8 @@ def test_the_script_fits_the_model_that_the_library_uses(rng, fitting):
         extents = (int(row[name]) for name in ("m", "n", "k", "batch"))
         args = arguments(*extents, row["a_major"] + row["b_major"] + "n", dtype)
         seconds = {name: time for name, _, time, *_ in CATALOGUE._select(args.values, "90a")}
-        ratios.append(seconds[row["variant"]] / fitted[i])
+        margin = 1.015 if "stream_k" in row["variant"] else 1
+        ratios.append(seconds[row["variant"]] / fitted[i] / margin)
     # The library raises a few estimates to its quick lower bound.
     assert np.mean(np.isclose(ratios, 1, rtol=1e-9)) > 0.85
     assert 1 - 1e-9 < min(ratios) <= max(ratios) < 1.07
