@@ -261,9 +261,13 @@ static double whole_time(const WgmmaCosts *c, const WgmmaWork *w) {
   double step_rows = x.depth * (w->m.tile + w->n.tile);
   double helped = c->stream_dram * shared.tiles * shared.tail * x.blocks * step_rows * ROW_BYTES;
   double dram = dram_time(&x, helped);
-  double idle = 2 * busy > w->sms ? c->dram_uneven * (1 - busy / w->sms) : 0;
-  double time =
-      norm4(running, dram * (1 + idle)) + power * x.tiles * x.steps / w->sms + c->power_dram * dram;
+  // Blocks that start beside the kernel before take what it left, and so lie unevenly.
+  double idle = 2 * busy > w->sms ? 1 - busy / w->sms : 0;
+  bool clumps =
+      waves == 1 && !x.has_room && x.blocks == 1 && least(x.m.clusters, x.n.clusters) == 1;
+  double uneven = idle * (c->dram_uneven + c->dram_clumped * idle * clumps);
+  double time = norm4(running, dram * (1 + uneven)) + power * x.tiles * x.steps / w->sms +
+                c->power_dram * dram;
   time *= 1 + c->crowded * x.has_room;
 
   time += c->launch + c->launch_cluster * (x.blocks > 1) + c->first_row * step_rows +
