@@ -44,9 +44,10 @@ typedef struct TrialShape {
   bool is_awkward; // the inputs are contiguous across K if they can be, and the sums are scaled
 } TrialShape;
 
-// For a GPU, and for the simulator. The first is ragged, and has more tiles than blocks.
-static const TrialShape shapes[2][2] = {{{3016, 3336, 1696, true}, {4096, 4096, 4096, false}},
-                                        {{264, 136, 96, true}, {128, 128, 256, false}}};
+// For a GPU, and for the simulator. The first is ragged, and has more tiles than blocks. Its lines
+// start on 16 bytes in every format, so that TMA reads the inputs in their own order.
+static const TrialShape shapes[2][2] = {{{3024, 3344, 1696, true}, {4096, 4096, 4096, false}},
+                                        {{272, 144, 96, true}, {128, 128, 256, false}}};
 
 typedef enum TrialTensor { INPUT_A, INPUT_B, SCALES_A, SCALES_B, OUTPUT, TENSORS } TrialTensor;
 
@@ -58,13 +59,16 @@ typedef struct TrialProduct {
   CuteGemm gemm;
   DLTensor tensors[TENSORS];
   int64_t extents[TENSORS][2], strides[TENSORS][2];
+  int sums[PERIOD_A][PERIOD_B];
 } TrialProduct;
 
 // ---- The numbers
 
+static int period_of(TrialTensor tensor) { return tensor % 2 ? PERIOD_B : PERIOD_A; }
+
 // Which of the tensor's codes row `row` of A or B has at `k`.
 static int choice(TrialTensor tensor, int64_t row, int64_t k) {
-  uint32_t hash = (uint32_t)(row % (tensor % 2 ? PERIOD_B : PERIOD_A) * 4 + tensor + (k << 9));
+  uint32_t hash = (uint32_t)(row % period_of(tensor) * 4 + tensor + (k << 9));
   hash = (hash ^ hash >> 7) * 0x9e3779b1;
   return (int)((hash ^ hash >> 15) * 0x85ebca6b >> 16) % (tensor < SCALES_A ? 3 : 2);
 }
@@ -78,17 +82,27 @@ static size_t bytes_of(const DLTensor *t) {
   return (size_t)(t->shape[0] * t->shape[1] * t->dtype.bits / 8);
 }
 
+// Fills `size` bytes with copies of the first `period`.
+static void repeat(uint8_t *bytes, size_t period, size_t size) {
+  for (size_t done = period; done < size; done *= 2)
+    memcpy(bytes + done, bytes, done < size - done ? done : size - done);
+}
+
 static void encode(const TrialProduct *p, TrialTensor which, uint8_t *bytes) {
   const DLTensor *t = &p->tensors[which];
   const uint32_t *codes = which < SCALES_A ? p->format->element.codes : p->format->scale.codes;
   int along_k = which % 2 == 0, bits = t->dtype.bits;
-  for (int64_t row = 0; row < t->shape[!along_k]; row++)
+  for (int64_t row = 0; row < period_of(which); row++)
     for (int64_t k = 0; k < t->shape[along_k]; k++) {
       int64_t bit = (row * t->strides[!along_k] + k * t->strides[along_k]) * bits;
       uint32_t code = codes[choice(which, row, k)] << bit % 8;
       for (int i = 0; i < (bits + 7) / 8; i++)
         bytes[bit / 8 + i] |= (uint8_t)(code >> 8 * i);
     }
+  // A run holds all rows: it is the whole tensor, or one k of it.
+  size_t step = (size_t)(t->strides[!along_k] * bits / 8), run = step * (size_t)t->shape[!along_k];
+  for (size_t start = 0; start < bytes_of(t); start += run)
+    repeat(bytes + start, step * (size_t)period_of(which), run);
 }
 
 // ---- One product
@@ -157,27 +171,34 @@ static double output_at(const TrialProduct *p, const void *output, int64_t index
   return exponent == 31 ? NAN : bits >> 15 ? -size : size;
 }
 
-static bool is_exact(const TrialProduct *p, const void *output) {
-  static int sums[PERIOD_A][PERIOD_B];
-  memset(sums, 0, sizeof sums);
+static void add_up(TrialProduct *p) {
   for (int64_t k = 0; k < p->shape.k; k++) {
     int right[PERIOD_B];
     for (int j = 0; j < PERIOD_B; j++)
       right[j] = number(p, INPUT_B, j, k);
     for (int i = 0; i < PERIOD_A; i++)
-      for (int j = 0, left = number(p, INPUT_A, i, k); j < PERIOD_B; j++)
-        sums[i][j] += left * right[j];
+      for (int j = 0, left = number(p, INPUT_A, i, k); left && j < PERIOD_B; j++)
+        p->sums[i][j] += left * right[j];
   }
-  for (int64_t i = 0; i < p->shape.m; i++)
+}
+
+static bool is_exact(const TrialProduct *p, const uint8_t *output) {
+  size_t row_bytes = bytes_of(&p->tensors[OUTPUT]) / (size_t)p->shape.m;
+  for (int64_t i = 0; i < p->shape.m; i++) {
+    const uint8_t *row = output + (size_t)i * row_bytes;
+    // A row with the bits of the one a period before, which was right, is right.
+    if (i >= PERIOD_A && memcmp(row, row - PERIOD_A * row_bytes, row_bytes) == 0)
+      continue;
     for (int64_t j = 0; j < p->shape.n; j++) {
-      double got = output_at(p, output, i * p->shape.n + j);
-      double wanted = p->gemm.alpha * sums[i % PERIOD_A][j % PERIOD_B];
+      double got = output_at(p, row, j);
+      double wanted = p->gemm.alpha * p->sums[i % PERIOD_A][j % PERIOD_B];
       if (got != wanted) {
         cute_error_set(CUTE_ERROR_RUN, "d[%" PRId64 ",%" PRId64 "] is %g, not %g", i, j, got,
                        wanted);
         return false;
       }
     }
+  }
   return true;
 }
 
@@ -199,6 +220,7 @@ static CuteStatus multiply(void *product, void *stream) {
 // What is timed is compared again, since a race may show only when runs follow each other.
 static bool try_product(TrialProduct *p) {
   TrialShape s = p->shape;
+  add_up(p);
   bool ok = true;
   for (TrialTensor which = 0; ok && which < TENSORS; which++)
     ok = upload(p, which);
