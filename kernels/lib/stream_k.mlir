@@ -16,10 +16,15 @@
 cute.import "division.mlir"
 cute.import "schedulers.mlir"
 
-// In host code: a schedule as schedulers.mlir describes it, for tiles of `steps` steps along K.
-// `room` is (1, blocks, words) of i32: a slot for each block, with a word for each sum of its tile,
-// and then 32 for flags.
-cute.func @stream_k_schedule(%tiles, %resident, %room, %steps, %blocks) {
+// In host code: a schedule as schedulers.mlir describes it, for tiles of `steps` steps along K and
+// clusters of `blocks`. Its walk starts with @start_stream.
+// `room` is (1, blocks, words) of i32: a slot for each block, with a word for each of the `sums` of
+// its tile, and then 32 for flags.
+cute.func @stream_k_schedule(%tiles, %resident, %room, %steps, %blocks, %sums) {
+  cute.assert(not(is_none(%room)), "stream-K needs room in the workspace")
+  cute.assert(and(ge(size<[1]>(%room), %blocks), ge(size<[2]>(%room), %sums + 32)),
+              "stream-K needs at least {} slots of {} words, but its room has the shape {}", %blocks,
+              %sums + 32, get_shape(%room))
   // In steps, how long a block takes to hand over its sums.
   %handover = cute.let(6)
   %wave = cute.min(%resident, size<[1]>(%room) / %blocks)
@@ -110,8 +115,9 @@ cute.func @stream_span(%walk) {
                           owns = or(%is_whole, %is_last))
 }
 
-// ---- Sums. Each warp of the `warps` that hold a tile hands over, or gathers, its own.
+// ---- Sums, which each warp hands over or gathers for itself
 
+// Leaves the sums of warp number `warp` for the owner of the walk's tile.
 cute.func @hand_over_sums(%walk, %sums, %warp) {
   %job = cute.call @job_of(%walk[schedule], %walk)
   %source = cute.where(%job[helps], %walk[schedule][parts] - 1 + %job[cluster], %job[part])
@@ -123,6 +129,7 @@ cute.func @hand_over_sums(%walk, %sums, %warp) {
   }
 }
 
+// For the owner: waits for the other parts of the walk's tile, if it has any, and adds them.
 cute.func @gather_sums(%walk, %sums, %warp) {
   %s = cute.let(%walk[schedule])
   cute.if lt(%walk[tile], %s[sharing]) {

@@ -55,7 +55,7 @@ cute.kernel @kernel(%schedule, %visits, %totals, %loads) {
 
 cute.func @main(%visits, %totals, %loads, %room) {
   %schedule = cute.call @stream_k_schedule(@narrow(size(%totals)), size(%loads), %room,
-                                           size<[1]>(%visits), 1)
+                                           size<[1]>(%visits), 1, 128)
   cute.launch @kernel(%schedule, %visits, %totals, %loads) grid(%schedule[clusters]) block(32)
 }"""
 
@@ -96,6 +96,13 @@ def test_each_step_is_computed_once_and_reaches_its_owner(rng, walk):
 def test_the_work_is_even(walk, tiles):
     *_, loads = walk(tiles, 300, 132)
     assert loads.max() < tiles * 300 / 132 + 16
+
+
+def test_a_room_that_is_too_small_is_refused(tmp_path):
+    (tmp_path / "walk.mlir").write_text(WALK)
+    tensors = [np.zeros(shape, np.int32) for shape in ((1, 1), 1, 1, (1, 4, 128))]
+    with pytest.raises((RuntimeError, ValueError), match="needs at least 1 slots of 160 words"):
+        cute.compile(tmp_path / "walk.mlir", *tensors)(*tensors)
 
 
 # On the simulator's 4 SMs, stream-K has two parts; those and whole tiles; and a helper.
