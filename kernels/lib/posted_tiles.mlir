@@ -13,9 +13,9 @@ cute.import "tile_search.mlir"
 // and a `band`. `loop` is a struct with these functions, and whatever else they need:
 //
 //   multiply(shared, work, at, sums, warp)  as @take_steps
-//   open(loop, plan)               or none: in the kernel, gives `loop` with its shared memory
-//   load(shared, work, at, step)   or none: a second warp adds to the step's stage, by cp.async
-//   store(d, epilogue, sums, origin)  or none: for a warp, in place of @fuse_and_store
+//   open(loop, plan)                        or none: gives `loop` with its shared memory
+//   load(shared, work, at, step)            or none: a second warp adds to a stage, by cp.async
+//   store(d, epilogue, sums, origin)        or none: for a warp, in place of @fuse_and_store
 //
 // `shared` has the `loop`, the `pipe`, the `mma`, and the stages `sa` and `sb`. `work` has the tile's
 // `origin` in d, the `rows` that d has there, the `source` of its operands, its `first` step, and a

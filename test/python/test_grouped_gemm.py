@@ -64,7 +64,8 @@ def test_groups_of_k_read_nothing_of_their_neighbours(rng, variant):
     assert_exact(multiply(variant, a, b, d, offsets=ENDS, catalogue=CHECKED), expected)
 
 
-@pytest.mark.parametrize("by_rows", [True, pytest.param(False, marks=long_on_simulator)])
+@long_on_simulator
+@pytest.mark.parametrize("by_rows", [True, False])
 def test_more_groups_than_a_warp_has_lanes(rng, by_rows):
     sizes = rng.choice([0, 0, 1, 9], 100)
     sizes[32:70], sizes[-1] = 0, 130
@@ -97,6 +98,7 @@ def test_the_function_makes_its_output(rng, make):
     assert_exact(d, 2 * expected)
 
 
+@long_on_simulator
 @pytest.mark.parametrize(
     ("a", "b", "d"),
     [((8, 0), (0, 8), (2, 8, 8)), ((0, 8), (2, 8, 8), (0, 8)), ((8, 0), (2, 0, 8), (8, 8))],

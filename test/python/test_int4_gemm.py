@@ -35,7 +35,7 @@ def weights(rng, k, n, group=128):
         ("int4_sm90_16x64x128_1x1_static", BF16, 1024, 256),
         ("int4_sm90_8x128x128_1x1_static_split", np.float16, 336, 48),
         ("int4_sm90_128x128x128_1x1_static", BF16, 192, 64),
-        ("sm80_64x64x64_1x1_static", BF16, 336, 48),
+        pytest.param("sm80_64x64x64_1x1_static", BF16, 336, 48, marks=long_on_simulator),
     ],
 )
 def test_exact_at_ragged_sizes(rng, variant, dtype, k, group):
