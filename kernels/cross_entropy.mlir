@@ -15,7 +15,8 @@ cute.func @cross_entropy(%x, %labels, %loss, %lse, %ignore_index: i64, %threads 
   %inputs = cute.call @named(%x, "x", @named(%labels, "labels"))
   cute.call @require_row_output(%loss, "loss", %inputs)
   cute.call @require_row_output(%lse, "lse", @named(%loss, "loss", %inputs))
-  %design = cute.call @row_design(%x, bit_width(%x), %threads, %thread_bytes, %block_bytes, %cluster)
+  %design = cute.call @row_design(%x, bit_width(%x), %threads, %thread_bytes, %block_bytes,
+                                  %cluster)
   %operands = cute.make_struct(x = %x, labels = %labels, loss = %loss, lse = %lse,
                                ignore_index = %ignore_index)
   %groups = cute.call @launch_row_kernel(@cross_entropy_kernel, %design, %operands,

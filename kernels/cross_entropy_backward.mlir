@@ -35,7 +35,8 @@ cute.kernel @cross_entropy_backward_kernel(%tiling, %of) {
     %weights = cute.call @exp_below(@read_piece(%at, %x, %chunk), %lse)
     %columns = cute.call @piece_columns(%at, %chunk)
     cute.static_for %i = 0 to 8 {
-      cute.store(%weights, %i, where(eq(%columns[%i], %label[column]), %weights[%i] - 1, %weights[%i]))
+      %is_label = cute.eq(%columns[%i], %label[column])
+      cute.store(%weights, %i, where(%is_label, %weights[%i] - 1, %weights[%i]))
     }
     cute.call @write_piece(%at, %of[dx], %chunk, where(%label[is_ignored], 0, %weights * %scale))
   }

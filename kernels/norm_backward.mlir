@@ -43,7 +43,8 @@ cute.func private @launch_teams(%of, %values, %cluster, %vectors) {
   }
   %kept = cute.max(1, %values / 8)
   // A run-time length needs registers too, of which half the threads have twice as many.
-  %threads = cute.where(is_static(get_shape(%of[x])[-1]), %of[threads], ceil_div(%of[threads], 64) * 32)
+  %threads = cute.where(is_static(get_shape(%of[x])[-1]), %of[threads],
+                        ceil_div(%of[threads], 64) * 32)
   %bits = cute.let(bit_width(%of[x]) + bit_width(%of[dy]) + @bits_of(%of[dtotal]))
   %design = cute.call @row_design(
       %of[x], %bits, %threads, %kept * %bits, %threads * %kept * %bits, %cluster, filled = %threads,
@@ -63,7 +64,8 @@ cute.kernel @norm_backward_kernel(%tiling, %of) {
   cute.call @fetch_row(%first, %w)
   cute.call @fetch_row(%first, %x, %dy, %dtotal)
 
-  %kept = cute.where(is_static(%tiling[most_chunks]), min(%tiling[most_chunks], %of[kept]), %of[kept])
+  %kept = cute.where(is_static(%tiling[most_chunks]), min(%tiling[most_chunks], %of[kept]),
+                     %of[kept])
   %sums = cute.make_fragment((%tiling[width], 8 / %tiling[width], %kept, 2), f32)
   cute.fill(%sums, 0)
   %has_more = cute.gt(%tiling[most_chunks], %kept)
@@ -184,8 +186,9 @@ cute.func private @add_teams(%at, %exchange, %sums, %chunk, %partial) {
     %own = cute.call @piece_columns(%at, 0)
     cute.copy(%sums, composition(domain_offset(%all[_, thread_idx(1)], %own[0]), get_layout(%own)))
     cute.sync_threads
-    cute.for %i = thread_idx(1) * %tiling[threads] + thread_idx()
-        to min(%length, %tiling[columns] - %chunk * %length) step %tiling[threads] * %tiling[teams] {
+    %count = cute.min(%length, %tiling[columns] - %chunk * %length)
+    cute.for %i = thread_idx(1) * %tiling[threads] + thread_idx() to %count
+        step %tiling[threads] * %tiling[teams] {
       %total = cute.for %team = 0 to %tiling[teams] carry(%sum = convert(0, f32)) {
         cute.yield %sum + %all[%i, %team]
       }

@@ -58,6 +58,10 @@ cute.func @write_per_row(%at, %vector, %value) {
 
 // The team of `@reduce_in_team`. It comes before the buffers, which take the rest of the memory.
 cute.func @open_row_team(%tiling, %like) {
+  %words = cute.call @as_fragment(%like)
+  %bytes = cute.let(ceil_div(16 + 12 * size(%words) * bit_width(%words), 128) * 128)
+  cute.assert(le(%bytes, %tiling[reserve]), "this team needs a reserve of {} bytes, but has {}",
+              %bytes, %tiling[reserve])
   cute.return @open_team(%like, %tiling[threads], %tiling[blocks])
 }
 
@@ -156,8 +160,8 @@ cute.func private @fetch_chunk(%at, %buffer, %chunk) {
     %from = cute.call @piece_of(%at, %buffer[tensor], %chunk)
     %to = cute.let(%buffer[slots][_, _, %chunk, %at[stage]])
     %bits = cute.min(128, %at[tiling][width] * bit_width(%from))
-    %atom = cute.make_copy_atom(where(ge(%bits, 32), cp_async, universal), element_type(%from), %bits)
-    cute.call @move(%at, %chunk, %from, %to, %atom)
+    %name = cute.where(ge(%bits, 32), cp_async, universal)
+    cute.call @move(%at, %chunk, %from, %to, make_copy_atom(%name, element_type(%from), %bits))
   }
 }
 

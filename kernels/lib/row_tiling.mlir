@@ -12,10 +12,10 @@ cute.import "vectors.mlir"
 // `stages`, and `fixed_bits` that serve all rows.
 //
 // A thread should keep `thread_bytes`, and a team has at most `threads` in a block. Small teams
-// are put together into blocks of `filled` threads. Above `block_bytes` a row is split among blocks,
-// up to `cluster` of them, which are a cluster if the kernel `reduces`. The kernel has `reserve`
-// bytes of other shared memory. With `groups`, at most that many blocks or clusters are launched,
-// all at once, and they walk over the rows.
+// are put together into blocks of `filled` threads. Above `block_bytes` a row is split among
+// blocks, which are a cluster of at most `cluster` if the kernel `reduces`. The kernel has
+// `reserve` bytes of other shared memory. With `groups`, at most that many blocks or clusters are
+// launched, all at once, and they walk over the rows.
 cute.func @row_design(%x, %bits, %threads, %thread_bytes, %block_bytes, %cluster, %filled = 128,
                       %reduces = true, %stages = 1, %fixed_bits = 0, %reserve = 1024,
                       %registers = 64, %groups = none) {
@@ -97,7 +97,8 @@ cute.func private @launch(%kernel, %design, %operands, %width, %skewed = false) 
   %line = cute.min(32, 1024 / (%width * %design[element_bits]))
   %needed = cute.ceil_div(ceil_div(%pieces, %fewest), %design[thread_pieces])
   %least = cute.where(is_static(%pieces), min(%pieces, %line), %line)
-  %threads = cute.where(and(le(%needed, 32), eq(%fewest, 1)), @power_of_two(max(%needed, %least), 32),
+  %threads = cute.where(and(le(%needed, 32), eq(%fewest, 1)),
+                        @power_of_two(max(%needed, %least), 32),
                         min(ceil_div(%needed, 32) * 32, %design[threads]))
   %teams = cute.where(gt(%fewest, 1), 1, max(1, %design[filled] / %threads))
   %room = cute.let(%design[room] / (%threads * %teams))
@@ -115,7 +116,7 @@ cute.func private @launch(%kernel, %design, %operands, %width, %skewed = false) 
       rows = %design[rows], width = %width, skewed = %skewed,
       span = where(is_static(%threads), %threads, %line), threads = %threads, teams = %teams,
       blocks = %blocks, chunks = %chunks, most_chunks = %most_chunks, held = min(%chunks, %room),
-      stages = %design[stages],
+      stages = %design[stages], reserve = %design[reserve],
       holds_all = where(is_static(%most_chunks), le(%most_chunks, %room), false))
   %bytes = cute.let(%tiling[held] * %threads * %teams * %design[piece_bytes])
   %groups = cute.call @count_groups(%design, %teams, %blocks)

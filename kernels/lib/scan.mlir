@@ -1,21 +1,22 @@
 // Prefix sums of scalars, with any associative operation.
 //
-// `op` is a name that cute.reduce knows, such as add or max, or a function of an earlier and a later
-// value. It need not be commutative. `neutral` is the number that it ignores.
+// `op` is a name that cute.reduce knows, such as add or max, or a function of an earlier and a
+// later value. It need not be commutative. `neutral` is the number that it ignores.
 cute.import "teams.mlir"
 
 // For a whole warp: the values of lanes 0 to this one, joined.
 cute.func @warp_scan(%value, %op) {
   %result = cute.static_for %step = 0 to 5 carry(%own = %value) {
     %apart = cute.shl(1, %step)
-    cute.yield where(ge(lane_idx(), %apart), @join(%op, shuffle(%own, %apart, mode = up), %own), %own)
+    %joined = cute.call @join(%op, shuffle(%own, %apart, mode = up), %own)
+    cute.yield where(ge(lane_idx(), %apart), %joined, %own)
   }
   cute.return %result
 }
 
 // For a block of whole warps along x, whose threads have consecutive fragments of a sequence.
-// Returns this thread's inclusive prefixes, and the total. All follow `before`, if that is given, so
-// a loop can carry the total from one tile to the next. `once` is as for `@block_reduce`.
+// Returns this thread's inclusive prefixes, and the total. All follow `before`, if that is given,
+// so a loop can carry the total from one tile to the next. `once` is as for `@block_reduce`.
 cute.func @block_scan(%values, %op, %neutral, %before = none, %once = false) {
   %nothing = cute.convert(%neutral, element_type(%values))
   %first = cute.convert(where(is_none(%before), %neutral, %before), element_type(%values))

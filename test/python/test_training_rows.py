@@ -1,10 +1,11 @@
 """The row kernels for training, forward and backward, against float64 and under the checker."""
 
+import re
 import shutil
 
 import numpy as np
 import pytest
-from harness import Tensor, poisoned
+from harness import ROOT, Tensor, poisoned
 from ml_dtypes import bfloat16
 
 f16, f32 = np.float16, np.float32
@@ -254,3 +255,10 @@ X = "4x8xf32"
 def test_bad_arguments(run, kernel, arguments, message):
     flags = [word for value in arguments.split() for word in ("--arg", value)]
     assert message in run.fails(f"{kernel}.mlir", *flags)
+
+
+@pytest.mark.simulator
+def test_the_manual_s_example(capsys):
+    (code,) = re.findall(r"(?s)```python\n(.*?)```", (ROOT / "docs/rows.md").read_text())
+    exec(code, {})
+    assert capsys.readouterr().out == "1.000\n"
