@@ -49,10 +49,12 @@ static const char *name_of(Algebra *g, Mma mma) {
 
 static void explain_refusal(Algebra *g, Mma mma, const MmaForm *forms) {
   ElementSet inputs = 0;
+  ElementSet partners = 0;
   ElementSet accumulators = 0;
   const MmaForm *last = NULL;
   for (const MmaForm *form = forms; form->target; form++) {
     inputs |= form->inputs;
+    partners |= form->inputs & set_of(mma.types[MMA_A]) ? form->inputs : 0;
     accumulators |= takes_inputs(form, mma) ? set_of(form->accumulator) : 0;
     last = takes_types(form, mma) ? form : last;
   }
@@ -62,10 +64,11 @@ static void explain_refusal(Algebra *g, Mma mma, const MmaForm *forms) {
       shapes = listed(g, shapes, shape_text(g, form->shape), form == last);
   const char *name = name_of(g, mma);
   const char *type = cute_elements[mma.types[MMA_A]].name;
-  if (!(inputs & set_of(mma.types[MMA_A])))
+  if (!partners)
     cute_fail(g, "%s multiplies %s, but got %s", name, set_text(g, inputs), type);
   else if (!accumulators)
-    cute_fail(g, "%s cannot multiply %s by %s", name, type, cute_elements[mma.types[MMA_B]].name);
+    cute_fail(g, "%s cannot multiply %s by %s, only by %s", name, type,
+              cute_elements[mma.types[MMA_B]].name, set_text(g, partners));
   else if (!last)
     cute_fail(g, "%s accumulates %s in %s, but got %s", name, type, set_text(g, accumulators),
               cute_elements[mma.types[MMA_C]].name);

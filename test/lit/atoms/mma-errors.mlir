@@ -37,7 +37,7 @@ cute.func @type_that_the_family_lacks() {
 // -----
 
 cute.func @types_that_do_not_mix() {
-  // expected-error @+1 {{wgmma cannot multiply i8 by f8E5M2}}
+  // expected-error @+1 {{wgmma cannot multiply i8 by f8E5M2, only by i8 or ui8}}
   %made = cute.make_mma_atom(wgmma, i8, b_type = f8E5M2)
 }
 
