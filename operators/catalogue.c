@@ -277,6 +277,20 @@ static Shortlist *find_shortlist(const Choice *c) {
   return list;
 }
 
+// Gives the reason of a variant that takes such types, if there is one.
+static void refuse_all(const Choice *c, const Shortlist *list) {
+  const Shelf *shelf = shelf_of(c);
+  const VariantEntry *nearest = list->count ? list->entries[0] : NULL;
+  for (int i = 0; i < shelf->count && !nearest; i++)
+    if (shelf->family->serves(shelf->entries[i], c->request))
+      nearest = shelf->entries[i];
+  const char *noun = shelf->family->noun;
+  if (nearest && judge(c, nearest).tier == TIER_REJECTED)
+    cute_error_prefix("no kernel computes this %s, not even %s", noun, nearest->variant.name);
+  else
+    (void)CUTE_REFUSE("no kernel computes this %s", noun);
+}
+
 // An estimate takes some time, and a reason for a rejection long, so only a variant that may lead
 // is examined. The list's last winner sets the first bar.
 static CuteOperator *choose_first(const Choice *c, Shortlist *list) {
@@ -294,7 +308,7 @@ static CuteOperator *choose_first(const Choice *c, Shortlist *list) {
   }
   list->winner = first;
   if (!first)
-    (void)CUTE_REFUSE("no kernel computes this %s", list->kind.family->noun);
+    refuse_all(c, list);
   return first ? intern(c, first) : NULL;
 }
 

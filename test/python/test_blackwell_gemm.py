@@ -199,3 +199,5 @@ def test_block_scales_need_tcgen05(rng):
         reasons["sm100_128x128x128_1x1_static_mxfp8"]
         == "it needs sm_100f, but the target is sm_90a"
     )
+    with pytest.raises(ValueError, match=r"no kernel .*_mxfp8: it needs sm_100f, but the target"):
+        ops.gemm(args.a, args.b, scale_a=args.scale_a, scale_b=args.scale_b, scale_block=32)
