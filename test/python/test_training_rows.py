@@ -171,7 +171,7 @@ def test_dynamic_shapes(run, rng, check, shape, dtype):
 
 
 @pytest.mark.simulator
-@pytest.mark.parametrize("check", [check_layernorm, *map(long, CHECKS[2:])])
+@pytest.mark.parametrize("check", [check_softmax, long(check_layernorm), long(check_cross_entropy)])
 def test_rows_that_exceed_a_block_without_clusters(run, rng, check):
     check(Case(run, rng, (4, 26000), f32, flags=["--target=sm_86"]))
 
