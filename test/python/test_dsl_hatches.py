@@ -183,3 +183,16 @@ def test_registers_last_from_one_piece_of_ptx_to_the_next():
         ]
 
     assert mapped(function, np.int32([[10], [20]]), np.int32) == [[11, 17], [21, 27]]
+
+
+def test_while_generate_refuses_to_change_an_object_once():
+    @cute.kernel
+    def kernel(x):
+        rounds = [0]
+        with cutlass.while_generate([Int32(0)], lambda i: i < x[0]) as (i,):
+            rounds[0] += 1
+            cutlass.yield_out([i + 1])
+        x[0] = rounds[0]
+
+    with pytest.raises(cutlass.DSLRuntimeError, match="'rounds' changes in the body"):
+        launch(kernel, np.int32([5]))

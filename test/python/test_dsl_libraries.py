@@ -69,7 +69,7 @@ def test_a_patch_of_the_tensor_class_takes_effect(monkeypatch):
 
 def test_only_a_patch_of_the_preprocessor_that_splits_conditions_is_accepted():
     def split(self, node):
-        first, rest = node.test.values
+        first, rest = getattr(node.test, "values", (None, None))
         if not isinstance(first, ast.Call):
             return node
         return ast.If(first, [ast.If(rest, node.body, node.orelse)], node.orelse)
@@ -78,9 +78,15 @@ def test_only_a_patch_of_the_preprocessor_that_splits_conditions_is_accepted():
     DSLPreprocessor._before, DSLPreprocessor._is_patched = original, True
     DSLPreprocessor.visit_If = split
     type.__setattr__(DSLPreprocessor, "visit_If", original)
-    for name, patch in ("visit_If", lambda self, node: ast.Pass()), ("visit_For", split):
+
+    def does_more(self, node):
+        return split(self, node) if isinstance(node.test, ast.BoolOp) else ast.Pass()
+
+    for name, patch in ("visit_If", does_more), ("visit_For", split):
         with pytest.raises(cutlass.DSLRuntimeError, match=f"patch of 'DSLPreprocessor.{name}'"):
             setattr(DSLPreprocessor, name, patch)
+    with pytest.raises(cutlass.DSLRuntimeError, match="would have no effect"):
+        cutlass.base_dsl.ast_preprocessor.DSLPreprocessor = object
 
 
 def test_only_a_patch_of_the_converter_that_fixes_constants_is_accepted():

@@ -33,6 +33,8 @@ def test_participants_pass_rows_through_a_ring(kind):
         producer, consumer = kind.create(
             num_stages=STAGES, producer_group=threads(32), consumer_group=threads(32)
         ).make_participants()
+        assert isinstance(producer, pipeline.PipelineProducer)
+        assert isinstance(consumer, pipeline.PipelineConsumer)
         lane = arch.lane_idx()
         if arch.warp_idx() == 0:
             for row in range(10):

@@ -424,3 +424,60 @@ def test_mistakes_are_named(message):
 
     with pytest.raises(DSLRuntimeError, match=message):
         attempt(**MISTAKES[message])
+
+
+def load_small_tile(op=LOAD, dtype=cutlass.Float16):
+    """Its 256 bytes are the least that a swizzle moves. Gives what it read, and what it got."""
+    ring = utils.sm90.make_smem_layout_b(utils.LayoutEnum.ROW_MAJOR, (64, 8, 16), dtype, 2)
+
+    @cute.kernel
+    def kernel(tma, out):
+        tile = shared_tile(dtype, ring.outer, swizzle=1)[None, None, 1]
+        part, source = cpasync.tma_partition(
+            tma.atom, 0, cute.make_layout(1), whole(tile), whole(tma.tma_tensor)
+        )
+        barrier = ready_barrier()
+        expect(barrier, 256)
+        cute.copy(tma.atom, source, part, tma_bar_ptr=barrier)
+        arch.mbarrier_wait(barrier, 0)
+        for i in range(arch.lane_idx(), 128, 32):
+            out[i] = tile[i]
+
+    @cute.jit
+    def host(data, out):
+        stage = cute.slice_(ring, (None, None, 0))
+        kernel(cpasync.make_tiled_tma_atom(op, data, stage, (8, 16)), out).launch(block=32)
+
+    data = np.arange(128, dtype=np.float16).reshape(8, 16)
+    out = np.zeros_like(data)
+    call(host, data, out)
+    return data, out
+
+
+def test_a_stage_of_a_small_tile_keeps_its_swizzle():
+    np.testing.assert_array_equal(*load_small_tile())
+
+
+def test_an_op_copies_only_in_its_own_direction():
+    with pytest.raises(DSLRuntimeError, match="source of CopyBulkTensorTileS2GOp is in shared"):
+        load_small_tile(STORE)
+
+    @cute.kernel
+    def kernel(out):
+        cute.copy(cute.make_copy_atom(cpasync.CopyBulkG2SOp(), Int32), shared_tile(Int32, 4), out)
+
+    with pytest.raises(DSLRuntimeError, match="destination of CopyBulkG2SOp is in shared"):
+        launch(kernel, np.zeros(4, np.int32))
+
+
+def test_a_conversion_that_does_not_happen_is_a_warning():
+    with pytest.warns(UserWarning, match="holds Float16, and its tile BFloat16"):
+        load_small_tile(dtype=cutlass.BFloat16)
+
+    @cute.jit
+    def host(data):
+        rows = cute.make_layout((8, 8), stride=(8, 1))
+        cpasync.make_tiled_tma_atom(LOAD, data, rows, (8, 8), internal_type=cutlass.TFloat32)
+
+    with pytest.warns(UserWarning, match="does not round"):
+        call(host, np.zeros((8, 8), np.float32))

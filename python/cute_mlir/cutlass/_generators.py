@@ -1,5 +1,6 @@
 """Run-time branches and loops, for functions that are not decorated."""
 
+import sys
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -7,6 +8,7 @@ from ..tracing import DSLRuntimeError, Numeric, Value, as_numeric, trace, wrap
 from ..tracing.jit import jit
 from ..tracing.numeric import Boolean
 from ..tracing.operations import number_of
+from ..tracing.reach import Reach, Transparent
 from ._support import api
 
 
@@ -43,7 +45,7 @@ def if_generate(
     return results[0] if len(results) == 1 else list(results)
 
 
-class WhileLoop:
+class WhileLoop(Transparent):
     """`with` gives its variables and runs its body, which ends in `yield_out`. See `results`."""
 
     def __init__(self, inputs: Sequence[Any], condition: Callable[..., Any]) -> None:
@@ -62,6 +64,10 @@ class WhileLoop:
 
     def __enter__(self) -> list[Numeric]:
         tracer, what = self._trace, f"the loop of line {self._trace.line()}"
+        reach = Reach(tracer.running)
+        for name, item in sys._getframe(1).f_locals.items():
+            reach.add(item, name)
+        self._stores = reach.watch()
         numbers = tracer.call(tracer.builder.begin_loop, self._numbers(self.results), None, 0)[0]
         tracer.open_region(what)
         self._assign(numbers)
@@ -73,11 +79,20 @@ class WhileLoop:
         self._assign(numbers)
         return self.results
 
+    def _require_unchanged(self) -> None:
+        for store in self._stores:
+            if store.changed() is not None:
+                raise DSLRuntimeError(
+                    f"'{store.name}' changes in the body of while_generate, which carries only "
+                    "its own numbers; use a `while` in a decorated function"
+                )
+
     def __exit__(self, kind: object, *unused: object) -> None:
         if kind is None:
             self._trace.require_innermost(self._region)
             if self._next is None:
                 raise DSLRuntimeError("the body of while_generate must end in yield_out")
+            self._require_unchanged()
             self._trace.close_region()
             self._assign(self._trace.call(self._trace.builder.end_loop, self._next)[0])
 

@@ -33,7 +33,6 @@ def _modules() -> dict[str, dict[str, object]]:
     return {
         "base_dsl": {"BaseDSL": BaseDSL, "Arch": Arch},
         "base_dsl.arch": {"Arch": Arch},
-        "base_dsl.ast_preprocessor": {"DSLPreprocessor": patches.DSLPreprocessor},
         "base_dsl.dsl": {"BaseDSL": BaseDSL},
         "base_dsl.enums": {"Arch": Arch},
         "base_dsl.runtime.cuda": {
@@ -94,6 +93,7 @@ def install() -> None:
         module = ModuleType(name)
         vars(module).update(members)
         _add_module(name, module)
+    _add_module("base_dsl.ast_preprocessor", patches.Preprocessing("preprocessor"))
     _add_module("cute._tvm_ffi_args_spec_converter", patches.ArgumentConverter("converter"))
     vars(tensor).update(_Tensor=tensor.Tensor, rank=tuples.rank)
     tensor.Tensor._dtype = tensor.Tensor.element_type  # type: ignore[attr-defined]

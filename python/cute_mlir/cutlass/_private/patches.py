@@ -29,8 +29,14 @@ def _passes(probe: Callable[[Any], bool], patch: object) -> bool:
 
 # ---- The preprocessor
 
-_IFS = {
-    "if a and b: x\nelse: y": "if a and b: x\nelse: y",
+_UNMIXED = (
+    "if a: x",
+    "if not a: x\nelif b: y",
+    "if const_expr(a): x\nelse: y",
+    "if a and b: x\nelse: y",
+    "if a or b: x\nelse: y",
+)
+_IFS = {text: text for text in _UNMIXED} | {
     "if const_expr(a) and b: x\nelse: y": "if const_expr(a):\n if b: x\n else: y\nelse: y",
 }
 
@@ -57,6 +63,15 @@ class _Sealed(type):
 class DSLPreprocessor(metaclass=_Sealed):
     def visit_If(self, node: ast.If) -> ast.If:
         return node
+
+
+class Preprocessing(ModuleType):
+    DSLPreprocessor = DSLPreprocessor
+
+    def __setattr__(self, name: str, value: object) -> None:
+        if name[:2] != "__":
+            _refuse(f"ast_preprocessor.{name}", "'if const_expr(a) and b'")
+        super().__setattr__(name, value)
 
 
 # ---- The converter of TVM-FFI's arguments

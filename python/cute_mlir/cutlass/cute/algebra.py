@@ -5,7 +5,7 @@ from typing import Any
 
 from ...tracing import Numeric, apply
 from .._support import api
-from .layout import Layout, apply_to_layout
+from .layout import ComposedLayout, Layout, apply_to_layout, make_composed_layout
 from .tuples import append_ones, as_coord, rank, size
 
 
@@ -81,7 +81,20 @@ def filter(input: Any) -> Any:
 
 @api
 def slice_(src: Any, coord: Any) -> Any:
-    return src if coord is None else apply_to_layout("slice", src, as_coord(coord))
+    if coord is None:
+        return src
+    part = apply_to_layout("slice", src, as_coord(coord))
+    has_decayed = isinstance(src, ComposedLayout) and isinstance(part, Layout)
+    if has_decayed and _is_origin((src.offset, coord)):
+        # A swizzle that moves no element of a small tile may still move its bytes, as TMA does.
+        return make_composed_layout(src.inner, 0, slice_(src.outer, coord))
+    return part
+
+
+def _is_origin(coord: Any) -> bool:
+    if isinstance(coord, tuple | list):
+        return all(map(_is_origin, coord))
+    return coord is None or (isinstance(coord, int) and coord == 0)
 
 
 @api

@@ -5,10 +5,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, NoReturn
 
+from ....elements import AddressSpace
 from ....tracing import DSLRuntimeError, Numeric, Value, apply, apply_raw, in_kernel, unwrap
 from ....tracing.numeric import Int16, Int64, Uint16
+from ....user_warnings import warn
 from ..._lazy import modules_on_demand
 from ..._support import api, missing_module
+from ...dtypes import TFloat32
 from ..arch import ClusterPointer, elect_one
 from ..ssa import ReductionOp
 from ..tuples import as_coord, size
@@ -38,7 +41,16 @@ class _EngineOp:
     """An instruction of TMA. Whether it is a multicast is its choice, and not the mask's."""
 
     is_multicast: ClassVar[bool] = False
+    loads: ClassVar[bool] = False
     reduction_kind: ReductionKind | ReductionOp | None = None
+
+    def _shared_side(self, src: Any, dst: Any) -> Any:
+        tile, name = (dst, "destination") if self.loads else (src, "source")
+        if not tile.has_memory or tile.memspace != AddressSpace.smem:
+            raise DSLRuntimeError(
+                f"the {name} of {type(self).__name__} is in shared memory, but got {tile}"
+            )
+        return tile
 
     def _options(self, mcast_mask: Any, cache_policy: Any) -> dict[str, Any]:
         if self.is_multicast and mcast_mask is None:
@@ -78,6 +90,9 @@ class TmaCopyOp(_EngineOp):
         tma_desc_ptr: Any = None,
         cache_policy: Any = None,
     ) -> None:
+        held, moved = self._shared_side(src, dst).element_type, atom.value_type
+        if held is not moved and held.width == moved.width:
+            warn(f"TMA does not convert: the tensor holds {moved}, and its tile {held}")
         options = self._options(mcast_mask, cache_policy)
         with elect_one():
             apply("tma_copy", atom, src, dst, tma_bar_ptr, map=tma_desc_ptr, **options)
@@ -94,6 +109,7 @@ class CopyBulkTensorTileG2SOp(TmaCopyOp):
     """For a pair, the bytes count at the barrier of its even block."""
 
     cta_group: CtaGroup = CtaGroup.ONE
+    loads = True
 
     def _options(self, mcast_mask: Any, cache_policy: Any) -> dict[str, Any]:
         return super()._options(mcast_mask, cache_policy) | {"pair": self.cta_group == CtaGroup.TWO}
@@ -155,6 +171,8 @@ def make_tiled_tma_atom(
         raise DSLRuntimeError(f"make_tiled_tma_atom takes an op of TMA first, not {op!r}")
     if num_multicast != 1 and not op.is_multicast:
         raise DSLRuntimeError(f"{type(op).__name__} cannot multicast to {num_multicast} blocks")
+    if internal_type is TFloat32 and op.loads:
+        warn("internal_type=TFloat32 does not round here, so the tensor cores will truncate")
     operands = gmem_tensor, smem_layout, cta_tiler, num_multicast, internal_type
     if in_kernel():
         return TmaInfo(_MapRecipe(operands), None, smem_layout)
@@ -237,6 +255,7 @@ class _BulkOp(_EngineOp):
         mcast_mask: Any = None,
         cache_policy: Any = None,
     ) -> None:
+        self._shared_side(src, dst)
         apply("bulk_copy", src, dst, mbar_ptr, **self._options(mcast_mask, cache_policy))
 
     def prefetch(self, atom: "CopyAtom", src: Any, *, cache_policy: Any = None) -> None:
@@ -244,11 +263,11 @@ class _BulkOp(_EngineOp):
 
 
 class CopyBulkG2SOp(_BulkOp):
-    pass
+    loads = True
 
 
 class CopyBulkG2SMulticastOp(_BulkOp):
-    is_multicast = True
+    is_multicast = loads = True
 
 
 class CopyBulkS2GOp(_BulkOp):
