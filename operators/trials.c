@@ -49,7 +49,10 @@ bool cute_trial_is_due(CuteCatalogue *catalogue, const Request *request) {
   if (q->gpu < 0 || q->family != &cute_gemm_family || !cute_target_has_tcgen05(q->target))
     return false;
   Request own;
-  char *outcome = start_request(&own, (int)q->gpu) ? cute_choice_find(catalogue, &own) : NULL;
+  // The trial of a GPU without tcgen05 runs other kernels.
+  if (!start_request(&own, (int)q->gpu) || !cute_target_has_tcgen05(own.question.target))
+    return true;
+  char *outcome = cute_choice_find(catalogue, &own);
   bool is_due = !outcome || strcmp(outcome, "passed") != 0;
   free(outcome);
   const Settings *settings = &catalogue->settings;

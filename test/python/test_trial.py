@@ -58,17 +58,18 @@ def test_bad_usage(flags, status, message):
 
 
 FIRST = """if True:
-    import cute_mlir as cute, cute_mlir.operators as ops, numpy as np
+    import sys, cute_mlir as cute, cute_mlir.operators as ops, numpy as np
     a = cute.make_fake_compact_tensor(np.float16, (512, 512), stride_order=(1, 0))
     for _ in range(2):
-        names = [op.metadata.variant_name for op in ops.get_operators(ops.GemmArguments(a, a, a))]
+        found = ops.get_operators(ops.GemmArguments(a, a, a), *sys.argv[1:])
+    names = [op.metadata.variant_name for op in found]
     print(names[0].partition("_")[0], any(name.startswith("sm100") for name in names))"""
 
 
 @stand_in
 def test_tcgen05_comes_first_only_where_it_has_passed(blackwell, monkeypatch, tmp_path):
-    def outcome():
-        done = python("-c", FIRST)
+    def outcome(*target):
+        done = python("-c", FIRST, *target)
         return done.stdout, done.stderr.count("Run the command cute-trial")
 
     assert outcome() == ("sm80 True\n", 1)
@@ -82,3 +83,10 @@ def test_tcgen05_comes_first_only_where_it_has_passed(blackwell, monkeypatch, tm
     assert "passed" in record.read_text()
     monkeypatch.setenv("STAND_IN_GPU", "10.3 227")
     assert outcome() == ("sm80 True\n", 1)
+    # A pass on Hopper says nothing about the code that is compiled there for Blackwell.
+    monkeypatch.setenv("STAND_IN_GPU", "9.0 227")
+    record.unlink()
+    tool("cute-trial", "gemm_sm90", status=1)
+    [record] = (tmp_path / "cache").glob("*.cute-tuning")
+    record.write_text(record.read_text().replace("failed", "passed"))
+    assert outcome("100f") == ("sm80 True\n", 0)
