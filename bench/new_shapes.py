@@ -43,7 +43,6 @@ def main() -> None:
     def matmul(x: torch.Tensor, y: torch.Tensor, out: torch.Tensor) -> None:
         torch.matmul(x, y, out=out)
 
-    # The catalogue remembers only the last few hundred shapes that it was asked about.
     rows = random.Random(0).sample(range(1, MOST_ROWS // 2), SHAPES)
     calls = catalogue.gemm, matmul, matmul
     samples = [[host_seconds(call, a[:m], b, d[:m]) for call in calls] for m in rows]

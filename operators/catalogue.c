@@ -3,6 +3,7 @@
 
 #include "compiler/kernel_library.h"
 #include "operators/choices.h"
+#include "operators/row_ranges.h"
 #include "operators/targets.h"
 #include "operators/trials.h"
 #include "operators/user.h"
@@ -52,6 +53,7 @@ void cute_catalogue_destroy(CuteCatalogue *catalogue) {
   for (int i = 0; i < SHORTLISTS; i++)
     free((void *)catalogue->shortlists[i].entries);
   free(catalogue->stored.names);
+  cute_row_ranges_destroy(catalogue->precompiled);
   cute_arena_release(&catalogue->arena);
   pthread_mutex_destroy(&catalogue->lock);
   free(catalogue);
@@ -369,7 +371,8 @@ CuteOperator *cute_catalogue_first(CuteCatalogue *catalogue, const Request *requ
   pthread_mutex_lock(&catalogue->lock);
   bool is_known = catalogue->memo[slot].generation == now &&
                   memcmp(&catalogue->memo[slot].question, question, sizeof *question) == 0;
-  CuteOperator *best = is_known ? catalogue->memo[slot].answer : NULL;
+  CuteOperator *best = is_known ? catalogue->memo[slot].answer
+                                : cute_row_ranges_find(catalogue->precompiled, question, now);
   pthread_mutex_unlock(&catalogue->lock);
   if (best)
     return best;
@@ -379,5 +382,16 @@ CuteOperator *cute_catalogue_first(CuteCatalogue *catalogue, const Request *requ
   catalogue->memo[slot].answer = best;
   catalogue->memo[slot].generation = now;
   pthread_mutex_unlock(&catalogue->lock);
+  return best;
+}
+
+CuteOperator *cute_catalogue_first_to_keep(CuteCatalogue *catalogue, const Request *request) {
+  uint64_t now = generation;
+  CuteOperator *best = cute_catalogue_first(catalogue, request);
+  if (best) {
+    pthread_mutex_lock(&catalogue->lock);
+    cute_row_ranges_note(&catalogue->precompiled, &request->question, now, best);
+    pthread_mutex_unlock(&catalogue->lock);
+  }
   return best;
 }

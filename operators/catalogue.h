@@ -42,6 +42,7 @@ struct CuteCatalogue {
   struct KeptChoice *choices; // the autotuner's, where they have no file
   ChoiceIndex stored;
   Shortlist shortlists[SHORTLISTS];
+  struct RowRanges *precompiled;
   struct {
     Question question;
     CuteOperator *answer;
@@ -52,6 +53,8 @@ struct CuteCatalogue {
 // As cute_catalogue_select and cute_catalogue_best. A NULL request stands for a recorded failure.
 CuteSelection *cute_catalogue_rank(CuteCatalogue *catalogue, const Request *request);
 CuteOperator *cute_catalogue_first(CuteCatalogue *catalogue, const Request *request);
+// The same, for a GEMM's requests that come with one more row each time. All are remembered.
+CuteOperator *cute_catalogue_first_to_keep(CuteCatalogue *catalogue, const Request *request);
 
 uint64_t cute_operators_hash(const void *data, size_t size);
 // Drops the answers that any catalogue remembers.

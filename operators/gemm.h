@@ -18,6 +18,10 @@ const Job *cute_gemm_plan(GemmRun *run, const CuteOperator *op, const CuteGemm *
 // The code for the problem's epilogue.
 CuteFunction *cute_gemm_build(const Job *job, bool simulated);
 
+// As cute_catalogue_best, for GEMMs that come with one more row each time. All are remembered.
+CuteOperator *cute_gemm_best_to_keep(CuteCatalogue *catalogue, const CuteGemm *gemm,
+                                     const char *target);
+
 // The tensors of a run: one for each role, then one for each room, and last the groups' ends.
 enum { ENDS = ROLES + ROOMS, GEMM_TENSORS };
 

@@ -2,6 +2,7 @@
 #include "operators/catalogue.h"
 #include "operators/cost.h"
 #include "operators/gemm.h"
+#include "operators/row_ranges.h"
 #include "operators/tuning.h"
 
 #include <assert.h>
@@ -144,6 +145,13 @@ CuteOperator *cute_catalogue_best(CuteCatalogue *catalogue, const CuteGemm *gemm
                                   const char *target) {
   GemmRequest request;
   return cute_catalogue_first(catalogue, make_request(&request, catalogue, gemm, target));
+}
+
+CuteOperator *cute_gemm_best_to_keep(CuteCatalogue *catalogue, const CuteGemm *gemm,
+                                     const char *target) {
+  static_assert(offsetof(GemmFacts, m) == ROWS_FACT * sizeof(int64_t), "ranges are of M");
+  GemmRequest request;
+  return cute_catalogue_first_to_keep(catalogue, make_request(&request, catalogue, gemm, target));
 }
 
 typedef struct GemmTrial {

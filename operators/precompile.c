@@ -92,7 +92,10 @@ static bool list_needs(void *data) {
   Precompile *p = data;
   for (int64_t rows = 0; rows <= count_rows(&p->problem); rows++) {
     Excerpt excerpt;
-    CuteOperator *op = cute_catalogue_best(p->catalogue, cut(&excerpt, p, rows), p->target);
+    const CuteGemm *gemm = cut(&excerpt, p, rows);
+    CuteOperator *op = p->problem.grouping == GROUPS_OF_K
+                           ? cute_catalogue_best(p->catalogue, gemm, p->target)
+                           : cute_gemm_best_to_keep(p->catalogue, gemm, p->target);
     if (!op)
       return false;
     if (!is_listed(p, op))

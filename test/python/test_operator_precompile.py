@@ -67,6 +67,24 @@ def test_no_row_count_compiles_after_precompile(rng, tmp_path, monkeypatch):
     assert set(tmp_path.iterdir()) == compiled
 
 
+def test_remembered_choices_are_those_of_a_ranking_until_a_kernel_is_tuned():
+    def arguments(m):
+        a, b = np.zeros((m, 16), np.int16), np.zeros((16, 8), np.int16)
+        return ops.GemmArguments(a, b, np.zeros((m, 8), np.int16))
+
+    catalogue = ops.Catalogue(cache=False)
+
+    def best(m):
+        return catalogue._operator(catalogue._best(arguments(m).values, None))
+
+    catalogue.precompile(arguments(2000))
+    assert all(best(m) is catalogue.get_operators(arguments(m))[0] for m in range(0, 2100, 97))
+    second = catalogue.get_operators(arguments(5))[1]
+    catalogue.autotune(arguments(5), [second], progress=False)
+    assert best(5) is second
+    assert best(6) is not second
+
+
 def test_precompile_reports_a_failure():
     broken = ops.Epilogue("f", "cute.func @f(%x) { cute.return @missing(%x) }")
     x = fake((4, 8))
