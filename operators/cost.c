@@ -355,7 +355,7 @@ static double packing_time(const VariantEntry *entry, const Problem *p, const Fo
 // scheduler has them do, and a cluster along N shares the rows. A short tile waits for the next
 // one's number instead. These are from a few measurements each.
 static double factor_of_design(const VariantEntry *entry, const Problem *p) {
-  static const double DRAWN_IN_ORDER = 0.95, SHARED_ROWS = 0.97, FROM_REGISTERS = 1.2;
+  static const double DRAWN_IN_ORDER = 0.95, SHARED_ROWS = 0.98, FROM_REGISTERS = 1.2;
   enum { MANY_ROWS = 48, LONG_TILE = 12 };
   const CuteVariant *v = &entry->variant;
   if (entry->inputs == INPUTS_TF32_ALONG_N)
