@@ -123,9 +123,12 @@ def test_compiled_training_under_autocast(kind):
     stock, inputs = copy.deepcopy(model), batch(slice(4, None))
     inputs["labels"] = inputs["input_ids"]
     ours.accelerate(model)
-    model.gradient_checkpointing_enable() if kind == "bert" else None
+    if kind == "bert":
+        model.gradient_checkpointing_enable()
+        inputs["use_cache"] = False
+    torch.compiler.reset()
     with torch.autocast(DEVICE, torch.float16):
-        loss = torch.compile(model, fullgraph=kind != "bert", backend="aot_eager")(**inputs).loss
+        loss = torch.compile(model, fullgraph=True, backend="aot_eager")(**inputs).loss
     (loss + stock(**inputs).loss).backward()
     for mine, theirs in zip(model.parameters(), stock.parameters(), strict=True):
         assert_near(mine.grad, theirs.grad, 2e-2)
@@ -158,6 +161,9 @@ def test_the_report_says_what_was_left():
         "only of torch.float16 or torch.bfloat16",
         "left model.layers.0.input_layernorm and 2 more: a GemmaRMSNorm has a forward of its own",
     ]
+    t5 = transformers.T5Config(vocab_size=8, d_model=16, d_kv=8, d_ff=8, num_layers=1, num_heads=2)
+    left = ours.accelerate(transformers.T5EncoderModel(t5).half().eval()).left
+    assert left["encoder.block.0.layer.0.SelfAttention"].endswith("a bias that is learned")
     model = nn.Sequential(nn.MultiheadAttention(8, 1), nn.LayerNorm(8).double(), nn.RMSNorm(8))
     report = ours.accelerate(model)
     assert (list(report.left), report.swapped) == (["0", "0.out_proj", "1"], {"2": "rms_norm"})

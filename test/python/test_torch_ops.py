@@ -108,6 +108,7 @@ def test_grouped_mm(a, b):
         ((1, 4, 9, 16), (1, 2, 9, 16), {"is_causal": True, "enable_gqa": True}),
         long((2, 2, 70, 64), (2, 2, 131, 64), {"scale": 0.2}),
         long((5, 16), (7, 16), {}),
+        long((1, 5, 16), (2, 7, 16), {}),
         long((2, 2, 2, 5, 16), (1, 1, 7, 16), {}),
     ],
 )
@@ -270,14 +271,17 @@ def test_what_is_not_supported_is_named():
         "'weight' must hold": lambda: ours.linear(x, x.float()),
         r"'weight' \(N, K\)": lambda: ours.linear(x, x.t()),
         "'bias' must be": lambda: ours.linear(x, x, x[0]),
+        "on cpu and meta": lambda: ours.linear(x.cpu(), x.to("meta")),
         "'offs'": lambda: ours.grouped_mm(x, x.t()),
     }.items():
         with pytest.raises(ValueError, match=message):
             call()
 
 
-def test_no_second_gradient_is_silently_zero():
+def test_no_derivative_is_silently_zero():
     x = random(5, 33, dtype=f32)
     (dx,) = torch.autograd.grad(ours.softmax(x, -1), x, torch.ones_like(x), create_graph=True)
     with pytest.raises(RuntimeError, match="softmax_backward has no gradient"):
         dx.sum().backward()
+    with pytest.raises(RuntimeError, match="no forward-mode derivative"):
+        torch.func.jvp(lambda x: ours.softmax(x, -1), (x.detach(),), (x.detach(),))

@@ -119,6 +119,9 @@ def scaled_dot_product_attention(
     q, k, v = _four_modes(q, batch), _four_modes(k, batch), _four_modes(v, batch)
     if mask is not None and rank > 4:
         mask = _four_modes(mask, batch)
+    if q.shape[1] == 1 or k.shape[1] != v.shape[1]:
+        heads = max(k.shape[1], v.shape[1])
+        q, k, v = [x.expand(-1, heads, -1, -1) if x.shape[1] == 1 else x for x in (q, k, v)]
     if not enable_gqa and k.shape[1] != 1 and k.shape[1] != q.shape[1]:
         raise ValueError(
             f"'query' has {q.shape[1]} heads and 'key' {k.shape[1]}, which needs 'enable_gqa'"

@@ -26,6 +26,7 @@ from .rows import loss_in_f32
 
 # The second is for models that may look into their masks, and so get torch's.
 _NAME, _NAME_WITH_PLAIN_MASKS = "cute_mlir", "cute_mlir_plain_masks"
+_LEARNED_BIAS = "a bias that is learned"
 
 
 def _without_padding(padding: Tensor | None) -> bool:
@@ -91,7 +92,7 @@ def attention(
     q, k, v, mask = autocast(query), autocast(key), autocast(value), attention_mask
     reason = why_unsupported(q.dtype, q.shape[-1], v.shape[-1], dropout)
     if options.get("position_bias") is not None or (mask is not None and mask.requires_grad):
-        reason = "a bias that is learned"
+        reason = _LEARNED_BIAS
     if options.get("output_attentions"):
         reason = "'output_attentions'"
     if reason:
@@ -145,11 +146,11 @@ def _uses_interface(layer: nn.Module) -> bool:
 
 def _obstacle(layer: Any) -> str | None:
     """What `attention` would meet if the layer were called as it is now."""
-    if getattr(getattr(layer, "config", None), "_attn_implementation", None) not in (
-        _NAME,
-        _NAME_WITH_PLAIN_MASKS,
-    ):
+    chosen = getattr(getattr(layer, "config", None), "_attn_implementation", None)
+    if chosen not in (_NAME, _NAME_WITH_PLAIN_MASKS):
         return "its model does not let this attention be replaced"
+    if "position_bias" in inspect.signature(layer.forward).parameters:
+        return _unsupported(_LEARNED_BIAS)
     dropout = 0.0
     for name in "attention_dropout", "attn_dropout", "dropout", "dropout_prob":
         if layer.training and hasattr(layer, name):

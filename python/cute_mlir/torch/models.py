@@ -15,7 +15,7 @@ from .registry import PRODUCT_TYPES, ROW_TYPES
 from .rows import layer_norm, rms_norm, rms_norm_as
 
 # Classes that a report must account for.
-_OF_INTEREST = re.compile("Linear|Conv1D|Norm|Attention|Experts")
+_OF_INTEREST = re.compile("Linear|Conv1D|Norm|Attention|Experts|Router")
 # These may pass their layers' weights to a fused op, and never call the layers.
 _FUSED = (nn.MultiheadAttention, nn.TransformerEncoderLayer)
 

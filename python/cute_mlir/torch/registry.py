@@ -5,6 +5,7 @@ from typing import Any, NoReturn
 
 import torch
 from torch import Tensor
+from torch.autograd import forward_ad
 
 HALVES = (torch.float16, torch.bfloat16)
 ROW_TYPES = (*HALVES, torch.float32)
@@ -27,8 +28,19 @@ def define(
     def refuse(*_: object) -> NoReturn:
         raise RuntimeError(f"cute_mlir's {name} has no gradient")
 
-    torch.library.register_kernel(op, ("cpu", "cuda"), run, lib=_library)
-    torch.library.register_fake(op, allocate, lib=_library)
+    def kernel(*args: Any) -> Any:
+        if forward_ad._current_level >= 0:  # where torch would take the tangent to be zero
+            raise RuntimeError(f"cute_mlir's {name} has no forward-mode derivative")
+        return run(*args)
+
+    def fake(*args: Any) -> Any:
+        # One operand on "meta" is enough to lead here, and the result would be unwritten memory.
+        if len(devices := {str(x.device) for x in args if isinstance(x, Tensor)}) > 1:
+            raise ValueError(f"the operands of {name} are on {' and '.join(sorted(devices))}")
+        return allocate(*args)
+
+    torch.library.register_kernel(op, ("cpu", "cuda"), kernel, lib=_library)
+    torch.library.register_fake(op, fake, lib=_library)
     torch.library.register_autograd(op, backward or refuse, setup_context=save, lib=_library)
     return op
 
