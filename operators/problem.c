@@ -65,6 +65,8 @@ static bool read_ends(Problem *problem, const CuteGemm *gemm) {
   const DLTensor *ends = gemm->ends, *a = gemm->a, *b = gemm->b, *d = gemm->d;
   if (!ends || !a || !b || !d)
     return true;
+  if (problem->int4_group)
+    return CUTE_REFUSE("'b' holds 4-bit weights, which a grouped GEMM does not take");
   Matrix *m = &problem->ends;
   *m = (Matrix){(char *)cute_dltensor_address(ends), ends->dtype, {1, 1, 1}, {0}};
   if (ends->ndim != 1 || !cute_dtype_equal(ends->dtype, (DLDataType){kDLInt, 32, 1}))
@@ -210,8 +212,6 @@ static bool match_int4(const Problem *problem, const CuteGemm *gemm) {
     return CUTE_REFUSE("'b' was packed in version %" PRId64
                        " of the format, but this release reads %d",
                        gemm->int4_version, CUTE_INT4_VERSION);
-  if (problem->grouping)
-    return CUTE_REFUSE("a grouped GEMM takes no 4-bit weights");
   if (a.bits != 16 || cute_dtype_is_integer(a))
     return CUTE_REFUSE("'a' holds %s, but 4-bit weights multiply f16 or bf16", cute_dtype_name(a));
   return cute_int4_check(&problem->operands[B], "b", problem->k, problem->n, gemm->int4_group);

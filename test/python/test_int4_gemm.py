@@ -135,6 +135,19 @@ def test_bad_weights_are_named(rng):
     ]:
         with pytest.raises(ValueError, match=message):
             ops.gemm_int4(*given)
+    with pytest.raises(ValueError, match="'b' holds 4-bit weights, which a grouped GEMM"):
+        ops.grouped_gemm(a, w, np.array([0, 1], np.int32))
+    with pytest.raises(ValueError, match="only weights that torch holds can move"):
+        w.to("cuda")
+
+
+def test_stored_fields_make_the_same_weights(rng, tmp_path):
+    w, numbers = weights(rng, 128, 8)
+    np.savez(tmp_path / "w.npz", **vars(w))
+    with np.load(tmp_path / "w.npz") as fields:
+        loaded = ops.Int4Weights(**fields)
+    a = integers(rng, (1, 128), np.float16)
+    assert_exact(ops.gemm_int4(a, loaded), product(a, numbers))
 
 
 @long_on_simulator

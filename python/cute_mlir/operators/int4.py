@@ -21,7 +21,10 @@ class Int4Weights:
     version: int
 
     def to(self, device: Any) -> "Int4Weights":
-        """On another device, if `data` is torch's."""
+        """On another device. Only torch's `data` can move."""
+        if not hasattr(self.data, "to"):
+            kind = type(self.data).__name__
+            raise ValueError(f"only weights that torch holds can move, but 'data' is a {kind}")
         return replace(self, data=self.data.to(device=device))
 
 
