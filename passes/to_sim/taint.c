@@ -49,6 +49,13 @@ bool cute_can_shadow(MlirValue value) {
          mlirTypeIsALLVMPointerType(type);
 }
 
+bool cute_forgets_contents(MlirOperation op) {
+  if (!cute_op_is(op, "llvm.store"))
+    return false;
+  MlirValue data = mlirOperationGetOperand(op, 0);
+  return !cute_can_shadow(data) && cute_op_is(cute_defining_op(data), "llvm.mlir.undef");
+}
+
 typedef struct Search {
   Simulation *s;
   const Body *body;
@@ -87,7 +94,7 @@ static void find_unproven_loads(Search *search) {
     int64_t bytes = 0;
     const VariableOffset *spot = cute_body_access(search->s, body, op, &bytes);
     bool is_load = cute_op_is(op, "llvm.load");
-    if (!spot || (!is_load && spot->offset < 0))
+    if (!spot || (!is_load && spot->offset < 0) || cute_forgets_contents(op))
       continue;
     MlirBlock *blocks = (MlirBlock *)cute_map_get(&writers, KEY(spot->variable));
     if (!blocks) {

@@ -15,6 +15,8 @@ bool cute_may_read_missing_lane(Arena *arena, MlirOperation op);
 
 // False for structs and arrays, which count as written.
 bool cute_can_shadow(MlirValue value);
+// Whether the op is the store by which a fragment that a branch or a loop makes starts undefined.
+bool cute_forgets_contents(MlirOperation op);
 // The operand that an instruction hands on unchanged as the op's result, which is that of an inline
 // assembly or a member of it; null if there is none.
 MlirValue cute_passed_through(Arena *arena, MlirOperation op);

@@ -287,10 +287,15 @@ static void mirror_pointer(Shadows *h, MlirOperation op, const Variable *variabl
 static void mirror_store(const Shadows *h, MlirOperation op, MlirValue twin) {
   MlirValue data = mlirOperationGetOperand(op, 0);
   MlirType type = mlirValueGetType(data);
-  if (!cute_can_shadow(data))
+  if (cute_forgets_contents(op)) {
+    h->b->position.before = mlirOperationGetNextInBlock(op);
+    set_bytes(h->s->r, mlirOperationGetOperand(op, 1), cute_simulation_bytes(h->s, type), -1);
+    set_bytes(h->s->r, twin, cute_simulation_bytes(h->s, type), -1);
+  } else if (!cute_can_shadow(data)) {
     set_bytes(h->s->r, twin, cute_simulation_bytes(h->s, type), 0);
-  else
+  } else {
     cute_build_store(h->b, twin, full_shadow_of(h, data), 1);
+  }
 }
 
 static MlirValue twin_of(const Shadows *h, MlirValue value) {

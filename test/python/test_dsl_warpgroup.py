@@ -10,7 +10,7 @@ from cute_mlir.cutlass.cute.nvgpu import OperandMajorMode, warpgroup
 from cute_mlir.cutlass.cute.nvgpu.warpgroup import Field, OperandSource
 from cute_mlir.cutlass.utils import LayoutEnum, hopper_helpers
 from dsl_runs import call, launch
-from harness import ROOT
+from harness import DEVICE, ROOT
 
 ROWS, COLUMNS = LayoutEnum.ROW_MAJOR, LayoutEnum.COL_MAJOR
 M, N, K, STAGES = 64, 32, 64, 2
@@ -119,3 +119,23 @@ def test_misuses_name_their_cause():
     op = warpgroup.MmaF16BF16Op(Float16, Float32, (64, 8, 16), OperandSource.RMEM, k, k)
     with pytest.raises(cutlass.DSLRuntimeError, match="reads B from shared memory"):
         cute.make_tiled_mma(op).make_fragment_B((8, 16))
+
+
+@pytest.mark.parametrize("written", [1, 2])
+def test_registers_that_a_role_makes_start_unwritten_in_each_round(written):
+    @cute.kernel
+    def kernel(x):
+        if x[0] > 0:
+            for turn in range(2):
+                sums = cute.make_rmem_tensor(4, Int32)
+                if turn < x[0]:
+                    sums.fill(7)
+                x[1] = sums[1]
+
+    x = np.int32([written, 0])
+    if written == 2:
+        launch(kernel, x)
+        assert x[1] == 7
+    elif DEVICE == "cpu":
+        with pytest.raises(RuntimeError, match="a register that nothing has written"):
+            launch(kernel, x)
