@@ -42,7 +42,7 @@ def publish(tmp_path):
 
 
 def test_the_readme_repeats_the_headlines(publish):
-    publish(OPERATORS, name="operators")
+    publish(OPERATORS, name="gemm_shapes")
     done, readme, page = publish(FIGURES)
     assert done.returncode == 0
     assert "| attention | cuDNN | 0.95 to 1.25 |" in readme
