@@ -14,6 +14,8 @@ HEADLINES = {
     "copy and add": "copy|add",
     "transpose and RMSNorm": "transpose|rmsnorm",
     "softmax": "softmax",
+    "norms, softmax and cross-entropy, rows of 128 to 262,144": "rows of (?!.*backward)",
+    "the same, backward": "rows of .*backward",
     "`gemm_sm90`, large shapes, in bursts": "gemm_sm90.*burst",
     "the same, sustained": "gemm_sm90.*sustained",
     "`gemm_sm80`, which has no `wgmma`": "gemm_sm80.*burst",

@@ -12,7 +12,7 @@ cute.import "lib/row_checks.mlir"
 
 cute.func @norm(%x, %y, %eps: f32, %w = none, %bias = none, %residual = none, %total = none,
                 %mean = none, %rstd = none, %centered = false, %threads = 1024,
-                %thread_bytes = 128, %block_bytes = 32768, %cluster = 16) {
+                %thread_bytes = none, %block_bytes = 32768, %cluster = 16) {
   cute.call @require_like_rows(%x, "x", %x)
   cute.call @require_like_rows(%y, "y", %x)
   cute.call @require_like_rows(%residual, "residual", %x)
@@ -31,7 +31,9 @@ cute.func @norm(%x, %y, %eps: f32, %w = none, %bias = none, %residual = none, %t
   cute.call @require_row_output(%mean, "mean", %with_total)
   cute.call @require_row_output(%rstd, "rstd", @named(%mean, "mean", %with_total))
 
-  %design = cute.call @row_design(%x, bit_width(%x) + @bits_of(%residual), %threads, %thread_bytes,
+  // LayerNorm reduces twice, which costs less among fewer threads.
+  %bytes = cute.where(is_none(%thread_bytes), where(%centered, 128, 64), %thread_bytes)
+  %design = cute.call @row_design(%x, bit_width(%x) + @bits_of(%residual), %threads, %bytes,
                                   %block_bytes, %cluster)
   %operands = cute.make_struct(x = %x, y = %y, eps = %eps, w = %w, bias = %bias,
                                residual = %residual, total = %total, mean = %mean, rstd = %rstd,
