@@ -172,6 +172,7 @@ def : Op<"tmem_load_reduce", [Operand<"copy", AnyOf<[CopyAtom, TiledCopy]>>,
   let precondition = [{
     The atom is a `tmem_load` of f32, i32 or ui32, of the shape `32x32b` or `16x32bx2`, and repeats.
   }];
+  let result = [{ Nothing. It writes `dst` and `reduced`. }];
   let example = [{
     cute.kernel @kernel() {
       %slot = cute.alloc_smem_array(i32, 1)
