@@ -212,6 +212,29 @@ def test_compile(backend):
         assert_same(compiled, our_block, block_operands(rows=rows), 1e-2)
 
 
+def residual_block(ops, x, w, norm, labels):
+    """Its sums take three of our ops. The others broadcast, scale, or have a term that is kept."""
+    h = x + ops.linear(ops.rms_norm(x, [16], norm, 1e-2), w[:16])
+    h = torch.add(h, ops.linear(h, w[16:]), alpha=0.5)
+    h = h[:1] + ops.linear(h, w[:16])
+    kept = ops.linear(h, w[16:])
+    logits = ops.linear((h + kept) * kept / 16, w)
+    return ops.cross_entropy(logits, labels) + (logits * logits).mean()
+
+
+@pytest.mark.long
+def test_inductor_fuses_sums():
+    function = functools.partial(residual_block, ours)
+    compiled = torch.compile(function, fullgraph=True, options={"fx_graph_cache": False})
+    for rows in 6, 7:
+        args = block_operands(f32, rows)
+        with torch.profiler.profile(acc_events=True) as profile:
+            assert_same(compiled, functools.partial(residual_block, F), args, 1e-4)
+        fused = {event.name for event in profile.events() if event.name.endswith("_plus")}
+        names = "linear", "norm_backward", "cross_entropy_backward"
+        assert fused == {f"cute_mlir::{name}_plus" for name in names}
+
+
 @pytest.mark.long
 @pytest.mark.parametrize("reentrant", [False, True])
 def test_checkpointing(reentrant):

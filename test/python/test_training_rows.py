@@ -131,11 +131,14 @@ def check_cross_entropy(case, labels=None, x=None, ignored=IGNORED):
     loss = lse[:, 0] - np.where(is_label, x64, 0).sum(-1) + poison
     assert_close(got["lse"], lse[:, 0])
     assert_close(got["loss"], np.where(labels == ignored, 0, loss))
+    if case.rows % 2:
+        common["addend"] = case.random()
     got = case.run(
         "cross_entropy_backward", lse=got["lse"], dloss=dloss, dx=case.output(), **common
     )
     dx = (np.exp(x64 - lse) - is_label) * (dloss + poison)[:, None]
-    assert_close(got["dx"], np.where((labels == ignored)[:, None], 0, dx).reshape(case.shape))
+    dx = np.where((labels == ignored)[:, None], 0, dx).reshape(case.shape)
+    assert_close(got["dx"], dx + common.get("addend", 0))
 
 
 CHECKS = [check_rmsnorm, check_layernorm, check_softmax, check_cross_entropy]

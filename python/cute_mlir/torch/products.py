@@ -17,12 +17,14 @@ def _precision(a: Tensor) -> dict[str, Any]:
     )
 
 
-def _allocate_linear(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+def _allocate_linear(x: Tensor, weight: Tensor, *_: object) -> Tensor:
     return x.new_empty((*x.shape[:-1], weight.shape[0]))
 
 
-def _run_linear(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
-    y, options = _allocate_linear(x, weight, bias), _precision(x)
+def _run_linear(x: Tensor, weight: Tensor, bias: Any, addend: Tensor | None = None) -> Tensor:
+    y, options = _allocate_linear(x, weight), _precision(x)
+    if addend is not None:
+        options["c"] = as_rows(addend.view_as(y))
     if bias is not None:
         options["bias"] = bias
     operators.gemm(as_rows(x), weight.t(), as_rows(y), **options)
@@ -56,6 +58,7 @@ _linear = define(
     _allocate_linear,
     _linear_backward,
     _save_linear,
+    takes_addend=True,
 )
 
 

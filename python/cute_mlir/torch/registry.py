@@ -1,5 +1,7 @@
 """What the ops of `torch.ops.cute_mlir` share: their registration, checks and autocast."""
 
+import importlib
+import sys
 from collections.abc import Callable
 from typing import Any, NoReturn
 
@@ -13,6 +15,10 @@ PRODUCT_TYPES = (*ROW_TYPES, torch.float64)
 
 _library = torch.library.Library("cute_mlir", "FRAGMENT")
 
+# For an op, the one that also adds a tensor to its first output. That is its last argument, which
+# is contiguous, and has that output's type and count of elements.
+WITH_ADDEND: dict[Any, Any] = {}
+
 
 def define(
     schema: str,
@@ -20,6 +26,7 @@ def define(
     allocate: Callable[..., Any],
     backward: Callable[..., Any] | None = None,
     save: Callable[..., None] | None = None,
+    takes_addend: bool = False,
 ) -> Any:
     """Registers an op. `allocate` makes its outputs, and so is its fake implementation."""
     name = _library.define(schema, tags=(torch.Tag.pt2_compliant_tag,))
@@ -34,6 +41,9 @@ def define(
         return run(*args)
 
     def fake(*args: Any) -> Any:
+        # Inductor traces an op before it compiles it. Loading it ourselves would take a second.
+        if "torch._inductor.compile_fx" in sys.modules:
+            importlib.import_module(".inductor", __package__)
         # One operand on "meta" is enough to lead here, and the result would be unwritten memory.
         if len(devices := {str(x.device) for x in args if isinstance(x, Tensor)}) > 1:
             raise ValueError(f"the operands of {name} are on {' and '.join(sorted(devices))}")
@@ -42,6 +52,9 @@ def define(
     torch.library.register_kernel(op, ("cpu", "cuda"), kernel, lib=_library)
     torch.library.register_fake(op, fake, lib=_library)
     torch.library.register_autograd(op, backward or refuse, setup_context=save, lib=_library)
+    if takes_addend:
+        head, tail = schema.removeprefix(name).split(") -> ")
+        WITH_ADDEND[op] = define(f"{name}_plus{head}, Tensor addend) -> {tail}", run, allocate)
     return op
 
 

@@ -19,7 +19,7 @@ from .registry import (
     require_types,
 )
 
-_WHOLE_ROWS = ("x", "y", "dx", "dy", "w", "bias", "dw", "dbias", "partials")
+_WHOLE_ROWS = ("x", "y", "dx", "dy", "w", "bias", "dw", "dbias", "partials", "dtotal", "addend")
 
 
 def _kernel(name: str, **constants: Any) -> Kernel:
@@ -63,7 +63,7 @@ def _run_layer_norm(x: Tensor, w: Any, bias: Any, eps: float, dtype: torch.dtype
 
 def _allocate_norm_gradients(dy: Tensor, x: Tensor, *rest: Any) -> tuple[Tensor, ...]:
     """A gradient whose type is None is not wanted, and is empty."""
-    return _like(x), *(x.new_empty(x.shape[1] if dtype else 0, dtype=dtype) for dtype in rest[-2:])
+    return _like(x), *(x.new_empty(x.shape[1] if dtype else 0, dtype=dtype) for dtype in rest[3:5])
 
 
 @functools.cache
@@ -74,13 +74,14 @@ def _multiprocessors(device: torch.device) -> int:
     )
 
 
-def _run_norm_backward(dy: Tensor, x: Tensor, w: Any, rstd: Any, mean: Any, *types: Any) -> Any:
-    gradients = _allocate_norm_gradients(dy, x, *types)
+def _run_norm_backward(dy: Tensor, x: Tensor, w: Any, rstd: Any, mean: Any, *rest: Any) -> Any:
+    gradients, types = _allocate_norm_gradients(dy, x, w, rstd, mean, *rest), rest[:2]
     sums = {name: g for name, g, t in zip(("dw", "dbias"), gradients[1:], types, strict=True) if t}
     if sums:
         shape = 2, _multiprocessors(x.device), x.shape[1]
         sums["partials"] = x.new_empty(shape, dtype=torch.float32)
-    _NORM_BACKWARD(dy=dy, x=x, rstd=rstd, dx=gradients[0], w=w, mean=mean, **sums)
+    dtotal = rest[2].view_as(x) if rest[2:] else None
+    _NORM_BACKWARD(dy=dy, x=x, rstd=rstd, dx=gradients[0], w=w, mean=mean, dtotal=dtotal, **sums)
     return gradients
 
 
@@ -108,6 +109,7 @@ _norm_backward = define(
     "ScalarType? dweight, ScalarType? dbias) -> (Tensor, Tensor, Tensor)",
     _run_norm_backward,
     _allocate_norm_gradients,
+    takes_addend=True,
 )
 _rms_norm = define(
     "rms_norm(Tensor input, Tensor? weight, float eps, ScalarType dtype) -> (Tensor, Tensor)",
@@ -215,9 +217,13 @@ def _run_losses(x: Tensor, labels: Tensor, ignore_index: int) -> tuple[Tensor, T
     return loss, lse
 
 
-def _run_loss_backward(x: Tensor, labels: Tensor, lse: Tensor, dloss: Tensor, ignored: int) -> Any:
-    dx = _like(x)
-    _LOSS_BACKWARD(x=x, labels=labels, lse=lse, dloss=dloss, dx=dx, ignore_index=ignored)
+def _run_loss_backward(
+    x: Tensor, labels: Tensor, lse: Tensor, dloss: Tensor, ignored: int, addend: Any = None
+) -> Tensor:
+    dx, more = _like(x), None if addend is None else addend.view_as(x)
+    _LOSS_BACKWARD(
+        x=x, labels=labels, lse=lse, dloss=dloss, dx=dx, ignore_index=ignored, addend=more
+    )
     return dx
 
 
@@ -237,6 +243,7 @@ _loss_backward = define(
     "int ignore_index) -> Tensor",
     _run_loss_backward,
     _like,
+    takes_addend=True,
 )
 _losses = define(
     "cross_entropy(Tensor input, Tensor target, int ignore_index) -> (Tensor, Tensor)",
