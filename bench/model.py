@@ -2,24 +2,23 @@
 
     python bench/model.py [--eager] [loss] [step] [token] [start]
 
-`loss` trains both on the bytes of docs/, from the same weights. `step` times a forward and backward
-pass, `token` one token after a prompt, replayed from a CUDA graph, and `start` a new process up to
-its first token. In `step` and `token` each side is under torch.compile, unless `--eager` is given.
+`loss` trains both on the bytes of docs/, from the same weights. `token` times one token after a
+prompt, replayed from a CUDA graph, `step` a forward and backward pass, and `start` a new process
+from its model's being on the GPU to its second token. In `token` and `step` each side is under
+torch.compile, unless `--eager` is given. Each has its own process, so that all compile at once.
 """
 
 import argparse
-import copy
 import statistics
-import subprocess
 import sys
 import time
-from collections.abc import Callable
-from functools import partial
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
 import torch
 import transformers
+from contenders import Contender, Reply, answers
 from figures import record, record_cost
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from transformers.integrations.sdpa_attention import sdpa_attention_forward
@@ -38,20 +37,34 @@ PROMPT = 4096
 TOKENS = 64  # timed after the prompt
 BYTES_PER_SECOND = 3000e9
 TRAINING = 100, 4, 512  # steps, sequences, tokens
+ROUNDS = 3  # after one that warms up
+SIDES = "ours", "stock"
 
 
-def new_model() -> Any:
-    torch.manual_seed(0)
-    with torch.device("cuda"):
-        config = transformers.LlamaConfig(**CONFIG)
-        return transformers.AutoModelForCausalLM.from_config(config, dtype=torch.bfloat16)
-
-
-def accelerated(model: Any) -> Any:
+def accelerate(model: Any) -> None:
     import cute_mlir.torch as ours
 
     if (report := ours.accelerate(model)).left:
         sys.exit(str(report))
+
+
+def cudnn_attention(*args: Any, **options: Any) -> Any:
+    """No function for masks is registered under its name, so it gets none."""
+    with sdpa_kernel(SDPBackend.CUDNN_ATTENTION):
+        return sdpa_attention_forward(*args, **options)
+
+
+def new_model(side: str) -> Any:
+    """Every side gets the same weights, and after them the same random numbers."""
+    torch.manual_seed(0)
+    with torch.device("cuda"):
+        config = transformers.LlamaConfig(**CONFIG)
+        model = transformers.AutoModelForCausalLM.from_config(config, dtype=torch.bfloat16)
+    if side == "ours":
+        accelerate(model)
+    if side == "cuDNN":
+        transformers.AttentionInterface.register("cudnn", cudnn_attention)
+        model.set_attn_implementation("cudnn")
     return model
 
 
@@ -67,59 +80,74 @@ def seconds(work: Callable[[], object]) -> float:
     return time.perf_counter() - start
 
 
-def medians(contenders: dict[str, Callable[[], float]], rounds: int) -> dict[str, float]:
-    """They take turns, after one round that warms them up."""
-    samples = [{name: run() for name, run in contenders.items()} for _ in range(rounds + 1)]
-    return {name: statistics.median(s[name] for s in samples[1:]) for name in contenders}
-
-
-def train(model: Any, batches: torch.Tensor) -> torch.Tensor:
-    optimizer = torch.optim.AdamW(model.parameters(), lr=1e-4, fused=True)
-    warm_up = torch.optim.lr_scheduler.LinearLR(optimizer, 0.01, total_iters=len(batches))
-    losses = []
-    for ids in batches:
-        loss = model(ids, labels=ids).loss
-        loss.backward()
-        optimizer.step()
-        optimizer.zero_grad()
-        warm_up.step()
-        losses.append(loss.detach())
-    return torch.stack(losses)
-
-
-def loss(stock: Any, _: bool) -> None:
+def train(reply: Reply, side: str) -> None:
+    reply(None)
+    model = new_model(side)
     pages = sorted((Path(__file__).resolve().parents[1] / "docs").glob("*.md"))
     text = torch.tensor(list(b"".join(page.read_bytes() for page in pages)), device="cuda")
     starts = torch.randint(len(text) - TRAINING[2], (*TRAINING[:2], 1), device="cuda")
-    batches = text[starts + torch.arange(TRAINING[2], device="cuda")]
-    mine, theirs = (train(f(copy.deepcopy(stock)), batches) for f in (accelerated, lambda m: m))
+    optimizer = torch.optim.AdamW(model.parameters(), lr=1e-4, fused=True)
+    warm_up = torch.optim.lr_scheduler.LinearLR(optimizer, 0.01, total_iters=len(starts))
+    losses = []
+    for ids in text[starts + torch.arange(TRAINING[2], device="cuda")]:
+        losses.append(model(ids, labels=ids).loss)
+        losses[-1].backward()
+        optimizer.step()
+        optimizer.zero_grad()
+        warm_up.step()
+    reply(torch.stack(losses).tolist())
+
+
+def loss(_: bool) -> Iterator[None]:
+    sides = {side: Contender(train, side) for side in SIDES}
+    yield
+    mine, theirs = (torch.tensor(losses) for (losses,) in answers(sides, 1).values())
     percent = 100 * (mine / theirs - 1).abs()
     detail = f"from {mine[0]:.2f} to {mine[-1]:.2f}; {percent.mean():.3f}% apart on average"
     print(f"loss: at most {percent.max():.3f}% from torch's, {detail}", flush=True)
-    work = f"Llama, greatest difference from torch's loss in {len(batches)} steps"
+    work = f"Llama, greatest difference from torch's loss in {len(mine)} steps"
     record_cost(work, "percent", percent.max().item(), 1, detail)
 
 
-def cudnn_attention(*args: Any, **options: Any) -> Any:
-    """No function for masks is registered under its name, so it gets none."""
-    with sdpa_kernel(SDPBackend.CUDNN_ATTENTION):
-        return sdpa_attention_forward(*args, **options)
+def time_steps(reply: Reply, side: str, eager: bool) -> None:
+    """Its first answer samples each gradient. The GPU has room for one side's step at a time."""
 
+    def inductor(graph: Any, inputs: Any) -> Any:
+        with torch._functorch.config.patch(force_non_lazy_backward_lowering=True):
+            compiled = torch._dynamo.lookup_backend("inductor")(graph, inputs)
+        reply(None)
+        return compiled
 
-def step(stock: Any, eager: bool) -> None:
-    transformers.AttentionInterface.register("cudnn", cudnn_attention)
-    with_cudnn = copy.deepcopy(stock)
-    with_cudnn.set_attn_implementation("cudnn")
-    ids = random_tokens(4, PROMPT)
+    model, ids = new_model(side), random_tokens(4, PROMPT)
+    forward = torch.compile(model, backend=inductor, fullgraph=True, disable=eager)
 
-    def one_step(model: Any) -> float:
-        taken = seconds(lambda: model(ids, labels=ids).loss.backward())
+    def one_step() -> None:
         model.zero_grad()
-        return taken
+        forward(ids, labels=ids).loss.backward()
 
-    models = {"ours": accelerated(copy.deepcopy(stock)), "stock": stock, "cuDNN": with_cudnn}
-    compiled = {name: torch.compile(m, disable=eager) for name, m in models.items()}
-    times = medians({name: partial(one_step, m) for name, m in compiled.items()}, 3)
+    if eager:
+        reply(None)
+    one_step()
+    answer: object = [p.grad.flatten()[:: p.numel() // 2047].tolist() for p in model.parameters()]
+    while True:
+        model.zero_grad()
+        torch.cuda.empty_cache()
+        reply(answer)
+        one_step()  # which takes its memory again
+        answer = statistics.median(seconds(one_step) for _ in range(3))
+
+
+def step(eager: bool) -> Iterator[None]:
+    sides = {side: Contender(time_steps, side, eager) for side in (*SIDES, "cuDNN")}
+    yield
+    got = answers(sides, 1 + ROUNDS)
+    times = {side: statistics.median(got[side][1:]) for side in got}
+    for side in "ours", "cuDNN":
+        pairs = (map(torch.tensor, two) for two in zip(got[side][0], got["stock"][0], strict=True))
+        error = torch.stack([(a - b).norm() / b.norm() for a, b in pairs]).max()
+        print(f"step: the gradients of {side} are within {error:.3f} of the stock model's")
+        if not error < 0.1:
+            sys.exit("that is more than rounding explains")
     work = f"Llama, training step of 4x{PROMPT}" + ", eager" * eager
     for name, peer, goal in ("stock", "torch", 1.35), ("cuDNN", "torch, cuDNN and no mask", 1.05):
         detail = f"{times['ours'] * 1e3:.0f} and {times[name] * 1e3:.0f} ms"
@@ -151,57 +179,70 @@ def decoder(model: Any, batch: int, eager: bool) -> Callable[[], float]:
     return run
 
 
-def token(stock: Any, eager: bool) -> None:
-    models = {"ours": accelerated(copy.deepcopy(stock)), "stock": stock}
-    config = stock.config
+def time_tokens(reply: Reply, side: str, batch: int, eager: bool) -> None:
+    with torch.no_grad():
+        run = decoder(new_model(side), batch, eager)
+    torch.cuda.empty_cache()
+    reply(None)
+    while True:
+        reply(run())
+
+
+def token(eager: bool) -> Iterator[None]:
+    goals = {1: 1.6, 32: 1.4}
+    sides = {(side, n): Contender(time_tokens, side, n, eager) for n in goals for side in SIDES}
+    yield
+    times = {key: statistics.median(got[1:]) for key, got in answers(sides, 1 + ROUNDS).items()}
+    config = transformers.LlamaConfig(**CONFIG)
+    with torch.device("meta"):
+        weights = transformers.AutoModelForCausalLM.from_config(config).num_parameters()
     keys = PROMPT * config.num_hidden_layers * config.num_key_value_heads * config.head_dim
-    for batch, goal in (1, 1.6), (32, 1.4):
-        with torch.no_grad():
-            times = medians({name: decoder(m, batch, eager) for name, m in models.items()}, 3)
-        least = 2 * (stock.num_parameters() + 2 * batch * keys) / BYTES_PER_SECOND
-        detail = f"{times['ours'] * 1e3:.2f} and {times['stock'] * 1e3:.2f} ms"
+    for batch, goal in goals.items():
+        ours, stock = (times[side, batch] for side in SIDES)
+        least = 2 * (weights + 2 * batch * keys) / BYTES_PER_SECOND
+        detail = f"{ours * 1e3:.2f} and {stock * 1e3:.2f} ms"
         work = f"Llama, one token after {PROMPT}, batch {batch}" + ", eager" * eager
         print(f"{work}: {detail}; reading takes {least * 1e3:.2f}", flush=True)
-        record(work, "torch", times["stock"] / times["ours"], None, detail)
+        record(work, "torch", stock / ours, None, detail)
         peer = "reading weights and cache at 3,000 GB/s"
-        record_cost(work, peer, times["ours"] / least, None if eager else goal)
+        record_cost(work, peer, ours / least, None if eager else goal)
 
 
-def first_token(is_ours: bool) -> None:
-    model = accelerated(new_model()) if is_ours else new_model()
-    model.generate(random_tokens(1, 128), max_new_tokens=2, do_sample=False).cpu()
+def time_start(reply: Reply, side: str) -> None:
+    """Until the clock starts, both sides run the same code, and neither has imported ours."""
+    reply(None)
+    model, prompt = new_model("stock"), random_tokens(1, 128)
+
+    def first_tokens() -> None:
+        if side == "ours":
+            accelerate(model)
+        model.generate(prompt, max_new_tokens=2, do_sample=False)
+
+    reply(seconds(first_tokens))
 
 
-def start(*_: object) -> None:
-    def process(is_ours: bool) -> float:
-        command = [sys.executable, "-c", f"import model; model.first_token({is_ours})"]
-        return seconds(lambda: subprocess.run(command, cwd=Path(__file__).parent, check=True))
-
-    times = medians({"ours": partial(process, True), "stock": partial(process, False)}, 3)
-    detail = f"{times['ours']:.2f} and {times['stock']:.2f} s"
+def start(_: bool) -> Iterator[None]:
+    sides = {(side, n): Contender(time_start, side) for n in range(1 + ROUNDS) for side in SIDES}
+    yield
+    got = answers(sides, 1)
+    ours, stock = (statistics.median(got[s, 1 + n][0] for n in range(ROUNDS)) for s in SIDES)
+    detail = f"{ours:.2f} and {stock:.2f} s"
     print(f"start-up: {detail}", flush=True)
-    extra = times["ours"] - times["stock"]
-    record_cost("Llama, extra start-up with a warm cache", "seconds", extra, 1, detail)
+    record_cost("Llama, extra start-up with a warm cache", "seconds", ours - stock, 1, detail)
 
 
 def main() -> None:
-    parts: dict[str, Callable[[Any, bool], None]] = {
-        "loss": loss,
-        "step": step,
-        "token": token,
-        "start": start,
-    }
+    # Each starts its processes, yields, and then measures.
+    parts = {"loss": loss, "token": token, "step": step, "start": start}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--eager", action="store_true")
     parser.add_argument("parts", nargs="*", help=f"any of {', '.join(parts)}; by default all")
     args = parser.parse_args()
     if unknown := set(args.parts) - set(parts):
         parser.error(f"there is no part {min(unknown)}")
-    stock = new_model()
-    for name in args.parts or parts:
-        parts[name](stock, args.eager)
-        torch.compiler.reset()
-        torch.cuda.empty_cache()
+    chosen = [parts[name](args.eager) for name in args.parts or parts]
+    for part in chosen * 2:
+        next(part, None)
 
 
 if __name__ == "__main__":

@@ -23,7 +23,7 @@ def _maker(term: Any) -> Node | None:
     """The op whose first output this is, if it can take an addend and nothing else reads that."""
     while len(term.users) == 1:
         if term.target in WITH_ADDEND:
-            return term  # type: ignore[no-any-return]
+            return term  # type: ignore[no-any-return,unused-ignore]
         if term.target is operator.getitem and term.args[1] == 0:
             op: Node = term.args[0]
             readers = [user for user in op.users if user.args[1:] == (0,)]
