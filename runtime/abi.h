@@ -66,9 +66,23 @@ void cute_host_encode_tensor_map(const char *location, const TensorMapSpec *spec
 // A GPU kernel compiled with checks records its first failure in the global "cute_failure", and
 // the failing thread exits. The texts are in device memory.
 typedef struct KernelFailure {
-  uint32_t failed, text_bytes;
-  uint64_t text; // the location, a NUL, the message, a NUL
+  uint32_t failed, text_bytes; // the first and the last to be written
+  uint64_t text;               // the location, a NUL, the message, a NUL
   int64_t numbers[4];
 } KernelFailure;
+
+// A copy in the host's memory, which can be read while the kernel runs and after it has faulted.
+typedef struct FailureReport {
+  KernelFailure failure; // its `failed`, which is written last, and its `numbers`
+  char texts[4096];      // the last two stay 0
+} FailureReport;
+
+// The module's global CUTE_WATCH. Its kernel CUTE_STOP does nothing but trap.
+typedef struct FailureWatch {
+  uint64_t report;          // the address of a FailureReport, or 0 if nobody watches
+  uint32_t claimed, posted; // a thread has begun to fill that in, and has finished
+} FailureWatch;
+#define CUTE_WATCH "cute_failure_watch"
+#define CUTE_STOP "cute$stop"
 
 #endif

@@ -2,12 +2,13 @@
 #include "runtime/driver.h"
 
 #include "runtime/error.h"
-#include "runtime/format.h"
+#include "runtime/failures.h"
 #include "runtime/target.h"
 
 #include <inttypes.h>
 #include <pthread.h>
 #include <stdatomic.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -24,7 +25,7 @@ typedef struct CudaModule {
   Module base;
   const Gpu *gpu;
   void *handle;
-  CuAddress failure;       // the KernelFailure of kernels that check themselves, or 0
+  Watcher watcher;         // of kernels that check themselves
   pthread_mutex_t failing; // held from such a launch until its failure has been read
   _Atomic bool captured;   // a graph may launch its kernels for as long as the process lives
   struct CudaModule *next; // among the retired
@@ -65,6 +66,7 @@ static void unload_retired(const Gpu *gpu) {
     }
     Visit visit;
     if (enter_relaxed(module->gpu, &visit)) {
+      cute_watcher_close(&module->watcher);
       cute_driver.cuModuleUnload(module->handle);
       cute_gpu_leave(&visit);
     }
@@ -148,8 +150,10 @@ static bool load_kernels(CudaModule *module, const Artifact *artifact) {
   if (takes_tensor_map(artifact) && !find_global(module, CUTE_NOWHERE, &nowhere))
     return false;
   module->base.nowhere = (void *)(uintptr_t)nowhere;
-  // It is missing if every check was proved.
-  return !artifact->checked || find_global(module, "cute_failure", &module->failure);
+  // They are missing if every check was proved, and older libraries have only the first.
+  return !artifact->checked || (find_global(module, "cute_failure", &module->watcher.failure) &&
+                                find_global(module, CUTE_WATCH, &module->watcher.watch) &&
+                                cute_watcher_open(&module->watcher, module->handle));
 }
 
 static Module *load(int device, const Variant *variants, int count) {
@@ -239,18 +243,6 @@ static bool locate(const Launch *launch) {
   return CUTE_FAIL_AT(launch->location, "%s", cute_error_message());
 }
 
-static bool report_failure(const CudaModule *module, const KernelFailure *failure) {
-  char texts[ERROR_MESSAGE_SIZE / 2] = "", message[ERROR_MESSAGE_SIZE / 2];
-  size_t size = failure->text_bytes < sizeof texts - 2 ? failure->text_bytes : sizeof texts - 2;
-  const KernelFailure none = {0};
-  if (!CUTE_DRIVER(cuMemcpy, (uintptr_t)texts, failure->text, size) ||
-      !CUTE_DRIVER(cuMemcpy, module->failure, (uintptr_t)&none, sizeof none) ||
-      !CUTE_DRIVER(cuStreamSynchronize, NULL))
-    return false;
-  cute_format_check(message, sizeof message, texts + strlen(texts) + 1, failure->numbers);
-  return CUTE_FAIL_AT(texts, "%s", message);
-}
-
 static bool launch_checked(const CudaModule *module, LoadedKernel *kernel, const Launch *launch) {
   int capturing = 0;
   if (!CUTE_DRIVER(cuStreamIsCapturing, launch->stream, &capturing))
@@ -258,11 +250,9 @@ static bool launch_checked(const CudaModule *module, LoadedKernel *kernel, const
   if (capturing)
     return CUTE_FAIL_AT(launch->location,
                         "a kernel with checks is waited for, so a graph cannot capture it");
-  KernelFailure failure = {0};
-  if (!enqueue(module, kernel, launch) || !CUTE_DRIVER(cuStreamSynchronize, launch->stream) ||
-      !CUTE_DRIVER(cuMemcpy, (uintptr_t)&failure, module->failure, sizeof failure))
+  if (!enqueue(module, kernel, launch))
     return locate(launch);
-  return !failure.failed || report_failure(module, &failure);
+  return cute_watcher_wait(&module->watcher, launch->stream, launch->location);
 }
 
 static bool launch_and_wait(CudaModule *module, LoadedKernel *kernel, const Launch *launch) {
@@ -333,7 +323,7 @@ static bool launch_kernel(Module *base, const Launch *launch) {
     if (m->pattern->pointer->space == SPACE_GENERIC && m->rank >= 0 &&
         !check_not_on_cpu(&base->variant->artifact->kernels[launch->kernel], launch, m))
       return false;
-  if (module->failure)
+  if (module->watcher.failure)
     return launch_and_wait(module, kernel, launch);
   return (note_capture(module, launch->stream) && enqueue(module, kernel, launch)) ||
          locate(launch);

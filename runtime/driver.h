@@ -15,6 +15,7 @@ enum {
   CU_OUT_OF_MEMORY = 2,
   CU_NOT_INITIALIZED = 3,
   CU_NOT_FOUND = 500,
+  CU_NOT_READY = 600,
 
   CU_DEVICE_SM_COUNT = 16,
   CU_DEVICE_MEMORY_CLOCK = 36,
@@ -35,6 +36,7 @@ enum {
   CU_LAUNCH_EARLY = 6, // programmatic stream serialization
   CU_CAPTURE_RELAXED = 2,
   CU_STREAM_NON_BLOCKING = 1,
+  CU_HOST_MAPPED = 2,
 };
 
 typedef struct CuLaunchAttribute {
@@ -83,8 +85,12 @@ typedef struct CuLaunchConfig {
   X(cuMemFree_v2, CuAddress address)                                                               \
   X(cuMemAllocAsync, CuAddress *address, size_t size, void *stream)                                \
   X(cuMemFreeAsync, CuAddress address, void *stream)                                               \
+  X(cuMemHostAlloc, void **address, size_t size, unsigned flags)                                   \
+  X(cuMemFreeHost, void *address)                                                                  \
   X(cuMemcpy, CuAddress to, CuAddress from, size_t size)                                           \
   X(cuStreamCreate, void **stream, unsigned flags)                                                 \
+  X(cuStreamCreateWithPriority, void **stream, unsigned flags, int priority)                       \
+  X(cuStreamQuery, void *stream)                                                                   \
   X(cuStreamDestroy_v2, void *stream)                                                              \
   X(cuStreamSynchronize, void *stream)                                                             \
   X(cuStreamIsCapturing, void *stream, int *status)                                                \

@@ -21,9 +21,11 @@ static const char KERNEL_FAIL[] =
   "] : (!llvm.ptr<1>) -> !llvm.ptr<1>, i8\n"                                                       \
   "  llvm.store %" name ", %at_" name " : " type ", !llvm.ptr<1>\n"
     // clang-format off
-    STORE("bytes", "i32", 4) STORE("text", "!llvm.ptr", 8)
+    STORE("text", "!llvm.ptr", 8)
     STORE("a", "i64", 16) STORE("b", "i64", 24) STORE("c", "i64", 32) STORE("d", "i64", 40)
     // clang-format on
+    "  %at_bytes = llvm.getelementptr %failure[4] : (!llvm.ptr<1>) -> !llvm.ptr<1>, i8\n"
+    "  llvm.store %bytes, %at_bytes atomic release {alignment = 4} : i32, !llvm.ptr<1>\n"
     "  llvm.br ^leave\n"
     "^leave:\n"
     "  nvvm.exit\n"

@@ -1,6 +1,7 @@
 // Compiles kernels to PTX.
 #include "passes/codegen/codegen.h"
 #include "passes/codegen/effort.h"
+#include "passes/codegen/failures.h"
 #include "passes/codegen/inline_ptx.h"
 #include "passes/codegen/nibbles.h"
 #include "passes/codegen/ptx_version.h"
@@ -206,6 +207,7 @@ Bytes cute_codegen_ptx(Algebra *g, Unit *unit, const Target *target, const Kerne
     add_nowhere(unit, list);
   optimize(unit, list);
   cute_unit_pack_nibbles(unit);
+  cute_unit_watch_failures(unit);
   for (ArtifactKernel *k = list->kernels; !g->error && k < list->kernels + list->count; k++)
     if (!k->start_is_stated)
       k->starts_early = cute_kernel_waits_for_grids(LLVMGetNamedFunction(unit->module, k->symbol));

@@ -182,8 +182,8 @@ static void lower_uses(Rewrite *r, Kernels kernels, MlirOperation function) {
 // PTX takes letters, digits, _ and $, and neither a digit first nor a lone _ or $. ptxas keeps four
 // words for itself, and simulated kernels lie beside cute_code.
 static const char *valid_name(Arena *arena, const char *name) {
-  static const char *const reserved[] = {"A7", "WARP_SZ", "function_name", "inlined_at",
-                                         "cute_code"};
+  static const char *const reserved[] = {"A7",        "WARP_SZ",  "function_name", "inlined_at",
+                                         "cute_code", CUTE_WATCH, CUTE_STOP};
   for (size_t i = 0; i < sizeof reserved / sizeof *reserved; i++)
     if (strcmp(name, reserved[i]) == 0)
       return cute_arena_format(arena, "%s_", name);

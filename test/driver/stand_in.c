@@ -12,7 +12,7 @@ CUTE_DRIVER_FUNCTIONS(DECLARE)
 // NOLINTBEGIN(misc-unused-parameters)
 
 enum { INVALID_VALUE = 1, NO_BINARY = 209, INVALID_CONTEXT = 201, INVALID_HANDLE = 400 };
-enum { CAPTURE_UNSUPPORTED = 900, INVALID_CLUSTER = 912, UNKNOWN = 999 };
+enum { CAPTURE_UNSUPPORTED = 900, INVALID_CLUSTER = 912, LAUNCH_FAILED = 719, UNKNOWN = 999 };
 
 typedef struct Context {
   int device, major, minor, sm_count, shared_limit;
@@ -23,6 +23,7 @@ typedef struct Function {
   int static_shared, max_dynamic_shared;
   bool large_clusters;
   KernelFailure failure;
+  FailureWatch watch;
   bool is_captured;
   struct Function *next_captured;
 } Function;
@@ -190,15 +191,17 @@ CuResult cuModuleUnload(void *module) {
 
 CuResult cuModuleGetFunction(void **function, void *module, const char *name) {
   MAY_FAIL();
-  *function = module;
+  *function = strcmp(name, CUTE_STOP) == 0 ? &stand_in.stops : module;
   return in_context();
 }
 
 CuResult cuModuleGetGlobal_v2(CuAddress *address, size_t *size, void *module, const char *name) {
   MAY_FAIL();
-  *address = (uintptr_t)&((Function *)module)->failure;
-  *size = sizeof(KernelFailure);
-  return strcmp(name, "cute_failure") == 0 ? CU_SUCCESS : CU_NOT_FOUND;
+  Function *function = module;
+  bool is_watch = stand_in.has_watch && strcmp(name, CUTE_WATCH) == 0;
+  *address = is_watch ? (uintptr_t)&function->watch : (uintptr_t)&function->failure;
+  *size = is_watch ? sizeof function->watch : sizeof function->failure;
+  return is_watch || strcmp(name, "cute_failure") == 0 ? CU_SUCCESS : CU_NOT_FOUND;
 }
 
 CuResult cuFuncGetAttribute(int *value, int attribute, void *function) {
@@ -230,6 +233,11 @@ CuResult cuOccupancyMaxActiveBlocksPerMultiprocessor(int *blocks, void *function
 // ---- Launches
 
 static CuResult enqueue(const CuLaunchConfig *config, void *handle, void **parameters) {
+  if (handle == &stand_in.stops) {
+    stand_in.stops++;
+    stand_in.after_failure = LAUNCH_FAILED;
+    return CU_SUCCESS;
+  }
   Function *function = handle;
   if (!current || function->context != current)
     return INVALID_HANDLE;
@@ -268,6 +276,11 @@ static CuResult enqueue(const CuLaunchConfig *config, void *handle, void **param
   elapsed_launches++;
   function->failure = stand_in.next_failure.failed ? stand_in.next_failure : function->failure;
   stand_in.next_failure.failed = false;
+  FailureReport *report = (FailureReport *)function->watch.report;
+  if (report && function->failure.failed) {
+    report->failure = function->failure;
+    memcpy(report->texts, (const void *)report->failure.text, report->failure.text_bytes);
+  }
   static int tracing = -1;
   if (tracing < 0)
     tracing = getenv("STAND_IN_TRACE") != NULL;
@@ -348,6 +361,12 @@ CuResult cuMemAllocAsync(CuAddress *address, size_t size, void *stream) {
 
 CuResult cuMemFreeAsync(CuAddress address, void *stream) { return cuMemFree_v2(address); }
 
+CuResult cuMemHostAlloc(void **address, size_t size, unsigned flags) {
+  return cuMemAlloc_v2((CuAddress *)address, size);
+}
+
+CuResult cuMemFreeHost(void *address) { return cuMemFree_v2((uintptr_t)address); }
+
 CuResult cuMemcpy(CuAddress to, CuAddress from, size_t size) {
   MAY_FAIL();
   memcpy((void *)to, (const void *)from, size);
@@ -361,6 +380,10 @@ CuResult cuStreamCreate(void **stream, unsigned flags) {
   stand_in.default_stream_uses += flags != CU_STREAM_NON_BLOCKING;
   return give(stream);
 }
+CuResult cuStreamCreateWithPriority(void **stream, unsigned flags, int priority) {
+  return cuStreamCreate(stream, flags);
+}
+CuResult cuStreamQuery(void *stream) { return stand_in.after_failure; }
 CuResult cuStreamDestroy_v2(void *stream) { return take(stream); }
 
 CuResult cuStreamSynchronize(void *stream) {

@@ -27,11 +27,14 @@ typedef struct StandIn {
   int static_shared;          // of the kernels that are loaded next
   bool refuses_cubins;        // as a driver that is older than ptxas does
   KernelFailure next_failure; // what the next launch leaves in cute_failure
+  CuResult after_failure;     // what its stream then says, until CUTE_STOP is launched
+  bool has_watch;             // the modules have CUTE_WATCH
   int fail_in;                // counts calls down; the one that reaches 0 fails
   // It reads these.
   const char *failed; // that call's name
   int handles;        // modules, memory, streams, graphs and events that are alive
   int launches, captured_launches, synchronizations, modules, loads;
+  int stops;               // launches of CUTE_STOP
   int default_stream_uses; // streams that wait for it count too
   int unsafe_calls;        // those that would spoil another thread's capture
   char image[16];          // the start of the last one that was loaded

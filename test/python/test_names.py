@@ -9,7 +9,11 @@ from harness import BIN, ROOT, in_kernel, tool
 
 
 @pytest.mark.parametrize(
-    "name", ["function_name", "inlined_at", "WARP_SZ", "A7", "cute_code", "vprintf", "cute_failure"]
+    "name",
+    [
+        *("function_name", "inlined_at", "WARP_SZ", "A7"),
+        *("cute_code", "vprintf", "cute_failure", "cute_failure_watch"),
+    ],
 )
 def test_a_kernel_may_have_any_name(run, name):
     source = in_kernel("%x", 'cute.store(%x, 0, 7)\ncute.printf("done")').replace(

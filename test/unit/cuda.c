@@ -218,14 +218,29 @@ static void test_code_is_unloaded_by_the_next_load(void) {
   CHECK_INT(driver->modules, 2); // loading on one GPU does not wait for the other
 }
 
-static void test_failed_kernel(void) {
+static void fail_a_check(bool has_watch, CuResult after_failure) {
   static const char text[] = "k.mlir:7:3\0row {} of {}";
   LOAD("sm_90a");
   artifacts[0].checked = true;
+  driver->has_watch = has_watch;
+  driver->after_failure = after_failure;
   driver->next_failure = (KernelFailure){1, sizeof text, (uintptr_t)text, {9, 8}};
-  CHECK_INT(call(0), CUTE_ERROR_RUN);
-  CHECK_TEXT(cute_error_message(), "k.mlir:7:3: error: row 9 of 8");
-  CHECK_OK(call(0));
+}
+
+static void test_failed_kernel(void) {
+  for (int has_watch = 0; has_watch < 2; has_watch++) {
+    fail_a_check(has_watch, CU_SUCCESS);
+    CHECK_INT(call(0), CUTE_ERROR_RUN);
+    CHECK_TEXT(cute_error_message(), "k.mlir:7:3: error: row 9 of 8");
+    CHECK_OK(call(0));
+  }
+  enum { ILLEGAL_ADDRESS = 700 };
+  fail_a_check(true, ILLEGAL_ADDRESS);
+  CHECK_FAILS(call(0), "k.mlir:7:3: error: row 9 of 8; the kernel's other threads then faulted");
+  CHECK_INT(driver->stops, 0);
+  fail_a_check(true, CU_NOT_READY);
+  CHECK_FAILS(call(0), "k.mlir:7:3: error: row 9 of 8; the kernel's other threads did not end");
+  CHECK_INT(driver->stops, 1);
 }
 
 static void test_cpu_address_in_a_launch(void) {
