@@ -196,3 +196,76 @@ def test_while_generate_refuses_to_change_an_object_once():
 
     with pytest.raises(cutlass.DSLRuntimeError, match="'rounds' changes in the body"):
         launch(kernel, np.int32([5]))
+
+
+ROUNDS = 0
+
+
+def read_later(n):
+    found = 0
+    with while_generate([Int32(0)], lambda i: i < n) as (i,):
+        found = 1
+        yield_out([i + 1])
+    return (found,)
+
+
+def read_by_the_next_round(n):
+    found = Int32(1)
+    with while_generate([Int32(0)], lambda i: i < n) as (i,):
+        found = found * 2
+        yield_out([i + found])
+
+
+def read_by_the_condition(n):
+    found = n
+    with while_generate([Int32(0)], lambda i: i < found) as (i,):
+        found = 2
+        yield_out([i + 1])
+
+
+def counted_in_a_global(n):
+    global ROUNDS
+    with while_generate([Int32(0)], lambda i: i < n) as (i,):
+        ROUNDS += 1
+        yield_out([i + 1])
+
+
+def set_by_one_lane(n):
+    found = 0
+    with cute.arch.elect_one():
+        found = 1
+    return (found,)
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        *(read_later, cute.jit(read_later), read_by_the_next_round, read_by_the_condition),
+        *(counted_in_a_global, set_by_one_lane),
+    ],
+)
+def test_an_assignment_that_would_happen_once_is_refused(function):
+    with pytest.raises(cutlass.DSLRuntimeError, match=r"'(found|ROUNDS)' changes in the body"):
+        mapped(function, np.int32([[5]] * 32), np.int32)
+
+
+@pytest.mark.parametrize("decorate", [cute.jit, lambda function: function])
+def test_generated_regions_may_reuse_a_name(decorate):
+    @decorate
+    def count(n):
+        totals, larger = [], 0
+        for step in (2, 3):
+            loop = while_generate([Int32(0)], lambda at: at < n)
+            with loop as (i,):
+                following = i + step
+                yield_out([following])
+            totals.append(loop.results[0])
+
+        def note():
+            nonlocal larger
+            larger = 1
+
+        if_generate(n > 4, note)
+        return *totals, larger
+
+    assert mapped(count, np.int32([[4], [7]]), np.int32) == [[4, 6, 0], [8, 9, 1]]

@@ -9,6 +9,7 @@ from ..tracing.jit import jit
 from ..tracing.numeric import Boolean
 from ..tracing.operations import number_of
 from ..tracing.reach import Reach, Transparent
+from ..tracing.rebinding import Bindings
 from ._support import api
 
 
@@ -64,9 +65,11 @@ class WhileLoop(Transparent):
 
     def __enter__(self) -> list[Numeric]:
         tracer, what = self._trace, f"the loop of line {self._trace.line()}"
-        reach = Reach(tracer.running)
-        for name, item in sys._getframe(1).f_locals.items():
+        reach, frame = Reach(tracer.running), sys._getframe(1)
+        self._bindings = Bindings(frame)
+        for name, item in self._bindings.saved.items():
             reach.add(item, name)
+        reach.add_code(frame.f_code, frame.f_globals)
         self._stores = reach.watch()
         numbers = tracer.call(tracer.builder.begin_loop, self._numbers(self.results), None, 0)[0]
         tracer.open_region(what)
@@ -80,12 +83,13 @@ class WhileLoop(Transparent):
         return self.results
 
     def _require_unchanged(self) -> None:
+        advice = "which carries only its own numbers; use a `while` in a decorated function"
+        self._bindings.require_kept("while_generate", advice, repeats=True)
         for store in self._stores:
-            if store.changed() is not None:
-                raise DSLRuntimeError(
-                    f"'{store.name}' changes in the body of while_generate, which carries only "
-                    "its own numbers; use a `while` in a decorated function"
-                )
+            if (now := store.changed()) is not None:
+                keys = (k for k in {**now, **store.saved} if now.get(k) is not store.saved.get(k))
+                name = store.name or store.spell(next(keys, ""))
+                raise DSLRuntimeError(f"'{name}' changes in the body of while_generate, {advice}")
 
     def __exit__(self, kind: object, *unused: object) -> None:
         if kind is None:

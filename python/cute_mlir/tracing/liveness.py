@@ -51,6 +51,7 @@ class Liveness:
     def __init__(self, function: ast.FunctionDef) -> None:
         self.captured: set[str] = set()  # which inner scopes or a `finally` may read at any time
         self.after: dict[ast.AST, Names] = {}
+        self.entering: dict[ast.With, Names] = {}  # its body
         self.loops: dict[ast.AST, Site] = {}
         self.at_target: dict[int, Names] = {RETURN: frozenset()}  # of each jump
         self.declared: dict[type[ast.Global] | type[ast.Nonlocal], set[str]] = {}
@@ -136,7 +137,9 @@ class Liveness:
             case ast.Try() | ast.TryStar():  # a jump passes through its `finally`
                 self.captured |= self._loads(*node.finalbody)
             case ast.With():
-                return live | self._block(node.body, live) | self._loads(*node.items)
+                bound = _bound_by(*(i.optional_vars for i in node.items if i.optional_vars))
+                self.entering[node] = self._block(node.body, live) - bound
+                return live | self.entering[node] | self._loads(*node.items)
         live |= self._loads(node)
         for block in blocks_of(node):
             live |= self._block(block, live)

@@ -27,7 +27,7 @@ def lines_of(function: FunctionType) -> list[str]:
     return linecache.getlines(file, function.__globals__)
 
 
-def _parse(code: CodeType, lines: list[str]) -> ast.FunctionDef | None:
+def parse_definition(code: CodeType, lines: list[str]) -> ast.FunctionDef | None:
     """Reads only the definition, which ends before the first later line that is not indented."""
     first = code.co_firstlineno
     if not 0 < first <= len(lines):
@@ -115,7 +115,7 @@ def _may_be_edited(code: CodeType) -> bool:
 
 @functools.lru_cache(maxsize=1024)
 def _rewrite(code: CodeType, file: str, lines: tuple[str, ...]) -> tuple[CodeType, Program] | None:
-    tree = None if code.co_flags & inspect.CO_GENERATOR else _parse(code, list(lines))
+    tree = None if code.co_flags & inspect.CO_GENERATOR else parse_definition(code, list(lines))
     if not tree:
         return None
     if _may_be_edited(code) and _essence(_compile(tree, code)) != _essence(code):

@@ -1,11 +1,13 @@
 """Giving lanes and warps different work."""
 
+import sys
 from collections.abc import Callable
 from contextlib import AbstractContextManager, ExitStack
 from typing import Any, Self
 
 from ....tracing import apply, trace
 from ....tracing.conditions import only_if
+from ....tracing.rebinding import Bindings
 from ..._support import api
 
 
@@ -17,6 +19,7 @@ class elect_one:
 
     def __init__(self, *, loc: object = None, ip: object = None) -> None:
         self._stack = ExitStack()
+        self._bindings: Bindings | None = None
         self._branch_on: Callable[[object], AbstractContextManager[None]] = only_if
 
     def __cute_branch__(self, branch_on: Callable[[object], AbstractContextManager[None]]) -> Self:
@@ -29,9 +32,12 @@ class elect_one:
             self._stack.enter_context(self._branch_on(apply("elect")))
             notes[elect_one] = True
             self._stack.callback(notes.pop, elect_one)
+            self._bindings = Bindings(sys._getframe(1)) if self._branch_on is only_if else None
 
     def __exit__(self, *error: Any) -> None:
         self._stack.__exit__(*error)
+        if self._bindings and not error[0]:
+            self._bindings.require_kept("elect_one", "which needs a decorated function for that")
 
 
 def _set_registers(op: str, count: int) -> None:
