@@ -11,6 +11,8 @@ cute.func @attention(%q, %k, %v, %o, %options, %lse = none, %workspace = none, %
   %problem = cute.call @attention_problem(%mq, %mk, %options, %score)
   cute.assert(or(not(%problem[paged]), and(is_none(%problem[left]), eq(%cluster, 1))),
               "this kernel reads pages only from the first on, and without a cluster")
+  cute.assert(or(%problem[paged], is_none(%options[lengths])),
+              "this kernel takes 'lengths' only with pages")
   cute.if and(gt(size(%q), 0), gt(%problem[sequences], 0)) {
     cute.call @launch_wgmma_attention(
         %problem, %mq, %mk, @heads_last(%v, "v", %q), @heads_last(%o, "o", %q), %lse,

@@ -23,7 +23,7 @@ cute.func @list_blocks(%problem, %workspace, %tile, %by_keys = false, %alignment
     %shape = cute.let((
         ceil_div(where(%by_keys, %problem[keys], %problem[queries]) * %repeat, %tile[0]),
         where(eq(%stride[1], 0), 1, %problem[heads] / %group),
-        where(and(eq(%stride[0], 0), not(%problem[paged])), 1, %problem[sequences])))
+        where(and(eq(%stride[0], 0), is_none(%problem[options][lengths])), 1, %problem[sequences])))
     %count = cute.let(convert(%shape[0], i64) * %shape[1] * %shape[2])
     cute.assert(ge(size(%room) / (4 * %most + 2), %count),
                 "the workspace's 'lists' needs {} times {} elements", %count, 4 * %most + 2)

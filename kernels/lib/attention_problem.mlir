@@ -74,11 +74,11 @@ cute.func @sequence_of(%problem, %index) {
   %options = cute.let(%problem[options])
   %q_start, %queries = cute.call @stretch(%options[q_starts], "q_starts", %index, %problem[queries])
   %k_start, %room = cute.call @stretch(%options[k_starts], "k_starts", %index, %problem[keys])
-  %keys = cute.if %problem[paged] {
+  %keys = cute.if not(is_none(%options[lengths])) {
     %length = cute.call @narrow(%options[lengths][%index])
     cute.assert(and(ge(%length, 0), le(%length, %room)),
-                "'lengths' has {} for sequence {}, whose pages hold 0 to {} keys", %length, %index,
-                %room)
+                "'lengths' has {} for sequence {}, whose {} 0 to {} keys", %length, %index,
+                where(%problem[paged], "pages hold", "cache holds"), %room)
     cute.yield max(0, min(%length, %room))
   } else {
     cute.yield %room

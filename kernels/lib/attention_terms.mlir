@@ -13,7 +13,8 @@ cute.import "online_softmax.mlir"
 // `lists` of @list_blocks.
 cute.func @plan_gradients(%operands, %options, %score, %tile, %workspace) {
   %problem = cute.call @attention_problem(%operands[q], %operands[k], %options, %score)
-  cute.assert(not(%problem[paged]), "a paged cache has no backward pass")
+  cute.assert(is_none(%problem[options][lengths]),
+              "a paged cache, or one with 'lengths', has no backward pass")
   %each = cute.ceil_div(%problem[queries], %tile[1])
   %tiles = cute.where(%problem[packed], @most_packed_tiles(%problem, %problem[queries], %tile[1]),
                       %each * %problem[sequences])

@@ -36,7 +36,8 @@ static Request *make_request(AttentionRequest *r, const CuteCatalogue *catalogue
                    p->score,
                    p->operands[SLOT_BIAS].rank,
                    p->operands[SLOT_Q].dtype.code == kDLBfloat,
-                   p->has_regular_pages};
+                   p->has_regular_pages,
+                   p->has_lengths && !p->is_paged};
   int64_t kind = 0;
   for (size_t i = 0; i < sizeof traits / sizeof *traits; i++)
     kind |= (int64_t)traits[i] << i;

@@ -54,6 +54,8 @@ static const AttentionDesign wgmma_designs[] = {
 static bool wgmma_serves(const AttentionDesign *d, const AttentionProblem *p,
                          const Target *target) {
   (void)target;
+  if (p->has_lengths && !p->is_paged)
+    return CUTE_REFUSE("it takes 'lengths' only with pages");
   if (p->is_paged && (p->left != CUTE_WINDOW_OPEN || !p->has_regular_pages))
     return CUTE_REFUSE("it reads pages only from the first on, and a whole number of rows apart");
   return d->cluster == 1 ||

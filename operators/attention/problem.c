@@ -179,7 +179,7 @@ static bool match_pages(AttentionProblem *p) {
                        LEAST_PAGE, p->keys);
   if (__builtin_mul_overflow(p->keys, p->operands[SLOT_PAGE_TABLE].shape[1], &p->keys))
     p->keys = INT64_MAX;
-  return require_as_in_q(p, AXIS_B, SLOT_PAGE_TABLE) && require_as_in_q(p, AXIS_B, SLOT_LENGTHS);
+  return require_as_in_q(p, AXIS_B, SLOT_PAGE_TABLE);
 }
 
 static bool check_counts(const AttentionProblem *p) {
@@ -267,11 +267,13 @@ bool cute_attention_read(AttentionProblem *p, const CuteAttention *a) {
         "the attention was not set up by cute_attention_make, of this release or an earlier one");
   *p = (AttentionProblem){.is_backward = a->d_o || a->dq || a->dk || a->dv,
                           .is_packed = a->q_starts || a->k_starts,
-                          .is_paged = a->page_table || a->lengths,
+                          .is_paged = a->page_table,
+                          .has_lengths = a->page_table || a->lengths,
                           .bottom_right = a->bottom_right,
                           .deterministic = a->deterministic};
-  if (p->is_paged && (p->is_packed || p->is_backward))
-    return CUTE_REFUSE("a paged cache has no %s", p->is_packed ? "packed form" : "backward pass");
+  if (p->has_lengths && (p->is_packed || p->is_backward))
+    return CUTE_REFUSE("%s has no %s", p->is_paged ? "a paged cache" : "a cache with 'lengths'",
+                       p->is_packed ? "packed form" : "backward pass");
   AttentionReader r = {p,
                        {a->q, a->k, a->v, a->o, a->d_o, a->dq, a->dk, a->dv, a->lse, a->bias,
                         a->aux, a->q_starts, a->k_starts, a->page_table, a->lengths}};
@@ -283,6 +285,7 @@ bool cute_attention_read(AttentionProblem *p, const CuteAttention *a) {
   }
   p->device = cute_operand_device(a->q);
   if (!match_rows(&r) || (p->is_paged && !match_pages(p)) || !check_counts(p) || !match_bias(&r) ||
+      (p->has_lengths && !require_as_in_q(p, AXIS_B, SLOT_LENGTHS)) ||
       (p->is_packed && !match_starts(&r)))
     return false;
   for (AttentionSlot slot = 0; slot < SLOTS; slot++)

@@ -45,7 +45,7 @@ typedef struct AttentionProblem {
   DLDevice device;
   // Rows are (B,H,S,D): packed ones have a B of 1, and pages are (P,Hkv,page size,D).
   Strided operands[SLOTS];
-  bool is_backward, is_packed, is_paged, bottom_right, deterministic;
+  bool is_backward, is_packed, is_paged, has_lengths, bottom_right, deterministic;
   bool has_regular_pages; // as @make_page_load needs them
   int64_t sequences, heads, key_heads, width;
   int64_t sharing;       // the heads of `q` for each of `k`; at least 1

@@ -56,7 +56,7 @@ void cute_attention_list_room(AttentionRooms *rooms, const AttentionProblem *p, 
   int64_t rows = by_keys ? p->keys : p->queries, columns = by_keys ? p->queries : p->keys;
   int64_t lists = cute_count_tiles(rows * repeat, tile[0]) *
                   (bias->stride[AXIS_H] ? p->heads / group : 1) *
-                  (bias->stride[AXIS_B] || p->is_paged ? p->sequences : 1);
+                  (bias->stride[AXIS_B] || p->has_lengths ? p->sequences : 1);
   int64_t count = lists * (4 * cute_count_tiles(columns + !columns, tile[1]) + 2);
   if (rooms->count && rooms->names[rooms->count - 1] == name) {
     int64_t before = rooms->tensors[--rooms->count].shape[0];

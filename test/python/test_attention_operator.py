@@ -287,6 +287,21 @@ def test_paged_caches(rng, size, queries):
         assert_attention(o[i, None], lse[i, None], q[i, None], *kv, **DECODING)
 
 
+@pytest.mark.parametrize(("queries", "is_masked"), [(1, False), pytest.param(70, True, marks=LONG)])
+def test_a_cache_with_room_to_spare(rng, queries, is_masked):
+    lengths = np.array([601, 0, 1, 133], np.int32)
+    q, (k, v) = normal(rng, 4, 6, queries, 32), normal(rng, 2, 4, 2, 603, 32)
+    for i, length in enumerate(lengths):
+        k[i, :, length:] = v[i, :, length:] = np.nan
+    mask = np.arange(603) >= 70
+    options = DECODING | ({"bias": mask} if is_masked else {})
+    o, lse = CHECKED.attention(q, k, v, lengths=lengths, return_lse=True, **options)
+    for i, length in enumerate(lengths):
+        options |= {"bias": mask[:length]} if is_masked else {}
+        keys = k[i, None, :, :length], v[i, None, :, :length]
+        assert_attention(o[i, None], lse[i, None], q[i, None], *keys, **options)
+
+
 @pytest.mark.parametrize(
     ("size", "queries", "width"),
     rotating([(8, 150, 32), (16, 3, 88), (256, 70, 128), (32, 9, 256)]),
@@ -537,6 +552,8 @@ BACKWARD = {
         ({"aux": i32(1)}, "'aux' needs a score function"),
         ({"score": "alibi"}, "'score' must be a ScoreFunction"),
         (PAGES | {"k": empty(3, 12, 2, 64), "v": empty(3, 12, 2, 64)}, "but 12 in 'k_pages'"),
+        ({"lengths": i32(3)}, "B is 2 in 'q', but 3 in 'lengths'"),
+        (BACKWARD | {"lengths": i32(2)}, "a cache with 'lengths' has no backward pass"),
         (PAGES | {"lengths": i32(3)}, "B is 2 in 'q', but 3 in 'lengths'"),
         (
             PAGES | {"page_table": np.zeros((2, 1), int)},

@@ -97,23 +97,27 @@ def test_a_training_step(kind, padding):
 def test_generate(kind, cache, padding):
     options = {"max_new_tokens": 3, "do_sample": False, "cache_implementation": cache}
     options |= {"return_dict_in_generate": True, "output_logits": True, "disable_compile": True}
-    got, expected = (m.eval().generate(**batch(padding), **options) for m in pair(kind))
+    with Recorder() as calls:
+        got, expected = (m.eval().generate(**batch(padding), **options) for m in pair(kind))
+    sees_padding = padding.stop and kind != "mistral"  # whose window has passed it
+    assert ("cached_attention.default" in calls.names) == (cache == "static" and not sees_padding)
     assert_near(torch.stack(got.logits), torch.stack(expected.logits))
     assert torch.equal(got.sequences, expected.sequences)
 
 
 @pytest.mark.long
-@pytest.mark.parametrize(("room", "is_paged"), [(24, True), (11, False)])
+@pytest.mark.parametrize("is_masked", [False, True])
 @torch.no_grad()
-def test_a_compiled_step_reads_the_length_of_a_static_cache(room, is_paged):
+def test_a_compiled_step_reads_the_length_of_a_static_cache(is_masked):
     model, stock = pair("llama", num_attention_heads=4, num_key_value_heads=2)
     ids, graphs = batch(slice(0))["input_ids"].repeat(1, 2), []
-    cache = transformers.StaticCache(model.config, max_cache_len=room)
+    cache = transformers.StaticCache(model.config, max_cache_len=11)
     model(ids[:, :7], past_key_values=cache)
     step = torch.compile(model, fullgraph=True, backend=lambda g, _: graphs.append(g) or g.forward)
-    logits = [step(ids[:, i : i + 1].clone(), past_key_values=cache).logits for i in range(7, 10)]
+    inputs = {"past_key_values": cache, "attention_mask": ids[:, :11] > 0 if is_masked else None}
+    logits = [step(ids[:, i : i + 1].clone(), **inputs).logits for i in range(7, 10)]
     assert_near(torch.cat(logits, 1), stock(ids).logits[:, 7:10])
-    assert ["cached_attention" in graph.code for graph in graphs] == [is_paged]
+    assert ["cached_attention" in graph.code for graph in graphs] == [not is_masked]
 
 
 @pytest.mark.long

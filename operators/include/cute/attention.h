@@ -27,6 +27,7 @@ typedef struct CuteAttention {
   // With these, each B + 1 offsets in i32, sequences are packed: (T,H,D), and `lse` is (H,T).
   const DLTensor *q_starts, *k_starts;
   // With these, i32 (B, most pages) and (B), `k` and `v` are pages: (P, page size, Hkv, D).
+  // `lengths` may also come alone; a sequence then has only so many of its keys.
   const DLTensor *page_table, *lengths;
   const DLTensor *bias; // NULL; or floats or truth values, which are broadcast to the scores
   const DLTensor *aux;  // NULL, or up to 4 modes of anything, for `score` to read

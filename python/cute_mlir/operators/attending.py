@@ -23,7 +23,7 @@ class AttentionArguments:
     """o = softmax(scores) v, or with `do`, `dq`, `dk` and `dv` its gradients.
 
     Tensors are (B,H,S,D); with `q_starts` and `k_starts`, (T,H,D). With `page_table` and `lengths`,
-    `k` and `v` are (P, page size, Hkv, D).
+    `k` and `v` are (P, page size, Hkv, D). `lengths` alone counts each sequence's keys.
     """
 
     q: Any

@@ -8,7 +8,6 @@ from torch import Tensor
 from .. import operators
 from .registry import HALVES, autocast, define, keep_statistics, refuse_unless, require_types
 
-LEAST_PAGE = 8
 _OPTIONS = "Tensor? mask, bool causal, float? scale, float? softcap"
 
 
@@ -130,38 +129,16 @@ def scaled_dot_product_attention(
     return o if rank == 4 else o.view((*batch, *o.shape[1:])[-rank:])
 
 
-def _run_cached(
-    q: Tensor, k: Tensor, v: Tensor, table: Tensor, lengths: Tensor, scale: object, softcap: object
-) -> Any:
-    batch, heads, room, width = k.shape
-    size = room // table.shape[1]
-    shape = ((batch - 1) * heads + 1) * table.shape[1], size, heads, width
-    k, v = (
-        x.contiguous().as_strided(shape, (size * width, width, room * width, 1)) for x in (k, v)
-    )
-    return operators.attention_paged(
-        q, k, v, table, lengths, out=_like(q), scale=scale, softcap=softcap
-    )
+def _run_cached(q: Tensor, k: Tensor, v: Tensor, lengths: Tensor, *numbers: Any) -> Any:
+    options = _options(None, False, *numbers)
+    return operators.attention(q, k, v, out=_like(q), lengths=lengths.flatten(), **options)
 
 
-_cached = define(
-    "cached_attention(Tensor query, Tensor key, Tensor value, Tensor page_table, Tensor lengths, "
-    "float? scale, float? softcap) -> Tensor",
+# Sequence b has its first `lengths[b,0,0,0]` keys. Inductor would compute a view of those again for
+# each layer.
+attend_to_cache = define(
+    "cached_attention(Tensor query, Tensor key, Tensor value, Tensor lengths, float? scale, "
+    "float? softcap) -> Tensor",
     _run_cached,
     lambda q, *_: _like(q),
 )
-
-
-def attend_to_cache(
-    q: Tensor, k: Tensor, v: Tensor, lengths: Tensor, scale: float | None, softcap: float | None
-) -> Tensor:
-    """Attends to the first `lengths` keys of (B,Hkv,room,D), where LEAST_PAGE divides the room.
-
-    The cache is seen as pages. That of a sequence's first head stands for those of all its heads.
-    """
-    batch, heads, room, _ = k.shape
-    size = LEAST_PAGE
-    while size < 256 and room % (2 * size) == 0:
-        size *= 2
-    pages = torch.arange(batch * heads * (room // size), dtype=torch.int32, device=k.device)
-    return _cached(q, k, v, pages.view(batch, heads, -1)[:, 0], lengths, scale, softcap)

@@ -20,7 +20,7 @@ from transformers.loss.loss_utils import LOSS_MAPPING, ForCausalLMLoss
 from transformers.masking_utils import causal_mask_function, prepare_padding_mask, sdpa_mask
 from transformers.utils import is_tracing
 
-from .attention import LEAST_PAGE, attend, attend_to_cache, why_unsupported
+from .attention import attend, attend_to_cache, why_unsupported
 from .registry import autocast
 from .rows import loss_in_f32
 
@@ -37,24 +37,35 @@ def make_mask(**request: Any) -> Tensor | None:
     """The least that describes the mask. For any but the common ones, that is the whole mask."""
     queries, keys, padding = request["q_length"], request["kv_length"], request["attention_mask"]
     start, window = request["q_offset"], request.get("local_size")
-    if request["kv_offset"] != 0 or (window is not None and keys >= window):
+    is_causal = request.get("allow_is_causal_skip")
+    is_bidirectional = request.get("allow_is_bidirectional_skip")
+    if queries == 1 and not (is_causal or is_bidirectional or torch.is_grad_enabled()):
+        return _step_mask(request)
+    if request["kv_offset"] != 0 or (window is not None and keys > window):
         return sdpa_mask(**request)
 
     def visible_keys() -> Tensor:
         return prepare_padding_mask(padding, keys, 0)[:, None, None, :keys]
 
-    if request.get("allow_is_bidirectional_skip"):
+    if is_bidirectional:
         return None if _without_padding(padding) else visible_keys()
-    if isinstance(start, Tensor):
-        is_step = queries == 1 and request["mask_function"] is causal_mask_function
-        has_pages = keys % LEAST_PAGE == 0 and not torch.is_grad_enabled()
-        if is_step and has_pages and _without_padding(padding):
-            lengths = (start + 1).clamp(max=keys if padding is None else padding.shape[1])
-            return lengths.int().repeat(request["batch_size"], 1, 1, 1)
-    elif request.get("allow_is_causal_skip") and start == 0 and queries > 1:
+    is_known = not (isinstance(start, Tensor) and is_tracing(start))
+    if is_causal and queries > 1 and is_known and start == 0:
         is_whole = _without_padding(padding) and (padding is None or padding.shape[1] >= queries)
         return None if is_whole else visible_keys().to(torch.uint8)
     return sdpa_mask(**request)
+
+
+def _step_mask(request: dict[str, Any]) -> Tensor:
+    """For one new query and a static cache. If it sees just the first keys, that is their count."""
+    keys, start = request["kv_length"], request["q_offset"]
+    is_plain = request["mask_function"] is causal_mask_function and request["kv_offset"] == 0
+    if is_plain and request["attention_mask"] is None and isinstance(start, Tensor):
+        return (start + 1).clamp(max=keys).int().repeat(request["batch_size"], 1, 1, 1)
+    mask: Tensor = sdpa_mask(**request)
+    if is_tracing(mask) or bool((mask[..., 1:] > mask[..., :-1]).any()):
+        return mask
+    return mask.sum(-1, keepdim=True, dtype=torch.int32)
 
 
 def _plain_mask(mask: Tensor | None, queries: int, keys: int) -> Tensor | None:
@@ -109,7 +120,7 @@ def attention(
     elif mask.dtype == torch.uint8:
         mask, causal = mask.bool(), True
     if mask is not None and mask.dtype == torch.int32:
-        o = attend_to_cache(q, k, v, mask.flatten(), scaling, softcap)
+        o = attend_to_cache(q, k, v, mask, scaling, softcap)
     else:
         o = attend(q, k, v, mask, causal, scaling, softcap)[0]
     return o.transpose(1, 2).contiguous(), None
