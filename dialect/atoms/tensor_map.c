@@ -79,12 +79,13 @@ static Int checked_address(Call *call, const TensorMapPlan *plan) {
 // ---- In host code
 
 // CUtensorMapDataType. Only a reduction cares for more than the width.
-static int64_t driver_type(Element element) {
+static int64_t driver_type(const TensorMapPlan *plan) {
+  enum { TF32 = 11 };
   static const int types[ELEMENT_COUNT] = {[ELEMENT_I16] = 1, [ELEMENT_U16] = 1, [ELEMENT_U32] = 2,
                                            [ELEMENT_I32] = 3, [ELEMENT_U64] = 4, [ELEMENT_I64] = 5,
                                            [ELEMENT_F16] = 6, [ELEMENT_F32] = 7, [ELEMENT_F64] = 8,
                                            [ELEMENT_BF16] = 9};
-  return types[element];
+  return plan->rounds ? TF32 : types[plan->element];
 }
 
 // The words of a TensorMapSpec of runtime/abi.h.
@@ -109,7 +110,7 @@ static int checked_swizzle(Call *call, const TensorMapPlan *plan) {
 Handle cute_tma_encode_map(Call *call, const TensorMapPlan *plan) {
   enum { PROMOTE_128_BYTES = 2, PROMOTE_256_BYTES };
   Builder *b = call->ir;
-  Int words[WORDS] = {[TYPE] = cute_int(driver_type(plan->element)),
+  Int words[WORDS] = {[TYPE] = cute_int(driver_type(plan)),
                       [RANK] = cute_int(plan->rank),
                       [SWIZZLE] = cute_int(checked_swizzle(call, plan)),
                       [PROMOTION] =
@@ -231,7 +232,7 @@ static void replace_tensor(Call *call, const Value *map, const TensorMapPlan *pl
 }
 
 void cute_rule_tensor_map_make(Call *call) {
-  enum { FIRST_AFTER_FTZ = 8 }; // PTX has a type that the driver numbers later
+  enum { F64 = 8, BF16 = 9 }; // before these, PTX has a type that the driver numbers after them
   Builder *b = call->ir;
   const Value *map = call->operands[0];
   MlirValue address = map_at(call, map, IN_GMEM | IN_SMEM);
@@ -243,10 +244,10 @@ void cute_rule_tensor_map_make(Call *call) {
     MlirValue zero = cute_build_int(b, 0, word);
     cute_build_store(b, cute_build_offset(b, address, word, cute_int(i)), zero, 8);
   }
-  int64_t type = driver_type(plan.element);
+  int64_t type = driver_type(&plan);
   replace(call, map, "rank", -1, cute_int(plan.rank - 1), 32);
   replace_tensor(call, map, &plan, true);
-  replace(call, map, "elemtype", -1, cute_int(type + (type >= FIRST_AFTER_FTZ)), 32);
+  replace(call, map, "elemtype", -1, cute_int(type + (type == F64 || type == BF16)), 32);
   replace(call, map, "interleave_layout", -1, cute_int(0), 32);
   bool is_wide = checked_swizzle(call, &plan) == SWIZZLE_WIDE_PIECES;
   replace(call, map, "swizzle_mode", -1, cute_int(plan.swizzle_mode - is_wide), 32);

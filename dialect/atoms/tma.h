@@ -39,6 +39,7 @@ typedef struct TensorMapPlan {
   const Value *pointer;
   Element element; // that TMA sees, which may be wider or narrower than the pointer's
   int rank, swizzle_mode;
+  bool rounds;        // loads of f32, to tf32
   bool fetches_pairs; // whether L2 fetches 256 bytes at a miss, rather than 128
   Int is_empty;
   MapDimension dimensions[TMA_MODES];

@@ -41,7 +41,8 @@ def : Op<"make_tiled_tma_atom", [Operand<"tensor", Tensor>,
                                  Operand<"layout", AnyLayout>,
                                  Operand<"tile", Tiler>,
                                  Optional<"blocks", IntTuple>,
-                                 Optional<"moves", Type>]> {
+                                 Optional<"moves", Type>,
+                                 Optional<"tf32", Bool>]> {
   let effect = Reads;
   let place = Host;
   let summary = "A copy atom for the tiles of a tensor whose modes may be nested, and its coordinates.";
@@ -50,6 +51,7 @@ def : Op<"make_tiled_tma_atom", [Operand<"tensor", Tensor>,
     swizzle may count bytes or elements. `tile` is a tiler, or a layout that gives each element's
     coordinate in the tensor. Each of `blocks` blocks loads one slice of the tile for a multicast.
     `moves` is the type that TMA sees, such as a wider one that lets a box hold more bytes.
+    With `tf32`, loads round f32 to the nearest tf32, where a tensor core would truncate it.
 
     The tensor map has a dimension for each leaf of the tensor that moves, in the order of shared
     memory. From the fifth on, leaves share one dimension, whose edges are only those of the whole.
@@ -254,7 +256,8 @@ def : Op<"tensor_map_make", [Operand<"map", Pointer>,
                              Operand<"layout", AnyLayout>,
                              Operand<"tile", Tiler>,
                              Optional<"blocks", IntTuple>,
-                             Optional<"moves", Type>]> {
+                             Optional<"moves", Type>,
+                             Optional<"tf32", Bool>]> {
   let effect = Writes;
   let place = Kernel;
   let summary = "Writes the tensor map that `make_tiled_tma_atom` would make of the other operands.";

@@ -75,6 +75,16 @@ static void check_pieces(const Transfer *transfer, const Actor *reader, const Ac
   }
 }
 
+static void round_to_tf32(char *data) {
+  for (char *at = data; at < data + PIECE_BYTES; at += sizeof(float)) {
+    float number;
+    memcpy(&number, at, sizeof number);
+    uint32_t bits =
+        (uint32_t)cute_number_encode(&cute_ptx_types[PTX_TF32], number, PTX_NEAREST, false);
+    memcpy(at, &bits, sizeof bits);
+  }
+}
+
 static void land_load(Transfer *transfer, Knowledge *released) {
   (void)released;
   for (uint32_t i = 0; i < transfer->bytes / PIECE_BYTES; i++) {
@@ -82,6 +92,8 @@ static void land_load(Transfer *transfer, Knowledge *released) {
     char data[PIECE_BYTES] = {0};
     if (piece.inside)
       memcpy(data, piece.other.host, piece.inside);
+    if (transfer->type == &cute_ptx_types[PTX_TF32])
+      round_to_tf32(data);
     write_bytes(transfer, piece.shared.host, data, PIECE_BYTES);
   }
 }

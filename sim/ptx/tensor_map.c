@@ -12,7 +12,7 @@ _Static_assert(sizeof(TensorMap) <= MAP_BYTES, "a tensor map has 128 bytes");
 
 // In the order of CUtensorMapDataType.
 static const PtxTypeName data_types[] = {PTX_U8,  PTX_U16, PTX_U32, PTX_S32,  PTX_U64, PTX_S64,
-                                         PTX_F16, PTX_F32, PTX_F64, PTX_BF16, PTX_F32};
+                                         PTX_F16, PTX_F32, PTX_F64, PTX_BF16, PTX_F32, PTX_TF32};
 
 // The driver's numbers of the first packed type, and of the swizzle with atoms of 32 bytes.
 enum { FIRST_PACKED_TYPE = 13, WIDE_ATOMS = 4 };
@@ -188,6 +188,8 @@ void cute_box_read(Thread *thread, int index, bool is_store, Transfer *transfer)
                      map->rank, instruction->name, coordinates);
   if (box->gathers && (map->rank != 2 || map->box[1] != 1))
     cute_thread_fail(thread, "'%s' needs a matrix, and a box of one row", instruction->name);
+  if (is_store && map->type == PTX_TF32)
+    cute_thread_fail(thread, "the simulator's TMA only loads with a map of tf32");
   if (is_store && map->packing > PACKING_4)
     cute_thread_fail(thread, "the simulator's TMA does not store padded elements");
   uint64_t bytes = (uint64_t)row_pieces(map) * PIECE_BYTES * (box->gathers ? GATHERED_ROWS : 1);
@@ -252,8 +254,8 @@ typedef enum MapField {
 
 // False if the simulator cannot follow. The stride of the first dimension is not among those given.
 static bool replace(TensorMap *map, MapField field, uint64_t mode, uint64_t value) {
-  static const PtxTypeName types[] = {PTX_U8,  PTX_U16, PTX_U32, PTX_S32, PTX_U64, PTX_S64,
-                                      PTX_F16, PTX_F32, PTX_F32, PTX_F64, PTX_BF16};
+  static const PtxTypeName types[] = {PTX_U8,  PTX_U16, PTX_U32, PTX_S32, PTX_U64,  PTX_S64,
+                                      PTX_F16, PTX_F32, PTX_F32, PTX_F64, PTX_BF16, PTX_TF32};
   if (mode + (field == STRIDE) >= MAX_RANK)
     return false;
   switch (field) {

@@ -3,6 +3,7 @@
 import ast
 import enum
 import importlib
+import operator
 from typing import NamedTuple
 
 import numpy as np
@@ -122,15 +123,19 @@ def test_a_member_of_an_int_enum_can_be_chosen_at_run_time():
     assert x.tolist() == [5, 103]
 
 
-def test_a_division_by_a_constant_zero_is_a_warning_in_a_kernel():
-    @cute.kernel
-    def kernel(x):
-        x[0] = x[0] // 0 + 1
+@pytest.mark.parametrize("divide", [operator.floordiv, operator.mod])
+def test_only_a_pipeline_without_stages_divides_by_a_constant_zero(divide):
+    def run(zero):
+        @cute.kernel
+        def kernel(x):
+            x[0] = divide(x[0], zero()) + 1
 
-    x = np.int32([7])
-    with pytest.warns(RuntimeWarning, match="divides by a constant 0"):
-        launch(kernel, x)
-    assert x[0] == 1
+        launch(kernel, x := np.int32([7]))
+        return x[0]
+
+    assert run(lambda: cutlass.pipeline.PipelineState(0, 0, 0, 0).stages) == 1
+    with pytest.raises(cutlass.DSLRuntimeError, match="division by zero"):
+        run(lambda: 0)
 
 
 @pytest.mark.simulator

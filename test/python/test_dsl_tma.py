@@ -474,10 +474,33 @@ def test_a_conversion_that_does_not_happen_is_a_warning():
     with pytest.warns(UserWarning, match="holds Float16, and its tile BFloat16"):
         load_small_tile(dtype=cutlass.BFloat16)
 
-    @cute.jit
-    def host(data):
-        rows = cute.make_layout((8, 8), stride=(8, 1))
-        cpasync.make_tiled_tma_atom(LOAD, data, rows, (8, 8), internal_type=cutlass.TFloat32)
 
-    with pytest.warns(UserWarning, match="does not round"):
-        call(host, np.zeros((8, 8), np.float32))
+def load_as_tf32(data):
+    @cute.kernel
+    def kernel(tma, out):
+        tile = shared_tile(cutlass.Float32, cute.make_layout(256))
+        part, source = cpasync.tma_partition(
+            tma.atom, 0, cute.make_layout(1), whole(tile), whole(tma.tma_tensor)
+        )
+        barrier = ready_barrier()
+        expect(barrier, 1024)
+        cute.copy(tma.atom, source, part, tma_bar_ptr=barrier)
+        arch.mbarrier_wait(barrier, 0)
+        for i in range(arch.lane_idx(), 256, 32):
+            out[i] = tile[i]
+
+    @cute.jit
+    def host(data, out):
+        layout, moves = cute.make_layout(256), cutlass.TFloat32
+        tma = cpasync.make_tiled_tma_atom(LOAD, data, layout, (256,), internal_type=moves)
+        kernel(tma, out).launch(block=32)
+
+    call(host, data.view(np.float32), out := np.zeros(256, np.float32))
+    return out.view(np.uint32)
+
+
+def test_a_load_rounds_to_tf32(rng):
+    bits = rng.standard_normal(256, np.float32).view(np.uint32)
+    bits[:6] = 0x3F801000, 0x3F803000, 0xBF801001, 0x00003001, 0x7F7FFFFF, 0xFF800000
+    nearest_even = (bits + 0xFFF + (bits >> 13 & 1)) >> 13 << 13
+    np.testing.assert_array_equal(load_as_tf32(bits), nearest_even)

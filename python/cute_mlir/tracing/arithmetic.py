@@ -1,11 +1,11 @@
 """Promotion, and the operators of the numeric types, which mean what Python's do."""
 
+import functools
 import math
 import operator
 from collections.abc import Callable
 from typing import Any
 
-from ..user_warnings import warn
 from .errors import DSLRuntimeError
 from .numeric import (
     Boolean,
@@ -19,7 +19,6 @@ from .numeric import (
     type_of_literal,
 )
 from .operations import apply_raw
-from .trace import in_kernel
 from .values import Value
 
 # Takes the promoted type and two numbers of it.
@@ -148,10 +147,6 @@ def select(condition: Any, a: Any, b: Any) -> Any:
 
 
 def _floor_divmod(kind: type[Numeric], a: Any, b: Any, wants_quotient: bool) -> Any:
-    if kind.is_integer and b.is_constant and b.value == 0 and in_kernel():
-        # Libraries divide by a count of no stages, and leave the result unused.
-        warn("this kernel divides by a constant 0, which gives 0", RuntimeWarning)
-        return kind(0)
     if a.is_constant and b.is_constant:
         return kind(divmod(a.value, b.value)[not wants_quotient])
     if kind.is_integer and b.is_constant and b.value > 1 and a.divisibility % b.value == 0:
@@ -167,6 +162,10 @@ def _floor_divmod(kind: type[Numeric], a: Any, b: Any, wants_quotient: bool) -> 
     if kind.is_integer:
         return _emit("div", kind, a, b) - kind(is_past)
     return kind(apply_raw("floor", (a - rest) / b - kind(is_past) + kind(0.5)))
+
+
+_quotient: Rule = functools.partial(_floor_divmod, wants_quotient=True)
+_remainder: Rule = functools.partial(_floor_divmod, wants_quotient=False)
 
 
 def _power(kind: type[Numeric], a: Any, b: Any) -> Any:
@@ -203,10 +202,16 @@ def _operand(item: Any) -> Any:
     return item.item() if type(item).__module__ == "numpy" and not item.shape else None
 
 
+class NoStages(int):
+    """The 0 stages of a pipeline that a kernel lacks. Libraries still advance its unused state."""
+
+
 def _combine(rule: Rule, a: Any, b: Any, keeps_truth: bool) -> Any:
     a, b = _operand(a), _operand(b)
     if a is None or b is None:
         return NotImplemented
+    if type(b) is NoStages and rule in (_quotient, _remainder):
+        return a * 0
     kind = promote(a, b)
     if kind is Boolean and not keeps_truth:
         kind = Int32
@@ -228,8 +233,8 @@ for _name, _op in (("lshift", "shl"), ("rshift", "shr")):
     setattr(Numeric, f"__{_name}__", _shift(_op, getattr(operator, _name), reflected=False))
     setattr(Numeric, f"__r{_name}__", _shift(_op, getattr(operator, _name), reflected=True))
 _define("truediv", _true_divide)
-_define("floordiv", lambda kind, a, b: _floor_divmod(kind, a, b, wants_quotient=True))
-_define("mod", lambda kind, a, b: _floor_divmod(kind, a, b, wants_quotient=False))
+_define("floordiv", _quotient)
+_define("mod", _remainder)
 _define("pow", _power)
 
 # Programs compute with what an escape hatch gives, as if it were a number.

@@ -5,7 +5,7 @@ import enum
 from collections.abc import Sequence
 from typing import Any, Self
 
-from ...tracing.arithmetic import select
+from ...tracing.arithmetic import NoStages, select
 from ...tracing.numeric import Int32
 from .._support import api
 
@@ -25,7 +25,7 @@ class PipelineState:
 
     @property
     def stages(self) -> int:
-        return self._stages
+        return NoStages() if self._stages == 0 else self._stages
 
     @property
     def count(self) -> Any:

@@ -171,9 +171,8 @@ def make_tiled_tma_atom(
         raise DSLRuntimeError(f"make_tiled_tma_atom takes an op of TMA first, not {op!r}")
     if num_multicast != 1 and not op.is_multicast:
         raise DSLRuntimeError(f"{type(op).__name__} cannot multicast to {num_multicast} blocks")
-    if internal_type is TFloat32 and op.loads:
-        warn("internal_type=TFloat32 does not round here, so the tensor cores will truncate")
-    operands = gmem_tensor, smem_layout, cta_tiler, num_multicast, internal_type
+    rounds = internal_type is TFloat32 and op.loads
+    operands = gmem_tensor, smem_layout, cta_tiler, num_multicast, internal_type, rounds
     if in_kernel():
         return TmaInfo(_MapRecipe(operands), None, smem_layout)
     atom, coordinates = apply("make_tiled_tma_atom", *operands)
