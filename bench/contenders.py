@@ -2,7 +2,7 @@
 
 import contextlib
 import multiprocessing
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from multiprocessing.connection import Connection
 from typing import Any, TypeAlias
 
@@ -34,7 +34,7 @@ class Contender:
         return self.pipe.recv()
 
 
-def take_turns(contenders: Iterable[Contender], rounds: int) -> list[list[Any]]:
+def take_turns(contenders: Collection[Contender], rounds: int) -> list[list[Any]]:
     return [[contender.turn() for contender in contenders] for _ in range(rounds)]
 
 

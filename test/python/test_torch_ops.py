@@ -273,6 +273,22 @@ def test_cuda_graph():
     assert all(map(torch.equal, captured, step()))
 
 
+def test_a_dispatch_mode_sees_each_op():
+    from torch.utils._python_dispatch import TorchDispatchMode
+
+    class Watcher(TorchDispatchMode):
+        def __torch_dispatch__(self, op, types, args=(), kwargs=None):
+            seen.append(op)
+            return op(*args, **kwargs)
+
+    seen, x = [], random(5, 33, dtype=f32)
+    for operand in [x, x.detach()] * 2:
+        ours.softmax(operand, -1)
+        with Watcher():
+            ours.softmax(operand, -1)
+    assert seen.count(torch.ops.cute_mlir.softmax.default) == 4
+
+
 def test_what_is_not_supported_is_named():
     x, labels, q = random(4, 8), tensor([0, 1, 2, 3]), random(1, 2, 4, 8)
     attention = ours.scaled_dot_product_attention

@@ -52,7 +52,8 @@ def _fuse_sum(match: Match, *terms: Node, alpha: object = 1) -> None:
     addend, term = sorted(terms)  # in the graph's order
     if (op := _maker(term)) and addend < op:
         op.target, op.args = WITH_ADDEND[op.target], (*op.args, addend)
-        op.meta.pop("eager_input_vals", None)
+        if examples := op.meta.get("eager_input_vals"):  # whose strides Inductor keeps
+            op.meta["eager_input_vals"] = (*examples[0], addend.meta["val"]), examples[1]
         total.replace_all_uses_with(term)
         match.graph.erase_node(total)
 

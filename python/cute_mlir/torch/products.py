@@ -5,7 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from .. import operators
+from .. import _native, operators
 from .registry import PRODUCT_TYPES, as_rows, autocast, define, refuse_unless, require_types
 
 
@@ -22,12 +22,14 @@ def _allocate_linear(x: Tensor, weight: Tensor, *_: object) -> Tensor:
 
 
 def _run_linear(x: Tensor, weight: Tensor, bias: Any, addend: Tensor | None = None) -> Tensor:
-    y, options = _allocate_linear(x, weight), _precision(x)
-    if addend is not None:
-        options["c"] = as_rows(addend.view_as(y))
-    if bias is not None:
-        options["bias"] = bias
-    operators.gemm(as_rows(x), weight.t(), as_rows(y), **options)
+    y = _allocate_linear(x, weight)
+    a, b, d = as_rows(x), weight.t(), as_rows(y)
+    c = None if addend is None else addend.reshape_as(d)
+    if options := _precision(x):
+        operators.gemm(a, b, d, c=c, bias=bias, **options)
+    else:  # as that does, but a GemmArguments would take as long as all the rest
+        values = a, b, d, None, None, c, bias
+        _native.operator_run(operators.default_catalogue._best(values, None), values, None)
     return y
 
 

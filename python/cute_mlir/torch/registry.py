@@ -3,7 +3,7 @@
 import importlib
 import sys
 from collections.abc import Callable
-from typing import Any, NoReturn
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -13,6 +13,8 @@ HALVES = (torch.float16, torch.bfloat16)
 ROW_TYPES = (*HALVES, torch.float32)
 PRODUCT_TYPES = (*ROW_TYPES, torch.float64)
 
+_DEVICES = "CPU", "CUDA"
+
 _library = torch.library.Library("cute_mlir", "FRAGMENT")
 
 # For an op, the one that also adds a tensor to its first output. That is its last argument, which
@@ -20,25 +22,57 @@ _library = torch.library.Library("cute_mlir", "FRAGMENT")
 WITH_ADDEND: dict[Any, Any] = {}
 
 
+def _autograd_kernel(
+    op: Any, run: Callable[..., Any], backward: Any, save: Any
+) -> Callable[..., Any]:
+    """It does as that of `register_autograd`, in half the time: Python is entered only once."""
+    name = op._opname
+    # For each set of dispatch keys, whether no mode, subclass or transform comes after autograd.
+    is_direct: dict[int, bool] = {}
+
+    def below(keys: Any, *args: Any) -> Any:
+        if is_direct.get(keys.raw_repr()):
+            return run(*args)
+        rest = keys & torch._C._after_autograd_keyset
+        is_direct[keys.raw_repr()] = rest.highestPriorityTypeId().name in _DEVICES
+        with torch._C._AutoDispatchBelowAutograd():
+            return op.redispatch(rest, *args)
+
+    def forward(ctx: Any, *args: Any) -> Any:
+        output = below(args[-1], *args[:-1])
+        if save:
+            save(ctx, args[:-1], output)
+        return output
+
+    def differentiate(ctx: Any, *gradients: Any) -> Any:
+        if not backward:
+            raise RuntimeError(f"cute_mlir's {name} has no gradient")
+        return *backward(ctx, *gradients), None
+
+    members = {"forward": staticmethod(forward), "backward": staticmethod(differentiate)}
+    function: Any = type(f"cute_mlir_{name}", (torch.autograd.Function,), members)
+
+    def kernel(keys: Any, *args: Any) -> Any:
+        if forward_ad._current_level >= 0:  # where torch would take the tangent to be zero
+            raise RuntimeError(f"cute_mlir's {name} has no forward-mode derivative")
+        if torch.is_grad_enabled() and torch._C._any_requires_grad(*args):
+            return function.apply(*args, keys)
+        return below(keys, *args)
+
+    return kernel
+
+
 def define(
     schema: str,
     run: Callable[..., Any],
     allocate: Callable[..., Any],
-    backward: Callable[..., Any] | None = None,
+    backward: Callable[..., tuple[Tensor | None, ...]] | None = None,
     save: Callable[..., None] | None = None,
     takes_addend: bool = False,
 ) -> Any:
     """Registers an op. `allocate` makes its outputs, and so is its fake implementation."""
     name = _library.define(schema, tags=(torch.Tag.pt2_compliant_tag,))
     op = getattr(torch.ops.cute_mlir, name).default
-
-    def refuse(*_: object) -> NoReturn:
-        raise RuntimeError(f"cute_mlir's {name} has no gradient")
-
-    def kernel(*args: Any) -> Any:
-        if forward_ad._current_level >= 0:  # where torch would take the tangent to be zero
-            raise RuntimeError(f"cute_mlir's {name} has no forward-mode derivative")
-        return run(*args)
 
     def fake(*args: Any) -> Any:
         # Inductor traces an op before it compiles it. Loading it ourselves would take a second.
@@ -49,9 +83,11 @@ def define(
             raise ValueError(f"the operands of {name} are on {' and '.join(sorted(devices))}")
         return allocate(*args)
 
-    torch.library.register_kernel(op, ("cpu", "cuda"), kernel, lib=_library)
+    for device in _DEVICES:
+        _library.impl(name, torch._disable_dynamo(run), device)
+    autograd = torch._disable_dynamo(_autograd_kernel(op, run, backward, save))
+    _library.impl(name, autograd, "Autograd", with_keyset=True)
     torch.library.register_fake(op, fake, lib=_library)
-    torch.library.register_autograd(op, backward or refuse, setup_context=save, lib=_library)
     if takes_addend:
         head, tail = schema.removeprefix(name).split(") -> ")
         WITH_ADDEND[op] = define(f"{name}_plus{head}, Tensor addend) -> {tail}", run, allocate)
@@ -90,8 +126,7 @@ def autocast(tensor: Any) -> Any:
 
 def as_rows(tensor: Tensor, modes: int = 1) -> Tensor:
     """A matrix whose rows are the last `modes` modes. It may be empty."""
-    if tensor.dim() == 2 and modes == 1:
-        return tensor
-    if tensor.dim() == modes:
-        return tensor.flatten().unsqueeze(0)
-    return tensor.flatten(-modes).flatten(0, -2)
+    if modes > 1:
+        tensor = tensor.flatten(-modes)
+    rank = tensor.dim()
+    return tensor if rank == 2 else tensor.flatten(0, -2) if rank > 2 else tensor[None]

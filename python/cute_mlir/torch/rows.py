@@ -33,8 +33,8 @@ _SOFTMAX, _SOFTMAX_BACKWARD = _kernel("softmax"), _kernel("softmax_backward")
 _LOSS, _LOSS_BACKWARD = _kernel("cross_entropy"), _kernel("cross_entropy_backward")
 
 
-def _like(x: Tensor, *_: object) -> Tensor:
-    return x.new_empty(x.shape)
+def _like(x: Tensor, *_: object, dtype: torch.dtype | None = None) -> Tensor:
+    return torch.empty_like(x, dtype=dtype, memory_format=torch.contiguous_format)
 
 
 def _per_row(x: Tensor) -> Tensor:
@@ -42,7 +42,7 @@ def _per_row(x: Tensor) -> Tensor:
 
 
 def _allocate_rms_norm(x: Tensor, w: object, eps: float, dtype: torch.dtype) -> tuple[Tensor, ...]:
-    return x.new_empty(x.shape, dtype=dtype), _per_row(x)
+    return _like(x, dtype=dtype), _per_row(x)
 
 
 def _run_rms_norm(x: Tensor, w: Tensor | None, eps: float, dtype: torch.dtype) -> Any:
@@ -80,7 +80,7 @@ def _run_norm_backward(dy: Tensor, x: Tensor, w: Any, rstd: Any, mean: Any, *res
     if sums:
         shape = 2, _multiprocessors(x.device), x.shape[1]
         sums["partials"] = x.new_empty(shape, dtype=torch.float32)
-    dtotal = rest[2].view_as(x) if rest[2:] else None
+    dtotal = rest[2].reshape_as(x) if rest[2:] else None
     _NORM_BACKWARD(dy=dy, x=x, rstd=rstd, dx=gradients[0], w=w, mean=mean, dtotal=dtotal, **sums)
     return gradients
 
@@ -94,7 +94,7 @@ def _save_norm(ctx: Any, inputs: tuple[Any, ...], output: tuple[Tensor, ...]) ->
 
 def _differentiate_norm(ctx: Any, dy: Tensor | None, *_: None) -> tuple[Tensor | None, ...]:
     if dy is None:
-        return (None,) * len(ctx.needs_input_grad)
+        return (None,) * (3 + len(ctx.types))
     dx, *sums = _norm_backward(dy, *ctx.saved_tensors, *(*ctx.types, None)[:2])
     return (
         dx,
@@ -191,7 +191,7 @@ _softmax = define(
     "softmax(Tensor input) -> Tensor",
     _run_softmax,
     _like,
-    lambda ctx, dy: _softmax_backward(*ctx.saved_tensors, dy),
+    lambda ctx, dy: (_softmax_backward(*ctx.saved_tensors, dy),),
     lambda ctx, inputs, output: ctx.save_for_backward(output),
 )
 
@@ -220,7 +220,7 @@ def _run_losses(x: Tensor, labels: Tensor, ignore_index: int) -> tuple[Tensor, T
 def _run_loss_backward(
     x: Tensor, labels: Tensor, lse: Tensor, dloss: Tensor, ignored: int, addend: Any = None
 ) -> Tensor:
-    dx, more = _like(x), None if addend is None else addend.view_as(x)
+    dx, more = _like(x), None if addend is None else addend.reshape_as(x)
     _LOSS_BACKWARD(
         x=x, labels=labels, lse=lse, dloss=dloss, dx=dx, ignore_index=ignored, addend=more
     )
