@@ -209,3 +209,29 @@ MlirValue cute_rewrite_int(Rewrite *r, int64_t value, int width) {
 MlirValue cute_rewrite_offset(Rewrite *r, MlirValue pointer, int64_t bytes) {
   return cute_build_offset(r->b, pointer, cute_int_type(r->b, 8), cute_int(bytes));
 }
+
+MlirOperation cute_find_symbol(MlirOperation parent, MlirStringRef name) {
+  EACH_OP (op, cute_op_body(parent, 0)) {
+    MlirAttribute own = cute_op_attribute(op, "sym_name");
+    if (own.ptr && mlirStringRefEqual(mlirStringAttrGetValue(own), name))
+      return op;
+  }
+  return (MlirOperation){0};
+}
+
+MlirOperation cute_kernel_of(Rewrite *r, MlirOperation op) {
+  MlirAttribute symbol = cute_op_attribute(op, "kernel");
+  if (!symbol.ptr || !mlirAttributeIsASymbolRef(symbol))
+    return (MlirOperation){0};
+  bool nested = mlirSymbolRefAttrGetNumNestedReferences(symbol) > 0;
+  EACH_OP (scope, cute_op_body(r->module, 0)) {
+    if (!cute_op_is(scope, "gpu.module") ||
+        (nested && !mlirStringRefEqual(mlirStringAttrGetValue(cute_op_attribute(scope, "sym_name")),
+                                       mlirSymbolRefAttrGetRootReference(symbol))))
+      continue;
+    MlirOperation found = cute_find_symbol(scope, mlirSymbolRefAttrGetLeafReference(symbol));
+    if (found.ptr && cute_op_is_kernel(found))
+      return found;
+  }
+  return (MlirOperation){0};
+}

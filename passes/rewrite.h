@@ -47,6 +47,10 @@ void cute_rewrite_mark_noreturn(Rewrite *r, const char *name);
 MlirValue cute_rewrite_string(Rewrite *r, const char *text, size_t length);
 // The symbol of that name beside the current function; null if there is none.
 MlirOperation cute_rewrite_lookup(Rewrite *r, const char *name);
+// Among the ops directly in a module; null if there is none.
+MlirOperation cute_find_symbol(MlirOperation parent, MlirStringRef name);
+// The kernel that a launch, or a question about occupancy, names; null if there is none.
+MlirOperation cute_kernel_of(Rewrite *r, MlirOperation op);
 // Adds the symbols of a module's text beside the current function, but for those that are there.
 void cute_rewrite_include(Rewrite *r, const char *text);
 

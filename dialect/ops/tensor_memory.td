@@ -55,7 +55,8 @@ def : AllocationOp<"tmem_alloc", [Operand<"slot", Pointer>, Operand<"columns", I
   }];
   let precondition = [{
     `slot` is an i32 in shared memory. `columns` is 32, 64, 128, 256 or 512, and no more than the
-    block has asked for before.
+    block has asked for before. For a pair, host code refuses a launch whose clusters have an odd
+    number of blocks.
   }];
 }
 

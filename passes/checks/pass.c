@@ -97,8 +97,10 @@ static void lower_checks(Rewrite *r, void *data) {
   mlirContextGetOrLoadDialect(r->b->context, cute_ref("arith"));
   mlirContextGetOrLoadDialect(r->b->context, cute_ref("scf"));
   Ops ops = cute_ops_inside(r->arena, r->module);
-  for (int i = 0; i < ops.count; i++)
+  for (int i = 0; i < ops.count; i++) {
     cute_check_upstream(r, ops.items[i], kernel_checks);
+    cute_check_pairs(r, ops.items[i]);
+  }
   // Each step starts at the top again, so the builder must forget the ops that it could reuse.
   r->b->function = (MlirOperation){0};
   cute_check_fragments(r, ops, kernel_checks);

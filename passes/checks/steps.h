@@ -10,4 +10,7 @@ void cute_check_fragments(Rewrite *r, Ops ops, bool kernel_checks);
 // Checks what one of upstream's ops takes for granted, if anything.
 void cute_check_upstream(Rewrite *r, MlirOperation op, bool kernel_checks);
 
+// If the op launches a kernel that allocates tensor memory for pairs, checks that it has them.
+void cute_check_pairs(Rewrite *r, MlirOperation op);
+
 #endif

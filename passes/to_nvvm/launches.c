@@ -29,32 +29,6 @@ typedef struct Kernels {
   LaunchedKernel *items;
 } Kernels;
 
-static MlirOperation find_symbol(MlirOperation parent, MlirStringRef name) {
-  EACH_OP (op, cute_op_body(parent, 0)) {
-    MlirAttribute own = cute_op_attribute(op, "sym_name");
-    if (own.ptr && mlirStringRefEqual(mlirStringAttrGetValue(own), name))
-      return op;
-  }
-  return (MlirOperation){0};
-}
-
-MlirOperation cute_kernel_of(Rewrite *r, MlirOperation op) {
-  MlirAttribute symbol = cute_op_attribute(op, "kernel");
-  if (!symbol.ptr || !mlirAttributeIsASymbolRef(symbol))
-    return (MlirOperation){0};
-  bool nested = mlirSymbolRefAttrGetNumNestedReferences(symbol) > 0;
-  EACH_OP (scope, cute_op_body(r->module, 0)) {
-    if (!cute_op_is(scope, "gpu.module") ||
-        (nested && !mlirStringRefEqual(mlirStringAttrGetValue(cute_op_attribute(scope, "sym_name")),
-                                       mlirSymbolRefAttrGetRootReference(symbol))))
-      continue;
-    MlirOperation found = find_symbol(scope, mlirSymbolRefAttrGetLeafReference(symbol));
-    if (found.ptr && cute_op_is_kernel(found))
-      return found;
-  }
-  return (MlirOperation){0};
-}
-
 static LaunchedKernel *find_kernel(Rewrite *r, Kernels kernels, MlirOperation op) {
   MlirOperation function = cute_kernel_of(r, op);
   for (int i = 0; i < kernels.count; i++)
@@ -213,8 +187,8 @@ static void gather(Rewrite *r, MlirOperation from, MlirOperation into) {
     if (!old || is_common(ops.items[i], old))
       continue;
     const char *valid = valid_name(r->arena, old), *name = valid;
-    for (int n = 1; (moves && find_symbol(into, cute_ref(name)).ptr) ||
-                    (strcmp(name, old) != 0 && find_symbol(from, cute_ref(name)).ptr);
+    for (int n = 1; (moves && cute_find_symbol(into, cute_ref(name)).ptr) ||
+                    (strcmp(name, old) != 0 && cute_find_symbol(from, cute_ref(name)).ptr);
          n++)
       name = cute_arena_format(r->arena, "%s_%d", valid, n);
     if (strcmp(name, old) == 0)
@@ -226,7 +200,7 @@ static void gather(Rewrite *r, MlirOperation from, MlirOperation into) {
     return;
   for (int i = 0; i < ops.count; i++) {
     const char *name = cute_op_string(r->arena, ops.items[i], "sym_name");
-    if (name && find_symbol(into, cute_ref(name)).ptr)
+    if (name && cute_find_symbol(into, cute_ref(name)).ptr)
       continue;
     mlirOperationRemoveFromParent(ops.items[i]);
     mlirBlockAppendOwnedOperation(cute_op_body(into, 0), ops.items[i]);

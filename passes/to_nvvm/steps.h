@@ -18,9 +18,6 @@ void cute_lower_kernels(Rewrite *r, MlirOperation gpu_module);
 
 // The functions below see nothing but LLVM and NVVM ops, launches, and casts for their operands.
 
-// The kernel that a launch, or a question about occupancy, names; null if there is none.
-MlirOperation cute_kernel_of(Rewrite *r, MlirOperation op);
-
 // Says in the entry's cute_entry which parameters it may write through.
 void cute_mark_written(Rewrite *r, MlirOperation entry);
 // The values of host code, and the kernels' parameters, that may come from these pointers.

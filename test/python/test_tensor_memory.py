@@ -408,3 +408,20 @@ def test_descriptors_of_types(run, element, bits, scales, instruction):
 def test_descriptors_of_tf32_along_m(run):
     layout = "(((32,4),8),1,4):(((1,1024),32),0,256)"
     assert descriptors(run, "f32", "2, 3, 2", layout) == [0x2000402001000000, 0x08218910]
+
+
+@pytest.mark.simulator
+@pytest.mark.parametrize("clause", ["", "cluster(3)", "cluster(%n)"])
+def test_a_launch_without_pairs_is_refused_by_the_host(run, clause):
+    source = f"""
+    cute.kernel @kernel() {{
+      cute.printf("launched")
+      cute.tmem_alloc(alloc_smem_array(i32, 1), 32, blocks = 2)
+    }}
+    cute.func @main(%x) {{
+      %n = cute.cast %x : !cute.int_tuple<"?">
+      cute.launch @kernel() grid(6) block(32) {clause}
+    }}"""
+    result = run(source, "--target=sm_100a", status=1, x=3)
+    assert not result.stdout
+    assert re.search(f":8:7: error: .* pair of blocks, .* has {3 if clause else 1}", result.stderr)
