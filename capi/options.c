@@ -1,9 +1,12 @@
 // A compiler's options.
 #include "capi/options.h"
 
+#include "cache/folder.h"
 #include "runtime/error.h"
 
+#include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 CuteCompiler *cute_compiler_create(void) {
   CuteCompiler *compiler = cute_allocate(1, sizeof *compiler);
@@ -47,6 +50,27 @@ CuteStatus cute_compiler_set_target(CuteCompiler *compiler, const char *target) 
 
 CuteStatus cute_compiler_set_cache_directory(CuteCompiler *compiler, const char *path) {
   return replace(&compiler->cache_directory, path);
+}
+
+typedef struct FolderSearch {
+  Arena arena;
+  const char *found;
+} FolderSearch;
+
+static bool open_default_folder(void *data) {
+  FolderSearch *search = data;
+  search->found = cute_cache_folder_open(&search->arena, NULL);
+  return true;
+}
+
+CuteStatus cute_default_cache_directory(char *path, size_t size) {
+  if (!path || !size)
+    return cute_status(CUTE_REFUSE("there is no room for the path"));
+  FolderSearch search = {0};
+  bool ok = cute_guard(&search.arena, open_default_folder, &search);
+  snprintf(path, size, "%s", search.found && strlen(search.found) < size ? search.found : "");
+  cute_arena_release(&search.arena);
+  return cute_status(ok);
 }
 
 CuteStatus cute_compiler_add_import_directory(CuteCompiler *compiler, const char *path) {

@@ -94,11 +94,20 @@ static PyObject *type_of(PyObject *module, PyObject *object) {
   return text;
 }
 
+static PyObject *cache_directory(PyObject *module, PyObject *unused) {
+  (void)module, (void)unused;
+  char path[PATH_MAX];
+  return cute_default_cache_directory(path, sizeof path) == CUTE_OK
+             ? PyUnicode_DecodeFSDefault(path)
+             : cute_python_raise();
+}
+
 static PyMethodDef functions[] = {
     {"set_helpers", set_helpers, METH_O, NULL},
     {"forbid_calls", cute_python_forbid_calls, METH_O, NULL},
     {"device_count", device_count, METH_NOARGS, "How many GPUs there are."},
     {"cuda_is_initialized", cuda_is_initialized, METH_NOARGS, NULL},
+    {"cache_directory", cache_directory, METH_NOARGS, "Empty if there is no disk cache."},
     {"synchronize", synchronize, METH_VARARGS, NULL},
     {"retype", retype, METH_VARARGS, NULL},
     {"type_of", type_of, METH_O, "The MLIR type that an argument is compiled as."},

@@ -88,6 +88,31 @@ def test_the_fastest_candidate_is_remembered(compiled):
         ours.Kernel(AXPY, candidates=[{"repeats": 0}])(x, y, 1.0)
 
 
+def test_a_choice_is_stored(monkeypatch, tmp_path):
+    monkeypatch.setenv("CUTE_CACHE_DIR", str(tmp_path))
+    timings = []
+    monkeypatch.setattr(ours.kernels, "fastest", lambda *_: timings.append(1) or 1)
+
+    def is_timed(source=AXPY, plus=0, **options):
+        count, y = len(timings), ramp(4)
+        kernel = ours.Kernel(source, candidates=[{"repeats": 2}, {"repeats": 1}], **options)
+        kernel(ramp(4), y, float(count), plus)
+        assert kernel.choices == [{"repeats": 1}]
+        return len(timings) > count
+
+    assert [is_timed(), is_timed(), is_timed(options="--no-cache")] == [True, False, True]
+    (file,) = tmp_path.glob("*.cute-candidate")
+    text = file.read_bytes()
+    for damaged in text.replace(b"candidates 1", b"candidates 2"), text[:-2] + b"2\n", b"\xff":
+        file.write_bytes(damaged)
+        assert is_timed()
+    assert [is_timed(plus=1), is_timed(AXPY + "// edited"), is_timed()] == [True, True, False]
+    for expected in 1, 0:
+        timings.clear()
+        ours.Kernel(power, candidates=[{"n": 1}, {"n": 2}])(ramp(4), ramp(4), 1.0)
+        assert len(timings) == expected
+
+
 def test_an_op_from_mlir():
     @ours.kernel_op("test::add", "add.mlir", backward=lambda dc, a, b: (dc, dc))
     def add(a: torch.Tensor, b: torch.Tensor) -> torch.Tensor:

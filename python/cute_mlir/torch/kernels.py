@@ -1,10 +1,13 @@
 """A kernel that is compiled for the tensors that it is called with, and its op."""
 
+import contextlib
 import functools
 import inspect
 import math
 import os
+import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
 import torch
@@ -12,14 +15,13 @@ from torch import Tensor
 
 from .. import functions
 from ..elements import AddressSpace
+from ..options import parse_options
 from ..tensors import make_fake_tensor, sym_int64
-from .timing import fastest
+from .timing import Launch, StoredChoice, fastest
 
 Source: TypeAlias = str | bytes | os.PathLike[str] | Callable[..., Any]
 # An argument's position or name.
 Place: TypeAlias = int | str
-# Takes the values of a call's arguments.
-Launch: TypeAlias = Callable[[tuple[Any, ...]], object]
 
 _VECTOR_BYTES = 16
 _MOST_CALLS = 4096  # so that ever new shapes do not pile up
@@ -65,13 +67,24 @@ class _TensorType(NamedTuple):
         )
 
 
+def _identity(source: Any) -> object:
+    """It changes with the source's text, or with the file that has a Python function."""
+    if not callable(source):
+        path, text = functions._locate(source)
+        return text or Path(os.fsdecode(path)).read_bytes()
+    named = source if hasattr(source, "__qualname__") else type(source)
+    file = getattr(inspect.getmodule(named), "__file__", None) or ""
+    return named.__qualname__, Path(file).read_bytes() if os.path.isfile(file) else source
+
+
 class Kernel:
     """A `.mlir` source or a `@cute.jit` function, compiled for each signature that it meets.
 
     A signature has each tensor's type, device and rank, the alignment of its start and of its
     strides, and which strides are 0 or 1. `static` adds extents: all, or for an argument's position
     or name, those of the modes listed. `candidates` are sets of constants, which the first call
-    with a signature and a rough size times. `choices` lists the winners.
+    with a signature and a rough size times. `choices` lists the winners, which the disk cache keeps
+    for later processes.
     """
 
     def __init__(
@@ -125,14 +138,36 @@ class Kernel:
     def _find(self, given: dict[Place, Any]) -> Launch:
         if launch := self._by_signature.get(self._signature(given)):
             return launch
-        if self._candidates:
-            compile = functools.partial(self._compile, given)
-            constants, launch = fastest(self._candidates, compile, tuple(given.values()))
-            self.choices.append(constants)
-        else:
-            launch = self._compile(given, {})
+        launch = self._tune(given) if self._candidates else self._compile(given, {})
         self._by_signature[self._signature(given)] = launch
         return launch
+
+    def _tune(self, given: dict[Place, Any]) -> Launch:
+        compile = functools.cache(lambda number: self._compile(given, self._candidates[number]))
+
+        def compiles(number: int) -> bool:
+            with contextlib.suppress(RuntimeError, ValueError):
+                return callable(compile(number))
+            return False
+
+        # Only after a compile does the signature have the constants among the arguments.
+        any(map(compiles, range(len(self._candidates))))
+        uses_cache = parse_options(self._constants.get("options"), None, None)[0].cache
+        stored = StoredChoice(self._question(given))
+        best = stored.read(len(self._candidates)) if uses_cache else None
+        if best is None or not compiles(best):
+            best = fastest(self._candidates, compile, tuple(given.values()))
+            if uses_cache:
+                stored.write(best)
+        self.choices.append(self._candidates[best])
+        return compile(best)
+
+    def _question(self, given: dict[Place, Any]) -> str:
+        """What a choice depends on. GPUs of one model share it."""
+        gpu = next((x.device for x in given.values() if getattr(x, "is_cuda", False)), None)
+        model = torch.cuda.get_device_name(gpu) if gpu else "simulator"
+        signature = re.sub(r", index=\d+", "", repr(self._signature(given)))
+        return repr((model, _identity(self._source), signature, self._constants, self._candidates))
 
     def _compile(self, given: dict[Place, Any], more: Mapping[str, Any]) -> Launch:
         types = {place: self._type_of(place, x) for place, x in given.items()}

@@ -1,17 +1,25 @@
-"""Finds the fastest among sets of constants."""
+"""Finds the fastest among sets of constants, and stores it."""
 
+import contextlib
+import hashlib
+import os
+import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, TypeVar
+from pathlib import Path
+from typing import Any, TypeAlias
 
 import torch
 from torch import Tensor
 
+from .. import _native
 from ..functions import CompileWarning
 from ..user_warnings import warn
 
-Launch = TypeVar("Launch", bound=Callable[[tuple[Any, ...]], object])
+# Takes the values of a call's arguments.
+Launch: TypeAlias = Callable[[tuple[Any, ...]], object]
 
+_FORMAT = "cute-mlir candidates 1"
 _CALLS = 10
 _ROUNDS = 3
 _QUEUEING_CYCLES = 2_000_000
@@ -36,10 +44,10 @@ def _gpu_seconds(run: Callable[[], object]) -> float:
 
 def fastest(
     candidates: Sequence[Mapping[str, object]],
-    compile: Callable[[Mapping[str, object]], Launch],
+    compile: Callable[[int], Launch],
     values: tuple[Any, ...],
-) -> tuple[Mapping[str, object], Launch]:
-    """Times each candidate on these arguments, and leaves their memory as it was.
+) -> int:
+    """The number of the best candidate for these arguments, whose memory stays as it was.
 
     One that does not compile or launch is skipped with a CompileWarning, unless all are such.
     """
@@ -58,13 +66,39 @@ def fastest(
             for storage, contents in saved:
                 storage.copy_(contents)
 
-    timed: list[tuple[float, Mapping[str, object], Launch]] = []
-    for number, constants in enumerate(candidates, 1):
+    times: dict[int, float] = {}
+    for number, constants in enumerate(candidates):
         try:
-            launch = compile(constants)
-            timed.append((measure(launch), constants, launch))
+            times[number] = measure(compile(number))
         except (RuntimeError, ValueError) as error:
-            if number == len(candidates) and not timed:
+            if number == len(candidates) - 1 and not times:
                 raise
             warn(f"skipped the candidate {dict(constants)}: {error}", CompileWarning)
-    return min(timed, key=lambda entry: entry[0])[1:]
+    return min(times, key=times.__getitem__)
+
+
+class StoredChoice:
+    """A file of three lines in the cache's folder: the format, a digest of the question, and the
+    number of a candidate. One that cannot be read or written only costs another timing."""
+
+    def __init__(self, question: str) -> None:
+        digest = hashlib.sha256(question.encode(errors="backslashreplace")).hexdigest()
+        folder = _native.cache_directory()
+        # An address would be another in each process.
+        is_lasting = folder and " at 0x" not in question
+        self._path = Path(folder, f"{digest[:16]}.cute-candidate") if is_lasting else None
+        self._head = f"{_FORMAT}\n{digest}\n"
+
+    def read(self, count: int) -> int | None:
+        with contextlib.suppress(OSError, ValueError):
+            if self._path:
+                return [f"{self._head}{n}\n" for n in range(count)].index(self._path.read_text())
+        return None
+
+    def write(self, number: int) -> None:
+        if self._path:
+            # The cache removes files of such a name that a killed process left.
+            draft = self._path.with_name(f".cute-{os.getpid()}-{threading.get_ident()}.tmp")
+            with contextlib.suppress(OSError):
+                draft.write_text(f"{self._head}{number}\n")
+                draft.replace(self._path)
