@@ -6,6 +6,8 @@ add = cute.compile("add.mlir", a, b, c)
 add(a, b, c)
 """
 
+from typing import TYPE_CHECKING
+
 from . import _native
 from ._native import device_count, type_of
 from .adapters import Constexpr, register_adapter
@@ -36,7 +38,6 @@ from .elements import (
 )
 from .functions import CompileWarning, Function, Kernel, Parameter, compile, load
 from .launcher import install_as_cutlass
-from .paths import KERNELS, PREFIX
 from .ptx import PtxKernel, PtxParameter, TensorMap, load_ptx
 from .tensors import (
     Pointer,
@@ -49,6 +50,11 @@ from .tensors import (
     sym_int32,
     sym_int64,
 )
+
+if TYPE_CHECKING:
+    from .paths import KERNELS, PREFIX
+else:
+    from .paths import __getattr__ as __getattr__
 
 __version__ = _native.version
 

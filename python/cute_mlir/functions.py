@@ -2,16 +2,14 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 from functools import cached_property
 from numbers import Real
-from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 from . import _native, devices, tvm
 from .elements import Scalar
 from .options import Settings, parse_options
-from .paths import KERNELS
+from .paths import LIBRARY
 from .user_warnings import warn
 
 
@@ -39,8 +37,7 @@ class Kernel(NamedTuple):
     spill_bytes: int
 
 
-@dataclass(frozen=True)
-class _Request:
+class _Request(NamedTuple):
     path: bytes
     source: str | bytes | None
     entry: str | None
@@ -90,7 +87,7 @@ class Function(_native.Function):
             if name in function._names and isinstance(value, (Real, Scalar))
         )
         if not saw_data and request.settings.device[0] == devices.ANY:
-            function._request = replace(request, path=os.path.abspath(request.path))
+            function._request = request._replace(path=os.path.abspath(request.path))
         for message in messages:
             warn(message, CompileWarning)
         return function
@@ -130,7 +127,7 @@ class Function(_native.Function):
             return None
         device = (devices.CUDA, devices.AUTO) if self.device == "cpu" else (devices.CPU, 0)
         settings = self._request.settings._replace(device=device)
-        twin = self._from_request(replace(self._request, settings=settings))
+        twin = self._from_request(self._request._replace(settings=settings))
         if [p.type for p in twin.parameters] != [p.type for p in self.parameters]:
             raise RuntimeError(
                 f"the source or arguments of '{self.entry}' changed since its compile"
@@ -223,9 +220,9 @@ def _locate(path_or_source: str | bytes | os.PathLike[str]) -> tuple[bytes, str 
         return b"", path_or_source
     if isinstance(path_or_source, str) and ("\n" in path_or_source or "{" in path_or_source):
         return b"", path_or_source
-    path = Path(path_or_source)
-    in_library = not os.path.exists(path) and os.path.isfile(KERNELS / path)
-    return os.fsencode(KERNELS / path if in_library else path), None
+    path, shipped = os.fspath(path_or_source), os.path.join(LIBRARY, path_or_source)
+    in_library = not os.path.exists(path) and os.path.isfile(shipped)
+    return os.fsencode(shipped if in_library else path), None
 
 
 def compile(

@@ -26,9 +26,11 @@ def torch():
 
 
 def test_the_import_is_light():
-    script = "import sys, cute_mlir.cutlass as c; c.cuda, c.cute.runtime, c.cute.testing, c.utils"
+    script = "import sys, cute_mlir.cutlass as c; loaded = set(sys.modules)"
+    script += "; assert not {'pathlib', 'cute_mlir.cutlass.cute.nvgpu'} & loaded"
+    script += "; c.cuda, c.cute.runtime, c.cute.testing, c.cute.nvgpu, c.utils"
     script += "; assert not {'torch', 'numpy', 'cuda', 'cute_mlir.standin'} & set(sys.modules)"
-    subprocess.run([sys.executable, "-Ec", script], cwd=BIN.parent / "python", check=True)
+    subprocess.run([sys.executable, "-ESc", script], cwd=BIN.parent / "python", check=True)
 
 
 def test_kinds_of_numbers():

@@ -4,9 +4,8 @@ import os
 from collections.abc import Iterable, Sequence
 from typing import Any, TypeVar, cast
 
-from .. import _native, tensors, tvm
+from .. import _native, paths, tensors, tvm
 from ..elements import AddressSpace, element_type
-from ..paths import PREFIX
 from ..tensors import SymInt, sym_int32, sym_int64
 from ..tracing import Numeric, Value, numeric_type, wrap
 from ..tracing.arguments import Stream
@@ -169,7 +168,7 @@ def make_fake_stream(*, use_tvm_ffi_env_stream: bool = False) -> Stream:
 
 def find_runtime_libraries(enable_tvm_ffi: bool = True) -> list[str]:
     """What an exported object file is linked with."""
-    ours = [str(max((PREFIX / "lib").glob("libcute.so*")))]
+    ours = [str(max((paths.PREFIX / "lib").glob("libcute.so*")))]
     return [*ours, tvm.require_module().libinfo.find_libtvm_ffi()] if enable_tvm_ffi else ours
 
 

@@ -4,7 +4,6 @@ import os
 import shlex
 import sys
 from collections.abc import Iterable, Sequence
-from pathlib import Path
 from typing import Any
 
 from .. import _native, devices, options
@@ -12,7 +11,7 @@ from .imports import alias_package
 
 # A child finds the options in this variable, by the sitecustomize.py of this folder.
 _VARIABLE = "CUTE_LAUNCH_OPTIONS"
-_SITE = str(Path(__file__).absolute().parent / "site")
+_SITE = os.path.join(os.path.dirname(os.path.abspath(__file__)), "site")
 
 
 def install_as_cutlass(

@@ -3,7 +3,6 @@
 import ctypes
 import inspect
 import os
-from pathlib import Path
 from typing import Any
 
 from .. import devices, tvm
@@ -110,8 +109,9 @@ class TracedFunction(Function):
             for a in given
         ]
         for suffix in options.keep:
-            path = Path(os.environ.get("CUTE_DSL_DUMP_DIR", "."), f"{function.entry}.{suffix}")
-            path.write_bytes(function.ptx.encode() if suffix == "ptx" else function.cubin or b"")
+            folder = os.environ.get("CUTE_DSL_DUMP_DIR", ".")
+            with open(os.path.join(folder, f"{function.entry}.{suffix}"), "wb") as file:
+                file.write(function.ptx.encode() if suffix == "ptx" else function.cubin or b"")
         return function
 
     def _set_simulation(self, calls: CallOptions) -> None:

@@ -6,13 +6,13 @@ from typing import Any
 from ...tracing import Value, unwrap, wrap
 from .._mlir import dialects
 from .._support import api, unsupported
-from ..cute import nvgpu
 
 
 @api
 def _make_load(gmem: Any, smem_layout: Any, cta_v_map: Any, kind: Any, num_multicast: int) -> Any:
-    make = nvgpu.cpasync.make_tiled_tma_atom
-    return tuple(make(kind, gmem, smem_layout, cta_v_map, num_multicast))
+    from ..cute.nvgpu.cpasync import make_tiled_tma_atom
+
+    return tuple(make_tiled_tma_atom(kind, gmem, smem_layout, cta_v_map, num_multicast))
 
 
 _MAP_POINTER = object()  # a type: here a tensor map's pointer may have any elements

@@ -37,7 +37,7 @@ from ...tracing.options import (
 )
 from .._lazy import modules_on_demand
 from ..runtime import SymInt, sym_int, sym_int32, sym_int64
-from . import arch, math, nvgpu, runtime
+from . import arch, math, runtime
 from .algebra import *
 from .copies import *
 from .division import FastDivmodDivisor, fast_divmod_create_divisor
@@ -84,4 +84,4 @@ from .tensor import *
 from .tuples import *
 from .typing import Coord, Int, IntTuple, Shape, Stride, Tile, Tiler, XTuple
 
-__getattr__ = modules_on_demand(__name__, "experimental", "testing")
+__getattr__ = modules_on_demand(__name__, "experimental", "nvgpu", "testing")

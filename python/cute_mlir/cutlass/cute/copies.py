@@ -1,15 +1,17 @@
 """Copy atoms, tiled copies, and `copy`."""
 
 from collections.abc import Callable
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 from ...tracing import DSLRuntimeError, Numeric, Value, Wrapper, apply, apply_raw, register
 from .._support import api, unsupported
-from . import algebra, nvgpu
+from . import algebra
 from .layout import Layout, make_layout
-from .nvgpu.common import CacheEvictionPriority, CopyUniversalOp
 from .tensor import Tensor, recast_tensor
 from .tuples import as_coord, size
+
+if TYPE_CHECKING:  # nvgpu is loaded on demand
+    from .nvgpu import CacheEvictionPriority
 
 
 class CopyOp(Protocol):
@@ -176,6 +178,8 @@ def copy(atom: CopyAtom, src: Tensor, dst: Tensor, *, pred: Any = None, **option
         return
     for option in options:
         unsupported(f"the option '{option}' of copy")
+    from .nvgpu import CopyUniversalOp
+
     moved = atom.value_type
     held = src.element_type
     if isinstance(atom.op, CopyUniversalOp) and src.has_memory and held.width != moved.width:
@@ -203,7 +207,9 @@ def prefetch(atom: CopyAtom, src: Tensor, **options: Any) -> None:
 
 @api
 def make_layout_image_mask(lay: Layout, coord: Any, mode: int) -> Any:
-    return nvgpu.cpasync.create_tma_multicast_mask(lay, coord, mode)
+    from .nvgpu import cpasync
+
+    return cpasync.create_tma_multicast_mask(lay, coord, mode)
 
 
 @api
@@ -218,7 +224,9 @@ def basic_copy_if(pred: Tensor, src: Tensor, dst: Tensor) -> None:
 
 @api
 def autovec_copy(
-    src: Tensor, dst: Tensor, *, l1c_evict_priority: CacheEvictionPriority | None = None
+    src: Tensor, dst: Tensor, *, l1c_evict_priority: "CacheEvictionPriority | None" = None
 ) -> None:
+    from .nvgpu import CopyUniversalOp
+
     atom = CopyUniversalOp().make_atom(src.element_type, l1c_evict_priority=l1c_evict_priority)
     apply("copy", atom, src, dst)

@@ -2,12 +2,12 @@
 
 from typing import Any
 
-from ...paths import KERNELS
+from ...paths import LIBRARY
 from ...tracing import Wrapper, apply
 from ...tracing.library import Library
 from .._support import api
 
-_LIBRARY = Library(KERNELS / "lib/division.mlir")
+_LIBRARY = Library(f"{LIBRARY}/lib/division.mlir")
 
 
 class FastDivmodDivisor(Wrapper):
