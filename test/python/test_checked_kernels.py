@@ -181,7 +181,6 @@ HARMLESS = {
     "lib/reduce.mlir block_reduce sync_threads 1": "no kernel of the library repeats one reduction",
     "lib/scan.mlir block_scan sync_threads 0": "no kernel scans; test_reductions.py finds this one",
     "lib/scan.mlir block_scan sync_threads 1": "the same",
-    "lib/posted_tiles.mlir skip_tile sync_warp 0": "no lane falls so far behind in these cases",
     "lib/schedulers.mlir steal fence_mbarrier_init 0": "only the same thread uses the mbarrier",
     "lib/schedulers.mlir steal fence_proxy_async 0": "it follows only a read; see docs/checker.md",
     "lib/tcgen05_mainloop.mlir open_tcgen05 tmem_relinquish 0": "others may only allocate sooner",
@@ -233,6 +232,21 @@ def test_gemm_that_waits_for_the_grid_too_late(tmp_path):
     assert re.search(r"error: race: .* writes .* of 'd' before any grid_wait", done.stderr)
 
 
+def with_a_slow_lane(text):
+    """The checker takes a warp's lanes to move together, and so cannot tell that one may lag."""
+    delay = 'cute.for %i = 0 to where(eq(lane_idx(), 31), 2000, 0) { cute.ptx("nanosleep.u32 9;") }'
+    text, count = re.subn(r"(?m)^cute\.func private @skip_tile.*\{$", rf"\g<0> {delay}", text)
+    assert count == 1
+    return text
+
+
+def test_a_slow_lane_keeps_up_in_a_skipped_tile(tmp_path):
+    library = shutil.copytree(KERNELS, tmp_path / "kernels")
+    path, kernel = library / "lib/posted_tiles.mlir", "operator_grouped_sm90.mlir"
+    path.write_text(with_a_slow_lane(path.read_text()))
+    assert tool("cute-run", library / kernel, *flags(CASES[kernel][0])).stderr == ""
+
+
 def find_mutants():
     """Each synchronising statement, as its name, its file, and the file's text without it."""
     for path in sorted(KERNELS.rglob("*.mlir")):
@@ -269,7 +283,7 @@ SAMPLED = sample(MUTANTS, 3)
 )
 def test_mutant(tmp_path, name, file, text):
     library = shutil.copytree(KERNELS, tmp_path / "kernels")
-    (library / file).write_text(text)
+    (library / file).write_text(with_a_slow_lane(text) if "skip_tile sync" in name else text)
 
     def is_reported(kernel, case):
         command = [BIN / "cute-run", library / kernel, *flags(case)]
