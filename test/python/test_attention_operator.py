@@ -48,6 +48,14 @@ def test_windows_over_ragged_lengths(rng, kernel):
         check(kernel, *qkv(rng, queries, keys, 24), window=window, align=align, scale=0.3)
 
 
+@pytest.mark.parametrize("kernel", SMALL)
+def test_the_greatest_scale_picks_the_best_key(rng, kernel):
+    q, k, v = qkv(rng, 20, 150, 24)
+    o, _ = attend(kernel, q, k, v, window=(200, 200), align="top_left", scale=1e26)
+    best = (q.astype(np.float64) @ k.astype(np.float64).swapaxes(2, 3)).argmax(3)
+    np.testing.assert_array_equal(o, v[0, 0][best])
+
+
 OPTIONS = [
     {},
     {"causal": True},
@@ -543,6 +551,7 @@ BACKWARD = {
         ({"bias": empty(8, 6)}, "'bias' of (8,6) cannot be broadcast to the scores of (2,4,8,5)"),
         ({"bias": i32(5)}, "'bias' must hold truth values, or floats"),
         ({"scale": np.inf}, "'scale' must be a finite number"),
+        ({"scale": 1e38}, "'scale' must be a finite number of at most 1e26"),
         ({"scale": np.nan}, "'scale' cannot be nan"),
         ({"softcap": -1}, "'softcap' must be a positive number"),
         ({"softcap": 0}, "'softcap' cannot be 0"),
