@@ -36,8 +36,7 @@ cute.func @centre_int4(%weights, %codes, %scales, %index) {
   %base = cute.where(eq(%type, f16), (1024, 0x64006400), (128, 0x43004300))
   %words = cute.make_fragment(4, i32)
   cute.static_for %pair = 0 to 4 {
-    cute.store(%words, %pair, ptx<{pure}>("lop3.b32 $0, $1, 0x000f000f, $2, 0xea;", i32,
-                                          shr(%codes[%index], 4 * %pair), %base[1]))
+    cute.store(%words, %pair, or(and(shr(%codes[%index], 4 * %pair), 0x000f000f), %base[1]))
   }
   %raised = cute.make_tensor(get_iterator(recast(%words, %type)), (2, 2, 2))
   %offsets = cute.convert(convert(@zeros(%scales, %index), i16) + %base[0], %type)

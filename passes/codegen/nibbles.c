@@ -55,7 +55,31 @@ static LLVMValueRef extract_from_words(LLVMBuilderRef b, LLVMValueRef extract) {
   return LLVMBuildTrunc(b, bits, LLVMTypeOf(extract), "");
 }
 
-// Returns whether the instruction had to do with such vectors, and is gone.
+// Whether it is that op, on a word and a constant whose two halves are the same.
+static bool acts_on_halves(LLVMValueRef value, LLVMOpcode opcode) {
+  if (!LLVMIsAInstruction(value) || LLVMGetInstructionOpcode(value) != opcode ||
+      LLVMTypeOf(value) != LLVMInt32TypeInContext(LLVMGetValueContext(value)) ||
+      !LLVMIsAConstantInt(LLVMGetOperand(value, 1)))
+    return false;
+  uint64_t bits = LLVMConstIntGetZExtValue(LLVMGetOperand(value, 1));
+  return bits >> 16 == (bits & 0xffff);
+}
+
+// (x & mask) | base widens two codes at once. For its two constants, ptxas would take two steps.
+static LLVMValueRef mask_and_set(LLVMBuilderRef b, LLVMValueRef set) {
+  static const char TEXT[] = "lop3.b32 $0, $1, $2, $3, 0xea;", CONSTRAINTS[] = "=r,r,n,n";
+  LLVMValueRef masked = LLVMGetOperand(set, 0);
+  LLVMValueRef operands[] = {LLVMGetOperand(masked, 0), LLVMGetOperand(masked, 1),
+                             LLVMGetOperand(set, 1)};
+  LLVMTypeRef word = LLVMTypeOf(set);
+  LLVMTypeRef type = LLVMFunctionType(word, (LLVMTypeRef[]){word, word, word}, 3, false);
+  LLVMValueRef lop3 =
+      LLVMGetInlineAsm(type, TEXT, sizeof TEXT - 1, CONSTRAINTS, sizeof CONSTRAINTS - 1, false,
+                       false, LLVMInlineAsmDialectATT, false);
+  return LLVMBuildCall2(b, type, lop3, operands, 3, "");
+}
+
+// Returns whether the instruction had to do with 4-bit elements, and is gone.
 static bool rewrite(LLVMBuilderRef b, LLVMValueRef i) {
   LLVMValueRef (*replacement)(LLVMBuilderRef, LLVMValueRef) = NULL;
   if (LLVMIsALoadInst(i) && words_of(i))
@@ -65,6 +89,8 @@ static bool rewrite(LLVMBuilderRef b, LLVMValueRef i) {
   else if (LLVMIsAExtractElementInst(i) && words_of(LLVMGetOperand(i, 0)) &&
            LLVMIsAConstantInt(LLVMGetOperand(i, 1)))
     replacement = extract_from_words;
+  else if (acts_on_halves(i, LLVMOr) && acts_on_halves(LLVMGetOperand(i, 0), LLVMAnd))
+    replacement = mask_and_set;
   else
     return false;
   LLVMPositionBuilderBefore(b, i);

@@ -258,6 +258,13 @@ def test_half_bytes_load_wide_and_widen_without_cvt(run):
     assert (ptx.count("ld.global"), ptx.count("lop3"), ptx.count("cvt.rn")) == (1, 16, 0)
 
 
+def test_two_codes_go_into_two_halves_in_one_instruction(run):
+    source = in_kernel("%x", "cute.store(%x, 0, or(and(%x[0], 0x000f000f), 0x64006400))")
+    assert run(source, x=np.int32([0x12345678]))["x"] == 0x64046408
+    ptx = run.compile(source, x="1xi32").stdout
+    assert f"{0x000F000F}, {0x64006400}, 0xea;" in ptx and "or.b32" not in ptx
+
+
 def test_unsigned_stays_unsigned(run):
     body = "cute.copy(convert(local_tile(%x, 4, 1), i32), %y)"
     x = np.full(8, 0xF0, np.uint8)
