@@ -239,9 +239,11 @@ static bool read_numbers(AttentionProblem *p, const CuteAttention *a) {
   p->softcap = a->softcap;
   p->left = a->left;
   p->right = a->causal ? 0 : a->right;
-  // Up to this, no score of f16 operands can leave f32.
-  if (fabs(p->scale) > 1e26)
-    return CUTE_REFUSE("'scale' must be a finite number of at most 1e26 in size, not %g", p->scale);
+  // No score of f16 operands may leave f32. The backward pass also needs the last digits of lse.
+  double most = p->is_backward ? 1e3 : 1e26;
+  if (fabs(p->scale) > most)
+    return CUTE_REFUSE("'scale' must be a finite number of at most %g in size, not %g", most,
+                       p->scale);
   if (p->softcap != 0 && !(p->softcap >= 1e-30 && p->softcap <= 1e30))
     return CUTE_REFUSE("'softcap' must be a positive number that f32 holds, not %g", p->softcap);
   return (a->left >= CUTE_WINDOW_OPEN && a->right >= CUTE_WINDOW_OPEN) ||
