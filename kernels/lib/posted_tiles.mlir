@@ -81,7 +81,7 @@ cute.kernel @gemm_kernel(%plan, %schedule, %mma, %loop, %a, %b, %store, %d, %epi
   cute.call @publish_barriers(%blocks)
   cute.grid_release
   cute.grid_wait
-  // A check that fails ends its thread. Were that a producer alone, the rest would wait for ever.
+  // All threads check, so that bad ends stop them together and the GPU surely stays usable.
   cute.if not(is_none(%plan[ends])) {
     cute.call @check_ends(%plan[ends], %plan[total])
   }
