@@ -236,6 +236,25 @@ def test_inductor_fuses_sums():
 
 
 @pytest.mark.long
+def test_inductor_compiles_a_deep_chain_of_sums():
+    """Its time must not grow with the count of paths that lead to the last op."""
+
+    @torch.library.custom_op("test::last", mutates_args=())
+    def last(x: torch.Tensor) -> torch.Tensor:
+        return x.clone()
+
+    def chain(x, w):
+        for _ in range(40):
+            x = x + ours.linear(x, w)
+        return last(x)
+
+    last.register_fake(torch.empty_like)
+    x, w = random(2, 40, 16, dtype=f32).detach()
+    compiled = torch.compile(chain, fullgraph=True, options={"fx_graph_cache": False})
+    torch.testing.assert_close(compiled(x, w[:16] / 64), chain(x, w[:16] / 64))
+
+
+@pytest.mark.long
 @pytest.mark.parametrize("reentrant", [False, True])
 def test_checkpointing(reentrant):
     from torch.utils.checkpoint import checkpoint

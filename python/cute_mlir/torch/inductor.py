@@ -9,6 +9,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch._inductor.exc import OperatorIssue
 from torch._inductor.fx_passes.post_grad import pass_patterns
 from torch._inductor.pattern_matcher import CallFunctionVarArgs, Match, register_graph_pattern
 from torch.fx import Node
@@ -62,3 +63,8 @@ def _fuse_sum(match: Match, *terms: Node, alpha: object = 1) -> None:
 register_graph_pattern(CallFunctionVarArgs(torch.ops.aten.add.Tensor), pass_dict=pass_patterns[2])(
     _fuse_sum
 )
+
+# These versions spell out the arguments of each new kind of op for a log, even one that is off. The
+# text has every path back through ops like ours, so it doubles with each fused residual connection.
+if torch.__version__ < "2.13":
+    OperatorIssue.operator_str = staticmethod(lambda target, args, kwargs: f"  target: {target}")
