@@ -83,6 +83,9 @@ CASES = {
     "cross_entropy_backward.mlir": [
         "5x1001xf32:random 5xi32:iota 5xf32:random 5xf32:random 5x1001xf32 2"
     ],
+    "projections.mlir": [
+        "2x1032xf16:random 40x1032xf16:random 2x40xf16 norm=1032xf16:random eps=0.1"
+    ],
     "gemm_sm80.mlir": ["72x328xf16:random 328x136xf16:random 72x136xf16 tile=(64,64,64)"],
     "gemm_sm90.mlir": [
         "264x328xf16:random 328x520xf16:random 264x520xf16",

@@ -6,6 +6,7 @@ y = ours.linear(x, weight, bias)
 print(ours.accelerate(model))
 """
 
+from . import projections as projections  # which graphs in Inductor's cache may call
 from .attention import scaled_dot_product_attention
 from .kernels import Kernel, kernel_op
 from .models import Report, accelerate

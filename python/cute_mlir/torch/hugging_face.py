@@ -61,7 +61,7 @@ def _step_mask(request: dict[str, Any]) -> Tensor:
     keys, start = request["kv_length"], request["q_offset"]
     is_plain = request["mask_function"] is causal_mask_function and request["kv_offset"] == 0
     if is_plain and request["attention_mask"] is None and isinstance(start, Tensor):
-        return (start + 1).clamp(max=keys).int().repeat(request["batch_size"], 1, 1, 1)
+        return (start + 1).clamp(max=keys).int().expand(request["batch_size"], 1, 1, 1)
     mask: Tensor = sdpa_mask(**request)
     if is_tracing(mask) or bool((mask[..., 1:] > mask[..., :-1]).any()):
         return mask

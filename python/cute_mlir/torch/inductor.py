@@ -15,6 +15,7 @@ from torch._inductor.pattern_matcher import CallFunctionVarArgs, Match, register
 from torch.fx import Node
 from torch.fx.experimental.symbolic_shapes import statically_known_true, sym_eq
 
+from . import few_rows
 from .registry import WITH_ADDEND
 
 _RESHAPES = (torch.ops.aten.view.default, torch.ops.aten.reshape.default)
@@ -59,6 +60,7 @@ def _fuse_sum(match: Match, *terms: Node, alpha: object = 1) -> None:
         match.graph.erase_node(total)
 
 
+few_rows.register()
 # Among the last, as is torch's own fusion of a sum into a product.
 register_graph_pattern(CallFunctionVarArgs(torch.ops.aten.add.Tensor), pass_dict=pass_patterns[2])(
     _fuse_sum
