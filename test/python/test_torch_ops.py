@@ -205,10 +205,18 @@ our_block = functools.partial(block, ours)
 
 
 @pytest.mark.long
-@pytest.mark.parametrize("backend", ["aot_eager", pytest.param("inductor", marks=pytest.mark.gpu)])
-def test_compile(backend):
-    compiled = torch.compile(lambda *args: block(ours, *args), fullgraph=True, backend=backend)
-    for rows in 6, 7:  # the second has dynamic shapes
+@pytest.mark.parametrize(
+    "options",
+    [{"backend": "aot_eager"}, pytest.param({"mode": "reduce-overhead"}, marks=pytest.mark.gpu)],
+)
+def test_compile(options):
+    compiled = torch.compile(lambda *args: block(ours, *args), fullgraph=True, **options)
+    for rows in (
+        6,
+        6,
+        6,
+        7,
+    ):  # the third replays a CUDA graph, and the last has dynamic shapes
         assert_same(compiled, our_block, block_operands(rows=rows), 1e-2)
 
 
@@ -272,7 +280,8 @@ def test_autocast():
     assert_same(ours_, theirs, block_operands(f32), 2e-2)
     x = random(6, 32)
     with under_autocast:
-        for name, args in {"layer_norm": [[32]], "softmax": [-1], "linear": [x.float()]}.items():
+        norms = dict.fromkeys(["rms_norm", "layer_norm"], ([32],))
+        for name, args in (norms | {"softmax": [-1], "linear": [x.float()]}).items():
             assert getattr(ours, name)(x, *args).dtype == getattr(F, name)(x, *args).dtype
 
 

@@ -6,7 +6,15 @@ import torch
 from torch import Tensor
 
 from .. import _native, operators
-from .registry import PRODUCT_TYPES, as_rows, autocast, define, refuse_unless, require_types
+from .registry import (
+    PRODUCT_TYPES,
+    as_rows,
+    autocast,
+    define,
+    is_autocast,
+    refuse_unless,
+    require_types,
+)
 
 
 def _precision(a: Tensor) -> dict[str, Any]:
@@ -66,9 +74,13 @@ _linear = define(
 
 def linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """As `torch.nn.functional.linear`: input @ weight.T + bias."""
-    input, weight, bias = autocast(input), autocast(weight), autocast(bias)
-    require_types(PRODUCT_TYPES, input=input)
-    require_types((input.dtype,), weight=weight, bias=bias)
+    # A model has many of these, and torch.compile traces each call of a helper in every process.
+    if is_autocast(input):
+        input, weight, bias = autocast(input), autocast(weight), autocast(bias)
+    dtype = input.dtype
+    if dtype not in PRODUCT_TYPES or weight.dtype != dtype or bias is not None:
+        require_types(PRODUCT_TYPES, input=input)
+        require_types((dtype,), weight=weight, bias=bias)
     if weight.dim() == 1:
         return linear(input, weight.unsqueeze(0), bias).squeeze(-1)
     if weight.dim() != 2 or input.dim() == 0 or input.shape[-1] != weight.shape[1]:

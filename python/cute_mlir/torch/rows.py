@@ -21,6 +21,11 @@ from .registry import (
 
 _WHOLE_ROWS = ("x", "y", "dx", "dy", "w", "bias", "dw", "dbias", "partials", "dtotal", "addend")
 
+# It does in torch 2.13, and does not in 2.11.
+_AUTOCAST_WIDENS_RMS_NORM = torch._C._dispatch_has_kernel_for_dispatch_key(
+    "aten::rms_norm", "AutocastCUDA"
+)
+
 
 def _kernel(name: str, **constants: Any) -> Kernel:
     """Compiled for the length of a row, and for any count of rows."""
@@ -159,7 +164,8 @@ def rms_norm(
 ) -> Tensor:
     """As `torch.nn.functional.rms_norm`."""
     eps = torch.finfo(torch.float32).eps if eps is None else eps
-    return rms_norm_as(_result_type(input), input, normalized_shape, weight, eps)
+    dtype = _result_type(input) if _AUTOCAST_WIDENS_RMS_NORM else input.dtype
+    return rms_norm_as(dtype, input, normalized_shape, weight, eps)
 
 
 def layer_norm(
