@@ -18,17 +18,34 @@ from torch._inductor.pattern_matcher import (
     register_graph_pattern,
 )
 from torch.fx import Node
+from torch.fx.experimental.symbolic_shapes import is_concrete_int
 from torch.utils._pytree import tree_leaves
 
-from .projections import SUFFIXES, projection, projections, serves
+from .projections import SUFFIXES, projection, projections
+from .registry import HALVES
 
 _ATEN, _CONVERT = torch.ops.aten, torch.ops.prims.convert_element_type.default
 _LINEAR, _RMS_NORM = torch.ops.cute_mlir.linear.default, torch.ops.cute_mlir.rms_norm.default
+# Each block reads all of the input, so a GEMM is as good for more.
+_MOST_ROWS, _MOST_ELEMENTS = 8, 32768
 
 
-def _has_few_rows(node: Any) -> bool:
-    is_linear = isinstance(node, Node) and node.target is _LINEAR
-    return is_linear and serves(node.args[0].meta["val"], node.args[1].meta["val"])
+def _has_few_rows(node: object) -> bool:
+    """Whether it is a linear layer that the kernel suits."""
+    if not isinstance(node, Node) or node.target is not _LINEAR:
+        return False
+    x, weight = _value(node.args[0]), _value(node.args[1])
+    if not all(is_concrete_int(n) for n in (*x.shape, *weight.shape, *weight.stride())):
+        return False
+    columns, depth = weight.shape
+    is_small = columns > 0 and 0 < x.numel() <= min(_MOST_ROWS * depth, _MOST_ELEMENTS)
+    has_vectors = weight.stride(1) == 1 and depth % 8 == weight.stride(0) % 8 == 0
+    has_shared_memory = not x.is_cuda or torch.cuda.get_device_capability(x.device)[0] in (9, 10)
+    return bool(x.dtype in HALVES and is_small and has_vectors and has_shared_memory)
+
+
+def _value(node: Any) -> Any:
+    return node.meta["val"]
 
 
 def _call(op: Any, layer: Node, *parameters: object) -> Node:
@@ -47,8 +64,8 @@ def _silu() -> CallFunction:
 def _fuse_gate(match: Match, gate: Node, up: Node, dtype: torch.dtype) -> None:
     if not all(_has_few_rows(layer) and len(layer.users) == 1 for layer in (gate, up)):
         return
-    value = up.meta["val"]
-    if gate.args[0] is up.args[0] and (gate.meta["val"].shape, dtype) == (value.shape, value.dtype):
+    value = _value(up)
+    if gate.args[0] is up.args[0] and (_value(gate).shape, dtype) == (value.shape, value.dtype):
         fused = _call(projection, up, *up.args[1:], *gate.args[1:])
         fused.meta["val"] = value
         match.output_node().replace_all_uses_with(fused)
@@ -74,12 +91,12 @@ def _join(layers: list[Node]) -> None:
             outputs = [_call(projection, first, *first.args[1:], None, None)]
         else:
             joined = _call(projections, first, *([n.args[i] for n in layers] for i in (1, 2)))
-            joined.meta["val"] = [layer.meta["val"] for layer in layers]
+            joined.meta["val"] = [_value(layer) for layer in layers]
             outputs = [
                 graph.call_function(operator.getitem, (joined, i)) for i in range(len(layers))
             ]
     for layer, output in zip(layers, outputs, strict=True):
-        output.meta["val"] = layer.meta["val"]
+        output.meta["val"] = _value(layer)
         layer.replace_all_uses_with(output)
         graph.erase_node(layer)
 
@@ -96,7 +113,7 @@ def _fuse_norm(match: Match, x: Node, *others: object) -> None:
         return
     call, norm = match.output_node(), output.args[0]
     rows, weight, eps, _ = norm.args
-    given, normal = rows.meta["val"], x.meta["val"]
+    given, normal = _value(rows), _value(x)
     is_alike = (given.dtype, given.shape[-1]) == (normal.dtype, normal.shape[-1])
     is_private = x not in tree_leaves(others) and all(len(n.users) == 1 for n in (norm, output, x))
     if weight and is_alike and is_private and given.is_contiguous() and _is_unchanged(norm, call):

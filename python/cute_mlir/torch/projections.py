@@ -7,24 +7,11 @@ from torch import Tensor
 
 from ..paths import KERNELS
 from .kernels import Kernel
-from .registry import HALVES, as_rows, define
+from .registry import as_rows, define
 
 SUFFIXES = "", "2", "3"
-# Each block reads all of the input, so a GEMM is as good for more.
-_MOST_ROWS, _MOST_ELEMENTS = 8, 32768
 _KERNEL = Kernel(KERNELS / "projections.mlir", static=True)
 _INPUT = "Tensor input, Tensor? norm, float eps"
-
-
-def serves(x: Tensor, weight: Tensor) -> bool:
-    """Whether the kernel suits these operands of `linear`, whose extents may be symbols."""
-    if not all(type(n) is int for n in (*x.shape, *weight.shape, *weight.stride())):
-        return False
-    columns, depth = weight.shape
-    is_small = columns > 0 and 0 < x.numel() <= min(_MOST_ROWS * depth, _MOST_ELEMENTS)
-    has_vectors = weight.stride(1) == 1 and depth % 8 == weight.stride(0) % 8 == 0
-    has_room = not x.is_cuda or torch.cuda.get_device_capability(x.device)[0] in (9, 10)
-    return x.dtype in HALVES and is_small and has_vectors and has_room
 
 
 def _aligned(weight: Tensor) -> Tensor:
@@ -44,7 +31,7 @@ def _run(x: Tensor, norm: Any, eps: float, w: Tensor, bias: Any, gate: Any, *res
     if gate is not None:
         operands["gate"] = _aligned(gate)
     if addends:
-        operands["residual"] = addends[0].view(-1, len(w))
+        operands["residual"] = addends[0].reshape(-1, len(w))
     _KERNEL(x=as_rows(x), norm=norm, eps=eps, **operands)
     return y
 
