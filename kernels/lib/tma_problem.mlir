@@ -1,12 +1,15 @@
 // In host code: fits a problem of @run_operator to the main loop of tma_mainloop.mlir.
 cute.import "operator.mlir"
+cute.import "tma_mainloop.mlir"
 
 // Returns the problem, the tile and the cluster as the MMAs see them, with operands that TMA can
 // read. An MMA has 64 rows, but any multiple of 8 columns. For a tile whose rows are no multiple of
-// 64, which suits a d of few rows, they are therefore those of the transposed product.
+// 64, which suits a d of few rows, they are therefore those of the transposed product. So
+// they are if that makes A of an operand that @needs_registers.
 cute.func @fit_to_wgmma(%given, %tile, %cluster) {
-  %turns = cute.ne(rem(%tile[0], 64), 0)
-  %problem = cute.where(%turns, @transposed(%given), %given)
+  %is_turned = cute.call @needs_registers(%given[a])
+  %turns = cute.or(ne(rem(%tile[0], 64), 0), %is_turned, @needs_registers(%given[b]))
+  %problem = cute.where(and(%turns, not(%is_turned)), @transposed(%given), %given)
   cute.return update_struct(
                   %problem, a = @describable(@with_aligned_lines(%problem[a], "a"), %problem[d]),
                   b = @describable(@with_aligned_lines(%problem[b], "b"), %problem[d])),
@@ -32,8 +35,31 @@ cute.func @skipped_steps(%given) {
 // Blocks that start together lie close, and there loads of the same lines merge. That gains most
 // for the operand that few blocks read.
 cute.func @short_side_first(%tiles, %band) {
-  cute.return @make_tile_order(%tiles, %band,
-                               across = and(lt(%tiles[1], %tiles[0]), le(%tiles[1], 8)))
+  cute.return @make_tile_order(%tiles, %band, across = @is_narrow(%tiles))
+}
+
+// An order for `tiles`, each the `span` of a `cluster`, whose waves are about square, so that they
+// read the least from memory. Clusters that start together follow the operand that they do not
+// multicast, since only such loads merge. `band` is none, or how many blocks a band is wide.
+cute.func @plan_order(%tiles, %span, %cluster, %band) {
+  %across = cute.if eq(%cluster[0], %cluster[1]) {
+    cute.yield @is_narrow(%tiles)
+  } else {
+    cute.yield gt(%cluster[0], %cluster[1])
+  }
+  %width = cute.if is_none(%band) {
+    %extent = cute.where(%across, %tiles[1], %tiles[0])
+    %side = cute.sqrt(convert(sm_count() / size(%cluster) * size(%span), f32))
+    %bands = cute.let(convert(%extent * where(%across, %span[1], %span[0]), f32) / %side)
+    cute.yield ceil_div(%extent, max(1, convert(%bands + 0.5, i32)))
+  } else {
+    cute.yield ceil_div(%band, where(%across, %cluster[1], %cluster[0]))
+  }
+  cute.return @make_tile_order(%tiles, %width, %across, snakes = true)
+}
+
+cute.func private @is_narrow(%tiles) {
+  cute.return and(lt(%tiles[1], %tiles[0]), le(%tiles[1], 8))
 }
 
 // TMA is several times slower on rows past the end than on real ones. So the last tile moves back,
