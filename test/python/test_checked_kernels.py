@@ -109,7 +109,8 @@ CASES = {
         operator(320, 136, 64, "static", "tile=(64,128,64)"),
         operator(136, 264, 328, "static", "tile=(128,128,64) cluster=(2,1)"),
         operator(264, 200, 136, "static", "tile=(64,64,64) ping_pong=true"),
-        "1x40x104xf32:random 1x104x328xf32:random 1x40x328xf32 tile=(16,64,32) stages=2 cluster=(1,1)",
+        "1x40x104xf32:random 1x104x328xf32:random 1x40x328xf32 tile=(16,64,32) stages=2 "
+        "cluster=(1,1)",
         operator(
             72,
             72,
