@@ -123,6 +123,28 @@ def test_an_op_from_mlir():
     assert torch.equal(torch.autograd.grad(add(a, b), b, a)[0], a)
 
 
+def test_an_op_knows_its_arguments_by_name(compiled):
+    def add(a: torch.Tensor, b: torch.Tensor) -> torch.Tensor:
+        return torch.empty_like(a)
+
+    op = ours.kernel_op("test::static_add", "add.mlir", static={"a": [0]})(add)
+    assert torch.equal(op(ramp(5), ramp(5)), 2 * ramp(5))
+    assert '"(5):(1)"' in compiled[0]
+    with pytest.raises(ValueError, match="not 'c'"):
+        ours.kernel_op("test::misnamed", "add.mlir", static={"c": [0]})(add)
+    with pytest.raises(RuntimeError, match="no forward-mode derivative"):
+        torch.func.jvp(op, (ramp(5),) * 2, (ramp(5),) * 2)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{"static": [0]}, {"static": {0: -1}}, {"static": {0: [1]}}, {"candidates": {"plus": [1, 2]}}],
+)
+def test_bad_options_are_named(options):
+    with pytest.raises(ValueError, match=f"'{min(options)}'"):
+        ours.Kernel(AXPY, **options)(ramp(4), ramp(4), 1.0)
+
+
 def test_an_op_from_python():
     def backward(dy, x, *, a, n):
         return dy * monomial(x, a=a * n, n=n - 1)

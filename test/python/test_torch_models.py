@@ -29,6 +29,15 @@ CONFIGS = {
     "gpt2": {"attn_pdrop": 0, "resid_pdrop": 0, "embd_pdrop": 0},
     "bert": {"intermediate_size": 32, "attention_probs_dropout_prob": 0, "hidden_dropout_prob": 0},
     "gemma": DECODER | {"head_dim": 16},
+    "gemma2": DECODER
+    | {"head_dim": 16, "query_pre_attn_scalar": 16, "attn_logit_softcapping": 1.0},
+    "deepseek_v32": {
+        "intermediate_size": 32,
+        "num_key_value_heads": 2,
+        "index_topk": 3,
+        "q_lora_rank": 32,
+        "kv_lora_rank": 32,
+    },
 }
 DECODERS = ["llama", long("qwen2"), long("mistral"), long("gpt2")]
 # Ops that must not run in an accelerated model.
@@ -158,6 +167,37 @@ def test_dropout_is_left_to_torch_and_said():
     assert not ours.accelerate(model.eval()).left
 
 
+@pytest.mark.parametrize(("kind", "weights"), [("llama", True), ("gemma2", False)])
+@pytest.mark.parametrize("padding", [slice(0), slice(4, None)])
+def test_weights_and_a_cap_are_left_to_eager_attention(kind, weights, padding):
+    model = build(kind, torch.float32, attn_implementation="eager")
+    inputs = batch(padding) | {"output_attentions": weights, "use_cache": False}
+    expected = model(**inputs)
+    ours.accelerate(model)
+    with pytest.warns(UserWarning, match="torch computes"):
+        got = model(**inputs)
+    assert_near(got.logits, expected.logits)
+    if weights:
+        assert_near(got.attentions[0], expected.attentions[0])
+
+
+@pytest.mark.parametrize(
+    ("kind", "changes"),
+    [("deepseek_v32", {}), ("llama", {"attn_implementation": "eager", "output_attentions": True})],
+)
+def test_attention_that_must_stay(kind, changes):
+    model = build(kind, **changes)
+    chosen = model.config._attn_implementation
+    assert "does not let" in ours.accelerate(model).left["model.layers.0.self_attn"]
+    assert model.config._attn_implementation == chosen
+
+
+def test_a_mask_of_integers_is_refused():
+    inputs = batch(slice(0)) | {"attention_mask": torch.ones(2, 1, 6, 6).to(DEVICE, torch.uint8)}
+    with pytest.raises(ValueError, match="'attention_mask'"):
+        pair("llama")[0](**inputs)
+
+
 def test_the_report_says_what_was_left():
     report = ours.accelerate(build("gemma", torch.float32))
     assert str(report).splitlines()[-2:] == [
@@ -165,6 +205,7 @@ def test_the_report_says_what_was_left():
         "only of torch.float16 or torch.bfloat16",
         "left model.layers.0.input_layernorm and 2 more: a GemmaRMSNorm has a forward of its own",
     ]
+    assert "loss_function" in ours.accelerate(build("llama", torch.float64)).left
     t5 = transformers.T5Config(vocab_size=8, d_model=16, d_kv=8, d_ff=8, num_layers=1, num_heads=2)
     left = ours.accelerate(transformers.T5EncoderModel(t5).half().eval()).left
     assert left["encoder.block.0.layer.0.SelfAttention"].endswith("a bias that is learned")
@@ -184,6 +225,16 @@ def test_swapped_layers_keep_parameters_and_hooks_and_can_be_copied():
     hook.remove()
     for twin in copy.deepcopy(model), pickle.loads(pickle.dumps(model)):
         assert type(twin[0]) is type(model[0]) and torch.equal(twin(x), model(x))
+
+
+@pytest.mark.long
+@pytest.mark.simulator
+def test_a_pickled_model_runs_in_a_new_process(tmp_path):
+    torch.save((pair("bert")[0], batch(slice(0))), tmp_path / "model")
+    code = "import sys, torch; m, inputs = torch.load(sys.argv[1], weights_only=False); m(**inputs)"
+    subprocess.check_call(
+        [sys.executable, "-c", code, tmp_path / "model"], cwd=BIN.parent / "python"
+    )
 
 
 @pytest.mark.long

@@ -124,6 +124,23 @@ def test_attention_with_a_mask(is_bool):
     check(ours.scaled_dot_product_attention, q, k, v, mask > -1 if is_bool else mask)
 
 
+@pytest.mark.long
+def test_attention_with_a_causal_bias():
+    from torch.nn.attention.bias import causal_lower_right
+
+    q, k, v = (random(1, 2, length, 16) for length in (5, 7, 7))
+    check(
+        ours.scaled_dot_product_attention,
+        q,
+        k,
+        v,
+        causal_lower_right(5, 7),
+        reference=lambda *args: F.scaled_dot_product_attention(
+            *args[:3], q.new_ones(5, 7).tril(2) > 0
+        ),
+    )
+
+
 @pytest.mark.parametrize(
     ("shape", "modes", "dtype"),
     [((2, 3, 40), 1, f16), long((37, 3, 7), 2, f32), long((1031,), 1, bf16), long((0, 8), 1, f16)],
@@ -326,6 +343,7 @@ def test_what_is_not_supported_is_named():
         "'query' with heads of 4": lambda: attention(*[q[..., :4]] * 3),
         "'value' with heads of 16": lambda: attention(q, q, q.repeat(1, 1, 1, 2)),
         "'attn_mask'": lambda: attention(q, q, q, random(4, 4)),
+        "'attn_mask' of .* broadcast": lambda: attention(q, q, q, x > 0),
         "'enable_gqa'": lambda: attention(q.repeat(1, 2, 1, 1), q, q),
         "'label_smoothing'": lambda: ours.cross_entropy(x, labels, label_smoothing=0.1),
         "'weight'": lambda: ours.cross_entropy(x, labels, x[0]),

@@ -92,6 +92,11 @@ def _four_modes(tensor: Tensor, batch: tuple[int, ...]) -> Tensor:
     return tensor.expand(1, *batch, *last).flatten(0, -4)
 
 
+def _broadcasts(tensor: Tensor, shape: tuple[int, ...]) -> bool:
+    pairs = zip(tensor.shape[::-1], shape[::-1], strict=False)
+    return tensor.dim() <= len(shape) and all(has == wanted or has == 1 for has, wanted in pairs)
+
+
 def scaled_dot_product_attention(
     query: Tensor,
     key: Tensor,
@@ -104,6 +109,8 @@ def scaled_dot_product_attention(
     enable_gqa: bool = False,
 ) -> Tensor:
     """As `torch.nn.functional.scaled_dot_product_attention`, for f16 and bf16, without dropout."""
+    if materialize := getattr(attn_mask, "_materialize", None):  # a CausalBias holds no elements
+        attn_mask = materialize(query.device)
     q, k, v, mask = autocast(query), autocast(key), autocast(value), autocast(attn_mask)
     if min(q.dim(), k.dim(), v.dim()) < 2:
         raise ValueError("'query', 'key' and 'value' must have at least two modes")
@@ -124,6 +131,11 @@ def scaled_dot_product_attention(
     if not enable_gqa and k.shape[1] != 1 and k.shape[1] != q.shape[1]:
         raise ValueError(
             f"'query' has {q.shape[1]} heads and 'key' {k.shape[1]}, which needs 'enable_gqa'"
+        )
+    if mask is not None and not _broadcasts(mask, (*q.shape[:3], k.shape[2])):
+        raise ValueError(
+            f"'attn_mask' of {mask.shape} cannot be broadcast to the scores of a 'query' of "
+            f"{query.shape} and a 'key' of {key.shape}"
         )
     o = attend(q, k, v, mask, is_causal, scale, None)[0]
     return o if rank == 4 else o.view((*batch, *o.shape[1:])[-rank:])

@@ -9,6 +9,7 @@ or a tensor of four modes, so its element type says what it is:
 """
 
 import inspect
+import sys
 import warnings
 from typing import Any
 
@@ -21,12 +22,13 @@ from transformers.masking_utils import causal_mask_function, prepare_padding_mas
 from transformers.utils import is_tracing
 
 from .attention import attend, attend_to_cache, why_unsupported
-from .registry import autocast
+from .registry import ROW_TYPES, autocast
 from .rows import loss_in_f32
 
 # The second is for models that may look into their masks, and so get torch's.
 _NAME, _NAME_WITH_PLAIN_MASKS = "cute_mlir", "cute_mlir_plain_masks"
 _LEARNED_BIAS = "a bias that is learned"
+_CODES = torch.uint8, torch.int32
 
 
 def _without_padding(padding: Tensor | None) -> bool:
@@ -69,11 +71,20 @@ def _step_mask(request: dict[str, Any]) -> Tensor:
 
 
 def _plain_mask(mask: Tensor | None, queries: int, keys: int) -> Tensor | None:
-    if mask is None or mask.dtype not in (torch.uint8, torch.int32):
+    if mask is None or mask.dtype not in _CODES:
         return mask
     if mask.dtype == torch.int32:
         return torch.arange(keys, device=mask.device) < mask
     return mask.bool().expand(-1, 1, queries, keys).tril()
+
+
+def _bias(mask: Tensor | None, causal: bool, query: Tensor, keys: int) -> Tensor | None:
+    """A plain mask as eager attention takes it."""
+    if mask is None and causal:
+        mask = query.new_ones((1, 1, query.shape[2], keys), dtype=torch.bool).tril()
+    if mask is None or mask.is_floating_point():
+        return mask
+    return query.new_zeros(mask.shape).masked_fill(~mask, torch.finfo(query.dtype).min)
 
 
 def _warn_of_torch(reason: str) -> None:
@@ -98,9 +109,16 @@ def attention(
     scaling: float | None = None,
     is_causal: bool | None = None,
     **options: Any,
-) -> tuple[Tensor, None]:
-    """Returns (B,S,H,D). What our kernels cannot do is left to torch, with a warning."""
+) -> Any:
+    """Returns (B,S,H,D) and any weights. What our kernels cannot do, torch does with a warning."""
     q, k, v, mask = autocast(query), autocast(key), autocast(value), attention_mask
+    softcap, causal = options.get("softcap"), False
+    if mask is None:
+        if q.shape[2] > 1:
+            causal = getattr(module, "is_causal", True) if is_causal is None else is_causal
+    elif mask.dtype in _CODES and mask.shape[2] != 1:
+        raise ValueError(_unsupported(f"an 'attention_mask' of four modes and {mask.dtype}"))
+
     reason = why_unsupported(q.dtype, q.shape[-1], v.shape[-1], dropout)
     if options.get("position_bias") is not None or (mask is not None and mask.requires_grad):
         reason = _LEARNED_BIAS
@@ -109,15 +127,17 @@ def attention(
     if reason:
         _warn_of_torch(reason)
         mask = _plain_mask(mask, q.shape[2], k.shape[2])
-        return sdpa_attention_forward(  # type: ignore[no-any-return,unused-ignore]
+        eager = getattr(sys.modules[module.forward.__module__], "eager_attention_forward", None)
+        if eager and (softcap or options.get("output_attentions")):  # which the fused op lacks
+            bias = _bias(mask, causal, query, k.shape[2])
+            return eager(
+                module, query, key, value, bias, dropout=dropout, scaling=scaling, **options
+            )
+        return sdpa_attention_forward(
             module, query, key, value, mask, dropout, scaling, is_causal, **options
         )
 
-    softcap, causal = options.get("softcap"), False
-    if mask is None:
-        if q.shape[2] > 1:
-            causal = getattr(module, "is_causal", True) if is_causal is None else is_causal
-    elif mask.dtype == torch.uint8:
+    if mask is not None and mask.dtype == torch.uint8:
         mask, causal = mask.bool(), True
     if mask is not None and mask.dtype == torch.int32:
         o = attend_to_cache(q, k, v, mask, scaling, softcap)
@@ -155,6 +175,20 @@ def _uses_interface(layer: nn.Module) -> bool:
     return code is not None and "ALL_ATTENTION_FUNCTIONS" in code.co_names
 
 
+def _asks_for_sdpa(layer: nn.Module) -> bool:
+    """Such a layer takes any other attention to know more, such as which keys it has picked."""
+    methods = [inspect.unwrap(f) for f in vars(type(layer)).values() if inspect.isfunction(f)]
+    constants = [c for method in methods for c in method.__code__.co_consts]
+    return any("sdpa" in (c if isinstance(c, tuple) else (c,)) for c in constants)
+
+
+def _is_replaceable(part: Any) -> bool:
+    """Whether a model does with any attention as with torch's, and needs no weights from it."""
+    layers = filter(_uses_interface, part.modules())
+    needs_eager = not part._supports_sdpa or part.config.output_attentions
+    return not (needs_eager or any(map(_asks_for_sdpa, layers)))
+
+
 def _obstacle(layer: Any) -> str | None:
     """What `attention` would meet if the layer were called as it is now."""
     chosen = getattr(getattr(layer, "config", None), "_attn_implementation", None)
@@ -176,7 +210,7 @@ def _obstacle(layer: Any) -> str | None:
 def accelerate(model: nn.Module, swapped: dict[str, str], left: dict[str, str]) -> None:
     """Sets the attention and the loss of each model of transformers within `model`."""
     models = {name: m for name, m in model.named_modules() if isinstance(m, PreTrainedModel)}
-    if all(part._supports_sdpa for part in models.values()):
+    if all(map(_is_replaceable, models.values())):
         is_opaque = all(part._supports_flash_attn for part in models.values())
         for part in models.values():
             part.set_attn_implementation(_NAME if is_opaque else _NAME_WITH_PLAIN_MASKS)
@@ -185,8 +219,11 @@ def accelerate(model: nn.Module, swapped: dict[str, str], left: dict[str, str]) 
         loss = vars(part).get("_loss_function", usual)
         forward = inspect.unwrap(type(part).forward).__code__
         if loss in (ForCausalLMLoss, causal_loss) and "loss_function" in forward.co_names:
-            part.loss_function = causal_loss
-            swapped[f"{name}.loss_function".lstrip(".")] = "cross_entropy"
+            entry = f"{name}.loss_function".lstrip(".")
+            if part.dtype in ROW_TYPES:
+                part.loss_function, swapped[entry] = causal_loss, "cross_entropy"
+            else:
+                part.loss_function, left[entry] = ForCausalLMLoss, f"its logits hold {part.dtype}"
     for name, layer in model.named_modules():
         if _uses_interface(layer):
             if obstacle := _obstacle(layer):

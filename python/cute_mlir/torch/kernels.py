@@ -12,6 +12,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import torch
 from torch import Tensor
+from torch.autograd import forward_ad
 
 from .. import functions
 from ..elements import AddressSpace
@@ -41,13 +42,16 @@ class _TensorType(NamedTuple):
     stride: tuple[int | _Multiple, ...]
 
     @classmethod
-    def of(cls, tensor: Tensor, static_modes: Iterable[int]) -> "_TensorType":
+    def of(cls, tensor: Tensor, static_modes: Sequence[int]) -> "_TensorType":
         vector = _VECTOR_BYTES // tensor.element_size()
         shape: list[int | _Multiple] = [
             _Multiple(vector if step == 1 and extent % vector == 0 else 1)
             for extent, step in zip(tensor.shape, tensor.stride(), strict=True)
         ]
         stride = [s if s in (0, 1) else _Multiple(math.gcd(s, vector)) for s in tensor.stride()]
+        for mode in static_modes:
+            if not -tensor.dim() <= mode < tensor.dim():
+                raise ValueError(f"'static' names mode {mode} of a tensor of {tensor.shape}")
         modes = {range(tensor.dim())[mode] for mode in static_modes}
         for mode in modes:
             shape[mode] = tensor.shape[mode]
@@ -99,6 +103,15 @@ class Kernel:
         self.choices: list[Mapping[str, object]] = []
         self._source, self._static, self._constants = source, static, constants
         self._candidates = list(candidates)
+        if not all(isinstance(candidate, Mapping) for candidate in self._candidates):
+            raise ValueError(
+                f"'candidates' must be like [{{'threads': 64}}, ...], not {candidates}"
+            )
+        has_modes = isinstance(static, Mapping) and all(
+            isinstance(m, Sequence) for m in static.values()
+        )
+        if not (has_modes or isinstance(static, bool)):
+            raise ValueError(f"'static' must be True, False or like {{'x': [-1]}}, not {static}")
         # The numbers that the source takes as constants, which only a compile shows.
         self._fixed: set[Place] = set()
         self._by_signature: dict[object, Launch] = {}
@@ -220,13 +233,18 @@ def kernel_op(
     """
     if isinstance(source, Kernel) and options:
         raise ValueError(f"give '{min(options)}' to the Kernel itself")
-    kernel = source if isinstance(source, Kernel) else Kernel(source, **options)
 
     def register(allocate: Callable[..., Any]) -> Any:
+        static = _by_position(options.get("static", False), allocate)
+        kernel = (
+            source if isinstance(source, Kernel) else Kernel(source, **options | {"static": static})
+        )
         # The dispatcher leaves out arguments that have their defaults.
         complete = functools.partial(_with_defaults, inspect.signature(allocate))
 
         def run(*args: Any, **named: Any) -> Any:
+            if forward_ad._current_level >= 0:  # where torch would take the tangent to be zero
+                raise RuntimeError(f"{name} has no forward-mode derivative")
             args, named = complete(args, named)
             outputs = allocate(*args, **named)
             kernel(*args, *([outputs] if isinstance(outputs, Tensor) else outputs), **named)
@@ -240,6 +258,16 @@ def kernel_op(
         return op
 
     return register
+
+
+def _by_position(static: Any, allocate: Callable[..., Any]) -> Any:
+    """An op gives its tensors by position, whatever its caller did."""
+    if not isinstance(static, Mapping):
+        return static
+    names = inspect.getfullargspec(allocate).args
+    if unknown := [place for place in static if isinstance(place, str) and place not in names]:
+        raise ValueError(f"'static' takes a position or one of {names}, not '{unknown[0]}'")
+    return {names.index(p) if isinstance(p, str) else p: modes for p, modes in static.items()}
 
 
 def _with_defaults(signature: inspect.Signature, args: Any, named: Any) -> tuple[Any, Any]:

@@ -1,6 +1,7 @@
 """`accelerate`, which moves a model's layers to our kernels."""
 
 import functools
+import importlib
 import re
 import sys
 from collections.abc import Callable
@@ -100,6 +101,10 @@ def _subclass(base: type, forward: Callable[..., Tensor]) -> type:
 
 def _new_layer(base: type, forward: Callable[..., Tensor]) -> object:
     """Pickled models name this function, and the forward functions above."""
+    if (
+        "transformers" in sys.modules
+    ):  # the model's config may name the attention that this registers
+        importlib.import_module(".hugging_face", __package__)
     return object.__new__(_subclass(base, forward))
 
 
