@@ -2,7 +2,7 @@
 //
 // `op` is a name that cute.reduce knows, such as add or max, or a function of an earlier and a
 // later value. It need not be commutative. `neutral` is the number that it ignores.
-cute.import "teams.mlir"
+cute.import "reduce.mlir"
 
 // For a whole warp: the values of lanes 0 to this one, joined.
 cute.func @warp_scan(%value, %op) {
@@ -18,6 +18,7 @@ cute.func @warp_scan(%value, %op) {
 // Returns this thread's inclusive prefixes, and the total. All follow `before`, if that is given,
 // so a loop can carry the total from one tile to the next. `once` is as for `@block_reduce`.
 cute.func @block_scan(%values, %op, %neutral, %before = none, %once = false) {
+  cute.call @require_whole_warps()
   %nothing = cute.convert(%neutral, element_type(%values))
   %first = cute.convert(where(is_none(%before), %neutral, %before), element_type(%values))
   %prefixes = cute.make_fragment_like(%values)

@@ -21,7 +21,7 @@ cute.func private @by_first(%a, %b) {
 """
 
 
-def source(body, blocks=1, library=KERNELS):
+def source(body, blocks=1, library=KERNELS, block=THREADS):
     names = ("reduce", "argmax", "scan")
     imports = "".join(f'cute.import "{library}/lib/{name}.mlir"\n' for name in names)
     return f"""{imports}{OPERATIONS}
@@ -30,7 +30,7 @@ def source(body, blocks=1, library=KERNELS):
       {body}
     }}
     cute.func @main(%x, %y) {{
-      cute.launch @kernel(%x, %y) grid({blocks}) block({THREADS}) cluster({blocks})
+      cute.launch @kernel(%x, %y) grid({blocks}) block({block}) cluster({blocks})
     }}"""
 
 
@@ -97,6 +97,17 @@ def test_scan(run, rng, op, neutral, join):
     x = rng.integers(0, 2**32, (3, THREADS, 5), np.uint32) | np.uint32(65536)
     y = run(source(scan_body(op, neutral)), "--check", x=x, y=poisoned(x.shape, x.dtype))["y"]
     assert y.ravel().tolist() == list(accumulate(x.ravel().tolist(), join))
+
+
+@pytest.mark.simulator
+@pytest.mark.parametrize("block", ["(32, 2)", "48"])
+@pytest.mark.parametrize(
+    "names", ["%a = cute.call @block_reduce", "%a, %b = cute.call @block_scan"]
+)
+def test_another_shape_of_block_is_refused(run, block, names):
+    x = np.ones(4, np.float32)
+    kernel = source(f"{names}(@as_fragment(%x[0]), add, 0)", block=block)
+    assert "must be whole warps along x" in run.fails(kernel, x=x, y=x)
 
 
 @pytest.mark.simulator
