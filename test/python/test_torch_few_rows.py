@@ -67,3 +67,30 @@ def test_layers_that_must_stay_apart(rows):
     expected = awkward_layers(F.linear, *(x.float() for x in args))
     for got, wanted in zip(results, expected, strict=True):
         assert_near(got, wanted)
+
+
+def layers_among_writes(ops, x, residual, norm, w, square):
+    """Operands are written after their layers, and values meet themselves or other types."""
+    normal = ops.rms_norm(x, [40], norm, 1e-3)
+    gate, up = ops.linear(normal, w), ops.linear(normal, square[:24])
+    x.mul_(2)
+    w.add_(1 / 64)
+    total = ops.linear(x, w)
+    total += residual.neg_()
+    twice, normal = ops.linear(x, square), ops.rms_norm(x, [40], norm, 1e-3)
+    others = twice + twice, ops.linear(normal, square) + normal
+    return F.silu(gate) * up, total, *others, ops.linear(x, w * 2) + residual.float(), x, w
+
+
+@torch.no_grad()
+def test_writes_in_place_keep_their_order():
+    torch.manual_seed(0)
+    shapes = (3, 40), (3, 24), (40,), (24, 40), (40, 40)
+    args = [torch.randn(shape).to(DEVICE, torch.float16) / 3 for shape in shapes]
+    expected = layers_among_writes(F, *(x.float() for x in args))
+    function = compiled(lambda *args: layers_among_writes(ours, *args))
+    function(*(x.clone() for x in args))
+    results, counts = count_products(function, *args)
+    assert counts["rms_norm"] == 1 and "linear" not in counts
+    for got, wanted in zip(results, expected, strict=True):
+        assert_near(got, wanted)

@@ -65,7 +65,8 @@ def _fuse_gate(match: Match, gate: Node, up: Node, dtype: torch.dtype) -> None:
     if not all(_has_few_rows(layer) and len(layer.users) == 1 for layer in (gate, up)):
         return
     value = _value(up)
-    if gate.args[0] is up.args[0] and (_value(gate).shape, dtype) == (value.shape, value.dtype):
+    is_alike = (_value(gate).shape, dtype) == (value.shape, value.dtype)
+    if is_alike and gate.args[0] is up.args[0] and is_unchanged(gate, up, match.output_node()):
         fused = _call(projection, up, *up.args[1:], *gate.args[1:])
         fused.meta["val"] = value
         match.output_node().replace_all_uses_with(fused)
@@ -74,14 +75,14 @@ def _fuse_gate(match: Match, gate: Node, up: Node, dtype: torch.dtype) -> None:
             match.graph.erase_node(layer)
 
 
-def _is_unchanged(*nodes: Node) -> bool:
+def is_unchanged(*nodes: Node) -> bool:
     """Whether no op writes in place between them."""
     return len({get_mutation_region_id(node.graph, node) for node in nodes}) == 1
 
 
 def _can_join(layer: Node, first: Node) -> bool:
     """Whether it can run at the time of the first."""
-    return _is_unchanged(first, layer) and all(node < first for node in layer.all_input_nodes)
+    return is_unchanged(first, layer) and all(node < first for node in layer.all_input_nodes)
 
 
 def _join(layers: list[Node]) -> None:
@@ -116,7 +117,7 @@ def _fuse_norm(match: Match, x: Node, *others: object) -> None:
     given, normal = _value(rows), _value(x)
     is_alike = (given.dtype, given.shape[-1]) == (normal.dtype, normal.shape[-1])
     is_private = x not in tree_leaves(others) and all(len(n.users) == 1 for n in (norm, output, x))
-    if weight and is_alike and is_private and given.is_contiguous() and _is_unchanged(norm, call):
+    if weight and is_alike and is_private and given.is_contiguous() and is_unchanged(norm, call):
         output.replace_all_uses_with(rows)
         call.args = call.args[0], weight, eps, *call.args[3:]
         for node in output, norm:

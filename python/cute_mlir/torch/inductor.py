@@ -36,11 +36,12 @@ def _maker(term: Any) -> Node | None:
     return None
 
 
-def _is_like(term: object, total: Tensor) -> bool:
-    """Whether it needs no broadcast, conversion or copy."""
+def _is_like(term: object, total: object) -> bool:
+    """Whether it needs no broadcast, conversion or copy. Not every node has a value."""
     value = term.meta.get("val") if isinstance(term, Node) else None
     return (
         isinstance(value, Tensor)
+        and isinstance(total, Tensor)
         and (value.dtype, value.device) == (total.dtype, total.device)
         and statically_known_true(sym_eq(value.shape, total.shape))
         and torch._prims_common.is_contiguous_or_false(value)
@@ -49,10 +50,10 @@ def _is_like(term: object, total: Tensor) -> bool:
 
 def _fuse_sum(match: Match, *terms: Node, alpha: object = 1) -> None:
     total = match.output_node()
-    if alpha != 1 or len(terms) != 2 or not all(_is_like(t, total.meta["val"]) for t in terms):
+    if alpha != 1 or len(terms) != 2 or not all(_is_like(t, total.meta.get("val")) for t in terms):
         return
     addend, term = sorted(terms)  # in the graph's order
-    if (op := _maker(term)) and addend < op:
+    if (op := _maker(term)) and addend < op and few_rows.is_unchanged(op, total):
         op.target, op.args = WITH_ADDEND[op.target], (*op.args, addend)
         if examples := op.meta.get("eager_input_vals"):  # whose strides Inductor keeps
             op.meta["eager_input_vals"] = (*examples[0], addend.meta["val"]), examples[1]
