@@ -8,6 +8,7 @@ from typing import Any
 import jax
 import jax_tvm_ffi
 
+from . import _native, tvm
 from .functions import Function
 
 _numbers = itertools.count()
@@ -25,14 +26,13 @@ def _role(name: str, kind: str, written: bool) -> str:
 def _register(function: Function) -> tuple[str, list[str]]:
     """The name of its target, which XLA keeps for good, and the role of each parameter."""
     roles = [_role(p.name, p.type, p.written) for p in function.parameters if not p.constant]
-    runs = [role for role, _ in itertools.groupby(roles)]
-    if len(runs) != len(set(runs)):
-        raise ValueError(
-            f"for JAX, '{function.entry}' must have its inputs side by side, and so its outputs"
-        )
+    # XLA passes the inputs side by side, and so the outputs. Each goes back to its place.
+    order = sorted(range(len(roles)), key=roles.__getitem__)
+    sources = bytes(order.index(place) for place in range(len(roles)))
+    target = tvm.create_function(*_native.reorder_tvm_ffi(function._tvm_ffi_parts(), sources))
     name = f"cute_mlir.{function.entry}.{next(_numbers)}"
     platform = "cpu" if function.device == "cpu" else "gpu"
-    jax_tvm_ffi.register_ffi_target(name, function.tvm_ffi, runs, platform)
+    jax_tvm_ffi.register_ffi_target(name, target, sorted(set(roles)), platform)
     return name, roles
 
 

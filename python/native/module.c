@@ -109,6 +109,7 @@ static PyMethodDef functions[] = {
     {"cuda_is_initialized", cuda_is_initialized, METH_NOARGS, NULL},
     {"cache_directory", cache_directory, METH_NOARGS, "Empty if there is no disk cache."},
     {"synchronize", synchronize, METH_VARARGS, NULL},
+    {"reorder_tvm_ffi", cute_python_reorder_tvm_ffi, METH_VARARGS, NULL},
     {"retype", retype, METH_VARARGS, NULL},
     {"type_of", type_of, METH_O, "The MLIR type that an argument is compiled as."},
     {0},

@@ -108,4 +108,7 @@ extern PyMethodDef cute_reuse_functions[];
 extern PyType_Spec cute_catalogue_spec;
 extern PyMethodDef cute_operator_functions[];
 
+// `reorder_tvm_ffi`, as _native.pyi describes it.
+PyObject *cute_python_reorder_tvm_ffi(PyObject *module, PyObject *arguments);
+
 #endif

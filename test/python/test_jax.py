@@ -48,5 +48,13 @@ def test_numbers_and_vmap(rng):
         ours.call(norm, x[0], x[0], x[0], eps=0.5)
     with pytest.raises(Exception, match="'x'"):
         ours.call(norm, x[0], x[0, :2], eps=0.5).block_until_ready()
-    with pytest.raises(ValueError, match="side by side"):
-        ours.call(compile("norm.mlir", x[0], x[0], eps=0.0, w=x[0, 0]), x[0], x[0], x[0, 0])
+
+
+def test_inputs_between_outputs(rng):
+    x, w = (put(rng.normal(size=shape).astype(np.float32)) for shape in [(3, 40), (40,)])
+    norm = compile("norm.mlir", x, x, eps=0.0, w=w, bias=w, rstd=x[:, 0])
+    y, rstd = jax.jit(lambda x, w: ours.call(norm, (x, x[:, 0]), x + 1, w, -w, eps=0.5))(x, w)
+    np.testing.assert_allclose(rstd, (((x + 1) ** 2).mean(-1) + 0.5) ** -0.5, rtol=1e-5)
+    np.testing.assert_allclose(y, (x + 1) * rstd[:, None] * w - w, atol=1e-5)
+    with pytest.raises(Exception, match="'w'"):
+        ours.call(norm, (x, x[:, 0]), x, w[1:], w, eps=0.5)[0].block_until_ready()
