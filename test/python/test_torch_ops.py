@@ -357,7 +357,8 @@ def test_what_is_not_supported_is_named():
         r"'weight' \(N, K\)": lambda: ours.linear(x, x.t()),
         "'bias' must be": lambda: ours.linear(x, x, x[0]),
         "on cpu and meta": lambda: ours.linear(x.cpu(), x.to("meta")),
-        "'offs'": lambda: ours.grouped_mm(x, x.t()),
+        "'offs' is needed": lambda: ours.grouped_mm(x, x.t()),
+        r"'offs' must be \(1,\)": lambda: ours.grouped_mm(x, x.t()[None], offs=labels.int()),
     }.items():
         with pytest.raises(ValueError, match=message):
             call()

@@ -154,6 +154,11 @@ def grouped_mm(
         raise ValueError(f"'mat_a' of {a.shape} and 'mat_b' of {b.shape} cannot be multiplied")
     if (offs is None) != (a.dim() == b.dim() == 3):
         raise ValueError("'offs' is needed if an operand has two modes, and only then")
-    if offs is None and a.shape[0] != b.shape[0]:
+    if offs is not None:
+        groups = [x.shape[0] for x in (a, b) if x.dim() == 3]
+        if offs.dim() != 1 or (groups and offs.shape[0] != groups[0]):
+            wanted = groups[0] if groups else "G"
+            raise ValueError(f"'offs' must be ({wanted},), an end for each group, not {offs.shape}")
+    elif a.shape[0] != b.shape[0]:
         raise ValueError(f"'mat_a' has {a.shape[0]} groups, but 'mat_b' has {b.shape[0]}")
     return _multiply_groups(a, b, offs, out_dtype or a.dtype)
