@@ -71,6 +71,14 @@ static bool is_early(const Thread *thread) {
                          EARLIER_LAUNCHES);
 }
 
+// A store needs only to come later in time, since it has no writes of those launches to see.
+static bool is_early_access(const MemoryAccess *access) {
+  const Thread *thread = access->actor.thread;
+  return is_early(thread) && (access->kind != ACCESS_STORE ||
+                              !cute_clock_get(&thread->machine->checker->clocks,
+                                              thread->order->known.unscoped, EARLIER_LAUNCHES));
+}
+
 static bool follows_unknown(const Machine *machine) {
   return !machine->launch->stream->is_whole && !machine->launch->is_independent;
 }
@@ -137,7 +145,7 @@ void cute_overlap_access(const MemoryAccess *access, HostByte place, uint32_t by
   Thread *thread = access->actor.thread;
   Machine *machine = thread->machine;
   int touch = (access->kind != ACCESS_LOAD) * WRITES | (access->scope == SCOPE_DEVICE) * ATOMIC;
-  bool early = is_early(thread);
+  bool early = is_early_access(access);
   for (uintptr_t at = (uintptr_t)place.host, end = at + bytes, granule; at < end;
        at = granule + GRANULE_BYTES) {
     granule = at - at % GRANULE_BYTES;
