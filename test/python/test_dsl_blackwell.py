@@ -51,6 +51,7 @@ class Gemm:
     use_2cta_instrs: bool = False
     stores_by_tma: bool = True
     acc_dtype: type = Float32
+    copies_blocks: bool = False  # by block_copy, in a cluster that has nothing to multicast
     c_dtype, num_c_stage, epilogue_warp_id, epilog_sync_bar_id = Float16, 2, range(4), 1
 
     @cute.jit
@@ -105,8 +106,14 @@ class Gemm:
             return cute.local_tile(tensor, cute.select(self.tile, modes), (None, None))
 
         mine = mma.get_slice(v)
-        to_a, from_a = parts(tma_a, sA, mine.partition_A(tiles(tma_a[1], [0, 2])), n, columns)
-        to_b, from_b = parts(tma_b, sB, mine.partition_B(tiles(tma_b[1], [1, 2])), m, rows)
+        gA, gB = (
+            mine.partition_A(tiles(tma_a[1], [0, 2])),
+            mine.partition_B(tiles(tma_b[1], [1, 2])),
+        )
+        to_a, from_a = parts(tma_a, sA, gA, n, columns)
+        to_b, from_b = parts(tma_b, sB, gB, m, rows)
+        if cutlass.const_expr(self.copies_blocks):
+            to_a, from_a, to_b, from_b = (cute.group_modes(x, 0, 3) for x in (sA, gA, sB, gB))
         gC = mine.partition_C(tiles(tma_c[1] if self.stores_by_tma else c, [0, 1]))
         places = mine.partition_C(tiles(cute.make_identity_tensor(c.shape), [0, 1]))
         mask_b, mask_a = (cpasync.create_tma_multicast_mask(blocks, place, i) for i in (1, 2))
@@ -127,7 +134,12 @@ class Gemm:
                         (tma_a, from_a[None, row, k], to_a[None, stage.index], mask_a),
                         (tma_b, from_b[None, column, k], to_b[None, stage.index], mask_b),
                     ):
-                        cute.copy(tma.atom, src, dst, tma_bar_ptr=stage.barrier, mcast_mask=mask)
+                        full = {"tma_bar_ptr": stage.barrier}
+                        if cutlass.const_expr(self.copies_blocks):
+                            hint = {"use_2cta_mma_inst": pair == 2}
+                            utils.block_copy(tma.atom, src, dst, tma_multicast=hint, **full)
+                        else:
+                            cute.copy(tma.atom, src, dst, mcast_mask=mask, **full)
             elif warp == 5 and v == 0:
                 target = summed.acquire_and_advance()
                 total = stages[None, None, None, target.index]
@@ -166,6 +178,7 @@ class Gemm:
     ("gemm", "orders"),
     [
         (Gemm((128, 64, 32), (2, 2, 1), use_2cta_instrs=True), "CCC"),
+        (Gemm((256, 64, 32), (2, 1, 1), use_2cta_instrs=True, copies_blocks=True), "CCC"),
         pytest.param(Gemm((64, 32, 32), stores_by_tma=False), "CFC", marks=long),
         pytest.param(Gemm((256, 32, 32), (4, 1, 1), use_2cta_instrs=True), "FFF", marks=long),
         pytest.param(Gemm((64, 32, 32), (1, 2, 1), acc_dtype=Float16), "FCC", marks=long),
@@ -405,6 +418,34 @@ def test_a_kernel_knows_which_of_two_clusters_it_got(preferred, blocks):
     out = np.zeros((4, 4), np.int32)
     call(host, out)
     np.testing.assert_array_equal(out, blocks)
+
+
+@pytest.mark.parametrize("reads", [False, True])
+def test_a_commit_after_a_grid_wait_orders_stores_but_no_loads(reads):
+    @cute.kernel
+    def kernel(x):
+        done, t = utils.SmemAllocator().allocate_array(cutlass.Int64, 1), arch.thread_idx()[0]
+        if t == 0:
+            arch.mbarrier_init(done, 1)
+        arch.sync_threads()
+        if t == 32:
+            arch.griddepcontrol_wait()
+            tcgen05.commit(done)
+        elif t == 0:
+            arch.mbarrier_wait(done, 0)
+            x[0] = x[0] + 1 if cutlass.const_expr(reads) else 1
+
+    @cute.jit
+    def host(x):
+        kernel(x).launch(grid=1, block=64, use_pdl=True)
+
+    x = np.zeros(4, np.int32)
+    if reads:
+        with pytest.raises(RuntimeError, match=r"this reads .* before any grid_wait"):
+            call(host, x)
+    else:
+        call(host, x)
+        assert x[0] == 1
 
 
 def test_a_store_to_another_block_counts_at_its_barrier():

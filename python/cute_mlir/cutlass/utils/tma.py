@@ -88,8 +88,6 @@ def block_copy(
     atom: Any, src: Any, dst: Any, *, tma_multicast: dict[str, Any] | None = None, **options: Any
 ) -> None:
     """Partitions two tiles for TMA, and copies them. The multicast is a hint: each block loads."""
-    if tma_multicast and tma_multicast.get("use_2cta_mma_inst"):
-        unsupported("block_copy for a pair of blocks")
     loads = dst.has_memory
     tiles = [cute.group_modes(t, 0, cute.rank(t)) for t in ((dst, src) if loads else (src, dst))]
     shared, coordinates = cpasync.tma_partition(atom, 0, cute.make_layout(1), *tiles)
