@@ -76,6 +76,17 @@ def test_static_extents_and_constants(compiled):
     assert [kind.split('"')[1] for kind in compiled] == ["(4):(1)", "(4):(1)", "(8):(1)"]
 
 
+def test_constants_that_compare_strangely(compiled):
+    axpy = ours.Kernel(AXPY, a=1.0)
+    for plus in 0.0, -0.0, float("nan"), float("nan"):
+        x, y = torch.full((2, 4), -0.0, device=DEVICE)
+        axpy(x, y, plus=plus)
+        assert repr(y[0].item()) == repr(plus)
+    assert len(compiled) == 3
+    with pytest.raises(TypeError, match="torch's tensors and constants, not ndarray"):
+        axpy(x.cpu().numpy(), y)
+
+
 def test_the_fastest_candidate_is_remembered(compiled):
     axpy = ours.Kernel(AXPY, candidates=[{"repeats": n} for n in (3000, 0, 1, 4000)])
     x, y = ramp(4), torch.ones(4, device=DEVICE)

@@ -71,6 +71,15 @@ class _TensorType(NamedTuple):
         )
 
 
+def _constant_key(value: object) -> object:
+    """Unlike the values themselves, those of 0.0 and -0.0 differ, and those of NaNs are equal."""
+    if type(value) is list or type(value) is tuple:
+        return type(value), *map(_constant_key, value)
+    if type(value).__hash__ is None:
+        raise TypeError(f"a Kernel takes torch's tensors and constants, not {type(value).__name__}")
+    return type(value), value.hex() if isinstance(value, float) else value
+
+
 def _identity(source: Any) -> object:
     """It changes with the source's text, or with the file that has a Python function."""
     if not callable(source):
@@ -122,7 +131,7 @@ class Kernel:
         key = [
             (x.dtype, x.device, x.shape, x.stride(), x.data_ptr() % _VECTOR_BYTES)
             if isinstance(x, Tensor)
-            else (type(x), tuple(x) if type(x) is list else x)
+            else _constant_key(x)
             for x in values
         ]
         call = (*key, *named)
@@ -141,7 +150,7 @@ class Kernel:
         if type(value) in (int, float) and place not in self._fixed:
             # A traced function takes an integer in 32 bits if it fits.
             return type(value), type(value) is int and value.bit_length() > 31
-        return type(value), tuple(value) if type(value) is list else value
+        return _constant_key(value)
 
     def _signature(self, given: dict[Place, Any]) -> object:
         tensors = [x for x in given.values() if isinstance(x, Tensor)] if self._candidates else []
