@@ -77,7 +77,9 @@ cute.kernel @attention_kernel(%plan, %q_load, %k_load, %v_load, %o_store, %o, %l
 
   %shared = cute.make_struct(plan = %plan, q = %q, k = %k, v = %v, tiles = %tiles, store = %store,
                              o = %o, lse = %lse, k_load = %k_load, v_load = %v_load)
-  %registers = cute.where(eq(%plan[groups], 2), where(%plan[holds_queries], 24, 40), 32)
+  // Finding tiles barely fits in 24 registers, so only wide scores beside queries take the rest.
+  %is_tight = cute.and(%plan[holds_queries], gt(%plan[tile][1], 64))
+  %registers = cute.where(eq(%plan[groups], 2), where(%is_tight, 24, 40), 32)
   cute.call @run_roles(@produce, @consume, %shared, %warp, %plan[groups], %registers)
 }
 
