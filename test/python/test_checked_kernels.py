@@ -217,10 +217,13 @@ def test_clean(kernel, case):
     ],
 )
 def test_clean_and_the_same_in_other_orders(kernel, case):
-    # The number of clusters is left in the atomic counter, and stream-K divides K by it.
-    counts_sms = re.search("@atomic|stream_k", CASES[kernel][case])
-    env = {"CUTE_SIM_SMS": "3"} if counts_sms else {}
-    tool("cute-run", KERNELS / kernel, *flags(CASES[kernel][case]), "--schedules=8", env=env)
+    # The number of clusters is left in the atomic counter. It also decides how stream-K divides K,
+    # which tiles take K backwards, and which rows a block sums, so bits agree on one GPU only.
+    counts_sms = kernel in ("operator_sm90.mlir", "norm_backward.mlir") or re.search(
+        "@atomic|stream_k", CASES[kernel][case]
+    )
+    for env in ({"CUTE_SIM_SMS": n} for n in "38") if counts_sms else [{}]:
+        tool("cute-run", KERNELS / kernel, *flags(CASES[kernel][case]), "--schedules=8", env=env)
 
 
 def test_every_kernel_has_a_case():
