@@ -13,12 +13,13 @@ from harness import tool
 from test_checked_kernels import COUNTERS, KERNELS, attention, gradients
 
 LOW, HIGH = -(2**31), 2**31 - 1
-REPORT = re.compile(r"cute\.assert\(and\(ge\(%(?:length|from|page), 0\).*?\"[^)]*\)\n", re.DOTALL)
+REPORT = re.compile(r"cute\.assert\(and\(ge\(%(?:length|from|page), 0\).*?\)\n", re.DOTALL)
 SPLIT = "tile=(16,32) workspace.partials=2x300x32xf32 workspace.logs=2x300xf32"
 FUSED = f"fused=true workspace.sums=40960xf32 {COUNTERS}"
 STARTS = [[HIGH, 0, HIGH, LOW, 149], [140, 3, 151, 70, -1], [LOW, HIGH, 1, 9, HIGH]]
 PACKED = [{"q_starts": STARTS[i], "k_starts": STARTS[i - 1]} for i in range(len(STARTS))]
 PAGED = [{"page_table": [[HIGH, -1, 3, LOW]], "lengths": [n]} for n in (LOW, -1, 31, 33, HIGH)]
+CACHED = [{"lengths": [n]} for n in (LOW, -1, 149, 151, HIGH)]
 ROWS, PAGES = ("1x2x150x32", "1x1x150x32"), ("1x2x150x32", "3x1x8x32")
 
 pytestmark = [pytest.mark.simulator, pytest.mark.long]
@@ -40,6 +41,7 @@ def library(tmp_path_factory):
     [
         ("sm80", attention, ROWS, SPLIT, PACKED),
         ("sm80", attention, PAGES, SPLIT, PAGED),
+        ("sm80", attention, ROWS, SPLIT, CACHED),
         ("sm90", attention, ROWS, "tile=(128,16)", PACKED),
         ("sm90", attention, PAGES, "tile=(128,16)", PAGED),
         ("backward_sm80", gradients, ROWS, "tile=(32,16)", PACKED),
