@@ -21,6 +21,7 @@ import transformers
 from contenders import Contender, Reply, answers
 from figures import record, record_cost
 from torch.nn.attention import SDPBackend, sdpa_kernel
+from transformers import AutoModelForCausalLM, LlamaConfig, LlamaForCausalLM
 from transformers.integrations.sdpa_attention import sdpa_attention_forward
 
 CONFIG = {
@@ -58,8 +59,7 @@ def new_model(side: str) -> Any:
     """Every side gets the same weights, and after them the same random numbers."""
     torch.manual_seed(0)
     with torch.device("cuda"):
-        config = transformers.LlamaConfig(**CONFIG)
-        model = transformers.AutoModelForCausalLM.from_config(config, dtype=torch.bfloat16)
+        model = AutoModelForCausalLM.from_config(LlamaConfig(**CONFIG), dtype=torch.bfloat16)
     if side == "ours":
         accelerate(model)
     if side == "cuDNN":
@@ -81,15 +81,18 @@ def seconds(work: Callable[[], object]) -> float:
 
 
 def train(reply: Reply, side: str) -> None:
-    reply(None)
     model = new_model(side)
     pages = sorted((Path(__file__).resolve().parents[1] / "docs").glob("*.md"))
     text = torch.tensor(list(b"".join(page.read_bytes() for page in pages)), device="cuda")
     starts = torch.randint(len(text) - TRAINING[2], (*TRAINING[:2], 1), device="cuda")
     optimizer = torch.optim.AdamW(model.parameters(), lr=1e-4, fused=True)
     warm_up = torch.optim.lr_scheduler.LinearLR(optimizer, 0.01, total_iters=len(starts))
-    losses = []
-    for ids in text[starts + torch.arange(TRAINING[2], device="cuda")]:
+    batches, losses = text[starts + torch.arange(TRAINING[2], device="cuda")], []
+    model(batches[0], labels=batches[0]).loss.backward()  # which compiles
+    model.zero_grad()
+    torch.cuda.empty_cache()
+    reply(None)
+    for ids in batches:
         losses.append(model(ids, labels=ids).loss)
         losses[-1].backward()
         optimizer.step()
@@ -193,9 +196,9 @@ def token(eager: bool) -> Iterator[None]:
     sides = {(side, n): Contender(time_tokens, side, n, eager) for n in goals for side in SIDES}
     yield
     times = {key: statistics.median(got[1:]) for key, got in answers(sides, 1 + ROUNDS).items()}
-    config = transformers.LlamaConfig(**CONFIG)
+    config = LlamaConfig(**CONFIG)
     with torch.device("meta"):
-        weights = transformers.AutoModelForCausalLM.from_config(config).num_parameters()
+        weights = LlamaForCausalLM(config).num_parameters()
     keys = PROMPT * config.num_hidden_layers * config.num_key_value_heads * config.head_dim
     for batch, goal in goals.items():
         ours, stock = (times[side, batch] for side in SIDES)
@@ -210,8 +213,9 @@ def token(eager: bool) -> Iterator[None]:
 
 def time_start(reply: Reply, side: str) -> None:
     """Until the clock starts, both sides run the same code, and neither has imported ours."""
+    prompt = random_tokens(1, 128)
     reply(None)
-    model, prompt = new_model("stock"), random_tokens(1, 128)
+    model = new_model("stock")
 
     def first_tokens() -> None:
         if side == "ours":
