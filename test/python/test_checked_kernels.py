@@ -86,6 +86,7 @@ CASES = {
     "projections.mlir": [
         "2x1032xf16:random 40x1032xf16:random 2x40xf16 norm=1032xf16:random eps=0.1"
     ],
+    "rotary.mlir": ["2x9x3x48xf16:random " * 3 + "2x9x3x48xf16"],
     "gemm_sm80.mlir": ["72x328xf16:random 328x136xf16:random 72x136xf16 tile=(64,64,64)"],
     "gemm_sm90.mlir": [
         "264x328xf16:random 328x520xf16:random 264x520xf16",

@@ -17,12 +17,12 @@ def compiled(function):
 
 
 def count_products(function, *args, **named):
-    """Its result, and how often it runs each of our products and norms."""
+    """Its result, and how often it runs each of our products, norms and rotations."""
     with torch.profiler.profile(acc_events=True) as profile:
         result = function(*args, **named)
-    names = (event.name.removeprefix("cute_mlir::") for event in profile.events())
+    names = (event.name.partition("cute_mlir::")[2] for event in profile.events())
     return result, collections.Counter(
-        n for n in names if n.startswith(("linear", "projection", "rms"))
+        n for n in names if n.startswith(("linear", "projection", "rms", "rotary"))
     )
 
 

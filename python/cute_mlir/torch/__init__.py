@@ -6,7 +6,9 @@ y = ours.linear(x, weight, bias)
 print(ours.accelerate(model))
 """
 
-from . import projections as projections  # which graphs in Inductor's cache may call
+# Graphs in Inductor's cache may call the ops of the first two.
+from . import projections as projections
+from . import rotary as rotary
 from .attention import scaled_dot_product_attention
 from .kernels import Kernel, kernel_op
 from .models import Report, accelerate

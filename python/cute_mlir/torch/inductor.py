@@ -1,4 +1,4 @@
-"""Teaches Inductor to fuse a sum into the op of ours that makes one of its terms.
+"""Registers our passes with Inductor. This one fuses a sum into the op that makes one of its terms.
 
 Inductor cannot see into our ops, so each residual connection, and each sum of gradients, would
 otherwise be one more pass over memory.
@@ -15,7 +15,7 @@ from torch._inductor.pattern_matcher import CallFunctionVarArgs, Match, register
 from torch.fx import Node
 from torch.fx.experimental.symbolic_shapes import statically_known_true, sym_eq
 
-from . import few_rows
+from . import few_rows, rotations
 from .registry import WITH_ADDEND
 
 _RESHAPES = (torch.ops.aten.view.default, torch.ops.aten.reshape.default)
@@ -62,6 +62,7 @@ def _fuse_sum(match: Match, *terms: Node, alpha: object = 1) -> None:
 
 
 few_rows.register()
+rotations.register()
 # Among the last, as is torch's own fusion of a sum into a product.
 register_graph_pattern(CallFunctionVarArgs(torch.ops.aten.add.Tensor), pass_dict=pass_patterns[2])(
     _fuse_sum
