@@ -13,9 +13,11 @@ LEFT, SCALE, ROW, LONGEST = 480, 220, 18, 1.5
 HEADLINES = {
     "copy and add": "copy|add",
     "transpose and RMSNorm": "transpose|rmsnorm",
-    "softmax": "softmax",
+    "softmax": r"softmax \d{3,}x",
+    "softmax of a few long rows": r"softmax \d{1,2}x",
     "norms, softmax and cross-entropy, rows of 128 to 262,144": "rows of (?!.*backward)",
     "the same, backward": "rows of .*backward",
+    "the same, backward, at six lengths": "six lengths",
     "`gemm_sm90`, large shapes, in bursts": "gemm_sm90.*burst",
     "the same, sustained": "gemm_sm90.*sustained",
     "`gemm_sm80`, which has no `wgmma`": "gemm_sm80.*burst",
@@ -98,11 +100,11 @@ def chart(speeds: list[Figure]) -> str:
 
 
 def summary(figures: list[Figure]) -> str:
-    """The mean and the worst of a set, or else the range."""
+    """The mean and the worst of a set, or else the range, which may be one number."""
     if figures[0].work.endswith(", mean"):
         return ", ".join(f"{f.work.rpartition(' ')[2]} {f.value:.2f}" for f in figures)
-    values = sorted(figure.value for figure in figures)
-    return f"{values[0]:.2f} to {values[-1]:.2f}"
+    values = [figure.value for figure in figures]
+    return " to ".join(dict.fromkeys(f"{end(values):.2f}" for end in (min, max)))
 
 
 def headlines(speeds: list[Figure]) -> str:

@@ -52,6 +52,18 @@ def test_the_readme_repeats_the_headlines(publish):
     assert "## Method" in page
 
 
+def test_a_few_rows_have_their_own_headline(publish):
+    shapes = {"16384x4096 bfloat16": 0.95, "4096x32768 bfloat16": 0.99, "8x151936": 0.5}
+    figures = [
+        {"work": f"softmax {shape}", "peer": "a copy", "value": value, "goal": None}
+        for shape, value in shapes.items()
+    ]
+    publish(figures[:2], name="rows")
+    _, readme, _ = publish(figures[2:], name="training_rows")
+    assert "| softmax | a copy | 0.95 to 0.99 |" in readme
+    assert "| softmax of a few long rows | a copy | 0.50 |" in readme
+
+
 def test_a_missed_goal_is_told_to_the_caller_and_published_as_any_figure(publish):
     done, readme, page = publish([FIGURES[0], {**FIGURES[1], "value": 0.85}])
     assert (done.returncode, done.stderr) == (3, "missed: attention long: 0.850, against 0.9\n")
