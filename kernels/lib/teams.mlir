@@ -86,12 +86,20 @@ cute.func @reduce_in_team(%team, %value, %op, %neutral, %round = 0) {
 // One reduction over all blocks of a cluster, each of whole warps along x. Before sm_90 that is
 // the one block. In a loop, use `@open_team` outside it.
 cute.func @cluster_reduce(%value, %op, %neutral) {
+  cute.call @require_whole_warps()
   %blocks = cute.if ge(target_sm(), 90) {
     cute.yield cluster_dim(0) * cluster_dim(1) * cluster_dim(2)
   } else {
     cute.yield 1
   }
   cute.return @reduce_in_team(@open_team(%value, block_dim(), %blocks), %value, %op, %neutral)
+}
+
+// In a kernel. The simulator checks it, and a GPU under `--check`.
+cute.func @require_whole_warps() {
+  cute.assert(and(eq(rem(block_dim(), 32), 0), eq(block_dim(1) * block_dim(2), 1)),
+              "the block must be whole warps along x, but is ({},{},{})", block_dim(),
+              block_dim(1), block_dim(2))
 }
 
 // For a whole warp: reduces the first `count` columns of `slots`, which hold values like `like`.

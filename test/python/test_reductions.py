@@ -102,7 +102,12 @@ def test_scan(run, rng, op, neutral, join):
 @pytest.mark.simulator
 @pytest.mark.parametrize("block", ["(32, 2)", "48"])
 @pytest.mark.parametrize(
-    "names", ["%a = cute.call @block_reduce", "%a, %b = cute.call @block_scan"]
+    "names",
+    [
+        "%a = cute.call @block_reduce",
+        "%a = cute.call @cluster_reduce",
+        "%a, %b = cute.call @block_scan",
+    ],
 )
 def test_another_shape_of_block_is_refused(run, block, names):
     x = np.ones(4, np.float32)
