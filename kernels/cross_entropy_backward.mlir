@@ -8,7 +8,7 @@
 cute.import "lib/logits.mlir"
 
 cute.func @cross_entropy_backward(%x, %labels, %lse, %dloss, %dx, %ignore_index: i64,
-                                  %threads = 1024, %thread_bytes = 64, %block_bytes = 16384,
+                                  %threads = 1024, %thread_bytes = 32, %block_bytes = 8192,
                                   %addend = none) {
   cute.call @require_like_rows(%x, "x", %x)
   cute.call @require_like_rows(%dx, "dx", %x)
@@ -19,12 +19,12 @@ cute.func @cross_entropy_backward(%x, %labels, %lse, %dloss, %dx, %ignore_index:
   %per_row = cute.call @named(%labels, "labels", @named(%lse, "lse", @named(%dloss, "dloss")))
   cute.call @require_row_output(
       %dx, "dx", @named(%x, "x", @named(%addend, "addend", %per_row, true), true))
-  %design = cute.call @row_design(%x, bit_width(%x) + @bits_of(%addend), %threads, %thread_bytes,
-                                  %block_bytes, 1, reduces = false)
+  %design = cute.call @row_design(%x, bit_width(%x), %threads, %thread_bytes,
+                                  %block_bytes, 1, filled = 256, in_cluster = 1, reduces = false)
   %operands = cute.make_struct(x = %x, labels = %labels, lse = %lse, dloss = %dloss, dx = %dx,
                                ignore_index = %ignore_index, addend = %addend)
   %vectors = cute.and(@has_row_vectors(%x), @has_row_vectors(%dx), @has_row_vectors(%addend))
-  %in_step = cute.and(@are_in_step(%x, %dx), @are_in_step(%dx, where(is_none(%addend), %x, %addend)))
+  %in_step = cute.and(@are_in_step(%x, %dx), @are_in_step(%x, %addend))
   %groups = cute.call @launch_row_kernel(@cross_entropy_backward_kernel, %design, %operands,
                                          %vectors, %in_step)
 }
@@ -34,17 +34,26 @@ cute.kernel @cross_entropy_backward_kernel(%tiling, %of) {
   %label = cute.call @read_label(%at, %of[labels], %of[ignore_index])
   %lse = cute.call @read_per_row(%at, %of[lse])
   %dloss = cute.call @read_per_row(%at, %of[dloss])
-  %x, %addend = cute.call @hold_row(%at, %of[x], %of[addend])
   %scale = cute.where(%label[is_valid], %dloss, nan)
-  cute.for %chunk = 0 to %tiling[chunks] {
-    %weights = cute.call @exp_below(@read_piece(%at, %x, %chunk), %lse)
-    %columns = cute.call @piece_columns(%at, %chunk)
-    cute.static_for %i = 0 to 8 {
-      %is_label = cute.eq(%columns[%i], %label[column])
-      cute.store(%weights, %i, where(%is_label, %weights[%i] - 1, %weights[%i]))
+  %together = cute.where(is_static(%tiling[chunks]), min(%tiling[chunks], 4), 2)
+  %shape = cute.append(get_shape(@piece_columns(%at, 0)), %together)
+  cute.for %first = 0 to %tiling[chunks] step %together {
+    // All loads come first, since none is moved over a store.
+    %x = cute.make_fragment(%shape, f32)
+    %addend = cute.make_fragment(%shape, f32)
+    cute.static_for %i = 0 to %together {
+      cute.copy(@read_piece(%at, %of[x], %first + %i), %x[_, _, %i])
+      cute.copy(@read_piece(%at, %of[addend], %first + %i, padding = -0.0), %addend[_, _, %i])
     }
-    %dx = cute.where(%label[is_ignored], 0, %weights * %scale)
-    cute.call @write_piece(%at, %of[dx], %chunk,
-                           %dx + @read_piece(%at, %addend, %chunk, padding = -0.0))
+    cute.static_for %i = 0 to %together {
+      %weights = cute.call @exp_below(%x[_, _, %i], %lse)
+      %columns = cute.call @piece_columns(%at, %first + %i)
+      cute.static_for %j = 0 to 8 {
+        %is_label = cute.eq(%columns[%j] - %columns[0], %label[column] - %columns[0])
+        cute.store(%weights, %j, where(%is_label, %weights[%j] - 1, %weights[%j]))
+      }
+      %dx = cute.where(%label[is_ignored], 0, %weights * %scale)
+      cute.call @write_piece(%at, %of[dx], %first + %i, %dx + %addend[_, _, %i])
+    }
   }
 }

@@ -8,13 +8,13 @@ cute.func @hold_logits(%at, %x) {
   // The maximum starts finite, since -inf - -inf is NaN.
   %nothing = cute.call @make_pair(convert(-3.4028234663852886e+38, f32), convert(0, f32))
   %team = cute.call @open_row_team(%at[tiling], %nothing)
-  %held, %unused = cute.call @hold_row(%at, %x)
+  %held, %unused = cute.call @hold_row(%at, %x, padding = -inf)
   %own = cute.for %chunk = 0 to %at[tiling][chunks] carry(%so_far = %nothing) {
-    %values = cute.call @read_piece(%at, %held, %chunk, padding = -inf)
+    %values = cute.call @read_piece(%at, %held, %chunk)
     %max = cute.max(%so_far[0], reduce(%values, max))
     %sum = cute.reduce(@exp_below(%values, %max), add)
     cute.yield @make_pair(%max, fma(%so_far[1], @exp_below(%so_far[0], %max), %sum))
-  }
+  } {unroll = 2}
   %all = cute.call @reduce_in_team(%team, %own, @join_sums, %nothing)
   cute.return %held, %all[0], %all[1]
 }
@@ -42,7 +42,7 @@ cute.func @read_label(%at, %labels, %ignore_index) {
   %is_ignored = cute.eq(%label, %ignore_index)
   %is_valid = cute.and(not(%is_ignored), ge(%label, 0), lt(%label, %at[tiling][columns]))
   cute.return make_struct(is_ignored = %is_ignored, is_valid = %is_valid,
-                          column = convert(%label, i32))
+                          column = convert(where(%is_valid, %label, -1), i32))
 }
 
 cute.func private @join_sums(%a, %b) {

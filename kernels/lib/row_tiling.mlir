@@ -8,17 +8,20 @@ cute.import "integers.mlir"
 cute.import "rows.mlir"
 cute.import "vectors.mlir"
 
-// How to share out the rows of `x`, of which a thread keeps `bits` for each column in each of
-// `stages`, and `fixed_bits` that serve all rows.
+// How to share out the rows of `x`, of which a thread keeps `bits` for each column, and
+// `fixed_bits` that serve all rows.
 //
 // A thread should keep `thread_bytes`, and a team has at most `threads` in a block. Small teams
 // are put together into blocks of `filled` threads. Above `block_bytes` a row is split among
-// blocks, which are a cluster of at most `cluster` if the kernel `reduces`. The kernel has
-// `reserve` bytes of other shared memory. With `groups`, at most that many blocks or clusters are
-// launched, all at once, and they walk over the rows.
+// blocks, whose threads keep `in_cluster` times as much. They are a cluster of at most `cluster`
+// if the kernel `reduces`; otherwise it has no buffers. It has `reserve` bytes of other shared
+// memory.
+//
+// With `groups`, at most that many blocks or clusters are launched, all at once, and they walk over
+// the rows. Their buffers have two stages if both fit, and one has less than `stage_bytes`.
 cute.func @row_design(%x, %bits, %threads, %thread_bytes, %block_bytes, %cluster, %filled = 128,
-                      %reduces = true, %stages = 1, %fixed_bits = 0, %reserve = 1024,
-                      %registers = 64, %groups = none) {
+                      %in_cluster = 2, %reduces = true, %fixed_bits = 0, %reserve = 1024,
+                      %registers = 64, %groups = none, %stage_bytes = 0) {
   cute.call @require_count(%threads, "threads", 1024)
   cute.call @require_count(%thread_bytes, "thread_bytes")
   cute.call @require_count(%block_bytes, "block_bytes")
@@ -27,17 +30,18 @@ cute.func @row_design(%x, %bits, %threads, %thread_bytes, %block_bytes, %cluster
   cute.assert(lt(size<[0]>(%rows), shl(1, 30)), "a row must be shorter than 2^30, but has {}",
               size<[0]>(%rows))
   %largest = cute.where(lt(target_sm(), 90), 1, where(lt(target_sm(), 110), 16, 8))
-  %piece_bytes = cute.let(%bits * %stages + %fixed_bits)
-  %room = cute.let((target_smem() - %reserve) / %piece_bytes)
+  %stages = cute.where(is_none(%groups), 1, 2)
+  %room = cute.let((target_smem() - %reserve) / (%bits * %stages + %fixed_bits))
   %team = cute.let(min(ceil_div(%threads, 32), %room / 32) * 32)
   %block = cute.min(%filled, %room / 32 * 32)
   cute.return make_struct(
       columns = @narrow(size<[0]>(%rows)), rows = size<[1]>(%rows), element_bits = bit_width(%x),
-      piece_bytes = %piece_bytes, threads = %team, filled = %block, room = %room,
+      drift = flatten(get_stride(%rows))[1], bits = %bits, fixed_bits = %fixed_bits,
+      threads = %team, filled = %block, in_cluster = %in_cluster,
       thread_pieces = max(1, min(%thread_bytes / %bits, %room / %block)),
       block_pieces = max(1, min(%block_bytes / %bits, %room)),
-      blocks = where(%reduces, min(%cluster, %largest), 65536), reduces = %reduces,
-      stages = %stages, reserve = %reserve, registers = %registers, groups = %groups)
+      blocks = min(%cluster, %largest), reduces = %reduces, stages = %stages,
+      stage_bytes = %stage_bytes, reserve = %reserve, registers = %registers, groups = %groups)
 }
 
 // Launches kernel(tiling, operands), and returns the count of groups. `vectors` says whether
@@ -47,7 +51,7 @@ cute.func @launch_row_kernel(%kernel, %design, %operands, %vectors, %in_step = f
   %width = cute.let(128 / %design[element_bits])
   %groups = cute.if %vectors {
     cute.yield @launch(%kernel, %design, %operands, %width)
-  } else if and(%in_step, ge(%design[columns], 1024)) {
+  } else if %in_step {
     cute.yield @launch(%kernel, %design, %operands, %width, skewed = true)
   } else {
     cute.yield @launch(%kernel, %design, %operands, 1)
@@ -65,18 +69,25 @@ cute.func @has_row_vectors(%t) {
   cute.return %has
 }
 
-// Whether the rows of both are contiguous, and lie alike between multiples of 16 bytes.
-cute.func @are_in_step(%a, %b) {
+// Whether the rows of both are contiguous, have at least 64 elements, and lie alike between
+// multiples of 16 bytes. `b` may be `none`.
+cute.func @are_in_step(%a, %b_or_none) {
+  %b = cute.where(is_none(%b_or_none), %a, %b_or_none)
   %alike = cute.let(eq(bit_width(%a), bit_width(%b)))
   %apart = cute.sub(ptr_to_int(get_iterator(%a)), ptr_to_int(get_iterator(%b)))
   %strides = cute.let((get_stride(%a)[-1], get_stride(%b)[-1]))
-  %first = cute.and(%alike, where(is_static(%strides), eq(%strides, (1, 1)), false),
-                    eq(rem(%apart, 16), 0))
+  %first = cute.and(%alike, @is_known(eq(%strides, (1, 1))), eq(rem(%apart, 16), 0),
+                    ge(size(get_shape(%a)[-1]), 64))
   %all = cute.static_for %mode = 0 to rank(%a) - 1 carry(%so_far = %first) {
     %drift = cute.sub(get_stride(%a)[%mode], get_stride(%b)[%mode])
     cute.yield and(%so_far, eq(rem(%drift, 128 / bit_width(%a)), 0))
   }
   cute.return %all
+}
+
+// Whether a truth value is known to hold at compile time.
+cute.func @is_known(%truth) {
+  cute.return where(is_static(%truth), %truth, false)
 }
 
 // The bits of an element, or 0 for `none`.
@@ -92,17 +103,16 @@ cute.func @bits_of(%t) {
 // A piece is the 8 values that a thread has of a chunk, so it has as many bytes as they have bits.
 cute.func private @launch(%kernel, %design, %operands, %width, %skewed = false) {
   %pieces = cute.max(1, ceil_div(%design[columns] + where(%skewed, %width - 1, 0), 8))
-  %fewest = cute.call @power_of_two(ceil_div(%pieces, %design[block_pieces]), %design[blocks])
+  %parts = cute.ceil_div(%pieces, %design[block_pieces])
+  %fewest = cute.where(%design[reduces], @power_of_two(%parts, %design[blocks]), %parts)
   // Even a short row gets enough lanes to read a whole cache line at once.
   %line = cute.min(32, 1024 / (%width * %design[element_bits]))
-  %needed = cute.ceil_div(ceil_div(%pieces, %fewest), %design[thread_pieces])
-  %least = cute.where(is_static(%pieces), min(%pieces, %line), %line)
-  %threads = cute.where(and(le(%needed, 32), eq(%fewest, 1)),
-                        @power_of_two(max(%needed, %least), 32),
-                        min(ceil_div(%needed, 32) * 32, %design[threads]))
+  %threads = cute.call @count_threads(%design, %pieces, %fewest, %line)
   %teams = cute.where(gt(%fewest, 1), 1, max(1, %design[filled] / %threads))
-  %room = cute.let(%design[room] / (%threads * %teams))
   %most_chunks = cute.ceil_div(%pieces, %threads * %fewest)
+  %stages = cute.call @count_stages(%design, %most_chunks * %threads * %teams)
+  %piece_bytes = cute.let(%design[bits] * %stages + %design[fixed_bits])
+  %room = cute.let((target_smem() - %design[reserve]) / %piece_bytes / (%threads * %teams))
   %blocks = cute.if and(gt(%design[blocks], 1), eq(%teams, 1), ge(%pieces, 2048)) {
     %to_fill = cute.let(sm_count() / max(%design[rows], 1))
     %useful = cute.call @narrow(min(%to_fill, %pieces / 512))
@@ -110,30 +120,65 @@ cute.func private @launch(%kernel, %design, %operands, %width, %skewed = false) 
   } else {
     cute.yield %fewest
   }
-  %chunks = cute.ceil_div(%pieces, %threads * %blocks)
+  // A static count of chunks makes their addresses static, though more blocks leave some empty.
+  %filled_chunks = cute.ceil_div(%pieces, %threads * %blocks)
+  %chunks = cute.where(is_static(%most_chunks), %most_chunks, %filled_chunks)
   %tiling = cute.make_struct(
       columns = assume_divisible(%design[columns], where(%skewed, 1, %width)),
       rows = %design[rows], width = %width, skewed = %skewed,
       span = where(is_static(%threads), %threads, %line), threads = %threads, teams = %teams,
-      blocks = %blocks, chunks = %chunks, most_chunks = %most_chunks, held = min(%chunks, %room),
-      stages = %design[stages], reserve = %design[reserve],
-      holds_all = where(is_static(%most_chunks), le(%most_chunks, %room), false))
-  %bytes = cute.let(%tiling[held] * %threads * %teams * %design[piece_bytes])
-  %groups = cute.call @count_groups(%design, %teams, %blocks)
-  %cluster = cute.where(and(%design[reduces], gt(%design[blocks], 1)), %blocks, none)
+      blocks = %blocks, part = %filled_chunks * %threads * 8, chunks = %chunks,
+      held = min(%chunks, %room), stages = %stages, reserve = %design[reserve],
+      has_rows = and(is_none(%design[groups]), @is_known(eq(%teams, 1))),
+      holds_all = @is_known(le(%chunks, %room)))
+  %bytes = cute.let(%tiling[held] * %threads * %teams * where(%design[reduces], %piece_bytes, 0))
+  %groups = cute.call @count_groups(%design, %tiling)
+  %cluster = cute.where(gt(%design[blocks], 1), %blocks, none)
   cute.launch %kernel(%tiling, %operands) grid(%groups * %blocks) block(%threads, %teams)
       cluster(%cluster) smem(%design[reserve] + %bytes) registers(%design[registers])
   cute.return %groups
 }
 
+// Those of a team in each of its `blocks`. Only a reduction needs a power of two, or whole warps.
+cute.func private @count_threads(%design, %pieces, %blocks, %line) {
+  %of_block = cute.ceil_div(%pieces, %blocks)
+  %enough = cute.ceil_div(%of_block,
+                          %design[thread_pieces] * where(gt(%blocks, 1), %design[in_cluster], 1))
+  // A team that has a multiprocessor to itself takes all the threads that shorten its rounds.
+  %is_alone = cute.and(not(is_none(%design[groups])), gt(2 * %enough, %design[filled]))
+  %all = cute.ceil_div(%of_block, ceil_div(%of_block, %design[filled]))
+  %needed = cute.max(where(%is_alone, %all, %enough),
+                     where(is_static(%pieces), min(%pieces, %line), %line))
+  %rounded = cute.if @is_known(and(not(%design[reduces]), eq(%blocks, 1), is_static(%needed))) {
+    cute.yield %needed
+  } else {
+    cute.yield where(and(le(%needed, 32), eq(%blocks, 1)), @power_of_two(%needed, 32),
+                     ceil_div(%needed, 32) * 32)
+  }
+  cute.return min(%rounded, %design[threads])
+}
+
+// For a block whose rows have that many pieces.
+cute.func private @count_stages(%design, %pieces) {
+  %both = cute.let(%pieces * (2 * %design[bits] + %design[fixed_bits]))
+  %needs_one = cute.or(gt(%both, target_smem() - %design[reserve]),
+                       ge(%pieces * %design[bits], %design[stage_bytes]))
+  cute.return where(@is_known(%needs_one), 1, %design[stages])
+}
+
 // A cluster lies within one group of multiprocessors, so large ones leave some of those unused.
-cute.func private @count_groups(%design, %teams, %blocks) {
-  %all = cute.ceil_div(%design[rows], %teams)
+// Teams that walk over skewed rows take steps after which the skew is the same.
+cute.func private @count_groups(%design, %tiling) {
+  %all = cute.ceil_div(%design[rows], %tiling[teams])
   %groups = cute.if is_none(%design[groups]) {
     cute.yield %all
   } else {
-    %usable = cute.where(gt(%blocks, 2), sm_count() * 7 / 8, sm_count())
-    cute.yield min(%all, %design[groups], max(1, %usable / %blocks))
+    %usable = cute.where(gt(%tiling[blocks], 2), sm_count() * 7 / 8, sm_count())
+    %most = cute.min(%design[groups], %usable / %tiling[blocks])
+    %drift = cute.where(%tiling[skewed], or(%design[drift] * %tiling[teams], %tiling[width]),
+                        %tiling[width])
+    %period = cute.let(%tiling[width] / and(%drift, -%drift))
+    cute.yield min(%all, max(1, %most / %period) * %period)
   }
   cute.return %groups
 }

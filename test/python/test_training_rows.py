@@ -59,7 +59,9 @@ class Case:
         return self.runner(f"{kernel}.mlir", "--check", *self.flags, **arguments)
 
 
-def check_norm(case, centered, residual, w_type=None, groups=3):
+def check_norm(case, centered, residual, w_type=None, groups=None):
+    # Few groups take several rounds, but unaligned rows move in vectors only among eight.
+    groups = groups or (8 if case.columns % 8 else 3)
     w, bias = case.rng.standard_normal((2, case.columns)).astype(w_type or case.dtype)
     x, dy, extra = case.random(mean=3), case.random(), case.random()
     forward = {"x": x, "y": case.output(), "w": w, "rstd": poisoned(case.rows, f32)}
@@ -89,9 +91,9 @@ def check_norm(case, centered, residual, w_type=None, groups=3):
     dx = weighted - normal * (weighted * normal).mean(-1, keepdims=True)
     dx -= weighted.mean(-1, keepdims=True) * centered
     assert_close(got["dx"], dx * rstd + extra64 * residual)
-    assert_close(got["dw"], (dy64 * normal).reshape(case.rows, -1).sum(0))
+    assert_close(got["dw"], (dy64 * normal).reshape(-1, case.columns).sum(0))
     if centered:
-        assert_close(got["dbias"], dy64.reshape(case.rows, -1).sum(0))
+        assert_close(got["dbias"], dy64.reshape(-1, case.columns).sum(0))
 
 
 def check_rmsnorm(case):
@@ -120,11 +122,11 @@ def check_cross_entropy(case, labels=None, x=None, ignored=IGNORED):
     x = case.random() if x is None else x
     if labels is None:
         labels = case.rng.integers(0, case.columns, case.rows)
-        labels[0], labels[2::3] = case.columns - 1, ignored
+        labels[:1], labels[2::3] = case.columns - 1, ignored
     dloss = case.rng.standard_normal(case.rows).astype(f32)
     common = {"x": x, "labels": labels, "ignore_index": ignored}
     got = case.run("cross_entropy", loss=poisoned(case.rows, f32), lse=dloss * 0, **common)
-    x64 = x.astype(np.float64).reshape(case.rows, -1)
+    x64 = x.astype(np.float64).reshape(-1, case.columns)
     lse = log_sum_exp(x64)
     is_label = np.arange(case.columns) == labels[:, None]
     poison = np.where(is_label.any(-1), 0, np.nan)
@@ -149,15 +151,18 @@ each_kernel = pytest.mark.parametrize("check", CHECKS)
 @pytest.mark.parametrize(
     ("shape", "dtype"),
     [
-        ((2, 9, 1000), f16),  # a warp for each row
+        ((2, 25, 1000), f16),  # a warp for each row, and two rounds in one stage
         ((3, 16391), bfloat16),  # a cluster, and rows that are not aligned
         long((3, 20008), bfloat16),
         long((19, 101), f16),
         long((1,), f32),
+        long((300, 67), f16),  # several teams with different skews, and several rounds
+        long((35, 16389), f16),  # the same in a cluster
         long((700, 24), bfloat16),  # several rows in a warp, and several rounds
         long((23, 5120), f16),  # several teams of warps in a block
         long((9, 4100), f32),
         long((9, 1027), f32),  # rows that start anywhere in a vector
+        long((17, 15359), f32),  # the same, with room for one stage
         long((2, 50257), bfloat16),
     ],
 )
@@ -193,15 +198,26 @@ def test_views(run, rng, check, view):
 
 
 @pytest.mark.parametrize(("dtype", "w_type"), [(bfloat16, f32), long(f32, f16)])
-def test_weights_of_another_type(run, rng, dtype, w_type):
-    check_norm(Case(run, rng, (9, 264), dtype), centered=True, residual=False, w_type=w_type)
+@pytest.mark.parametrize("columns", [264, long(267)])
+def test_weights_of_another_type(run, rng, dtype, w_type, columns):
+    check_norm(Case(run, rng, (9, columns), dtype), centered=True, residual=False, w_type=w_type)
 
 
-def test_layernorm_keeps_a_small_variance_beside_a_large_mean(run, rng):
-    x = (1000 + rng.standard_normal((2, 700))).astype(f32)
-    y = run("norm.mlir", x=x, y=x, eps=0.0, centered=True)["y"]
+@pytest.mark.parametrize("groups", [20, long(150)])
+def test_several_threads_add_a_column_s_partial_sums(run, rng, monkeypatch, groups):
+    monkeypatch.setenv("CUTE_SIM_SMS", str(groups))
+    case = Case(run, rng, (16 * groups, 520), f16)
+    check_norm(case, centered=True, residual=False, groups=groups)
+
+
+@pytest.mark.parametrize("columns", [701, long(700), long(21), long(20001)])
+def test_layernorm_keeps_a_small_variance_beside_a_large_mean(run, rng, columns):
+    x = (1000 + rng.standard_normal((5, columns))).astype(f32)
+    x[4, 0] = 1e5
+    got = run("norm.mlir", x=x, y=x, eps=0.0, centered=True, rstd=poisoned(5, f32))
     x = x.astype(np.float64)
-    np.testing.assert_allclose(y, (x.T - x.mean(1)).T / x.std(1, keepdims=True), atol=3e-4)
+    np.testing.assert_allclose(got["rstd"], 1 / x.std(1), 3e-6)
+    np.testing.assert_allclose(got["y"], ((x.T - x.mean(1)) / x.std(1)).T, 3e-6, 1e-4)
 
 
 @pytest.mark.parametrize("dtype", [np.int64, long(np.int32)])
@@ -213,6 +229,21 @@ def test_bad_labels_give_nan_and_touch_nothing(run, rng, dtype):
     x = case.random()
     x[0, 4:], x[6] = -np.inf, np.nan
     check_cross_entropy(case, labels, x, ignored=5)
+
+
+def test_masked_rows_are_as_in_torch(run, rng):
+    case = Case(run, rng, (3, 77), f32)
+    x = case.random()
+    x[0], x[1, :-1], x[2] = -np.inf, -np.inf, np.finfo(f32).min
+    y = case.run("softmax", x=x, y=case.output())["y"]
+    assert_close(y, np.array([np.full(77, np.nan), np.arange(77) == 76, np.full(77, 1 / 77)]))
+    check_cross_entropy(case, np.full(3, IGNORED), x[[1, 1, 2]])
+
+
+@pytest.mark.long
+@each_kernel
+def test_no_rows(run, rng, check):
+    check(Case(run, rng, (0, 77), f16))
 
 
 def test_no_rows_give_gradients_of_zero(run):
