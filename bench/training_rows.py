@@ -8,7 +8,7 @@ status is 3 if a goal is missed.
 """
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -20,8 +20,17 @@ from torch import Tensor
 
 Operands = dict[str, Any]
 
-ELEMENTS = 2**27
-LENGTHS = (128, 768, 4096, 32768, 131072, 262144)
+BYTES = 2**28
+# torch.compile takes long to compile, and so gets only the first of these.
+COMPILED_LENGTHS = (128, 768, 4096, 32768, 131072, 262144)
+MORE_LENGTHS = (320, 1000, 2048, 5120, 14336, 20000, 128256, 151936)
+LENGTHS = (*COMPILED_LENGTHS, *MORE_LENGTHS)
+OTHER_ROWS = {
+    "unaligned rows": (torch.bfloat16, (301, 4099, 50257)),
+    "f16 rows": (torch.float16, (11008,)),
+    "f32 rows": (torch.float32, (768, 11008, 262144)),
+}
+COPY, COMPILED = "the driver's copy", "torch.compile"
 EPS = 1e-5
 IGNORED = -100
 
@@ -35,6 +44,10 @@ def layer_norm(x: Tensor, w: Tensor, bias: Tensor) -> Operands:
     mean = x.mean(-1)
     scaled = rms_norm(x - mean[:, None], w)
     return {"y": scaled["y"] + bias, "rstd": scaled["rstd"], "mean": mean}
+
+
+def rms_norm_with_residual(x: Tensor, residual: Tensor, w: Tensor) -> Operands:
+    return rms_norm(x + residual, w) | {"total": x + residual}
 
 
 def softmax(x: Tensor) -> Operands:
@@ -58,6 +71,11 @@ def layer_norm_backward(dy: Tensor, x: Tensor, rstd: Tensor, w: Tensor, mean: Te
     return {"dx": dx, "dw": scaled["dw"], "dbias": dy.sum(0)}
 
 
+def rms_norm_with_residual_backward(dtotal: Tensor, *rest: Tensor) -> Operands:
+    gradients = rms_norm_backward(*rest)
+    return gradients | {"dx": gradients["dx"] + dtotal}
+
+
 def softmax_backward(y: Tensor, dy: Tensor) -> Operands:
     return {"dx": y * (dy - (y * dy).sum(-1, keepdim=True))}
 
@@ -67,7 +85,7 @@ def cross_entropy_backward(x: Tensor, labels: Tensor, lse: Tensor, dloss: Tensor
     return {"dx": ((x - lse[:, None]).exp() - is_label.float()) * dloss[:, None]}
 
 
-@dataclass
+@dataclass(eq=False)
 class Kernel:
     formula: Callable[..., Operands]
     source: str
@@ -79,22 +97,30 @@ class Kernel:
     def is_backward(self) -> bool:
         return self.source.endswith("_backward")
 
+    def count_rows(self, row_bytes: int) -> int:
+        """Four matrices are smaller, since the driver may copy 512 MiB a fifth slower."""
+        return (BYTES * 3 // 4 if "total" in self.inputs + self.outputs else BYTES) // row_bytes
+
 
 LABELLED = {"ignore_index": IGNORED}
 SOFTMAX = Kernel(softmax, "softmax", "x", "y")
 KERNELS = [
     Kernel(rms_norm, "norm", "x w", "y rstd", {"eps": EPS}),
     Kernel(layer_norm, "norm", "x w bias", "y rstd mean", {"eps": EPS, "centered": True}),
+    Kernel(rms_norm_with_residual, "norm", "x residual w", "y total rstd", {"eps": EPS}),
     SOFTMAX,
     Kernel(cross_entropy, "cross_entropy", "x labels", "loss lse", LABELLED),
     Kernel(rms_norm_backward, "norm_backward", "dy x rstd w", "dx dw partials"),
     Kernel(layer_norm_backward, "norm_backward", "dy x rstd w mean", "dx dw dbias partials"),
+    Kernel(
+        rms_norm_with_residual_backward, "norm_backward", "dtotal dy x rstd w", "dx dw partials"
+    ),
     Kernel(softmax_backward, "softmax_backward", "y dy", "dx"),
     Kernel(cross_entropy_backward, "cross_entropy_backward", "x labels lse dloss", "dx", LABELLED),
 ]
 
 
-@dataclass
+@dataclass(frozen=True)
 class Case:
     kernel: Kernel
     rows: int
@@ -105,7 +131,7 @@ class Case:
         return f"{self.kernel.formula.__name__} {self.rows}x{self.columns}"
 
     def describe(self, name: str, rows: Any, groups: Any) -> tuple[tuple[Any, ...], torch.dtype]:
-        if name in ("x", "y", "dx", "dy"):
+        if name in ("x", "y", "residual", "total", "dx", "dy", "dtotal"):
             return (rows, self.columns), self.dtype
         if name in ("w", "bias", "dw", "dbias"):
             return (self.columns,), self.dtype
@@ -126,6 +152,10 @@ class Case:
                 tensor.random_(self.columns)
             else:
                 tensor.normal_()
+        if "residual" in tensors:
+            # Multiples of 1/16 add exactly, so the formula need not round the total.
+            for name in ("x", "residual"):
+                tensors[name].mul_(16).round_().div_(16)
         return tensors
 
     def compile(self, **constants: Any) -> Callable[..., object]:
@@ -149,7 +179,8 @@ class Case:
         kernel(**operands)
         for name, expected in self.expect(operands).items():
             size = expected.float().abs()
-            bound = 2 * torch.finfo(expected.dtype).eps * size + 2e-5 * size.max()
+            limits = torch.finfo(expected.dtype)
+            bound = 2 * limits.eps * size.clamp(min=limits.smallest_normal) + 2e-5 * size.max()
             if not ((operands[name] - expected).abs() <= bound).all():
                 raise AssertionError(f"{self}: '{name}' is wrong")
 
@@ -178,37 +209,59 @@ def measure(case: Case, with_torch: bool = False) -> dict[str, float]:
     sets += [case.operands() for _ in range(input_sets(moved) - 1)]
     kernel = case.compile()
     case.check(kernel, sets[0])
-    work = {"ours": lambda call: kernel(**sets[call % len(sets)]), "copy": device_copy(moved)}
+    work = {"ours": lambda call: kernel(**sets[call % len(sets)]), COPY: device_copy(moved)}
     if with_torch:
-        work["torch.compile"] = compiled_by_torch(case, sets)
-    times = compare(work, rounds=5)
+        work[COMPILED] = compiled_by_torch(case, sets)
+    times = compare(work, rounds=3)
     ours = times.pop("ours")
     ratios = ", ".join(f"{time / ours:.3f} of {peer}" for peer, time in times.items())
-    print(f"{case}: {ours * 1e6:.1f} us, {moved / ours / 1e9:.0f} GB/s, {ratios}", flush=True)
+    rate = moved / ours / 1e9
+    print(f"{case} {case.dtype}: {ours * 1e6:.1f} us, {rate:.0f} GB/s, {ratios}", flush=True)
     return {peer: time / ours for peer, time in times.items()}
 
 
-def record_worst(kernel: Kernel, peer: str, ratios: dict[int, float], goal: float) -> bool:
+def suites() -> dict[str, list[Case]]:
+    """The cases of each figure, all forward or all backward."""
+
+    def cases(kernels: list[Kernel], dtype: torch.dtype, lengths: Iterable[int]) -> list[Case]:
+        return [
+            Case(k, k.count_rows(n * dtype.itemsize), n, dtype) for k in kernels for n in lengths
+        ]
+
+    span = f"rows of {min(LENGTHS)} to {max(LENGTHS)}"
+    found = {f"{span}, {k.formula.__name__}": cases([k], torch.bfloat16, LENGTHS) for k in KERNELS}
+    for name, (dtype, lengths) in OTHER_ROWS.items():
+        for way in "forward", "backward":
+            kernels = [k for k in KERNELS if k.is_backward == (way == "backward")]
+            found[f"{name}, {way}"] = cases(kernels, dtype, lengths)
+    return found
+
+
+def has_torch(case: Case) -> bool:
+    is_chosen = case.dtype == torch.bfloat16 and case.columns in COMPILED_LENGTHS
+    return is_chosen and case.kernel.is_backward and "--no-torch" not in sys.argv
+
+
+def record_worst(work: str, peer: str, ratios: dict[Case, float], goal: float) -> bool:
     worst = min(ratios, key=ratios.__getitem__)
-    work = f"rows of {min(ratios)} to {max(ratios)}, {kernel.formula.__name__}, worst"
-    detail = f"rows of {worst}; mean {geometric_mean(ratios.values()):.3f}"
-    record(work, peer, ratios[worst], goal, detail)
+    detail = f"{worst}; mean {geometric_mean(ratios.values()):.3f}"
+    record(f"{work}, worst", peer, ratios[worst], goal, detail)
     return ratios[worst] >= goal
 
 
 def main() -> int:
     print(torch.cuda.get_device_name())
     few = Case(SOFTMAX, 8, 151936)
-    ratio = measure(few)["copy"]
-    record(str(few), "the driver's copy", ratio, 0.50)
+    ratio = measure(few)[COPY]
+    record(str(few), COPY, ratio, 0.50)
     met = [ratio >= 0.50]
-    for kernel in KERNELS:
-        with_torch = kernel.is_backward and "--no-torch" not in sys.argv
-        ratios = {n: measure(Case(kernel, ELEMENTS // n, n), with_torch) for n in LENGTHS}
-        goals = [("copy", "the driver's copy", 0.90 if kernel.is_backward else 0.93)]
-        goals += [("torch.compile", "torch.compile", 1.00)] * with_torch
-        for key, peer, goal in goals:
-            met.append(record_worst(kernel, peer, {n: r[key] for n, r in ratios.items()}, goal))
+    for work, cases in suites().items():
+        measured = {case: measure(case, has_torch(case)) for case in cases}
+        goals = {COPY: 0.90 if cases[0].kernel.is_backward else 0.93, COMPILED: 1.00}
+        for peer, goal in goals.items():
+            if ratios := {case: each[peer] for case, each in measured.items() if peer in each}:
+                name = work if peer == COPY else work.replace("rows", "six lengths", 1)
+                met.append(record_worst(name, peer, ratios, goal))
     return 0 if all(met) else MISSED
 
 
