@@ -136,8 +136,8 @@ def time_steps(reply: Reply, side: str, eager: bool) -> None:
         model.zero_grad()
         torch.cuda.empty_cache()
         reply(answer)
-        one_step()  # which takes its memory again
-        answer = statistics.median(seconds(one_step) for _ in range(3))
+        # The first steps take their memory again, and run before the power limit sets in.
+        answer = statistics.mean([seconds(one_step) for _ in range(7)][3:])
 
 
 def step(eager: bool) -> Iterator[None]:
@@ -149,7 +149,7 @@ def step(eager: bool) -> Iterator[None]:
         pairs = (map(torch.tensor, two) for two in zip(got[side][0], got["stock"][0], strict=True))
         error = torch.stack([(a - b).norm() / b.norm() for a, b in pairs]).max()
         print(f"step: the gradients of {side} are within {error:.3f} of the stock model's")
-        if not error < 0.1:
+        if not error < 0.1:  # in bf16, torch's own are 0.05 apart with and without torch.compile
             sys.exit("that is more than rounding explains")
     work = f"Llama, training step of 4x{PROMPT}" + ", eager" * eager
     for name, peer, goal in ("stock", "torch", 1.35), ("cuDNN", "torch, cuDNN and no mask", 1.05):
