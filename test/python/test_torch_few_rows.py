@@ -53,6 +53,18 @@ def awkward_layers(linear, x, other, *w):
     return kept, y, linear(x, w[1] * y.mean()), linear(other, w[0].t().contiguous().t())
 
 
+@torch.no_grad()
+def test_a_gate_that_only_resembles_silu():
+    def gated(linear, x, w, v):
+        gate = linear(x, w).float()
+        return (gate / torch.add(torch.exp(-gate), 1, alpha=3)).to(x.dtype) * linear(x, v)
+
+    torch.manual_seed(0)
+    args = torch.randn(3, 8, 32).to(DEVICE, torch.float16).unbind()
+    got = compiled(lambda *args: gated(ours.linear, *args))(*args)
+    assert_near(got, gated(F.linear, *(x.float() for x in args)))
+
+
 @pytest.mark.parametrize("rows", [3, 9])
 @torch.no_grad()
 def test_layers_that_must_stay_apart(rows):

@@ -55,3 +55,18 @@ def test_only_true_rotations_beside_our_attention_move(ops, count):
     for got, wanted in zip(results, near_misses(F, *(t.float() for t in args)), strict=True):
         assert_near(got, wanted)
         assert got.stride() == wanted.stride() or got is results[1]
+
+
+@torch.no_grad()
+def test_a_permutation_may_count_modes_from_the_end():
+    def turned(ops, x, cos, sin):
+        q = rotate(x, cos, sin).permute(0, -2, 1, -1).contiguous()
+        return q, ops.scaled_dot_product_attention(x, x, x)
+
+    torch.manual_seed(0)
+    args = torch.randn(3, 2, 3, 5, 16).to(DEVICE, torch.float16).unbind()
+    function = compiled(lambda *args: turned(ours, *args))
+    function(*args)
+    (q, _), counts = count_products(function, *args)
+    assert counts["rotary"] == 1 and q.is_contiguous()
+    assert_near(q, turned(F, *(t.float() for t in args))[0])

@@ -61,7 +61,14 @@ def _silu() -> CallFunction:
     return CallFunction(_CONVERT, quotient, KeywordArg("dtype"))
 
 
+def scales_a_term(match: Match) -> bool:
+    """Whether one of its sums has an `alpha`, which a pattern overlooks."""
+    return any(node.kwargs.get("alpha", 1) != 1 for node in match.nodes)
+
+
 def _fuse_gate(match: Match, gate: Node, up: Node, dtype: torch.dtype) -> None:
+    if scales_a_term(match):
+        return
     if not all(_has_few_rows(layer) and len(layer.users) == 1 for layer in (gate, up)):
         return
     value = _value(up)

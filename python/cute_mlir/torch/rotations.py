@@ -20,6 +20,7 @@ from torch._inductor.pattern_matcher import (
 from torch.fx import Node
 from torch.fx.experimental.symbolic_shapes import statically_known_true, sym_eq
 
+from .few_rows import scales_a_term
 from .registry import ROW_TYPES
 from .rotary import rotary
 
@@ -85,7 +86,7 @@ def _move(match: Match, transposed: bool, half: object, end: object, **named: An
     if (
         not any(graph.find_nodes(op="call_function", target=op.default) for op in _ATTENTIONS)
         or not _suits(values[0], values[1:], half, end)
-        or any(node.kwargs.get("alpha", 1) != 1 for node in match.nodes)
+        or scales_a_term(match)
     ):
         return
     # A gradient is next copied into the order of its projection, which the kernel can write itself.
@@ -93,7 +94,7 @@ def _move(match: Match, transposed: bool, half: object, end: object, **named: An
     copy = _only_user(view, _ATEN.clone.default)
     if copy and copy.kwargs.get("memory_format") is not torch.contiguous_format:
         copy = None
-    *order, last = view.args[1] if copy else _memory_order(values[0])
+    *order, last = [mode % 4 for mode in view.args[1]] if copy else _memory_order(values[0])
     if last != 3:
         return
     call = graph.call_function(rotary, (*operands, transposed, order))
