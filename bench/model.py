@@ -151,11 +151,12 @@ def step(eager: bool) -> Iterator[None]:
         print(f"step: the gradients of {side} are within {error:.3f} of the stock model's")
         if not error < 0.1:  # in bf16, torch's own are 0.05 apart with and without torch.compile
             sys.exit("that is more than rounding explains")
-    work = f"Llama, training step of 4x{PROMPT}" + ", eager" * eager
-    for name, peer, goal in ("stock", "torch", 1.35), ("cuDNN", "torch, cuDNN and no mask", 1.05):
-        detail = f"{times['ours'] * 1e3:.0f} and {times[name] * 1e3:.0f} ms"
+    peers = [("stock", "", "torch", 1.35), ("cuDNN", ", no mask", "torch with cuDNN", 1.05)]
+    for side, form, peer, goal in peers:
+        work = f"Llama, training step of 4x{PROMPT}{form}" + ", eager" * eager
+        detail = f"{times['ours'] * 1e3:.0f} and {times[side] * 1e3:.0f} ms"
         print(f"{work}, against {peer}: {detail}", flush=True)
-        record(work, peer, times[name] / times["ours"], None if eager else goal, detail)
+        record(work, peer, times[side] / times["ours"], None if eager else goal, detail)
 
 
 def decoder(model: Any, batch: int, eager: bool) -> Callable[[], float]:

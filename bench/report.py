@@ -30,8 +30,9 @@ HEADLINES = {
     "attention": "attention (?!backward)",
     "attention, decoding": "decoding",
     "attention, backward": "attention backward, S",
-    "a Llama's training step": r"Llama, training step of \w+$",
-    "a Llama's next token": r"Llama, one token .*\d$",
+    "a Llama's training step, both sides compiled": r"Llama, training step of \w+$",
+    "the same, if the peer needs no mask": "Llama, training step .*no mask$",
+    "its next token, for batches of 1 and 32": r"Llama, one token .*\d$",
 }
 
 
