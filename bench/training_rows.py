@@ -23,12 +23,12 @@ Operands = dict[str, Any]
 BYTES = 2**28
 # torch.compile takes long to compile, and so gets only the first of these.
 COMPILED_LENGTHS = (128, 768, 4096, 32768, 131072, 262144)
-MORE_LENGTHS = (320, 1000, 2048, 5120, 14336, 20000, 128256, 151936)
+MORE_LENGTHS = (1000, 5120, 14336, 20000, 128256, 151936)
 LENGTHS = (*COMPILED_LENGTHS, *MORE_LENGTHS)
 OTHER_ROWS = {
     "unaligned rows": (torch.bfloat16, (301, 4099, 50257)),
     "f16 rows": (torch.float16, (11008,)),
-    "f32 rows": (torch.float32, (768, 11008, 262144)),
+    "f32 rows": (torch.float32, (768, 262144)),
 }
 COPY, COMPILED = "the driver's copy", "torch.compile"
 EPS = 1e-5

@@ -8,7 +8,7 @@
 cute.import "lib/logits.mlir"
 
 cute.func @cross_entropy_backward(%x, %labels, %lse, %dloss, %dx, %ignore_index: i64,
-                                  %threads = 1024, %thread_bytes = 32, %block_bytes = 8192,
+                                  %threads = 1024, %thread_bytes = none, %block_bytes = 4096,
                                   %addend = none) {
   cute.call @require_like_rows(%x, "x", %x)
   cute.call @require_like_rows(%dx, "dx", %x)
@@ -19,11 +19,14 @@ cute.func @cross_entropy_backward(%x, %labels, %lse, %dloss, %dx, %ignore_index:
   %per_row = cute.call @named(%labels, "labels", @named(%lse, "lse", @named(%dloss, "dloss")))
   cute.call @require_row_output(
       %dx, "dx", @named(%x, "x", @named(%addend, "addend", %per_row, true), true))
-  %design = cute.call @row_design(%x, bit_width(%x), %threads, %thread_bytes,
-                                  %block_bytes, 1, filled = 256, in_cluster = 1, reduces = false)
+  %vectors = cute.and(@has_row_vectors(%x), @has_row_vectors(%dx), @has_row_vectors(%addend))
+  // The warps at the ends of an unaligned row are slow, and delay less if they have less to do.
+  %share = cute.where(@is_known(not(%vectors)), 16, 32)
+  %design = cute.call @row_design(
+      %x, bit_width(%x), %threads, where(is_none(%thread_bytes), %share, %thread_bytes),
+      %block_bytes, 1, filled = 4096 / %share, in_cluster = 1, reduces = false)
   %operands = cute.make_struct(x = %x, labels = %labels, lse = %lse, dloss = %dloss, dx = %dx,
                                ignore_index = %ignore_index, addend = %addend)
-  %vectors = cute.and(@has_row_vectors(%x), @has_row_vectors(%dx), @has_row_vectors(%addend))
   %in_step = cute.and(@are_in_step(%x, %dx), @are_in_step(%x, %addend))
   %groups = cute.call @launch_row_kernel(@cross_entropy_backward_kernel, %design, %operands,
                                          %vectors, %in_step)
@@ -35,7 +38,8 @@ cute.kernel @cross_entropy_backward_kernel(%tiling, %of) {
   %lse = cute.call @read_per_row(%at, %of[lse])
   %dloss = cute.call @read_per_row(%at, %of[dloss])
   %scale = cute.where(%label[is_valid], %dloss, nan)
-  %together = cute.where(is_static(%tiling[chunks]), min(%tiling[chunks], 4), 2)
+  %together = cute.where(is_static(%tiling[chunks]), min(%tiling[chunks], 4),
+                         where(is_none(%of[addend]), 2, 1))
   %shape = cute.append(get_shape(@piece_columns(%at, 0)), %together)
   cute.for %first = 0 to %tiling[chunks] step %together {
     // All loads come first, since none is moved over a store.
@@ -55,5 +59,5 @@ cute.kernel @cross_entropy_backward_kernel(%tiling, %of) {
       %dx = cute.where(%label[is_ignored], 0, %weights * %scale)
       cute.call @write_piece(%at, %of[dx], %first + %i, %dx + %addend[_, _, %i])
     }
-  }
+  } {no_unroll}
 }

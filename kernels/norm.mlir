@@ -36,11 +36,10 @@ cute.func @norm(%x, %y, %eps: f32, %w = none, %bias = none, %residual = none, %t
                       @has_row_vectors(%total))
   // LayerNorm's reduction is longer, and costs less among fewer threads.
   %bytes = cute.where(is_none(%thread_bytes), where(%centered, 128, 64), %thread_bytes)
-  %is_plain = cute.and(@is_known(%vectors), is_static(get_shape(%x)[-1]))
   %design = cute.call @row_design(
       %x, bit_width(%x) + @bits_of(%residual), %threads, %bytes, %block_bytes, %cluster,
       in_cluster = where(%centered, 1, 2), reserve = where(%centered, 2048, 1024),
-      registers = where(or(%is_plain, gt(%threads, 512)), 64, 96))
+      registers = @count_registers(%x, %vectors, %threads))
   %operands = cute.make_struct(x = %x, y = %y, eps = %eps, w = %w, bias = %bias,
                                residual = %residual, total = %total, mean = %mean, rstd = %rstd,
                                centered = %centered)

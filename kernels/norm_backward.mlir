@@ -39,9 +39,10 @@ cute.func @norm_backward(%dy, %x, %rstd, %dx, %w = none, %mean = none, %dtotal =
   %count = cute.if %vectors {
     cute.yield @launch_teams(%of, %team, %thread_values, %cluster, %groups, vectors = true)
   } else if %in_step {
-    cute.yield @launch_teams(%of, where(%is_fixed, ceil_div(3 * %threads, 128) * 32, %half),
-                             where(%is_fixed, %thread_values * 5 / 4, %thread_values / 2),
-                             %cluster, %groups, in_step = true)
+    %fixed = cute.where(and(is_none(%mean), is_none(%dbias)), (%threads, %thread_values),
+                        (ceil_div(3 * %threads, 128) * 32, %thread_values * 5 / 4))
+    %share = cute.where(%is_fixed, %fixed, (%half, %thread_values / 2))
+    cute.yield @launch_teams(%of, %share[0], %share[1], %cluster, %groups, in_step = true)
   } else {
     cute.yield @launch_teams(%of, %team, %thread_values / 4, %cluster, %groups)
   }
@@ -93,8 +94,9 @@ cute.kernel @norm_backward_kernel(%tiling, %of) {
   cute.for %round = 0 to %rounds {
     %at = cute.call @advance(%first, %round, %step)
     %row = cute.call @read_statistics(%first, %round, %step, %of, %statistics)
-    cute.if eq(%tiling[stages], 1) {
-      cute.call @prefetch(@advance(%first, %round + 1, %step), %of)
+    // Beside two stages, a prefetch pays only for two tensors of aligned rows.
+    cute.if or(eq(%tiling[stages], 1), and(is_none(%dtotal), not(%tiling[skewed]))) {
+      cute.call @prefetch(@advance(%first, %round + %tiling[stages], %step), %of)
     }
     cute.cp_async_wait(%tiling[stages] - 1)
 

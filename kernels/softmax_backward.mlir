@@ -5,17 +5,22 @@
 cute.import "lib/row_buffers.mlir"
 cute.import "lib/row_checks.mlir"
 
-cute.func @softmax_backward(%y, %dy, %dx, %threads = 512, %thread_bytes = 32,
+cute.func @softmax_backward(%y, %dy, %dx, %threads = 512, %thread_bytes = none,
                             %block_bytes = 32768, %cluster = 16) {
   cute.call @require_like_rows(%y, "y", %y, "y")
   cute.call @require_like_rows(%dy, "dy", %y, "y")
   cute.call @require_like_rows(%dx, "dx", %y, "y")
   cute.call @require_row_output(%dx, "dx", @named(%y, "y", @named(%dy, "dy", none, true), true))
-  %design = cute.call @row_design(%y, bit_width(%y) + bit_width(%dy), %threads, %thread_bytes,
-                                  %block_bytes, %cluster, filled = 256, in_cluster = 4)
+  %vectors = cute.and(@has_row_vectors(%y), @has_row_vectors(%dy), @has_row_vectors(%dx))
+  // Threads that keep little are faster, unless each must also look for the ends of a skewed row.
+  %share = cute.where(@is_known(%vectors), 32, 64)
+  %design = cute.call @row_design(
+      %y, bit_width(%y) + bit_width(%dy), %threads,
+      where(is_none(%thread_bytes), %share, %thread_bytes), %block_bytes, %cluster,
+      filled = 8192 / %share, in_cluster = 128 / %share,
+      registers = @count_registers(%y, %vectors, %threads))
   %groups = cute.call @launch_row_kernel(
-      @softmax_backward_kernel, %design, make_struct(y = %y, dy = %dy, dx = %dx),
-      and(@has_row_vectors(%y), @has_row_vectors(%dy), @has_row_vectors(%dx)),
+      @softmax_backward_kernel, %design, make_struct(y = %y, dy = %dy, dx = %dx), %vectors,
       and(@are_in_step(%y, %dy), @are_in_step(%y, %dx)))
 }
 

@@ -105,12 +105,15 @@ cute.func @fetch_pieces(%at, %chunk, %a, %b, %c) {
   cute.call @fetch_piece(%at, %c, %chunk)
 }
 
-// Asks the L2 cache for the block's part of a row, unless the tensor is `none`, from sm_90 on.
+// From sm_90 on, asks the L2 cache for what `@fetch_row` would fetch of a tensor, which may be
+// `none`. Less than a cache line is not worth a request.
 cute.func @prefetch_row(%at, %tensor) {
   %width = cute.let(%at[tiling][width])
-  %vectors = cute.let((%at[end] - %at[start]) / %width)
+  %length = cute.let(%at[end] - %at[start])
+  %held = cute.min(%length, %at[tiling][held] * %at[tiling][threads] * 8)
+  %vectors = cute.let(where(%at[tiling][holds_all], %length, %held) / %width)
   cute.if and(not(is_none(%tensor)), ge(target_sm(), 90), gt(%width, 1)) {
-    cute.if and(@has_row(%at), eq(thread_idx(), 0), gt(%vectors, 0)) {
+    cute.if and(@has_row(%at), eq(thread_idx(), 0), ge(%vectors, 8)) {
       cute.ptx("cp.async.bulk.prefetch.L2.global [$0], $1;",
                get_iterator(@as_rows(%tensor)[_, %at[row]]) + %at[start],
                convert(%vectors * (%width * bit_width(%tensor) / 8), i32))

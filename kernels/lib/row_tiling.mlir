@@ -18,7 +18,8 @@ cute.import "vectors.mlir"
 // memory.
 //
 // With `groups`, at most that many blocks or clusters are launched, all at once, and they walk over
-// the rows. Their buffers have two stages if both fit, and one has less than `stage_bytes`.
+// the rows. Their buffers have two stages if both fit, unless a block without a cluster has
+// `stage_bytes` in one.
 cute.func @row_design(%x, %bits, %threads, %thread_bytes, %block_bytes, %cluster, %filled = 128,
                       %in_cluster = 2, %reduces = true, %fixed_bits = 0, %reserve = 1024,
                       %registers = 64, %groups = none, %stage_bytes = 0) {
@@ -85,6 +86,12 @@ cute.func @are_in_step(%a, %b_or_none) {
   cute.return %all
 }
 
+// For a design with up to `threads`: more than usual, unless rows are `vectors` of a static length.
+cute.func @count_registers(%x, %vectors, %threads) {
+  %is_plain = cute.and(@is_known(%vectors), is_static(get_shape(%x)[-1]))
+  cute.return where(or(%is_plain, gt(%threads, 512)), 64, 96)
+}
+
 // Whether a truth value is known to hold at compile time.
 cute.func @is_known(%truth) {
   cute.return where(is_static(%truth), %truth, false)
@@ -110,7 +117,7 @@ cute.func private @launch(%kernel, %design, %operands, %width, %skewed = false) 
   %threads = cute.call @count_threads(%design, %pieces, %fewest, %line)
   %teams = cute.where(gt(%fewest, 1), 1, max(1, %design[filled] / %threads))
   %most_chunks = cute.ceil_div(%pieces, %threads * %fewest)
-  %stages = cute.call @count_stages(%design, %most_chunks * %threads * %teams)
+  %stages = cute.call @count_stages(%design, %most_chunks * %threads * %teams, %fewest)
   %piece_bytes = cute.let(%design[bits] * %stages + %design[fixed_bits])
   %room = cute.let((target_smem() - %design[reserve]) / %piece_bytes / (%threads * %teams))
   %blocks = cute.if and(gt(%design[blocks], 1), eq(%teams, 1), ge(%pieces, 2048)) {
@@ -158,11 +165,11 @@ cute.func private @count_threads(%design, %pieces, %blocks, %line) {
   cute.return min(%rounded, %design[threads])
 }
 
-// For a block whose rows have that many pieces.
-cute.func private @count_stages(%design, %pieces) {
+// For `blocks` that each have that many pieces. A second stage hides a cluster's slow reduction.
+cute.func private @count_stages(%design, %pieces, %blocks) {
   %both = cute.let(%pieces * (2 * %design[bits] + %design[fixed_bits]))
   %needs_one = cute.or(gt(%both, target_smem() - %design[reserve]),
-                       ge(%pieces * %design[bits], %design[stage_bytes]))
+                       and(eq(%blocks, 1), ge(%pieces * %design[bits], %design[stage_bytes])))
   cute.return where(@is_known(%needs_one), 1, %design[stages])
 }
 

@@ -255,14 +255,24 @@ def test_no_rows_give_gradients_of_zero(run):
 
 @pytest.mark.skipif(not shutil.which("ptxas"), reason="needs ptxas")
 @pytest.mark.parametrize("columns", ["4096", long("128"), long("262144"), long("4099"), long("?")])
-def test_layernorm_does_not_spill(run, columns):
-    x, w, stats = f"?x{columns}xbf16:align=16", f"{columns}xbf16:align=16", "?xf32"
+@pytest.mark.parametrize("dtype", ["bf16", long("f32")])
+def test_no_kernel_spills(run, columns, dtype):
+    x, w, stats = f"?x{columns}x{dtype}:align=16", f"{columns}x{dtype}:align=16", "?xf32"
+    norm = {"x": x, "w": w, "mean": stats, "rstd": stats}
+    sums = {"dw": w, "dbias": w, "partials": f"2x?x{columns}xf32:align=16"}
+    loss = {"x": x, "labels": "?xi64", "lse": stats, "ignore_index": IGNORED}
+    kernels = {
+        "norm": norm
+        | {"y": x, "eps": 0.1, "bias": w, "residual": x, "total": x, "centered": "true"},
+        "norm_backward": norm | sums | {"dy": x, "dx": x},
+        "softmax": {"x": x, "y": x},
+        "softmax_backward": {"y": x, "dy": x, "dx": x},
+        "cross_entropy": loss | {"loss": stats},
+        "cross_entropy_backward": loss | {"dloss": stats, "dx": x, "addend": x},
+    }
     flags = ["--emit", "cubin", "-o", run.folder / "kernel.cubin"]
-    both = {"x": x, "w": w, "mean": stats, "rstd": stats}
-    forward = {"y": x, "eps": 0.1, "bias": w, "residual": x, "total": x, "centered": "true"}
-    backward = {"dy": x, "dx": x, "dw": w, "dbias": w, "partials": f"2x?x{columns}xf32:align=16"}
-    assert run.compile("norm.mlir", *flags, **both, **forward).stderr == ""
-    assert run.compile("norm_backward.mlir", *flags, **both, **backward).stderr == ""
+    for kernel, arguments in kernels.items():
+        assert run.compile(f"{kernel}.mlir", *flags, **arguments).stderr == ""
 
 
 X = "4x8xf32"
