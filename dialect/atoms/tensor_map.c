@@ -12,6 +12,12 @@
 
 enum { MAP_BYTES = 128, MAP_ALIGNMENT = 64 };
 
+void cute_tma_plan_rounding(Algebra *g, TensorMapPlan *plan, const Value *tf32) {
+  plan->rounds = tf32 && tf32->truth;
+  if (plan->rounds && plan->element != ELEMENT_F32)
+    cute_fail(g, "TMA rounds only f32 to tf32, not %s", cute_elements[plan->element].name);
+}
+
 Int cute_tma_is_empty(Algebra *g, const Value *tensor) {
   const Tuple *extents = cute_tuple_leaves(g, tensor->layout.shape);
   Int empty = cute_int(false);

@@ -45,6 +45,8 @@ typedef struct TensorMapPlan {
   MapDimension dimensions[TMA_MODES];
 } TensorMapPlan;
 
+// Follows an op's optional operand `tf32`, once the plan has its element.
+void cute_tma_plan_rounding(Algebra *g, TensorMapPlan *plan, const Value *tf32);
 Int cute_tma_is_empty(Algebra *g, const Value *tensor);
 // A count of `from` elements as one of `to` elements. That it is whole is a precondition.
 Int cute_tma_recount(Algebra *g, Int count, Element from, Element to);

@@ -149,6 +149,7 @@ void cute_rule_make_tma_atom(Call *call) {
   TensorMapPlan plan = plan_of(call, tensor, box);
   const Value *pairs = cute_call_optional(call, 3);
   plan.fetches_pairs = pairs && pairs->truth;
+  cute_tma_plan_rounding(g, &plan, cute_call_optional(call, 4));
   Handle map = cute_tma_encode_map(call, &plan);
   int64_t bytes =
       cute_layout_size(g, tile->layout).value * cute_elements[pointer->element].bits / 8;

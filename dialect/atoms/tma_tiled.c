@@ -293,10 +293,7 @@ TiledMap cute_tma_tile(Call *call, int first) {
       cute_tuple_unflatten(g, cute_tuple_list(g, t.leaves.count, t.steps), tensor->layout.shape);
   TensorMapPlan plan = cute_tma_plan(call, tensor, steps);
   plan.element = moved;
-  const Value *tf32 = cute_call_optional(call, first + 5);
-  plan.rounds = tf32 && tf32->truth;
-  if (plan.rounds && moved != ELEMENT_F32)
-    cute_fail(g, "TMA rounds only f32 to tf32, not %s", cute_elements[moved].name);
+  cute_tma_plan_rounding(g, &plan, cute_call_optional(call, first + 5));
   plan.swizzle_mode = cute_swizzle_mode(swizzle);
   for (int i = 0; i < t.rank; i++)
     plan.dimensions[i].box = t.box[i].extent;

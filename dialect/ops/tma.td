@@ -8,7 +8,8 @@ include "base.td"
 def : Op<"make_tma_atom", [Operand<"tensor", Tensor>,
                            Operand<"layout", AnyOf<[Layout, ComposedLayout, Shape]>>,
                            Optional<"tile", Shape>,
-                           Optional<"fetch_pairs", Bool>]> {
+                           Optional<"fetch_pairs", Bool>,
+                           Optional<"tf32", Bool>]> {
   let effect = Reads;
   let place = Host;
   let summary = "A copy atom for the tiles of a tensor.";
@@ -16,6 +17,7 @@ def : Op<"make_tma_atom", [Operand<"tensor", Tensor>,
     `layout` is that of a tile in shared memory, whose modes are the first ones of the tensor.
     With `tile`, it is that part of a larger layout, such as one of several stages.
     With `fetch_pairs = true`, a miss in the L2 cache fetches two lines of 128 bytes rather than one.
+    With `tf32`, loads round f32 to the nearest tf32, where a tensor core would truncate it.
   }];
   let precondition = [{
     The tensor has at most 5 modes, none nested, and starts on 16 bytes. It has stride 1 along the

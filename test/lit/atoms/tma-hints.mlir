@@ -4,6 +4,9 @@
 // RUN: sed s/evict_last/soon/ %s > %t.mlir
 // RUN: not cute-compile %t.mlir --target sm_90 --arg x=8xi32 --emit ptx -o - 2>&1 \
 // RUN:   | FileCheck %s --check-prefix=BAD
+// RUN: sed s/fetch_pairs/tf32/ %s > %t.mlir
+// RUN: not cute-compile %t.mlir --target sm_90 --arg x=8xi32 --emit ptx -o - 2>&1 \
+// RUN:   | FileCheck %s --check-prefix=ROUND
 
 // CHECK-DAG: cp.async.bulk.prefetch.tensor.1d.L2.global
 // CHECK-DAG: createpolicy.fractional.L2::evict_first.b64 [[FIRST:%rd[0-9]+]]
@@ -12,6 +15,7 @@
 // CHECK-DAG: bulk_group.L2::cache_hint {{.*}}, [[LAST]];
 // OUT: [4, 5, 6, 7, 4, 5, 6, 7]
 // BAD: error: {{.*}}TMA has no cache hint soon
+// ROUND: error: {{.*}}TMA rounds only f32 to tf32, not i32
 cute.kernel @move(%tma) {
   %tile = cute.alloc_smem_tensor(i32, 4, align = 128)
   %barrier = cute.alloc_smem_array(i64, 1)
