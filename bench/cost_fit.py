@@ -3,9 +3,9 @@
     python bench/cost_fit.py [--write] [FILE.csv.xz]
 
 It needs NumPy and cc, but no GPU. It builds operators/wgmma_cost.c alone, so what it fits is the
-library's own model. It prints how much time the model's choices lose, also on a part of the
-problems that it was not fitted to. --write puts the constants into operators/wgmma_costs.def, and
-what they leave unexplained for each variant into wgmma_biases.def.
+library's own model. Then it trains the networks that correct what the constants leave unexplained.
+It prints how much time the model's choices lose, also on a part of the problems that it was not
+fitted to. --write puts the results into operators/wgmma_costs.def and wgmma_weights.def.
 """
 
 import argparse
@@ -15,21 +15,20 @@ import lzma
 import re
 import subprocess
 import tempfile
-from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+from cost_network import NETWORKS, Ensemble, Floats, train
 from numpy.typing import NDArray
 
 ROOT = Path(__file__).resolve().parent.parent
 CONSTANTS = ROOT / "operators/wgmma_costs.def"
-BIASES = ROOT / "operators/wgmma_biases.def"
+WEIGHTS = ROOT / "operators/wgmma_weights.def"
 CONSTANT = re.compile(r"^(COST\(\w+, )([^)]+)", re.MULTILINE)
 VARIANT = re.compile(r"sm90_(\d+)x(\d+)x(\d+)_(\d+)x(\d+)(?:x(\d+))?_(.*)")
 Numbers = NDArray[np.float64]
-# Gives the logarithm of each work's time, for the logarithms of the constants.
-Model = Callable[[Numbers, Numbers], Numbers]
+FEATURES = 66
 
 
 @dataclass(frozen=True)
@@ -37,11 +36,10 @@ class Samples:
     works: Numbers  # a WgmmaWork in each row
     times: Numbers  # their logarithms
     problems: NDArray[np.intp]  # numbered from 0
-    variants: NDArray[np.str_]
 
     def where(self, keep: NDArray[np.bool_]) -> "Samples":
         problems = np.unique(self.problems[keep], return_inverse=True)[1]
-        return Samples(self.works[keep], self.times[keep], problems, self.variants[keep])
+        return Samples(self.works[keep], self.times[keep], problems)
 
     def above_least(self, values: Numbers) -> Numbers:
         """How far each value lies above the least one of its problem."""
@@ -75,7 +73,7 @@ def work_of(row: dict[str, str]) -> list[float]:
         *side(row["b_major"], "n", tile[1], cluster_n),
         *(int(row["k"]), int(row["batch"]), size, 2, False, False),
         *(tile[2], int(row["stages"]), tile[0] % 64 > 0, "fp8" in words and "fast" not in words),
-        *(int(row["splits"]), parts, "stream_k" in words),
+        *(int(row["splits"]), parts, "stream_k" in words, "ping_pong" in words),
         *(int(row["sms"]), int(row["gigabytes_per_second"])),
     ]
 
@@ -84,12 +82,11 @@ def read_samples(path: Path) -> Samples:
     with lzma.open(path, "rt") as file:
         rows = list(csv.DictReader(file))
     # An FP8 problem is another one if it allows fast accumulation.
-    names = [str([*list(row.values())[:7], "fast" in row["variant"]]) for row in rows]
+    names = [str([*list(row.values())[:9], "fast" in row["variant"]]) for row in rows]
     return Samples(
         np.array([work_of(row) for row in rows], np.float64),
         np.log([float(row["nanoseconds"]) for row in rows]),
         np.unique(names, return_inverse=True)[1],
-        np.array([row["variant"] for row in rows]),
     )
 
 
@@ -98,30 +95,36 @@ def read_constants() -> Numbers:
     return np.log([float(value) for _, value in CONSTANT.findall(CONSTANTS.read_text())])
 
 
-def read_biases() -> dict[str, float]:
-    return {name: float(bias) for name, bias in re.findall(r'"(.*)", (.*)}', BIASES.read_text())}
+def read_network() -> Ensemble:
+    return Ensemble.parse(WEIGHTS.read_text())
 
 
-def write(constants: Numbers, biases: dict[str, float]) -> None:
+def write(constants: Numbers, network: Ensemble) -> None:
     values, text = iter(np.exp(constants)), CONSTANTS.read_text()
     CONSTANTS.write_text(CONSTANT.sub(lambda found: f"{found[1]}{next(values):.4g}", text))
-    head = "// Written by bench/cost_fit.py: see `bias` in variants.h.\n"
-    BIASES.write_text(head + "".join(f'{{"{name}", {x:.3f}}},\n' for name, x in biases.items()))
+    head = "// The weights of wgmma_network.c, written by bench/cost_fit.py.\n// clang-format off\n"
+    WEIGHTS.write_text(f"{head}{network}")
 
 
-def build_model() -> Model:
-    with tempfile.TemporaryDirectory() as folder:
-        source, library = ROOT / "operators/wgmma_cost.c", f"{folder}/model.so"
-        command = ["cc", "-O2", "-shared", "-fPIC", f"-I{ROOT}", str(source), "-lm", "-o", library]
-        subprocess.run(command, check=True)
-        function = ctypes.CDLL(library).cute_wgmma_times
+class Model:
+    """It takes the logarithms of the constants, and gives those of the times."""
 
-    def model(constants: Numbers, works: Numbers) -> Numbers:
+    def __init__(self) -> None:
+        with tempfile.TemporaryDirectory() as folder:
+            source, library = ROOT / "operators/wgmma_cost.c", f"{folder}/model.so"
+            flags = ["-O2", "-shared", "-fPIC", f"-I{ROOT}"]
+            subprocess.run(["cc", *flags, source, "-lm", "-o", library], check=True)
+            self._function = ctypes.CDLL(library).cute_wgmma_times
+
+    def __call__(self, constants: Numbers, works: Numbers, room: Floats | None = None) -> Numbers:
         costs, times = np.exp(constants), np.empty(len(works))
-        function(costs.ctypes, works.ctypes, times.ctypes, len(works))
+        features = None if room is None else room.ctypes
+        self._function(costs.ctypes, works.ctypes, times.ctypes, features, len(works))
         return np.log(times)
 
-    return model
+    def with_features(self, constants: Numbers, works: Numbers) -> tuple[Numbers, Floats]:
+        features = np.empty((len(works), FEATURES), np.float32)
+        return self(constants, works, features), features
 
 
 def fit(model: Model, start: Numbers, samples: Samples) -> Numbers:
@@ -155,24 +158,22 @@ def fit(model: Model, start: Numbers, samples: Samples) -> Numbers:
     return constants
 
 
-def fit_biases(predicted: Numbers, samples: Samples) -> dict[str, float]:
-    """By what share each variant is slower than predicted. Few samples give a small one."""
-    weights, errors = samples.weights(predicted), samples.times - predicted
-    errors -= samples.mean_of_problem(errors, weights)
-    # Stream-K has the bias of its plain twin, so it comes first only where it shares a tile.
-    twins = np.char.replace(samples.variants, "_stream_k", "")
-    which = np.unique(twins, return_inverse=True)[1]
-    means = np.bincount(which, errors * weights) / (np.bincount(which, weights) + 3)
-    return dict(
-        sorted(zip(samples.variants.tolist(), np.expm1(means)[which].tolist(), strict=True))
-    )
+def fit_network(model: Model, constants: Numbers, samples: Samples) -> Ensemble:
+    """It learns only how the variants of a problem differ, so a good one's correction is small."""
+    times, features = model.with_features(constants, samples.works)
+    errors = samples.times - times
+    errors -= samples.mean_of_problem(errors, samples.weights(samples.times))
+
+    def weigh(corrections: Floats) -> Floats:
+        return samples.weights(times + corrections).astype(np.float32)
+
+    targets = errors.astype(np.float32)
+    return Ensemble([train(features, targets, samples.problems, weigh, i) for i in range(NETWORKS)])
 
 
-def predict(
-    model: Model, constants: Numbers, biases: dict[str, float], samples: Samples
-) -> Numbers:
-    shares = np.array([biases.get(name, 0) for name in samples.variants], np.float64)
-    return model(constants, samples.works) + np.log1p(shares)
+def predict(model: Model, constants: Numbers, network: Ensemble, samples: Samples) -> Numbers:
+    times, features = model.with_features(constants, samples.works)
+    return times + network(features)
 
 
 def losses(predicted: Numbers, samples: Samples) -> Numbers:
@@ -192,11 +193,11 @@ def report(title: str, ratios: Numbers) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
-    parser.add_argument("file", type=Path, nargs="?", default=ROOT / "bench/cost_h100.csv.xz")
+    parser.add_argument("file", type=Path, nargs="?", default=ROOT / "bench/cost_hopper.csv.xz")
     parser.add_argument("--write", action="store_true")
     options = parser.parse_args()
-    samples, model, start = read_samples(options.file), build_model(), read_constants()
-    report("before", losses(predict(model, start, read_biases(), samples), samples))
+    samples, model, start = read_samples(options.file), Model(), read_constants()
+    report("before", losses(predict(model, start, read_network(), samples), samples))
     held_out = samples.problems % 4 == 0
     trials = [
         ("fitted to the others", samples.where(~held_out), samples.where(held_out)),
@@ -204,10 +205,10 @@ def main() -> None:
     ]
     for title, fitted, judged in trials:
         constants = fit(model, start, fitted)
-        biases = fit_biases(model(constants, fitted.works), fitted)
-        report(title, losses(predict(model, constants, biases, judged), judged))
+        network = fit_network(model, constants, fitted)
+        report(title, losses(predict(model, constants, network, judged), judged))
     if options.write:
-        write(constants, biases)
+        write(constants, network)
 
 
 if __name__ == "__main__":

@@ -16,7 +16,7 @@ cute.func @gemm(%a, %b, %d, %epilogue = none, %workspace = none, %row_ends = non
 
 cute.func private @launch(%design, %problem) {
   %mma = cute.call @make_tile_mma(%problem[a], %problem[b], %design[tile], %design[promote])
-  %loop = cute.make_struct(multiply = @multiply, open = none, load = none, store = none,
+  %loop = cute.make_struct(multiply = @multiply, open = none, load = none,
                            promote = %design[promote])
   cute.call @launch_posted_tiles(%design, %problem, %mma, %loop)
 }

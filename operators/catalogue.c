@@ -10,6 +10,7 @@
 #include "runtime/driver.h"
 #include "runtime/error.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -43,6 +44,11 @@ CuteCatalogue *cute_catalogue_create(void) {
   return NULL;
 }
 
+static void release_shortlist(Shortlist *list) {
+  free((void *)list->entries);
+  free(list->least_seconds);
+}
+
 void cute_catalogue_destroy(CuteCatalogue *catalogue) {
   if (!catalogue)
     return;
@@ -51,7 +57,7 @@ void cute_catalogue_destroy(CuteCatalogue *catalogue) {
     cute_operator_destroy(op);
   }
   for (int i = 0; i < SHORTLISTS; i++)
-    free((void *)catalogue->shortlists[i].entries);
+    release_shortlist(&catalogue->shortlists[i]);
   free(catalogue->stored.names);
   cute_row_ranges_destroy(catalogue->precompiled);
   cute_arena_release(&catalogue->arena);
@@ -188,16 +194,10 @@ static Tier tier_of(const Choice *c, const VariantEntry *entry) {
   return tier;
 }
 
-// What it would be if the variant serves.
-static Standing estimate(const Choice *c, const VariantEntry *entry) {
-  return (Standing){tier_of(c, entry), c->request->question.family->seconds(entry, c->request)};
-}
-
-// No better than that, but quicker to find.
-static Standing hope(const Choice *c, const VariantEntry *entry) {
-  const OperatorFamily *family = c->request->question.family;
-  return (Standing){tier_of(c, entry),
-                    family->least_seconds ? family->least_seconds(entry, c->request) : 0};
+// What it would be if the variant serves. See `seconds` in family.h for the limit.
+static Standing estimate(const Choice *c, const VariantEntry *entry, double least, double limit) {
+  double seconds = c->request->question.family->seconds(entry, c->request, limit);
+  return (Standing){tier_of(c, entry), fmax(least, seconds)};
 }
 
 static bool fits(const Choice *c, const VariantEntry *entry) {
@@ -208,10 +208,13 @@ static bool fits(const Choice *c, const VariantEntry *entry) {
 // For a rejected variant, the reason is recorded.
 static Standing judge(const Choice *c, const VariantEntry *entry) {
   const Question *q = &c->request->question;
-  return cute_entry_serves_target(entry, q->target) && q->family->serves(entry, c->request) &&
-                 fits(c, entry)
-             ? estimate(c, entry)
-             : (Standing){TIER_REJECTED, 0};
+  if (!cute_entry_serves_target(entry, q->target) || !q->family->serves(entry, c->request) ||
+      !fits(c, entry))
+    return (Standing){TIER_REJECTED, 0};
+  double least = 0;
+  if (q->family->least_seconds)
+    q->family->least_seconds(&entry, 1, c->request, &least);
+  return estimate(c, entry, least, INFINITY);
 }
 
 static bool goes_before(Standing x, Standing y) {
@@ -268,10 +271,13 @@ static Shortlist *find_shortlist(const Choice *c) {
     return list;
   const VariantEntry **entries =
       (const VariantEntry **)cute_allocate((size_t)shelf->count, sizeof *entries);
-  if (!entries)
+  Shortlist made = {kind, shelf->count, entries,
+                    cute_allocate((size_t)shelf->count, sizeof *made.least_seconds), 0};
+  bool is_made = made.entries && made.least_seconds;
+  release_shortlist(is_made ? list : &made);
+  if (!is_made)
     return NULL;
-  free((void *)list->entries);
-  *list = (Shortlist){kind, shelf->count, entries, 0, NULL};
+  *list = made;
   for (int i = 0; i < shelf->count; i++)
     if (cute_entry_serves_target(shelf->entries[i], kind.target) &&
         shelf->family->serves(shelf->entries[i], c->request))
@@ -294,21 +300,29 @@ static void refuse_all(const Choice *c, const Shortlist *list) {
 }
 
 // An estimate takes some time, and a reason for a rejection long, so only a variant that may lead
-// is examined. The list's last winner sets the first bar.
+// is examined. The one whose least time is lowest sets the first bar.
 static CuteOperator *choose_first(const Choice *c, Shortlist *list) {
+  const OperatorFamily *family = c->request->question.family;
+  double *least = list->least_seconds;
+  if (family->least_seconds)
+    family->least_seconds(list->entries, list->count, c->request, least);
+  int lowest = 0;
+  for (int i = 1; i < list->count; i++)
+    lowest = least[i] < least[lowest] ? i : lowest;
   const VariantEntry *first = NULL;
-  Standing best = {TIER_REJECTED, 0}, bar = list->winner ? judge(c, list->winner) : best;
+  Standing best = {TIER_REJECTED, 0}, bar = list->count ? judge(c, list->entries[lowest]) : best;
   for (int i = 0; i < list->count; i++) {
-    if (goes_before(bar, hope(c, list->entries[i])))
+    const VariantEntry *entry = list->entries[i];
+    Standing hope = {tier_of(c, entry), least[i]};
+    if (goes_before(bar, hope))
       continue;
-    Standing standing = estimate(c, list->entries[i]);
-    if (goes_before(standing, best) && fits(c, list->entries[i])) {
-      best = standing;
-      bar = goes_before(best, bar) ? best : bar;
-      first = list->entries[i];
+    Standing standing =
+        estimate(c, entry, least[i], hope.tier == bar.tier ? bar.seconds : INFINITY);
+    if (!goes_before(bar, standing) && goes_before(standing, best) && fits(c, entry)) {
+      bar = best = standing;
+      first = entry;
     }
   }
-  list->winner = first;
   if (!first)
     refuse_all(c, list);
   return first ? intern(c, first) : NULL;

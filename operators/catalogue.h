@@ -20,8 +20,8 @@ typedef struct Shortlist {
   Question kind;
   int shelved;                  // how many there were to choose from
   const VariantEntry **entries; // from malloc
+  double *least_seconds;        // room for one choice, from malloc
   int count;
-  const VariantEntry *winner; // of the last choice, or NULL
 } Shortlist;
 
 // The names of the files of stored choices, which spares most new problems a look at the disk.

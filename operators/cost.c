@@ -3,7 +3,7 @@
 #include "operators/cost.h"
 
 #include "operators/targets.h"
-#include "operators/wgmma_cost.h"
+#include "operators/wgmma_network.h"
 
 #include <math.h>
 #include <string.h>
@@ -189,19 +189,6 @@ static Model make_model(const VariantEntry *entry, const Problem *p, const Form 
 
 // ---- The kernels on wgmma
 
-double cute_cost_bias(const char *name) {
-  static const struct {
-    const char *name;
-    double bias;
-  } biases[] = {
-#include "operators/wgmma_biases.def"
-  };
-  for (size_t i = 0; i < sizeof biases / sizeof *biases; i++)
-    if (strcmp(biases[i].name, name) == 0)
-      return biases[i].bias;
-  return 0;
-}
-
 static bool uses_wgmma_model(const VariantEntry *entry) {
   return entry->engine == ENGINE_WGMMA && entry->inputs != INPUTS_INT4;
 }
@@ -233,6 +220,7 @@ static WgmmaWork make_wgmma_work(const VariantEntry *entry, const Problem *p, co
                  .promotes = bytes == 1 && entry->inputs != INPUTS_INT8 && !v->fast_accumulation,
                  .parts = entry->parts,
                  .streams = entry->streams_k,
+                 .ping_pongs = entry->ping_pongs,
                  .sms = machine.sms,
                  .bandwidth = machine.bandwidth};
   if (p->grouping == GROUPS_OF_K)
@@ -262,7 +250,7 @@ static Estimate estimate_split(EitherModel model, double splits) {
     e.nanoseconds = total_time(model.rough, fmax(1, splits));
   } else {
     model.wgmma->splits = splits;
-    cute_wgmma_times(&wgmma_costs, model.wgmma, &e.nanoseconds, 1);
+    e.nanoseconds = cute_wgmma_time(&wgmma_costs, model.wgmma, NULL, 0);
   }
   return e;
 }
@@ -282,61 +270,82 @@ static Estimate choose_splits(EitherModel model, double tiles_for_each_sm, doubl
   return best;
 }
 
-static Estimate estimate(const VariantEntry *entry, const Problem *p, const Form *forms) {
-  GpuModel machine = cute_operators_machine(p->device);
-  bool is_wgmma = uses_wgmma_model(entry);
-  WgmmaWork work;
-  Model rough;
-  if (is_wgmma)
-    work = make_wgmma_work(entry, p, forms, machine);
-  if (!is_wgmma || entry->variant.split_k)
-    rough = make_model(entry, p, forms, machine);
-  EitherModel model = {is_wgmma ? &work : NULL, is_wgmma ? NULL : &rough};
-  if (!entry->variant.split_k)
-    return estimate_split(model, 0);
-  double sms = cute_wgmma_usable_sms(machine.sms, rough.m.cluster * rough.n.cluster);
-  return choose_splits(model, tile_count(&rough) / sms, rough.steps);
+static double tiles_along(double extent, int tile, int cluster) {
+  return fmax(1, ceil(extent / (tile * cluster))) * cluster;
 }
 
-static int64_t ceil_div(int64_t x, int64_t y) { return (x + y - 1) / y; }
+static Estimate estimate_wgmma_splits(WgmmaWork *w) {
+  double tiles = tiles_along(w->m.extent, (int)w->m.tile, (int)w->m.cluster) *
+                 tiles_along(w->n.extent, (int)w->n.tile, (int)w->n.cluster) * fmax(1, w->batch);
+  double sms = cute_wgmma_usable_sms(w->sms, w->m.cluster * w->n.cluster);
+  return choose_splits((EitherModel){.wgmma = w}, tiles / sms, fmax(1, ceil(w->k / w->tile_k)));
+}
 
-double cute_cost_least_seconds(const VariantEntry *entry, const Problem *p, const Form *forms) {
-  enum { MOST_EXTENT = 1 << 20, UNEVEN_STEPS = 6 };
-  const CuteVariant *v = &entry->variant;
-  bool is_huge = (p->m | p->n | p->k | p->batch) >= MOST_EXTENT;
-  if (entry->inputs == INPUTS_INT4 || entry->engine == ENGINE_TCGEN05 || p->grouping || is_huge)
-    return 0;
-  GpuModel machine = cute_operators_machine(p->device);
-  double bytes = input_bytes(entry, forms), outputs = (double)(p->m * p->n * p->batch);
-  double read_time = (double)((p->m + p->n) * p->k * p->batch) * bytes / machine.bandwidth;
-  if (!uses_wgmma_model(entry))
-    return 1e-9 *
-           (LAUNCH + fmax(DRAM_READ * read_time, outputs * (double)p->k * MMA_SYNC / ROW_BYTES *
-                                                     (bytes < 2 ? 1 : 2) / machine.sms));
-  bool turned = forms[D].major == ROWS;
-  int64_t parts = entry->parts + !entry->parts;
-  int64_t rows = ceil_div(turned ? p->n : p->m, (int64_t)v->tile[0] * v->cluster[0]);
-  int64_t columns = ceil_div(turned ? p->m : p->n, (int64_t)v->tile[1] * v->cluster[1]);
-  int64_t blocks = rows * columns * p->batch * v->cluster[0] * v->cluster[1] * parts;
-  double steps = (double)ceil_div(p->k, v->tile[2] * parts);
-  WgmmaOutline outline = {.tile = {v->tile[0], v->tile[1]},
-                          .cluster = {v->cluster[0], v->cluster[1]},
-                          .clusters = {(double)rows, (double)columns},
-                          .step_bytes = v->tile[2] * bytes,
-                          .stages = v->stages,
-                          .most_steps = (double)ceil_div(blocks, (int64_t)machine.sms) * steps,
-                          .all_steps = (double)blocks * steps,
-                          .sms = machine.sms,
-                          .read_time = read_time,
-                          .write_time = outputs * forms[D].dtype.bits / 8 / machine.bandwidth,
-                          .splits = v->split_k};
-  if (v->split_k || entry->streams_k)
-    outline.most_steps = fmax(0, outline.all_steps / machine.sms - UNEVEN_STEPS);
-  return 1e-9 * (1 + entry->bias) * cute_wgmma_least_time(&wgmma_costs, &outline);
+// The network has seen only dense products of 16 bits and of FP8.
+static bool is_corrected(const VariantEntry *entry, const Problem *p) {
+  return !p->grouping && (entry->inputs == INPUTS_16_BITS || entry->inputs == INPUTS_FP8);
+}
+
+// It leaves out the correction if that cannot bring the time below `limit`.
+static double estimate_wgmma(const VariantEntry *entry, const Problem *p, WgmmaWork *work,
+                             double limit) {
+  if (entry->variant.split_k)
+    work->splits = estimate_wgmma_splits(work).splits;
+  if (!is_corrected(entry, p))
+    return cute_wgmma_time(&wgmma_costs, work, NULL, 0);
+  WgmmaFeatures features;
+  limit /= WGMMA_LEAST_CORRECTION;
+  double time = cute_wgmma_time(&wgmma_costs, work, &features, limit);
+  return time * (time > limit ? 1 : cute_wgmma_correction(&features));
+}
+
+static Estimate estimate_roughly(const VariantEntry *entry, const Problem *p, const Form *forms,
+                                 GpuModel machine) {
+  Model x = make_model(entry, p, forms, machine);
+  EitherModel model = {.rough = &x};
+  double sms = cute_wgmma_usable_sms(machine.sms, x.m.cluster * x.n.cluster);
+  return entry->variant.split_k ? choose_splits(model, tile_count(&x) / sms, x.steps)
+                                : estimate_split(model, 0);
 }
 
 int cute_cost_splits(const VariantEntry *entry, const Problem *problem, const Form *forms) {
-  return (int)estimate(entry, problem, forms).splits;
+  GpuModel machine = cute_operators_machine(problem->device);
+  if (!uses_wgmma_model(entry))
+    return (int)estimate_roughly(entry, problem, forms, machine).splits;
+  WgmmaWork work = make_wgmma_work(entry, problem, forms, machine);
+  return (int)estimate_wgmma_splits(&work).splits;
+}
+
+void cute_cost_least_seconds(const VariantEntry *const *entries, int count, const Problem *p,
+                             const Form *forms, double *seconds) {
+  enum { MOST_EXTENT = 1 << 20 };
+  bool is_bounded = !p->grouping && (p->m | p->n | p->k | p->batch) < MOST_EXTENT;
+  GpuModel machine = cute_operators_machine(p->device);
+  bool turned = forms[D].major == ROWS;
+  double bytes = forms[A].dtype.bits / 8.0,
+         outputs = (double)p->m * (double)p->n * (double)p->batch;
+  double read = ((double)p->m + (double)p->n) * (double)p->k * (double)p->batch * bytes;
+  double on_mma_sync = outputs * (double)p->k * MMA_SYNC / ROW_BYTES * fmin(bytes, 2) / machine.sms;
+  double roughly = LAUNCH + fmax(DRAM_READ * read / machine.bandwidth, on_mma_sync);
+  WgmmaOutline outline = {.extent = {(int)(turned ? p->n : p->m), (int)(turned ? p->m : p->n)},
+                          .k = (int)p->k,
+                          .batch = (int)p->batch,
+                          .sms = (int)machine.sms,
+                          .input_bytes = bytes,
+                          .read_time = read / machine.bandwidth,
+                          .write_time = outputs * forms[D].dtype.bits / 8 / machine.bandwidth};
+  for (int i = 0; i < count; i++) {
+    const VariantEntry *entry = entries[i];
+    const CuteVariant *v = &entry->variant;
+    WgmmaTiling tiling = {v->tile,      v->cluster, v->stages,
+                          entry->parts, v->split_k, entry->streams_k};
+    if (!is_bounded || entry->inputs == INPUTS_INT4 || entry->engine == ENGINE_TCGEN05)
+      seconds[i] = 0;
+    else
+      seconds[i] =
+          1e-9 * (uses_wgmma_model(entry) ? cute_wgmma_least_time(&wgmma_costs, &outline, &tiling)
+                                          : roughly);
+  }
 }
 
 static double packing_time(const VariantEntry *entry, const Problem *p, const Form *forms,
@@ -367,14 +376,35 @@ static double factor_of_design(const VariantEntry *entry, const Problem *p) {
   return (is_drawn ? DRAWN_IN_ORDER : 1) * (v->cluster[1] > 1 ? SHARED_ROWS : 1);
 }
 
-double cute_cost_seconds(const VariantEntry *entry, const Problem *problem, const Form *forms) {
-  const CuteVariant *v = &entry->variant;
-  double time = estimate(entry, problem, forms).nanoseconds * (1 + entry->bias);
-  if (entry->streams_k)
-    time *= STREAM_K_MARGIN;
-  time = time * factor_of_design(entry, problem) +
-         (strcmp(v->tile_scheduler, "atomic") ? 0 : HELPER_LAUNCH);
+static bool is_matrix(Form f) { return f.dtype.bits && !f.broadcast[0] && !f.broadcast[1]; }
+
+// An epilogue waits for the matrices that it reads. With ping-pong, the other warpgroup's tile
+// hides most of that, if there is one and its K is long enough. These are from a few measurements
+// each.
+static double reading_time(const VariantEntry *entry, const Problem *p, const Form *forms,
+                           GpuModel machine) {
+  static const double READ_ELEMENT = 0.125, LEFT_BY_PING_PONG = 0.4;
+  enum { LONG_K = 1024 };
+  if (!is_matrix(forms[C]) && !is_matrix(forms[AUX]))
+    return 0;
+  const int *tile = entry->variant.tile;
+  double elements = (double)p->m * (double)p->n * (double)p->batch / machine.sms;
+  bool hides = entry->ping_pongs && p->k >= LONG_K && elements > 2.0 * tile[0] * tile[1];
+  return READ_ELEMENT * elements * (hides ? LEFT_BY_PING_PONG : 1);
+}
+
+double cute_cost_seconds(const VariantEntry *entry, const Problem *problem, const Form *forms,
+                         double limit) {
+  GpuModel machine = cute_operators_machine(problem->device);
+  double time = 0;
+  if (uses_wgmma_model(entry)) {
+    WgmmaWork work = make_wgmma_work(entry, problem, forms, machine);
+    time = estimate_wgmma(entry, problem, &work, limit * 1e9);
+  } else {
+    time = estimate_roughly(entry, problem, forms, machine).nanoseconds;
+  }
+  time *= factor_of_design(entry, problem) * (entry->streams_k ? STREAM_K_MARGIN : 1);
+  time += strcmp(entry->variant.tile_scheduler, "atomic") ? 0 : HELPER_LAUNCH;
   time += packing_time(entry, problem, forms, A) + packing_time(entry, problem, forms, B);
-  // So the bound always holds.
-  return fmax(time * 1e-9, cute_cost_least_seconds(entry, problem, forms));
+  return (time + reading_time(entry, problem, forms, machine)) * 1e-9;
 }

@@ -18,9 +18,11 @@ typedef struct OperatorFamily {
   int extents;
   // Whether it might not compile, and so goes last. May be NULL.
   bool (*doubts)(const VariantEntry *entry, const Request *request);
-  double (*seconds)(const VariantEntry *entry, const Request *request);
-  // At most `seconds`, and much quicker to find; or 0. May be NULL.
-  double (*least_seconds)(const VariantEntry *entry, const Request *request);
+  // A time above `limit` may be given as any other above it.
+  double (*seconds)(const VariantEntry *entry, const Request *request, double limit);
+  // Sets a time for each entry, much more quickly, to which a lesser one is raised. May be NULL.
+  void (*least_seconds)(const VariantEntry *const *entries, int count, const Request *request,
+                        double *seconds);
   // Fills in a new operator, whose name is then from malloc. Records a failure.
   bool (*set_up)(CuteOperator *op, const Request *request);
   // Whether `set_up` would make this operator again. NULL if a variant needs one for each target.

@@ -72,12 +72,15 @@ static bool doubts(const VariantEntry *entry, const Request *request) {
   return cute_entry_is_doubtful(entry, &gemm_of(request)->problem);
 }
 
-static double seconds(const VariantEntry *entry, const Request *request) {
-  return cute_cost_seconds(entry, &gemm_of(request)->problem, gemm_of(request)->facts.forms);
+static double seconds(const VariantEntry *entry, const Request *request, double limit) {
+  const GemmRequest *r = gemm_of(request);
+  return cute_cost_seconds(entry, &r->problem, r->facts.forms, limit);
 }
 
-static double least_seconds(const VariantEntry *entry, const Request *request) {
-  return cute_cost_least_seconds(entry, &gemm_of(request)->problem, gemm_of(request)->facts.forms);
+static void least_seconds(const VariantEntry *const *entries, int count, const Request *request,
+                          double *times) {
+  const GemmRequest *r = gemm_of(request);
+  cute_cost_least_seconds(entries, count, &r->problem, r->facts.forms, times);
 }
 
 static bool set_up(CuteOperator *op, const Request *request) {

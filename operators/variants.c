@@ -1,8 +1,6 @@
 // The table of the library's variants of GEMM.
 #include "operators/variants.h"
 
-#include "operators/cost.h"
-
 // The variants that a tiling comes in.
 enum {
   STATIC = 1 << 0,
@@ -29,6 +27,7 @@ enum {
   STREAM = 1 << 21,
   HALF = 1 << 22, // with so few stages that the next kernel's block fits beside it
   FP8_ATOMIC = 1 << 23,
+  PING_PONG = 1 << 24,
   FP8 = FP8_FAST | FP8_PROMOTED,
   ALONG_K = INT8 | TF32,
   ALONG_K_SPLIT = INT8_SPLIT | TF32_SPLIT,
@@ -51,7 +50,7 @@ static const struct {
     [INPUTS_INT4] = {INT4 | INT4_SPLIT, 16, "", "f16 bf16", FLOAT_OUTPUTS, "int4_sm90"},
     [INPUTS_SCALED_FP8] = {SCALED | SCALED_SPLIT | SCALED_ATOMIC, 8, "", FP8_TYPES, FLOAT_OUTPUTS,
                            "scaled_sm90"},
-    [INPUTS_TF32_ALONG_N] = {TF32_ALONG_N, 32, "", "f32", FLOAT_OUTPUTS, "tf32_sm90"},
+    [INPUTS_TF32_ALONG_N] = {TF32_ALONG_N, 32, "_tf32_along_n", "f32", FLOAT_OUTPUTS, NULL},
 };
 
 // K counts 16-bit elements: other types take as many bytes. A cluster's third extent is the number
@@ -63,6 +62,11 @@ static const struct Tiling {
 } tilings[] = {
     {ENGINE_WGMMA, {128, 256, 64}, {2, 1}, 4, STATIC | ATOMIC | STREAM | SPLIT | FP8 | ALONG_K},
     {ENGINE_WGMMA, {128, 256, 64}, {1, 1}, 4, STATIC | STREAM | SPLIT | FP8 | ALONG_K},
+    {ENGINE_WGMMA, {256, 128, 64}, {1, 4}, 4, STATIC},
+    {ENGINE_WGMMA, {192, 192, 64}, {1, 2}, 4, STATIC},
+    {ENGINE_WGMMA, {192, 176, 64}, {1, 1}, 4, STATIC},
+    {ENGINE_WGMMA, {192, 128, 64}, {1, 4}, 5, STATIC},
+    {ENGINE_WGMMA, {128, 256, 64}, {4, 1}, 4, STATIC},
     {ENGINE_WGMMA, {256, 160, 64}, {1, 1}, 4, STATIC},
     {ENGINE_WGMMA, {256, 128, 64}, {1, 2}, 4, STATIC | FP8 | ALONG_K},
     {ENGINE_WGMMA, {192, 192, 64}, {1, 1}, 4, STATIC},
@@ -81,6 +85,7 @@ static const struct Tiling {
     {ENGINE_WGMMA, {128, 208, 64}, {1, 1}, 4, STATIC},
     {ENGINE_WGMMA, {128, 192, 64}, {2, 1}, 4, STATIC | FP8 | ALONG_K},
     {ENGINE_WGMMA, {128, 192, 64}, {1, 1}, 4, STATIC},
+    {ENGINE_WGMMA, {128, 192, 64}, {2, 2}, 5, STATIC},
     {ENGINE_WGMMA, {128, 176, 64}, {2, 1}, 5, STATIC},
     {ENGINE_WGMMA, {128, 176, 64}, {1, 1}, 5, STATIC},
     {ENGINE_WGMMA, {128, 160, 64}, {4, 1}, 5, STATIC},
@@ -90,8 +95,8 @@ static const struct Tiling {
     {ENGINE_WGMMA, {128, 128, 64}, {4, 1}, 6, STATIC},
     {ENGINE_WGMMA, {128, 128, 64}, {2, 2}, 6, STATIC | SPLIT},
     {ENGINE_WGMMA, {128, 128, 64}, {1, 4}, 6, STATIC},
-    {ENGINE_WGMMA, {128, 128, 64}, {2, 1}, 6, STATIC | STREAM | SPLIT | FP8 | ALONG_K},
-    {ENGINE_WGMMA, {128, 128, 64}, {1, 2}, 6, STATIC},
+    {ENGINE_WGMMA, {128, 128, 64}, {2, 1}, 6, STATIC | STREAM | SPLIT | FP8 | ALONG_K | PING_PONG},
+    {ENGINE_WGMMA, {128, 128, 64}, {1, 2}, 6, STATIC | PING_PONG},
     {ENGINE_WGMMA,
      {128, 128, 64},
      {1, 1},
@@ -108,12 +113,13 @@ static const struct Tiling {
     {ENGINE_WGMMA, {128, 16, 64}, {1, 1}, 11, STATIC},
     {ENGINE_WGMMA, {64, 256, 64}, {2, 1}, 5, STATIC},
     {ENGINE_WGMMA, {64, 256, 64}, {1, 1}, 5, STATIC},
-    {ENGINE_WGMMA, {64, 192, 64}, {1, 1}, 6, STATIC},
+    {ENGINE_WGMMA, {64, 192, 64}, {1, 1}, 6, STATIC | PING_PONG},
     {ENGINE_WGMMA, {64, 160, 64}, {1, 1}, 7, STATIC},
     {ENGINE_WGMMA, {64, 128, 64}, {2, 1}, 8, STATIC},
-    {ENGINE_WGMMA, {64, 128, 64}, {1, 1}, 8, STATIC | SPLIT | FP8 | ALONG_K},
+    {ENGINE_WGMMA, {64, 128, 64}, {1, 1}, 8, STATIC | SPLIT | FP8 | ALONG_K | PING_PONG},
     {ENGINE_WGMMA, {64, 128, 128}, {1, 1}, 4, STATIC},
     {ENGINE_WGMMA, {64, 96, 64}, {1, 1}, 10, STATIC},
+    {ENGINE_WGMMA, {64, 96, 64}, {2, 2}, 10, STATIC},
     {ENGINE_WGMMA, {64, 80, 128}, {2, 1}, 6, STATIC},
     {ENGINE_WGMMA, {64, 80, 128}, {1, 1}, 6, STATIC},
     {ENGINE_WGMMA, {64, 64, 64}, {2, 2}, 13, STATIC},
@@ -126,41 +132,53 @@ static const struct Tiling {
      12,
      STATIC | ATOMIC | SPLIT | FP8 | FP8_SPLIT | ALONG_K | ALONG_K_SPLIT},
     {ENGINE_WGMMA, {64, 64, 128}, {1, 1}, 6, STATIC | SPLIT | FP8_PROMOTED},
+    {ENGINE_WGMMA, {64, 64, 128}, {1, 4}, 6, STATIC},
     {ENGINE_WGMMA, {64, 48, 128}, {1, 1}, 7, STATIC},
     {ENGINE_WGMMA, {64, 48, 128}, {1, 2}, 7, STATIC},
     {ENGINE_WGMMA, {64, 32, 64}, {1, 1}, 16, STATIC | FP8},
     {ENGINE_WGMMA, {64, 32, 128}, {1, 1}, 8, STATIC | SPLIT},
     {ENGINE_WGMMA, {64, 16, 128}, {1, 1}, 10, STATIC},
     // These compute the transpose.
+    {ENGINE_WGMMA, {224, 128, 64}, {1, 1}, 4, STATIC},
     {ENGINE_WGMMA, {208, 128, 64}, {1, 1}, 5, STATIC},
     {ENGINE_WGMMA, {176, 128, 64}, {1, 1}, 5, STATIC},
+    {ENGINE_WGMMA, {176, 128, 64}, {1, 2}, 5, STREAM},
+    {ENGINE_WGMMA, {176, 128, 64}, {2, 2}, 5, STATIC},
     {ENGINE_WGMMA, {168, 128, 64}, {1, 1}, 6, STATIC},
     {ENGINE_WGMMA, {160, 192, 64}, {1, 1}, 4, STATIC},
     {ENGINE_WGMMA, {160, 128, 64}, {1, 4}, 5, STATIC},
     {ENGINE_WGMMA, {160, 128, 64}, {1, 1}, 5, STATIC | SPLIT},
     {ENGINE_WGMMA, {160, 128, 64}, {2, 1}, 5, STREAM},
+    {ENGINE_WGMMA, {160, 128, 64}, {2, 2}, 6, STATIC},
     {ENGINE_WGMMA, {152, 128, 64}, {1, 1}, 6, STATIC},
+    {ENGINE_WGMMA, {144, 256, 64}, {2, 1}, 4, STATIC},
+    {ENGINE_WGMMA, {144, 256, 64}, {1, 1}, 4, STATIC},
     {ENGINE_WGMMA, {144, 192, 64}, {1, 1}, 5, STATIC},
     {ENGINE_WGMMA, {144, 128, 64}, {2, 1}, 6, STATIC | FP8_PROMOTED},
     {ENGINE_WGMMA, {144, 128, 64}, {1, 1}, 6, STATIC},
+    {ENGINE_WGMMA, {144, 128, 64}, {2, 2}, 6, STATIC},
     {ENGINE_WGMMA, {112, 128, 64}, {2, 1}, 7, STATIC},
+    {ENGINE_WGMMA, {112, 64, 128}, {2, 1}, 5, STATIC},
     {ENGINE_WGMMA, {104, 192, 64}, {2, 1}, 5, STATIC},
     {ENGINE_WGMMA, {104, 128, 64}, {1, 1}, 7, STATIC},
-    {ENGINE_WGMMA, {104, 128, 64}, {2, 1}, 7, STATIC},
+    {ENGINE_WGMMA, {104, 128, 64}, {2, 1}, 7, STATIC | STREAM},
     {ENGINE_WGMMA, {96, 128, 64}, {2, 2}, 7, STATIC},
     {ENGINE_WGMMA, {96, 128, 64}, {1, 4}, 7, STATIC},
-    {ENGINE_WGMMA, {96, 128, 64}, {2, 1}, 7, STATIC},
+    {ENGINE_WGMMA, {96, 128, 64}, {2, 1}, 7, STATIC | SPLIT},
     {ENGINE_WGMMA, {96, 128, 64}, {4, 1}, 7, STATIC},
     {ENGINE_WGMMA, {96, 64, 64}, {1, 4}, 10, STATIC},
     {ENGINE_WGMMA, {96, 64, 64}, {2, 1}, 10, STATIC},
     {ENGINE_WGMMA, {80, 128, 64}, {2, 1}, 8, STATIC | FP8_PROMOTED},
     {ENGINE_WGMMA, {80, 128, 64}, {4, 1}, 8, STATIC},
+    {ENGINE_WGMMA, {80, 128, 64}, {2, 2}, 8, STATIC},
     {ENGINE_WGMMA, {80, 64, 64}, {2, 2}, 12, STATIC},
     {ENGINE_WGMMA, {80, 64, 64}, {2, 1}, 12, FP8_PROMOTED},
     {ENGINE_WGMMA, {80, 64, 64}, {1, 1}, 12, STATIC},
     {ENGINE_WGMMA, {72, 128, 64}, {4, 1}, 8, STATIC},
+    {ENGINE_WGMMA, {48, 192, 64}, {2, 2}, 7, STATIC},
     {ENGINE_WGMMA, {48, 64, 128}, {1, 1}, 7, STATIC | SPLIT | FP8_PROMOTED},
     {ENGINE_WGMMA, {48, 64, 128}, {2, 1}, 7, STATIC},
+    {ENGINE_WGMMA, {32, 128, 64}, {1, 4}, 10, STATIC},
     {ENGINE_WGMMA, {32, 64, 128}, {1, 1}, 9, STATIC | FP8_PROMOTED | ALONG_K},
     {ENGINE_WGMMA, {32, 64, 128}, {1, 2}, 9, STATIC},
     {ENGINE_WGMMA,
@@ -176,15 +194,27 @@ static const struct Tiling {
     {ENGINE_WGMMA, {8, 64, 128}, {1, 1}, 6, HALF},
     // These divide K within a cluster.
     {ENGINE_WGMMA, {128, 128, 64}, {1, 1, 4}, 4, STATIC},
+    {ENGINE_WGMMA, {128, 128, 64}, {1, 1, 3}, 5, STATIC},
+    {ENGINE_WGMMA, {112, 64, 64}, {1, 2, 2}, 9, STATIC},
+    {ENGINE_WGMMA, {104, 128, 64}, {2, 1, 2}, 6, STATIC},
     {ENGINE_WGMMA, {96, 128, 64}, {1, 1, 4}, 6, STATIC},
+    {ENGINE_WGMMA, {72, 128, 64}, {2, 1, 2}, 8, STATIC},
+    {ENGINE_WGMMA, {64, 192, 64}, {1, 1, 2}, 6, STATIC},
     {ENGINE_WGMMA, {64, 64, 128}, {1, 1, 2}, 6, STATIC},
     {ENGINE_WGMMA, {64, 64, 128}, {1, 1, 3}, 6, STATIC},
     {ENGINE_WGMMA, {64, 64, 128}, {1, 1, 6}, 6, STATIC},
+    {ENGINE_WGMMA, {64, 64, 64}, {2, 1, 2}, 12, STATIC},
     {ENGINE_WGMMA, {64, 32, 128}, {1, 1, 4}, 8, STATIC},
+    {ENGINE_WGMMA, {48, 128, 64}, {2, 1, 2}, 9, STATIC},
     {ENGINE_WGMMA, {48, 64, 128}, {1, 1, 2}, 7, STATIC},
     {ENGINE_WGMMA, {48, 64, 128}, {1, 1, 4}, 7, STATIC},
+    {ENGINE_WGMMA, {48, 64, 64}, {1, 1, 6}, 12, STATIC},
+    {ENGINE_WGMMA, {40, 128, 64}, {1, 1, 3}, 9, STATIC},
+    {ENGINE_WGMMA, {40, 64, 64}, {1, 1, 4}, 12, STATIC},
+    {ENGINE_WGMMA, {32, 128, 64}, {1, 1, 3}, 10, STATIC},
     {ENGINE_WGMMA, {32, 64, 128}, {1, 1, 3}, 8, STATIC},
     {ENGINE_WGMMA, {32, 64, 128}, {1, 1, 6}, 8, STATIC},
+    {ENGINE_WGMMA, {32, 64, 128}, {2, 1, 2}, 8, STATIC},
     {ENGINE_WGMMA, {16, 64, 128}, {1, 1, 2}, 10, STATIC},
     {ENGINE_WGMMA, {16, 64, 128}, {1, 1, 4}, 10, STATIC},
     {ENGINE_WGMMA, {16, 64, 128}, {1, 1, 8}, 10, STATIC},
@@ -247,14 +277,17 @@ static const char *parameters_of(Arena *arena, const VariantEntry *entry) {
     return cute_arena_format(arena, "%s;stages=%d;blocks=%d", text, v->stages,
                              cute_variant_int4_blocks(v));
   if (entry->parts)
-    return cute_arena_format(arena, "%s;stages=%d;parts=%d", text, v->stages, entry->parts);
+    return cute_arena_format(arena, "%s;stages=%d;parts=%d;cluster=(%d,%d)", text, v->stages,
+                             entry->parts, v->cluster[0], v->cluster[1]);
   text = entry->streams_k
              ? cute_arena_format(arena, "%s;stream_k=true", text)
              : cute_arena_format(arena, "%s;scheduler=@%s_scheduler", text, v->tile_scheduler);
   if (entry->engine == ENGINE_FMA)
     return text;
+  if (entry->ping_pongs)
+    text = cute_arena_format(arena, "%s;ping_pong=true", text);
   text = cute_arena_format(arena, "%s;stages=%d", text, v->stages);
-  if (entry->inputs == INPUTS_SCALED_FP8 || entry->inputs == INPUTS_TF32_ALONG_N)
+  if (entry->inputs == INPUTS_SCALED_FP8)
     return cute_arena_format(arena, "%s;cluster=(%d,%d)", text, v->cluster[0], v->cluster[1]);
   bool promotes = entry->inputs == INPUTS_FP8 && !v->fast_accumulation;
   if (entry->engine == ENGINE_WGMMA)
@@ -276,6 +309,8 @@ static Inputs inputs_of(unsigned kind) {
 static const char *kind_suffix(unsigned kind) {
   if (kind == STREAM)
     return "_stream_k";
+  if (kind == PING_PONG)
+    return "_ping_pong";
   return kind & ANY_SPLIT ? "_split" : (kind == HALF ? "_half" : "");
 }
 
@@ -319,8 +354,8 @@ static VariantEntry *make_entry(Arena *arena, const char *folder, const struct T
                           inputs,
                           needs_groups,
                           kind == STREAM,
-                          parts,
-                          cute_cost_bias(v.name)};
+                          kind == PING_PONG,
+                          parts};
   entry->variant.parameters = parameters_of(arena, entry);
   return entry;
 }

@@ -40,9 +40,8 @@ typedef struct VariantEntry {
   const Target *target;
   Abilities abilities;
   Inputs inputs;
-  bool needs_groups, streams_k;
-  int parts;   // of K, one for each block of a cluster; or 0
-  double bias; // by what share of its estimate it was measured to be slower
+  bool needs_groups, streams_k, ping_pongs;
+  int parts; // of K, one for each block of a cluster; or 0
 } VariantEntry;
 
 // How many blocks of a variant for 4-bit weights share a multiprocessor.

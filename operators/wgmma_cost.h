@@ -22,8 +22,8 @@ typedef struct WgmmaWork {
   double tile_k, stages;
   double turns, promotes; // whether it computes the transpose, and adds each step in f32
   // At most one of these is not 0: the parts of K that a second kernel adds, those that a cluster
-  // adds, and whether it is stream-K.
-  double splits, parts, streams;
+  // adds, whether it is stream-K, and whether it is ping-pong.
+  double splits, parts, streams, ping_pongs;
   double sms, bandwidth; // bytes in a nanosecond
 } WgmmaWork;
 
@@ -36,19 +36,33 @@ typedef struct WgmmaCosts {
 // The multiprocessors that clusters of `blocks` can fill.
 double cute_wgmma_usable_sms(double sms, double blocks);
 
-// What is quickly known of a work.
+// What the network of wgmma_network.h is told of a work. Most lie between 0 and 1.
+enum { WGMMA_FEATURES = 66 };
+typedef struct WgmmaFeatures {
+  float values[WGMMA_FEATURES];
+} WgmmaFeatures;
+
+// In nanoseconds. It sets the `features` if the time is at most `limit`.
+double cute_wgmma_time(const WgmmaCosts *costs, const WgmmaWork *work, WgmmaFeatures *features,
+                       double limit);
+// For each of `count` works, with or without `features`.
+void cute_wgmma_times(const WgmmaCosts *costs, const WgmmaWork *works, double *times,
+                      WgmmaFeatures *features, int count);
+
+// The main things about a problem, whose extents are below 2^20, and about a variant.
 typedef struct WgmmaOutline {
-  double tile[2], cluster[2], clusters[2]; // along M and N
-  double step_bytes, stages;
-  double most_steps, all_steps;      // of the busiest multiprocessor, and of all
-  double sms, read_time, write_time; // to move each operand once at peak bandwidth
-  bool splits;
+  int extent[2], k, batch, sms;
+  double input_bytes;
+  double read_time, write_time; // to move each operand once at peak bandwidth
 } WgmmaOutline;
 
-// A time that few works undercut, and several times quicker to find than theirs.
-double cute_wgmma_least_time(const WgmmaCosts *costs, const WgmmaOutline *x);
+typedef struct WgmmaTiling {
+  const int *tile, *cluster;
+  int stages, parts;
+  bool splits, streams;
+} WgmmaTiling;
 
-// In nanoseconds, for each of `count` works.
-void cute_wgmma_times(const WgmmaCosts *costs, const WgmmaWork *works, double *times, int count);
+// A time that few works undercut, and several times quicker to find than theirs.
+double cute_wgmma_least_time(const WgmmaCosts *costs, const WgmmaOutline *x, const WgmmaTiling *t);
 
 #endif

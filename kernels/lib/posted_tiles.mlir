@@ -15,7 +15,6 @@ cute.import "tile_search.mlir"
 //   multiply(shared, work, at, sums, warp)  as @take_steps
 //   open(loop, plan)                        or none: gives `loop` with its shared memory
 //   load(shared, work, at, step)            or none: a second warp adds to a stage, by cp.async
-//   store(d, epilogue, sums, origin)        or none: for a warp, in place of @fuse_and_store
 //
 // `shared` has the `loop`, the `pipe`, the `mma`, and the stages `sa` and `sb`. `work` has the tile's
 // `origin` in d, the `rows` that d has there, the `source` of its operands, its `first` step, and a
@@ -246,15 +245,12 @@ cute.func private @compute_tile(%shared, %work, %at, %sums, %warp) {
     cute.fill(%sums, 0)
   }
   %multiply = cute.let(%shared[loop][multiply])
-  %own_store = cute.let(%shared[loop][store])
   %next, %stage = cute.call %multiply(%shared, %work, %at, %sums, %warp)
   %origin = cute.tuple_add(%work[origin], (%warp * 16,))
   %fused = cute.call @preload_epilogue(%e, %plan[tile], %shared[mma], %origin)
   cute.call @finish_steps(%shared[pipe], %stage, %sums)
   %d = cute.call @rows_of(%shared[d], 0, %rows)
-  cute.if not(is_none(%own_store)) {
-    cute.call %own_store(%d, %e, %sums, %origin)
-  } else if lt(%origin[0], %rows) {
+  cute.if lt(%origin[0], %rows) {
     %store = cute.where(%plan[by_rows], @cut_fused_store(%shared[store], %d), %shared[store])
     cute.call @fuse_and_store(%store, %fused, %shared[mma], %sums, %warp, %origin, %origin)
   }

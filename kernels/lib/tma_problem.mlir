@@ -32,18 +32,12 @@ cute.func @skipped_steps(%given) {
   cute.return convert(eq(size<[1]>(%given[a]), 0), i32)
 }
 
-// Blocks that start together lie close, and there loads of the same lines merge. That gains most
-// for the operand that few blocks read.
-cute.func @short_side_first(%tiles, %band) {
-  cute.return @make_tile_order(%tiles, %band, across = @is_narrow(%tiles))
-}
-
 // An order for `tiles`, each the `span` of a `cluster`, whose waves are about square, so that they
 // read the least from memory. Clusters that start together follow the operand that they do not
 // multicast, since only such loads merge. `band` is none, or how many blocks a band is wide.
-cute.func @plan_order(%tiles, %span, %cluster, %band) {
+cute.func @plan_order(%tiles, %span, %cluster, %band = none) {
   %across = cute.if eq(%cluster[0], %cluster[1]) {
-    cute.yield @is_narrow(%tiles)
+    cute.yield and(lt(%tiles[1], %tiles[0]), le(%tiles[1], 8))
   } else {
     cute.yield gt(%cluster[0], %cluster[1])
   }
@@ -56,10 +50,6 @@ cute.func @plan_order(%tiles, %span, %cluster, %band) {
     cute.yield ceil_div(%band, where(%across, %cluster[1], %cluster[0]))
   }
   cute.return @make_tile_order(%tiles, %width, %across, snakes = true)
-}
-
-cute.func private @is_narrow(%tiles) {
-  cute.return and(lt(%tiles[1], %tiles[0]), le(%tiles[1], 8))
 }
 
 // TMA is several times slower on rows past the end than on real ones. So the last tile moves back,

@@ -53,7 +53,8 @@ static bool serves(const VariantEntry *entry, const Request *request) {
   return cute_attention_serves(entry, problem_of(request), request->question.target);
 }
 
-static double seconds(const VariantEntry *entry, const Request *request) {
+static double seconds(const VariantEntry *entry, const Request *request, double limit) {
+  (void)limit;
   const AttentionEntry *e = cute_attention_entry(entry);
   return e->kernel->seconds(e->design, problem_of(request));
 }

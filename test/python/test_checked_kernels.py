@@ -114,7 +114,7 @@ CASES = {
         operator(70, 133, 72, "static", "tile=(64,128,64)"),
         operator(320, 136, 64, "static", "tile=(64,128,64)"),
         operator(136, 264, 328, "static", "tile=(128,128,64) cluster=(2,1)"),
-        operator(264, 200, 136, "static", "tile=(64,64,64) ping_pong=true"),
+        operator(264, 200, 136, "static", "tile=(128,32,64) ping_pong=true"),
         "1x40x104xf32:random 1x104x328xf32:random 1x40x328xf32 tile=(16,64,32) stages=2 "
         "cluster=(1,1)",
         operator(
@@ -127,7 +127,9 @@ CASES = {
         ),
     ],
     "operator_cluster_sm90.mlir": [
-        "1x72x712xf16:random 1x712x72xf16:random 1x72x72xf16 tile=(64,64,64) stages=2 parts=3"
+        "1x72x712xf16:random 1x712x72xf16:random 1x72x72xf16 tile=(64,64,64) stages=2 parts=3",
+        "1x72x456xf16:random 1x456x72xf16:random 1x72x72xf16 tile=(64,64,64) stages=2 parts=2 "
+        "cluster=(2,1)",
     ],
     "operator_sm100.mlir": [
         operator(264, 133, 136, "clc", f"tile=(128,32,64) stages=2 {SM100}"),
@@ -144,9 +146,6 @@ CASES = {
     "operator_scaled_sm90.mlir": [
         "1x328x272xf8e4m3:random 1x272x200xf8e4m3:random:strides=(0,1,272) 1x328x200xf16 "
         f"tile=(128,32,128) stages=2 {block_scales(328, 3, 2)}",
-    ],
-    "operator_tf32_sm90.mlir": [
-        "1x40x104xf32:random 1x104x328xf32:random 1x40x328xf32 tile=(16,64,32) stages=2",
     ],
     "operator_int4_sm90.mlir": [
         "1x9x384xf16:random 2x51x64xi32:iota 1x9x72xf16 tile=(16,64,128) stages=2",

@@ -1,9 +1,8 @@
 """The cost model: its fit, and the short cut to its first choice."""
 
 import csv
-import importlib.util
+import importlib
 import lzma
-import sys
 from pathlib import Path
 
 import cute_mlir as cute
@@ -12,16 +11,16 @@ import numpy as np
 import pytest
 
 BENCH = Path(__file__).parents[2] / "bench"
-DATA = BENCH / "cost_h100.csv.xz"
+DATA = BENCH / "cost_hopper.csv.xz"
 CATALOGUE = ops.Catalogue(cache=False)
 
 
 @pytest.fixture(scope="module")
 def fitting():
-    spec = importlib.util.spec_from_file_location("cost_fit", BENCH / "cost_fit.py")
-    module = sys.modules["cost_fit"] = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(module)
-    return module, module.build_model(), module.read_samples(DATA), module.read_constants()
+    with pytest.MonkeyPatch.context() as patch:
+        patch.syspath_prepend(BENCH)
+        module = importlib.import_module("cost_fit")
+    return module, module.Model(), module.read_samples(DATA), module.read_constants()
 
 
 def arguments(m, n, k, batch=1, majors="kkn", dtype=cute.BFloat16):
@@ -39,12 +38,17 @@ def arguments(m, n, k, batch=1, majors="kkn", dtype=cute.BFloat16):
 
 def test_the_script_fits_the_model_that_the_library_uses(rng, fitting):
     module, model, samples, constants = fitting
-    fitted = np.exp(module.predict(model, constants, module.read_biases(), samples)) * 1e-9
+    fitted = np.exp(module.predict(model, constants, module.read_network(), samples)) * 1e-9
     with lzma.open(DATA, "rt") as file:
         rows = list(csv.DictReader(file))
     # The library chooses the number of splits for itself.
     listed = {(v.name, str(v.design.stages)) for v in ops.variants() if "_split" not in v.name}
-    usable = [i for i, row in enumerate(rows) if (row["variant"], row["stages"]) in listed]
+    # Without a GPU, it estimates for an H100.
+    usable = [
+        i
+        for i, row in enumerate(rows)
+        if (row["variant"], row["stages"]) in listed and row["gigabytes_per_second"] == "3352"
+    ]
     ratios = []
     for i in rng.choice(usable, 100):
         row = rows[i]
@@ -54,15 +58,15 @@ def test_the_script_fits_the_model_that_the_library_uses(rng, fitting):
         seconds = {name: time for name, _, time, *_ in CATALOGUE._select(args.values, "90a")}
         margin = 1.015 if "stream_k" in row["variant"] else 1
         ratios.append(seconds[row["variant"]] / fitted[i] / margin)
-    # The library raises a few estimates to its quick lower bound.
-    assert np.mean(np.isclose(ratios, 1, rtol=1e-9)) > 0.85
-    assert 1 - 1e-9 < min(ratios) <= max(ratios) < 1.07
+    # The library raises a few estimates to its quick lower bound, most for tiles that fit badly.
+    assert np.mean(np.isclose(ratios, 1, rtol=1e-5)) > 0.85
+    assert 1 - 1e-5 < min(ratios) <= max(ratios) < 1.2
 
 
 def test_the_constants_fit_the_data(fitting):
     module, model, samples, constants = fitting
-    predicted = module.predict(model, constants, module.read_biases(), samples)
-    assert np.log(module.losses(predicted, samples)).mean() < 0.03
+    predicted = module.predict(model, constants, module.read_network(), samples)
+    assert np.log(module.losses(predicted, samples)).mean() < 0.015
 
 
 @pytest.mark.long
@@ -75,6 +79,16 @@ def test_a_fit_mends_constants_that_are_off(rng, fitting):
         np.log(module.losses(model(x, some.works), some)).mean() for x in (off, fitted)
     )
     assert after < min(before, 0.04)
+
+
+@pytest.mark.long
+def test_the_network_betters_the_choice_for_problems_that_it_has_not_seen(fitting):
+    module, model, samples, constants = fitting
+    seen, unseen = (samples.where(samples.problems % 2 == half) for half in (0, 1))
+    network = module.fit_network(model, constants, seen)
+    times = model(constants, unseen.works), module.predict(model, constants, network, unseen)
+    before, after = (np.log(module.losses(x, unseen)).mean() for x in times)
+    assert after < 0.9 * before
 
 
 def test_the_first_choice_is_the_first_of_the_whole_order(rng):

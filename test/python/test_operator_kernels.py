@@ -18,7 +18,7 @@ pytestmark = pytest.mark.filterwarnings("error::cute_mlir.CompileWarning")
 BF16, E4M3, E5M2 = ml_dtypes.bfloat16, ml_dtypes.float8_e4m3fn, ml_dtypes.float8_e5m2
 WIDE, NARROW = "sm90_128x256x64_2x1_static", "sm90_64x64x64_1x1_static"
 SPLIT, AMPERE, FMA = f"{NARROW}_split", "sm80_64x64x64_1x1_static", "fma_64x64x16_1x1_static"
-TURNED = "sm90_16x64x128_1x1_static"
+TURNED, PING_PONG = "sm90_16x64x128_1x1_static", "sm90_128x128x64_2x1_static_ping_pong"
 every_kernel = pytest.mark.parametrize(
     "variant", [NARROW, SPLIT, TURNED, f"{TURNED}_split", AMPERE, FMA]
 )
@@ -160,6 +160,7 @@ def test_a_broadcast_batch_is_packed_once(rng):
         ("sm90_48x64x128_1x1_static", 75, 100),
         ("sm90_104x128x64_1x1_static", 109, 136),
         (NARROW, 81, 99),
+        (PING_PONG, 264, 136),
     ],
 )
 def test_a_last_tile_that_moves_back_adds_to_no_element_twice(rng, variant, m, n):
@@ -245,7 +246,16 @@ def test_variants(rng, dtype, along_k, count):
 
 
 @pytest.mark.parametrize(
-    "variant", [WIDE, "sm90_256x128x64_1x2_static", "sm90_80x128x64_2x1_static", SPLIT, AMPERE, FMA]
+    "variant",
+    [
+        WIDE,
+        "sm90_256x128x64_1x2_static",
+        "sm90_80x128x64_2x1_static",
+        PING_PONG,
+        SPLIT,
+        AMPERE,
+        FMA,
+    ],
 )
 def test_everything_fused(rng, variant):
     m, n = 300, 200
@@ -265,6 +275,27 @@ def test_results_that_are_stored_behind_the_next_tile(rng, variant, k):
     a, b, d = operands(rng, m, n, k)
     bias = integers(rng, n, np.float16, 9)
     assert_exact(multiply(variant, a, b, d, bias=bias), product(a, b) + bias)
+
+
+@pytest.mark.parametrize(
+    ("variant", "output"), [(WIDE, np.float32), ("sm90_192x192x64_1x1_static", np.float16)]
+)
+def test_results_of_which_only_a_part_is_held(rng, variant, output):
+    a, b, d = operands(rng, *((400, 520) if DEVICE == "cpu" else (3000, 6008)), 72, output=output)
+    assert_exact(multiply(variant, a, b, d, catalogue=CHECKED), product(a, b))
+
+
+# On the simulator, the blocks have one tile, one or two, and two or three.
+@pytest.mark.parametrize("n", [136, 328, 584])
+def test_ping_pong_with_tiles_left_for_either_warpgroup(rng, n):
+    a, b, d = operands(rng, 200 if DEVICE == "cpu" else 8200, n, 136)
+    assert_exact(multiply(PING_PONG, a, b, d, catalogue=CHECKED), product(a, b))
+
+
+@pytest.mark.parametrize("variant", [NARROW, pytest.param(WIDE, marks=long_on_simulator)])
+def test_waves_that_take_a_long_k_backwards(rng, variant):
+    a, b, d = operands(rng, *((136, 520) if DEVICE == "cpu" else (3000, 6008)), 2120)
+    assert_exact(multiply(variant, a, b, d, catalogue=CHECKED), product(a, b))
 
 
 def test_c_may_be_d_and_is_not_read_without_beta(rng):
@@ -370,10 +401,11 @@ def test_assembles_cleanly(rng, variant, target, dtype, n, instruction):
 @pytest.mark.skipif(not shutil.which("ptxas"), reason="needs ptxas")
 @long_on_simulator
 @pytest.mark.parametrize("dtype", [BF16, E4M3])
-@pytest.mark.parametrize("form", ["plain", "fused", "with c", "unaligned"])
+@pytest.mark.parametrize("form", ["plain", "fused", "to f32", "with c", "unaligned", "across K"])
 def test_every_variant_assembles_cleanly(rng, dtype, form):
-    output = np.float32 if form == "with c" else BF16
+    output = np.float32 if form in ("to f32", "with c") else BF16
     a, b, d = operands(rng, 64, 63 if form == "unaligned" else 64, 64, 1, dtype, output)
+    a, b = (a.swapaxes(1, 2), b.swapaxes(1, 2)) if form == "across K" else (a, b)
     fused = {"fused": {"bias": d[0, 0].copy(), "activation": "gelu"}, "with c": {"c": d}}
     args = ops.GemmArguments(a, b, d, fast_accumulation=True, **fused.get(form, {}))
 

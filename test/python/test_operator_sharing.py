@@ -21,6 +21,7 @@ pytestmark = pytest.mark.filterwarnings("error::cute_mlir.CompileWarning")
 
 STREAM, WIDE_STREAM = "sm90_128x128x64_2x1_static_stream_k", "sm90_128x256x64_1x1_static_stream_k"
 PARTS, TURNED_PARTS = "sm90_64x32x128_1x1x4_static", "sm90_8x64x128_1x1x3_static"
+PAIRED_PARTS = "sm90_32x64x128_2x1x2_static"
 long_on_simulator = pytest.mark.long if DEVICE == "cpu" else pytest.mark.gpu
 
 # Each block adds 1 to the steps that it computes, and hands over their count. An owner notes the
@@ -115,6 +116,8 @@ def test_a_room_that_is_too_small_is_refused(tmp_path):
         (PARTS, (72, 133, 600)),
         (PARTS, (8, 8, 8)),
         (TURNED_PARTS, (19, 72, 900, 2)),
+        (PAIRED_PARTS, (75, 72, 2200)),
+        pytest.param("sm90_128x128x64_1x1x4_static", (136, 200, 600), marks=long_on_simulator),
     ],
     ids=str,
 )
@@ -123,7 +126,7 @@ def test_exact_and_clean(rng, variant, shape):
     assert_exact(multiply(variant, a, b, d, catalogue=CHECKED), product(a, b))
 
 
-@pytest.mark.parametrize("variant", [STREAM, PARTS, TURNED_PARTS])
+@pytest.mark.parametrize("variant", [STREAM, PARTS, TURNED_PARTS, PAIRED_PARTS])
 def test_an_epilogue_in_place_sees_the_whole_sum_once(rng, variant):
     a, b, _ = operands(rng, 136, 72, 1100, dtype=ml_dtypes.bfloat16)
     d, bias = integers(rng, (1, 136, 72), np.float32, 9), integers(rng, 72, np.float32, 9)
@@ -147,7 +150,7 @@ def test_a_workspace_full_of_raised_flags(rng):
 
 
 @pytest.mark.gpu
-@pytest.mark.parametrize("variant", [STREAM, WIDE_STREAM, PARTS, TURNED_PARTS])
+@pytest.mark.parametrize("variant", [STREAM, WIDE_STREAM, PARTS, TURNED_PARTS, PAIRED_PARTS])
 @pytest.mark.parametrize(
     "shape", [(320, 3592, 4104), (1500, 3000, 8200), (130, 260, 20000)], ids=str
 )

@@ -13,6 +13,7 @@ pytestmark = pytest.mark.filterwarnings("error::cute_mlir.CompileWarning")
 long_on_simulator = pytest.mark.long if DEVICE == "cpu" else pytest.mark.gpu
 
 BYTES, AMPERE_BYTES = "sm90_64x64x128_1x1_static_i8", "sm80_64x64x128_1x1_static_i8"
+ALONG_N = "sm90_32x128x32_1x1_static_tf32_along_n"
 KINDS = {
     "i8": (np.int8, np.int32),
     "tf32": (np.float32, np.float32),
@@ -31,7 +32,7 @@ def of_kind(kind, args, target=None):
         (BYTES, np.int8, np.int32, 127),
         (AMPERE_BYTES, np.int8, np.int64, 127),
         ("sm90_16x64x64_1x1_static_split_tf32", np.float32, np.float32, 300),
-        ("tf32_sm90_32x128x32_1x1_static", np.float32, np.float32, 300),
+        (ALONG_N, np.float32, np.float32, 300),
         ("sm80_128x64x16_1x1_static_f32", np.float32, np.float32, 300),
         ("sm80_64x64x16_1x1_static_f64", np.float64, np.float64, 10**6),
     ],
@@ -46,7 +47,7 @@ def test_exact_at_ragged_sizes(rng, variant, dtype, output, high):
 def test_tf32_along_n_with_a_column_major_output(rng):
     a, b = integers(rng, (40, 72), np.float32, 300), integers(rng, (72, 136), np.float32, 300)
     d, bias = poisoned((136, 40), np.float32).T, integers(rng, 136, np.float32, 9)
-    multiply("tf32_sm90_32x128x32_1x1_static", a, b, d, tf32=True, bias=bias, catalogue=CHECKED)
+    multiply(ALONG_N, a, b, d, tf32=True, bias=bias, catalogue=CHECKED)
     assert_exact(d, product(a, b) + bias)
 
 
@@ -83,6 +84,12 @@ def test_f32_stays_f32_unless_tf32_is_asked_for():
     operator = choose(ops.get_operators(ops.GemmArguments(a, b, d, tf32=True), "90a"), name)
     with pytest.raises(ValueError, match="tf32 is off"):
         operator.run(ops.GemmArguments(a, b, d))
+
+
+@pytest.mark.parametrize("variant", ["sm90_64x64x32_1x1_static_tf32", ALONG_N])
+def test_hopper_rounds_to_the_nearest_tf32(variant):
+    a, b = (np.eye(32, dtype=np.float32) * np.float32(x - 2**-13) for x in (1, 2))
+    assert_exact(multiply(variant, a, b, poisoned(a.shape, a.dtype), tf32=True), 2 * np.eye(32))
 
 
 @pytest.mark.parametrize("kind", KINDS)
