@@ -294,7 +294,7 @@ static double estimate_wgmma(const VariantEntry *entry, const Problem *p, WgmmaW
   if (!is_corrected(entry, p))
     return cute_wgmma_time(&wgmma_costs, work, NULL, 0);
   WgmmaFeatures features;
-  limit /= WGMMA_LEAST_CORRECTION;
+  limit /= 0.999 * WGMMA_LEAST_CORRECTION; // with slack, or rounding could put a time above itself
   double time = cute_wgmma_time(&wgmma_costs, work, &features, limit);
   return time * (time > limit ? 1 : cute_wgmma_correction(&features));
 }

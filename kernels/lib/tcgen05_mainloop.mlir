@@ -32,7 +32,7 @@ cute.func @plan_tcgen05(%a, %b, %tiles, %tile, %stages, %cluster, %band, %scales
 cute.func private @make_operand_load(%t, %rows, %columns, %stages) {
   %moved = cute.where(lt(bit_width(%t), 8), ui8, element_type(%t))
   cute.return @make_tile_load(recast(%t, %moved), %rows,
-                              %columns * bit_width(%t) / bit_width(%moved), %stages, 1)
+                              %columns * bit_width(%t) / bit_width(%moved), %stages, 1, rounds = true)
 }
 
 // For all threads, before they take their roles. It publishes the barriers, others' too. Only then

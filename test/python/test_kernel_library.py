@@ -36,3 +36,23 @@ def test_a_bad_constant_is_named(kernel, constant):
     command = [BIN / "cute-compile", kernel, "--arg", "8xf32", "--arg", "8xf32", "--arg", constant]
     message = subprocess.run(command, capture_output=True, text=True).stderr
     assert f"'{constant.split('=')[0]}' must be a positive integer" in message
+
+
+def test_a_tile_load_keeps_all_bits_of_f32(run, rng):
+    source = f"""
+    cute.import "{KERNELS}/lib/tma_mainloop.mlir"
+    cute.func @copy(%x, %y) {{
+      cute.launch @kernel(@make_tile_load(%x, 8, 32, 2, 1), %y) grid(1) block(1)
+    }}
+    cute.kernel @kernel(%load, %y) {{
+      %s = cute.alloc_smem_tensor(f32, %load[layout])
+      %pipe = cute.call @make_pipeline(2, 1)
+      cute.call @publish_barriers()
+      cute.tma_load(%load[atom], (0, 0), %s[_, _, 0],
+                    @acquire(%pipe, @first_stage(), %load[atom][bytes]))
+      cute.call @wait(%pipe, @first_stage())
+      cute.copy(%s[_, _, 0], %y)
+    }}
+    """
+    x = rng.standard_normal((8, 32)).astype(np.float32)
+    np.testing.assert_array_equal(run(source, x=x, y=poisoned(x.shape, x.dtype))["y"], x)
