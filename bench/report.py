@@ -13,7 +13,7 @@ LEFT, SCALE, ROW, LONGEST = 480, 220, 18, 1.5
 HEADLINES = {
     "copy and add": "copy|add",
     "transpose and RMSNorm": "transpose|rmsnorm",
-    "softmax": r"softmax \d{3,}x",
+    "softmax": r"softmax (?!4099)\d{3,}x",  # unaligned rows have another peer
     "softmax of a few long rows": r"softmax \d{1,2}x",
     "norms, softmax and cross-entropy, rows of 128 to 262,144": "rows of (?!.*backward)",
     "the same, backward": "rows of .*backward",
