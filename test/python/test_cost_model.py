@@ -36,31 +36,41 @@ def arguments(m, n, k, batch=1, majors="kkn", dtype=cute.BFloat16):
     )
 
 
+def penalty_for_waste(design, extents):
+    """What the quick lower bound adds for tiles that lie much past an edge."""
+    spans, sides = np.multiply(design.tile[:2], design.cluster), extents[:2]
+    share = np.prod(np.maximum(sides, 32) / (np.ceil(sides / spans) * spans))
+    return 1 + 0.25 * max(0, 0.85 - share)
+
+
 def test_the_script_fits_the_model_that_the_library_uses(rng, fitting):
     module, model, samples, constants = fitting
     fitted = np.exp(module.predict(model, constants, module.read_network(), samples)) * 1e-9
     with lzma.open(DATA, "rt") as file:
         rows = list(csv.DictReader(file))
     # The library chooses the number of splits for itself.
-    listed = {(v.name, str(v.design.stages)) for v in ops.variants() if "_split" not in v.name}
+    designs = {v.name: v.design for v in ops.variants() if "_split" not in v.name}
+    listed = {(name, str(design.stages)) for name, design in designs.items()}
     # Without a GPU, it estimates for an H100.
     usable = [
         i
         for i, row in enumerate(rows)
         if (row["variant"], row["stages"]) in listed and row["gigabytes_per_second"] == "3352"
     ]
-    ratios = []
+    ratios, penalties = [], []
     for i in rng.choice(usable, 100):
         row = rows[i]
         dtype = cute.BFloat16 if row["type"] == "bf16" else cute.Float8E4M3FN
-        extents = (int(row[name]) for name in ("m", "n", "k", "batch"))
+        extents = [int(row[name]) for name in ("m", "n", "k", "batch")]
         args = arguments(*extents, row["a_major"] + row["b_major"] + "n", dtype)
         seconds = {name: time for name, _, time, *_ in CATALOGUE._select(args.values, "90a")}
         margin = 1.015 if "stream_k" in row["variant"] else 1
         ratios.append(seconds[row["variant"]] / fitted[i] / margin)
-    # The library raises a few estimates to its quick lower bound, most for tiles that fit badly.
+        penalties.append(penalty_for_waste(designs[row["variant"]], extents))
+    # The library raises a few estimates to its quick lower bound. The networks compute in f32.
     assert np.mean(np.isclose(ratios, 1, rtol=1e-5)) > 0.85
-    assert 1 - 1e-5 < min(ratios) <= max(ratios) < 1.2
+    assert min(ratios) > 1 - 1e-5
+    assert np.divide(ratios, penalties).max() < 1.07
 
 
 def test_the_constants_fit_the_data(fitting):
