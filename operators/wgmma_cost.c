@@ -38,14 +38,14 @@ typedef struct Units {
 } Units;
 
 // The parts of an estimate.
-typedef struct Terms {
+typedef struct TimeTerms {
   Units units;
   double step;
   double waves, busy;     // and the multiprocessors that a wave takes
   bool shares;            // whether stream-K shares a tile
   double running, pauses; // of a block's tiles, and the part of it between them
   double dram, power, launch, last, finish, whole;
-} Terms;
+} TimeTerms;
 
 // A ranking calls this file for every variant, and libm's are calls.
 static double most(double x, double y) { return x > y ? x : y; }
@@ -153,7 +153,7 @@ static double l2_time(const Tiled *x, const TiledSide *s, double sharers, double
 }
 
 // It takes `busy` from the terms, and sets their `units` and `power`.
-static double step_time(const Tiled *x, Terms *t) {
+static double step_time(const Tiled *x, TimeTerms *t) {
   const WgmmaCosts *c = x->costs;
   const WgmmaSide *m = x->m.given, *n = x->n.given;
   double peak = c->mma * x->depth * x->area * (x->work->promotes != 0 ? c->promoted : 1);
@@ -263,7 +263,7 @@ static double shared_wave_time(const Tiled *x, const SharedWave *s, double step)
 }
 
 // From a tile's last step to the next one's first, or to the end if it `is_last`.
-static double pause_time(const Tiled *x, const Terms *t, bool is_last) {
+static double pause_time(const Tiled *x, const TimeTerms *t, bool is_last) {
   const WgmmaCosts *c = x->costs;
   if (x->work->ping_pongs != 0) {
     double store = c->turn_store * store_time(x), hidden = x->steps * t->step;
@@ -282,12 +282,12 @@ static double pause_time(const Tiled *x, const Terms *t, bool is_last) {
   return c->tile + store_time(x) * (held * hidden + (1 - held) * c->store_between);
 }
 
-static Terms whole_time(const Tiled *x) {
+static TimeTerms whole_time(const Tiled *x) {
   const WgmmaCosts *c = x->costs;
   const WgmmaWork *w = x->work;
   SharedWave shared = w->streams != 0 ? share_wave(x) : (SharedWave){.parts = 1};
-  Terms t = {.shares = shared.parts > 1 || shared.helpers != 0,
-             .waves = round_up(x->tiles / x->sms)};
+  TimeTerms t = {.shares = shared.parts > 1 || shared.helpers != 0,
+                 .waves = round_up(x->tiles / x->sms)};
   t.busy = x->tiles / t.waves;
   if (t.shares)
     t.busy = t.waves > 1 ? x->sms : (shared.tiles * shared.parts + shared.helpers) * x->blocks;
@@ -342,7 +342,7 @@ static void list_side_features(float *f, const TiledSide *s) {
     f[i] = (float)values[i];
 }
 
-static void list_features(float *f, const Tiled *x, const Terms *t) {
+static void list_features(float *f, const Tiled *x, const TimeTerms *t) {
   const WgmmaWork *w = x->work;
   double step = 1 / t->step, whole = 1 / t->whole;
   const double values[] = {t->units.peak * step,
@@ -397,7 +397,7 @@ static void list_features(float *f, const Tiled *x, const Terms *t) {
 double cute_wgmma_time(const WgmmaCosts *costs, const WgmmaWork *work, WgmmaFeatures *features,
                        double limit) {
   Tiled x = tile_work(costs, work);
-  Terms terms = whole_time(&x);
+  TimeTerms terms = whole_time(&x);
   if (features && terms.whole <= limit)
     list_features(features->values, &x, &terms);
   return terms.whole;
