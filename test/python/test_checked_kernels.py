@@ -223,11 +223,10 @@ def test_clean(kernel, case):
     ],
 )
 def test_clean_and_the_same_in_other_orders(kernel, case):
-    # The number of clusters is left in the atomic counter. It also decides how stream-K divides K,
-    # which tiles take K backwards, and which rows a block sums, so bits agree on one GPU only.
-    counts_sms = kernel in ("operator_sm90.mlir", "norm_backward.mlir") or re.search(
-        "@atomic|stream_k", CASES[kernel][case]
-    )
+    # The number of clusters is left in the atomic counter, and stream-K divides K by it. In two
+    # cases it also decides which rows a block of a norm's gradient sums.
+    shares_rows = kernel == "norm_backward.mlir" and case in (0, 2)
+    counts_sms = shares_rows or re.search("@atomic|stream_k", CASES[kernel][case])
     for env in ({"CUTE_SIM_SMS": n} for n in "38") if counts_sms else [{}]:
         tool("cute-run", KERNELS / kernel, *flags(CASES[kernel][case]), "--schedules=8", env=env)
 
