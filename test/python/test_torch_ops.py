@@ -176,6 +176,7 @@ def test_cross_entropy(reduction):
 def test_cross_entropy_of_other_ranks():
     check(ours.cross_entropy, random(2, 5, 2, dtype=f32), tensor([[1, 2], [4, 2]]), ignore_index=2)
     check(ours.cross_entropy, random(5, dtype=f32), tensor(3))
+    check(ours.cross_entropy, random(2, 200, dtype=f32), tensor([156, 4], torch.uint8))
 
 
 SAMPLES = {
@@ -332,6 +333,26 @@ def test_a_dispatch_mode_sees_each_op():
         with Watcher():
             ours.softmax(operand, -1)
     assert seen.count(torch.ops.cute_mlir.softmax.default) == 4
+
+
+def test_flops_are_counted_as_torch_counts_its_own():
+    from torch.utils import flop_counter
+
+    def count(function, *shapes, **options):
+        args = [torch.empty(shape, dtype=f16, device="meta").requires_grad_() for shape in shapes]
+        with flop_counter.FlopCounterMode(display=False) as counter:
+            with_gradients(function, args, options)
+        return counter.get_total_flops()
+
+    shapes = (2, 3, 16), (24, 16), (24,)
+    assert count(ours.linear, *shapes) == count(F.linear, *shapes) > 0
+    ends = torch.empty(3, dtype=torch.int32, device="meta")
+    dense = count(torch.mm, (21, 16), (16, 24))
+    assert count(ours.grouped_mm, (21, 16), (3, 16, 24), offs=ends) == dense
+    q, k = (2, 4, 9, 16), (2, 4, 7, 16)
+    forward = flop_counter.sdpa_flop_count(q, k, k)
+    backward = flop_counter.sdpa_backward_flop_count(q, q, k, k)
+    assert count(ours.scaled_dot_product_attention, q, k, k) == forward + backward
 
 
 def test_what_is_not_supported_is_named():

@@ -6,7 +6,8 @@ y = ours.linear(x, weight, bias)
 print(ours.accelerate(model))
 """
 
-# Graphs in Inductor's cache may call the ops of the first two.
+# Graphs in Inductor's cache may call the ops of `projections` and `rotary`.
+from . import flops
 from . import projections as projections
 from . import rotary as rotary
 from .attention import scaled_dot_product_attention
@@ -14,6 +15,8 @@ from .kernels import Kernel, kernel_op
 from .models import Report, accelerate
 from .products import grouped_mm, linear
 from .rows import cross_entropy, layer_norm, rms_norm, softmax
+
+flops.register()
 
 __all__ = [
     "Kernel",

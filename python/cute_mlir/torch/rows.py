@@ -265,6 +265,7 @@ def loss_in_f32(logits: Tensor, target: Tensor, ignore_index: int, reduction: st
     if reduction not in ("none", "mean", "sum"):
         raise ValueError(f'\'reduction\' is "none", "mean" or "sum", not {reduction!r}')
     require_types(ROW_TYPES, input=logits)
+    target = target.int() if target.dtype == torch.uint8 else target
     require_types((torch.int64, torch.int32), target=target)
     if target.shape != logits.shape[:-1]:
         raise ValueError(f"'target' must be {logits.shape[:-1]}, not {target.shape}")
