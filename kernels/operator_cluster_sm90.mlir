@@ -83,8 +83,6 @@ cute.kernel @gemm_kernel(%plan, %mma, %a, %b, %store, %epilogue) {
   %delivered = cute.alloc_smem_array(i64, 1)
   cute.if eq(thread_idx(), 0) {
     cute.mbarrier_init(%delivered, 1)
-    cute.mbarrier_arrive(%delivered, ceil_div(%area / (16 * %store[width]) - %part, %plan[parts]) *
-                                     4 * size(%inbox[_, _, _, 0]))
   }
   cute.if not(is_none(%store[atom])) {
     cute.if eq(thread_idx(), 32) {
@@ -93,6 +91,10 @@ cute.kernel @gemm_kernel(%plan, %mma, %a, %b, %store, %epilogue) {
   }
   cute.call @publish_barriers(%sharers)
   cute.cluster_arrive(relaxed = true)
+  cute.if eq(thread_idx(), 0) {
+    cute.mbarrier_arrive(%delivered, ceil_div(%area / (16 * %store[width]) - %part, %plan[parts]) *
+                                     4 * size(%inbox[_, _, _, 0]))
+  }
   cute.grid_release
   cute.grid_wait
 
