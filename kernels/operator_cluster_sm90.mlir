@@ -90,7 +90,11 @@ cute.kernel @gemm_kernel(%plan, %mma, %a, %b, %store, %epilogue) {
     }
   }
   cute.call @publish_barriers(%sharers)
-  cute.cluster_arrive(relaxed = true)
+  // Blocks that share loads have met. Others need to only before they send their sums.
+  %meets_later = cute.eq(%sharers, 1)
+  cute.if %meets_later {
+    cute.cluster_arrive(relaxed = true)
+  }
   cute.if eq(thread_idx(), 0) {
     cute.mbarrier_arrive(%delivered, ceil_div(%area / (16 * %store[width]) - %part, %plan[parts]) *
                                      4 * size(%inbox[_, _, _, 0]))
@@ -103,16 +107,19 @@ cute.kernel @gemm_kernel(%plan, %mma, %a, %b, %store, %epilogue) {
       cute.call @drain(%pipe, @load_steps(%plan, %pipe, @first_stage(), %a, %sa, %b, %sb, %source,
                                           %first_step, once = %plan[caching][once]))
     }
-    cute.sync_warp
-    cute.cluster_wait
+    cute.if %meets_later {
+      cute.sync_warp
+      cute.cluster_wait
+    }
   } else {
     // No sum starts from these zeros, but ptxas 12 serialises MMAs on undefined registers.
     cute.fill(%sums, 0)
     %end, %last = cute.call @multiply_steps(
         %plan, %pipe, @first_stage(), %mma, partition_a(%mma, %sa, %warp * 32),
         partition_b(%mma, %sb, %warp * 32), %sums)
-    // The other blocks have started.
-    cute.cluster_wait
+    cute.if %meets_later {
+      cute.cluster_wait
+    }
     cute.call @finish_steps(%pipe, %last, %sums)
     %pieces = cute.logical_divide(coalesce(%sums), size<[0]>(%inbox):1)
     cute.static_for %i = 0 to size<[1]>(%pieces) {
