@@ -95,8 +95,6 @@ cute.func private @multiply(%shared, %work, %start, %sums, %warp) {
         %stage = cute.get_iterator(%shared[loop][stages][_, %at[stage]])
         cute.copy(make_tensor(%stage + 16 * %warp + lane_idx() / 4 * 2, 2), %of_rows)
         cute.copy(make_tensor(%stage + %mma[tile][0], 2), %of_columns)
-        // One lane releases the stage, which all have read.
-        cute.sync_warp
       }
       cute.wgmma_wait(0, %product)
       cute.if %is_last {

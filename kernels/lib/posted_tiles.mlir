@@ -70,7 +70,7 @@ cute.kernel @gemm_kernel(%plan, %schedule, %mma, %loop, %a, %b, %store, %d, %epi
   %posts = cute.alloc_smem_tensor(i32, make_layout((5, %plan[stages])))
   %blocks = cute.size(%plan[cluster])
   %pipe = cute.call @make_pipeline(%plan[stages], %mma[threads] / 32, %blocks,
-                                   arrivals = where(is_none(%loop[load]), 1, 33))
+                                   arrivals = where(is_none(%loop[load]), 1, 33), every_lane = true)
   %walk = cute.call @start_walk(%schedule, %blocks, followers = where(is_none(%loop[load]), 1, 2))
   %warp = cute.warp_idx
   cute.if eq(thread_idx(), 32) {
@@ -219,16 +219,12 @@ cute.func private @collect(%shared, %at) {
   %found = cute.static_for %i = 0 to size<[0]>(%shared[posts]) carry(%so_far = ()) {
     cute.yield append(%so_far, %shared[posts][%i, %at[stage]])
   }
-  // One lane releases the stage, which all have read.
-  cute.sync_warp
   cute.return %found
 }
 
 cute.func private @skip_tile(%pipe, %start, %steps) {
   %next = cute.for %step = 0 to %steps carry(%at = %start) {
     cute.call @wait(%pipe, %at)
-    // A lane that fell a whole round behind would miss its phase.
-    cute.sync_warp
     cute.call @release(%pipe, %at)
     cute.yield @advance(%pipe, %at)
   } {no_unroll}

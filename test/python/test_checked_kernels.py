@@ -246,18 +246,16 @@ def test_gemm_that_waits_for_the_grid_too_late(tmp_path):
     assert re.search(r"error: race: .* writes .* of 'd' before any grid_wait", done.stderr)
 
 
-def with_a_slow_lane(text):
-    """The checker takes a warp's lanes to move together, and so cannot tell that one may lag."""
-    delay = 'cute.for %i = 0 to where(eq(lane_idx(), 31), 2000, 0) { cute.ptx("nanosleep.u32 9;") }'
-    text, count = re.subn(r"(?m)^cute\.func private @skip_tile.*\{$", rf"\g<0> {delay}", text)
-    assert count == 1
-    return text
-
-
 def test_a_slow_lane_keeps_up_in_a_skipped_tile(tmp_path):
+    """The checker takes a warp's lanes to move together, and so cannot tell that one may lag."""
     library = shutil.copytree(KERNELS, tmp_path / "kernels")
     path, kernel = library / "lib/posted_tiles.mlir", "operator_grouped_sm90.mlir"
-    path.write_text(with_a_slow_lane(path.read_text()))
+    # All others wait for it, so a sleep of thousands of turns would count as a deadlock.
+    delay = 'cute.for %i = 0 to where(eq(lane_idx(), 31), 200, 0) { cute.ptx("nanosleep.u32 9;") }'
+    header = r"(?m)^cute\.func private @skip_tile.*\{$"
+    text, count = re.subn(header, rf"\g<0> {delay}", path.read_text())
+    assert count == 1
+    path.write_text(text)
     assert tool("cute-run", library / kernel, *flags(CASES[kernel][0])).stderr == ""
 
 
@@ -297,7 +295,7 @@ SAMPLED = sample(MUTANTS, 3)
 )
 def test_mutant(tmp_path, name, file, text):
     library = shutil.copytree(KERNELS, tmp_path / "kernels")
-    (library / file).write_text(with_a_slow_lane(text) if "skip_tile sync" in name else text)
+    (library / file).write_text(text)
 
     def is_reported(kernel, case):
         command = [BIN / "cute-run", library / kernel, *flags(case)]
