@@ -116,6 +116,14 @@ def test_attention(q, k, options):
     check(ours.scaled_dot_product_attention, random(*q), random(*k), random(*k), **options)
 
 
+@pytest.mark.parametrize(("key_heads", "causal"), [(1, False), long(2, False), long(2, True)])
+def test_attention_with_too_few_key_heads_to_fill_a_gpu(key_heads, causal):
+    q = random(1, 1031, 8 * key_heads, 8).transpose(1, 2)
+    k, v = (random(1, 21, key_heads, 8).transpose(1, 2) for _ in range(2))
+    assert ours.attention._copies_of_key_heads(q, k, causal) > 1
+    check(ours.scaled_dot_product_attention, q, k, v, is_causal=causal, enable_gqa=True)
+
+
 @pytest.mark.long
 @pytest.mark.parametrize("is_bool", [True, False])
 def test_attention_with_a_mask(is_bool):

@@ -6,7 +6,15 @@ import torch
 from torch import Tensor
 
 from .. import operators
-from .registry import HALVES, autocast, define, keep_statistics, refuse_unless, require_types
+from .registry import (
+    HALVES,
+    autocast,
+    define,
+    keep_statistics,
+    multiprocessors,
+    refuse_unless,
+    require_types,
+)
 
 _OPTIONS = "Tensor? mask, bool causal, float? scale, float? softcap"
 
@@ -35,12 +43,38 @@ def _allocate_gradients(do: Tensor, q: Tensor, k: Tensor, v: Tensor, *_: object)
     return _like(q), _like(k), _like(v)
 
 
-def _run_backward(*args: Any) -> Any:
+def _copies_of_key_heads(q: Tensor, k: Tensor, causal: bool) -> int:
+    """Into how many parts to cut each group of query heads, so that the backward pass fills a GPU.
+
+    A block takes 128 keys of one head, with all queries of its group. Under a causal mask it is
+    busy for half of the time on average. With few queries the copies cost more than they gain.
+    """
+    batch, heads, keys, _ = k.shape
+    group = q.shape[1] // max(1, heads)
+    if group * q.shape[2] < 8192:
+        return 1
+    busy_blocks = batch * heads * -(-keys // 128) * (0.5 if causal else 1)
+    wanted = 0.7 * multiprocessors(q.device)
+    return next((n for n in range(1, group) if group % n == 0 and n * busy_blocks >= wanted), group)
+
+
+def _differentiate(*args: Any) -> Any:
     gradients = _allocate_gradients(*args)
     deterministic = torch.are_deterministic_algorithms_enabled()
     options = _options(*args[6:])
     operators.attention_backward(*args[:6], out=gradients, deterministic=deterministic, **options)
     return gradients
+
+
+def _run_backward(do: Tensor, q: Tensor, k: Tensor, v: Tensor, *rest: Any) -> Any:
+    copies = _copies_of_key_heads(q, k, causal=rest[3])
+    if copies == 1:
+        return _differentiate(do, q, k, v, *rest)
+    dq, *parts = _differentiate(do, q, *(x.repeat_interleave(copies, 1) for x in (k, v)), *rest)
+    dk, dv = _like(k), _like(v)
+    for part, whole in zip(parts, (dk, dv), strict=True):
+        torch.sum(part.unflatten(1, (-1, copies)), 2, out=whole)
+    return dq, dk, dv
 
 
 def _save(ctx: Any, inputs: tuple[Any, ...], output: tuple[Tensor, Tensor]) -> None:

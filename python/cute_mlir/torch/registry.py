@@ -130,3 +130,9 @@ def as_rows(tensor: Tensor, modes: int = 1) -> Tensor:
         tensor = tensor.flatten(-modes)
     rank = tensor.dim()
     return tensor if rank == 2 else tensor.flatten(0, -2) if rank > 2 else tensor[None]
+
+
+def multiprocessors(device: torch.device) -> int:
+    if device.type == "cpu":  # the simulator
+        return 4
+    return int(torch.cuda.get_device_properties(device).multi_processor_count)

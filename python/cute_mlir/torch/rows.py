@@ -15,6 +15,7 @@ from .registry import (
     define,
     is_autocast,
     keep_statistics,
+    multiprocessors,
     refuse_unless,
     require_types,
 )
@@ -72,18 +73,11 @@ def _allocate_norm_gradients(dy: Tensor, x: Tensor, *rest: Any) -> tuple[Tensor,
 
 
 @functools.cache
-def _multiprocessors(device: torch.device) -> int:
-    is_simulated = device.type == "cpu"
-    return (
-        4 if is_simulated else int(torch.cuda.get_device_properties(device).multi_processor_count)
-    )
-
-
 def _run_norm_backward(dy: Tensor, x: Tensor, w: Any, rstd: Any, mean: Any, *rest: Any) -> Any:
     gradients, types = _allocate_norm_gradients(dy, x, w, rstd, mean, *rest), rest[:2]
     sums = {name: g for name, g, t in zip(("dw", "dbias"), gradients[1:], types, strict=True) if t}
     if sums:
-        shape = 2, _multiprocessors(x.device), x.shape[1]
+        shape = 2, multiprocessors(x.device), x.shape[1]
         sums["partials"] = x.new_empty(shape, dtype=torch.float32)
     dtotal = rest[2].reshape_as(x) if rest[2:] else None
     _NORM_BACKWARD(dy=dy, x=x, rstd=rstd, dx=gradients[0], w=w, mean=mean, dtotal=dtotal, **sums)
