@@ -3,7 +3,7 @@
 //
 // A step of 128 along K has a scale for each row of a, and one for each 128 columns of b. They ride
 // in the step's stage, where cp.async puts them, so they may have any strides. A warpgroup adds each
-// product to its sums, times the scales, while the other has its turn on the tensor cores.
+// product to its sums, times the scales, while the other uses the tensor cores.
 cute.import "lib/posted_tiles.mlir"
 cute.import "lib/row_scales.mlir"
 
@@ -12,6 +12,7 @@ cute.func @gemm(%a, %b, %d, %epilogue, %workspace = none, %row_ends = none, %act
                 %scheduler = @static_scheduler, %band = 16) {
   cute.assert(eq((%tile[2], rem(128, %tile[0]), rem(256, %tile[1])), (128, 0, 0)),
               "a tile of {} cannot take scales in blocks of 128", %tile)
+  cute.assert(ge(%stages, 2), "this kernel needs 2 stages or more, not {}", %stages)
   cute.call @require_apart(%d, "d", %epilogue[scale_a], "scale_a")
   cute.call @require_apart(%d, "d", %epilogue[scale_b], "scale_b")
   %design = cute.make_struct(tile = %tile, stages = %stages, cluster = %cluster,
@@ -69,32 +70,24 @@ cute.func private @multiply(%shared, %work, %start, %sums, %warp) {
   cute.fill(%sums, 0)
   // If ptxas knew this, it would give each product registers of its own, and spill.
   %never = cute.lt(%work[plan][tiles][0], 0)
-  %group = cute.let(%warp / 4)
-  %has_partner = cute.and(gt(%mma[threads], 128), lt(%work[origin][0] + 64, %work[rows]))
-  cute.if and(%has_partner, eq(%group, 1)) {
-    cute.call @pass_turn(%group, 2)
-  }
   %next = cute.for %step = 0 to max(1, %steps) carry(%at = %start) {
     %of_rows = cute.make_fragment(2, f32)
     %of_columns = cute.make_fragment(2, f32)
-    cute.call @wait(%pipe, %at)
     cute.static_for %atom = 0 to size<[2]>(%sums) {
       %is_last = cute.eq(%atom, size<[2]>(%sums) - 1)
-      cute.if %has_partner {
-        cute.call @await_turn(%group)
-      }
       cute.wgmma_fence(%product, %sums)
       cute.gemm(%mma, %ta[_, _, _, %at[stage]],
                 local_tile(%tb[_, _, _, %at[stage]], (size<[0]>(%tb), 1, size<[2]>(%tb)), (0, %atom, 0)),
                 %product, accumulate = %never)
       cute.wgmma_commit
-      cute.if and(%has_partner, not(and(%is_last, eq((%group, %step + 1), (1, %steps))))) {
-        cute.call @pass_turn(%group, 2)
-      }
       cute.if eq(%atom, 0) {
         %stage = cute.get_iterator(%shared[loop][stages][_, %at[stage]])
         cute.copy(make_tensor(%stage + 16 * %warp + lane_idx() / 4 * 2, 2), %of_rows)
         cute.copy(make_tensor(%stage + %mma[tile][0], 2), %of_columns)
+      }
+      // Here the wait for the next stage is hidden behind the product.
+      cute.if and(%is_last, lt(%step + 1, %steps)) {
+        cute.call @wait(%pipe, @advance(%pipe, %at))
       }
       cute.wgmma_wait(0, %product)
       cute.if %is_last {

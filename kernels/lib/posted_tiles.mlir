@@ -12,7 +12,7 @@ cute.import "tile_search.mlir"
 // Launches a problem of @run_operator. The design has a `tile`, `stages`, a `cluster`, a `scheduler`
 // and a `band`. `loop` is a struct with these functions, and whatever else they need:
 //
-//   multiply(shared, work, at, sums, warp)  as @take_steps
+//   multiply(shared, work, at, sums, warp)  as @take_steps; the stage `at` is full
 //   open(loop, plan)                        or none: gives `loop` with its shared memory
 //   load(shared, work, at, step)            or none: a second warp adds to a stage, by cp.async
 //
