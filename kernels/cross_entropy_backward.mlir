@@ -20,11 +20,17 @@ cute.func @cross_entropy_backward(%x, %labels, %lse, %dloss, %dx, %ignore_index:
   cute.call @require_row_output(
       %dx, "dx", @named(%x, "x", @named(%addend, "addend", %per_row, true), true))
   %vectors = cute.and(@has_row_vectors(%x), @has_row_vectors(%dx), @has_row_vectors(%addend))
-  // The warps at the ends of an unaligned row are slow, and delay less if they have less to do.
-  %share = cute.where(@is_known(not(%vectors)), 16, 32)
+  // With one vector for each thread, a warp reads short rows in the order of their addresses. The
+  // ends of a skewed row soon outweigh that.
+  %columns = cute.let(get_shape(%x)[-1])
+  %is_plain = cute.call @is_known(%vectors)
+  %is_short = cute.call @is_known(and(eq(bit_width(%x), 16),
+                                      le(%columns, where(%is_plain, 1024, 160))))
+  %filled = cute.where(%is_short, where(and(%is_plain, le(%columns, 256)), 512, 256), 128)
   %design = cute.call @row_design(
-      %x, bit_width(%x), %threads, where(is_none(%thread_bytes), %share, %thread_bytes),
-      %block_bytes, 1, filled = 4096 / %share, in_cluster = 1, reduces = false)
+      %x, bit_width(%x), %threads,
+      where(is_none(%thread_bytes), where(%is_short, 16, 32), %thread_bytes), %block_bytes, 1,
+      filled = %filled, in_cluster = 1, reduces = false)
   %operands = cute.make_struct(x = %x, labels = %labels, lse = %lse, dloss = %dloss, dx = %dx,
                                ignore_index = %ignore_index, addend = %addend)
   %in_step = cute.and(@are_in_step(%x, %dx), @are_in_step(%x, %addend))
@@ -37,12 +43,15 @@ cute.kernel @cross_entropy_backward_kernel(%tiling, %of) {
   %label = cute.call @read_label(%at, %of[labels], %of[ignore_index])
   %lse = cute.call @read_per_row(%at, %of[lse])
   %dloss = cute.call @read_per_row(%at, %of[dloss])
-  %scale = cute.where(%label[is_valid], %dloss, nan)
+  %row = cute.make_struct(label = %label, lse = %lse,
+                          scale = where(%label[is_valid], %dloss, nan))
+  // All loads come first, since none is moved over a store.
+  %x_ends = cute.call @read_piece(%at, %of[x], "ends")
+  %addend_ends = cute.call @read_piece(%at, %of[addend], "ends", padding = -0.0)
   %together = cute.where(is_static(%tiling[chunks]), min(%tiling[chunks], 4),
                          where(is_none(%of[addend]), 2, 1))
   %shape = cute.append(get_shape(@piece_columns(%at, 0)), %together)
   cute.for %first = 0 to %tiling[chunks] step %together {
-    // All loads come first, since none is moved over a store.
     %x = cute.make_fragment(%shape, f32)
     %addend = cute.make_fragment(%shape, f32)
     cute.static_for %i = 0 to %together {
@@ -50,14 +59,20 @@ cute.kernel @cross_entropy_backward_kernel(%tiling, %of) {
       cute.copy(@read_piece(%at, %of[addend], %first + %i, padding = -0.0), %addend[_, _, %i])
     }
     cute.static_for %i = 0 to %together {
-      %weights = cute.call @exp_below(%x[_, _, %i], %lse)
-      %columns = cute.call @piece_columns(%at, %first + %i)
-      cute.static_for %j = 0 to 8 {
-        %is_label = cute.eq(%columns[%j] - %columns[0], %label[column] - %columns[0])
-        cute.store(%weights, %j, where(%is_label, %weights[%j] - 1, %weights[%j]))
-      }
-      %dx = cute.where(%label[is_ignored], 0, %weights * %scale)
-      cute.call @write_piece(%at, %of[dx], %first + %i, %dx + %addend[_, _, %i])
+      cute.call @write_dx(%at, %of[dx], %first + %i, %row, %x[_, _, %i], %addend[_, _, %i])
     }
   } {no_unroll}
+  cute.call @write_dx(%at, %of[dx], "ends", %row, %x_ends, %addend_ends)
+}
+
+cute.func private @write_dx(%at, %dx, %chunk, %row, %x, %addend) {
+  %weights = cute.call @exp_below(%x, %row[lse])
+  %columns = cute.call @piece_columns(%at, %chunk)
+  %label = cute.let(%row[label][column] - where(@is_ends(%chunk), 0, %at[head]) - %columns[0])
+  cute.static_for %i = 0 to size(%weights) {
+    %is_label = cute.eq(%columns[%i] - %columns[0], %label)
+    cute.store(%weights, %i, where(%is_label, %weights[%i] - 1, %weights[%i]))
+  }
+  cute.call @write_piece(%at, %dx, %chunk,
+                         where(%row[label][is_ignored], 0, %weights * %row[scale]) + %addend)
 }

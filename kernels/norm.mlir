@@ -34,30 +34,51 @@ cute.func @norm(%x, %y, %eps: f32, %w = none, %bias = none, %residual = none, %t
   %vectors = cute.and(@has_row_vectors(%x), @has_row_vectors(%y), @has_row_vectors(%w),
                       @has_row_vectors(%bias), @has_row_vectors(%residual),
                       @has_row_vectors(%total))
-  // LayerNorm's reduction is longer, and costs less among fewer threads.
-  %bytes = cute.where(is_none(%thread_bytes), where(%centered, 128, 64), %thread_bytes)
+  %bits = cute.let(bit_width(%x) + @bits_of(%residual))
+  // LayerNorm's reduction is longer, and costs less among fewer threads. Its blocks also spend so
+  // long on the weights of a long row that memory would idle without a lookahead.
+  %share = cute.where(%centered, 8 * bit_width(%x), 64)
+  %registers, %for_weights = cute.call @share_registers(
+      %x, %bits, @bits_of(%w) + @bits_of(%bias), %centered, %vectors, %threads, %block_bytes)
   %design = cute.call @row_design(
-      %x, bit_width(%x) + @bits_of(%residual), %threads, %bytes, %block_bytes, %cluster,
-      in_cluster = where(%centered, 1, 2), reserve = where(%centered, 2048, 1024),
-      registers = @count_registers(%x, %vectors, %threads))
+      %x, %bits, %threads, where(is_none(%thread_bytes), %share, %thread_bytes), %block_bytes,
+      %cluster, in_cluster = where(%centered, 1, 2), reserve = where(%centered, 2048, 1024),
+      lookahead = where(%centered, shl(4, 20), 0), registers = %registers)
   %operands = cute.make_struct(x = %x, y = %y, eps = %eps, w = %w, bias = %bias,
                                residual = %residual, total = %total, mean = %mean, rstd = %rstd,
-                               centered = %centered)
+                               centered = %centered, for_weights = %for_weights)
   %in_step = cute.and(@are_in_step(%x, %y), @are_in_step(%x, %residual), @are_in_step(%x, %total),
                       @are_aligned_weights(%w), @are_aligned_weights(%bias))
   %groups = cute.call @launch_row_kernel(@norm_kernel, %design, %operands, %vectors, %in_step)
 }
 
+// A thread's registers, and how many of them may hold weights that are read ahead. LayerNorm in f32
+// has few threads, so each can have many. On long rows of 16 bits it needs more blocks instead.
+cute.func private @share_registers(%x, %bits, %weight_bits, %centered, %vectors, %threads,
+                                   %block_bytes) {
+  %usual = cute.call @count_registers(%x, %vectors, %threads)
+  %is_long = cute.call @is_known(gt(get_shape(%x)[-1] / 8 * %bits, %block_bytes))
+  %all, %for_weights = cute.if and(%centered, eq(bit_width(%x), 32), le(%threads, 512)) {
+    cute.yield 128, 64
+  } else if gt(%weight_bits, 32) {
+    cute.yield %usual, 16
+  } else if and(%centered, %is_long) {
+    cute.yield where(eq(%bits, 16), 64, %usual), 32
+  } else {
+    cute.yield %usual, where(%centered, 24, 32)
+  }
+  cute.return %all, %for_weights
+}
+
 cute.kernel @norm_kernel(%tiling, %of) {
-  %at = cute.call @place_in_rows(%tiling, %of[x])
+  %at = cute.call @place_in_rows(%tiling, %of[x], %of[residual])
   %team = cute.call @open_row_team(%tiling, where(%of[centered], broadcast(convert(0, f64), 2),
                                                   convert(0, f32)))
-  // Weights that are read ahead take up to 32 registers.
-  %has_room = cute.and(is_static(%tiling[chunks]), not(%tiling[skewed]),
-                       le(@bits_of(%of[w]) + @bits_of(%of[bias]), 32))
-  %ahead = cute.where(%has_room, min(%tiling[chunks], 4), 1)
-  %w = cute.call @open_weights(%at, %of[w], %ahead)
-  %bias = cute.call @open_weights(%at, %of[bias], %ahead)
+  %each = cute.let((@bits_of(%of[w]) + @bits_of(%of[bias])) * where(%tiling[skewed], 3, 2) / 8)
+  %ahead = cute.where(is_static(%tiling[chunks]),
+                      max(1, min(%tiling[chunks], 4, %of[for_weights] / max(%each, 1))), 1)
+  %w = cute.call @open_weights(%at, %of[w], %ahead, 1)
+  %bias = cute.call @open_weights(%at, %of[bias], %ahead, -0.0)
   %x, %residual = cute.call @hold_row(%at, %of[x], %of[residual])
   %input = cute.make_struct(x = %x, residual = %residual, total = %of[total])
 
@@ -67,25 +88,32 @@ cute.kernel @norm_kernel(%tiling, %of) {
   cute.call @write_per_row(%at, %of[mean], %mean)
   cute.call @write_per_row(%at, %of[rstd], %rstd)
 
+  %row = cute.make_struct(input = %input, mean = %mean, rstd = %rstd, w = %w, bias = %bias)
+  cute.call @normalize(%at, %of, %row, "ends")
   %unrolled = cute.where(is_static(%tiling[chunks]), min(%tiling[chunks], 12 / %ahead * %ahead), 1)
   cute.for %first = 0 to %tiling[chunks] step %unrolled {
     cute.static_for %i = 0 to %unrolled {
-      %chunk = cute.let(%first + %i)
-      %turn = cute.rem(%i, %ahead)
-      cute.if lt(%chunk, %tiling[chunks]) {
-        %values = cute.call @read_input(%at, %input, %chunk)
-        %y = cute.fma((%values - %mean) * %rstd, @next_weights(%at, %w, %chunk, %turn, 1),
-                      @next_weights(%at, %bias, %chunk, %turn, -0.0))
-        cute.call @write_piece(%at, %of[total], %chunk, %values)
-        cute.call @write_piece(%at, %of[y], %chunk, %y)
+      cute.if lt(%first + %i, %tiling[chunks]) {
+        cute.call @normalize(%at, %of, %row, %first + %i, rem(%i, %ahead))
       }
     }
   } {no_unroll}
 }
 
+cute.func private @normalize(%at, %of, %row, %chunk, %turn = none) {
+  %w = cute.call @next_weights(%at, %row[w], %chunk, %turn)
+  %bias = cute.call @next_weights(%at, %row[bias], %chunk, %turn)
+  %values = cute.call @read_input(%at, %row[input], %chunk)
+  %normal = cute.let((%values - %row[mean]) * %row[rstd])
+  cute.call @write_piece(%at, %of[total], %chunk, %values)
+  cute.call @write_piece(%at, %of[y], %chunk, fma(%normal, %w, %bias))
+}
+
 cute.func private @mean_square(%at, %team, %input) {
   %zero = cute.convert(0, f32)
-  %own = cute.for %chunk = 0 to %at[tiling][chunks] carry(%sum = %zero) {
+  %ends = cute.call @read_input(%at, %input, "ends")
+  %own = cute.for %chunk = 0 to %at[tiling][chunks]
+      carry(%sum = @add_products(%zero, %ends, %ends)) {
     %values = cute.call @read_input(%at, %input, %chunk)
     cute.yield @add_products(%sum, %values, %values)
   }
@@ -97,23 +125,29 @@ cute.func private @mean_square(%at, %team, %input) {
 // one of its own values, and the team adds up in f64.
 cute.func private @mean_and_variance(%at, %team, %input) {
   %zero = cute.convert(0, f32)
-  %head = cute.call @read_input(%at, %input, 0)
-  %pivot = cute.where(@in_row(%at, @piece_columns(%at, 0))[0], %head[0],
-                      %head[%at[tiling][width] - 1])
-  %count, %sum, %squares = cute.for %chunk = 0 to %at[tiling][chunks]
-      carry(%n = convert(0, i32), %first = %zero, %second = %zero) {
-    %inside = cute.call @in_row(%at, @piece_columns(%at, %chunk))
-    %distances = cute.sub(@read_input(%at, %input, %chunk), where(%inside, %pivot, %zero))
-    cute.yield %n + reduce(convert(%inside, i32), add), %first + reduce(%distances, add),
-               @add_products(%second, %distances, %distances)
+  %pivot = cute.where(@in_row(%at, 0)[0], @read_input(%at, %input, 0)[0],
+                      @read_input(%at, %input, "ends")[0])
+  %nothing = cute.make_struct(count = convert(0, i32), first = %zero, second = %zero)
+  %sums = cute.for %chunk = 0 to %at[tiling][chunks]
+      carry(%so_far = @add_distances(%at, %input, "ends", %pivot, %nothing)) {
+    cute.yield @add_distances(%at, %input, %chunk, %pivot, %so_far)
   } {unroll = 2}
-  %from_pivot = cute.convert(%sum, f64)
-  %from_zero = cute.fma(convert(%count, f64), convert(%pivot, f64), %from_pivot)
+  %from_pivot = cute.convert(%sums[first], f64)
+  %from_zero = cute.fma(convert(%sums[count], f64), convert(%pivot, f64), %from_pivot)
   %own = cute.call @make_pair(%from_zero, fma(%from_zero + %from_pivot, convert(%pivot, f64),
-                                              convert(%squares, f64)))
+                                              convert(%sums[second], f64)))
   %means = cute.mul(@reduce_in_team(%team, %own, add, 0), 1.0 / convert(%at[tiling][columns], f64))
   %variance = cute.convert(fma(-%means[0], %means[0], %means[1]), f32)
   cute.return convert(%means[0], f32), where(lt(%variance, 0), %zero, %variance)
+}
+
+// Adds to the count of values, the sum of their distances, and that of the squares of those.
+cute.func private @add_distances(%at, %input, %chunk, %pivot, %sums) {
+  %inside = cute.call @in_row(%at, %chunk)
+  %distances = cute.sub(@read_input(%at, %input, %chunk), where(%inside, %pivot, convert(0, f32)))
+  cute.return make_struct(count = %sums[count] + reduce(convert(%inside, i32), add),
+                          first = %sums[first] + reduce(%distances, add),
+                          second = @add_products(%sums[second], %distances, %distances))
 }
 
 cute.func private @read_input(%at, %input, %chunk) {

@@ -14,10 +14,14 @@ cute.func @softmax_backward(%y, %dy, %dx, %threads = 512, %thread_bytes = none,
   %vectors = cute.and(@has_row_vectors(%y), @has_row_vectors(%dy), @has_row_vectors(%dx))
   // Threads that keep little are faster, unless each must also look for the ends of a skewed row.
   %share = cute.where(@is_known(%vectors), 32, 64)
+  // On an H100, memory serves short rows best with fewer bytes in flight than full occupancy has.
+  %bits = cute.let(bit_width(%y) + bit_width(%dy))
+  %is_held_back = cute.call @is_known(and(%vectors, eq(%bits, 32), le(get_shape(%y)[-1], 256),
+                                          eq(target_sm(), 90)))
   %design = cute.call @row_design(
-      %y, bit_width(%y) + bit_width(%dy), %threads,
-      where(is_none(%thread_bytes), %share, %thread_bytes), %block_bytes, %cluster,
-      filled = 8192 / %share, in_cluster = 128 / %share,
+      %y, %bits, %threads, where(is_none(%thread_bytes), %share, %thread_bytes), %block_bytes,
+      %cluster, filled = 8192 / %share, in_cluster = 128 / %share,
+      in_flight = where(%is_held_back, 40960, none),
       registers = @count_registers(%y, %vectors, %threads))
   %groups = cute.call @launch_row_kernel(
       @softmax_backward_kernel, %design, make_struct(y = %y, dy = %dy, dx = %dx), %vectors,
@@ -25,16 +29,24 @@ cute.func @softmax_backward(%y, %dy, %dx, %threads = 512, %thread_bytes = none,
 }
 
 cute.kernel @softmax_backward_kernel(%tiling, %of) {
-  %at = cute.call @place_in_rows(%tiling, %of[y])
-  %zero = cute.convert(0, f32)
-  %team = cute.call @open_row_team(%tiling, %zero)
+  %at = cute.call @place_in_rows(%tiling, %of[y], %of[dy])
+  %team = cute.call @open_row_team(%tiling, convert(0, f32))
   %y, %dy = cute.call @hold_row(%at, %of[y], %of[dy])
-  %own = cute.for %chunk = 0 to %tiling[chunks] carry(%sum = %zero) {
-    cute.yield %sum + reduce(@read_piece(%at, %y, %chunk) * @read_piece(%at, %dy, %chunk), add)
+  %own = cute.for %chunk = 0 to %tiling[chunks] carry(%sum = @dot(%at, %y, %dy, "ends")) {
+    cute.yield %sum + @dot(%at, %y, %dy, %chunk)
   }
   %dot = cute.call @reduce_in_team(%team, %own, add, 0)
+  cute.call @write_dx(%at, %of[dx], "ends", %y, %dy, %dot)
   cute.for %chunk = 0 to %tiling[chunks] {
-    cute.call @write_piece(%at, %of[dx], %chunk,
-                           @read_piece(%at, %y, %chunk) * (@read_piece(%at, %dy, %chunk) - %dot))
+    cute.call @write_dx(%at, %of[dx], %chunk, %y, %dy, %dot)
   }
+}
+
+cute.func private @dot(%at, %y, %dy, %chunk) {
+  cute.return reduce(@read_piece(%at, %y, %chunk) * @read_piece(%at, %dy, %chunk), add)
+}
+
+cute.func private @write_dx(%at, %dx, %chunk, %y, %dy, %dot) {
+  cute.call @write_piece(%at, %dx, %chunk,
+                         @read_piece(%at, %y, %chunk) * (@read_piece(%at, %dy, %chunk) - %dot))
 }

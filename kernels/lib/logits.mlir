@@ -10,12 +10,11 @@ cute.func @hold_logits(%at, %x) {
   %team = cute.call @open_row_team(%at[tiling], %nothing)
   %held, %unused = cute.call @hold_row(%at, %x, padding = -inf)
   %own = cute.for %chunk = 0 to %at[tiling][chunks] carry(%so_far = %nothing) {
-    %values = cute.call @read_piece(%at, %held, %chunk)
-    %max = cute.max(%so_far[0], reduce(%values, max))
-    %sum = cute.reduce(@exp_below(%values, %max), add)
-    cute.yield @make_pair(%max, fma(%so_far[1], @exp_below(%so_far[0], %max), %sum))
+    cute.yield @add_logits(%so_far, @read_piece(%at, %held, %chunk))
   } {unroll = 2}
-  %all = cute.call @reduce_in_team(%team, %own, @join_sums, %nothing)
+  %with_ends = cute.where(%at[tiling][skewed], @add_logits(%own, @read_piece(%at, %held, "ends")),
+                          %own)
+  %all = cute.call @reduce_in_team(%team, %with_ends, @join_sums, %nothing)
   cute.return %held, %all[0], %all[1]
 }
 
@@ -43,6 +42,12 @@ cute.func @read_label(%at, %labels, %ignore_index) {
   %is_valid = cute.and(not(%is_ignored), ge(%label, 0), lt(%label, %at[tiling][columns]))
   cute.return make_struct(is_ignored = %is_ignored, is_valid = %is_valid,
                           column = convert(where(%is_valid, %label, -1), i32))
+}
+
+cute.func private @add_logits(%so_far, %values) {
+  %max = cute.max(%so_far[0], reduce(%values, max))
+  %sum = cute.reduce(@exp_below(%values, %max), add)
+  cute.return @make_pair(%max, fma(%so_far[1], @exp_below(%so_far[0], %max), %sum))
 }
 
 cute.func private @join_sums(%a, %b) {

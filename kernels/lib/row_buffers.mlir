@@ -1,37 +1,60 @@
 // Moves a thread's values of a row, in a kernel that lib/row_tiling.mlir launched.
 //
 // Rows wait in shared memory, where cp.async puts them without using registers. A thread reads
-// what it has fetched itself, so only the ends of a skewed row need a barrier. Chunks for which
-// there is no room are read again from global memory. A tensor of one row serves all rows.
+// what it has fetched itself, so it needs no barrier. Chunks for which there is no room are read
+// again from global memory. A tensor of one row serves all rows.
+//
+// Besides the numbered chunks, there is the one called "ends". In a skewed row its piece has one
+// or two values, which wait in registers. In other rows it is all padding, and costs nothing.
 cute.import "integers.mlir"
 cute.import "row_tiling.mlir"
 cute.import "teams.mlir"
 
 // The tiling with this thread's place: its `group` of blocks, that group's first `row` for its
-// team, and its block's `part` of the row, from `start` to `end`. Other functions take this as
-// `at`. `x` is any of the operands that are in step, if the launch allowed for that.
+// team, and its block's `part` of the body, from `start` to `end`. The body follows a `head` of
+// that many columns. Other functions take this as `at`. `x` is any of the operands that are in
+// step, if the launch allowed for that.
 //
-// A kernel calls this first: it may start early, and here waits for the kernel ahead.
-cute.func @place_in_rows(%tiling, %x = none) {
+// A kernel calls this first: it may start early, and here waits for the kernel ahead. Meanwhile the
+// first blocks ask the L2 cache for their rows of `x` and of the `other` tensor.
+cute.func @place_in_rows(%tiling, %x, %other = none) {
   cute.grid_release
-  cute.grid_wait
   %block = cute.call @narrow(block_idx())
   %group = cute.let(%block / %tiling[blocks])
   %team = cute.where(eq(%tiling[teams], 1), 0, thread_idx(1))
   %row = cute.let(convert(%group, i64) * %tiling[teams] + convert(%team, i64))
-  %skew = cute.if %tiling[skewed] {
+  %part = cute.rem(%block, %tiling[blocks])
+  %start = cute.let(%part * %tiling[part])
+  %end = cute.where(is_static(%part), %tiling[body], min(%start + %tiling[part], %tiling[body]))
+  %at = cute.make_struct(tiling = %tiling, group = %group, row = %row, part = %part,
+                         start = %start, end = %end, head = @count_head(%tiling, %x, %row),
+                         stage = 0, in_step = true,
+                         column = @deal(%start, thread_idx(), %tiling[span], %tiling[width])[0])
+  cute.if lt(%block, %tiling[first_wave]) {
+    cute.call @prefetch_row(%at, %x)
+    cute.call @prefetch_row(%at, %other)
+  }
+  cute.grid_wait
+  cute.return %at
+}
+
+// The columns of a row of `x` that come before its body.
+cute.func @count_head(%tiling, %x, %row) {
+  %head = cute.if %tiling[skewed] {
     %address = cute.ptr_to_int(get_iterator(@as_rows(%x)[_, %row]))
-    cute.yield and(convert(%address, i32), 15) / (bit_width(%x) / 8)
+    cute.yield shr(and(-convert(%address, i32), 15), @ceil_log2(bit_width(%x) / 8))
   } else {
     cute.yield 0
   }
-  %part = cute.rem(%block, %tiling[blocks])
-  %start = cute.let(%part * %tiling[part] - %skew)
-  %end = cute.where(is_static(%part), %tiling[columns],
-                    max(0, min(%start + %tiling[part], %tiling[columns])))
-  cute.return make_struct(tiling = %tiling, group = %group, row = %row, part = %part,
-                          start = %start, end = %end, skew = %skew, stage = 0, in_step = true,
-                          column = @deal(%start, thread_idx(), %tiling[span], %tiling[width])[0])
+  cute.return %head
+}
+
+// The first of the block's columns, and the one after its last. Each end goes with its neighbours.
+cute.func @block_columns(%at) {
+  %body = cute.let(%at[tiling][body])
+  %is_last = cute.and(eq(%at[end], %body), lt(%at[start], %body))
+  cute.return where(eq(%at[start], 0), 0, %at[start] + %at[head]),
+              where(%is_last, %at[tiling][columns], %at[end] + %at[head])
 }
 
 // The same place, for a tensor that is not in step with skewed rows. Its values move one by one.
@@ -89,8 +112,7 @@ cute.func @make_row_buffers(%tiling, %a, %b = none, %c = none, %fixed = none, %p
               @make_buffer(%tiling, %fixed, %of_c + %pieces * @bits_of(%c), 0, %padding)
 }
 
-// Starts to fill a stage of the buffers, as one group of cp.async. It leaves out the first and
-// the last vector of a skewed row, which `@read_ends` and `@write_ends` move.
+// Starts to fill a stage of the buffers, as one group of cp.async. It leaves out the ends.
 cute.func @fetch_row(%at, %a, %b = none, %c = none) {
   cute.for %chunk = 0 to %at[tiling][held] {
     cute.call @fetch_pieces(%at, %chunk, %a, %b, %c)
@@ -115,71 +137,78 @@ cute.func @prefetch_row(%at, %tensor) {
   cute.if and(not(is_none(%tensor)), ge(target_sm(), 90), gt(%width, 1)) {
     cute.if and(@has_row(%at), eq(thread_idx(), 0), ge(%vectors, 8)) {
       cute.ptx("cp.async.bulk.prefetch.L2.global [$0], $1;",
-               get_iterator(@as_rows(%tensor)[_, %at[row]]) + %at[start],
+               get_iterator(@as_rows(%tensor)[_, %at[row]]) + (%at[start] + %at[head]),
                convert(%vectors * (%width * bit_width(%tensor) / 8), i32))
     }
   }
 }
 
-// An element of each of those two vectors, for as many threads as a vector is wide.
-cute.func @read_ends(%at, %buffer) {
-  %ends = cute.if and(%at[tiling][skewed], not(is_none(%buffer))) {
-    cute.yield make_struct(first = @read_end(%at, %buffer, 0), last = @read_end(%at, %buffer, 1))
-  } else {
+// Starts to read the ends into a buffer, which may be `none`.
+cute.func @fetch_ends(%at, %buffer) {
+  cute.if not(is_none(%buffer)) {
+    cute.copy(@read(%at, %buffer[tensor], "ends", %buffer[padding]), %buffer[ends])
+  }
+}
+
+// The buffer with a copy of its ends, which stays while the next ones are fetched.
+cute.func @keep_ends(%buffer) {
+  %kept = cute.if is_none(%buffer) {
     cute.yield none
+  } else {
+    cute.yield update_struct(%buffer, ends = convert(%buffer[ends], f32))
   }
-  cute.return %ends
+  cute.return %kept
 }
 
-// Puts them into the buffer, where other threads see them after a barrier.
-cute.func @write_ends(%at, %buffer, %ends) {
-  cute.static_for %side = 0 to where(is_none(%ends), 0, 2) {
-    %end = cute.call @find_end(%at, %side)
-    cute.if %end[is_mine] {
-      cute.store(%buffer[of_team], (%end[chunk], %at[stage], %end[offset]),
-                 where(eq(%side, 0), %ends[first], %ends[last]))
-    }
-  }
-}
-
-// For all threads of a kernel whose teams take one row each: the buffers of one or two tensors,
-// filled.
+// For all threads of a kernel whose teams do not walk: the buffers of one or two tensors, filled.
 cute.func @hold_row(%at, %a, %b = none, %padding = 0) {
   %first, %second, %third, %fixed = cute.call @make_row_buffers(%at[tiling], %a, %b,
                                                                 padding = %padding)
-  %ends = cute.make_struct(first = @read_ends(%at, %first), second = @read_ends(%at, %second))
+  cute.call @fetch_ends(%at, %first)
+  cute.call @fetch_ends(%at, %second)
   cute.call @fetch_row(%at, %first, %second)
-  cute.call @write_ends(%at, %first, %ends[first])
-  cute.call @write_ends(%at, %second, %ends[second])
-  cute.if %at[tiling][skewed] {
-    cute.sync_threads
+  cute.if gt(%at[tiling][lookahead], 0) {
+    %later = cute.call @look_ahead(%at, %a)
+    cute.call @prefetch_row(%later, %a)
+    cute.call @prefetch_row(%later, %b)
   }
   cute.cp_async_wait(0)
   cute.return %first, %second
 }
 
-// Fills the fixed buffer, whose tensor need not be in step.
+// Fills the fixed buffer, whose tensor need not be in step. Loads come first, since none is moved
+// over a store.
 cute.func @hold_columns(%at, %buffer) {
+  cute.call @fetch_ends(%at, %buffer)
   cute.if not(is_none(%buffer)) {
-    cute.for %chunk = 0 to %at[tiling][held] {
-      cute.copy(@read(@out_of_step(%at), %buffer[tensor], @piece_columns(%at, %chunk), 0),
-                %buffer[slots][_, _, %chunk, 0])
-    } {unroll = 4}
+    %held = cute.let(%at[tiling][held])
+    %at_once = cute.where(is_static(%held), min(%held, 6), 1)
+    cute.for %first = 0 to %held step %at_once {
+      %values = cute.make_fragment(append(get_shape(@piece_columns(%at, 0)), %at_once),
+                                   element_type(%buffer[tensor]))
+      cute.static_for %i = 0 to %at_once {
+        cute.copy(@read(@out_of_step(%at), %buffer[tensor], %first + %i, 0), %values[_, _, %i])
+      }
+      cute.static_for %i = 0 to %at_once {
+        cute.copy(%values[_, _, %i], %buffer[slots][_, _, %first + %i, 0]) if lt(%first + %i, %held)
+      }
+    } {no_unroll}
   }
 }
 
-// This thread's 8 values of a chunk, in f32. `source` is a buffer, or a tensor, which has `padding`
+// This thread's values of a chunk, in f32. `source` is a buffer, or a tensor, which has `padding`
 // outside the row. One that is `none` is all padding.
 cute.func @read_piece(%at, %source, %chunk, %padding = 0) {
-  %columns = cute.call @piece_columns(%at, %chunk)
   %values = cute.if is_none(%source) {
-    cute.yield broadcast(convert(%padding, f32), get_shape(%columns))
+    cute.yield broadcast(convert(%padding, f32), get_shape(@piece_columns(%at, %chunk)))
   } else if eq(kind(%source), tensor) {
-    cute.yield @widen(@read(%at, %source, %columns, %padding))
+    cute.yield @widen(@read(%at, %source, %chunk, %padding))
+  } else if @is_ends(%chunk) {
+    cute.yield @widen(%source[ends])
   } else if or(%at[tiling][holds_all], lt(%chunk, %at[tiling][held])) {
     cute.yield @widen(%source[slots][_, _, %chunk, %at[stage]])
   } else {
-    cute.yield convert(@read(%at, %source[tensor], %columns, %source[padding]), f32)
+    cute.yield convert(@read(%at, %source[tensor], %chunk, %source[padding]), f32)
   }
   cute.return %values
 }
@@ -187,21 +216,44 @@ cute.func @read_piece(%at, %source, %chunk, %padding = 0) {
 // Rounds such values, and writes them unless the tensor is `none`.
 cute.func @write_piece(%at, %tensor, %chunk, %values) {
   cute.if not(is_none(%tensor)) {
-    %columns = cute.call @piece_columns(%at, %chunk)
-    cute.call @move(%at, %columns, convert(%values, element_type(%tensor)),
-                    @piece_of(%at, %tensor, %columns))
+    cute.copy(convert(%values, element_type(%tensor)), @piece_of(%at, %tensor, %chunk))
+        if @in_row(%at, %chunk)
   }
 }
 
-// The columns of those values, as a tensor of coordinates: (in a vector, which vector).
+// The columns of those values, as a tensor of coordinates: (in a vector, which vector). They count
+// from the start of the body, and those of the ends from the start of the row.
 cute.func @piece_columns(%at, %chunk) {
   %tiling = cute.let(%at[tiling])
-  cute.return @deal(%at[column] + %chunk * %tiling[threads] * 8, 0, %tiling[span], %tiling[width])
+  %columns = cute.if not(@is_ends(%chunk)) {
+    cute.yield @deal(%at[column] + %chunk * %tiling[threads] * 8, 0, %tiling[span], %tiling[width])
+  } else if %tiling[skewed] {
+    %first = cute.call @end_column(%at, thread_idx())
+    %second = cute.call @end_column(%at, thread_idx() + %tiling[threads])
+    cute.yield make_tensor(%first, @ends_shape(%tiling):(1, %second - %first))
+  } else {
+    cute.yield make_tensor(0, (1, 1):(1, 1))
+  }
+  cute.return %columns
 }
 
-// Which of such columns exist.
-cute.func @in_row(%at, %columns) {
-  cute.return in_bounds(%columns, where(@has_row(%at), %at[end], 0))
+// Which of those values exist, and are this block's.
+cute.func @in_row(%at, %chunk) {
+  %columns = cute.call @piece_columns(%at, %chunk)
+  %inside = cute.if not(@is_ends(%chunk)) {
+    cute.yield in_bounds(%columns, where(@has_row(%at), %at[end], 0))
+  } else if %at[tiling][skewed] {
+    %first, %after = cute.call @block_columns(%at)
+    cute.yield in_bounds(make_tensor(%columns[0] - %first, get_layout(%columns)),
+                         where(and(@has_row(%at), lt(%first, %after)), %after - %first, 0))
+  } else {
+    cute.yield broadcast(false, (1, 1))
+  }
+  cute.return %inside
+}
+
+cute.func @is_ends(%chunk) {
+  cute.return eq(kind(%chunk), "string")
 }
 
 // A piece in f32. A pair of bf16 takes two instructions as a word, and three as elements.
@@ -228,11 +280,29 @@ cute.func @add_products(%sum, %a, %b) {
   cute.return %total
 }
 
-cute.func private @read(%at, %tensor, %columns, %padding) {
-  %values = cute.make_fragment(get_shape(%columns), element_type(%tensor))
+// The same part of a row that a later group will take.
+cute.func private @look_ahead(%at, %x) {
+  %row = cute.let(%at[row] + %at[tiling][lookahead])
+  cute.return update_struct(%at, tiling = update_struct(%at[tiling], has_rows = false), row = %row,
+                            head = @count_head(%at[tiling], %x, %row))
+}
+
+cute.func private @read(%at, %tensor, %chunk, %padding) {
+  %from = cute.call @piece_of(%at, %tensor, %chunk)
+  %values = cute.make_fragment(get_shape(%from), element_type(%tensor))
   cute.fill(%values, %padding)
-  cute.call @move(%at, %columns, @piece_of(%at, %tensor, %columns), %values)
+  cute.copy(%from, %values) if @in_row(%at, %chunk)
   cute.return %values
+}
+
+// A skewed row's team has at least as many threads as a vector is wide.
+cute.func private @ends_shape(%tiling) {
+  cute.return (1, where(and(%tiling[skewed], lt(%tiling[span], 2 * %tiling[width])), 2, 1))
+}
+
+// The column of one of the elements that are not in the body.
+cute.func private @end_column(%at, %which) {
+  cute.return where(lt(%which, %at[head]), %which, %which + %at[tiling][body])
 }
 
 // A thread's 8 elements from `start` on, if each `span` of threads takes turns with vectors of
@@ -256,7 +326,7 @@ cute.func private @make_buffer(%tiling, %tensor, %room, %apart, %padding) {
     cute.yield make_struct(
         tensor = %tensor, padding = %padding, start = %start,
         slots = append(append(%piece, %all[0]), %all[1]),
-        of_team = make_tensor(%start + thread_idx(1) * %length, append(%all, %length:1)))
+        ends = make_fragment(@ends_shape(%tiling), element_type(%tensor)))
   }
   cute.return %buffer
 }
@@ -264,73 +334,32 @@ cute.func private @make_buffer(%tiling, %tensor, %room, %apart, %padding) {
 // cp.async moves at least 32 bits.
 cute.func private @fetch_piece(%at, %buffer, %chunk) {
   cute.if not(is_none(%buffer)) {
-    %columns = cute.call @piece_columns(%at, %chunk)
-    %from = cute.call @piece_of(%at, %buffer[tensor], %columns)
+    %from = cute.call @piece_of(%at, %buffer[tensor], %chunk)
     %to = cute.let(%buffer[slots][_, _, %chunk, %at[stage]])
-    %width = cute.let(%at[tiling][width])
-    %bits = cute.min(128, %width * bit_width(%from))
-    %pads_itself = cute.and(ge(%bits, 32), not(%at[tiling][skewed]), eq(%buffer[padding], 0))
+    %bits = cute.min(128, %at[tiling][width] * bit_width(%from))
+    %pads_itself = cute.and(ge(%bits, 32), eq(%buffer[padding], 0))
     %name = cute.where(%pads_itself, cp_async_zfill, where(ge(%bits, 32), cp_async, universal))
-    %starts = cute.let(%columns[0, _])
-    %has_first = cute.call @in_row(%at, %starts)
-    %is_inner = cute.in_bounds(make_tensor(%starts[0] - 1, get_layout(%starts)),
-                               %at[tiling][columns] - %width - 1)
-    cute.copy(make_copy_atom(%name, element_type(%from), %bits), %from, %to)
-        if where(%at[tiling][skewed], and(%has_first, %is_inner), %has_first)
+    %exists = cute.let(@in_row(%at, %chunk)[0, _])
+    cute.copy(make_copy_atom(%name, element_type(%from), %bits), %from, %to) if %exists
     cute.if not(%pads_itself) {
       cute.copy(broadcast(convert(%buffer[padding], element_type(%to)), get_shape(%to)), %to)
-          if not(or(%has_first, and(%at[tiling][skewed], @in_row(%at, %columns[%width - 1, _]))))
+          if not(%exists)
     }
   }
 }
 
-cute.func private @read_end(%at, %buffer, %side) {
-  %end = cute.call @find_end(%at, %side)
-  %value = cute.if and(%end[is_mine], in_bounds(%end[column], %at[tiling][columns])) {
-    cute.yield @as_rows(%buffer[tensor])[%end[column], %at[row]]
-  } else {
-    cute.yield convert(%buffer[padding], element_type(%buffer[tensor]))
-  }
-  cute.return %value
-}
-
-// Where this thread's element of the first or the last vector is, in the row and in the buffer.
-cute.func private @find_end(%at, %side) {
-  %tiling = cute.let(%at[tiling])
-  %last = cute.let((%at[skew] + %tiling[columns] - 1) / %tiling[width] * %tiling[width])
-  %column = cute.let(where(eq(%side, 0), 0, %last) - %at[skew] + thread_idx())
-  %in_part = cute.let(%column - %at[start])
-  %length = cute.let(%tiling[threads] * 8)
-  cute.return make_struct(
-      column = %column, chunk = %in_part / %length, offset = rem(%in_part, %length),
-      is_mine = and(@has_row(%at), lt(thread_idx(), %tiling[width]),
-                    in_bounds(%in_part, min(%tiling[part], %tiling[held] * %length))))
-}
-
-// Copies what exists of a piece.
-cute.func private @move(%at, %columns, %from, %to) {
-  %inside = cute.call @in_row(%at, %columns)
-  cute.if and(%at[tiling][skewed], %at[in_step]) {
-    cute.static_for %i = 0 to size<[1]>(%columns) {
-      %has_first = cute.let(%inside[0, %i])
-      %has_last = cute.let(%inside[%at[tiling][width] - 1, %i])
-      cute.copy(%from[_, %i], %to[_, %i]) if and(%has_first, %has_last)
-      cute.if ne(%has_first, %has_last) {
-        cute.copy(%from[_, %i], %to[_, %i]) if %inside[_, %i]
-      }
-    }
-  } else {
-    cute.copy(%from, %to) if %inside
-  }
-}
-
-// Those columns of the row, as a view of global memory.
-cute.func @piece_of(%at, %tensor, %columns) {
+// A thread's values of a chunk, as a view of global memory.
+cute.func @piece_of(%at, %tensor, %chunk) {
+  %columns = cute.call @piece_columns(%at, %chunk)
   %row = cute.let(@as_rows(%tensor)[_, %at[row]])
-  // In two steps, all chunks share the 64-bit address of the first.
-  %first = cute.let(%at[column])
-  %piece = cute.composition(domain_offset(domain_offset(%row, %first), %columns[0] - %first),
-                            get_layout(%columns))
-  %bytes = cute.min(16, where(%at[in_step], %at[tiling][width], 1) * bit_width(%tensor) / 8)
+  // In two steps, all numbered chunks share the 64-bit address of the first.
+  %origin = cute.if @is_ends(%chunk) {
+    cute.yield domain_offset(%row, %columns[0])
+  } else {
+    cute.yield domain_offset(domain_offset(%row, %at[column] + %at[head]),
+                             %columns[0] - %at[column])
+  }
+  %piece = cute.composition(%origin, get_layout(%columns))
+  %bytes = cute.min(16, where(%at[in_step], size<[0]>(%columns), 1) * bit_width(%tensor) / 8)
   cute.return make_tensor(assume_aligned(get_iterator(%piece), %bytes), get_layout(%piece))
 }

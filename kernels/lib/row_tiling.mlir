@@ -20,9 +20,14 @@ cute.import "vectors.mlir"
 // With `groups`, at most that many blocks or clusters are launched, all at once, and they walk over
 // the rows. Their buffers have two stages if both fit, unless a block without a cluster has
 // `stage_bytes` in one.
+//
+// Without `groups`, a block that shares its row asks the L2 cache for the one that is `lookahead`
+// bytes further on. With `in_flight`, a multiprocessor takes only enough blocks to fetch that many
+// bytes at once.
 cute.func @row_design(%x, %bits, %threads, %thread_bytes, %block_bytes, %cluster, %filled = 128,
                       %in_cluster = 2, %reduces = true, %fixed_bits = 0, %reserve = 1024,
-                      %registers = 64, %groups = none, %stage_bytes = 0) {
+                      %registers = 64, %groups = none, %stage_bytes = 0, %lookahead = 0,
+                      %in_flight = none) {
   cute.call @require_count(%threads, "threads", 1024)
   cute.call @require_count(%thread_bytes, "thread_bytes")
   cute.call @require_count(%block_bytes, "block_bytes")
@@ -30,7 +35,6 @@ cute.func @row_design(%x, %bits, %threads, %thread_bytes, %block_bytes, %cluster
   %rows = cute.call @as_rows(%x)
   cute.assert(lt(size<[0]>(%rows), shl(1, 30)), "a row must be shorter than 2^30, but has {}",
               size<[0]>(%rows))
-  %largest = cute.where(lt(target_sm(), 90), 1, where(lt(target_sm(), 110), 16, 8))
   %stages = cute.where(is_none(%groups), 1, 2)
   %room = cute.let((target_smem() - %reserve) / (%bits * %stages + %fixed_bits))
   %team = cute.let(min(ceil_div(%threads, 32), %room / 32) * 32)
@@ -41,13 +45,15 @@ cute.func @row_design(%x, %bits, %threads, %thread_bytes, %block_bytes, %cluster
       threads = %team, filled = %block, in_cluster = %in_cluster,
       thread_pieces = max(1, min(%thread_bytes / %bits, %room / %block)),
       block_pieces = max(1, min(%block_bytes / %bits, %room)),
-      blocks = min(%cluster, %largest), reduces = %reduces, stages = %stages,
-      stage_bytes = %stage_bytes, reserve = %reserve, registers = %registers, groups = %groups)
+      blocks = @largest_cluster(%cluster), reduces = %reduces, stages = %stages,
+      stage_bytes = %stage_bytes, reserve = %reserve, registers = %registers, groups = %groups,
+      lookahead = %lookahead, in_flight = %in_flight)
 }
 
-// Launches kernel(tiling, operands), and returns the count of groups. `vectors` says whether
+// Launches kernel(tiling, operands), and returns the count of walks. `vectors` says whether
 // `@has_row_vectors` holds for every operand that has columns. If not, but they are all `in_step`,
-// chunks start before the row, on a multiple of 16 bytes, and only its ends move one by one.
+// the rows are `skewed`: chunks cover a `body` of aligned vectors, which is as long in every row,
+// and the fewer than two vectors' worth of elements around it are the row's ends.
 cute.func @launch_row_kernel(%kernel, %design, %operands, %vectors, %in_step = false) {
   %width = cute.let(128 / %design[element_bits])
   %groups = cute.if %vectors {
@@ -92,6 +98,21 @@ cute.func @count_registers(%x, %vectors, %threads) {
   cute.return where(or(%is_plain, gt(%threads, 512)), 64, 96)
 }
 
+// Whether each row starts as far behind the one before, modulo 8 elements. Rows that are 8 apart
+// then have as many elements before their body.
+cute.func @drifts_evenly(%x) {
+  %evenly = cute.static_for %mode = 1 to rank(%x) - 1 carry(%so_far = true) {
+    %gap = cute.sub(get_stride(%x)[%mode - 1], get_stride(%x)[%mode] * get_shape(%x)[%mode])
+    cute.yield and(%so_far, eq(rem(%gap, 8), 0))
+  }
+  cute.return %evenly
+}
+
+// The most blocks that the target allows in a cluster, up to `most`.
+cute.func @largest_cluster(%most) {
+  cute.return min(%most, where(lt(target_sm(), 90), 1, where(lt(target_sm(), 110), 16, 8)))
+}
+
 // Whether a truth value is known to hold at compile time.
 cute.func @is_known(%truth) {
   cute.return where(is_static(%truth), %truth, false)
@@ -109,12 +130,13 @@ cute.func @bits_of(%t) {
 
 // A piece is the 8 values that a thread has of a chunk, so it has as many bytes as they have bits.
 cute.func private @launch(%kernel, %design, %operands, %width, %skewed = false) {
-  %pieces = cute.max(1, ceil_div(%design[columns] + where(%skewed, %width - 1, 0), 8))
+  %body = cute.let((%design[columns] / %width - where(%skewed, 1, 0)) * %width)
+  %pieces = cute.max(1, ceil_div(%body, 8))
   %parts = cute.ceil_div(%pieces, %design[block_pieces])
   %fewest = cute.where(%design[reduces], @power_of_two(%parts, %design[blocks]), %parts)
   // Even a short row gets enough lanes to read a whole cache line at once.
   %line = cute.min(32, 1024 / (%width * %design[element_bits]))
-  %threads = cute.call @count_threads(%design, %pieces, %fewest, %line)
+  %threads = cute.call @count_threads(%design, %pieces, %fewest, %line, %skewed)
   %teams = cute.where(gt(%fewest, 1), 1, max(1, %design[filled] / %threads))
   %most_chunks = cute.ceil_div(%pieces, %threads * %fewest)
   %stages = cute.call @count_stages(%design, %most_chunks * %threads * %teams, %fewest)
@@ -130,24 +152,36 @@ cute.func private @launch(%kernel, %design, %operands, %width, %skewed = false) 
   // A static count of chunks makes their addresses static, though more blocks leave some empty.
   %filled_chunks = cute.ceil_div(%pieces, %threads * %blocks)
   %chunks = cute.where(is_static(%most_chunks), %most_chunks, %filled_chunks)
+  // Rows of one kind of head lie a `period` apart, if a group's teams take neighbours.
+  %drift = cute.where(%skewed, or(%design[drift] * %teams, %width), %width)
+  %period = cute.let(%width / and(%drift, -%drift))
+  %kinds = cute.where(and(not(is_none(%design[groups])), gt(%fewest, 2)), @narrow(%period), 1)
   %tiling = cute.make_struct(
-      columns = assume_divisible(%design[columns], where(%skewed, 1, %width)),
-      rows = %design[rows], width = %width, skewed = %skewed,
-      span = where(is_static(%threads), %threads, %line), threads = %threads, teams = %teams,
-      blocks = %blocks, part = %filled_chunks * %threads * 8, chunks = %chunks,
-      held = min(%chunks, %room), stages = %stages, reserve = %design[reserve],
+      columns = %design[columns], body = %body, rows = %design[rows], width = %width,
+      skewed = %skewed, span = where(is_static(%threads), %threads, %line), threads = %threads,
+      teams = %teams, blocks = %blocks, part = ceil_div(%pieces, 32 * %blocks) * 256,
+      chunks = %chunks, held = min(%chunks, %room), stages = %stages, kinds = %kinds,
+      first_wave = sm_count() * ceil_div(2048, %threads * %teams),
+      lookahead = where(gt(%fewest, 1), ceil_div(%design[lookahead] / %design[bits], %pieces), 0),
+      reserve = %design[reserve],
       has_rows = and(is_none(%design[groups]), @is_known(eq(%teams, 1))),
       holds_all = @is_known(le(%chunks, %room)))
   %bytes = cute.let(%tiling[held] * %threads * %teams * where(%design[reduces], %piece_bytes, 0))
-  %groups = cute.call @count_groups(%design, %tiling)
+  %groups = cute.call @count_groups(%design, %tiling, %period / %kinds)
   %cluster = cute.where(gt(%design[blocks], 1), %blocks, none)
+  %least = cute.if is_none(%design[in_flight]) {
+    cute.yield 0
+  } else {
+    %resident = cute.ceil_div(%design[in_flight], %pieces * %teams * %design[bits])
+    cute.yield target_smem() / %resident - 2048
+  }
   cute.launch %kernel(%tiling, %operands) grid(%groups * %blocks) block(%threads, %teams)
-      cluster(%cluster) smem(%design[reserve] + %bytes) registers(%design[registers])
-  cute.return %groups
+      cluster(%cluster) smem(max(%least, %design[reserve] + %bytes)) registers(%design[registers])
+  cute.return %groups + where(gt(%groups, 0), %kinds - 1, 0)
 }
 
 // Those of a team in each of its `blocks`. Only a reduction needs a power of two, or whole warps.
-cute.func private @count_threads(%design, %pieces, %blocks, %line) {
+cute.func private @count_threads(%design, %pieces, %blocks, %line, %skewed) {
   %of_block = cute.ceil_div(%pieces, %blocks)
   %enough = cute.ceil_div(%of_block,
                           %design[thread_pieces] * where(gt(%blocks, 1), %design[in_cluster], 1))
@@ -155,7 +189,7 @@ cute.func private @count_threads(%design, %pieces, %blocks, %line) {
   %is_alone = cute.and(not(is_none(%design[groups])), gt(2 * %enough, %design[filled]))
   %all = cute.ceil_div(%of_block, ceil_div(%of_block, %design[filled]))
   %needed = cute.max(where(%is_alone, %all, %enough),
-                     where(is_static(%pieces), min(%pieces, %line), %line))
+                     where(and(is_static(%pieces), not(%skewed)), min(%pieces, %line), %line))
   %rounded = cute.if @is_known(and(not(%design[reduces]), eq(%blocks, 1), is_static(%needed))) {
     cute.yield %needed
   } else {
@@ -174,18 +208,15 @@ cute.func private @count_stages(%design, %pieces, %blocks) {
 }
 
 // A cluster lies within one group of multiprocessors, so large ones leave some of those unused.
-// Teams that walk over skewed rows take steps after which the skew is the same.
-cute.func private @count_groups(%design, %tiling) {
+// Groups that walk are a `multiple` of that many, and each kind of head but one adds a walk.
+cute.func private @count_groups(%design, %tiling, %multiple) {
   %all = cute.ceil_div(%design[rows], %tiling[teams])
   %groups = cute.if is_none(%design[groups]) {
     cute.yield %all
   } else {
     %usable = cute.where(gt(%tiling[blocks], 2), sm_count() * 7 / 8, sm_count())
-    %most = cute.min(%design[groups], %usable / %tiling[blocks])
-    %drift = cute.where(%tiling[skewed], or(%design[drift] * %tiling[teams], %tiling[width]),
-                        %tiling[width])
-    %period = cute.let(%tiling[width] / and(%drift, -%drift))
-    cute.yield min(%all, max(1, %most / %period) * %period)
+    %most = cute.min(%design[groups] - (%tiling[kinds] - 1), %usable / %tiling[blocks])
+    cute.yield min(%all, max(1, %most / %multiple) * %multiple)
   }
   cute.return %groups
 }

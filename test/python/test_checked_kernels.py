@@ -76,11 +76,13 @@ CASES = {
     "softmax_backward.mlir": ["3x1000xf16:random 3x1000xf16:random 3x1000xf16"],
     "norm.mlir": ["2x4104xf16:random 2x4104xf16 0.1 centered=true block_bytes=2048"],
     "norm_backward.mlir": [
-        f"{x}:random {x}:random {m}xf32:random {x} dw={n}xf32 partials=2x{groups}x{n}xf32 {more}"
+        f"{x}:random {x}:random {m}xf32:random {x} partials=2x{groups}x{n}xf32 {more}"
         for m, n, dtype, groups, more in [
-            (9, 520, "f16", 2, "threads=64"),
-            (9, 4104, "f16", 2, "threads=64"),
-            (9, 15359, "f32", 8, "cluster=1"),  # unaligned rows with room for one stage
+            (9, 520, "f16", 2, "dw=520xf32 threads=64"),
+            (9, 4104, "f16", 2, "dw=4104xf32 threads=64"),
+            (9, 15359, "f32", 8, "dw=15359xf32 cluster=1"),  # unaligned rows with one stage
+            (9, 1301, "f16", 8, "dw=1301xf32 threads=32 thread_values=8"),  # several walks
+            (9, 1301, "f16", 8, "threads=32 thread_values=8"),
         ]
         for x in [f"{m}x{n}x{dtype}"]
     ],
@@ -190,7 +192,7 @@ HARMLESS = {
     "operator_cluster_sm90.mlir gemm_kernel sync_warp 0": "the lanes meet again in the next wait",
     "operator_cluster_sm90.mlir gemm_kernel cluster_wait 0": "this warp reaches no other block",
     "lib/reduce.mlir block_reduce sync_threads 1": "no kernel of the library repeats one reduction",
-    "norm_backward.mlir add_partials_kernel sync_threads 0": "test_training_rows.py finds this one",
+    "lib/row_walks.mlir keep_walk_pace sync_threads 0": "it only holds back fast warps",
     "lib/scan.mlir block_scan sync_threads 0": "no kernel scans; test_reductions.py finds this one",
     "lib/scan.mlir block_scan sync_threads 1": "the same",
     "lib/schedulers.mlir steal fence_mbarrier_init 0": "only the same thread uses the mbarrier",

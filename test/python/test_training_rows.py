@@ -59,7 +59,7 @@ class Case:
         return self.runner(f"{kernel}.mlir", "--check", *self.flags, **arguments)
 
 
-def check_norm(case, centered, residual, w_type=None, groups=None):
+def check_norm(case, centered, residual, w_type=None, groups=None, **constants):
     # Few groups take several rounds, but unaligned rows move in vectors only among eight.
     groups = groups or (8 if case.columns % 8 else 3)
     w, bias = case.rng.standard_normal((2, case.columns)).astype(w_type or case.dtype)
@@ -86,7 +86,7 @@ def check_norm(case, centered, residual, w_type=None, groups=None):
     if residual:
         np.testing.assert_array_equal(got["total"], x)
         backward["dtotal"] = extra
-    got = case.run("norm_backward", **backward)
+    got = case.run("norm_backward", **backward, **constants)
     weighted = dy64 * w64
     dx = weighted - normal * (weighted * normal).mean(-1, keepdims=True)
     dx -= weighted.mean(-1, keepdims=True) * centered
@@ -155,6 +155,7 @@ each_kernel = pytest.mark.parametrize("check", CHECKS)
         ((3, 16391), bfloat16),  # a cluster, and rows that are not aligned
         long((3, 20008), bfloat16),
         long((19, 101), f16),
+        long((70, 128), bfloat16),  # one vector for each thread
         long((1,), f32),
         long((300, 67), f16),  # several teams with different skews, and several rounds
         long((35, 16389), f16),  # the same in a cluster
@@ -210,6 +211,37 @@ def test_several_threads_add_a_column_s_partial_sums(run, rng, monkeypatch, grou
     check_norm(case, centered=True, residual=False, groups=groups)
 
 
+@pytest.mark.parametrize(
+    ("shape", "multiprocessors"),
+    [
+        ((11, 1301), 14),
+        long((61, 1302), 23),  # heads of four lengths
+        long((3, 1301), 40),  # walks without a row
+        long((45, 7001), 37),  # sums that do not fit in registers
+    ],
+)
+def test_large_clusters_share_unaligned_rows_by_head(run, rng, monkeypatch, shape, multiprocessors):
+    monkeypatch.setenv("CUTE_SIM_SMS", str(multiprocessors))
+    case = Case(run, rng, shape, f16)
+    check_norm(case, True, False, groups=12, threads=32, thread_values=8)
+
+
+@pytest.mark.parametrize("columns", [24, long(520), long(523)])
+def test_blocks_keep_pace_over_many_rounds(run, rng, monkeypatch, columns):
+    monkeypatch.setenv("CUTE_SIM_SMS", "8")
+    check_norm(Case(run, rng, (500, columns), f16), True, False, groups=9, threads=32)
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("columns", [30520, 30521])
+def test_layernorm_looks_ahead_among_many_long_rows(run, rng, columns):
+    case = Case(run, rng, (72, columns), f16)
+    x = case.random()
+    y = case.run("norm", x=x, y=case.output(), eps=0.0, centered=True)["y"]
+    (x,) = exact(x)
+    assert_close(y, ((x.T - x.mean(1)) / x.std(1)).T)
+
+
 @pytest.mark.parametrize("columns", [701, long(700), long(21), long(20001)])
 def test_layernorm_keeps_a_small_variance_beside_a_large_mean(run, rng, columns):
     x = (1000 + rng.standard_normal((5, columns))).astype(f32)
@@ -254,7 +286,10 @@ def test_no_rows_give_gradients_of_zero(run):
 
 
 @pytest.mark.skipif(not shutil.which("ptxas"), reason="needs ptxas")
-@pytest.mark.parametrize("columns", ["4096", long("128"), long("262144"), long("4099"), long("?")])
+@pytest.mark.parametrize(
+    "columns",
+    ["4096", *map(long, ["128", "301", "5120", "262144", "4099", "50257", "400000", "?"])],
+)
 @pytest.mark.parametrize("dtype", ["bf16", long("f32")])
 def test_no_kernel_spills(run, columns, dtype):
     x, w, stats = f"?x{columns}x{dtype}:align=16", f"{columns}x{dtype}:align=16", "?xf32"
