@@ -1,8 +1,10 @@
 """The ops of cute_mlir.torch against torch's own in float64."""
 
 import functools
+import gc
 import subprocess
 import sys
+import weakref
 
 import pytest
 from harness import BIN, DEVICE
@@ -325,6 +327,15 @@ def test_cuda_graph():
     args[0].detach().normal_()
     graph.replay()
     assert all(map(torch.equal, captured, step()))
+
+
+def test_a_step_leaves_no_tensor_alive():
+    operands = block_operands()
+    block(ours, *operands).backward()
+    references = [weakref.ref(x) for x in operands]
+    del operands
+    gc.collect()
+    assert not any(reference() is not None for reference in references)
 
 
 def test_a_dispatch_mode_sees_each_op():

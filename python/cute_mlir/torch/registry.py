@@ -1,5 +1,6 @@
 """What the ops of `torch.ops.cute_mlir` share: their registration, checks and autocast."""
 
+import functools
 import importlib
 import sys
 from collections.abc import Callable
@@ -132,6 +133,7 @@ def as_rows(tensor: Tensor, modes: int = 1) -> Tensor:
     return tensor if rank == 2 else tensor.flatten(0, -2) if rank > 2 else tensor[None]
 
 
+@functools.cache
 def multiprocessors(device: torch.device) -> int:
     if device.type == "cpu":  # the simulator
         return 4

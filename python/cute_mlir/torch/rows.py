@@ -1,6 +1,5 @@
 """The norms, `softmax` and `cross_entropy`. Their ops take matrices, and work along the rows."""
 
-import functools
 from collections.abc import Sequence
 from typing import Any
 
@@ -72,7 +71,6 @@ def _allocate_norm_gradients(dy: Tensor, x: Tensor, *rest: Any) -> tuple[Tensor,
     return _like(x), *(x.new_empty(x.shape[1] if dtype else 0, dtype=dtype) for dtype in rest[3:5])
 
 
-@functools.cache
 def _run_norm_backward(dy: Tensor, x: Tensor, w: Any, rstd: Any, mean: Any, *rest: Any) -> Any:
     gradients, types = _allocate_norm_gradients(dy, x, w, rstd, mean, *rest), rest[:2]
     sums = {name: g for name, g, t in zip(("dw", "dbias"), gradients[1:], types, strict=True) if t}
