@@ -13,7 +13,7 @@ import lzma
 import math
 import random
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
@@ -26,7 +26,7 @@ from gemm_shapes import SETS
 from race import Track
 from timing import Work
 
-FIRST, OTHERS, AMONG = 12, 8, 36
+FIRST, OTHERS, AMONG = 12, 8, 44
 LAP_NANOSECONDS = 200e3
 ROTATED_BYTES = 400e6
 POOL_BYTES = 2**30
@@ -50,6 +50,15 @@ class Drawn(NamedTuple):
     batch: int
 
 
+class Laps(NamedTuple):
+    """The operands that a problem's calls rotate among, and the arguments of Track.start."""
+
+    sets: list[Operands]
+    warm: int
+    calls: int
+    rest: float
+
+
 def draw_problems(seed: int) -> Iterator[Drawn]:
     """None has the N and K of a shape that gemm_shapes.py measures."""
     generator = random.Random(f"sweep {seed}")
@@ -64,14 +73,15 @@ def draw_problems(seed: int) -> Iterator[Drawn]:
         [form] = generator.choices(list(FORMS), list(FORMS.values()))
         least_unit = 8 if form[0] == "bf16" else 16
         unit = generator.choice([least_unit, 8 * least_unit, 256])
-        if generator.random() < 0.3:  # a model's weights, for any number of rows
-            least, most = generator.choice([(1, 8192), (48, 4096)])
-            m = extent(least, most, 1 if form[1] == "k" else 8)
-            n, k = extent(1024, 32768, 256), extent(512, 24576, 256)
+        if generator.random() < 0.5:  # a model's weights, for any number of rows
+            least, most = generator.choice([(1, 64), (48, 1024), (100, 8192)])
+            m = extent(least, most, generator.choice([1 if form[1] == "k" else 8, 64]))
+            unit = generator.choice([128, 256, 512])
+            n, k = extent(1024, 32768, unit), extent(512, 24576, unit)
         else:
             m, n, k = extent(8, 16384, unit), extent(128, 16384, unit), extent(128, 16384, unit)
         batch = generator.randint(2, 24) if generator.random() < 0.04 else 1
-        is_small = batch * (m * k + k * n + m * n) < POOL_BYTES / 4 and batch * m * n * k < 3e11
+        is_small = batch * (m * k + k * n + m * n) < POOL_BYTES / 4 and batch * m * n * k < 6e11
         if is_small and batch * max(m, 32) * n * k > 5e7 and (n, k) not in measured:
             yield Drawn(*form, m, n, k, batch)
 
@@ -126,44 +136,64 @@ def check(op: ops.Operator, work: Work, operands: Operands) -> None:
         raise SystemExit(f"{op.metadata.operator_name} is wrong for {a.shape} and {b.shape}")
 
 
-def time_problem(p: Drawn, pools: Pools, track: Track) -> Iterator[dict[str, object]]:
+def plan_laps(p: Drawn, pools: Pools) -> Laps:
     size = 2 * p.batch * (p.m * p.k + p.k * p.n + p.m * p.n)
     computing = p.batch * p.m * p.n * p.k / 3.5e5
     guess = 3000 + max(size / 2800, computing)
-    warm, calls = 2 if guess < 30e3 else 1, min(24, max(1, round(LAP_NANOSECONDS / guess)))
+    warm, calls = 2 if guess < 30e3 else 1, min(16, max(1, round(LAP_NANOSECONDS / guess)))
     count = min(warm + calls, math.ceil(ROTATED_BYTES / size))
     sets = [pools.operands(p, i) for i in range(count)]
-    arguments = [ops.GemmArguments(*operands, fast_accumulation=True) for operands in sets]
+    # Rests keep the GPU within its power limit.
+    return Laps(sets, warm, calls, 0.7 * computing * (warm + calls))
+
+
+def start_problem(p: Drawn, pools: Pools, track: Track) -> Iterator[dict[str, object]]:
+    """Queues its race. The rows wait for the end."""
+    laps = plan_laps(p, pools)
+    arguments = [ops.GemmArguments(*operands, fast_accumulation=True) for operands in laps.sets]
     found = candidates(arguments[0])[:AMONG]
     found = [op for op in found if op.workspace_size(arguments[0]) < POOL_BYTES]
-    share = 1 if guess < LAP_NANOSECONDS / 2 else 2
+    share = 1 if laps.calls > 1 else 2
     first, rest = found[: FIRST // share], found[FIRST // share :]
     chosen = first + random.Random(str(p)).sample(rest, min(OTHERS // share, len(rest)))
 
     def run(op: ops.Operator, call: int) -> None:
-        op.run(arguments[call % count], workspace=pools.workspace)
+        op.run(arguments[call % len(arguments)], workspace=pools.workspace)
 
     for op in chosen:
         if op not in pools.checked:
-            check(op, partial(run, op), sets[0])
+            check(op, partial(run, op), laps.sets[0])
             pools.checked.add(op)
-    # Rests keep the GPU within its power limit.
-    times = track.race(
-        [partial(run, op) for op in chosen], warm, calls, 0.7 * computing * (warm + calls)
-    )
-    gpu = torch.cuda.get_device_properties(0)
-    partial_bytes = 4 * p.batch * p.m * -(-p.n // 32) * 32
-    for op, nanoseconds in zip(chosen, times, strict=True):
-        name, workspace = op.metadata.variant_name, op.workspace_size(arguments[0])
-        yield {
-            **p._asdict(),
-            "sms": gpu.multi_processor_count,
-            "gigabytes_per_second": round(gpu.memory_clock_rate * gpu.memory_bus_width / 4e6),
-            "variant": name,
-            "stages": op.metadata.design.stages,
-            "splits": workspace // partial_bytes if "_split" in name else 0,
-            "nanoseconds": round(nanoseconds),
-        }
+    finish = track.start([partial(run, op) for op in chosen], laps.warm, laps.calls, laps.rest)
+
+    def rows() -> Iterator[dict[str, object]]:
+        gpu = torch.cuda.get_device_properties(0)
+        partial_bytes = 4 * p.batch * p.m * -(-p.n // 32) * 32
+        for op, nanoseconds in zip(chosen, finish(), strict=True):
+            name, workspace = op.metadata.variant_name, op.workspace_size(arguments[0])
+            yield {
+                **p._asdict(),
+                "sms": gpu.multi_processor_count,
+                "gigabytes_per_second": round(gpu.memory_clock_rate * gpu.memory_bus_width / 4e6),
+                "variant": name,
+                "stages": op.metadata.design.stages,
+                "splits": workspace // partial_bytes if "_split" in name else 0,
+                "nanoseconds": round(nanoseconds),
+            }
+
+    return rows()
+
+
+def sweep(seed: int, seconds: float) -> Iterator[dict[str, object]]:
+    """The host prepares each problem while the GPU runs the one before."""
+    track, pools = Track(), Pools()
+    compile_all(pools)
+    end = time.monotonic() + seconds
+    running: Iterable[dict[str, object]] = ()
+    for problem in itertools.takewhile(lambda _: time.monotonic() < end, draw_problems(seed)):
+        ending, running = running, start_problem(problem, pools, track)
+        yield from ending
+    yield from running
 
 
 def main() -> None:
@@ -172,17 +202,12 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=0, help="another one draws other problems")
     parser.add_argument("--seconds", type=float, default=120)
     options = parser.parse_args()
-    track, pools = Track(), Pools()
-    compile_all(pools)
-    end, is_new = time.monotonic() + options.seconds, not options.file.exists()
+    is_new = not options.file.exists()
     with lzma.open(options.file, "at", newline="") as file:
         writer = csv.writer(file, lineterminator="\n")
-        for problem in draw_problems(options.seed):
-            if time.monotonic() > end:
-                break
-            for row in time_problem(problem, pools, track):
-                writer.writerows([row, row.values()] if is_new else [row.values()])
-                is_new = False
+        for row in sweep(options.seed, options.seconds):
+            writer.writerows([row, row.values()] if is_new else [row.values()])
+            is_new = False
 
 
 if __name__ == "__main__":

@@ -1,8 +1,8 @@
-"""Finds the times of many short contenders quickly, and most exactly those of the fastest.
+"""Finds the times of many short contenders quickly.
 
 timing.compare takes a fifth of a second for each contender, and this about a millisecond. A kernel
-notes the time within each graph, so what it costs to launch one does not count, and the host waits
-only once in a round. Graphs come from the driver, as torch's take longer to make than to run.
+notes the time within each graph, so what it costs to launch one does not count, and the host can
+prepare the next race meanwhile. Graphs come from the driver, as torch's take long to make.
 """
 
 import functools
@@ -18,8 +18,6 @@ from cuda.bindings import driver
 from timing import Work
 
 MOST_CONTENDERS = 128
-# Who is further behind the leader than this after a round drops out.
-MARGINS = (1.12, 1.07)
 NOTE_TIME = """
 cute.kernel @kernel(%times, %index) {
   cute.grid_release
@@ -67,8 +65,13 @@ class Track:
         checked(driver.cuGraphUpload(executable, self._stream))
         return executable
 
-    def race(self, contenders: Sequence[Work], warm: int, calls: int, rest: float) -> list[float]:
-        """The nanoseconds of a call. Before its calls, each contender rests for that many."""
+    def start(
+        self, contenders: Sequence[Work], warm: int, calls: int, rest: float, rounds: int = 3
+    ) -> Callable[[], list[float]]:
+        """Queues a race, in which each contender rests for `rest` nanoseconds before its calls.
+
+        The result waits for its end, and gives the nanoseconds of each contender's call.
+        """
 
         def lap(index: int) -> None:
             for call in range(warm + calls):
@@ -77,20 +80,22 @@ class Track:
                 contenders[index](call)
             self._note(2 * index + 1)
 
-        running = list(range(len(contenders)))
-        graphs = [self._capture(functools.partial(lap, index)) for index in running]
+        graphs = [self._capture(functools.partial(lap, i)) for i in range(len(contenders))]
         pause = self._pauses[min(round(math.log2(1 + 1.9 * rest)), len(self._pauses) - 1)]
-        samples: list[list[float]] = [[] for _ in graphs]
-        for margin in (*MARGINS, 0):
-            random.shuffle(running)
-            for index in running:
-                for graph in pause, self._flush, graphs[index]:
-                    checked(driver.cuGraphLaunch(graph, self._stream))
-            times = self._times.tolist()
-            for index in running:
-                samples[index].append((times[2 * index + 1] - times[2 * index]) / calls)
-            leader = min(map(min, samples))
-            running = [index for index in running if min(samples[index]) < leader * margin]
-        for graph in graphs:
-            checked(driver.cuGraphExecDestroy(graph))
-        return [statistics.median_low(times) for times in samples]
+        notes = []
+        for _ in range(rounds):
+            for graph in random.sample(graphs, len(graphs)):
+                for part in pause, self._flush, graph:
+                    checked(driver.cuGraphLaunch(part, self._stream))
+            notes.append(self._times[: 2 * len(graphs)].clone())
+        times = torch.stack(notes).to("cpu", non_blocking=True)
+        end = self._owner.record_event()
+
+        def finish() -> list[float]:
+            end.synchronize()
+            for graph in graphs:
+                checked(driver.cuGraphExecDestroy(graph))
+            laps = (times[:, 1::2] - times[:, ::2]).T.tolist()
+            return [statistics.median(samples) / calls for samples in laps]
+
+        return finish
