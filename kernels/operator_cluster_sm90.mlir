@@ -32,19 +32,19 @@ cute.func private @launch(%design, %given) {
                     4 * size(@inbox_layout(%area, %width, %parts)))
   %store = cute.call @make_fused_store(%d, %width, %mma[threads] / 32, %problem[epilogue][type],
                                        target_smem() - 1024 - %taken)
-  %caching = cute.call @plan_caching(%problem, %tile, %span)
+  %caching = cute.call @plan_caching(%problem, %tile, %span, %parts)
   %plan = cute.make_struct(
       tile = %tile, stages = %design[stages], cluster = %cluster, parts = %parts,
       blocks = %parts * size(%cluster), order = @plan_order(%tiles, %span, %cluster),
-      caching = %caching,
+      tiles = %tiles, caching = %caching,
       last = (@last_start(size<[0]>(%d), %tile[0], 16),
               @last_start(size<[1]>(%d), %tile[1], %store[width])),
       steps = @narrow(ceil_div(size<[1]>(%a), %tile[2] * %parts)), skipped = @skipped_steps(%given))
   cute.launch @gemm_kernel(
       %plan, %mma,
-      @make_tile_load(%a, %tile[0], %tile[2], %plan[stages], %cluster[1], %caching[pairs][a]),
-      @make_tile_load(%problem[b], %tile[1], %tile[2], %plan[stages], %cluster[0],
-                      %caching[pairs][b]),
+      @make_shared_load(%a, %tile[0], %tile[2], %plan[stages], %cluster[1], %caching[pairs][a]),
+      @make_shared_load(%problem[b], %tile[1], %tile[2], %plan[stages], %cluster[0],
+                        %caching[pairs][b]),
       %store, %problem[epilogue])
       grid(convert(size(%tiles), i64) * %plan[blocks]) block(%mma[threads] + 32)
       cluster(%plan[blocks])
@@ -77,7 +77,7 @@ cute.kernel @gemm_kernel(%plan, %mma, %a, %b, %store, %epilogue) {
   %source = cute.call @moved_back(%plan, %own)
   %first_step = cute.let(%part * %plan[steps] + %plan[skipped])
   cute.if eq(thread_idx(), %mma[threads]) {
-    cute.call @prefetch_steps(%plan, %a, %sa, %b, %sb, %source, %first_step,
+    cute.call @prefetch_steps(%plan, %a, %sa, %b, %sb, %source, %own, %first_step,
                               %plan[caching][ahead])
   }
   %delivered = cute.alloc_smem_array(i64, 1)
@@ -99,13 +99,16 @@ cute.kernel @gemm_kernel(%plan, %mma, %a, %b, %store, %epilogue) {
     cute.mbarrier_arrive(%delivered, ceil_div(%area / (16 * %store[width]) - %part, %plan[parts]) *
                                      4 * size(%inbox[_, _, _, 0]))
   }
-  cute.grid_release
+  cute.if not(%plan[caching][streams]) {
+    cute.grid_release
+  }
   cute.grid_wait
 
   cute.if eq(%warp, %warps) {
     cute.if elect() {
       cute.call @drain(%pipe, @load_steps(%plan, %pipe, @first_stage(), %a, %sa, %b, %sb, %source,
-                                          %first_step, once = %plan[caching][once]))
+                                          %first_step, once = %plan[caching][once],
+                                          release = @release_step(%plan[caching], %plan[steps])))
     }
     cute.if %meets_later {
       cute.sync_warp

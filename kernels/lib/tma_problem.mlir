@@ -3,12 +3,13 @@ cute.import "operator.mlir"
 cute.import "tma_mainloop.mlir"
 
 // Returns the problem, the tile and the cluster as the MMAs see them, with operands that TMA can
-// read. An MMA has 64 rows, but any multiple of 8 columns. For a tile whose rows are no multiple of
-// 64, which suits a d of few rows, they are therefore those of the transposed product. So
-// they are if that makes A of an operand that @needs_registers.
+// read. An MMA has 64 rows, but any multiple of 8 columns. For a tile of which only the columns are
+// a multiple of 64, which suits a d of few rows, they are therefore those of the transposed
+// product. So they are if that makes A of an operand that @needs_registers.
 cute.func @fit_to_wgmma(%given, %tile, %cluster) {
   %is_turned = cute.call @needs_registers(%given[a])
-  %turns = cute.or(ne(rem(%tile[0], 64), 0), %is_turned, @needs_registers(%given[b]))
+  %turns = cute.or(and(ne(rem(%tile[0], 64), 0), eq(rem(%tile[1], 64), 0)), %is_turned,
+                   @needs_registers(%given[b]))
   %problem = cute.where(and(%turns, not(%is_turned)), @transposed(%given), %given)
   cute.return update_struct(
                   %problem, a = @describable(@with_aligned_lines(%problem[a], "a"), %problem[d]),
@@ -34,8 +35,9 @@ cute.func @skipped_steps(%given) {
 
 // An order for `tiles`, each the `span` of a `cluster`, whose waves are about square, so that they
 // read the least from memory. Clusters that start together follow the operand that they do not
-// multicast, since only such loads merge. `band` is none, or how many blocks a band is wide.
-cute.func @plan_order(%tiles, %span, %cluster, %band = none) {
+// multicast, since only such loads merge. `band` is none, or how many blocks a band is wide. A
+// block has as many tiles in a wave as it has `teams`.
+cute.func @plan_order(%tiles, %span, %cluster, %band = none, %teams = 1) {
   %across = cute.if eq(%cluster[0], %cluster[1]) {
     cute.yield and(lt(%tiles[1], %tiles[0]), le(%tiles[1], 8))
   } else {
@@ -43,7 +45,7 @@ cute.func @plan_order(%tiles, %span, %cluster, %band = none) {
   }
   %width = cute.if is_none(%band) {
     %extent = cute.where(%across, %tiles[1], %tiles[0])
-    %side = cute.sqrt(convert(sm_count() / size(%cluster) * size(%span), f32))
+    %side = cute.sqrt(convert(sm_count() / size(%cluster) * %teams * size(%span), f32))
     %bands = cute.let(convert(%extent * where(%across, %span[1], %span[0]), f32) / %side)
     cute.yield ceil_div(%extent, max(1, convert(%bands + 0.5, i32)))
   } else {
@@ -63,34 +65,53 @@ cute.func @moved_back(%plan, %own) {
   cute.return (min(%own[0], %plan[last][0]), min(%own[1], %plan[last][1]), %own[2])
 }
 
-// What to tell L2, for a `span` of d that a cluster covers. Each field is a struct for `a` and `b`:
+// What to tell L2, for a `span` of d that a cluster covers, in as many `parts` of K:
 //
-//   once   for @load_steps. Weights that meet few rows stream through, and would push out all that
-//          is worth keeping.
-//   ahead  for @prefetch_steps. Asking for such weights early keeps memory busy between two
-//          kernels. A prefetch takes TMA as long as a load, so for an operand that many blocks
-//          read it only pays for one short step.
-//   pairs  for @make_tile_load. Memory is faster with runs of two lines, and the next step needs
-//          the second, unless L2 has dropped it by then.
-cute.func @plan_caching(%problem, %tile, %span) {
-  %a = cute.call @cache_operand(%problem[a], %tile[0], %tile[2], size<[1]>(%problem[d]), %span[1])
-  %b = cute.call @cache_operand(%problem[b], %tile[1], %tile[2], size<[0]>(%problem[d]), %span[0])
-  cute.return make_struct(once = make_struct(a = %a[once], b = %b[once]),
-                          ahead = make_struct(a = %a[ahead], b = %b[ahead]),
+//   streams  whether weights meet so few rows that memory sets the pace
+//   ahead    for @prefetch_steps. It keeps memory busy between two kernels, and for no longer, as
+//            the first loads wait behind it.
+//   lead     for @release_step
+//   once     for @load_steps, by operand. Weights that one cluster reads would push out all that is
+//            worth keeping, and with it results that must then be written to memory.
+//   pairs    for @make_tile_load, by operand. The stages of a small tile cover little of memory's
+//            latency, so a miss also fetches the line of the next step.
+cute.func @plan_caching(%problem, %tile, %span, %parts = 1) {
+  %a = cute.call @cache_operand(%problem[a], %problem[d], %tile, %span, 0, %parts)
+  %b = cute.call @cache_operand(%problem[b], %problem[d], %tile, %span, 1, %parts)
+  %streams = cute.or(%a[streams], %b[streams])
+  %line = cute.let(%tile[2] * bit_width(%problem[a]) / 8)
+  %most = cute.ceil_div(98304, max(%tile[0], %tile[1]) * %line)
+  %bytes = cute.where(%streams, 4500000, 1200000)
+  %ahead = cute.min(%most, ceil_div(%bytes, max(1, %a[rows] + %b[rows]) * %line))
+  cute.return make_struct(streams = %streams, ahead = @narrow(%ahead), lead = %most / 2,
+                          once = make_struct(a = %a[once], b = %b[once]),
                           pairs = make_struct(a = %a[pairs], b = %b[pairs]))
 }
 
-// `across` and `span` are along the other side of d.
-cute.func private @cache_operand(%t, %rows, %columns, %across, %span) {
-  %line = cute.let(%columns * bit_width(%t) / 8)
-  %may_stream = cute.le(%span, 128)
-  %once = cute.if %may_stream {
-    cute.yield and(le(%across, %span), or(eq(size<[2]>(%t), 1), ne(get_stride(%t)[2], 0)))
+// For the operand along that `side` of d. Its `rows` are about those that the first wave reads.
+cute.func private @cache_operand(%t, %d, %tile, %span, %side, %parts) {
+  %tiles = cute.call @count_tiles(%d, %span)
+  %is_own = cute.or(eq(size<[2]>(%t), 1), ne(get_stride(%t)[2], 0))
+  %has_one_reader = cute.and(%is_own, eq(%tiles[1 - %side], 1))
+  %may_stream = cute.le(%span[1 - %side], 128)
+  %streams = cute.if %may_stream {
+    cute.yield %has_one_reader
   } else {
     cute.yield false
   }
+  %area = cute.let(%tile[0] * %tile[1])
+  %wave = cute.let(sm_count() / (size(%span) / %area))
+  %clusters = cute.min(%tiles[%side] * %tiles[2] * %parts,
+                       max(8, %wave / max(1, %tiles[1 - %side])))
   cute.return make_struct(
-      once = %once,
-      ahead = where(%once, ceil_div(49152, %rows * %line), where(le(%line, 128), 1, 0)),
-      pairs = and(le(%line, 128), not(or(%may_stream, @is_column_major(%t)))))
+      streams = %streams, rows = %clusters * %span[%side],
+      once = or(%streams, and(%has_one_reader, ge(size<[0]>(%t), 4 * get_shape(%d)[1 - %side]))),
+      pairs = and(lt(%area, 16384), le(%span[%side], 128), le(%tile[2] * bit_width(%t), 1024),
+                  not(or(%may_stream, @is_column_major(%t)))))
+}
+
+// For @load_steps, in a block's last tile. If weights stream, the next kernel starts only so early
+// that its prefetch fills the gap between the two, and else at once: this is then -1.
+cute.func @release_step(%caching, %steps) {
+  cute.return where(%caching[streams], @narrow(max(0, %steps - 1 - %caching[lead])), -1)
 }
