@@ -28,7 +28,7 @@ WEIGHTS = ROOT / "operators/wgmma_weights.def"
 CONSTANT = re.compile(r"^(COST\(\w+, )([^)]+)", re.MULTILINE)
 VARIANT = re.compile(r"sm90_(\d+)x(\d+)x(\d+)_(\d+)x(\d+)(?:x(\d+))?_(.*)")
 Numbers = NDArray[np.float64]
-FEATURES = 66
+FEATURES = 69
 
 
 @dataclass(frozen=True)
@@ -48,9 +48,10 @@ class Samples:
         return values - least[self.problems]
 
     def weights(self, predicted: Numbers) -> Numbers:
-        """A variant counts more the nearer it is to first, measured or predicted."""
+        """A variant counts more the nearer it is to first, measured or predicted. Long times are
+        more exact, and count more too."""
         behind = np.minimum(self.above_least(self.times), self.above_least(predicted))
-        return 0.03 + np.exp(-behind / 0.08)
+        return (0.03 + np.exp(-behind / 0.08)) * (4 - 3 / (1 + np.exp(self.times) / 100e3))
 
     def mean_of_problem(self, values: Numbers, weights: Numbers) -> Numbers:
         means = np.bincount(self.problems, values * weights) / np.bincount(self.problems, weights)
@@ -62,6 +63,7 @@ def work_of(row: dict[str, str]) -> list[float]:
     variant = VARIANT.fullmatch(row["variant"])
     assert variant, row["variant"]
     *tile, cluster_m, cluster_n, parts = (int(x or 0) for x in variant.groups()[:-1])
+    turns = tile[0] % 64 > 0 and tile[1] % 64 == 0
     size, words = 2 if row["type"] == "bf16" else 1, variant[7]
 
     def side(major: str, name: str, tile: int, cluster: int) -> list[float]:
@@ -72,7 +74,7 @@ def work_of(row: dict[str, str]) -> list[float]:
         *side(row["a_major"], "m", tile[0], cluster_m),
         *side(row["b_major"], "n", tile[1], cluster_n),
         *(int(row["k"]), int(row["batch"]), size, 2, False, False),
-        *(tile[2], int(row["stages"]), tile[0] % 64 > 0, "fp8" in words and "fast" not in words),
+        *(tile[2], int(row["stages"]), turns, "fp8" in words and "fast" not in words),
         *(int(row["splits"]), parts, "stream_k" in words, "ping_pong" in words),
         *(int(row["sms"]), int(row["gigabytes_per_second"])),
     ]
@@ -158,6 +160,20 @@ def fit(model: Model, start: Numbers, samples: Samples) -> Numbers:
     return constants
 
 
+def refit(model: Model, start: Numbers, samples: Samples) -> Numbers:
+    """Constants that fit already stay, so the same data gives the same files again."""
+
+    def error(constants: Numbers) -> float:
+        errors, weights = (
+            model(constants, samples.works) - samples.times,
+            samples.weights(samples.times),
+        )
+        return float(weights @ abs(errors - 0.7 * samples.mean_of_problem(errors, weights)))
+
+    fitted = np.log([float(f"{x:.4g}") for x in np.exp(fit(model, start, samples))])
+    return fitted if error(fitted) < 0.99 * error(start) else start
+
+
 def fit_network(model: Model, constants: Numbers, samples: Samples) -> Ensemble:
     """It learns only how the variants of a problem differ, so a good one's correction is small."""
     times, features = model.with_features(constants, samples.works)
@@ -204,7 +220,7 @@ def main() -> None:
         ("after", samples, samples),
     ]
     for title, fitted, judged in trials:
-        constants = fit(model, start, fitted)
+        constants = refit(model, start, fitted)
         network = fit_network(model, constants, fitted)
         report(title, losses(predict(model, constants, network, judged), judged))
     if options.write:

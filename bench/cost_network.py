@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float32]
-NETWORKS, WIDTHS = 3, (32, 16, 1)
+NETWORKS, WIDTHS = 3, (64, 32, 1)
 LEAST, MOST = 0.92, 1.5
 EPOCHS, PROBLEMS_IN_BATCH = 100, 32
 RATE, DECAY = 6e-3, 0.15
@@ -18,7 +18,7 @@ OUTPUT_SCALE = 0.1
 SHARED = 0.8  # of an error that all variants of a problem have, the part that does not count
 # The weight of too short a time, which makes a bad choice. Too long a one has the rest.
 HOPEFUL = 0.6
-NOISE = 0.02  # the loss grows only linearly for errors above this
+NOISE = 0.01  # the loss grows only linearly for errors above this
 
 
 @dataclass(frozen=True)

@@ -216,7 +216,8 @@ static WgmmaWork make_wgmma_work(const VariantEntry *entry, const Problem *p, co
                  .has_groups = p->grouping == GROUPS_OF_ROWS,
                  .tile_k = v->tile[2],
                  .stages = v->stages,
-                 .turns = v->tile[0] % MMA_ROWS || entry->inputs == INPUTS_TF32_ALONG_N,
+                 .turns = (v->tile[0] % MMA_ROWS && v->tile[1] % MMA_ROWS == 0) ||
+                          entry->inputs == INPUTS_TF32_ALONG_N,
                  .promotes = bytes == 1 && entry->inputs != INPUTS_INT8 && !v->fast_accumulation,
                  .parts = entry->parts,
                  .streams = entry->streams_k,
@@ -376,6 +377,17 @@ static double factor_of_design(const VariantEntry *entry, const Problem *p) {
   return (is_drawn ? DRAWN_IN_ORDER : 1) * (v->cluster[1] > 1 ? SHARED_ROWS : 1);
 }
 
+// A product of several milliseconds, longer than any that the model was fitted to, runs at the
+// GPU's limit of power. Idle multiprocessors then cost little, and this design takes the least
+// energy. On an H100, the same tile lost 5% without a cluster, and 15% with one along N.
+static double factor_of_length(const VariantEntry *entry, const Problem *p) {
+  static const double LONG_PRODUCT = 1e12, WASTEFUL = 1.05;
+  const CuteVariant *v = &entry->variant;
+  bool is_long = (double)p->m * (double)p->n * (double)p->k > LONG_PRODUCT;
+  bool is_frugal = v->tile[0] == 128 && v->tile[1] == 256 && v->cluster[0] == 2;
+  return is_long && !is_frugal && !p->grouping && entry->inputs == INPUTS_16_BITS ? WASTEFUL : 1;
+}
+
 static bool is_matrix(Form f) { return f.dtype.bits && !f.broadcast[0] && !f.broadcast[1]; }
 
 // An epilogue waits for the matrices that it reads. With ping-pong, the other warpgroup's tile
@@ -399,7 +411,7 @@ double cute_cost_seconds(const VariantEntry *entry, const Problem *problem, cons
   double time = 0;
   if (uses_wgmma_model(entry)) {
     WgmmaWork work = make_wgmma_work(entry, problem, forms, machine);
-    time = estimate_wgmma(entry, problem, &work, limit * 1e9);
+    time = estimate_wgmma(entry, problem, &work, limit * 1e9) * factor_of_length(entry, problem);
   } else {
     time = estimate_roughly(entry, problem, forms, machine).nanoseconds;
   }

@@ -24,6 +24,8 @@ typedef struct Tiled {
   const WgmmaWork *work;
   TiledSide m, n;
   bool turns, goes_across;
+  bool stores_lines;         // whether its last tile goes by lib/last_store.mlir
+  double mma_rows;           // of a tile, with those that a short one leaves empty
   double area, depth, piece; // of a tile, a step in rows, and a stored piece
   double store_run;          // the sectors of d that a piece writes together
   double blocks, sms;        // of a cluster, and the multiprocessors that clusters can fill
@@ -64,7 +66,7 @@ static double power_in(double n, double limit) {
 }
 
 // A last tile moves back over the edge by whole `unit`s, as do those that only fill a cluster.
-static TiledSide tile_side(const Tiled *x, const WgmmaSide *s, double sharers, double unit) {
+static TiledSide tile_side(const Tiled *x, const WgmmaSide *s, double unit) {
   double needed = most(1, round_up(s->extent / s->tile));
   double end = round_up(most(0, s->extent - s->tile) / unit) * unit + s->tile;
   TiledSide side = {s, round_up(needed / s->cluster), .run = x->depth};
@@ -74,7 +76,7 @@ static TiledSide tile_side(const Tiled *x, const WgmmaSide *s, double sharers, d
     side.zero_rows = (end - s->extent) * (1 - (needed - 1) / (side.clusters * s->cluster));
   if (s->is_across_k != 0) {
     double line = ROW_BYTES / x->work->input_bytes;
-    side.short_lines = line / power_in(s->tile / sharers, line) - 1;
+    side.short_lines = line / power_in(s->tile, line) - 1;
     side.run = s->tile / line;
   }
   return side;
@@ -110,15 +112,18 @@ static Tiled tile_work(const WgmmaCosts *costs, const WgmmaWork *w) {
   if (w->parts != 0)
     x.piece = least(x.piece, x.area < 2048 * w->parts ? 16 : 32);
   // Each warp has two buffers, in what the stages leave.
-  double ring = w->stages * x.depth * ROW_BYTES * (m->tile + n->tile);
-  double rows = m->tile > 3 * MMA_ROWS || w->ping_pongs != 0 ? 2 * MMA_ROWS : m->tile;
+  x.mma_rows = most(m->tile, MMA_ROWS);
+  double ring = w->stages * x.depth * ROW_BYTES * (x.mma_rows + n->tile);
+  double rows = m->tile > 3 * MMA_ROWS || w->ping_pongs != 0 ? 2 * MMA_ROWS : x.mma_rows;
   if (ring + 2 * rows * x.piece * stored > 2 * HALF_SMEM)
     x.piece = most(8, x.piece / 2);
+  x.stores_lines = x.piece < least(64, n->tile) && w->input_bytes == 2 && stored == 2 &&
+                   w->is_unaligned + w->has_groups + w->parts + w->ping_pongs == 0;
   x.store_run = (x.turns ? WARP_ROWS : x.piece) * stored / SECTOR_BYTES;
   if ((int64_t)(w->n.extent * stored) % SECTOR_BYTES)
     x.store_run *= costs->store_off_sector;
-  x.m = tile_side(&x, m, n->cluster, WARP_ROWS);
-  x.n = tile_side(&x, n, m->cluster, x.piece);
+  x.m = tile_side(&x, m, WARP_ROWS);
+  x.n = tile_side(&x, n, x.piece);
   x.blocks = m->cluster * n->cluster * most(1, w->parts);
   x.sms = cute_wgmma_usable_sms(w->sms, x.blocks);
   double splits = most(1, w->splits);
@@ -156,10 +161,11 @@ static double l2_time(const Tiled *x, const TiledSide *s, double sharers, double
 static double step_time(const Tiled *x, TimeTerms *t) {
   const WgmmaCosts *c = x->costs;
   const WgmmaSide *m = x->m.given, *n = x->n.given;
-  double peak = c->mma * x->depth * x->area * (x->work->promotes != 0 ? c->promoted : 1);
-  double smem = c->smem_row * x->depth * m->tile / MMA_ROWS * (MMA_ROWS + n->tile);
-  bool is_lone = m->tile == MMA_ROWS || x->work->ping_pongs != 0;
-  double mma = most(c->mma_delayed * peak, smem) + c->lone_group * is_lone * MMA_ROWS / m->tile;
+  double peak =
+      c->mma * x->depth * x->mma_rows * n->tile * (x->work->promotes != 0 ? c->promoted : 1);
+  double smem = c->smem_row * x->depth * x->mma_rows / MMA_ROWS * (MMA_ROWS + n->tile);
+  bool is_lone = m->tile <= MMA_ROWS || x->work->ping_pongs != 0;
+  double mma = most(c->mma_delayed * peak, smem) + c->lone_group * is_lone * MMA_ROWS / x->mma_rows;
   double tma = x->depth * (tma_time(c, &x->m, n->cluster) + tma_time(c, &x->n, m->cluster));
   double l2 = x->depth *
               (l2_time(x, &x->m, n->cluster, x->band) + l2_time(x, &x->n, m->cluster, x->columns));
@@ -180,9 +186,18 @@ static double count_reads(const WgmmaCosts *c, double turns, double bytes) {
   return 1 + (turns - 1) * bytes * bytes / (bytes * bytes + c->l2_bytes * c->l2_bytes);
 }
 
+// These two follow @cache_operand in kernels/lib/tma_problem.mlir.
+static bool streams(const TiledSide *other) {
+  return other->clusters == 1 && other->given->tile * other->given->cluster <= 128;
+}
+
+static bool is_read_once(const TiledSide *s, const TiledSide *other) {
+  return streams(other) || (other->clusters == 1 && s->given->extent >= 4 * other->given->extent);
+}
+
 static double read_factor(const WgmmaCosts *c, const TiledSide *s, const TiledSide *other) {
   return 1 + c->dram_short_run / s->run + c->dram_off_line * (s->given->off_line > 0) +
-         c->dram_shared * (other->clusters > 1);
+         c->dram_shared * (other->clusters > 1) + c->dram_kept * !is_read_once(s, other);
 }
 
 static double dram_time(const Tiled *x, double more_bytes) {
@@ -277,7 +292,9 @@ static double pause_time(const Tiled *x, const TimeTerms *t, bool is_last) {
   }
   bool staggers = x->area >= 16384 && (int)x->m.given->tile % 128 == 0 && x->work->streams == 0;
   if (is_last)
-    return store_time(x) * c->store_last * (staggers ? c->store_staggered : 1);
+    return (x->stores_lines ? c->store_lines + c->store_line_element * x->area
+                            : store_time(x) * c->store_last) *
+           (staggers ? c->store_staggered : 1);
   double held = held_share(x), hidden = c->store_held + c->store_held_step / x->steps;
   return c->tile + store_time(x) * (held * hidden + (1 - held) * c->store_between);
 }
@@ -309,6 +326,7 @@ static TimeTerms whole_time(const Tiled *x) {
 
   t.launch = c->launch + c->launch_cluster * (x->blocks > 1) + c->first_row * step_rows +
              c->stream_idle * w->streams;
+  t.launch += c->launch_unfetched * !(streams(&x->m) || streams(&x->n));
   t.last = pause_time(x, &t, true);
   if (w->splits != 0) {
     double bytes = w->batch * w->m.extent * w->n.extent * sizeof(float);
@@ -364,7 +382,7 @@ static void list_features(float *f, const Tiled *x, const TimeTerms *t) {
                            1 / t->waves,
                            t->waves == 1,
                            16 / (16 + x->steps),
-                           x->m.given->tile == MMA_ROWS,
+                           x->m.given->tile <= MMA_ROWS,
                            x->m.given->tile == 3 * MMA_ROWS,
                            x->turns,
                            1 / x->depth,
@@ -386,7 +404,10 @@ static void list_features(float *f, const Tiled *x, const TimeTerms *t) {
                            w->promotes,
                            w->batch > 1,
                            w->ping_pongs,
-                           w->bandwidth / w->sms / 32};
+                           x->m.given->tile < MMA_ROWS,
+                           x->stores_lines,
+                           streams(&x->m) || streams(&x->n),
+                           is_read_once(&x->m, &x->n) || is_read_once(&x->n, &x->m)};
   _Static_assert(sizeof values == OTHER_FEATURES * sizeof(double), "WGMMA_FEATURES is wrong");
   for (int i = 0; i < OTHER_FEATURES; i++)
     f[i] = (float)values[i];

@@ -37,7 +37,7 @@ typedef struct WgmmaCosts {
 double cute_wgmma_usable_sms(double sms, double blocks);
 
 // What the network of wgmma_network.h is told of a work. Most lie between 0 and 1.
-enum { WGMMA_FEATURES = 66 };
+enum { WGMMA_FEATURES = 69 };
 typedef struct WgmmaFeatures {
   float values[WGMMA_FEATURES];
 } WgmmaFeatures;

@@ -5,7 +5,7 @@
 #include <math.h>
 #include <string.h>
 
-enum { NETWORKS = 3, FIRST = 32, SECOND = 16 };
+enum { NETWORKS = 3, FIRST = 64, SECOND = 32, BLOCK = 32 };
 
 // A layer has a row of weights for each input, and then one of biases.
 static const struct Layers {
@@ -14,19 +14,25 @@ static const struct Layers {
 #include "operators/wgmma_weights.def"
 };
 
-// Once it is unrolled, the sums stay in vector registers.
-static inline __attribute__((always_inline)) void apply(const float *weights, const float *inputs,
-                                                        int count, float *outputs, int width) {
+// It passes over inputs of 0, which are about half. The sums of a block stay in vector registers.
+static void apply(const float *weights, const float *inputs, int count, float *outputs, int width) {
   typedef float Vector __attribute__((vector_size(16), aligned(4), may_alias));
-  const Vector *row = (const Vector *)weights;
-  int vectors = width / 4;
-  Vector sums[FIRST / 4];
-  memcpy(sums, weights + count * width, (size_t)width * sizeof(float));
-  for (int i = 0; i < count; i++, row += vectors)
+  int listed[WGMMA_FEATURES + FIRST], nonzero = 0;
+  for (int i = 0; i < count; i++) {
+    listed[nonzero] = i;
+    nonzero += inputs[i] != 0;
+  }
+  for (int first = 0; first < width; first += BLOCK) {
+    Vector sums[BLOCK / 4];
+    memcpy(sums, weights + count * width + first, sizeof sums);
+    for (int i = 0; i < nonzero; i++) {
+      const Vector *row = (const Vector *)(weights + listed[i] * width + first);
 #pragma GCC unroll 8
-    for (int j = 0; j < vectors; j++)
-      sums[j] += inputs[i] * row[j];
-  memcpy(outputs, sums, (size_t)width * sizeof(float));
+      for (int j = 0; j < BLOCK / 4; j++)
+        sums[j] += inputs[listed[i]] * row[j];
+    }
+    memcpy(outputs + first, sums, sizeof sums);
+  }
   for (int j = 0; j < width; j++)
     outputs[j] = outputs[j] > 0 ? outputs[j] : 0;
 }

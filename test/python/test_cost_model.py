@@ -101,6 +101,14 @@ def test_the_network_betters_the_choice_for_problems_that_it_has_not_seen(fittin
     assert after < 0.9 * before
 
 
+@pytest.mark.parametrize(
+    ("shape", "majors"), [((100000, 2048, 16384), "mnn"), ((16384, 2048, 100000), "knn")]
+)
+def test_a_product_beyond_the_data_takes_the_design_of_least_energy(shape, majors):
+    first = CATALOGUE.get_operators(arguments(*shape, 1, majors), "90a")[0]
+    assert first.metadata.variant_name == "sm90_128x256x64_2x1_static"
+
+
 def test_the_first_choice_is_the_first_of_the_whole_order(rng):
     for _ in range(200):
         m, n, k = (int(np.exp(rng.uniform(0, 10))) * int(rng.choice([1, 8])) for _ in range(3))

@@ -19,8 +19,9 @@ BF16, E4M3, E5M2 = ml_dtypes.bfloat16, ml_dtypes.float8_e4m3fn, ml_dtypes.float8
 WIDE, NARROW = "sm90_128x256x64_2x1_static", "sm90_64x64x64_1x1_static"
 SPLIT, AMPERE, FMA = f"{NARROW}_split", "sm80_64x64x64_1x1_static", "fma_64x64x16_1x1_static"
 TURNED, PING_PONG = "sm90_16x64x128_1x1_static", "sm90_128x128x64_2x1_static_ping_pong"
+SHORT = "sm90_16x40x128_1x1_static"
 every_kernel = pytest.mark.parametrize(
-    "variant", [NARROW, SPLIT, TURNED, f"{TURNED}_split", AMPERE, FMA]
+    "variant", [NARROW, SPLIT, TURNED, f"{TURNED}_split", SHORT, AMPERE, FMA]
 )
 on_simulator = pytest.mark.simulator
 long_on_simulator = pytest.mark.long if DEVICE == "cpu" else pytest.mark.gpu
@@ -161,6 +162,7 @@ def test_a_broadcast_batch_is_packed_once(rng):
         ("sm90_104x128x64_1x1_static", 109, 136),
         (NARROW, 81, 99),
         (PING_PONG, 264, 136),
+        (SHORT, 21, 100),
     ],
 )
 def test_a_last_tile_that_moves_back_adds_to_no_element_twice(rng, variant, m, n):
@@ -283,6 +285,40 @@ def test_results_that_are_stored_behind_the_next_tile(rng, variant, k):
 def test_results_of_which_only_a_part_is_held(rng, variant, output):
     a, b, d = operands(rng, *((400, 520) if DEVICE == "cpu" else (3000, 6008)), 72, output=output)
     assert_exact(multiply(variant, a, b, d, catalogue=CHECKED), product(a, b))
+
+
+# Each has tiles that move back along both sides. With 100 columns, an edge cuts a vector.
+@pytest.mark.parametrize(
+    ("variant", "m", "n", "majors"),
+    [
+        (SHORT, 40, 208, "mn"),
+        ("sm90_32x40x128_1x1_static", 40, 136, "kk"),
+        ("sm90_192x112x64_2x1_static", 216, 136, "mk"),
+        ("sm90_104x128x64_2x1_static", 115, 280, "kn"),
+        ("sm90_104x128x64_2x1_static", 115, 100, "kk"),
+        ("sm90_168x256x64_1x2_static", 184, 280, "kk"),
+        ("sm90_104x128x64_2x1_static_stream_k", 115, 136, "kk"),
+    ],
+)
+def test_a_last_tile_that_goes_through_the_stages(rng, variant, m, n, majors):
+    a, b, _ = operands(rng, m, n, 1096 if "stream_k" in variant else 200)
+    a = a if majors[0] == "k" else a.swapaxes(1, 2).copy().swapaxes(1, 2)
+    b = b if majors[1] == "k" else b.copy()
+    d = poisoned((1, m + 1, -(-n // 8) * 8 + 8), np.float16)[:, :m, :n]
+    bias, rows = integers(rng, n, np.float16, 9), integers(rng, m, np.float32, 2)
+    multiply(variant, a, b, d, bias=bias, scale_a=rows, catalogue=CHECKED)
+    assert_exact(d, rows[:, None] * product(a, b) + bias)
+    assert (root(d).view(np.int16) == -1).sum() == root(d).size - d.size
+
+
+def test_results_of_32_bits_take_the_room_of_a_stage(rng):
+    a, b, d = operands(rng, 200, 104, 456, 1, np.float16, np.float32)
+    assert_exact(multiply("sm90_192x96x64_2x1_static", a, b, d), product(a, b))
+
+
+def test_a_long_product_takes_several_launches(rng):
+    a, b, d = operands(rng, *((64, 64 * 9) if DEVICE == "cpu" else (1024, 64 * 19)), 64 * 810)
+    assert_exact(multiply(NARROW, a, b, d), product(a, b))
 
 
 # On the simulator, the blocks have one tile, one or two, and two or three.
