@@ -12,7 +12,6 @@ cute.func @gemm(%a, %b, %d, %epilogue, %workspace = none, %row_ends = none, %act
                 %scheduler = @static_scheduler, %band = 16) {
   cute.assert(eq((%tile[2], rem(128, %tile[0]), rem(256, %tile[1])), (128, 0, 0)),
               "a tile of {} cannot take scales in blocks of 128", %tile)
-  cute.assert(ge(%stages, 2), "this kernel needs 2 stages or more, not {}", %stages)
   cute.call @require_apart(%d, "d", %epilogue[scale_a], "scale_a")
   cute.call @require_apart(%d, "d", %epilogue[scale_b], "scale_b")
   %design = cute.make_struct(tile = %tile, stages = %stages, cluster = %cluster,
