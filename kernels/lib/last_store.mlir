@@ -5,15 +5,17 @@
 // of an atom's results there, and then stores whole lines. A and d have elements of 16 bits.
 cute.import "fused_store.mlir"
 
-// In host code: `d` if atoms of `columns` columns fit the stages, and fused_store.mlir's `store`
-// would take them in several narrow pieces; or else none.
-cute.func @plan_last_store(%d, %a, %store, %columns, %stages) {
+// In host code: `d` if the atoms of `mma` span the `tile` and fit its stages, and the `store` of
+// fused_store.mlir would take them in several narrow pieces; or else none.
+cute.func @plan_last_store(%d, %a, %store, %mma, %tile, %stages) {
+  %columns = cute.let(%tile[1])
+  %fits = cute.and(eq(%mma[tile][1], %columns), ge(%tile[2], 64), le(%columns, 64 * %stages))
   %strides = cute.get_stride(@by_lines(%d))
   %is_aligned = cute.and(where(is_static(%strides[1]), eq(%strides[1], 1), false),
                          ge(alignment(%d), 16), eq(rem(known_divisor(%strides[0]), 8), 0),
                          eq(rem(known_divisor(%strides[2]), 8), 0))
   cute.return where(and(%is_aligned, eq(bit_width(%d), 16), eq(bit_width(%a), 16),
-                        lt(%store[width], min(64, %columns)), le(%columns, 64 * %stages)), %d, none)
+                        lt(%store[width], min(64, %columns)), %fits), %d, none)
 }
 
 // Whether no edge of `d` cuts a vector, as @store_last_tile needs.
@@ -93,7 +95,10 @@ cute.func private @copy_lines(%room, %d, %corner, %first, %size, %thread) {
   %vectors = cute.make_fragment((8, size(%passes)), element_type(%d))
   cute.static_for %i = 0 to size(%passes) {
     %pass = cute.idx2crd(%i, %passes)
-    cute.copy(@vector_at(%room, %at, (%pass[0] * 16, %pass[1] * 64)), %vectors[_, %i])
+    // Past the last column, a stage may never have been written.
+    %left = cute.let(%size[1] - %pass[1] * 64)
+    %place = cute.where(lt(%left, 64), (%at[0], min(%at[1], %left - 8)), %at)
+    cute.copy(@vector_at(%room, %place, (%pass[0] * 16, %pass[1] * 64)), %vectors[_, %i])
   }
   %start = cute.get_iterator(domain_offset(%d, tuple_add(%corner, %at)))
   cute.static_for %i = 0 to size(%passes) {

@@ -311,6 +311,30 @@ def test_a_last_tile_that_goes_through_the_stages(rng, variant, m, n, majors):
     assert (root(d).view(np.int16) == -1).sum() == root(d).size - d.size
 
 
+@pytest.mark.parametrize(
+    ("tile", "promote", "size"),
+    [
+        ((128, 112, 64), False, (128, 112, 64)),  # stages that no load has written
+        ((128, 96, 32), False, (128, 96, 200)),  # stages that are too short for results
+        ((128, 224, 64), True, (128, 224, 200)),  # two atoms along N
+        ((48, 176, 64), False, (144, 352, 200)),  # a short tile, large enough to hold results
+    ],
+)
+def test_tiles_of_the_users(run, rng, tile, promote, size):
+    a, b, d = operands(rng, *size)
+    design = {"tile": tile, "cluster": (1, 1), "promote": promote}
+    assert_exact(run("operator_sm90.mlir", "--check", a=a, b=b, d=d, **design)["d"], product(a, b))
+
+
+def test_a_short_tile_refuses_stream_k(run, rng):
+    a, b, d = operands(rng, 16, 40, 2048)
+    room = {f"workspace.{name}": None for name in ("a", "b", "partials")}
+    design = {"tile": (16, 40, 64), "cluster": (1, 1), "stream_k": True}
+    design |= room | {"workspace.counter": "1x4x672xi32"}
+    result = run("operator_sm90.mlir", a=a, b=b, d=d, **design, status=1)
+    assert "no cluster, ping_pong or stream_k" in result.stderr
+
+
 def test_results_of_32_bits_take_the_room_of_a_stage(rng):
     a, b, d = operands(rng, 200, 104, 456, 1, np.float16, np.float32)
     assert_exact(multiply("sm90_192x96x64_2x1_static", a, b, d), product(a, b))
