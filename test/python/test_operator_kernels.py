@@ -335,9 +335,10 @@ def test_a_short_tile_refuses_stream_k(run, rng):
     assert "no cluster, ping_pong or stream_k" in result.stderr
 
 
-def test_results_of_32_bits_take_the_room_of_a_stage(rng):
+@pytest.mark.parametrize("variant", ["sm90_192x96x64_2x1_static", "sm90_104x192x64_2x1_static"])
+def test_results_of_32_bits_take_the_room_of_a_stage(rng, variant):
     a, b, d = operands(rng, 200, 104, 456, 1, np.float16, np.float32)
-    assert_exact(multiply("sm90_192x96x64_2x1_static", a, b, d), product(a, b))
+    assert_exact(multiply(variant, a, b, d), product(a, b))
 
 
 def test_a_long_product_takes_several_launches(rng):
