@@ -326,6 +326,13 @@ def test_tiles_of_the_users(run, rng, tile, promote, size):
     assert_exact(run("operator_sm90.mlir", "--check", a=a, b=b, d=d, **design)["d"], product(a, b))
 
 
+def test_a_short_tile_rounds_to_the_nearest_tf32(run):
+    a = np.eye(16, 32, dtype=np.float32)[None] * np.float32(1 - 2**-13)
+    b, d = np.eye(32, dtype=np.float32).T[None], poisoned(a.shape, a.dtype)
+    result = run("operator_sm90.mlir", a=a, b=b, d=d, tile=(16, 40, 32), cluster=(1, 1))
+    assert_exact(result["d"], np.eye(16, 32))
+
+
 def test_a_short_tile_refuses_stream_k(run, rng):
     a, b, d = operands(rng, 16, 40, 2048)
     room = {f"workspace.{name}": None for name in ("a", "b", "partials")}
