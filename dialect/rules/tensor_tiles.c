@@ -93,7 +93,11 @@ bool cute_layouts_agree(Algebra *g, Layout a, Layout b) {
 }
 
 Layout cute_layout_numbering(Algebra *g, const Value *value, const char *what) {
-  Layout layout = value->kind == KIND_SHAPE ? cute_layout_compact(g, value->tuple) : value->layout;
+  if (value->kind == KIND_SHAPE) // as a layout, its extents must be positive
+    value = cute_value_of_layout(g, cute_layout_compact(g, value->tuple));
+  if (g->error)
+    return cute_layout_leaf(g, cute_int(1), cute_int(0));
+  Layout layout = value->layout;
   if (!cute_layout_is_static(layout))
     cute_fail(g, "the %s layout must be static, but is %s", what, cute_layout_text(g, layout));
   int64_t size = cute_layout_size(g, layout).value;

@@ -50,6 +50,20 @@ cute.func @atoms_along_four_modes() {
 
 // -----
 
+cute.func @no_atoms_to_permute() {
+  // expected-error @+1 {{has the extent 0, but a static extent must be positive}}
+  %made = cute.make_tiled_mma(make_mma_atom(mma_sync, f16), 0, (16, _))
+}
+
+// -----
+
+cute.func @a_negative_count_of_atoms() {
+  // expected-error @+1 {{has the extent -2147483648, but a static extent must be positive}}
+  %made = cute.make_tiled_mma(make_mma_atom(mma_sync, f16), -2147483648)
+}
+
+// -----
+
 cute.func @permutation_smaller_than_the_atoms() {
   // expected-error @+1 {{the atoms cover 16 along N, so its permutation must have a multiple}}
   %made = cute.make_tiled_mma(make_mma_atom(mma_sync, f16), (2, 2), (_, 8))
