@@ -18,10 +18,20 @@ bool cute_op_shows_attribute(MlirOperation op, MlirStringRef name) {
 
 // ---- Types
 
+// Whether the literal alone tells its type. That of a tile of one layout is read as the layout.
+static bool literal_tells_type(Printer *p, const Value *tree) {
+  if (tree->kind < KIND_TILE || tree->kind > KIND_COMPOSED_LAYOUT)
+    return false;
+  Algebra g = {.arena = p->g->arena};
+  const char *literal = strchr(cute_type_text(&g, tree), '"') + 1;
+  const Value *read = cute_literal_parse(&g, literal, strcspn(literal, "\""));
+  return !g.error && read && read->kind == tree->kind;
+}
+
 static void print_type(Printer *p, MlirValue value, bool bare) {
   MlirType type = mlirValueGetType(value);
   const Value *tree = bare ? cute_type_value(p->g, type) : NULL;
-  if (tree && tree->kind >= KIND_TILE && tree->kind <= KIND_COMPOSED_LAYOUT)
+  if (tree && literal_tells_type(p, tree))
     cute_print_text(p, strchr(cute_type_text(p->g, tree), '<'));
   else
     cute_writer_type(p->writer, type);
