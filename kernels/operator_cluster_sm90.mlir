@@ -7,6 +7,7 @@
 // and no second kernel. With a `cluster`, it has that many tiles, which share their loads.
 cute.import "lib/fused_store.mlir"
 cute.import "lib/tma_mainloop.mlir"
+cute.import "lib/remote_stores.mlir"
 cute.import "lib/tma_problem.mlir"
 
 cute.func @gemm(%a, %b, %d, %epilogue = none, %workspace = none, %activation = none,
@@ -148,16 +149,11 @@ cute.kernel @gemm_kernel(%plan, %mma, %a, %b, %store, %epilogue) {
   }
 }
 
-// Stores a thread's sums in the block of that rank, whose barrier counts their bytes. An ordinary
-// store would need a fence, which waits for all the writes of the multiprocessor.
+// Stores a thread's sums in the block of that rank, by @send_words.
 cute.func private @send(%sums, %to, %barrier, %rank) {
-  %map = cute.let("mapa.shared::cluster.u32 $0, $1, $2;")
   cute.static_for %i = 0 to size(%sums) / 4 {
-    %words = cute.recast(local_tile(%sums, 4, %i), i32)
-    cute.ptx(
-        "st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.v4.b32 [$0], {$1, $2, $3, $4}, [$5];",
-        ptx<{pure}>(%map, i32, get_iterator(%to) + %i * 128, convert(%rank, i32)), %words[0],
-        %words[1], %words[2], %words[3], ptx<{pure}>(%map, i32, %barrier, convert(%rank, i32)))
+    cute.call @send_words(recast(local_tile(%sums, 4, %i), i32), get_iterator(%to) + %i * 128,
+                          %barrier, %rank)
   }
 }
 

@@ -5,6 +5,7 @@
 // its index. `neutral` is what `op` ignores: a value, or one number for all its elements. Every
 // thread gets the result, and the order of the operations is always the same.
 cute.import "integers.mlir"
+cute.import "remote_stores.mlir"
 
 // Over each group of `width` lanes, a power of two that need not be static.
 cute.func @lane_reduce(%value, %op, %width = 32) {
@@ -139,17 +140,14 @@ cute.func @as_fragment(%value) {
   cute.return %fragment
 }
 
-// Stores in the block of that rank, whose barrier counts the bytes. An ordinary store would need a
-// fence, which waits for the thread's writes to global memory too.
+// Any whole number of words, by @send_words.
 cute.func private @send(%values, %to, %barrier, %rank) {
   cute.assert(eq(rem(size(%values) * bit_width(%values), 32), 0),
               "a cluster reduces whole words of 32 bits, not {} of {}", size(%values),
               element_type(%values))
-  %map = cute.let("mapa.shared::cluster.u32 $0, $1, $2;")
   %words = cute.recast(get_iterator(%values), i32)
   cute.static_for %i = 0 to size(%values) * bit_width(%values) / 32 {
-    cute.ptx("st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.b32 [$0], $1, [$2];",
-             ptx<{pure}>(%map, i32, recast(get_iterator(%to), i32) + %i, %rank), %words[%i],
-             ptx<{pure}>(%map, i32, %barrier, %rank))
+    cute.call @send_words(make_tensor(%words + %i, 1), recast(get_iterator(%to), i32) + %i, %barrier,
+                          %rank)
   }
 }
