@@ -17,7 +17,7 @@ cute.func @gemm(%a, %b, %d, %epilogue = none, %workspace = none, %row_ends = non
 cute.func private @launch(%design, %problem) {
   %mma = cute.call @make_tile_mma(%problem[a], %problem[b], %design[tile], %design[promote])
   %loop = cute.make_struct(multiply = @multiply, open = none, load = none,
-                           promote = %design[promote])
+                           promote = %design[promote], holds = not(%design[promote]))
   cute.call @launch_posted_tiles(%design, %problem, %mma, %loop)
 }
 
@@ -27,6 +27,7 @@ cute.func private @multiply(%shared, %work, %at, %sums, %warp) {
                            promote = %shared[loop][promote])
   %next, %held = cute.call @take_steps(%plan, %shared[pipe], %at, %mma,
                                        partition_a(%mma, %shared[sa], %warp * 32),
-                                       partition_b(%mma, %shared[sb], %warp * 32), %sums)
+                                       partition_b(%mma, %shared[sb], %warp * 32), %sums,
+                                       %work[meanwhile])
   cute.return %next, %held
 }

@@ -24,7 +24,7 @@ cute.func @gemm(%a, %b, %d, %epilogue, %workspace = none, %row_ends = none, %act
 
 cute.func private @launch(%design, %problem) {
   %loop = cute.make_struct(multiply = @multiply, open = @open, load = @load_scales, stages = none,
-                           scale_a = %design[scale_a], scale_b = %design[scale_b])
+                           holds = false, scale_a = %design[scale_a], scale_b = %design[scale_b])
   cute.call @launch_posted_tiles(%design, %problem,
                                  @make_tile_mma(%problem[a], %problem[b], %design[tile], true), %loop)
 }

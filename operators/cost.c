@@ -363,18 +363,23 @@ static double packing_time(const VariantEntry *entry, const Problem *p, const Fo
 
 // Tiles of one group share their weights in the L2 cache if they start together, as the atomic
 // scheduler has them do, and a cluster along N shares the rows. A short tile waits for the next
-// one's number instead. These are from a few measurements each.
+// one's number instead. Groups of few rows only stream their weights, which is faster in narrow
+// tiles, and gains less from that scheduler. These are from a few measurements each.
 static double factor_of_design(const VariantEntry *entry, const Problem *p) {
   static const double DRAWN_IN_ORDER = 0.95, SHARED_ROWS = 0.98, FROM_REGISTERS = 1.2;
-  enum { MANY_ROWS = 48, LONG_TILE = 12 };
+  static const double DRAWN_WHEN_FREE = 0.985, TOO_WIDE = 1.04;
+  enum { MANY_ROWS = 48, ROWS_FOR_WIDE_TILES = 96, LONG_TILE = 12 };
   const CuteVariant *v = &entry->variant;
   if (entry->inputs == INPUTS_TF32_ALONG_N)
     return v->tile[0] < 256 ? FROM_REGISTERS : 1;
   bool is_drawn = strcmp(v->tile_scheduler, "static") != 0;
-  if (!entry->needs_groups || p->grouping != GROUPS_OF_ROWS || p->m < MANY_ROWS * p->batch ||
+  if (!entry->needs_groups || p->grouping != GROUPS_OF_ROWS ||
       p->k < (int64_t)LONG_TILE * v->tile[2])
     return is_drawn ? DYNAMIC_SCHEDULER : 1;
-  return (is_drawn ? DRAWN_IN_ORDER : 1) * (v->cluster[1] > 1 ? SHARED_ROWS : 1);
+  double width = v->tile[1] > 128 && p->m < ROWS_FOR_WIDE_TILES * p->batch ? TOO_WIDE : 1;
+  if (p->m < MANY_ROWS * p->batch)
+    return width * (is_drawn ? DRAWN_WHEN_FREE : 1);
+  return width * (is_drawn ? DRAWN_IN_ORDER : 1) * (v->cluster[1] > 1 ? SHARED_ROWS : 1);
 }
 
 // A product of several milliseconds, longer than any that the model was fitted to, runs at the

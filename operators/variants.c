@@ -291,10 +291,11 @@ static const struct Tiling {
 static const struct Tiling grouped_tilings[] = {
     {ENGINE_WGMMA, {128, 256, 64}, {1, 2}, 4, STATIC | ATOMIC | FP8 | FP8_ATOMIC},
     {ENGINE_WGMMA, {128, 256, 64}, {2, 1}, 4, STATIC | FP8},
-    {ENGINE_WGMMA, {128, 256, 64}, {1, 1}, 4, STATIC | SCALED | SCALED_ATOMIC},
+    {ENGINE_WGMMA, {128, 256, 64}, {1, 1}, 4, STATIC | ATOMIC | SCALED | SCALED_ATOMIC},
     {ENGINE_WGMMA, {128, 128, 64}, {1, 2}, 6, STATIC | ATOMIC | FP8_PROMOTED},
     {ENGINE_WGMMA, {128, 128, 64}, {1, 2}, 5, SCALED},
-    {ENGINE_WGMMA, {64, 128, 64}, {1, 1}, 8, STATIC | FP8_PROMOTED | SCALED},
+    {ENGINE_WGMMA, {64, 128, 128}, {1, 1}, 4, STATIC | ATOMIC},
+    {ENGINE_WGMMA, {64, 128, 64}, {1, 1}, 8, FP8_PROMOTED | SCALED},
 };
 
 static const struct {

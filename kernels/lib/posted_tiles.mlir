@@ -10,11 +10,13 @@ cute.import "operator.mlir"
 cute.import "tile_search.mlir"
 
 // Launches a problem of @run_operator. The design has a `tile`, `stages`, a `cluster`, a `scheduler`
-// and a `band`. `loop` is a struct with these functions, and whatever else they need:
+// and a `band`. `loop` is a struct with these fields, and whatever else they need:
 //
 //   multiply(shared, work, at, sums, warp)  as @take_steps; the stage `at` is full
 //   open(loop, plan)                        or none: gives `loop` with its shared memory
 //   load(shared, work, at, step)            or none: a second warp adds to a stage, by cp.async
+//   holds                                   whether `multiply` leaves registers to hold results,
+//                                           and runs `work[meanwhile]` as @take_steps does
 //
 // `shared` has the `loop`, the `pipe`, the `mma`, and the stages `sa` and `sb`. `work` has the tile's
 // `origin` in d, the `rows` that d has there, the `source` of its operands, its `first` step, and a
@@ -104,7 +106,7 @@ cute.func private @work_on(%shared, %found) {
       rows = where(%plan[by_rows], %found[4], @narrow(size<[0]>(%shared[d]))),
       first = rem(%found[2], %plan[splits]) * %steps,
       first_k = where(%plan[by_k], %length - %steps * %plan[tile][2], 0),
-      plan = update_struct(%plan, steps = %steps),
+      plan = update_struct(%plan, steps = %steps), meanwhile = none,
       is_b_read_once = and(not(%plan[by_k]), le(%length, %few_rows)))
 }
 
@@ -196,22 +198,59 @@ cute.func private @consume(%shared, %warp) {
   %plan = cute.let(%shared[plan])
   %sums = cute.make_fragment_c(%shared[mma], (%plan[tile][0], %plan[tile][1]))
   cute.fill(%sums, 0)
-  %stop, %last = cute.while carry(%found = @collect(%shared, @first_stage()), %at = @first_stage()) {
+  // Smaller tiles are for groups of few rows, where memory sets the pace.
+  %holder = cute.if and(%shared[loop][holds], ge(size(%sums), 128)) {
+    cute.yield @spare_holder(%shared[store], %shared[mma], %shared[epilogue], %sums, %warp)
+  } else {
+    cute.yield none
+  }
+  %stop, %last, %rest = cute.while carry(
+      %found = @collect(%shared, @first_stage()), %at = @first_stage(),
+      %held = make_struct(place = @nowhere(), rows = %plan[total])) {
     cute.yield ge(%found[2], 0)
   } do {
-    %work = cute.call @work_on(%shared, %found)
+    %work = cute.call @with_held_results(@work_on(%shared, %found), %shared, %holder, %held)
     // A warpgroup that has no row of the tile leaves the tensor cores to the other.
-    %after = cute.if lt(%work[origin][0] + %warp / 4 * 64, %work[rows]) {
-      cute.yield @compute_tile(%shared, %work, %at, %sums, %warp)
+    %after, %place = cute.if lt(%work[origin][0] + %warp / 4 * 64, %work[rows]) {
+      %next, %kept = cute.call @compute_tile(%shared, %work, %at, %sums, %warp, %holder)
+      cute.yield %next, %kept
     } else {
-      cute.yield @skip_tile(%shared[pipe], %at, %work[plan][steps])
+      cute.yield @skip_tile(%shared[pipe], %at, %work), @nowhere()
     }
-    cute.yield @collect(%shared, %after), %after
+    cute.yield @collect(%shared, %after), %after, make_struct(place = %place, rows = %work[rows])
   }
   cute.if gt(size(%plan[cluster]), 1) {
     cute.call @release(%shared[pipe], %last)
   }
+  cute.if not(is_none(%holder)) {
+    cute.call @store_held(@holder_of_rows(%shared, %holder, %rest[rows]), %rest[place])
+  }
   cute.call @close_fused_store(%shared[store])
+}
+
+// The store for a tile whose group ends at that row.
+cute.func private @store_of_rows(%shared, %rows) {
+  cute.return where(%shared[plan][by_rows],
+                    @cut_fused_store(%shared[store], @rows_of(%shared[d], 0, %rows)), %shared[store])
+}
+
+cute.func private @holder_of_rows(%shared, %holder, %rows) {
+  cute.return update_struct(%holder, store = @store_of_rows(%shared, %rows))
+}
+
+// The work, during whose steps the results that are `held` of the tile before it are stored.
+cute.func private @with_held_results(%work, %shared, %holder, %held) {
+  %meanwhile = cute.if is_none(%holder) {
+    cute.yield none
+  } else {
+    cute.yield make_struct(work = @store_meanwhile, place = %held[place], steps = %work[plan][steps],
+                           holder = @holder_of_rows(%shared, %holder, %held[rows]))
+  }
+  cute.return update_struct(%work, meanwhile = %meanwhile)
+}
+
+cute.func private @store_meanwhile(%m, %step) {
+  cute.call @store_due_pieces(%m[holder], %m[place], %step, %m[steps])
 }
 
 cute.func private @collect(%shared, %at) {
@@ -222,22 +261,24 @@ cute.func private @collect(%shared, %at) {
   cute.return %found
 }
 
-cute.func private @skip_tile(%pipe, %start, %steps) {
-  %next = cute.for %step = 0 to %steps carry(%at = %start) {
+cute.func private @skip_tile(%pipe, %start, %work) {
+  %next = cute.for %step = 0 to %work[plan][steps] carry(%at = %start) {
     cute.call @wait(%pipe, %at)
     cute.call @release(%pipe, %at)
+    cute.call @work_meanwhile(%work[meanwhile], %step)
     cute.yield @advance(%pipe, %at)
   } {no_unroll}
   cute.return %next
 }
 
-cute.func private @compute_tile(%shared, %work, %at, %sums, %warp) {
+// Returns the next stage, and the place of the results that it holds.
+cute.func private @compute_tile(%shared, %work, %at, %sums, %warp, %holder) {
   %plan = cute.let(%work[plan])
   %rows = cute.let(%work[rows])
   // Either may be d, whose later rows another block writes.
   %e = cute.update_struct(%shared[epilogue], c = @rows_of(%shared[epilogue][c], 0, %rows),
                           aux = @rows_of(%shared[epilogue][aux], 0, %rows))
-  cute.if not(and(is_none(%e[c]), is_none(%e[aux]))) {
+  cute.if @reads_matrices(%e) {
     cute.fill(%sums, 0)
   }
   %multiply = cute.let(%shared[loop][multiply])
@@ -245,10 +286,15 @@ cute.func private @compute_tile(%shared, %work, %at, %sums, %warp) {
   %origin = cute.tuple_add(%work[origin], (%warp * 16,))
   %fused = cute.call @preload_epilogue(%e, %plan[tile], %shared[mma], %origin)
   cute.call @finish_steps(%shared[pipe], %stage, %sums)
-  %d = cute.call @rows_of(%shared[d], 0, %rows)
-  cute.if lt(%origin[0], %rows) {
-    %store = cute.where(%plan[by_rows], @cut_fused_store(%shared[store], %d), %shared[store])
-    cute.call @fuse_and_store(%store, %fused, %shared[mma], %sums, %warp, %origin, %origin)
+  %place = cute.if ge(%origin[0], %rows) {
+    cute.yield @nowhere()
+  } else if is_none(%holder) {
+    cute.call @fuse_and_store(@store_of_rows(%shared, %rows), %fused, %shared[mma], %sums, %warp,
+                              %origin, %origin)
+    cute.yield @nowhere()
+  } else {
+    cute.yield @fuse_and_hold(@holder_of_rows(%shared, %holder, %rows), %fused, %sums, %origin,
+                              %origin)
   }
-  cute.return %next
+  cute.return %next, %place
 }

@@ -56,6 +56,25 @@ def test_rows_with_everything_fused(rng, variant):
     assert np.isnan(padded[:, 139:]).all()
 
 
+@pytest.mark.parametrize(
+    ("make", "dtype", "n"),
+    [
+        (by_rows, np.float16, 520),
+        (by_k, np.float16, 520),
+        pytest.param(by_rows, np.float32, 520, marks=long_on_simulator),
+        pytest.param(by_rows, np.float16, 515, marks=long_on_simulator),
+    ],
+)
+def test_results_that_wait_for_the_next_tile(rng, make, dtype, n):
+    """That tile may be of another group, and a warpgroup may have no row in it."""
+    a, b, sums = by_rows(rng, n, 136) if make is by_rows else by_k(rng, 136, n)
+    d, bias = poisoned(sums.shape, dtype), integers(rng, n, np.float32, 2)
+    multiply(
+        "grouped_sm90_128x256x64_1x1_static", a, b, d, offsets=ENDS, catalogue=CHECKED, bias=bias
+    )
+    assert_exact(d, sums + bias)
+
+
 @every_kernel
 def test_groups_of_k_read_nothing_of_their_neighbours(rng, variant):
     a, b, expected = by_k(rng, 72, 136)
