@@ -8,7 +8,7 @@
 cute.import "lib/logits.mlir"
 
 cute.func @cross_entropy_backward(%x, %labels, %lse, %dloss, %dx, %ignore_index: i64,
-                                  %threads = 1024, %thread_bytes = none, %block_bytes = 4096,
+                                  %threads = 1024, %thread_bytes = none, %block_bytes = 16384,
                                   %addend = none) {
   cute.call @require_like_rows(%x, "x", %x)
   cute.call @require_like_rows(%dx, "dx", %x)
@@ -26,11 +26,12 @@ cute.func @cross_entropy_backward(%x, %labels, %lse, %dloss, %dx, %ignore_index:
   %is_plain = cute.call @is_known(%vectors)
   %is_short = cute.call @is_known(and(eq(bit_width(%x), 16),
                                       le(%columns, where(%is_plain, 1024, 160))))
-  %filled = cute.where(%is_short, where(and(%is_plain, le(%columns, 256)), 512, 256), 128)
+  %filled = cute.where(and(%is_short, not(and(%is_plain, le(%columns, 256)))), 256, 512)
   %design = cute.call @row_design(
       %x, bit_width(%x), %threads,
       where(is_none(%thread_bytes), where(%is_short, 16, 32), %thread_bytes), %block_bytes, 1,
-      filled = %filled, in_cluster = 1, reduces = false)
+      filled = %filled, in_cluster = 1, reduces = false, lookahead = shl(2, 20),
+      in_flight = where(and(not(%is_short), eq(target_sm(), 90)), 49152, none))
   %operands = cute.make_struct(x = %x, labels = %labels, lse = %lse, dloss = %dloss, dx = %dx,
                                ignore_index = %ignore_index, addend = %addend)
   %in_step = cute.and(@are_in_step(%x, %dx), @are_in_step(%x, %addend))
@@ -45,6 +46,7 @@ cute.kernel @cross_entropy_backward_kernel(%tiling, %of) {
   %dloss = cute.call @read_per_row(%at, %of[dloss])
   %row = cute.make_struct(label = %label, lse = %lse,
                           scale = where(%label[is_valid], %dloss, nan))
+  cute.call @look_ahead(%at, %of[x], %of[addend])
   // All loads come first, since none is moved over a store.
   %x_ends = cute.call @read_piece(%at, %of[x], "ends")
   %addend_ends = cute.call @read_piece(%at, %of[addend], "ends", padding = -0.0)

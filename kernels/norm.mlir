@@ -35,15 +35,21 @@ cute.func @norm(%x, %y, %eps: f32, %w = none, %bias = none, %residual = none, %t
                       @has_row_vectors(%bias), @has_row_vectors(%residual),
                       @has_row_vectors(%total))
   %bits = cute.let(bit_width(%x) + @bits_of(%residual))
-  // LayerNorm's reduction is longer, and costs less among fewer threads. Its blocks also spend so
-  // long on the weights of a long row that memory would idle without a lookahead.
-  %share = cute.where(%centered, 8 * bit_width(%x), 64)
+  %row_bytes = cute.let(get_shape(%x)[-1] / 8 * %bits)
+  %is_long = cute.gt(%row_bytes, %block_bytes)
+  // A multiprocessor has few blocks of a huge row, so each takes all the threads that it may.
+  %is_huge = cute.call @is_known(and(%vectors, gt(%row_bytes, shl(800, 10))))
+  // LayerNorm's reduction is longer, and costs less among fewer threads.
+  %share = cute.where(and(%centered, not(%is_huge)), 8 * bit_width(%x), 64)
+  // Memory would idle while those few blocks, or LayerNorm's, work through a row's weights.
+  %lookahead = cute.where(%is_huge, shl(6, 20), where(and(%centered, %is_long), shl(4, 20), 0))
   %registers, %for_weights = cute.call @share_registers(
-      %x, %bits, @bits_of(%w) + @bits_of(%bias), %centered, %vectors, %threads, %block_bytes)
+      %x, %bits, @bits_of(%w) + @bits_of(%bias), %centered, %vectors, %threads, @is_known(%is_long),
+      needs_two_blocks = and(%is_huge, @is_known(le(%row_bytes, shl(1, 20)))))
   %design = cute.call @row_design(
       %x, %bits, %threads, where(is_none(%thread_bytes), %share, %thread_bytes), %block_bytes,
       %cluster, in_cluster = where(%centered, 1, 2), reserve = where(%centered, 2048, 1024),
-      lookahead = where(%centered, shl(4, 20), 0), registers = %registers)
+      lookahead = %lookahead, registers = %registers)
   %operands = cute.make_struct(x = %x, y = %y, eps = %eps, w = %w, bias = %bias,
                                residual = %residual, total = %total, mean = %mean, rstd = %rstd,
                                centered = %centered, for_weights = %for_weights)
@@ -53,13 +59,13 @@ cute.func @norm(%x, %y, %eps: f32, %w = none, %bias = none, %residual = none, %t
 }
 
 // A thread's registers, and how many of them may hold weights that are read ahead. LayerNorm in f32
-// has few threads, so each can have many. On long rows of 16 bits it needs more blocks instead.
-cute.func private @share_registers(%x, %bits, %weight_bits, %centered, %vectors, %threads,
-                                   %block_bytes) {
+// has few threads, so each can have many, unless two large blocks must fit a multiprocessor. On long
+// rows of 16 bits it needs more blocks too.
+cute.func private @share_registers(%x, %bits, %weight_bits, %centered, %vectors, %threads, %is_long,
+                                   %needs_two_blocks) {
   %usual = cute.call @count_registers(%x, %vectors, %threads)
-  %is_long = cute.call @is_known(gt(get_shape(%x)[-1] / 8 * %bits, %block_bytes))
   %all, %for_weights = cute.if and(%centered, eq(bit_width(%x), 32), le(%threads, 512)) {
-    cute.yield 128, 64
+    cute.yield where(%needs_two_blocks, 64, 128), where(%needs_two_blocks, 32, 64)
   } else if gt(%weight_bits, 32) {
     cute.yield %usual, 16
   } else if and(%centered, %is_long) {

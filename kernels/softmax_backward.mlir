@@ -6,7 +6,7 @@ cute.import "lib/row_buffers.mlir"
 cute.import "lib/row_checks.mlir"
 
 cute.func @softmax_backward(%y, %dy, %dx, %threads = 512, %thread_bytes = none,
-                            %block_bytes = 32768, %cluster = 16) {
+                            %block_bytes = 16384, %cluster = 16) {
   cute.call @require_like_rows(%y, "y", %y, "y")
   cute.call @require_like_rows(%dy, "dy", %y, "y")
   cute.call @require_like_rows(%dx, "dx", %y, "y")
@@ -14,14 +14,16 @@ cute.func @softmax_backward(%y, %dy, %dx, %threads = 512, %thread_bytes = none,
   %vectors = cute.and(@has_row_vectors(%y), @has_row_vectors(%dy), @has_row_vectors(%dx))
   // Threads that keep little are faster, unless each must also look for the ends of a skewed row.
   %share = cute.where(@is_known(%vectors), 32, 64)
-  // On an H100, memory serves short rows best with fewer bytes in flight than full occupancy has.
+  // On an H100, memory is fastest if the L2 cache is asked ahead for all but short rows, and fewer
+  // bytes are in flight than full occupancy has.
   %bits = cute.let(bit_width(%y) + bit_width(%dy))
-  %is_held_back = cute.call @is_known(and(%vectors, eq(%bits, 32), le(get_shape(%y)[-1], 256),
-                                          eq(target_sm(), 90)))
+  %row_bytes = cute.let(get_shape(%y)[-1] / 8 * %bits)
+  %in_flight = cute.where(@is_known(and(%vectors, le(%row_bytes, %block_bytes))), 40960, 65536)
   %design = cute.call @row_design(
       %y, %bits, %threads, where(is_none(%thread_bytes), %share, %thread_bytes), %block_bytes,
-      %cluster, filled = 8192 / %share, in_cluster = 128 / %share,
-      in_flight = where(%is_held_back, 40960, none),
+      %cluster, filled = 8192 / %share, in_cluster = 64 / %share,
+      lookahead = where(le(%row_bytes, 1024), 0, shl(4, 20)),
+      in_flight = where(eq(target_sm(), 90), %in_flight, none),
       registers = @count_registers(%y, %vectors, %threads))
   %groups = cute.call @launch_row_kernel(
       @softmax_backward_kernel, %design, make_struct(y = %y, dy = %dy, dx = %dx), %vectors,

@@ -143,6 +143,17 @@ cute.func @prefetch_row(%at, %tensor) {
   }
 }
 
+// If the design has a `lookahead`, does so for the same part of a row that a later group will take.
+cute.func @look_ahead(%at, %a, %b = none) {
+  cute.if gt(%at[tiling][lookahead], 0) {
+    %row = cute.let(%at[row] + %at[tiling][lookahead])
+    %later = cute.update_struct(%at, tiling = update_struct(%at[tiling], has_rows = false),
+                                row = %row, head = @count_head(%at[tiling], %a, %row))
+    cute.call @prefetch_row(%later, %a)
+    cute.call @prefetch_row(%later, %b)
+  }
+}
+
 // Starts to read the ends into a buffer, which may be `none`.
 cute.func @fetch_ends(%at, %buffer) {
   cute.if not(is_none(%buffer)) {
@@ -167,11 +178,7 @@ cute.func @hold_row(%at, %a, %b = none, %padding = 0) {
   cute.call @fetch_ends(%at, %first)
   cute.call @fetch_ends(%at, %second)
   cute.call @fetch_row(%at, %first, %second)
-  cute.if gt(%at[tiling][lookahead], 0) {
-    %later = cute.call @look_ahead(%at, %a)
-    cute.call @prefetch_row(%later, %a)
-    cute.call @prefetch_row(%later, %b)
-  }
+  cute.call @look_ahead(%at, %a, %b)
   cute.cp_async_wait(0)
   cute.return %first, %second
 }
@@ -278,13 +285,6 @@ cute.func @add_products(%sum, %a, %b) {
     cute.yield fma(%a[%i], %b[%i], %so_far)
   }
   cute.return %total
-}
-
-// The same part of a row that a later group will take.
-cute.func private @look_ahead(%at, %x) {
-  %row = cute.let(%at[row] + %at[tiling][lookahead])
-  cute.return update_struct(%at, tiling = update_struct(%at[tiling], has_rows = false), row = %row,
-                            head = @count_head(%at[tiling], %x, %row))
 }
 
 cute.func private @read(%at, %tensor, %chunk, %padding) {

@@ -21,9 +21,9 @@ cute.import "vectors.mlir"
 // the rows. Their buffers have two stages if both fit, unless a block without a cluster has
 // `stage_bytes` in one.
 //
-// Without `groups`, a block that shares its row asks the L2 cache for the one that is `lookahead`
-// bytes further on. With `in_flight`, a multiprocessor takes only enough blocks to fetch that many
-// bytes at once.
+// Without `groups`, a team asks the L2 cache for the row that is `lookahead` bytes further on. With
+// `in_flight`, a multiprocessor takes only enough blocks to fetch that many bytes at once, but at
+// least two. Neither applies to rows that move element by element.
 cute.func @row_design(%x, %bits, %threads, %thread_bytes, %block_bytes, %cluster, %filled = 128,
                       %in_cluster = 2, %reduces = true, %fixed_bits = 0, %reserve = 1024,
                       %registers = 64, %groups = none, %stage_bytes = 0, %lookahead = 0,
@@ -162,18 +162,18 @@ cute.func private @launch(%kernel, %design, %operands, %width, %skewed = false) 
       teams = %teams, blocks = %blocks, part = ceil_div(%pieces, 32 * %blocks) * 256,
       chunks = %chunks, held = min(%chunks, %room), stages = %stages, kinds = %kinds,
       first_wave = sm_count() * ceil_div(2048, %threads * %teams),
-      lookahead = where(gt(%fewest, 1), ceil_div(%design[lookahead] / %design[bits], %pieces), 0),
+      lookahead = ceil_div(%design[lookahead] / %design[bits], %pieces),
       reserve = %design[reserve],
       has_rows = and(is_none(%design[groups]), @is_known(eq(%teams, 1))),
       holds_all = @is_known(le(%chunks, %room)))
   %bytes = cute.let(%tiling[held] * %threads * %teams * where(%design[reduces], %piece_bytes, 0))
   %groups = cute.call @count_groups(%design, %tiling, %period / %kinds)
   %cluster = cute.where(gt(%design[blocks], 1), %blocks, none)
-  %least = cute.if is_none(%design[in_flight]) {
+  %least = cute.if or(is_none(%design[in_flight]), eq(%width, 1)) {
     cute.yield 0
   } else {
-    %resident = cute.ceil_div(%design[in_flight], %pieces * %teams * %design[bits])
-    cute.yield target_smem() / %resident - 2048
+    %of_block = cute.let(ceil_div(%pieces, %blocks) * %teams * %design[bits])
+    cute.yield target_smem() / max(2, ceil_div(%design[in_flight], %of_block)) - 2048
   }
   cute.launch %kernel(%tiling, %operands) grid(%groups * %blocks) block(%threads, %teams)
       cluster(%cluster) smem(max(%least, %design[reserve] + %bytes)) registers(%design[registers])
