@@ -264,6 +264,8 @@ cute.func private @collect(%shared, %at) {
 cute.func private @skip_tile(%pipe, %start, %work) {
   %next = cute.for %step = 0 to %work[plan][steps] carry(%at = %start) {
     cute.call @wait(%pipe, %at)
+    // One lane tells the other block, but only once all have read the post.
+    cute.sync_warp
     cute.call @release(%pipe, %at)
     cute.call @work_meanwhile(%work[meanwhile], %step)
     cute.yield @advance(%pipe, %at)

@@ -57,22 +57,32 @@ def test_rows_with_everything_fused(rng, variant):
 
 
 @pytest.mark.parametrize(
-    ("make", "dtype", "n"),
+    ("make", "dtype", "size", "cluster"),
     [
-        (by_rows, np.float16, 520),
-        (by_k, np.float16, 520),
-        pytest.param(by_rows, np.float32, 520, marks=long_on_simulator),
-        pytest.param(by_rows, np.float16, 515, marks=long_on_simulator),
+        (by_rows, np.float16, (520, 136), "1x1"),
+        (by_k, np.float16, (136, 520), "2x1"),
+        pytest.param(by_rows, np.float32, (520, 136), "1x1", marks=long_on_simulator),
+        pytest.param(by_rows, np.float16, (515, 136), "1x1", marks=long_on_simulator),
+        pytest.param(by_rows, np.float16, (520, 1040), "1x2", marks=long_on_simulator),
     ],
 )
-def test_results_that_wait_for_the_next_tile(rng, make, dtype, n):
+def test_results_that_wait_for_the_next_tile(rng, make, dtype, size, cluster):
     """That tile may be of another group, and a warpgroup may have no row in it."""
-    a, b, sums = by_rows(rng, n, 136) if make is by_rows else by_k(rng, 136, n)
-    d, bias = poisoned(sums.shape, dtype), integers(rng, n, np.float32, 2)
-    multiply(
-        "grouped_sm90_128x256x64_1x1_static", a, b, d, offsets=ENDS, catalogue=CHECKED, bias=bias
-    )
+    a, b, sums = make(rng, *size)
+    d, bias = poisoned(sums.shape, dtype), integers(rng, sums.shape[-1], np.float32, 2)
+    variant = f"grouped_sm90_128x256x64_{cluster}_static"
+    multiply(variant, a, b, d, offsets=ENDS, catalogue=CHECKED, bias=bias)
     assert_exact(d, sums + bias)
+
+
+@pytest.mark.simulator
+def test_a_warp_that_skips_a_tile_waits_for_its_slowest_lane(monkeypatch):
+    monkeypatch.setenv("CUTE_SIM_SMS", "2")
+    ends = np.cumsum([65, 65, 1, 1, 1, 1], dtype=np.int32)
+    a, b = np.ones((ends[-1], 16), np.float16), np.ones((len(ends), 520, 16), np.float16)
+    d, variant = poisoned((ends[-1], 520), np.float16), "grouped_sm90_128x256x64_2x1_static"
+    multiply(variant, a, b.swapaxes(1, 2), d, offsets=ends, catalogue=CHECKED)
+    assert_exact(d, 16)
 
 
 @every_kernel
