@@ -27,11 +27,14 @@ cute.func @cross_entropy_backward(%x, %labels, %lse, %dloss, %dx, %ignore_index:
   %is_short = cute.call @is_known(and(eq(bit_width(%x), 16),
                                       le(%columns, where(%is_plain, 1024, 160))))
   %filled = cute.where(and(%is_short, not(and(%is_plain, le(%columns, 256)))), 256, 512)
+  // On an H100, memory is fastest with fewer such blocks than would fit.
+  %is_held_back = cute.and(not(%is_short), is_none(%thread_bytes), ge(%threads, %filled),
+                           eq(target_sm(), 90))
   %design = cute.call @row_design(
       %x, bit_width(%x), %threads,
       where(is_none(%thread_bytes), where(%is_short, 16, 32), %thread_bytes), %block_bytes, 1,
       filled = %filled, in_cluster = 1, reduces = false, lookahead = shl(2, 20),
-      in_flight = where(and(not(%is_short), eq(target_sm(), 90)), 49152, none))
+      in_flight = where(%is_held_back, 49152, none))
   %operands = cute.make_struct(x = %x, labels = %labels, lse = %lse, dloss = %dloss, dx = %dx,
                                ignore_index = %ignore_index, addend = %addend)
   %in_step = cute.and(@are_in_step(%x, %dx), @are_in_step(%x, %addend))

@@ -43,9 +43,11 @@ cute.func @norm(%x, %y, %eps: f32, %w = none, %bias = none, %residual = none, %t
   %share = cute.where(and(%centered, not(%is_huge)), 8 * bit_width(%x), 64)
   // Memory would idle while those few blocks, or LayerNorm's, work through a row's weights.
   %lookahead = cute.where(%is_huge, shl(6, 20), where(and(%centered, %is_long), shl(4, 20), 0))
+  %fits_twice = cute.and(%is_huge, @is_known(le(%row_bytes, shl(1, 20))), ge(%threads, 512),
+                         eq(@largest_cluster(%cluster), 16))
   %registers, %for_weights = cute.call @share_registers(
       %x, %bits, @bits_of(%w) + @bits_of(%bias), %centered, %vectors, %threads, @is_known(%is_long),
-      needs_two_blocks = and(%is_huge, @is_known(le(%row_bytes, shl(1, 20)))))
+      %fits_twice)
   %design = cute.call @row_design(
       %x, %bits, %threads, where(is_none(%thread_bytes), %share, %thread_bytes), %block_bytes,
       %cluster, in_cluster = where(%centered, 1, 2), reserve = where(%centered, 2048, 1024),
@@ -59,13 +61,13 @@ cute.func @norm(%x, %y, %eps: f32, %w = none, %bias = none, %residual = none, %t
 }
 
 // A thread's registers, and how many of them may hold weights that are read ahead. LayerNorm in f32
-// has few threads, so each can have many, unless two large blocks must fit a multiprocessor. On long
-// rows of 16 bits it needs more blocks too.
+// has few threads, so each can have many, unless its block is large and `fits_twice` in a
+// multiprocessor. On long rows of 16 bits it needs more blocks too.
 cute.func private @share_registers(%x, %bits, %weight_bits, %centered, %vectors, %threads, %is_long,
-                                   %needs_two_blocks) {
+                                   %fits_twice) {
   %usual = cute.call @count_registers(%x, %vectors, %threads)
   %all, %for_weights = cute.if and(%centered, eq(bit_width(%x), 32), le(%threads, 512)) {
-    cute.yield where(%needs_two_blocks, 64, 128), where(%needs_two_blocks, 32, 64)
+    cute.yield where(%fits_twice, 64, 128), where(%fits_twice, 32, 64)
   } else if gt(%weight_bits, 32) {
     cute.yield %usual, 16
   } else if and(%centered, %is_long) {

@@ -310,6 +310,18 @@ def test_no_kernel_spills(run, columns, dtype):
         assert run.compile(f"{kernel}.mlir", *flags, **arguments).stderr == ""
 
 
+@pytest.mark.long
+@pytest.mark.skipif(not shutil.which("ptxas"), reason="needs ptxas")
+@pytest.mark.parametrize(
+    ("target", "threads"), [("sm_80", 512), ("sm_120", 512), ("sm_90a", 512), ("sm_90a", 128)]
+)
+def test_layer_norm_of_a_huge_row_does_not_spill(run, target, threads):
+    x, w = "?x208000xf32:align=16", "208000xf32:align=16"
+    flags = ["--target", target, "--emit", "cubin", "-o", run.folder / "kernel.cubin"]
+    arguments = {"x": x, "y": x, "w": w, "bias": w, "eps": 0.1, "centered": "true"}
+    assert run.compile("norm.mlir", *flags, **arguments, threads=threads).stderr == ""
+
+
 X = "4x8xf32"
 
 
