@@ -228,7 +228,8 @@ static double store_time(const Tiled *x) {
          (x->turns ? c->store_turned_piece : c->store_piece) * atoms * x->n.given->tile / x->piece;
 }
 
-// The share of a tile's results that is stored behind the next tile.
+// The share of a tile's results that is stored behind the next tile. Wide tiles do that in groups
+// of rows too, but gain too little there to count.
 static double held_share(const Tiled *x) {
   const WgmmaWork *w = x->work;
   if (w->promotes != 0 || w->has_groups != 0 || w->parts + w->ping_pongs != 0 || x->area < 8192)

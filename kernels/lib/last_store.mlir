@@ -10,10 +10,7 @@ cute.import "fused_store.mlir"
 cute.func @plan_last_store(%d, %a, %store, %mma, %tile, %stages) {
   %columns = cute.let(%tile[1])
   %fits = cute.and(eq(%mma[tile][1], %columns), ge(%tile[2], 64), le(%columns, 64 * %stages))
-  %strides = cute.get_stride(@by_lines(%d))
-  %is_aligned = cute.and(where(is_static(%strides[1]), eq(%strides[1], 1), false),
-                         ge(alignment(%d), 16), eq(rem(known_divisor(%strides[0]), 8), 0),
-                         eq(rem(known_divisor(%strides[2]), 8), 0))
+  %is_aligned = cute.call @has_aligned_rows(@by_lines(%d))
   cute.return where(and(%is_aligned, eq(bit_width(%d), 16), eq(bit_width(%a), 16),
                         lt(%store[width], min(64, %columns)), %fits), %d, none)
 }

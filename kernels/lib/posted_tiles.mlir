@@ -200,7 +200,7 @@ cute.func private @consume(%shared, %warp) {
   cute.fill(%sums, 0)
   // Smaller tiles are for groups of few rows, where memory sets the pace.
   %holder = cute.if and(%shared[loop][holds], ge(size(%sums), 128)) {
-    cute.yield @spare_holder(%shared[store], %shared[mma], %shared[epilogue], %sums, %warp)
+    cute.yield @make_holder(%shared[store], %shared[mma], %shared[epilogue], %sums, %warp)
   } else {
     cute.yield none
   }
